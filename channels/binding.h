@@ -1,0 +1,12 @@
+/* The calls that are bound to a channel. Its owner waits for each, so a binding outlives whoever
+ * made it. These run under the core's lock. */
+#pragma once
+
+#include "runtime/core/objects.h"
+
+struct binding;
+
+/* Takes a QUEUE_BIND message, and answers it. */
+void bindings_add(struct core *core, struct binding **list, struct object *channel,
+                  struct message *message);
+void bindings_abandon(struct core *core, struct binding **list);

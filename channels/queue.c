@@ -1,0 +1,408 @@
+/* The owner's side of a channel. It runs under the core's lock, for local and remote callers alike.
+ *
+ * A request that may have to wait joins one of four lines, and `settle` then answers all that can
+ * be answered. Every change ends with `settle`, so no request waits that could go on. An item is
+ * always in one place: with its putter, in the queue, under a lease, set aside, or in the reply to
+ * its taker. */
+#include "channels/queue.h"
+
+#include "channels/binding.h"
+#include "runtime/core/members.h"
+#include "runtime/core/requests.h"
+#include "runtime/values/pattern.h"
+
+#include <utlist.h>
+
+enum { LINE_PUTTERS, LINE_TAKERS, LINE_WATCHERS, LINE_JOINERS };
+enum { DEFAULT_LEASE_LIMIT = 3, ITEMS_NAMED = 8 };
+
+struct item {
+    struct table_row row; /* while it is leased */
+    struct item *prev, *next;
+    rchan_value *value;
+    int64_t lease;
+    int holder, attempts;
+};
+
+struct queue {
+    size_t capacity, length;
+    struct pattern type;
+    bool gets_notices;
+    struct item *items, *set_aside;
+    struct table leases;
+    int64_t last_lease, lease_limit;
+    rchan_status closed; /* RCHAN_OK while it is open */
+    const char *close_error;
+    struct binding *bindings;
+};
+
+static void settle_endings(struct core *core, struct object *object);
+
+static struct object_kind queue_kind;
+
+static bool push(struct queue *queue, const rchan_value *value) {
+    struct item *item = calloc(1, sizeof *item);
+    if (!item)
+        return false;
+    item->value = handle_share(value);
+    DL_APPEND(queue->items, item);
+    queue->length++;
+    return true;
+}
+
+static struct item *pop(struct queue *queue) {
+    struct item *item = queue->items;
+    DL_DELETE(queue->items, item);
+    queue->length--;
+    return item;
+}
+
+/* Frees the item, and gives its value to the caller. */
+static rchan_value *unwrap(struct item *item) {
+    rchan_value *value = item->value;
+    free(item);
+    return value;
+}
+
+static struct message *first_in(struct object *object, int line) {
+    return object_unpark(object, line, object->lines[line]);
+}
+
+static void refuse(struct core *core, struct message *message, const char *why) {
+    reply_failure(core, message, RCHAN_INVALID, text_copy(why));
+}
+
+/* Leases. */
+
+static struct item *find_lease(struct object *object, const struct message *message) {
+    if (!object || object->kind != &queue_kind)
+        return NULL;
+    struct queue *queue = object->state;
+    struct item *item = table_find(&queue->leases, &message->numbers[0], sizeof item->lease);
+    return item && item->holder == message->from ? item : NULL;
+}
+
+static bool holds_lease(const struct queue *queue, int process) {
+    TABLE_EACH (struct item, item, &queue->leases)
+        if (item->holder == process)
+            return true;
+    return false;
+}
+
+static void finish_lease(struct core *core, struct object *object, struct item *item) {
+    struct queue *queue = object->state;
+    table_remove(&queue->leases, item);
+    rchan_release(unwrap(item));
+    settle_endings(core, object);
+}
+
+/* Puts the item back just ahead of `successor`, whatever the capacity and even after a close. */
+static void undo_lease(struct queue *queue, struct item *item, struct item *successor) {
+    table_remove(&queue->leases, item);
+    if (item->attempts >= queue->lease_limit) {
+        DL_APPEND(queue->set_aside, item);
+        return;
+    }
+    DL_PREPEND_ELEM(queue->items, successor, item);
+    queue->length++;
+}
+
+static const char *name_set_aside(const struct queue *queue) {
+    char names[ITEMS_NAMED * 128] = "";
+    size_t count = 0;
+    for (const struct item *item = queue->set_aside; item; item = item->next) {
+        if (count++ >= ITEMS_NAMED)
+            continue;
+        char *end = stpcpy(names + strlen(names), count > 1 ? ", " : "");
+        value_describe(item->value, end, 120);
+    }
+    return text_format("%zu %s set aside after %d unfinished %s: %s%s", count,
+                       count == 1 ? "item was" : "items were", queue->set_aside->attempts,
+                       queue->set_aside->attempts == 1 ? "lease" : "leases", names,
+                       count > ITEMS_NAMED ? ", ..." : "");
+}
+
+/* Putters. */
+
+static struct object *jobs_of(struct core *core, const struct message *reply) {
+    return object_find_created(
+        core, (struct object_id){core->id, (int32_t)reply->numbers[1], reply->numbers[2]});
+}
+
+/* Stores the first putter's values, until the queue has `room` items or one is of the wrong type.
+ */
+static void admit(struct core *core, struct object *object, size_t room) {
+    struct queue *queue = object->state;
+    struct message *putter = first_in(object, LINE_PUTTERS);
+    struct object *jobs = putter->code == QUEUE_REPLY ? jobs_of(core, putter) : NULL;
+    struct item *job = find_lease(jobs, putter);
+    if (putter->code == QUEUE_REPLY && !job) {
+        refuse(core, putter, LEASE_FINISHED);
+        return;
+    }
+    size_t stored = 0;
+    struct misfit misfit;
+    while (stored < putter->value_count && queue->length < room &&
+           (!stored || pattern_fits(queue->type.letters, putter->values[stored], &misfit)) &&
+           push(queue, putter->values[stored]))
+        stored++;
+    if (!stored) {
+        reply_failure(core, putter, RCHAN_NO_MEMORY, NULL);
+        return;
+    }
+    if (job)
+        finish_lease(core, jobs, job);
+    putter->numbers[0] = (int64_t)stored;
+    reply_value(core, putter, NULL);
+}
+
+/* Takers. */
+
+/* What a take would get: the first item or, on a rendezvous, the first putter's. */
+static const rchan_value *next_value(const struct object *object) {
+    const struct queue *queue = object->state;
+    if (queue->items)
+        return queue->items->value;
+    return object->lines[LINE_PUTTERS] ? object->lines[LINE_PUTTERS]->values[0] : NULL;
+}
+
+static void hand_over(struct core *core, struct queue *queue, struct message *taker) {
+    size_t count =
+        (size_t)taker->numbers[0] < queue->length ? (size_t)taker->numbers[0] : queue->length;
+    if (!message_reset(taker, count)) {
+        reply_failure(core, taker, RCHAN_NO_MEMORY, NULL);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        taker->values[i] = unwrap(pop(queue));
+    reply_as_is(core, taker, RCHAN_OK);
+}
+
+static void lend_out(struct core *core, struct queue *queue, struct message *taker) {
+    struct item *item = queue->items;
+    item->lease = ++queue->last_lease;
+    if (!table_add(&queue->leases, item, &item->lease, sizeof item->lease)) {
+        reply_failure(core, taker, RCHAN_NO_MEMORY, NULL);
+        return;
+    }
+    pop(queue);
+    item->holder = taker->from;
+    taker->numbers[0] = item->lease;
+    taker->numbers[1] = ++item->attempts;
+    reply_value(core, taker, item->value);
+}
+
+static void serve_first_taker(struct core *core, struct object *object) {
+    struct queue *queue = object->state;
+    struct misfit misfit;
+    if (!pattern_fits(object->lines[LINE_TAKERS]->text, next_value(object), &misfit))
+        reply_failure(core, first_in(object, LINE_TAKERS), RCHAN_TYPE,
+                      text_format("%s; the item stays in the channel", misfit.reason));
+    else if (!queue->items)
+        admit(core, object, 1);
+    else if (object->lines[LINE_TAKERS]->code == QUEUE_LEASE)
+        lend_out(core, queue, first_in(object, LINE_TAKERS));
+    else
+        hand_over(core, queue, first_in(object, LINE_TAKERS));
+}
+
+/* The end. */
+
+static void reply_closed(struct core *core, const struct queue *queue, struct message *message) {
+    const char *error = queue->closed == RCHAN_CLOSED ? text_copy("the channel is closed")
+                                                      : handle_share(queue->close_error);
+    reply_failure(core, message, queue->closed, error);
+}
+
+/* While a lease is out its item may return, so only a lease's holder is told of the end. */
+static void end_line(struct core *core, struct object *object, int line) {
+    const struct queue *queue = object->state;
+    bool final = !table_count(&queue->leases);
+    for (struct message *message = object->lines[line], *next = NULL; message; message = next) {
+        next = message->next;
+        if (final && queue->set_aside && queue->closed == RCHAN_CLOSED)
+            reply_failure(core, object_unpark(object, line, message), RCHAN_FAILED,
+                          name_set_aside(queue));
+        else if (final || holds_lease(queue, message->from))
+            reply_closed(core, queue, object_unpark(object, line, message));
+    }
+}
+
+static void settle_endings(struct core *core, struct object *object) {
+    const struct queue *queue = object->state;
+    if (queue->closed && !queue->items) {
+        end_line(core, object, LINE_WATCHERS);
+        end_line(core, object, LINE_TAKERS);
+    }
+    bool finished = !queue->items && !table_count(&queue->leases);
+    bool failed = queue->closed && queue->closed != RCHAN_CLOSED;
+    while ((finished || failed) && object->lines[LINE_JOINERS]) {
+        struct message *joiner = first_in(object, LINE_JOINERS);
+        if (!finished)
+            reply_closed(core, queue, joiner);
+        else if (queue->set_aside)
+            reply_failure(core, joiner, RCHAN_FAILED, name_set_aside(queue));
+        else
+            reply_value(core, joiner, NULL);
+    }
+}
+
+static void settle(struct core *core, struct object *object) {
+    const struct queue *queue = object->state;
+    for (;;) {
+        if (object->lines[LINE_PUTTERS] && queue->length < queue->capacity) {
+            admit(core, object, queue->capacity);
+        } else if (object->lines[LINE_WATCHERS] && next_value(object)) {
+            struct message *watcher = first_in(object, LINE_WATCHERS);
+            reply_value(core, watcher,
+                        watcher->code == OPERATION_FETCH ? next_value(object) : NULL);
+        } else if (object->lines[LINE_TAKERS] && next_value(object)) {
+            serve_first_taker(core, object);
+        } else {
+            break;
+        }
+    }
+    settle_endings(core, object);
+}
+
+void queue_close(struct core *core, struct object *object, rchan_status status, const char *error) {
+    struct queue *queue = object->state;
+    if (queue->closed)
+        return;
+    queue->closed = status;
+    queue->close_error = handle_share(error);
+    while (object->lines[LINE_PUTTERS])
+        reply_closed(core, queue, first_in(object, LINE_PUTTERS));
+    settle_endings(core, object);
+}
+
+/* The table of operations. */
+
+static void receive_put(struct core *core, struct object *object, struct message *putter) {
+    const struct queue *queue = object->state;
+    struct misfit misfit;
+    if (!putter->value_count)
+        refuse(core, putter, "there is nothing to put");
+    else if (queue->closed)
+        reply_closed(core, queue, putter);
+    else if (!pattern_fits(queue->type.letters, putter->values[0], &misfit))
+        reply_failure(core, putter, RCHAN_TYPE,
+                      text_format("the channel's type refuses the item: %s", misfit.reason));
+    else
+        object_park(object, LINE_PUTTERS, putter);
+}
+
+static void receive_lease_end(struct core *core, struct object *object, struct message *message) {
+    struct queue *queue = object->state;
+    struct item *item = find_lease(object, message);
+    if (!item) {
+        refuse(core, message, LEASE_FINISHED);
+        return;
+    }
+    if (message->code == QUEUE_DONE)
+        finish_lease(core, object, item);
+    else
+        undo_lease(queue, item, queue->items);
+    reply_value(core, message, NULL);
+}
+
+static void queue_operate(struct core *core, struct object *object, struct message *message) {
+    struct queue *queue = object->state;
+    switch (message->code) {
+    case OPERATION_PUT:
+    case QUEUE_REPLY:
+        receive_put(core, object, message);
+        break;
+    case QUEUE_TAKE:
+    case QUEUE_LEASE:
+        object_park(object, LINE_TAKERS, message);
+        break;
+    case OPERATION_FETCH:
+    case OPERATION_WAIT:
+        if (message->code == OPERATION_FETCH && !queue->capacity)
+            refuse(core, message, "a rendezvous stores no item to fetch; take from it");
+        else
+            object_park(object, LINE_WATCHERS, message);
+        break;
+    case QUEUE_JOIN:
+        object_park(object, LINE_JOINERS, message);
+        break;
+    case QUEUE_DONE:
+    case QUEUE_RETURN:
+        receive_lease_end(core, object, message);
+        break;
+    case OPERATION_ISREADY:
+        message->numbers[0] = next_value(object) != NULL;
+        reply_value(core, message, NULL);
+        break;
+    case QUEUE_LEASE_LIMIT:
+        queue->lease_limit = message->numbers[0];
+        reply_value(core, message, NULL);
+        break;
+    case QUEUE_CLOSE:
+        queue_close(core, object, message->numbers[0], message->text);
+        reply_value(core, message, NULL);
+        break;
+    case QUEUE_BIND:
+        bindings_add(core, &queue->bindings, object, message);
+        break;
+    default:
+        refuse(core, message, "a channel has no such operation");
+    }
+    settle(core, object);
+}
+
+static void push_notice(struct core *core, struct queue *queue, const struct peer *peer) {
+    char joined[40];
+    snprintf(joined, sizeof joined, "worker %d joined", peer->id);
+    const char *event = peer->state == PEER_ALIVE ? "joined" : peer->left ? "left" : "died";
+    RCHAN_AUTO rchan_value *notice = NULL;
+    if (rchan_pack(&notice, event, peer->id, peer->epitaph ? peer->epitaph : joined) ||
+        !push(queue, notice))
+        core_halt_without_memory(core);
+}
+
+static void queue_announce(struct core *core, struct object *object, const struct peer *peer) {
+    struct queue *queue = object->state;
+    struct item *head = queue->items;
+    TABLE_EACH (struct item, item, &queue->leases)
+        if (item->holder == peer->id && peer->state == PEER_GONE)
+            undo_lease(queue, item, head);
+    if (queue->gets_notices && !queue->closed)
+        push_notice(core, queue, peer);
+    settle(core, object);
+}
+
+static void *queue_create(const struct message *message) {
+    struct queue *queue = calloc(1, sizeof *queue);
+    if (!queue)
+        return NULL;
+    queue->capacity = message->numbers[0];
+    queue->gets_notices = message->numbers[1];
+    queue->lease_limit = DEFAULT_LEASE_LIMIT;
+    size_t letters = rchan_value_length(message->value);
+    if (rchan_value_kind(message->value) == RCHAN_KIND_TEXT && letters <= RCHAN_MAX_ITEMS)
+        memcpy(queue->type.letters, rchan_value_bytes(message->value), letters);
+    return queue;
+}
+
+static void queue_forget(struct core *core, struct object *object) {
+    bindings_abandon(core, &((struct queue *)object->state)->bindings);
+}
+
+static void queue_destroy(void *state) {
+    struct queue *queue = state;
+    TABLE_EACH (struct item, item, &queue->leases)
+        undo_lease(queue, item, NULL);
+    DL_CONCAT(queue->items, queue->set_aside);
+    while (queue->items)
+        rchan_release(unwrap(pop(queue)));
+    rchan_release(queue->close_error);
+    free(queue);
+}
+
+__attribute__((constructor)) static void register_queue(void) {
+    queue_kind = (struct object_kind){QUEUE_KIND,   queue_create,  queue_operate, queue_announce,
+                                      queue_forget, queue_destroy, NULL};
+    object_kind_register(&queue_kind);
+}

@@ -1,0 +1,42 @@
+/* Arrays, C-ordered. Fill one, then send it: from then on it is read-only. No call here blocks. */
+#ifndef RCHAN_ARRAY_H
+#define RCHAN_ARRAY_H
+
+#include <rchan/handle.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define RCHAN_MAX_NDIM 64
+
+/* One of NumPy's element types, other than a record. */
+typedef struct rchan_dtype {
+    char kind;            /* NumPy's letter: one of b i u f c S U V M m */
+    bool swapped;         /* not in this machine's byte order */
+    size_t size;          /* bytes in one element */
+    char name[40];        /* "float32"; the type string where NumPy reads no name for it */
+    char type_string[40]; /* "<f4" */
+} rchan_dtype;
+
+/* Reads NumPy's name ("float32", "datetime64[ms]") or type string ("<f4", "U3"). */
+rchan_status rchan_dtype_parse(rchan_dtype *out, const char *text);
+
+/* A zeroed array. One of 1 MiB or more starts on a page and uses huge pages where it can.
+ * RCHAN_LIMIT past RCHAN_MAX_NDIM axes, or if its size overflows. */
+rchan_status rchan_array_new(rchan_array **out, const char *dtype, int ndim, const int64_t *shape);
+
+/* NULL once the array has been packed or sent. One of 1 MiB or more is then write-protected too. */
+void *rchan_array_mutable(rchan_array *array);
+
+/* What these return is borrowed from the array. The dtype is rchan_dtype's name. */
+const void *rchan_array_data(const rchan_array *array);
+const char *rchan_array_dtype(const rchan_array *array);
+int rchan_array_ndim(const rchan_array *array);
+const int64_t *rchan_array_shape(const rchan_array *array);
+size_t rchan_array_nbytes(const rchan_array *array);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,51 @@
+/* Remote calls and futures. Read futures with rchan_fetch and rchan_wait, from channel.h.
+ *
+ * Calls from one caller start in order. A call that blocks in rchan lets the next one start, so
+ * calls can overlap even with one thread: guard what they share. */
+#ifndef RCHAN_CALL_H
+#define RCHAN_CALL_H
+
+#include <rchan/items.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* `args` is borrowed. The runtime takes *result whatever the function returns; left NULL, it is
+ * nil. Any status but RCHAN_OK reaches the caller as RCHAN_FAILED, with the function's name, its
+ * process and its rchan_error(). */
+typedef rchan_status rchan_function(const rchan_value *args, rchan_value **result, void *context);
+
+/* Names a function in this process. Do it before rchan_init, and every worker does it too.
+ * A name can be registered once. Names that start with "rchan." are the library's. */
+rchan_status rchan_register(const char *name, rchan_function *function, void *context);
+
+/* rchan_remotecall(rchan_future **out, int id, const char *function, ITEMS) starts a call and does
+ * not wait. The result stays on that process until someone fetches it. RCHAN_NOT_FOUND for an
+ * unknown id; an unknown function shows as RCHAN_NOT_FOUND from the future. */
+#define rchan_remotecall(out, id, ...) rchan_remotecall_items(out, id, RCHAN_ITEMS_(__VA_ARGS__))
+rchan_status rchan_remotecall_items(rchan_future **out, int id, const char *function,
+                                    const rchan_item *items, size_t count);
+
+/* rchan_remotecall_fetch(one OUT, int id, const char *function, ITEMS) calls and waits for the
+ * result; a NULL out discards it. RCHAN_NOT_FOUND, RCHAN_FAILED, or RCHAN_TYPE if it does not fit.
+ */
+#define rchan_remotecall_fetch(one_out, id, ...) \
+    rchan_remotecall_fetch_items(RCHAN_ONE_OUT_(one_out), id, RCHAN_ITEMS_(__VA_ARGS__))
+rchan_status rchan_remotecall_fetch_items(rchan_out out, int id, const char *function,
+                                          const rchan_item *items, size_t count);
+
+/* rchan_remote_do(int id, const char *function, ITEMS) starts a call and forgets it. A failure is
+ * printed on the master's stderr. RCHAN_NOT_FOUND for an unknown id. */
+#define rchan_remote_do(id, ...) rchan_remote_do_items(id, RCHAN_ITEMS_(__VA_ARGS__))
+rchan_status rchan_remote_do_items(int id, const char *function, const rchan_item *items,
+                                   size_t count);
+
+/* An empty future, to be written once with rchan_put. It waits for the owner to make it.
+ * RCHAN_NOT_FOUND for an unknown owner. */
+rchan_status rchan_future_new(rchan_future **out, int owner);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,161 @@
+/* ITEMS and OUTS: how C values enter and leave rchan.
+ *
+ *   ITEMS  bool, any integer, float, double, text, rchan_value *, or an array, segment, channel,
+ *          future or object. None is nil, one is that item alone, several are a tuple (a list).
+ *   OUTS   pointers to the same; text is `const char **`. They are filled all together or not at
+ *          all. Integers are checked for range, a float or double accepts an integer, and an
+ *          rchan_value ** accepts anything. A bool accepts 0 and 1, as C11's `true` is an int.
+ *
+ * A call that takes them is a macro, so a wrong type does not compile. Each stands on one plain
+ * function that takes an array of rchan_item or rchan_out, which bindings can call.
+ * Names that end in an underscore are not part of the API. */
+#ifndef RCHAN_ITEMS_H
+#define RCHAN_ITEMS_H
+
+#include <rchan/handle.h>
+
+#define RCHAN_MAX_ITEMS 16
+
+/* The C type of an item, or of what an out points to. */
+typedef enum rchan_tag {
+    RCHAN_TAG_NONE = 0, /* as an item, nil; as an out, it accepts anything and keeps nothing */
+    RCHAN_TAG_BOOL,
+    RCHAN_TAG_INT8,
+    RCHAN_TAG_INT16,
+    RCHAN_TAG_INT32,
+    RCHAN_TAG_INT64,
+    RCHAN_TAG_UINT8,
+    RCHAN_TAG_UINT16,
+    RCHAN_TAG_UINT32,
+    RCHAN_TAG_UINT64,
+    RCHAN_TAG_FLOAT,
+    RCHAN_TAG_DOUBLE,
+    RCHAN_TAG_TEXT,
+    RCHAN_TAG_VALUE,
+    RCHAN_TAG_ARRAY,
+    RCHAN_TAG_SEGMENT,
+    RCHAN_TAG_CHANNEL,
+    RCHAN_TAG_FUTURE,
+    RCHAN_TAG_OBJECT,
+} rchan_tag;
+
+/* RCHAN_ITEM(x) makes one. It borrows what it points to. */
+typedef struct rchan_item {
+    rchan_tag tag;
+    union {
+        int64_t integer;     /* bool and the signed integers */
+        uint64_t natural;    /* the unsigned integers */
+        double real;         /* float and double */
+        const void *pointer; /* text and handles */
+    } as;
+} rchan_item;
+
+/* RCHAN_OUT(&x) makes one. */
+typedef struct rchan_out {
+    rchan_tag tag;
+    void *to;
+} rchan_out;
+
+#define RCHAN_LONG_(prefix) (sizeof(long) == 8 ? prefix##64 : prefix##32)
+
+/* X(name, type, tag, member of rchan_item) for every type. */
+#define RCHAN_NUMBERS_(X)                                                   \
+    X(boolean, bool, RCHAN_TAG_BOOL, integer)                               \
+    X(char, char, (char)-1 < 0 ? RCHAN_TAG_INT8 : RCHAN_TAG_UINT8, integer) \
+    X(schar, signed char, RCHAN_TAG_INT8, integer)                          \
+    X(short, short, RCHAN_TAG_INT16, integer)                               \
+    X(int, int, RCHAN_TAG_INT32, integer)                                   \
+    X(long, long, RCHAN_LONG_(RCHAN_TAG_INT), integer)                      \
+    X(llong, long long, RCHAN_TAG_INT64, integer)                           \
+    X(uchar, unsigned char, RCHAN_TAG_UINT8, natural)                       \
+    X(ushort, unsigned short, RCHAN_TAG_UINT16, natural)                    \
+    X(uint, unsigned, RCHAN_TAG_UINT32, natural)                            \
+    X(ulong, unsigned long, RCHAN_LONG_(RCHAN_TAG_UINT), natural)           \
+    X(ullong, unsigned long long, RCHAN_TAG_UINT64, natural)                \
+    X(float, float, RCHAN_TAG_FLOAT, real)                                  \
+    X(double, double, RCHAN_TAG_DOUBLE, real)
+#define RCHAN_HANDLES_(X, prefix, qualifier)                                  \
+    X(prefix##value, qualifier rchan_value *, RCHAN_TAG_VALUE, pointer)       \
+    X(prefix##array, qualifier rchan_array *, RCHAN_TAG_ARRAY, pointer)       \
+    X(prefix##segment, qualifier rchan_segment *, RCHAN_TAG_SEGMENT, pointer) \
+    X(prefix##channel, qualifier rchan_channel *, RCHAN_TAG_CHANNEL, pointer) \
+    X(prefix##future, qualifier rchan_future *, RCHAN_TAG_FUTURE, pointer)    \
+    X(prefix##object, qualifier rchan_object *, RCHAN_TAG_OBJECT, pointer)
+#define RCHAN_TYPES_(X)              \
+    RCHAN_NUMBERS_(X)                \
+    RCHAN_HANDLES_(X, mutable_, )    \
+    RCHAN_HANDLES_(X, const_, const) \
+    X(text, const char *, RCHAN_TAG_TEXT, pointer)
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): these arguments are types and members. */
+#define RCHAN_DEFINE_(name, type, its_tag, member)               \
+    static inline rchan_item RCHAN_MAKER_(item, name)(type x) {  \
+        rchan_item item = {(its_tag), {0}};                      \
+        item.as.member = x;                                      \
+        return item;                                             \
+    }                                                            \
+    static inline rchan_out RCHAN_MAKER_(out, name)(type * to) { \
+        rchan_out out = {(its_tag), (void *)to};                 \
+        return out;                                              \
+    }
+
+#ifdef __cplusplus
+#include <initializer_list>
+
+#define RCHAN_MAKER_(what, name) rchan_##what##_
+RCHAN_TYPES_(RCHAN_DEFINE_)
+void rchan_item_(const volatile void *) = delete; /* or any pointer would pass as a bool */
+template <typename T> inline rchan_out rchan_one_out_(T *to) { return rchan_out_(to); }
+inline rchan_out rchan_one_out_(decltype(nullptr)) { return rchan_out(); }
+
+#define RCHAN_ITEM(x) rchan_item_(x)
+#define RCHAN_OUT(to) rchan_out_(to)
+#define RCHAN_ONE_OUT_(to) rchan_one_out_(to)
+#define RCHAN_ARRAY_(type, ...) (std::initializer_list<type>{__VA_ARGS__ type()}.begin())
+#else
+#define RCHAN_MAKER_(what, name) rchan_##what##_##name##_
+RCHAN_TYPES_(RCHAN_DEFINE_)
+static inline rchan_out rchan_out_none_(void *to) { return (rchan_out){RCHAN_TAG_NONE, to}; }
+
+/* clang-format off */
+#define RCHAN_ITEM_CASE_(name, type, tag, member) type: rchan_item_##name##_,
+#define RCHAN_OUT_CASE_(name, type, tag, member) , type *: rchan_out_##name##_
+#define RCHAN_ITEM(x) _Generic((x), RCHAN_TYPES_(RCHAN_ITEM_CASE_) char *: rchan_item_text_)(x)
+#define RCHAN_OUT(to) _Generic((to) RCHAN_TYPES_(RCHAN_OUT_CASE_))(to)
+#define RCHAN_ONE_OUT_(to) _Generic((to) RCHAN_TYPES_(RCHAN_OUT_CASE_), void *: rchan_out_none_)(to)
+#define RCHAN_ARRAY_(type, ...) ((const type[]){__VA_ARGS__ {.tag = RCHAN_TAG_NONE}})
+/* clang-format on */
+#endif
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* C11 wants an argument for every `...`, so a call's last fixed argument travels with its items:
+ * RCHAN_ITEMS_(fixed, a, b) expands to `fixed, array, 2`. */
+#define RCHAN_ITEMS_(...) \
+    RCHAN_SPREAD_(rchan_item, RCHAN_ITEM, RCHAN_COUNT_(__VA_ARGS__), __VA_ARGS__)
+#define RCHAN_OUTS_(...) RCHAN_SPREAD_(rchan_out, RCHAN_OUT, RCHAN_COUNT_(__VA_ARGS__), __VA_ARGS__)
+#define RCHAN_SPREAD_(type, f, count, ...) \
+    RCHAN_FIRST_(__VA_ARGS__, ~), RCHAN_ARRAY_(type, RCHAN_EACH_(count)(f, __VA_ARGS__)), count
+#define RCHAN_FIRST_(first, ...) first
+#define RCHAN_COUNT_(...) \
+    RCHAN_PICK_(__VA_ARGS__, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, ~)
+#define RCHAN_PICK_(fixed, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, count, ...) count
+#define RCHAN_EACH_(count) RCHAN_EACH_##count##_
+#define RCHAN_EACH_0_(f, fixed)
+#define RCHAN_EACH_1_(f, fixed, a) f(a),
+#define RCHAN_EACH_2_(f, fixed, a, ...) f(a), RCHAN_EACH_1_(f, fixed, __VA_ARGS__)
+#define RCHAN_EACH_3_(f, fixed, a, ...) f(a), RCHAN_EACH_2_(f, fixed, __VA_ARGS__)
+#define RCHAN_EACH_4_(f, fixed, a, ...) f(a), RCHAN_EACH_3_(f, fixed, __VA_ARGS__)
+#define RCHAN_EACH_5_(f, fixed, a, ...) f(a), RCHAN_EACH_4_(f, fixed, __VA_ARGS__)
+#define RCHAN_EACH_6_(f, fixed, a, ...) f(a), RCHAN_EACH_5_(f, fixed, __VA_ARGS__)
+#define RCHAN_EACH_7_(f, fixed, a, ...) f(a), RCHAN_EACH_6_(f, fixed, __VA_ARGS__)
+#define RCHAN_EACH_8_(f, fixed, a, ...) f(a), RCHAN_EACH_7_(f, fixed, __VA_ARGS__)
+#define RCHAN_EACH_9_(f, fixed, a, ...) f(a), RCHAN_EACH_8_(f, fixed, __VA_ARGS__)
+#define RCHAN_EACH_10_(f, fixed, a, ...) f(a), RCHAN_EACH_9_(f, fixed, __VA_ARGS__)
+#define RCHAN_EACH_11_(f, fixed, a, ...) f(a), RCHAN_EACH_10_(f, fixed, __VA_ARGS__)
+#define RCHAN_EACH_12_(f, fixed, a, ...) f(a), RCHAN_EACH_11_(f, fixed, __VA_ARGS__)
+#define RCHAN_EACH_13_(f, fixed, a, ...) f(a), RCHAN_EACH_12_(f, fixed, __VA_ARGS__)
+#define RCHAN_EACH_14_(f, fixed, a, ...) f(a), RCHAN_EACH_13_(f, fixed, __VA_ARGS__)
+#define RCHAN_EACH_15_(f, fixed, a, ...) f(a), RCHAN_EACH_14_(f, fixed, __VA_ARGS__)
+#define RCHAN_EACH_16_(f, fixed, a, ...) f(a), RCHAN_EACH_15_(f, fixed, __VA_ARGS__)
+
+#endif

@@ -1,0 +1,138 @@
+/* Loading. A source is cut into tiles of whole rows. Their ids go in a jobs channel, and the
+ * workers lease them, read them into GPU or host memory, and reply on a results channel. */
+#ifndef RCHAN_LOAD_H
+#define RCHAN_LOAD_H
+
+#include <rchan/source.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Rows that have been loaded. The last release frees them, wherever they are. */
+typedef struct rchan_dataset rchan_dataset;
+
+typedef enum rchan_device {
+    RCHAN_DEVICE_AUTO, /* a GPU if there is one, or else the host */
+    RCHAN_DEVICE_CPU,
+    RCHAN_DEVICE_GPU,
+} rchan_device;
+
+typedef enum rchan_destination {
+    RCHAN_INTO_TILES, /* each tile stays on the worker that read it */
+    RCHAN_INTO_ARRAY, /* one contiguous array of the caller's */
+    RCHAN_INTO_NONE,  /* each tile is dropped after its function, so any size streams through */
+} rchan_destination;
+
+/* A tile as its function sees it, until that returns. */
+typedef struct rchan_tile {
+    size_t index;
+    int64_t first_row; /* in the source */
+    rchan_layout layout;
+    rchan_device device; /* CPU or GPU */
+    void *data;          /* on a GPU, a device pointer; that GPU is the thread's current one */
+} rchan_tile;
+
+/* Runs on the worker once the tile is in place, and may change it. `args`, *result and failures are
+ * as for rchan_function. It must wait for any kernel that it starts. If the worker dies, the
+ * function runs again for the tiles that are read again. */
+typedef rchan_status rchan_tile_function(const rchan_tile *tile, const rchan_value *args,
+                                         rchan_value **result, void *context);
+
+/* What came back on the results channel for one tile. */
+typedef struct rchan_tile_report {
+    size_t index;
+    int64_t first_row;
+    int64_t rows;
+    size_t bytes;
+    int worker;
+    double seconds;           /* spent reading */
+    const char *io;           /* the I/O path taken: "posix" */
+    const rchan_value *value; /* the tile function's result, or nil */
+} rchan_tile_report;
+
+/* Runs in the loading thread as each tile arrives. Any status but RCHAN_OK ends the load with it.
+ */
+typedef rchan_status rchan_load_progress(const rchan_tile_report *tile, size_t bytes_done,
+                                         size_t bytes, void *context);
+
+typedef struct rchan_rows {
+    int64_t first;
+    int64_t end; /* one past the last */
+} rchan_rows;
+
+typedef struct rchan_load_options {
+    rchan_device device;
+    rchan_destination into;
+    const rchan_rows *rows; /* default all */
+
+    int64_t tile_rows;    /* overrides the next three */
+    int tiles_per_worker; /* default 8, or one tile per file for equal shards, as many as workers */
+    size_t smallest_tile; /* bytes; default 1 MiB */
+    size_t largest_tile;  /* bytes; only RCHAN_INTO_NONE has a default: 8 MiB, on a GPU 256 MiB */
+    int threads;          /* reading threads in each worker; default its share of the cores */
+
+    const char *function;    /* a registered tile function */
+    const rchan_value *args; /* for that function */
+    bool stats;
+    bool checksum;
+    const char *out; /* also write the rows to this .npy file, whole or not at all */
+
+    rchan_load_progress *progress;
+    void *progress_context;
+} rchan_load_options;
+
+typedef struct rchan_load_plan {
+    rchan_device device; /* CPU or GPU */
+    int workers;         /* how many suit this load: one per GPU, or per core */
+    char fallback[256];  /* why RCHAN_DEVICE_AUTO chose the host, or "" */
+} rchan_load_plan;
+
+/* Computed in double precision. With no number but NaN, min, max and mean are NaN. */
+typedef struct rchan_stats {
+    uint64_t count; /* every element */
+    uint64_t nan;   /* those left out of the rest */
+    double sum, min, max, mean;
+} rchan_stats;
+
+typedef struct rchan_load_report {
+    rchan_layout layout;
+    rchan_device device; /* CPU or GPU */
+    void *data;          /* RCHAN_INTO_ARRAY: the array; on a GPU, a pointer into device 0 */
+    size_t workers;      /* at the start */
+    size_t tiles;
+    size_t retried_tiles; /* read again because a worker died */
+    double seconds;       /* until every row was in place */
+    uint32_t crc32;       /* if asked for: zlib's, read back from where the rows were loaded */
+    rchan_stats stats;    /* if asked for */
+} rchan_load_report;
+
+/* Names a tile function, under the rules of rchan_register. */
+rchan_status rchan_register_tile_function(const char *name, rchan_tile_function *function,
+                                          void *context);
+
+/* Checks all that can be checked before any worker is started, and suggests how many to start.
+ * RCHAN_UNSUPPORTED if a GPU is required and there is none, RCHAN_NO_MEMORY if the rows would not
+ * fit, RCHAN_TYPE for stats of what is not real numbers, RCHAN_IO if `out` cannot be written. */
+rchan_status rchan_load_check(rchan_load_plan *out, const rchan_source *source,
+                              const rchan_load_options *options);
+
+/* Loads on the present workers, and waits until it is done. The tiles of a worker that dies are
+ * read again by the others. Statuses of rchan_load_check; RCHAN_IO if a shard changes or cannot be
+ * read; RCHAN_FAILED if the tile function fails, or a tile ends three workers; RCHAN_DIED if no
+ * worker is left. */
+rchan_status rchan_load(rchan_dataset **out, const rchan_source *source,
+                        const rchan_load_options *options);
+
+/* Both are borrowed from the dataset. A tile past the last is NULL. */
+const rchan_load_report *rchan_dataset_report(const rchan_dataset *dataset);
+const rchan_tile_report *rchan_dataset_tile(const rchan_dataset *dataset, size_t index);
+
+/* Copies rows, counted from the first one loaded, into host memory, and waits for the workers that
+ * have them. On failure the buffer may be partly written. RCHAN_INVALID after RCHAN_INTO_NONE. */
+rchan_status rchan_dataset_read(const rchan_dataset *dataset, rchan_rows rows, void *buffer);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,120 @@
+#include "runtime/base/handle.h"
+
+#include "runtime/base/error.h"
+
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct header {
+    _Alignas(max_align_t) atomic_size_t count;
+    void (*destroy)(void *handle);
+    struct header *next_due;
+    int type;
+};
+
+static _Thread_local struct header *due;
+static _Thread_local bool deferring;
+
+static struct header *header_of(const void *handle) { return (struct header *)handle - 1; }
+
+void *handle_new(int type, size_t size, size_t spare, void (*destroy)(void *handle)) {
+    if (size > PTRDIFF_MAX / 4 || spare > PTRDIFF_MAX / 4)
+        return NULL;
+    struct header *header = malloc(sizeof *header + size + spare);
+    if (!header)
+        return NULL;
+    *header = (struct header){.count = 1, .destroy = destroy, .type = type};
+    return memset(header + 1, 0, size);
+}
+
+rchan_status rchan_handle_new(void **out, size_t size, void (*destroy)(void *handle)) {
+    if (!out)
+        return fail_null("out");
+    void *handle = handle_new(HANDLE_PRIVATE, size, 0, destroy);
+    if (!handle)
+        return fail_memory();
+    *out = handle;
+    return RCHAN_OK;
+}
+
+int handle_type(const void *handle) { return handle ? header_of(handle)->type : -1; }
+
+void rchan_retain(const void *handle) {
+    if (handle)
+        atomic_fetch_add_explicit(&header_of(handle)->count, 1, memory_order_relaxed);
+}
+
+void *handle_share(const void *handle) {
+    rchan_retain(handle);
+    return (void *)handle;
+}
+
+static void destroy(struct header *header) {
+    if (header->destroy)
+        header->destroy(header + 1);
+    free(header);
+}
+
+void rchan_release(const void *handle) {
+    if (!handle)
+        return;
+    struct header *header = header_of(handle);
+    if (atomic_fetch_sub_explicit(&header->count, 1, memory_order_acq_rel) > 1)
+        return;
+    if (deferring && header->destroy) {
+        header->next_due = due;
+        due = header;
+    } else {
+        destroy(header);
+    }
+}
+
+void rchan_release_at(const void *handle_address) {
+    const void *handle = NULL;
+    if (handle_address)
+        memcpy(&handle, handle_address, sizeof handle);
+    rchan_release(handle);
+}
+
+void handle_defer_destructors(void) { deferring = true; }
+
+bool handle_destructors_due(void) { return due; }
+
+/* A destructor can take the lock and make more destructors due. The outermost call runs them all,
+ * so a long chain of objects that hold each other does not use up the stack. */
+void handle_run_destructors(void) {
+    static _Thread_local bool running;
+    deferring = false;
+    if (running)
+        return;
+    running = true;
+    while (due) {
+        struct header *header = due;
+        due = header->next_due;
+        destroy(header);
+    }
+    running = false;
+}
+
+const char *text_new(const char *data, size_t length) {
+    char *text = handle_new(RCHAN_KIND_TEXT, 0, length + 1, NULL);
+    if (text) {
+        memcpy(text, data, length);
+        text[length] = '\0';
+    }
+    return text;
+}
+
+const char *text_copy(const char *text) { return text_new(text, strlen(text)); }
+
+const char *text_format(const char *format, ...) {
+    char buffer[ERROR_CAPACITY];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(buffer, sizeof buffer, format, arguments);
+    va_end(arguments);
+    return length < 0 ? NULL : text_copy(buffer);
+}

@@ -1,0 +1,96 @@
+#include "runtime/base/memory.h"
+
+#include <rchan/segment.h>
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
+
+void *memory_map(size_t size, int descriptor) {
+    if (size > PTRDIFF_MAX)
+        return NULL;
+    size = round_up(size, (size_t)sysconf(_SC_PAGESIZE));
+    char *room = mmap(NULL, size + HUGE_PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        return NULL;
+    size_t before = round_up((uintptr_t)room, HUGE_PAGE_BYTES) - (uintptr_t)room;
+    char *start = room + before;
+    if (before)
+        munmap(room, before);
+    munmap(start + size, HUGE_PAGE_BYTES - before);
+
+    int sharing = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+    if (mmap(start, size, PROT_READ | PROT_WRITE, sharing | MAP_FIXED, descriptor, 0) != start) {
+        munmap(start, size);
+        return NULL;
+    }
+    madvise(start, size, MADV_HUGEPAGE);
+    return start;
+}
+
+/* Copies what follows `key` on the first line of a file that has it. */
+static bool read_field(const char *folder, const char *name, const char *key, char *out) {
+    char line[PATH_MAX];
+    snprintf(line, sizeof line, "%s/%s", folder, name);
+    FILE *file = fopen(line, "re");
+    if (!file)
+        return false;
+    const char *found = NULL;
+    while (!found && fgets(line, sizeof line, file))
+        found = strstr(line, key);
+    fclose(file);
+    if (found)
+        snprintf(out, PATH_MAX, "%.*s", (int)strcspn(found + strlen(key), "\n"),
+                 found + strlen(key));
+    return found;
+}
+
+static size_t read_number(const char *folder, const char *name, const char *key, size_t otherwise) {
+    char field[PATH_MAX];
+    char *end = field;
+    size_t number = read_field(folder, name, key, field) ? strtoull(field, &end, 10) : 0;
+    return end == field ? otherwise : number;
+}
+
+/* Where each version of control groups keeps its figures. */
+static const struct controller {
+    const char *entry, *root, *limit, *usage, *active_cache, *inactive_cache;
+} controllers[] = {
+    {"0::", "/sys/fs/cgroup", "memory.max", "memory.current", "active_file ", "inactive_file "},
+    {":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
+     "total_active_file ", "total_inactive_file "},
+};
+
+/* The page cache counts as used, but is given up on demand. */
+static size_t room_in_group(const struct controller *files, const char *folder) {
+    size_t limit = read_number(folder, files->limit, "", SIZE_MAX);
+    if (limit == SIZE_MAX)
+        return limit;
+    size_t used = read_number(folder, files->usage, "", 0);
+    size_t cache = read_number(folder, "memory.stat", files->active_cache, 0) +
+                   read_number(folder, "memory.stat", files->inactive_cache, 0);
+    used -= cache < used ? cache : used;
+    return limit > used ? limit - used : 0;
+}
+
+size_t rchan_memory_available(void) {
+    size_t available = read_number("/proc", "meminfo", "MemAvailable:", SIZE_MAX / 1024) * 1024;
+    for (size_t i = 0; i < sizeof controllers / sizeof *controllers; i++) {
+        char group[PATH_MAX];
+        if (!read_field("/proc/self", "cgroup", controllers[i].entry, group))
+            continue;
+        for (char *cut = group + strlen(group); cut; cut = strrchr(group, '/')) {
+            *cut = '\0';
+            char folder[PATH_MAX + 32];
+            snprintf(folder, sizeof folder, "%s%s", controllers[i].root, group);
+            size_t room = room_in_group(&controllers[i], folder);
+            available = room < available ? room : available;
+        }
+    }
+    return available;
+}

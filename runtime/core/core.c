@@ -1,0 +1,187 @@
+#include "runtime/core/core.h"
+
+#include "runtime/core/barrier.h"
+#include "runtime/core/members.h"
+#include "runtime/core/objects.h"
+#include "runtime/core/references.h"
+#include "runtime/core/requests.h"
+
+#include <utlist.h>
+
+void core_init(struct core *core, int id, core_driver *driver, void *context) {
+    *core = (struct core){.id = id, .driver = driver, .driver_context = context};
+    pthread_mutex_init(&core->mutex, NULL);
+}
+
+void core_destroy(struct core *core) {
+    members_destroy(core);
+    rchan_release(core->halt_reason);
+    pthread_mutex_destroy(&core->mutex);
+}
+
+void core_halt(struct core *core, rchan_status status, const char *reason) {
+    if (core->halted)
+        return;
+    core->halt_reason = text_copy(reason);
+    core->halted = status;
+}
+
+void core_halt_without_memory(struct core *core) {
+    core_halt(core, RCHAN_NO_MEMORY,
+              "rchan has stopped, as it ran out of memory for its own records");
+}
+
+static bool is_counting(const struct message *message) {
+    return message->type >= MESSAGE_ADD && message->type <= MESSAGE_DEL;
+}
+
+void core_send(struct core *core, struct message *message) {
+    struct peer *peer = peer_get(core, message->to);
+    message->from = core->id;
+    if (core->halted || peer->state == PEER_GONE) {
+        message_free(message);
+        return;
+    }
+    peer->counting_balance += is_counting(message);
+    if (peer->id == core->id) {
+        DL_APPEND(core->inbox, message);
+        return;
+    }
+    references_lend(core, message);
+    peer->spoken_to = true;
+    if (peer->state == PEER_ALIVE)
+        DL_APPEND(core->outbox, message);
+    else
+        DL_APPEND(peer->unsent, message);
+}
+
+void core_tell(struct core *core, int to, struct message draft) {
+    draft.to = to;
+    struct message *message = message_new(&draft);
+    if (message)
+        core_send(core, message);
+    else
+        core_halt_without_memory(core);
+}
+
+void core_notify_driver(struct core *core, struct message *message) {
+    message->to = core->id;
+    DL_APPEND(core->outbox, message);
+}
+
+static void answer_survey(struct core *core, struct message *message) {
+    int64_t *figures = message->numbers;
+    figures[SURVEY_OWNED] = (int64_t)objects_count(core);
+    figures[SURVEY_ACTIVITY] = core->counting_activity + core->epoch;
+    figures[SURVEY_BUSY] = core->pins || core->purged_epoch < core->epoch || core->destructors_due;
+    figures[SURVEY_BALANCE] = 0;
+    TABLE_EACH (struct peer, peer, &core->peers)
+        figures[SURVEY_BALANCE] += peer->state == PEER_GONE ? 0 : peer->counting_balance;
+    reply_value(core, message, NULL);
+}
+
+/* A handler either reads its message or takes it. */
+static const struct handler {
+    void (*read)(struct core *core, const struct message *message);
+    void (*take)(struct core *core, struct message *message);
+} handlers[MESSAGE_TYPE_COUNT] = {
+    [MESSAGE_HELLO] = {.read = members_on_hello},
+    [MESSAGE_JOINED] = {.take = members_on_joined},
+    [MESSAGE_DEAD] = {.take = members_on_dead},
+    [MESSAGE_LEAVE] = {.take = core_notify_driver},
+    [MESSAGE_ADD] = {.read = references_on_add},
+    [MESSAGE_UNPIN] = {.read = references_on_unpin},
+    [MESSAGE_DEL] = {.read = references_on_del},
+    [MESSAGE_SYNC] = {.read = barrier_on_sync},
+    [MESSAGE_SYNCED] = {.read = barrier_on_synced},
+    [MESSAGE_SETTLED] = {.read = barrier_on_settled},
+    [MESSAGE_PURGE] = {.read = barrier_on_purge},
+    [MESSAGE_CREATE] = {.take = objects_on_create},
+    [MESSAGE_OPERATE] = {.take = objects_on_operate},
+    [MESSAGE_CALL] = {.take = objects_on_call},
+    [MESSAGE_SURVEY] = {.take = answer_survey},
+    [MESSAGE_CANCEL] = {.read = objects_on_cancel},
+    [MESSAGE_REPLY] = {.take = requests_on_reply},
+    [MESSAGE_COMPLAINT] = {.take = core_notify_driver},
+};
+
+static void dispatch(struct core *core, struct message *message) {
+    struct peer *peer = peer_get(core, message->from);
+    if (core->halted || peer->state == PEER_GONE) { /* the fence */
+        message_free(message);
+        return;
+    }
+    if (peer->state == PEER_UNANNOUNCED && message->type != MESSAGE_HELLO) {
+        DL_APPEND(peer->unread, message);
+        return;
+    }
+    peer->counting_balance -= is_counting(message);
+    core->counting_activity += is_counting(message);
+    if (peer->id != core->id)
+        references_borrow(core, message);
+    const struct handler *handler = &handlers[message->type];
+    if (handler->take) {
+        handler->take(core, message);
+    } else {
+        handler->read(core, message);
+        message_free(message);
+    }
+}
+
+static void work_through_inbox(struct core *core) {
+    while (core->inbox) {
+        struct message *message = core->inbox;
+        DL_DELETE(core->inbox, message);
+        dispatch(core, message);
+    }
+}
+
+void core_receive(struct core *core, struct message *message) {
+    DL_APPEND(core->inbox, message);
+    work_through_inbox(core);
+}
+
+static void tear_down(struct core *core) {
+    core->torn_down = core->driver_wanted = true;
+    requests_fail(core, 0, core->halted, core->halt_reason);
+    objects_free_all(core);
+    references_unpin_all(core);
+    message_free_all(&core->outbox);
+    TABLE_EACH (struct peer, peer, &core->peers)
+        peer_drop_messages(peer);
+}
+
+void core_lock(struct core *core) {
+    pthread_mutex_lock(&core->mutex);
+    handle_defer_destructors();
+}
+
+static void unlock_and_destroy(struct core *core) {
+    bool due = handle_destructors_due();
+    if (due)
+        core->destructors_due++;
+    pthread_mutex_unlock(&core->mutex);
+    handle_run_destructors();
+    if (due)
+        core->destructors_due--;
+}
+
+/* A thread that finds the driver busy leaves its output to the thread that is in it. */
+void core_unlock(struct core *core) {
+    for (;;) {
+        work_through_inbox(core);
+        if (core->halted && !core->torn_down)
+            tear_down(core);
+        if (core->driver_busy || !(core->outbox || core->driver_wanted))
+            break;
+        struct message *output = core->outbox;
+        core->outbox = NULL;
+        core->driver_wanted = false;
+        core->driver_busy = true;
+        unlock_and_destroy(core);
+        core->driver(core->driver_context, output);
+        core_lock(core);
+        core->driver_busy = false;
+    }
+    unlock_and_destroy(core);
+}

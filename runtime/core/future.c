@@ -1,0 +1,95 @@
+#include "runtime/core/future.h"
+
+#include "runtime/core/objects.h"
+#include "runtime/core/requests.h"
+
+enum { LINE_READERS };
+
+struct future {
+    bool of_call, written;
+    rchan_status status;
+    rchan_value *value;
+    const char *error;
+};
+
+static void *future_create(const struct message *message) {
+    struct future *future = calloc(1, sizeof *future);
+    if (future)
+        future->of_call = message->type == MESSAGE_CALL;
+    return future;
+}
+
+static void future_destroy(void *state) {
+    struct future *future = state;
+    rchan_release(future->value);
+    rchan_release(future->error);
+    free(future);
+}
+
+/* A failure travels as a successful reply with the status in its numbers, so that a reader can tell
+ * it from a failure to read. */
+static void answer(struct core *core, const struct future *future, struct message *reader) {
+    bool moves_value = reader->code == OPERATION_FETCH && !future->status;
+    message_reset(reader, moves_value);
+    reader->value = moves_value ? handle_share(future->value) : NULL;
+    reader->text = handle_share(future->error);
+    reader->numbers[0] = future->status;
+    reply_as_is(core, reader, RCHAN_OK);
+}
+
+static void resolve(struct core *core, struct object *object, struct future outcome) {
+    struct future *future = object->state;
+    outcome.written = true;
+    *future = outcome;
+    while (object->lines[LINE_READERS])
+        answer(core, future, object_unpark(object, LINE_READERS, object->lines[LINE_READERS]));
+}
+
+static void put(struct core *core, struct object *object, struct message *message) {
+    const struct future *future = object->state;
+    if (future->written || future->of_call || !message->value) {
+        const char *why =
+            future->written ? FUTURE_WRITTEN : "a call's future is written only by that call";
+        reply_failure(core, message, RCHAN_INVALID, text_copy(why));
+        return;
+    }
+    resolve(core, object, (struct future){.value = handle_share(message->value)});
+    reply_value(core, message, NULL);
+}
+
+static void future_operate(struct core *core, struct object *object, struct message *message) {
+    const struct future *future = object->state;
+    if (message->code == OPERATION_PUT) {
+        put(core, object, message);
+    } else if (message->code == OPERATION_ISREADY) {
+        message->numbers[0] = future->written;
+        reply_value(core, message, NULL);
+    } else if (future->written) {
+        answer(core, future, message);
+    } else {
+        object_park(object, LINE_READERS, message);
+    }
+}
+
+__attribute__((constructor)) static void register_future(void) {
+    static struct object_kind kind = {"future", future_create, future_operate,
+                                      .destroy = future_destroy};
+    object_kind_register(&kind);
+}
+
+void call_finish(struct core *core, struct message *call, rchan_status status, rchan_value *result,
+                 const char *error) {
+    if (call->code == CALL_FUTURE) {
+        resolve(core, call->target,
+                (struct future){.status = status, .value = result, .error = error});
+        message_free(call);
+        return;
+    }
+    if (call->code == CALL_DETACHED && error)
+        core_tell(core, MASTER, (struct message){MESSAGE_COMPLAINT, .text = error});
+    if (status)
+        reply_failure(core, call, status, error);
+    else
+        reply_value(core, call, result);
+    rchan_release(result);
+}

@@ -1,0 +1,11 @@
+/* The owner's side of a future, and the end of a call. */
+#pragma once
+
+#include "runtime/core/core.h"
+
+#define FUTURE_WRITTEN "the future is written already, and can be written only once"
+
+/* Delivers a call's outcome as its style asks: to the caller, to its future, or to the master.
+ * It takes `result` and the counted text `error`, one of which is NULL. */
+void call_finish(struct core *core, struct message *call, rchan_status status, rchan_value *result,
+                 const char *error);

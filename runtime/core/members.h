@@ -1,0 +1,46 @@
+/* Who is in the cluster. The master announces every join and death, so all processes hear of them
+ * in one order. A process that leaves on request is announced as a death, once it has exited. */
+#pragma once
+
+#include "runtime/core/core.h"
+
+struct peer {
+    struct table_row row;
+    int id;
+    enum { PEER_UNANNOUNCED, PEER_ALIVE, PEER_GONE } state;
+    rchan_value *card;               /* while it is alive */
+    struct message *unsent, *unread; /* wait until it is announced */
+    bool spoken_to;
+
+    const char *epitaph; /* once it is gone */
+    bool left;           /* rather than died */
+    int64_t death_epoch;
+
+    uint64_t highest_sequence; /* of the objects that it has created here */
+    int64_t counting_balance;  /* ADDs, UNPINs and DELs sent to it, less those from it */
+    bool added_to;             /* it has been sent an ADD */
+    bool sync_due;             /* it has yet to answer the newest SYNC */
+    int64_t settled_epoch;     /* on the master */
+};
+
+/* NULL if that process was never heard of. */
+struct peer *peer_find(struct core *core, int id);
+
+/* Makes an unannounced one if it must. NULL only if the core has halted. */
+struct peer *peer_get(struct core *core, int id);
+
+bool peer_is_gone(struct core *core, int id);
+void peer_drop_messages(struct peer *peer);
+
+/* Makes a core know itself, and then its master, which it asks to admit it. */
+void members_start(struct core *core, rchan_value *own_card, rchan_value *master_card);
+
+/* On the master: a process has exited, admitted or not. */
+void members_declare_gone(struct core *core, int id, bool left, const char *epitaph);
+
+void members_tell_living(struct core *core, struct message draft);
+void members_destroy(struct core *core);
+
+void members_on_hello(struct core *core, const struct message *message);
+void members_on_joined(struct core *core, struct message *message);
+void members_on_dead(struct core *core, struct message *message);

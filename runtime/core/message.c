@@ -1,0 +1,47 @@
+#include "runtime/core/message.h"
+
+bool message_reset(struct message *message, size_t count) {
+    rchan_release(message->text);
+    for (size_t i = 0; i < message->value_count; i++)
+        rchan_release(message->values[i]);
+    if (message->values != &message->value)
+        free(message->values);
+    message->text = NULL;
+    message->value = NULL;
+    message->values = count > 1 ? calloc(count, sizeof(rchan_value *)) : &message->value;
+    message->value_count = message->values ? count : 0;
+    return message->values;
+}
+
+struct message *message_new(const struct message *draft) {
+    struct message *message = malloc(sizeof *message);
+    if (!message)
+        return NULL;
+    *message =
+        (struct message){draft->type, draft->request, draft->code, draft->object, .to = draft->to};
+    memcpy(message->numbers, draft->numbers, sizeof message->numbers);
+    if (!message_reset(message, draft->value ? 1 : draft->value_count) ||
+        (draft->text && !(message->text = text_copy(draft->text)))) {
+        message_free(message);
+        return NULL;
+    }
+    for (size_t i = 0; i < message->value_count; i++)
+        message->values[i] = handle_share(draft->value ? draft->value : draft->values[i]);
+    return message;
+}
+
+void message_free(struct message *message) {
+    if (!message)
+        return;
+    message_reset(message, 0);
+    rchan_release(message->target);
+    free(message);
+}
+
+void message_free_all(struct message **list) {
+    while (*list) {
+        struct message *message = *list;
+        *list = message->next;
+        message_free(message);
+    }
+}

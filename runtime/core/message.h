@@ -1,0 +1,72 @@
+/* What processes say to each other. A message has one owner at a time, and holds its handles. */
+#pragma once
+
+#include "runtime/values/value.h"
+
+enum { PROTOCOL_VERSION = 1, MASTER = 1 };
+
+struct object_id {
+    int32_t owner, creator;
+    uint64_t sequence; /* of the creator's; never 0 */
+};
+
+enum message_type {
+    /* Membership. A card is what the driver needs to reach a process; the core only passes it on.
+     */
+    MESSAGE_HELLO,  /* to the master; value: the sender's card */
+    MESSAGE_JOINED, /* numbers: process; value: its card */
+    MESSAGE_DEAD,   /* numbers: process, epoch; code: it left on request; text: what happened */
+    MESSAGE_LEAVE,
+
+    /* Reference counting, and its barrier. */
+    MESSAGE_ADD,   /* object; numbers: the lender */
+    MESSAGE_UNPIN, /* object; numbers: the borrower */
+    MESSAGE_DEL,   /* object */
+    MESSAGE_SYNC,  /* this and the next three; numbers: epoch */
+    MESSAGE_SYNCED,
+    MESSAGE_SETTLED,
+    MESSAGE_PURGE,
+
+    /* Requests. Each gets one MESSAGE_REPLY, unless its `request` is 0. */
+    MESSAGE_CREATE,  /* object; text: its kind; the rest is the kind's */
+    MESSAGE_OPERATE, /* object; code: an operation; the rest is the operation's */
+    MESSAGE_CALL,    /* code: enum call_style; text: the function; value: its arguments */
+    MESSAGE_SURVEY,  /* the reply's numbers are enum survey_figure */
+
+    MESSAGE_CANCEL,    /* object; request: one to answer with RCHAN_TIMEOUT if it still waits */
+    MESSAGE_REPLY,     /* request; code: a status; text: its sentence */
+    MESSAGE_COMPLAINT, /* to the master; text: why a remote_do failed */
+    MESSAGE_TYPE_COUNT,
+};
+
+enum call_style { CALL_DETACHED, CALL_REPLY, CALL_FUTURE, CALL_METHOD };
+enum survey_figure { SURVEY_OWNED, SURVEY_ACTIVITY, SURVEY_BALANCE, SURVEY_BUSY, MESSAGE_NUMBERS };
+
+struct message {
+    enum message_type type;
+    uint64_t request;
+    int code;
+    struct object_id object;
+    int64_t numbers[MESSAGE_NUMBERS];
+    const char *text;
+    rchan_value **values;
+    size_t value_count;
+
+    /* These do not travel. */
+    int from, to;
+    rchan_value *value;    /* where `values` points if there is only one */
+    struct object *target; /* of a call: its future, or the object whose method it runs */
+    struct message *prev, *next;
+};
+
+/* Copies a draft: its plain text, and either its `values` or its one `value`. NULL on no memory. */
+struct message *message_new(const struct message *draft);
+
+/* Drops the text and the values, and makes room for `count` NULL ones. False when out of memory. */
+bool message_reset(struct message *message, size_t count);
+
+void message_free(struct message *message);
+void message_free_all(struct message **list);
+
+static inline void message_free_at(struct message **message) { message_free(*message); }
+#define MESSAGE_AUTO __attribute__((cleanup(message_free_at)))

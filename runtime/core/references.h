@@ -1,0 +1,39 @@
+/* Distributed reference counting. references.c explains the rules. */
+#pragma once
+
+#include "runtime/core/core.h"
+
+/* A handle to an object on any process. Its handle type is the rchan_kind of that object. */
+struct reference {
+    struct object_id id;
+    struct core *core;
+    struct use *use; /* NULL between a link and the core */
+};
+
+static inline bool is_reference(const void *handle) {
+    return handle_type(handle) >= RCHAN_KIND_CHANNEL && handle_type(handle) <= RCHAN_KIND_OBJECT;
+}
+
+/* For a link to put in an arriving message, without the lock. NULL when out of memory. */
+struct reference *reference_arriving(rchan_kind kind, struct object_id id);
+
+/* The first reference to an object that `owner` must be told to create before the lock is let go.
+ * NULL when out of memory. */
+struct reference *reference_first(struct core *core, rchan_kind kind, int owner);
+
+/* For each message to another process, and each one from another process. */
+void references_lend(struct core *core, const struct message *message);
+void references_borrow(struct core *core, const struct message *message);
+
+void references_on_add(struct core *core, const struct message *message);
+void references_on_unpin(struct core *core, const struct message *message);
+void references_on_del(struct core *core, const struct message *message);
+
+/* Drops the pins on a dead owner's objects. */
+void references_forget_owner(struct core *core, int owner);
+
+/* Strikes those who died up to the purged epoch from the holders, and drops the pins held for them.
+ */
+void references_purge(struct core *core);
+
+void references_unpin_all(struct core *core);

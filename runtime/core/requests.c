@@ -1,0 +1,103 @@
+#include "runtime/core/requests.h"
+
+#include "runtime/core/members.h"
+
+static void forget(struct core *core, struct request *request) {
+    if (request->id)
+        table_remove(&core->requests, request);
+    request->id = 0;
+}
+
+static void fail(struct core *core, struct request *request, rchan_status status,
+                 const char *error) {
+    forget(core, request);
+    request->status = status;
+    request->error = handle_share(error);
+    request->complete(core, request);
+}
+
+void request_start(struct core *core, struct request *request, const struct message *draft) {
+    *request =
+        (struct request){.peer = draft->to, .object = draft->object, .complete = request->complete};
+    if (core->halted) {
+        fail(core, request, core->halted, core->halt_reason);
+        return;
+    }
+    if (peer_is_gone(core, draft->to)) {
+        fail(core, request, RCHAN_DIED, peer_find(core, draft->to)->epitaph);
+        return;
+    }
+    struct message *message = message_new(draft);
+    request->id = ++core->last_request;
+    if (!message || !table_add(&core->requests, request, &request->id, sizeof request->id)) {
+        message_free(message);
+        request->id = 0;
+        fail(core, request, RCHAN_NO_MEMORY, NULL);
+        return;
+    }
+    message->request = request->id;
+    core_send(core, message);
+}
+
+void request_cancel(struct core *core, struct request *request) {
+    if (request->id && request->object.sequence)
+        core_tell(core, request->peer,
+                  (struct message){MESSAGE_CANCEL, request->id, .object = request->object});
+}
+
+void request_abandon(struct core *core, struct request *request) {
+    request_cancel(core, request);
+    forget(core, request);
+}
+
+void request_clear(struct request *request) {
+    rchan_release(request->error);
+    message_free(request->reply);
+    request->error = NULL;
+    request->reply = NULL;
+}
+
+void requests_fail(struct core *core, int peer, rchan_status status, const char *error) {
+    TABLE_EACH (struct request, request, &core->requests)
+        if (!peer || request->peer == peer)
+            fail(core, request, status, error);
+}
+
+void requests_on_reply(struct core *core, struct message *message) {
+    struct request *request =
+        table_find(&core->requests, &message->request, sizeof message->request);
+    if (request && !message->code) {
+        forget(core, request);
+        request->reply = message;
+        request->complete(core, request);
+        return;
+    }
+    if (request)
+        fail(core, request, message->code, message->text);
+    message_free(message);
+}
+
+void reply_as_is(struct core *core, struct message *message, rchan_status status) {
+    if (!message->request) {
+        message_free(message);
+        return;
+    }
+    message->type = MESSAGE_REPLY;
+    message->code = status;
+    message->to = message->from;
+    core_send(core, message);
+}
+
+void reply_value(struct core *core, struct message *message, const rchan_value *value) {
+    rchan_retain(value);
+    message_reset(message, value ? 1 : 0);
+    message->value = (rchan_value *)value;
+    reply_as_is(core, message, RCHAN_OK);
+}
+
+void reply_failure(struct core *core, struct message *message, rchan_status status,
+                   const char *error) {
+    message_reset(message, 0);
+    message->text = error;
+    reply_as_is(core, message, status);
+}

@@ -1,0 +1,172 @@
+#include "runtime/links/frame_header.h"
+
+#include "runtime/base/error.h"
+#include "runtime/core/references.h"
+#include "runtime/values/segment.h"
+
+#include <rchan/array.h>
+
+struct sink {
+    msgpack_sbuffer *buffer;
+    bool failed;
+};
+
+static int append(void *context, const char *bytes, size_t size) {
+    struct sink *sink = context;
+    sink->failed |= size && msgpack_sbuffer_write(sink->buffer, bytes, size);
+    return 0;
+}
+
+static void write_id(msgpack_packer *packer, struct object_id id) {
+    msgpack_pack_int(packer, id.owner);
+    msgpack_pack_int(packer, id.creator);
+    msgpack_pack_uint64(packer, id.sequence);
+}
+
+static void write_attachment(msgpack_packer *packer, const void *handle) {
+    msgpack_pack_int(packer, handle_type(handle));
+    if (is_reference(handle)) {
+        write_id(packer, ((const struct reference *)handle)->id);
+    } else if (handle_type(handle) == RCHAN_KIND_SEGMENT) {
+        msgpack_pack_uint64(packer, rchan_segment_size(handle));
+    } else {
+        write_text(packer, rchan_array_dtype(handle));
+        msgpack_pack_int(packer, rchan_array_ndim(handle));
+        for (int axis = 0; axis < rchan_array_ndim(handle); axis++)
+            msgpack_pack_int64(packer, rchan_array_shape(handle)[axis]);
+    }
+}
+
+bool frame_header_write(msgpack_sbuffer *out, const struct message *message) {
+    struct sink sink = {out, false};
+    msgpack_packer packer = {&sink, append};
+    msgpack_pack_int(&packer, message->type);
+    msgpack_pack_uint64(&packer, message->request);
+    msgpack_pack_int(&packer, message->code);
+    write_id(&packer, message->object);
+    for (int i = 0; i < MESSAGE_NUMBERS; i++)
+        msgpack_pack_int64(&packer, message->numbers[i]);
+    if (message->text)
+        write_text(&packer, message->text);
+    else
+        msgpack_pack_nil(&packer);
+    msgpack_pack_uint64(&packer, message->value_count);
+    for (size_t i = 0; i < message->value_count; i++) {
+        const rchan_value *value = message->values[i];
+        msgpack_pack_uint64(&packer, value->size);
+        msgpack_pack_uint64(&packer, value->attachment_count);
+        for (size_t j = 0; j < value->attachment_count; j++)
+            write_attachment(&packer, value->attachments[j]);
+    }
+    return !sink.failed;
+}
+
+/* After the first failure, every read gives 0 or NULL. */
+struct parser {
+    struct cursor cursor;
+    const struct descriptor_carrier *carrier;
+    rchan_status status;
+};
+
+static bool require(struct parser *parser, bool condition) {
+    if (!parser->status && !condition)
+        parser->status = fail_frame();
+    return !parser->status;
+}
+
+static void *require_memory(struct parser *parser, const void *allocated) {
+    if (!parser->status && !allocated)
+        parser->status = fail_memory();
+    return (void *)allocated;
+}
+
+static int64_t read_integer(struct parser *parser) {
+    struct token token;
+    bool found = cursor_next(&parser->cursor, &token) && token.kind == RCHAN_KIND_INT;
+    return require(parser, found) ? token.scalar.via.i64 : 0;
+}
+
+static size_t read_up_to(struct parser *parser, size_t highest) {
+    size_t number = read_integer(parser);
+    return require(parser, number <= highest) ? number : 0;
+}
+
+/* Whatever is counted takes at least a byte of the header, which bounds what is allocated for it.
+ */
+static size_t read_count(struct parser *parser) {
+    return read_up_to(parser, parser->cursor.end - parser->cursor.at);
+}
+
+static const char *read_text(struct parser *parser) {
+    struct token token;
+    if (!require(parser, cursor_next(&parser->cursor, &token)) || token.kind == RCHAN_KIND_NIL ||
+        !require(parser, token.kind == RCHAN_KIND_TEXT))
+        return NULL;
+    return require_memory(parser, text_new(token.scalar.via.str.ptr, token.scalar.via.str.size));
+}
+
+static struct object_id read_id(struct parser *parser) {
+    struct object_id id;
+    id.owner = (int32_t)read_up_to(parser, INT32_MAX);
+    id.creator = (int32_t)read_up_to(parser, INT32_MAX);
+    id.sequence = read_integer(parser);
+    return id;
+}
+
+static rchan_array *read_array(struct parser *parser) {
+    RCHAN_AUTO const char *dtype = read_text(parser);
+    int ndim = (int)read_up_to(parser, RCHAN_MAX_NDIM);
+    int64_t shape[RCHAN_MAX_NDIM];
+    for (int axis = 0; axis < ndim; axis++)
+        shape[axis] = read_integer(parser);
+    rchan_array *array = NULL;
+    if (!parser->status)
+        parser->status = rchan_array_new(&array, dtype, ndim, shape);
+    return array;
+}
+
+static void *read_attachment(struct parser *parser) {
+    rchan_kind kind = read_up_to(parser, RCHAN_KIND_OBJECT);
+    if (!require(parser, kind >= RCHAN_KIND_ARRAY))
+        return NULL;
+    if (kind == RCHAN_KIND_ARRAY)
+        return read_array(parser);
+    if (kind != RCHAN_KIND_SEGMENT)
+        return require_memory(parser, reference_arriving(kind, read_id(parser)));
+    rchan_segment *segment = require_memory(parser, segment_allocate(read_integer(parser)));
+    if (segment)
+        segment->descriptor = parser->carrier->claim(parser->carrier->context);
+    return segment;
+}
+
+static rchan_value *read_value(struct parser *parser) {
+    size_t size = read_up_to(parser, VALUE_MAX_BYTES);
+    rchan_value *value = require_memory(parser, value_allocate(size, read_count(parser)));
+    for (size_t i = 0; value && !parser->status && i < value->attachment_count; i++)
+        value->attachments[i] = read_attachment(parser);
+    return value;
+}
+
+rchan_status frame_header_read(struct message **out, const char *bytes, size_t size,
+                               const struct descriptor_carrier *carrier) {
+    struct parser parser = {{bytes, bytes + size, 0}, carrier, RCHAN_OK};
+    struct message *message = message_new(&(struct message){0});
+    if (!message)
+        return fail_memory();
+    message->type = read_up_to(&parser, MESSAGE_TYPE_COUNT - 1);
+    message->request = read_integer(&parser);
+    message->code = (int)read_up_to(&parser, INT32_MAX);
+    message->object = read_id(&parser);
+    for (int i = 0; i < MESSAGE_NUMBERS; i++)
+        message->numbers[i] = read_integer(&parser);
+    const char *text = read_text(&parser);
+    require_memory(&parser, message_reset(message, read_count(&parser)) ? message : NULL);
+    message->text = text;
+    for (size_t i = 0; !parser.status && i < message->value_count; i++)
+        message->values[i] = read_value(&parser);
+    if (require(&parser, parser.cursor.at == parser.cursor.end))
+        *out = message;
+    else
+        message_free(message);
+    return parser.status;
+}

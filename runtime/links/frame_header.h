@@ -1,0 +1,13 @@
+/* The header of a frame: all of a message but the bytes of its values and arrays. */
+#pragma once
+
+#include "runtime/links/frame.h"
+
+/* Appends the header. False when out of memory. */
+bool frame_header_write(msgpack_sbuffer *out, const struct message *message);
+
+/* Makes the message, with room for the bytes that follow. */
+rchan_status frame_header_read(struct message **out, const char *bytes, size_t size,
+                               const struct descriptor_carrier *carrier);
+
+#define fail_frame() rchan_fail_with(RCHAN_IO, "a peer sent bytes that are not a frame")

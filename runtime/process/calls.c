@@ -1,0 +1,94 @@
+/* The caller's side of calls, and making futures. */
+#include "runtime/base/error.h"
+#include "runtime/process/ask.h"
+#include "runtime/process/process.h"
+#include "runtime/values/future_proxy.h"
+#include "runtime/values/pattern.h"
+
+#include <rchan/object.h>
+
+static rchan_status pack_arguments(rchan_value **out, const char *function, const rchan_item *items,
+                                   size_t count) {
+    return function ? rchan_pack_items(out, items, count) : fail_null("the function's name");
+}
+
+static rchan_status wrap_future(rchan_future **out, struct reference *reference) {
+    rchan_future *future = future_proxy_new((struct future_state){.reference = reference});
+    if (!future)
+        return fail_memory();
+    *out = future;
+    return RCHAN_OK;
+}
+
+/* With `future`, the callee makes one for the result. */
+static rchan_status start_call(struct reference **future, int id, const char *function,
+                               const rchan_item *items, size_t count) {
+    RCHAN_AUTO rchan_value *args = NULL;
+    rchan_status status = pack_arguments(&args, function, items, count);
+    if (status || (status = process_lock_for(id)))
+        return status;
+    struct message *call =
+        message_new(&(struct message){MESSAGE_CALL, .code = future ? CALL_FUTURE : CALL_DETACHED,
+                                      .text = function, .value = args, .to = id});
+    if (call && (!future || (*future = reference_first(&process.core, RCHAN_KIND_FUTURE, id)))) {
+        if (future)
+            call->object = (*future)->id;
+        core_send(&process.core, call);
+    } else {
+        message_free(call);
+        status = fail_memory();
+    }
+    core_unlock(&process.core);
+    return status;
+}
+
+rchan_status rchan_remote_do_items(int id, const char *function, const rchan_item *items,
+                                   size_t count) {
+    return start_call(NULL, id, function, items, count);
+}
+
+rchan_status rchan_remotecall_items(rchan_future **out, int id, const char *function,
+                                    const rchan_item *items, size_t count) {
+    struct reference *reference = NULL;
+    rchan_status status =
+        out ? start_call(&reference, id, function, items, count) : fail_null("out");
+    return status ? status : wrap_future(out, reference);
+}
+
+/* Calls a method of `object`, or without one a function on process `id`. */
+static rchan_status call_and_wait(rchan_out out, int id, const struct reference *object,
+                                  const char *function, const rchan_item *items, size_t count) {
+    RCHAN_AUTO rchan_value *args = NULL;
+    MESSAGE_AUTO struct message *reply = NULL;
+    rchan_status status = pattern_of_outs(&(struct pattern){0}, &out, 1);
+    if (status || (status = pack_arguments(&args, function, items, count)))
+        return status;
+    struct message call = {MESSAGE_CALL, .code = object ? CALL_METHOD : CALL_REPLY,
+                           .text = function, .value = args};
+    status = object ? ask_owner(object, call, RCHAN_FOREVER, OWNER_DECIDES, &reply)
+                    : ask_process(id, call, RCHAN_FOREVER, &reply);
+    if (!status && (status = rchan_unpack_outs(reply->value, &out, 1)))
+        rchan_fail("the result of %s does not fit: %s", function, rchan_error());
+    return status;
+}
+
+rchan_status rchan_remotecall_fetch_items(rchan_out out, int id, const char *function,
+                                          const rchan_item *items, size_t count) {
+    return call_and_wait(out, id, NULL, function, items, count);
+}
+
+rchan_status rchan_object_call_items(rchan_out out, rchan_object *object, const char *method,
+                                     const rchan_item *items, size_t count) {
+    if (handle_type(object) != RCHAN_KIND_OBJECT)
+        return rchan_fail_with(RCHAN_INVALID, "rchan_object_call needs an object");
+    return call_and_wait(out, 0, (struct reference *)object, method, items, count);
+}
+
+rchan_status rchan_future_new(rchan_future **out, int owner) {
+    struct reference *reference = NULL;
+    if (!out)
+        return fail_null("out");
+    rchan_status status =
+        ask_to_create(&reference, RCHAN_KIND_FUTURE, owner, (struct message){.text = "future"});
+    return status ? status : wrap_future(out, reference);
+}

@@ -1,0 +1,108 @@
+/* The beginning and the end of the master, and the whole life of a worker's main thread. */
+#include "runtime/base/error.h"
+#include "runtime/base/thread.h"
+#include "runtime/process/roster.h"
+#include "runtime/process/spawn.h"
+#include "runtime/process/workers.h"
+
+#include <errno.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+/* A leaver gives calls that have only just arrived a moment to run. */
+enum { LAST_CALLS_MS = 100, LAST_FRAMES_MS = 2000 };
+
+static pthread_mutex_t lifecycle_mutex = PTHREAD_MUTEX_INITIALIZER;
+static bool stopped;
+
+int rchan_myid(void) { return spawned_id() ? spawned_id() : MASTER; }
+
+/* A forked child inherits this handler, but not the threads that it needs. */
+static void at_exit(void) {
+    if (getpid() != process.card.info.pid)
+        return;
+    if (rchan_myid() == MASTER)
+        rchan_shutdown();
+    else
+        roster_flush(LAST_FRAMES_MS);
+}
+
+static void do_nothing(int signal_number) { (void)signal_number; }
+
+/* Ctrl-C reaches the whole process group, and is the master's to act on. Unlike SIG_IGN, a handler
+ * is not inherited by the programs that a worker starts. */
+static void leave_interrupts_to_master(void) {
+    struct sigaction before;
+    if (!sigaction(SIGINT, NULL, &before) && before.sa_handler == SIG_DFL)
+        sigaction(SIGINT, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART},
+                  NULL);
+}
+
+static rchan_status serve_until_asked_to_leave(void) {
+    struct briefing briefing;
+    rchan_status status = spawned_read_briefing(&briefing);
+    if (status || (status = process_start(&briefing.credentials, briefing.rank, briefing.threads,
+                                          &briefing.master)))
+        return status;
+    atexit(at_exit);
+    core_lock(&process.core);
+    while (!process.leaving && !process.core.halted)
+        condition_wait(&process.changed, &process.core.mutex, DEADLINE_NEVER);
+    status = process_report(process.core.halted, process.core.halt_reason);
+    core_unlock(&process.core);
+    return status;
+}
+
+/* With a call unfinished, exit handlers would free what it may be using, so they are skipped. */
+static _Noreturn void live_as_worker(void) {
+    leave_interrupts_to_master();
+    if (serve_until_asked_to_leave()) {
+        fprintf(stderr, "rchan: %s\n", rchan_error());
+        _exit(EXIT_FAILURE);
+    }
+    pool_await_quiet(&process.calls, deadline_after(LAST_CALLS_MS));
+    roster_flush(LAST_FRAMES_MS);
+    if (!pool_await_quiet(&process.calls, deadline_after(0))) {
+        fflush(NULL);
+        _exit(EXIT_SUCCESS);
+    }
+    process_stop();
+    exit(EXIT_SUCCESS);
+}
+
+static rchan_status start_master(int argc, char **argv) {
+    struct credentials credentials = {PROTOCOL_VERSION, MASTER, {0}};
+    if (getrandom(credentials.secret, SECRET_BYTES, 0) != SECRET_BYTES)
+        return rchan_fail_with(RCHAN_IO, "cannot make the cluster's secret: %s", strerror(errno));
+    rchan_status status = spawn_remember(argc, argv);
+    if (!status && !(status = process_start(&credentials, 0, 1, NULL)))
+        atexit(at_exit);
+    return status;
+}
+
+rchan_status rchan_init(int argc, char **argv) {
+    if (spawned_id() && !process.started)
+        live_as_worker();
+    pthread_mutex_lock(&lifecycle_mutex);
+    rchan_status status =
+        process.started
+            ? rchan_fail_with(RCHAN_INVALID, "rchan_init can be called only once in a process")
+            : start_master(argc, argv);
+    pthread_mutex_unlock(&lifecycle_mutex);
+    return status;
+}
+
+rchan_status rchan_shutdown(void) {
+    if (rchan_myid() != MASTER)
+        return rchan_fail_with(RCHAN_INVALID,
+                               "only the master may shut rchan down, and this is worker %d",
+                               rchan_myid());
+    pthread_mutex_lock(&lifecycle_mutex);
+    if (process.started && !stopped) {
+        stopped = true;
+        workers_end_all();
+        process_stop();
+    }
+    pthread_mutex_unlock(&lifecycle_mutex);
+    return RCHAN_OK;
+}

@@ -1,0 +1,35 @@
+/* Runs jobs in order, each on one thread from start to end. The next one starts when fewer than
+ * `limit` are running and not blocked, so a long queue makes few threads and nested waits do not
+ * deadlock. Any thread may call these. */
+#pragma once
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct pool {
+    pthread_mutex_t mutex;
+    pthread_cond_t summoned, quiet;
+    sigset_t signals; /* the program's mask, which its functions should run with */
+    struct job *jobs;
+    size_t waiting; /* jobs that no thread has been summoned for */
+    int limit, running, blocked, idle, summonses;
+    bool stopped;
+};
+
+void pool_init(struct pool *pool, int limit);
+
+/* False if the job cannot be run, for want of memory or a thread, or after pool_stop. */
+bool pool_submit(struct pool *pool, void (*run)(void *argument), void *argument);
+
+/* Around a wait, so that another job can start. On a thread that is no pool's they do nothing. */
+void pool_block(void);
+void pool_unblock(void);
+
+/* Waits until no job is running or waiting. True if then there is none at all, not even blocked. */
+bool pool_await_quiet(struct pool *pool, int64_t deadline);
+
+/* Lets the idle threads go. */
+void pool_stop(struct pool *pool);

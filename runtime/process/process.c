@@ -1,0 +1,208 @@
+#include "runtime/process/process.h"
+
+#include "runtime/base/error.h"
+#include "runtime/base/thread.h"
+#include "runtime/core/members.h"
+#include "runtime/process/functions.h"
+
+#include <unistd.h>
+
+enum { BACKLOG_RETRY_MS = 1, CHORES_PATIENCE_MS = 5000 };
+
+struct process process;
+
+static rchan_status card_pack(rchan_value **out, const struct card *card) {
+    return rchan_pack(out, card->info.pid, card->info.rank, card->info.host, card->address);
+}
+
+rchan_status card_unpack(struct card *out, const rchan_value *value) {
+    RCHAN_AUTO const char *host = NULL;
+    RCHAN_AUTO const char *address = NULL;
+    rchan_status status = rchan_unpack(value, &out->info.pid, &out->info.rank, &host, &address);
+    if (!status) {
+        snprintf(out->info.host, sizeof out->info.host, "%s", host);
+        snprintf(out->address, sizeof out->address, "%s", address);
+    }
+    return status;
+}
+
+static void halt_on_failure(rchan_status status) {
+    if (!status)
+        return;
+    rchan_fail("rchan has stopped on process %d: %s", process.core.id, rchan_error());
+    core_lock(&process.core);
+    core_halt(&process.core, status, rchan_error());
+    core_unlock(&process.core);
+}
+
+static void print_complaint(void *argument) {
+    struct message *complaint = argument;
+    fprintf(stderr, "rchan: %s\n", complaint->text ? complaint->text : "");
+    message_free(complaint);
+}
+
+static rchan_status connect_to(int peer, const rchan_value *packed_card) {
+    struct card card;
+    rchan_status status = card_unpack(&card, packed_card);
+    return status ? status : process.link->connect(process.link, peer, card.address);
+}
+
+static void announce_change(void) {
+    pthread_mutex_lock(&process.core.mutex);
+    pthread_cond_broadcast(&process.changed);
+    pthread_mutex_unlock(&process.core.mutex);
+}
+
+static void follow_membership(struct message *message) {
+    int peer = (int)message->numbers[0];
+    if (message->type == MESSAGE_JOINED)
+        halt_on_failure(connect_to(peer, message->value));
+    else if (message->type == MESSAGE_DEAD)
+        halt_on_failure(process.link->disconnect(process.link, peer));
+    else
+        process.leaving = true;
+    message_free(message);
+    announce_change();
+}
+
+static void act_on(struct message *message) {
+    if (process.core.halted)
+        message_free(message);
+    else if (message->to != process.core.id)
+        process.link->send(process.link, message);
+    else if (message->type == MESSAGE_CALL)
+        functions_start_call(message);
+    else if (message->type != MESSAGE_COMPLAINT)
+        follow_membership(message);
+    else if (!pool_submit(&process.chores, print_complaint, message))
+        print_complaint(message);
+}
+
+/* The link closes only after the core has halted, and under the link's lock. */
+static void drive(void *context, struct message *output) {
+    (void)context;
+    pthread_mutex_lock(&process.link_mutex);
+    for (struct message *next = NULL; output; output = next) {
+        next = output->next;
+        act_on(output);
+    }
+    bool backlog = false;
+    if (!process.core.halted)
+        halt_on_failure(process.link->flush(process.link, &backlog));
+    bool new_backlog = !atomic_exchange(&process.backlog, backlog) && backlog;
+    if (process.link && (new_backlog || process.core.halted))
+        process.link->interrupt(process.link);
+    pthread_mutex_unlock(&process.link_mutex);
+    if (process.core.halted)
+        announce_change();
+}
+
+static void *serve(void *argument) {
+    struct link *link = argument;
+    struct core *core = &process.core;
+    while (!core->halted) {
+        link->wait(link, process.backlog ? BACKLOG_RETRY_MS : RCHAN_FOREVER);
+        struct message *arrived = NULL;
+        pthread_mutex_lock(&process.link_mutex);
+        rchan_status status = link->receive(link, &arrived);
+        pthread_mutex_unlock(&process.link_mutex);
+
+        core_lock(core);
+        for (struct message *next = NULL; arrived; arrived = next) {
+            next = arrived->next;
+            core_receive(core, arrived);
+        }
+        core->driver_wanted |= process.backlog;
+        core_unlock(core);
+        halt_on_failure(status);
+    }
+    return NULL;
+}
+
+static rchan_status introduce_and_serve(const struct card *master) {
+    RCHAN_AUTO rchan_value *own_card = NULL;
+    RCHAN_AUTO rchan_value *master_card = NULL;
+    rchan_status status = card_pack(&own_card, &process.card);
+    if (status || (master && (status = card_pack(&master_card, master))))
+        return status;
+    /* The lock keeps the service thread out until the core knows who it is. */
+    core_lock(&process.core);
+    int error = thread_start(&process.service, serve, process.link);
+    if (!error)
+        members_start(&process.core, own_card, master_card);
+    process.started = !error;
+    core_unlock(&process.core);
+    return error ? rchan_fail_with(RCHAN_LIMIT, "cannot start a thread: %s", strerror(error))
+                 : RCHAN_OK;
+}
+
+rchan_status process_start(const struct credentials *credentials, int rank, int threads,
+                           const struct card *master) {
+    rchan_status status = link_open_zmq(&process.link, credentials);
+    if (status)
+        return status;
+    process.credentials = *credentials;
+    process.card = (struct card){.info = {getpid(), rank, ""}};
+    gethostname(process.card.info.host, sizeof process.card.info.host - 1);
+    memcpy(process.card.address, process.link->address, ADDRESS_CAPACITY);
+    core_init(&process.core, credentials->id, drive, NULL);
+    condition_init(&process.changed);
+    pthread_mutex_init(&process.link_mutex, NULL);
+    pool_init(&process.calls, threads);
+    pool_init(&process.chores, 1);
+    if ((status = introduce_and_serve(master)))
+        process.link->close(process.link);
+    return status;
+}
+
+void process_stop(void) {
+    core_lock(&process.core);
+    core_halt(&process.core, RCHAN_INVALID, "rchan has been shut down");
+    core_unlock(&process.core);
+    pthread_join(process.service, NULL);
+
+    pthread_mutex_lock(&process.link_mutex);
+    struct link *link = process.link;
+    process.link = NULL;
+    pthread_mutex_unlock(&process.link_mutex);
+    link->close(link);
+
+    pool_await_quiet(&process.chores, deadline_after(CHORES_PATIENCE_MS));
+    pool_stop(&process.chores);
+    pool_stop(&process.calls);
+}
+
+rchan_status process_report(rchan_status status, const char *error) {
+    if (!status)
+        return RCHAN_OK;
+    if (error)
+        return rchan_fail_with(status, "%s", error);
+    return status == RCHAN_TIMEOUT ? rchan_fail_with(status, "the wait timed out")
+                                   : rchan_fail_with(status, "%s", rchan_status_name(status));
+}
+
+static rchan_status unlock_with(rchan_status status) {
+    core_unlock(&process.core);
+    return status;
+}
+
+rchan_status process_lock(void) {
+    if (!process.started)
+        return rchan_fail_with(RCHAN_INVALID, "rchan is not running; call rchan_init first");
+    core_lock(&process.core);
+    if (process.core.halted)
+        return unlock_with(process_report(process.core.halted, process.core.halt_reason));
+    return RCHAN_OK;
+}
+
+rchan_status process_lock_for(int id) {
+    rchan_status status = process_lock();
+    if (status)
+        return status;
+    const struct peer *peer = peer_find(&process.core, id);
+    if (!peer || peer->state == PEER_UNANNOUNCED)
+        return unlock_with(rchan_fail_with(
+            RCHAN_NOT_FOUND, "there is no process %d; rchan_workers lists the workers", id));
+    return peer->state == PEER_GONE ? unlock_with(process_report(RCHAN_DIED, peer->epitaph))
+                                    : RCHAN_OK;
+}

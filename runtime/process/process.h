@@ -1,0 +1,56 @@
+/* This process: its one core, and the driver that gives the core a link and threads.
+ *
+ * A service thread reads the link, so an owner that is computing still serves its objects. Output
+ * is sent by whichever thread lets go of the core's lock; the service thread sends what had no
+ * room. */
+#pragma once
+
+#include "runtime/core/core.h"
+#include "runtime/links/link.h"
+#include "runtime/process/pool.h"
+
+#include <rchan/process.h>
+
+/* Who a process is and where it listens. */
+struct card {
+    rchan_process_info info;
+    char address[ADDRESS_CAPACITY];
+};
+
+struct process {
+    struct core core;
+    atomic_bool started;
+    struct credentials credentials;
+    struct card card;
+
+    pthread_cond_t changed; /* with the core's lock: a join, a death, a halt, or `leaving` */
+    atomic_bool leaving;
+
+    struct pool calls;
+    struct pool chores; /* users' destructors and complaints, which must not wait behind a call */
+
+    pthread_mutex_t link_mutex; /* taken before the core's lock, never after */
+    struct link *link;
+    pthread_t service;
+    atomic_bool backlog;
+};
+
+extern struct process process;
+
+/* `master` is NULL in the master itself. */
+rchan_status process_start(const struct credentials *credentials, int rank, int threads,
+                           const struct card *master);
+
+/* Halts the core, and waits for the service thread and for the chores. */
+void process_stop(void);
+
+/* Takes the core's lock, or fails if rchan is not running. */
+rchan_status process_lock(void);
+
+/* The same, and also fails unless that process is alive. */
+rchan_status process_lock_for(int id);
+
+/* Makes the core's outcome this thread's error. `error` may be NULL. */
+rchan_status process_report(rchan_status status, const char *error);
+
+rchan_status card_unpack(struct card *out, const rchan_value *value);

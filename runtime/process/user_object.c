@@ -1,0 +1,90 @@
+#include "runtime/process/user_object.h"
+
+#include "runtime/base/error.h"
+#include "runtime/core/objects.h"
+#include "runtime/core/references.h"
+#include "runtime/process/process.h"
+
+struct user_object {
+    const rchan_object_type *type;
+    void *state;
+};
+
+static void run_destructor(void *argument) {
+    struct user_object *object = argument;
+    if (object->type->destroy)
+        object->type->destroy(object->state);
+    free(object);
+    process.core.destructors_due--;
+}
+
+/* This may be the service thread, which a slow destructor would stall and a blocking one deadlock.
+ */
+static void user_object_destroy(void *state) {
+    process.core.destructors_due++;
+    if (!pool_submit(&process.chores, run_destructor, state))
+        run_destructor(state);
+}
+
+static const struct object_kind user_kind = {"object", .destroy = user_object_destroy};
+
+rchan_status rchan_object_new(rchan_object **out, const rchan_object_type *type, void *state) {
+    if (!out || !type || !type->name)
+        return fail_null(!out ? "out" : type ? "the type's name" : "the type");
+    rchan_status status = process_lock();
+    if (status)
+        return status;
+    struct core *core = &process.core;
+    struct user_object *object = malloc(sizeof *object);
+    struct reference *reference =
+        object ? reference_first(core, RCHAN_KIND_OBJECT, core->id) : NULL;
+    if (reference && object_create(core, reference->id, &user_kind, object)) {
+        *object = (struct user_object){type, state};
+        *out = (rchan_object *)reference;
+    } else {
+        free(object);
+        rchan_release(reference);
+        status = fail_memory();
+    }
+    core_unlock(core);
+    return status;
+}
+
+rchan_status rchan_object_state(const rchan_object *object, const rchan_object_type *type,
+                                void **out) {
+    if (handle_type(object) != RCHAN_KIND_OBJECT || !type || !out)
+        return rchan_fail_with(RCHAN_INVALID,
+                               "rchan_object_state needs an object, a type and an out");
+    rchan_status status = process_lock();
+    if (status)
+        return status;
+    struct object_id id = ((const struct reference *)object)->id;
+    const struct object *found = object_find_created(&process.core, id);
+    const struct user_object *own = found && found->kind == &user_kind ? found->state : NULL;
+    if (!own)
+        status = rchan_fail_with(
+            RCHAN_INVALID, "the object's state is on process %d; reach it with rchan_object_call",
+            id.owner);
+    else if (own->type != type)
+        status = rchan_fail_with(RCHAN_TYPE, "the object's type is %s, not %s", own->type->name,
+                                 type->name);
+    else
+        *out = own->state;
+    core_unlock(&process.core);
+    return status;
+}
+
+rchan_status user_object_find_method(struct callable *out, const struct object *object,
+                                     const char *name) {
+    if (object->kind != &user_kind)
+        return rchan_fail_with(RCHAN_INVALID, "a %s has no methods", object->kind->name);
+    const struct user_object *own = object->state;
+    for (const rchan_method *method = own->type->methods; method && method->name; method++) {
+        if (method->function && !strcmp(method->name, name)) {
+            *out = (struct callable){method->function, own->state};
+            return RCHAN_OK;
+        }
+    }
+    return rchan_fail_with(RCHAN_NOT_FOUND, "the type %s has no method \"%s\"", own->type->name,
+                           name);
+}

@@ -1,0 +1,15 @@
+/* The kind of object behind rchan_object. */
+#pragma once
+
+#include <rchan/object.h>
+
+struct object;
+
+struct callable {
+    rchan_function *function;
+    void *context;
+};
+
+/* The caller holds `object`, and needs no lock. */
+rchan_status user_object_find_method(struct callable *out, const struct object *object,
+                                     const char *name);

@@ -1,0 +1,5 @@
+/* The master's care of its workers: starting them, noticing their end, and removing them. */
+#pragma once
+
+/* Removes every worker and waits until all are gone. None can be added afterwards. */
+void workers_end_all(void);

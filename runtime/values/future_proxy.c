@@ -1,0 +1,82 @@
+#include "runtime/values/future_proxy.h"
+
+#include <pthread.h>
+
+struct rchan_future {
+    pthread_mutex_t mutex;
+    struct future_state state;
+};
+
+void future_state_release(const struct future_state *state) {
+    rchan_release(state->reference);
+    rchan_release(state->value);
+    rchan_release(state->error);
+}
+
+static void proxy_destroy(void *handle) {
+    rchan_future *future = handle;
+    future_state_release(&future->state);
+    pthread_mutex_destroy(&future->mutex);
+}
+
+rchan_future *future_proxy_new(struct future_state state) {
+    rchan_future *future = handle_new(HANDLE_FUTURE_PROXY, sizeof *future, 0, proxy_destroy);
+    if (!future) {
+        future_state_release(&state);
+        return NULL;
+    }
+    pthread_mutex_init(&future->mutex, NULL);
+    future->state = state;
+    return future;
+}
+
+struct future_state future_proxy_read(rchan_future *future) {
+    pthread_mutex_lock(&future->mutex);
+    struct future_state state = future->state;
+    rchan_retain(state.reference);
+    rchan_retain(state.value);
+    rchan_retain(state.error);
+    pthread_mutex_unlock(&future->mutex);
+    return state;
+}
+
+void future_proxy_settle(rchan_future *future, struct future_state outcome) {
+    struct future_state unwanted = outcome;
+    pthread_mutex_lock(&future->mutex);
+    if (future->state.reference) {
+        unwanted = future->state;
+        future->state = outcome;
+    }
+    pthread_mutex_unlock(&future->mutex);
+    future_state_release(&unwanted);
+}
+
+static void write_state(struct writer *writer, const void *subject) {
+    const struct future_state *state = subject;
+    if (state->reference) {
+        write_handle(writer, state->reference);
+        return;
+    }
+    write_fetched_future(writer, state->status);
+    if (state->status)
+        write_text(&writer->packer, state->error);
+    else
+        write_value(writer, state->value);
+}
+
+rchan_status future_state_pack(rchan_value **out, const struct future_state *state) {
+    return value_build(out, write_state, state);
+}
+
+rchan_future *future_proxy_unpack(const rchan_value *value, struct cursor at) {
+    struct token token;
+    cursor_next(&at, &token);
+    struct future_state state = {.status = token.status};
+    if (token.attached)
+        state.reference = handle_share(value->attachments[at.attachment - 1]);
+    else if (!state.status)
+        state.value = value_slice(value, at);
+    else if (cursor_next(&at, &token) && token.kind == RCHAN_KIND_TEXT)
+        state.error = text_new(token.scalar.via.str.ptr, token.scalar.via.str.size);
+    return state.reference || state.value || state.error ? future_proxy_new(state) : NULL;
+}

@@ -1,0 +1,175 @@
+/* Printing a value as JSON. */
+#include "runtime/base/error.h"
+#include "runtime/values/value.h"
+
+#include <inttypes.h>
+#include <locale.h>
+#include <math.h>
+#include <stdarg.h>
+
+enum { MAX_DEPTH = 256 };
+
+/* As snprintf does, it counts what does not fit, up to `patience` bytes. */
+struct printer {
+    char *out;
+    size_t capacity, patience, size;
+    bool too_deep;
+};
+
+static void print_bytes(struct printer *printer, const char *bytes, size_t size) {
+    for (size_t i = 0; i < size && printer->size + i < printer->capacity; i++)
+        printer->out[printer->size + i] = bytes[i];
+    printer->size += size;
+}
+
+__attribute__((format(printf, 2, 3))) static void print(struct printer *printer, const char *format,
+                                                        ...) {
+    char buffer[64];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(buffer, sizeof buffer, format, arguments);
+    va_end(arguments);
+    print_bytes(printer, buffer, strlen(buffer));
+}
+
+/* The fewest digits that read back the same, whatever the program's locale. */
+static void print_float(struct printer *printer, double number, bool single) {
+    if (!isfinite(number)) {
+        print(printer, "null");
+        return;
+    }
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    locale_t before = uselocale(plain);
+    char digits[40];
+    for (int precision = single ? 6 : 15; precision <= 17; precision++) {
+        snprintf(digits, sizeof digits, "%.*g", precision, number);
+        if ((single ? strtof(digits, NULL) : strtod(digits, NULL)) == number)
+            break;
+    }
+    uselocale(before);
+    if (plain)
+        freelocale(plain);
+    print(printer, "%s%s", digits, strpbrk(digits, ".e") ? "" : ".0");
+}
+
+/* The bytes in the UTF-8 character at `at`, or 0 if there is no valid one. */
+static size_t character_size(const uint8_t *at, size_t left) {
+    static const uint32_t lowest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    if (at[0] < 0x80)
+        return 1;
+    size_t size = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : 2;
+    if (at[0] < 0xc0 || at[0] >= 0xf8 || size > left)
+        return 0;
+    uint32_t code = at[0] & (0x7fU >> size);
+    for (size_t i = 1; i < size; i++) {
+        if ((at[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (at[i] & 0x3f);
+    }
+    return code >= lowest[size] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? size : 0;
+}
+
+static void print_text(struct printer *printer, msgpack_object_str text) {
+    print(printer, "\"");
+    for (size_t i = 0; i < text.size && printer->size < printer->patience;) {
+        const uint8_t *at = (const uint8_t *)text.ptr + i;
+        size_t size = character_size(at, text.size - i);
+        if (!size)
+            print(printer, "\\ufffd");
+        else if (*at == '"' || *at == '\\' || *at == '\n')
+            print(printer, "\\%c", *at == '\n' ? 'n' : *at);
+        else if (*at < 0x20)
+            print(printer, "\\u%04x", *at);
+        else
+            print_bytes(printer, text.ptr + i, size);
+        i += size ? size : 1;
+    }
+    print(printer, "\"");
+}
+
+static void print_value(struct printer *printer, struct cursor *cursor, int depth);
+
+static void print_children(struct printer *printer, struct cursor *cursor,
+                           const struct token *token, int depth) {
+    bool map = token->kind == RCHAN_KIND_MAP;
+    printer->too_deep |= depth == MAX_DEPTH;
+    print(printer, map ? "{" : "[");
+    for (size_t i = 0;
+         i < token->children && !printer->too_deep && printer->size < printer->patience; i++) {
+        if (i > 0)
+            print(printer, map && i % 2 ? ": " : ", ");
+        print_value(printer, cursor, depth + 1);
+    }
+    print(printer, map ? "}" : "]");
+}
+
+static void print_value(struct printer *printer, struct cursor *cursor, int depth) {
+    struct token token;
+    cursor_next(cursor, &token);
+    const msgpack_object_union *content = &token.scalar.via;
+    switch (token.kind) {
+    case RCHAN_KIND_NIL:
+        print(printer, "null");
+        break;
+    case RCHAN_KIND_BOOL:
+        print(printer, content->boolean ? "true" : "false");
+        break;
+    case RCHAN_KIND_INT:
+        if (token.scalar.type == MSGPACK_OBJECT_NEGATIVE_INTEGER)
+            print(printer, "%" PRId64, content->i64);
+        else
+            print(printer, "%" PRIu64, content->u64);
+        break;
+    case RCHAN_KIND_FLOAT:
+        print_float(printer, content->f64, token.scalar.type == MSGPACK_OBJECT_FLOAT32);
+        break;
+    case RCHAN_KIND_TEXT:
+        print_text(printer, content->str);
+        break;
+    case RCHAN_KIND_BYTES:
+        print(printer, "\"<%" PRIu32 " bytes>\"", content->bin.size);
+        break;
+    case RCHAN_KIND_LIST:
+    case RCHAN_KIND_MAP:
+        print_children(printer, cursor, &token, depth);
+        break;
+    default:
+        print(printer, "\"<%s>\"", strchr(kind_phrase(token.kind), ' ') + 1);
+        if (token.children)
+            cursor_skip(cursor);
+    }
+}
+
+static struct printer print_whole(const rchan_value *value, char *out, size_t capacity,
+                                  size_t patience) {
+    struct printer printer = {.capacity = capacity, .patience = patience};
+    printer.out = out;
+    struct cursor cursor = cursor_of(value);
+    print_value(&printer, &cursor, 0);
+    print_bytes(&printer, "", 1);
+    return printer;
+}
+
+rchan_status rchan_value_json(const rchan_value *value, const char **out) {
+    if (!value || !out)
+        return fail_null(out ? "the value" : "out");
+    struct printer measured = print_whole(value, NULL, 0, SIZE_MAX);
+    if (measured.too_deep)
+        return rchan_fail_with(
+            RCHAN_LIMIT, "the value is nested more than %d deep, too deep to print", MAX_DEPTH);
+    char *text = handle_new(RCHAN_KIND_TEXT, 0, measured.size, NULL);
+    if (!text)
+        return fail_memory();
+    print_whole(value, text, measured.size, SIZE_MAX);
+    *out = text;
+    return RCHAN_OK;
+}
+
+void value_describe(const rchan_value *value, char *out, size_t capacity) {
+    if (print_whole(value, out, capacity, capacity).size <= capacity)
+        return;
+    size_t cut = capacity - sizeof "...";
+    while ((out[cut] & 0xc0) == 0x80)
+        cut--;
+    memcpy(out + cut, "...", sizeof "...");
+}

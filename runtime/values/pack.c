@@ -1,0 +1,137 @@
+/* Making values from items. */
+#include "runtime/base/error.h"
+#include "runtime/values/future_proxy.h"
+#include "runtime/values/value.h"
+
+struct sequence {
+    enum { ALONE, LIST, MAP } shape;
+    const rchan_item *items;    /* unless it is a map */
+    const rchan_entry *entries; /* if it is */
+    size_t count;
+    rchan_value **futures; /* each future as it was when packing began: a fetch could change it */
+};
+
+static const rchan_item *item_at(const struct sequence *sequence, size_t index) {
+    return sequence->shape == MAP ? &sequence->entries[index].item : &sequence->items[index];
+}
+
+static void write_item(struct writer *writer, const rchan_item *item) {
+    msgpack_packer *packer = &writer->packer;
+    if (item->tag == RCHAN_TAG_NONE)
+        msgpack_pack_nil(packer);
+    else if (item->tag == RCHAN_TAG_BOOL)
+        (item->as.integer ? msgpack_pack_true : msgpack_pack_false)(packer);
+    else if (item->tag <= RCHAN_TAG_INT64)
+        msgpack_pack_int64(packer, item->as.integer);
+    else if (item->tag <= RCHAN_TAG_UINT64)
+        msgpack_pack_uint64(packer, item->as.natural);
+    else if (item->tag == RCHAN_TAG_FLOAT)
+        msgpack_pack_float(packer, (float)item->as.real);
+    else if (item->tag == RCHAN_TAG_DOUBLE)
+        msgpack_pack_double(packer, item->as.real);
+    else if (item->tag == RCHAN_TAG_TEXT)
+        write_text(packer, item->as.pointer);
+    else if (item->tag == RCHAN_TAG_VALUE)
+        write_value(writer, item->as.pointer);
+    else
+        write_handle(writer, item->as.pointer);
+}
+
+static void write_sequence(struct writer *writer, const void *subject) {
+    const struct sequence *sequence = subject;
+    if (sequence->shape != ALONE)
+        (sequence->shape == MAP ? msgpack_pack_map : msgpack_pack_array)(&writer->packer,
+                                                                         sequence->count);
+    for (size_t i = 0; i < sequence->count; i++) {
+        if (sequence->shape == MAP)
+            write_text(&writer->packer, sequence->entries[i].key);
+        if (sequence->futures && sequence->futures[i])
+            write_value(writer, sequence->futures[i]);
+        else
+            write_item(writer, item_at(sequence, i));
+    }
+}
+
+static rchan_status check_item(const rchan_item *item, size_t index) {
+    static const int types[] = {
+        [RCHAN_TAG_VALUE] = HANDLE_VALUE,         [RCHAN_TAG_ARRAY] = RCHAN_KIND_ARRAY,
+        [RCHAN_TAG_SEGMENT] = RCHAN_KIND_SEGMENT, [RCHAN_TAG_CHANNEL] = RCHAN_KIND_CHANNEL,
+        [RCHAN_TAG_FUTURE] = HANDLE_FUTURE_PROXY, [RCHAN_TAG_OBJECT] = RCHAN_KIND_OBJECT,
+    };
+    if ((unsigned)item->tag > RCHAN_TAG_OBJECT)
+        return rchan_fail_with(RCHAN_INVALID, "item %zu has an unknown tag", index);
+    if (item->tag >= RCHAN_TAG_TEXT && !item->as.pointer)
+        return rchan_fail_with(RCHAN_INVALID, "item %zu is NULL", index);
+    if (item->tag > RCHAN_TAG_TEXT && handle_type(item->as.pointer) != types[item->tag])
+        return rchan_fail_with(RCHAN_INVALID, "item %zu is not the handle that its type says",
+                               index);
+    return RCHAN_OK;
+}
+
+static rchan_status prepare(struct sequence *sequence, size_t index) {
+    if (sequence->shape == MAP && !sequence->entries[index].key)
+        return rchan_fail_with(RCHAN_INVALID, "key %zu is NULL", index);
+    const rchan_item *item = item_at(sequence, index);
+    rchan_status status = check_item(item, index);
+    if (status || item->tag != RCHAN_TAG_FUTURE)
+        return status;
+    if (!sequence->futures)
+        sequence->futures = calloc(sequence->count, sizeof(rchan_value *));
+    if (!sequence->futures)
+        return fail_memory();
+    STATE_AUTO struct future_state state = future_proxy_read((rchan_future *)item->as.pointer);
+    return future_state_pack(&sequence->futures[index], &state);
+}
+
+static rchan_status pack(rchan_value **out, struct sequence sequence) {
+    if (!out || (sequence.count &&
+                 !(sequence.shape == MAP ? (const void *)sequence.entries : sequence.items)))
+        return fail_null(out ? "the array of items" : "out");
+    rchan_status status = RCHAN_OK;
+    for (size_t i = 0; !status && i < sequence.count; i++)
+        status = prepare(&sequence, i);
+    if (!status && sequence.shape == ALONE && sequence.items->tag == RCHAN_TAG_VALUE)
+        *out = handle_share(sequence.items->as.pointer);
+    else if (!status)
+        status = value_build(out, write_sequence, &sequence);
+    for (size_t i = 0; sequence.futures && i < sequence.count; i++)
+        rchan_release(sequence.futures[i]);
+    free(sequence.futures);
+    return status;
+}
+
+rchan_status rchan_pack_items(rchan_value **out, const rchan_item *items, size_t count) {
+    static const rchan_item nil = {RCHAN_TAG_NONE, {0}};
+    if (count > 1)
+        return rchan_list_new(out, items, count);
+    return pack(out, (struct sequence){ALONE, .items = count ? items : &nil, .count = 1});
+}
+
+rchan_status rchan_list_new(rchan_value **out, const rchan_item *items, size_t count) {
+    return pack(out, (struct sequence){LIST, .items = items, .count = count});
+}
+
+rchan_status rchan_map_new(rchan_value **out, const rchan_entry *entries, size_t count) {
+    return pack(out, (struct sequence){MAP, .entries = entries, .count = count});
+}
+
+struct bytes {
+    const void *data;
+    size_t size;
+};
+
+static void write_binary(struct writer *writer, const void *subject) {
+    const struct bytes *bytes = subject;
+    msgpack_pack_bin(&writer->packer, bytes->size);
+    msgpack_pack_bin_body(&writer->packer, bytes->data, bytes->size);
+}
+
+rchan_status rchan_bytes_new(rchan_value **out, const void *data, size_t size) {
+    if (!out || (size && !data))
+        return fail_null(out ? "data" : "out");
+    if (size > VALUE_MAX_BYTES)
+        return rchan_fail_with(RCHAN_LIMIT,
+                               "%zu bytes are past a value's limit of 4 GiB; send them as an array",
+                               size);
+    return value_build(out, write_binary, &(struct bytes){data, size});
+}
