@@ -47,7 +47,7 @@ typedef struct rchan_tile_report {
     size_t bytes;
     int worker;
     double seconds;           /* spent reading */
-    const char *io;           /* the I/O path taken: "posix" */
+    const char *io;           /* the I/O path taken: "posix_buffered" */
     const rchan_value *value; /* the tile function's result, or nil */
 } rchan_tile_report;
 

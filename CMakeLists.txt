@@ -1,0 +1,63 @@
+cmake_minimum_required(VERSION 3.18)
+project(rchan VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Remote channels, futures and sharded array loading")
+
+option(RCHAN_CUDA "Build the CUDA plugin if nvcc is found" ON)
+option(RCHAN_TESTS "Build the tests if Check is found" ON)
+option(RCHAN_WERROR "Make warnings errors" OFF)
+set(RCHAN_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
+
+include(GNUInstallDirs)
+include(cmake/compilers.cmake)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET libzmq)
+pkg_search_module(MSGPACK REQUIRED IMPORTED_TARGET msgpack-c msgpack)
+find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
+
+# Kinds and functions register themselves from constructors, which an archive would leave out.
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS runtime/*.c channels/*.c loaders/*.c)
+add_library(rchan_objects OBJECT ${library_sources})
+target_include_directories(rchan_objects PUBLIC include .)
+target_include_directories(rchan_objects SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
+target_compile_options(rchan_objects PRIVATE -fno-semantic-interposition)
+target_link_libraries(rchan_objects
+                      PUBLIC PkgConfig::ZMQ PkgConfig::MSGPACK ZLIB::ZLIB Threads::Threads m ${CMAKE_DL_LIBS})
+set_source_files_properties(loaders/devices/sums.c
+                            PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math")
+
+set(exports "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
+add_library(rchan SHARED)
+add_library(rchan::rchan ALIAS rchan)
+target_link_libraries(rchan PRIVATE rchan_objects)
+target_link_options(rchan PRIVATE ${exports} LINKER:-z,nodelete)
+target_include_directories(rchan PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(rchan PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+# The library looks for the plugin beside itself.
+if(CMAKE_CUDA_COMPILER_LOADED)
+  add_library(rchan_cuda MODULE loaders/cuda/plugin.cu)
+  target_include_directories(rchan_cuda PRIVATE .)
+  target_link_options(rchan_cuda PRIVATE ${exports})
+  set_target_properties(rchan_cuda PROPERTIES PREFIX "")
+  add_dependencies(rchan rchan_cuda)
+endif()
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(rchan_cli ${cli_sources})
+target_include_directories(rchan_cli PRIVATE .)
+target_compile_definitions(rchan_cli PRIVATE RCHAN_VERSION="${PROJECT_VERSION}")
+target_link_libraries(rchan_cli PRIVATE rchan)
+set_target_properties(rchan_cli PROPERTIES OUTPUT_NAME rchan)
+
+add_subdirectory(examples)
+include(cmake/install.cmake)
+
+pkg_check_modules(CHECK IMPORTED_TARGET check)
+if(RCHAN_TESTS AND CHECK_FOUND)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

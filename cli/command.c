@@ -1,0 +1,128 @@
+#include "cli/command.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* getopt_long's codes for flags lie past those of letters. */
+enum { FIRST_CODE = 256 };
+
+void usage_error(const struct command *command, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    fprintf(stderr, "rchan %s: ", command->name);
+    vfprintf(stderr, format, arguments);
+    fprintf(stderr, "\nSee 'rchan %s --help'.\n", command->name);
+    va_end(arguments);
+    exit(EXIT_USAGE);
+}
+
+static _Noreturn void show_help(const struct command *command) {
+    printf("Usage: rchan %s %s [options]\n\n%s.\n\n", command->name, command->words,
+           command->summary);
+    for (const struct flag *flag = command->flags; flag->name; flag++) {
+        int width = printf("  --%s %s", flag->name, flag->value_name ? flag->value_name : "");
+        printf("%*s%s\n", 27 - width, "", flag->help);
+    }
+    exit(exit_status(RCHAN_OK));
+}
+
+/* getopt_long takes any unique start of a name, which a new flag could later make ambiguous. */
+static bool is_spelled_out(const char *word, const char *name) {
+    return strcspn(word + 2, "=") == strlen(name);
+}
+
+struct arguments arguments_parse(const struct command *command, int argc, char **argv) {
+    struct arguments arguments = {.command = command};
+    struct option options[MAX_FLAGS + 1] = {{"help", no_argument, NULL, 'h'}};
+    for (int i = 0; command->flags[i].name; i++)
+        options[i + 1] = (struct option){
+            command->flags[i].name, command->flags[i].value_name ? required_argument : no_argument,
+            NULL, FIRST_CODE + i};
+    for (int code = 0; (code = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+        const char *word = argv[optind - 1 - (optarg == argv[optind - 1])];
+        if (code == 'h')
+            show_help(command);
+        if (code == ':')
+            usage_error(command, "%s needs a value", word);
+        if (code == '?' && optopt >= FIRST_CODE)
+            usage_error(command, "--%s takes no value", command->flags[optopt - FIRST_CODE].name);
+        if (code == '?' && optopt)
+            usage_error(command, "there is no option -%c", optopt);
+        if (code == '?' || !is_spelled_out(word, command->flags[code - FIRST_CODE].name))
+            usage_error(command, "there is no option %s", word);
+        arguments.values[code - FIRST_CODE] = optarg ? optarg : "";
+    }
+    arguments.words = (const char *const *)argv + optind;
+    arguments.word_count = argc - optind;
+    if (!arguments.word_count)
+        usage_error(command, "%.*s is missing", (int)strcspn(command->words, "."), command->words);
+    if (arguments.word_count > 1 && !strstr(command->words, "..."))
+        usage_error(command, "it takes one %s, and '%s' is a second", command->words,
+                    arguments.words[1]);
+    return arguments;
+}
+
+void flag_error(const struct arguments *arguments, int flag, const char *what) {
+    usage_error(arguments->command, "--%s wants %s, not '%s'", arguments->command->flags[flag].name,
+                what, arguments->values[flag]);
+}
+
+const char *read_number(const char *text, uint64_t highest, uint64_t *out) {
+    if (*text < '0' || *text > '9')
+        return NULL;
+    char *end = NULL;
+    errno = 0;
+    *out = strtoull(text, &end, 10);
+    return errno || *out > highest ? NULL : end;
+}
+
+uint64_t flag_number(const struct arguments *arguments, int flag, uint64_t lowest,
+                     uint64_t highest) {
+    uint64_t number = 0;
+    if (!arguments->values[flag])
+        return 0;
+    const char *end = read_number(arguments->values[flag], highest, &number);
+    if (end && !*end && number >= lowest)
+        return number;
+    char what[80];
+    snprintf(what, sizeof what,
+             highest < INT32_MAX ? "a whole number from %" PRIu64 " to %" PRIu64
+                                 : "a whole number from %" PRIu64 " up",
+             lowest, highest);
+    flag_error(arguments, flag, what);
+}
+
+size_t flag_bytes(const struct arguments *arguments, int flag) {
+    static const char *const units[][2] = {{"", "B"}, {"K", "KiB"}, {"M", "MiB"}, {"G", "GiB"}};
+    uint64_t number = 0;
+    if (!arguments->values[flag])
+        return 0;
+    const char *end = read_number(arguments->values[flag], INT64_MAX, &number);
+    for (int i = 0; end && number && i < 4; i++)
+        if ((!strcasecmp(end, units[i][0]) || !strcasecmp(end, units[i][1])) &&
+            number <= SIZE_MAX >> 10 * i)
+            return number << 10 * i;
+    flag_error(arguments, flag, "a size such as 65536, 64K, 8M or 1G");
+}
+
+int flag_choice(const struct arguments *arguments, int flag, const char *const *choices) {
+    if (!arguments->values[flag])
+        return 0;
+    for (int i = 0; choices[i]; i++)
+        if (!strcmp(arguments->values[flag], choices[i]))
+            return i;
+    flag_error(arguments, flag, arguments->command->flags[flag].value_name);
+}
+
+int exit_status(rchan_status status) {
+    if (!status && (fflush(stdout) || ferror(stdout)))
+        status = rchan_fail("cannot write to stdout: %s", strerror(errno));
+    if (status)
+        fprintf(stderr, "rchan: %s\n", rchan_error());
+    return status ? EXIT_FAILURE : EXIT_SUCCESS;
+}

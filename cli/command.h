@@ -1,0 +1,51 @@
+/* What the commands of `rchan` share: flags, usage errors and exit statuses. */
+#pragma once
+
+#include <rchan/rchan.h>
+
+enum { EXIT_USAGE = 2, MAX_FLAGS = 24 };
+
+struct flag {
+    const char *name;
+    const char *value_name; /* NULL if it takes none */
+    const char *help;
+};
+
+/* A command line, once it has been split. */
+struct arguments {
+    const struct command *command;
+    const char *values[MAX_FLAGS]; /* by the flag's index; NULL if it was not given */
+    const char *const *words;
+    size_t word_count;
+};
+
+struct command {
+    const char *name;
+    const char *words; /* what it takes beside flags; it ends in "..." if there may be several */
+    const char *summary;
+    int (*run)(const struct arguments *arguments); /* returns the exit status */
+    struct flag flags[MAX_FLAGS];
+};
+
+extern const struct command write_command, inspect_command, load_command;
+
+/* argv[0] is the command's name. On --help or wrong usage it exits, as those below do too. */
+struct arguments arguments_parse(const struct command *command, int argc, char **argv);
+
+_Noreturn void usage_error(const struct command *command, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* "--flag wants WHAT, not 'value'". */
+_Noreturn void flag_error(const struct arguments *arguments, int flag, const char *what);
+
+/* Each gives 0 for a flag that was not given. `choices` ends with NULL. */
+uint64_t flag_number(const struct arguments *arguments, int flag, uint64_t lowest,
+                     uint64_t highest);
+size_t flag_bytes(const struct arguments *arguments, int flag);
+int flag_choice(const struct arguments *arguments, int flag, const char *const *choices);
+
+/* Reads digits, and returns what follows them; NULL if there are none or they pass `highest`. */
+const char *read_number(const char *text, uint64_t highest, uint64_t *out);
+
+/* Prints the error if there is one, and gives the exit status. */
+int exit_status(rchan_status status);

@@ -1,0 +1,115 @@
+#include "cli/command.h"
+#include "cli/progress.h"
+#include "cli/report.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    WORKERS,
+    DEVICE,
+    INTO,
+    ROWS,
+    TILE_ROWS,
+    TILES_PER_WORKER,
+    SMALLEST_TILE,
+    LARGEST_TILE,
+    READ_THREADS,
+    STATS,
+    CHECKSUM,
+    OUT,
+    JSON
+};
+
+/* An end that is left out is -1, until the source is known. */
+static rchan_rows read_rows(const struct arguments *arguments) {
+    const char *at = arguments->values[ROWS] ? arguments->values[ROWS] : ":";
+    uint64_t first = 0;
+    uint64_t end = UINT64_MAX;
+    if (*at != ':')
+        at = read_number(at, INT64_MAX, &first);
+    if (!at || *at++ != ':' || (*at && !(at = read_number(at, INT64_MAX, &end))) || *at ||
+        first > end)
+        flag_error(arguments, ROWS, "a range such as 100:200, 100: or :200");
+    return (rchan_rows){(int64_t)first, (int64_t)end};
+}
+
+static rchan_load_options read_options(const struct arguments *arguments) {
+    static const char *const devices[] = {"auto", "cpu", "gpu", NULL};
+    static const char *const destinations[] = {"tiles", "array", "none", NULL};
+    if (arguments->values[TILE_ROWS] && arguments->values[TILES_PER_WORKER])
+        usage_error(arguments->command, "give --tile-rows or --tiles-per-worker, not both");
+    if (arguments->values[OUT] && !arguments->values[OUT][0])
+        flag_error(arguments, OUT, "a file's name");
+    return (rchan_load_options){
+        .device = flag_choice(arguments, DEVICE, devices),
+        .into = flag_choice(arguments, INTO, destinations),
+        .tile_rows = (int64_t)flag_number(arguments, TILE_ROWS, 1, INT64_MAX),
+        .tiles_per_worker = (int)flag_number(arguments, TILES_PER_WORKER, 1, INT32_MAX),
+        .smallest_tile = flag_bytes(arguments, SMALLEST_TILE),
+        .largest_tile = flag_bytes(arguments, LARGEST_TILE),
+        .threads = (int)flag_number(arguments, READ_THREADS, 1, 256),
+        .stats = arguments->values[STATS],
+        .checksum = arguments->values[CHECKSUM],
+        .out = arguments->values[OUT],
+    };
+}
+
+static int run(const struct arguments *arguments) {
+    rchan_load_options options = read_options(arguments);
+    rchan_rows rows = read_rows(arguments);
+    int workers = (int)flag_number(arguments, WORKERS, 0, 1000);
+    struct progress progress = progress_start();
+    options.rows = &rows;
+    options.progress = isatty(STDERR_FILENO) ? progress_draw : NULL;
+    options.progress_context = &progress;
+
+    RCHAN_AUTO rchan_source *source = NULL;
+    rchan_load_plan plan;
+    rchan_status status = rchan_source_open(&source, arguments->words, arguments->word_count);
+    if (!status && rows.end < 0)
+        rows.end = rchan_source_layout(source)->shape[0];
+    if (status || (status = rchan_load_check(&plan, source, &options)))
+        return exit_status(status);
+    if (plan.fallback[0])
+        fprintf(stderr, "rchan: loading into host memory, as %s\n", plan.fallback);
+    if (!arguments->values[WORKERS])
+        workers = plan.workers;
+    if ((status = rchan_init(0, NULL)) || (status = rchan_addprocs(workers, NULL)))
+        return exit_status(status);
+
+    RCHAN_AUTO rchan_dataset *dataset = NULL;
+    double seconds_before = progress_seconds(&progress);
+    status = rchan_load(&dataset, source, &options);
+    progress_erase(&progress);
+    if (status)
+        return exit_status(status);
+    struct finished_load load = {dataset, &options, rchan_source_shards(source),
+                                 seconds_before + rchan_dataset_report(dataset)->seconds};
+    return exit_status(arguments->values[JSON] ? print_load_json(&load) : print_load(&load));
+}
+
+const struct command load_command = {
+    "load",
+    "SOURCE...",
+    "Load the shards in some files, folders or globs into GPU or host memory",
+    run,
+    {
+        [WORKERS] = {"workers", "N",
+                     "processes; 0 loads in this one (default: one per GPU or core)"},
+        [DEVICE] = {"device", "auto|cpu|gpu", "auto takes a GPU if there is one (default)"},
+        [INTO] = {"into", "tiles|array|none",
+                  "the workers' memory (default), one array, or streamed"},
+        [ROWS] = {"rows", "LO:HI", "only rows from LO up to, but not including, HI"},
+        [TILE_ROWS] = {"tile-rows", "R", "rows in a tile; it overrides the next three"},
+        [TILES_PER_WORKER] = {"tiles-per-worker", "K", "default 8"},
+        [SMALLEST_TILE] = {"smallest-tile", "SIZE", "default 1M"},
+        [LARGEST_TILE] = {"largest-tile", "SIZE",
+                          "default none; when streamed 8M, or 256M on a GPU"},
+        [READ_THREADS] = {"read-threads", "N", "in each worker (default: its share of the cores)"},
+        [STATS] = {"stats", NULL, "count, NaNs, sum, min, max and mean"},
+        [CHECKSUM] = {"checksum", NULL, "zlib's crc32 of the rows, read back from memory"},
+        [OUT] = {"out", "FILE.npy", "also write the rows to one file"},
+        [JSON] = {"json", NULL, "print one JSON object"},
+    },
+};

@@ -1,0 +1,58 @@
+/* The jobs-and-results program of Julia's manual: four workers take twelve jobs from one channel,
+ * and put what they did in another. */
+#include <rchan/rchan.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum { WORKERS = 4, CAPACITY = 32, JOBS = 12 };
+
+static rchan_status do_work(const rchan_value *args, rchan_value **result, void *context) {
+    (void)result, (void)context;
+    RCHAN_AUTO rchan_channel *jobs = NULL;
+    RCHAN_AUTO rchan_channel *results = NULL;
+    rchan_status status = rchan_unpack(args, &jobs, &results);
+    srand48(rchan_myid());
+    for (int job = 0; !status && !(status = rchan_take(jobs, &job));) {
+        double seconds = drand48();
+        nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL); /* the real work */
+        status = rchan_put(results, job, seconds, rchan_myid());
+    }
+    return status == RCHAN_CLOSED ? RCHAN_OK : status;
+}
+
+static void check(rchan_status status) {
+    if (status) {
+        fprintf(stderr, "jobs: %s\n", rchan_error());
+        exit(EXIT_FAILURE);
+    }
+}
+
+int main(int argc, char **argv) {
+    check(rchan_register("do_work", do_work, NULL));
+    check(rchan_init(argc, argv));
+    check(rchan_addprocs(WORKERS, NULL));
+
+    RCHAN_AUTO rchan_channel *jobs = NULL;
+    RCHAN_AUTO rchan_channel *results = NULL;
+    check(rchan_channel_new(&jobs, rchan_myid(), CAPACITY, "int"));
+    check(rchan_channel_new(&results, rchan_myid(), CAPACITY, "int,float,int"));
+
+    for (int job = 1; job <= JOBS; job++)
+        check(rchan_put(jobs, job));
+    check(rchan_close(jobs, NULL));
+
+    int workers[WORKERS];
+    rchan_workers(workers, WORKERS);
+    for (int i = 0; i < WORKERS; i++)
+        check(rchan_remote_do(workers[i], "do_work", jobs, results));
+
+    for (int i = 0; i < JOBS; i++) {
+        int job = 0;
+        int where = 0;
+        double seconds = 0;
+        check(rchan_take(results, &job, &seconds, &where));
+        printf("%d finished in %.2f seconds on worker %d\n", job, seconds, where);
+    }
+}

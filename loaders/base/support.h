@@ -1,0 +1,39 @@
+/* Small things that the whole loader uses. It stands on the public API, so it has its own. */
+#pragma once
+
+#include <rchan/rchan.h>
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h> /* MIN and MAX */
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+
+#define fail_allocation() rchan_fail_with(RCHAN_NO_MEMORY, "out of memory")
+
+/* From errno: "PATH: cannot ACTION: why". */
+rchan_status fail_file(const char *path, const char *action);
+
+/* Puts "SUBJECT: " before the present error, unless the status is RCHAN_OK. Returns the status. */
+rchan_status blame(rchan_status status, const char *subject);
+
+static inline void free_at(void *address) { free(*(void **)address); }
+#define FREE_AUTO __attribute__((cleanup(free_at)))
+
+/* As asprintf; NULL when out of memory. */
+char *string_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+static inline uint64_t divide_up(uint64_t a, uint64_t b) { return a / b + (a % b != 0); }
+
+static inline double gigabytes(size_t bytes) { return (double)bytes / 1e9; }
+
+/* On the monotonic clock. */
+double seconds_now(void);
+
+/* Gives the caller a handle that is also held by an RCHAN_AUTO variable. It is RCHAN_OK. */
+#define hand_out(out, handle) (rchan_retain(handle), *(out) = (handle), RCHAN_OK)
+
+/* For a call that can succeed although a step failed: on RCHAN_OK it brings back the sentence that
+ * the call found. It returns the status. */
+rchan_status keep_error(rchan_status status, const char *before);

@@ -1,0 +1,178 @@
+/* The GPU driver on the CUDA runtime. It uses per-thread default streams, so that no thread's
+ * download or kernel waits for another's. */
+#include "loaders/devices/gpu_driver.h"
+
+#include <algorithm>
+#include <cstring>
+#include <cub/block/block_reduce.cuh>
+#include <cuda_fp16.h>
+
+namespace {
+
+/* A failure is also cleared, or a tile function's own check would find it. */
+const char *problem_of(cudaError_t error) {
+    if (!error)
+        return nullptr;
+    cudaGetLastError();
+    return cudaGetErrorString(error);
+}
+
+const char *count(int *out) {
+    int driver = 0;
+    if (!cudaDriverGetVersion(&driver) && !driver)
+        return "no NVIDIA driver is installed";
+    return problem_of(cudaGetDeviceCount(out));
+}
+
+/* Asking what is free would cost a context on that GPU. */
+const char *capacity(size_t *out, int device) {
+    cudaDeviceProp properties{};
+    cudaError_t error = cudaGetDeviceProperties(&properties, device);
+    *out = properties.totalGlobalMem;
+    return problem_of(error);
+}
+
+const char *use(int device) { return problem_of(cudaSetDevice(device)); }
+
+const char *allocate(void **out, size_t size) { return problem_of(cudaMalloc(out, size)); }
+
+void release(void *memory) { problem_of(cudaFree(memory)); }
+
+static_assert(sizeof(gpu_ticket) == sizeof(cudaIpcMemHandle_t), "a ticket is an IPC handle");
+
+const char *share(gpu_ticket *out, void *memory) {
+    cudaIpcMemHandle_t handle{};
+    cudaError_t error = cudaIpcGetMemHandle(&handle, memory);
+    std::memcpy(out, &handle, sizeof handle);
+    return problem_of(error);
+}
+
+const char *attach(void **out, const gpu_ticket *ticket) {
+    cudaIpcMemHandle_t handle;
+    std::memcpy(&handle, ticket, sizeof handle);
+    return problem_of(cudaIpcOpenMemHandle(out, handle, cudaIpcMemLazyEnablePeerAccess));
+}
+
+void detach(void *memory) { problem_of(cudaIpcCloseMemHandle(memory)); }
+
+cudaStream_t stream_of(const gpu_stage *stage) { return static_cast<cudaStream_t>(stage->stream); }
+
+const char *stage_open(gpu_stage *stage, size_t size) {
+    cudaStream_t stream = nullptr;
+    if (cudaError_t error = cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking))
+        return problem_of(error);
+    stage->stream = stream;
+    return problem_of(cudaMallocHost(&stage->buffer, size));
+}
+
+const char *stage_upload(gpu_stage *stage, void *to, size_t size) {
+    return problem_of(
+        cudaMemcpyAsync(to, stage->buffer, size, cudaMemcpyHostToDevice, stream_of(stage)));
+}
+
+const char *stage_wait(gpu_stage *stage) {
+    return problem_of(cudaStreamSynchronize(stream_of(stage)));
+}
+
+void stage_close(gpu_stage *stage) {
+    if (stage->stream) {
+        stage_wait(stage);
+        problem_of(cudaStreamDestroy(stream_of(stage)));
+    }
+    if (stage->buffer)
+        problem_of(cudaFreeHost(stage->buffer));
+}
+
+const char *download(void *to, const void *from, size_t size) {
+    cudaError_t error =
+        cudaMemcpyAsync(to, from, size, cudaMemcpyDeviceToHost, cudaStreamPerThread);
+    return problem_of(error ? error : cudaStreamSynchronize(cudaStreamPerThread));
+}
+
+constexpr unsigned THREADS = 256;
+constexpr unsigned MAX_BLOCKS = 1024;
+
+struct truth {
+    uint8_t byte;
+};
+
+template <typename T> __device__ double value_of(T number) { return static_cast<double>(number); }
+__device__ double value_of(truth number) { return number.byte != 0; }
+__device__ double value_of(__half number) { return __half2float(number); }
+
+struct merged {
+    __device__ sums operator()(sums a, const sums &b) const {
+        sums_merge(&a, b);
+        return a;
+    }
+};
+
+/* Each block leaves its own sums, so the result does not depend on the order that they run in. */
+template <typename T> __global__ void add_blocks(sums *out, const T *numbers, size_t length) {
+    sums own = sums_empty();
+    size_t stride = size_t{gridDim.x} * THREADS;
+    for (size_t i = size_t{blockIdx.x} * THREADS + threadIdx.x; i < length; i += stride) {
+        double number = value_of(numbers[i]);
+        bool is_nan = isnan(number);
+        sums_merge(&own, sums{1, is_nan, is_nan ? 0 : number, number, number});
+    }
+    using reduction = cub::BlockReduce<sums, THREADS>;
+    __shared__ typename reduction::TempStorage storage;
+    sums all = reduction(storage).Reduce(own, merged{});
+    if (threadIdx.x == 0)
+        out[blockIdx.x] = all;
+}
+
+template <typename T> const char *add_as(sums *total, const void *data, size_t length) {
+    auto blocks = static_cast<unsigned>(std::min<size_t>(length / THREADS + 1, MAX_BLOCKS));
+    sums *on_device = nullptr;
+    if (cudaError_t error = cudaMalloc(&on_device, blocks * sizeof(sums)))
+        return problem_of(error);
+    add_blocks<<<blocks, THREADS, 0, cudaStreamPerThread>>>(on_device, static_cast<const T *>(data),
+                                                            length);
+    sums parts[MAX_BLOCKS];
+    const char *problem = problem_of(cudaGetLastError());
+    if (!problem)
+        problem = download(parts, on_device, blocks * sizeof(sums));
+    for (unsigned i = 0; !problem && i < blocks; i++)
+        sums_merge(total, parts[i]);
+    release(on_device);
+    return problem;
+}
+
+const char *add(sums *total, const void *data, size_t length, char kind, size_t size) {
+    static const struct {
+        char kind;
+        size_t size;
+        const char *(*add)(sums *total, const void *data, size_t length);
+    } adders[] = {
+        {'b', 1, add_as<truth>},    {'i', 1, add_as<int8_t>},   {'i', 2, add_as<int16_t>},
+        {'i', 4, add_as<int32_t>},  {'i', 8, add_as<int64_t>},  {'u', 1, add_as<uint8_t>},
+        {'u', 2, add_as<uint16_t>}, {'u', 4, add_as<uint32_t>}, {'u', 8, add_as<uint64_t>},
+        {'f', 2, add_as<__half>},   {'f', 4, add_as<float>},    {'f', 8, add_as<double>},
+    };
+    for (const auto &adder : adders)
+        if (adder.kind == kind && adder.size == size)
+            return adder.add(total, data, length);
+    return "it has no kernel for this dtype";
+}
+
+} // namespace
+
+extern "C" const gpu_driver rchan_gpu_driver = {
+    GPU_DRIVER_VERSION,
+    count,
+    capacity,
+    use,
+    allocate,
+    release,
+    share,
+    attach,
+    detach,
+    stage_open,
+    stage_upload,
+    stage_wait,
+    stage_close,
+    download,
+    add,
+};

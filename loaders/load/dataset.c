@@ -1,0 +1,89 @@
+#include "loaders/load/dataset.h"
+
+#include "loaders/base/support.h"
+#include "loaders/load/resident.h"
+#include "loaders/source/source.h"
+
+#include <inttypes.h>
+
+void tile_vacate(struct tile *tile) {
+    rchan_release(tile->report.value);
+    rchan_release(tile->resident);
+    tile->report.worker = 0;
+    tile->report.value = NULL;
+    tile->resident = NULL;
+    tile->digested = false;
+}
+
+static void dataset_destroy(void *handle) {
+    rchan_dataset *dataset = handle;
+    for (size_t i = 0; i < dataset->report.tiles; i++)
+        tile_vacate(&dataset->tiles[i]);
+    rchan_release(dataset->array);
+    rchan_release(dataset->job);
+}
+
+rchan_status dataset_new(rchan_dataset **out, struct job *job) {
+    const struct tiling *tiling = &job->tiling;
+    rchan_status status = rchan_handle_new(
+        (void **)out, sizeof **out + tiling->tiles * sizeof(struct tile), dataset_destroy);
+    if (status)
+        return status;
+    rchan_dataset *dataset = *out;
+    dataset->report.layout =
+        source_layout_of(job->source, rows_count(tiling->rows), dataset->shape);
+    dataset->report.device = job->gpus ? RCHAN_DEVICE_GPU : RCHAN_DEVICE_CPU;
+    dataset->report.tiles = tiling->tiles;
+    for (size_t i = 0; i < tiling->tiles; i++) {
+        rchan_rows rows = tiling_rows_of(tiling, i);
+        dataset->tiles[i].report = (rchan_tile_report){
+            i, rows.first, rows_count(rows), job_span(job, i, NULL).size, .io = "posix_buffered"};
+    }
+    return hand_out(&dataset->job, job);
+}
+
+void dataset_sum_up(rchan_dataset *dataset) {
+    rchan_load_report *report = &dataset->report;
+    struct digest whole = {.sums = sums_empty()};
+    for (const struct tile *tile = dataset->tiles; tile < dataset->tiles + report->tiles; tile++) {
+        report->retried_tiles += tile->retried;
+        if (tile->digested)
+            digest_append(&whole, &tile->digest, tile->report.bytes);
+    }
+    report->data = dataset->array ? dataset->array->data : NULL;
+    report->crc32 = dataset->job->checksum ? whole.crc32 : 0;
+    report->stats = digest_stats(&whole);
+}
+
+const rchan_load_report *rchan_dataset_report(const rchan_dataset *dataset) {
+    return dataset ? &dataset->report : NULL;
+}
+
+const rchan_tile_report *rchan_dataset_tile(const rchan_dataset *dataset, size_t index) {
+    return dataset && index < dataset->report.tiles ? &dataset->tiles[index].report : NULL;
+}
+
+rchan_status rchan_dataset_read(const rchan_dataset *dataset, rchan_rows rows, void *buffer) {
+    if (!dataset || !buffer)
+        return rchan_fail_with(RCHAN_INVALID, "rchan_dataset_read needs a dataset and a buffer");
+    if (dataset->job->into == RCHAN_INTO_NONE)
+        return rchan_fail_with(RCHAN_INVALID, "a load into RCHAN_INTO_NONE keeps no rows to read");
+    if (rows.first < 0 || rows.first > rows.end || rows.end > dataset->shape[0])
+        return rchan_fail_with(RCHAN_INVALID,
+                               "the rows %" PRId64 ":%" PRId64
+                               " are not a range within the dataset's 0:%" PRId64,
+                               rows.first, rows.end, dataset->shape[0]);
+    size_t row_bytes = dataset->report.layout.row_bytes;
+    size_t start = rows.first * row_bytes;
+    size_t size = rows_count(rows) * row_bytes;
+    if (dataset->array)
+        return block_read(dataset->array, start, size, buffer);
+    size_t tile_bytes = dataset->job->tiling.tile_rows * row_bytes;
+    rchan_status status = RCHAN_OK;
+    for (size_t at = start, part = 0; !status && at < start + size; at += part) {
+        part = MIN(start + size - at, tile_bytes - at % tile_bytes);
+        status = resident_read(dataset->tiles[at / tile_bytes].resident, at % tile_bytes, part,
+                               (char *)buffer + (at - start));
+    }
+    return status;
+}

@@ -1,0 +1,157 @@
+#include "loaders/load/farm.h"
+
+#include "loaders/base/support.h"
+#include "loaders/load/outcome.h"
+#include "loaders/load/worker.h"
+
+#include <stdio.h>
+
+/* It listens before it asks who is there, so that no death falls between the two. */
+rchan_status farm_open(struct farm *farm) {
+    rchan_status status = rchan_notices(&farm->notices);
+    if (status || (status = rchan_channel_new(&farm->jobs, rchan_myid(), RCHAN_UNBOUNDED, "int")) ||
+        (status = rchan_channel_new(&farm->results, rchan_myid(), RCHAN_UNBOUNDED, "int,any")))
+        return status;
+    size_t capacity = rchan_workers(NULL, 0);
+    FREE_AUTO int *ids = calloc(capacity, sizeof *ids);
+    if (!ids || !(farm->hands = calloc(capacity, sizeof *farm->hands)))
+        return fail_allocation();
+    size_t present = rchan_workers(ids, capacity);
+    farm->hand_count = MIN(present, capacity);
+    for (size_t i = 0; i < farm->hand_count; i++)
+        farm->hands[i].id = ids[i];
+    return RCHAN_OK;
+}
+
+rchan_status farm_start(struct farm *farm, const rchan_value *job) {
+    const rchan_dataset *dataset = farm->dataset;
+    RCHAN_AUTO rchan_value *array = NULL;
+    rchan_status status = dataset->array ? block_pack(&array, dataset->array) : rchan_pack(&array);
+    for (size_t tile = 0; !status && tile < dataset->report.tiles; tile++)
+        status = rchan_put(farm->jobs, tile);
+    for (struct hand *hand = farm->hands; !status && hand < farm->hands + farm->hand_count;
+         hand++) {
+        status = worker_start(&hand->call, hand->id, job, array, farm->jobs, farm->results);
+        farm->living += !status;
+        if (status == RCHAN_DIED)
+            status = farm_lose(farm, hand->id, rchan_error());
+    }
+    return status;
+}
+
+static struct hand *find_hand(const struct farm *farm, int worker) {
+    for (struct hand *hand = farm->hands; hand < farm->hands + farm->hand_count; hand++)
+        if (hand->id == worker)
+            return hand;
+    return NULL;
+}
+
+static rchan_status requeue(struct farm *farm, struct tile *tile) {
+    farm->tiles_in_place--;
+    farm->bytes_in_place -= tile->report.bytes;
+    tile->retried = true;
+    tile_vacate(tile);
+    return rchan_put(farm->jobs, tile->report.index);
+}
+
+rchan_status farm_lose(struct farm *farm, int worker, const char *epitaph) {
+    struct hand *hand = find_hand(farm, worker);
+    if (!hand)
+        return RCHAN_OK;
+    snprintf(farm->epitaph, sizeof farm->epitaph, "%s", epitaph);
+    farm->living -= hand->call != NULL;
+    rchan_release(hand->call);
+    hand->call = NULL;
+    rchan_status status = RCHAN_OK;
+    for (size_t i = 0; !status && i < farm->dataset->report.tiles; i++) {
+        struct tile *tile = &farm->dataset->tiles[i];
+        if (tile->resident && tile->report.worker == worker)
+            status = requeue(farm, tile);
+    }
+    return status;
+}
+
+static rchan_status take_notice(struct farm *farm, const rchan_value *notice) {
+    RCHAN_AUTO const char *event = NULL;
+    RCHAN_AUTO const char *sentence = NULL;
+    int worker = 0;
+    rchan_status status = rchan_unpack(notice, &event, &worker, &sentence);
+    return status || !strcmp(event, "joined") ? status : farm_lose(farm, worker, sentence);
+}
+
+static rchan_status keep_remains(struct tile *tile, const struct job *job,
+                                 const rchan_value *remains) {
+    if (job->into == RCHAN_INTO_TILES)
+        return rchan_unpack(remains, &tile->resident);
+    tile->digested = job->into == RCHAN_INTO_NONE && digest_wanted(job);
+    return tile->digested ? digest_unpack(&tile->digest, remains) : RCHAN_OK;
+}
+
+static rchan_status take_result(struct farm *farm, const rchan_value *outcome) {
+    rchan_dataset *dataset = farm->dataset;
+    RCHAN_AUTO rchan_value *result = NULL;
+    RCHAN_AUTO rchan_value *remains = NULL;
+    size_t index = 0;
+    int attempt = 0;
+    rchan_status status = outcome_unpack(&result, outcome);
+    if (status || (status = rchan_value_at(result, 0, &index)))
+        return status;
+    struct tile *tile = &dataset->tiles[index];
+    rchan_tile_report *report = &tile->report;
+    if ((status = rchan_unpack(result, &index, &attempt, &report->worker, &report->seconds,
+                               &report->value, &remains)) ||
+        (status = keep_remains(tile, dataset->job, remains)))
+        return status;
+    tile->retried |= attempt > 1;
+    farm->tiles_in_place++;
+    farm->bytes_in_place += report->bytes;
+    if (tile->resident && !find_hand(farm, report->worker)->call) /* its death was heard of first */
+        return requeue(farm, tile);
+    if (!farm->progress)
+        return RCHAN_OK;
+    return farm->progress(report, farm->bytes_in_place, dataset->report.layout.bytes,
+                          farm->progress_context);
+}
+
+/* With nothing to take, the load has either a worker to wait for or a reason to end. */
+static rchan_status check_hope(const struct farm *farm) {
+    if (rchan_join(farm->jobs, 0) == RCHAN_FAILED)
+        return rchan_fail("a tile ends each worker that reads it (%s); in the jobs channel, %s",
+                          farm->epitaph, rchan_error());
+    return farm->living
+               ? RCHAN_OK
+               : rchan_fail_with(RCHAN_DIED, "no worker is left to load: %s", farm->epitaph);
+}
+
+rchan_status farm_collect(struct farm *farm) {
+    rchan_channel *const channels[] = {farm->results, farm->notices};
+    rchan_status status = RCHAN_OK;
+    while (!status && farm->tiles_in_place < farm->dataset->report.tiles) {
+        RCHAN_AUTO rchan_value *item = NULL;
+        size_t which = 0;
+        status = rchan_select(channels, 2, 0, &which, &item);
+        if (status == RCHAN_TIMEOUT && !(status = check_hope(farm)))
+            status = rchan_select(channels, 2, RCHAN_FOREVER, &which, &item);
+        if (!status)
+            status = which ? take_notice(farm, item) : take_result(farm, item);
+    }
+    return status;
+}
+
+/* A worker stops at its next reply or lease, and a dead one has exited. */
+void farm_close(struct farm *farm) {
+    FREE_AUTO char *error = strdup(rchan_error());
+    rchan_close(farm->results, NULL);
+    rchan_close(farm->jobs, NULL);
+    for (size_t tile = 0; !rchan_take_within(farm->jobs, 0, &tile);)
+        continue;
+    for (size_t i = 0; i < farm->hand_count; i++) {
+        rchan_wait(farm->hands[i].call, RCHAN_FOREVER);
+        rchan_release(farm->hands[i].call);
+    }
+    free(farm->hands);
+    rchan_release(farm->jobs);
+    rchan_release(farm->results);
+    rchan_release(farm->notices);
+    keep_error(RCHAN_OK, error);
+}

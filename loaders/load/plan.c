@@ -1,0 +1,120 @@
+#include "loaders/load/plan.h"
+
+#include "loaders/base/parallel.h"
+#include "loaders/base/support.h"
+#include "loaders/devices/block.h"
+#include "loaders/load/output.h"
+#include "loaders/load/tile_function.h"
+#include "loaders/source/source.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* More processes than this, or one for less data than this, cost more to start than they save. */
+enum { MAX_HOST_WORKERS = 32, BYTES_PER_HOST_WORKER = 16 << 20 };
+
+/* Even on few cores, a second thread keeps a GPU's copies going while the first waits for a disk.
+ */
+enum { FEWEST_GPU_THREADS = 2, MOST_THREADS = 16 };
+
+static rchan_status check_options(const rchan_source *source, const rchan_load_options *options) {
+    rchan_rows rows = rows_wanted(source, options);
+    if ((unsigned)options->device > RCHAN_DEVICE_GPU || (unsigned)options->into > RCHAN_INTO_NONE)
+        return rchan_fail_with(RCHAN_INVALID, "the options name an unknown device or destination");
+    if (options->tile_rows < 0 || options->tiles_per_worker < 0)
+        return rchan_fail_with(RCHAN_INVALID, "tile_rows or tiles_per_worker is negative");
+    if (options->threads < 0 || options->threads > MAX_LANES)
+        return rchan_fail_with(RCHAN_INVALID, "a worker reads with 1 to %d threads, not %d",
+                               MAX_LANES, options->threads);
+    if (options->largest_tile && options->smallest_tile > options->largest_tile)
+        return rchan_fail_with(RCHAN_INVALID, "the smallest tile is larger than the largest");
+    if (rows.first < 0 || rows.first > rows.end || rows.end > source->shape[0])
+        return rchan_fail_with(RCHAN_INVALID,
+                               "the rows %" PRId64 ":%" PRId64
+                               " are not a range within the source's 0:%" PRId64,
+                               rows.first, rows.end, source->shape[0]);
+    if (options->stats && !strchr("biuf", source->element.kind))
+        return rchan_fail_with(RCHAN_TYPE, "stats need real numbers, but the dtype is %s",
+                               source->element.name);
+    return options->function ? tile_function_find(&(struct tile_callable){0}, options->function)
+                             : RCHAN_OK;
+}
+
+static rchan_status choose_device(struct plan *plan) {
+    rchan_device wanted = plan->options.device;
+    rchan_status status =
+        wanted == RCHAN_DEVICE_CPU ? RCHAN_OK : gpus_find(&plan->site.gpu, &plan->gpus);
+    if (status && wanted == RCHAN_DEVICE_GPU)
+        return rchan_fail_with(status, "%s; load into host memory with --device cpu",
+                               rchan_error());
+    if (status)
+        snprintf(plan->advice.fallback, sizeof plan->advice.fallback, "%s", rchan_error());
+    if (plan->options.into == RCHAN_INTO_ARRAY)
+        plan->gpus = MIN(plan->gpus, 1);
+    plan->advice.device = plan->options.device = plan->gpus ? RCHAN_DEVICE_GPU : RCHAN_DEVICE_CPU;
+    return RCHAN_OK;
+}
+
+static rchan_status measure_room(size_t *room, const struct plan *plan, size_t workers) {
+    *room = plan->gpus ? 0 : rchan_memory_available();
+    rchan_status status = RCHAN_OK;
+    for (struct site site = plan->site; !status && site.device < MIN(plan->gpus, (int)workers);
+         site.device++) {
+        size_t capacity = 0;
+        status = site_check(site, "give its size", site.gpu->capacity(&capacity, site.device));
+        *room += capacity;
+    }
+    return status;
+}
+
+static rchan_status check_memory(const struct plan *plan, size_t row_bytes, size_t workers) {
+    const struct tiling *tiling = &plan->tiling;
+    bool streams = plan->options.into == RCHAN_INTO_NONE;
+    size_t rows = streams && workers < tiling->tiles ? workers * tiling->tile_rows
+                                                     : (size_t)rows_count(tiling->rows);
+    size_t room = 0;
+    rchan_status status = measure_room(&room, plan, workers);
+    if (status || rows * row_bytes <= room)
+        return status;
+    return rchan_fail_with(
+        RCHAN_NO_MEMORY, "the load needs %.3g GB, but %.3g GB of %s memory is available; %s",
+        gigabytes(rows * row_bytes), gigabytes(room), plan->gpus ? "GPU" : "host",
+        streams ? "use smaller tiles or fewer workers" : STREAM_HINT);
+}
+
+rchan_status plan_make(struct plan *plan, const rchan_source *source,
+                       const rchan_load_options *options, size_t workers) {
+    *plan = (struct plan){.options = options ? *options : (rchan_load_options){0}};
+    options = &plan->options;
+    rchan_status status = check_options(source, options);
+    if (status || (status = choose_device(plan)))
+        return status;
+    size_t row_bytes = source->layout.row_bytes;
+    size_t by_size =
+        1 + rows_count(rows_wanted(source, options)) * row_bytes / BYTES_PER_HOST_WORKER;
+    size_t cores = core_count();
+    plan->advice.workers =
+        plan->gpus ? plan->gpus : (int)MIN(MIN(cores, by_size), MAX_HOST_WORKERS);
+    workers = workers ? workers : (size_t)plan->advice.workers;
+    size_t fewest_threads = plan->gpus ? FEWEST_GPU_THREADS : 1;
+    if (!options->threads)
+        plan->options.threads = (int)MIN(MAX(cores / workers, fewest_threads), MOST_THREADS);
+    status = tiling_choose(&plan->tiling, source, options, workers);
+    return status ? status : check_memory(plan, row_bytes, workers);
+}
+
+rchan_status rchan_load_check(rchan_load_plan *out, const rchan_source *source,
+                              const rchan_load_options *options) {
+    if (!out || !source)
+        return rchan_fail_with(RCHAN_INVALID, "rchan_load_check needs an out and a source");
+    FREE_AUTO char *error_before = strdup(rchan_error());
+    struct plan plan;
+    DRAFT_AUTO struct draft trial = {0};
+    rchan_status status = plan_make(&plan, source, options, 0);
+    if (!status && plan.options.out)
+        status = output_open(&trial, &(size_t){0}, plan.options.out, source,
+                             rows_count(plan.tiling.rows));
+    if (!status)
+        *out = plan.advice;
+    return keep_error(status, error_before);
+}

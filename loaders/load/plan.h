@@ -1,0 +1,18 @@
+/* Checking a load's options against the source and the machine, and settling what they leave open.
+ */
+#pragma once
+
+#include "loaders/devices/site.h"
+#include "loaders/load/tiling.h"
+
+struct plan {
+    rchan_load_options options; /* with the device and the threads settled */
+    rchan_load_plan advice;
+    struct site site; /* the caller's */
+    int gpus;         /* that the workers share; 0 on the host */
+    struct tiling tiling;
+};
+
+/* With 0 workers, it plans for as many as it advises. */
+rchan_status plan_make(struct plan *plan, const rchan_source *source,
+                       const rchan_load_options *options, size_t workers);

@@ -1,0 +1,21 @@
+/* How rows are cut into tiles. Nothing else computes a tile's size or place. */
+#pragma once
+
+#include <rchan/load.h>
+
+struct tiling {
+    rchan_rows rows; /* of the source */
+    int64_t tile_rows;
+    size_t tiles;
+};
+
+/* The options have been checked, and their device is CPU or GPU. RCHAN_LIMIT for too many tiles. */
+rchan_status tiling_choose(struct tiling *out, const rchan_source *source,
+                           const rchan_load_options *options, size_t workers);
+
+/* The rows that the options ask for. */
+rchan_rows rows_wanted(const rchan_source *source, const rchan_load_options *options);
+
+rchan_rows tiling_rows_of(const struct tiling *tiling, size_t tile);
+
+static inline int64_t rows_count(rchan_rows rows) { return rows.end - rows.first; }

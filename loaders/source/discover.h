@@ -1,0 +1,19 @@
+/* From the files, folders and globs that a user names to the paths of the shards, in order. */
+#pragma once
+
+#include <rchan/status.h>
+
+struct paths {
+    char **at;
+    size_t count, capacity;
+};
+
+/* It finds at least one. `out` starts zeroed; clear it whatever this returns. */
+rchan_status discover(struct paths *out, const char *const *sources, size_t count);
+
+/* Adds the path of each entry of a folder that `wanted` accepts, in no order. */
+rchan_status paths_add_folder(struct paths *paths, const char *folder,
+                              bool (*wanted)(const char *path));
+
+void paths_clear(struct paths *paths);
+#define PATHS_AUTO __attribute__((cleanup(paths_clear)))

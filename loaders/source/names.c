@@ -1,0 +1,143 @@
+#include "loaders/source/names.h"
+
+#include "loaders/base/support.h"
+
+#include <inttypes.h>
+
+/* A sequence that starts this high is of dates or times, and one whose steps are all this wide is
+ * of offsets or epochs. Neither is plain counting. */
+enum { FIRST_DATE = 100000, WIDE_STEP = 10 };
+
+static size_t digits_at(const char *text) { return strspn(text, "0123456789"); }
+
+static int compare_numbers(const char *a, const char *b) {
+    a += strspn(a, "0");
+    b += strspn(b, "0");
+    if (digits_at(a) != digits_at(b))
+        return digits_at(a) < digits_at(b) ? -1 : 1;
+    return memcmp(a, b, digits_at(a));
+}
+
+/* Without `numbers`, any two numbers are equal, and so are the names of one family. */
+static int compare(const char *a, const char *b, bool numbers) {
+    while (*a || *b) {
+        bool both = digits_at(a) && digits_at(b);
+        int order = !both ? (uint8_t)*a - (uint8_t)*b : numbers ? compare_numbers(a, b) : 0;
+        if (order)
+            return order;
+        a += both ? digits_at(a) : 1;
+        b += both ? digits_at(b) : 1;
+    }
+    return 0;
+}
+
+static int by_number(const void *left, const void *right) {
+    const char *a = *(char *const *)left;
+    const char *b = *(char *const *)right;
+    int order = compare(a, b, true);
+    return order ? order : strcmp(a, b);
+}
+
+static int by_family(const void *left, const void *right) {
+    int order = compare(*(char *const *)left, *(char *const *)right, false);
+    return order ? order : by_number(left, right);
+}
+
+void names_sort(char **names, size_t count) {
+    if (count)
+        qsort(names, count, sizeof *names, by_number);
+}
+
+/* Most locales pass over punctuation when they sort. */
+static int compare_unpunctuated(const char *a, const char *b) {
+    for (;; a++, b++) {
+        a += strspn(a, "-_./ ");
+        b += strspn(b, "-_./ ");
+        if (*a != *b || !*a)
+            return (uint8_t)*a - (uint8_t)*b;
+    }
+}
+
+bool names_look_globbed(char *const *names, size_t count) {
+    bool by_bytes = true;
+    bool by_locale = true;
+    for (size_t i = 1; i < count; i++) {
+        if (compare(names[i - 1], names[i], false))
+            return false;
+        by_bytes = by_bytes && strcmp(names[i - 1], names[i]) < 0;
+        by_locale = by_locale && compare_unpunctuated(names[i - 1], names[i]) <= 0;
+    }
+    return by_bytes || by_locale;
+}
+
+/* A place in or just after the number that counts: where a family's first and last names part or,
+ * in a name on its own, before "-of-". */
+static size_t near_counter(const char *first, const char *last) {
+    const char *total = first == last ? strstr(strrchr(first, '/'), "-of-") : NULL;
+    size_t at = 0;
+    while (first[at] && first[at] == last[at] && first + at != total)
+        at++;
+    return at;
+}
+
+/* Where the one number that varies in a family starts; -1 if none or several do. */
+static int counter_position(char *const *family, size_t count) {
+    size_t at = near_counter(family[0], family[count - 1]);
+    while (at && digits_at(family[0] + at - 1))
+        at--;
+    const char *rest = family[0] + at + digits_at(family[0] + at);
+    for (size_t i = 0; i < count; i++)
+        if (strncmp(family[i], family[0], at) != 0 || !digits_at(family[i] + at) ||
+            strcmp(family[i] + at + digits_at(family[i] + at), rest) != 0)
+            return -1;
+    return (int)at;
+}
+
+static uint64_t number_at(const char *text) { return strtoull(text, NULL, 10); }
+
+/* Names the file with this number as `sibling` is named. */
+static rchan_status fail_missing(const char *sibling, int at, uint64_t number, const char *folder) {
+    int width = (int)digits_at(sibling + at);
+    return rchan_fail_with(RCHAN_NOT_FOUND,
+                           "%.*s%0*" PRIu64 "%s is missing from the numbered shards; to load "
+                           "those that are there, give the pattern '%s/*.npy'",
+                           at, sibling, width, number, sibling + at + width, folder);
+}
+
+static rchan_status check_family(char *const *family, size_t count, const char *folder) {
+    int at = counter_position(family, count);
+    if (at < 0 || number_at(family[0] + at) >= FIRST_DATE)
+        return RCHAN_OK;
+    const char *rest = family[0] + at + digits_at(family[0] + at);
+    uint64_t total = strncmp(rest, "-of-", 4) ? 0 : number_at(rest + 4);
+    const char *before_hole = NULL;
+    bool plain = total;
+    for (size_t i = 1; i < count; i++) {
+        uint64_t step = number_at(family[i] + at) - number_at(family[i - 1] + at);
+        plain = plain || step < WIDE_STEP;
+        if (step > 1 && !before_hole)
+            before_hole = family[i - 1];
+    }
+    if (plain && before_hole)
+        return fail_missing(before_hole, at, number_at(before_hole + at) + 1, folder);
+    if (count >= total)
+        return RCHAN_OK;
+    uint64_t first = number_at(family[0] + at);
+    uint64_t next = number_at(family[count - 1] + at) + 1;
+    return fail_missing(family[0], at, first && next >= total ? first - 1 : next, folder);
+}
+
+rchan_status names_check_sequences(char *const *names, size_t count, const char *folder) {
+    FREE_AUTO char **sorted = malloc(count * sizeof *sorted);
+    if (!sorted)
+        return fail_allocation();
+    memcpy(sorted, names, count * sizeof *sorted);
+    qsort(sorted, count, sizeof *sorted, by_family);
+    rchan_status status = RCHAN_OK;
+    for (size_t first = 0, end = 0; !status && first < count; first = end) {
+        while (end < count && !compare(sorted[first], sorted[end], false))
+            end++;
+        status = check_family(sorted + first, end - first, folder);
+    }
+    return status;
+}

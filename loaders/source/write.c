@@ -1,0 +1,178 @@
+/* Writing seeded shards. Each number is a function of the seed and of its place in the array. */
+#include "loaders/base/support.h"
+#include "loaders/formats/npy.h"
+#include "loaders/source/manifest.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+enum { DEFAULT_SHARDS = 4, MAX_SHARDS = 1000000, PIECE_BYTES = 1 << 20 };
+
+struct recipe {
+    rchan_dtype type;
+    int shards, ndim;
+    int64_t shape[RCHAN_MAX_NDIM];
+    size_t row_bytes;
+    uint64_t seed;
+};
+
+/* SplitMix64. */
+static uint64_t random_at(uint64_t seed, uint64_t index) {
+    uint64_t bits = seed + (index + 1) * 0x9e3779b97f4a7c15;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+    return bits ^ bits >> 31;
+}
+
+static double fraction(uint64_t bits) { return (double)(bits >> 11) * 0x1p-53; }
+
+/* The float16 for so many 1024ths. */
+static uint16_t half_of(unsigned parts) {
+    if (!parts)
+        return 0;
+    int top = 31 - __builtin_clz(parts);
+    return (top + 5) << 10 | (parts << (10 - top) & 0x3ff);
+}
+
+/* Floats lie in [0, 1), and integers anywhere in their range. */
+static void put_number(char *to, char kind, size_t width, uint64_t bits) {
+    if (kind == 'b')
+        *to = (char)(bits & 1);
+    else if (kind == 'i' || kind == 'u')
+        memcpy(to, &bits, width);
+    else if (width == 2)
+        memcpy(to, &(uint16_t){half_of(bits >> 54)}, 2);
+    else if (width == 4)
+        memcpy(to, &(float){(float)(bits >> 40) * 0x1p-24F}, 4);
+    else
+        memcpy(to, &(double){fraction(bits)}, 8);
+}
+
+static void fill(const struct recipe *recipe, size_t start, size_t size, char *to) {
+    struct swap_run run = swap_run_of(&recipe->type);
+    size_t first = start / run.width;
+    for (size_t i = 0; i < size / run.width; i++)
+        put_number(to + i * run.width, recipe->type.kind, run.width,
+                   random_at(recipe->seed, first + i));
+    struct element element = {
+        .size = recipe->type.size, .swaps = &run, .swap_count = run.count > 0};
+    element_swap(&element, to, size / element.size);
+}
+
+/* Each boundary strays from its even place by up to 0.4 of a shard. */
+static int64_t first_row_of(const struct recipe *recipe, int shard) {
+    if (shard == 0 || shard == recipe->shards)
+        return shard ? recipe->shape[0] : 0;
+    double place = shard + 0.8 * (fraction(random_at(~recipe->seed, shard)) - 0.5);
+    return (int64_t)(place / recipe->shards * (double)recipe->shape[0] + 0.5);
+}
+
+static rchan_status write_rows(const struct recipe *recipe, const struct file *file, size_t offset,
+                               size_t start, size_t size) {
+    FREE_AUTO char *piece = malloc(PIECE_BYTES);
+    rchan_status status = piece ? RCHAN_OK : fail_allocation();
+    for (size_t done = 0; !status && done < size; done += PIECE_BYTES) {
+        size_t part = MIN(size - done, PIECE_BYTES);
+        fill(recipe, start + done, part, piece);
+        status = file_write(file, piece, part, offset + done);
+    }
+    return status;
+}
+
+static rchan_status write_shard(const struct recipe *recipe, const char *folder, int shard,
+                                struct manifest *manifest) {
+    int64_t first_row = first_row_of(recipe, shard);
+    int64_t shape[RCHAN_MAX_NDIM];
+    memcpy(shape, recipe->shape, sizeof shape);
+    shape[0] = first_row_of(recipe, shard + 1) - first_row;
+    size_t size = shape[0] * recipe->row_bytes;
+    char descr[sizeof recipe->type.type_string + 2];
+    snprintf(descr, sizeof descr, "'%s'", recipe->type.type_string);
+
+    FREE_AUTO char *path = string_format("%s/" SHARD_NAME, folder, shard);
+    FREE_AUTO char *header = NULL;
+    DRAFT_AUTO struct draft draft = {0};
+    size_t offset = 0;
+    rchan_status status =
+        path ? npy_header_new(&header, &offset, descr, recipe->ndim, shape) : fail_allocation();
+    if (status || (status = draft_open(&draft, path, offset + size)) ||
+        (status = file_write(&draft.file, header, offset, 0)) ||
+        (status = write_rows(recipe, &draft.file, offset, first_row * recipe->row_bytes, size)) ||
+        (status = manifest_add(manifest, &draft.file)))
+        return status;
+    return draft_publish(&draft);
+}
+
+static rchan_status read_options(struct recipe *recipe, const rchan_write_options *options) {
+    *recipe = (struct recipe){.shards = options->shards ? options->shards : DEFAULT_SHARDS,
+                              .ndim = options->ndim ? options->ndim : 2,
+                              .shape = {4000000, 8},
+                              .seed = options->seed};
+    if (recipe->shards < 0 || recipe->shards > MAX_SHARDS)
+        return rchan_fail_with(RCHAN_INVALID, "the number of shards must be from 1 to %d",
+                               MAX_SHARDS);
+    if (options->ndim < 0 || options->ndim > RCHAN_MAX_NDIM || (options->ndim && !options->shape))
+        return rchan_fail_with(RCHAN_INVALID, "the shape must have 1 to %d axes", RCHAN_MAX_NDIM);
+    for (int axis = 0; axis < options->ndim; axis++)
+        if ((recipe->shape[axis] = options->shape[axis]) < 0)
+            return rchan_fail_with(RCHAN_INVALID, "axis %d of the shape is negative", axis);
+    rchan_status status =
+        rchan_dtype_parse(&recipe->type, options->dtype ? options->dtype : "float32");
+    if (status)
+        return status;
+    if (!strchr("biufc", recipe->type.kind) || swap_run_of(&recipe->type).width > 8)
+        return rchan_fail_with(RCHAN_INVALID,
+                               "cannot make random %s; choose bool, an integer, or a float or "
+                               "complex of up to double precision",
+                               recipe->type.name);
+    return measure_row(&recipe->row_bytes, recipe->type.size, recipe->ndim, recipe->shape);
+}
+
+static rchan_status make_folders(const char *folder) {
+    FREE_AUTO char *path = string_format("%s/", folder);
+    if (!path)
+        return fail_allocation();
+    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        if (mkdir(path, 0777) && errno != EEXIST)
+            return fail_file(path, "make the folder");
+    }
+    return RCHAN_OK;
+}
+
+/* What could never fit is refused before the old shards go. */
+static rchan_status check_disk(const char *folder, size_t bytes) {
+    struct statvfs disk;
+    if (statvfs(folder, &disk) || !disk.f_blocks || bytes / disk.f_frsize <= disk.f_blocks)
+        return RCHAN_OK;
+    return rchan_fail_with(RCHAN_IO,
+                           "%s: %.1f GB of shards are more than its disk of %.1f GB holds", folder,
+                           gigabytes(bytes), gigabytes(disk.f_blocks * disk.f_frsize));
+}
+
+/* Some of the shards would load as a shorter array, so a failure leaves none. */
+static void remove_written(const char *folder) {
+    FREE_AUTO char *error = strdup(rchan_error());
+    MANIFEST_AUTO struct manifest manifest = {0};
+    manifest_restart(&manifest, folder);
+    rchan_fail("%s", error ? error : "out of memory");
+}
+
+rchan_status rchan_write_shards(const char *folder, const rchan_write_options *options) {
+    if (!folder || !*folder)
+        return rchan_fail_with(RCHAN_INVALID, "the folder's name is empty");
+    struct recipe recipe;
+    MANIFEST_AUTO struct manifest manifest = {0};
+    rchan_status status = read_options(&recipe, options ? options : &(rchan_write_options){0});
+    if (status || (status = make_folders(folder)) ||
+        (status = check_disk(folder, recipe.shape[0] * recipe.row_bytes)) ||
+        (status = manifest_restart(&manifest, folder)))
+        return status;
+    for (int shard = 0; !status && shard < recipe.shards; shard++)
+        status = write_shard(&recipe, folder, shard, &manifest);
+    if (status)
+        remove_written(folder);
+    return status;
+}
