@@ -26,7 +26,7 @@ target_compile_options(rchan_objects PRIVATE -fno-semantic-interposition)
 target_link_libraries(rchan_objects
                       PUBLIC PkgConfig::ZMQ PkgConfig::MSGPACK ZLIB::ZLIB Threads::Threads m ${CMAKE_DL_LIBS})
 set_source_files_properties(loaders/devices/sums.c
-                            PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math")
+                            PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 
 set(exports "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")
 add_library(rchan SHARED)

@@ -1,0 +1,44 @@
+enable_language(CXX)
+
+# A sanitizer's report can come from a worker, whose exit status no test sees.
+function(add_checked_test name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600
+    FAIL_REGULAR_EXPRESSION "Sanitizer;runtime error"
+    ENVIRONMENT "TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/tsan.supp:atexit_sleep_ms=0;RCHAN_BUILD=${PROJECT_BINARY_DIR};RCHAN_SANITIZE=${RCHAN_SANITIZE};PYTHONDONTWRITEBYTECODE=1")
+endfunction()
+
+add_library(test_gpu MODULE support/test_gpu.c ../loaders/devices/sums.c)
+target_include_directories(test_gpu PRIVATE ..)
+
+add_library(harness OBJECT support/harness.c support/cluster.c)
+target_include_directories(harness PUBLIC .. ../include)
+target_compile_definitions(harness PUBLIC TEST_GPU_PLUGIN="$<TARGET_FILE:test_gpu>")
+target_link_libraries(harness PUBLIC PkgConfig::CHECK Threads::Threads)
+add_dependencies(harness test_gpu)
+
+# Tests in api/ use the shared library as any program does; those in internal/ reach inside.
+set(api_library rchan)
+set(internal_library rchan_objects)
+foreach(folder api internal)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c ${folder}/*.cc)
+  foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${folder}_${name} ${source})
+    target_link_libraries(${folder}_${name} PRIVATE harness ${${folder}_library})
+    add_checked_test(${folder}/${name} ${folder}_${name})
+  endforeach()
+endforeach()
+
+add_executable(scenes support/scenes.c)
+target_link_libraries(scenes PRIVATE rchan)
+
+# Tests in cli/ run the built programs, and compare with NumPy.
+find_program(RCHAN_PYTHON python3 HINTS /usr/bin DOC "A Python with NumPy and pytest")
+file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
+foreach(script ${scripts})
+  get_filename_component(name ${script} NAME_WE)
+  string(REPLACE test_ cli/ name ${name})
+  add_checked_test(${name} ${RCHAN_PYTHON} -m pytest -q -rs -p no:cacheprovider ${script})
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in")
+endforeach()

@@ -9,8 +9,28 @@
 #define VECTORISED
 #endif
 
-/* Each lane has sums of its own, so the compiler can fill vectors with no addition reordered. */
-enum { LANES = 16 };
+/* Numbers are widened to double a batch at a time, which stays in the cache. Each lane has sums of
+ * its own, so the compiler can fill vectors with no addition reordered. */
+enum { BATCH = 1024, LANES = 32 };
+
+struct lanes {
+    double nan[LANES], sum[LANES], min[LANES], max[LANES];
+};
+
+/* Four loops, because GCC merges the tests of one into branches that it cannot vectorise. */
+VECTORISED static void add_batch(struct lanes *restrict lanes, const double *restrict numbers,
+                                 size_t count) {
+    for (const double *row = numbers; row < numbers + count; row += LANES) {
+        for (int i = 0; i < LANES; i++)
+            lanes->nan[i] += isnan(row[i]) ? 1.0 : 0.0;
+        for (int i = 0; i < LANES; i++)
+            lanes->sum[i] += isnan(row[i]) ? 0.0 : row[i];
+        for (int i = 0; i < LANES; i++)
+            lanes->min[i] = row[i] < lanes->min[i] ? row[i] : lanes->min[i];
+        for (int i = 0; i < LANES; i++)
+            lanes->max[i] = row[i] > lanes->max[i] ? row[i] : lanes->max[i];
+    }
+}
 
 /* Shifting the bits into a float's places leaves the exponent's bias short by 112. */
 static inline double half_value(uint16_t half) {
@@ -23,62 +43,46 @@ static inline double half_value(uint16_t half) {
 
 static inline double truth_value(uint8_t byte) { return byte != 0; }
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): these arguments are a name, a type and a conversion. */
-#define DEFINE_ADDER(name, type, convert)                                                       \
-    VECTORISED static void name(struct sums *sums, const void *data, size_t count) {            \
-        const type *numbers = data;                                                             \
-        double sum[LANES] = {0}, nan[LANES] = {0}, min[LANES], max[LANES];                      \
-        for (int lane = 0; lane < LANES; lane++) {                                              \
-            min[lane] = INFINITY;                                                               \
-            max[lane] = -INFINITY;                                                              \
-        }                                                                                       \
-        for (size_t i = 0; i < count; i += LANES) {                                             \
-            if (count - i >= LANES)                                                             \
-                ADD_LANES(LANES, convert)                                                       \
-            else                                                                                \
-                ADD_LANES(count - i, convert)                                                   \
-        }                                                                                       \
-        for (int lane = 0; lane < LANES; lane++)                                                \
-            sums_merge(sums,                                                                    \
-                       (struct sums){0, (uint64_t)nan[lane], sum[lane], min[lane], max[lane]}); \
-        sums->count += count;                                                                   \
-    }
+#define WIDEN(letter, type, convert)              \
+    if (kind == (letter) && size == sizeof(type)) \
+        for (size_t i = 0; i < count; i++)        \
+    out[i] = convert(((const type *)data)[i])
 
-#define ADD_LANES(lanes, convert)                                     \
-    _Pragma("omp simd") for (size_t lane = 0; lane < lanes; lane++) { \
-        double number = convert(numbers[i + lane]);                   \
-        sum[lane] += isnan(number) ? 0 : number;                      \
-        nan[lane] += isnan(number) ? 1.0 : 0.0;                       \
-        min[lane] = number < min[lane] ? number : min[lane];          \
-        max[lane] = number > max[lane] ? number : max[lane];          \
-    }
-/* NOLINTEND(bugprone-macro-parentheses) */
-
-DEFINE_ADDER(add_bool, uint8_t, truth_value)
-DEFINE_ADDER(add_int8, int8_t, (double))
-DEFINE_ADDER(add_int16, int16_t, (double))
-DEFINE_ADDER(add_int32, int32_t, (double))
-DEFINE_ADDER(add_int64, int64_t, (double))
-DEFINE_ADDER(add_uint8, uint8_t, (double))
-DEFINE_ADDER(add_uint16, uint16_t, (double))
-DEFINE_ADDER(add_uint32, uint32_t, (double))
-DEFINE_ADDER(add_uint64, uint64_t, (double))
-DEFINE_ADDER(add_half, uint16_t, half_value)
-DEFINE_ADDER(add_float, float, (double))
-DEFINE_ADDER(add_double, double, (double))
-DEFINE_ADDER(add_long_double, long double, (double))
+VECTORISED static void widen(double *restrict out, const void *restrict data, size_t count,
+                             char kind, size_t size) {
+    WIDEN('b', uint8_t, truth_value);
+    WIDEN('i', int8_t, (double));
+    WIDEN('i', int16_t, (double));
+    WIDEN('i', int32_t, (double));
+    WIDEN('i', int64_t, (double));
+    WIDEN('u', uint8_t, (double));
+    WIDEN('u', uint16_t, (double));
+    WIDEN('u', uint32_t, (double));
+    WIDEN('u', uint64_t, (double));
+    WIDEN('f', uint16_t, half_value);
+    WIDEN('f', float, (double));
+    WIDEN('f', double, (double));
+    WIDEN('f', long double, (double));
+}
 
 void sums_add(struct sums *sums, const void *data, size_t count, char kind, size_t size) {
-    typedef void adder(struct sums * sums, const void *data, size_t count);
-    static adder *const integers[] = {
-        [1] = add_int8, [2] = add_int16, [4] = add_int32, [8] = add_int64};
-    static adder *const naturals[] = {
-        [1] = add_uint8, [2] = add_uint16, [4] = add_uint32, [8] = add_uint64};
-    static adder *const floats[] = {[2] = add_half, [4] = add_float, [8] = add_double};
-    if (kind == 'b')
-        add_bool(sums, data, count);
-    else if (size > sizeof(double))
-        add_long_double(sums, data, count);
-    else
-        (kind == 'i' ? integers : kind == 'u' ? naturals : floats)[size](sums, data, count);
+    struct lanes lanes = {0};
+    for (int i = 0; i < LANES; i++) {
+        lanes.min[i] = INFINITY;
+        lanes.max[i] = -INFINITY;
+    }
+    double numbers[BATCH] = {0};
+    for (size_t done = 0; done < count; done += BATCH) {
+        size_t length = count - done < BATCH ? count - done : BATCH;
+        widen(numbers, (const char *)data + done * size, length, kind, size);
+        for (; length % LANES; length++) { /* a NaN changes nothing but the count of them */
+            numbers[length] = NAN;
+            lanes.nan[length % LANES]--;
+        }
+        add_batch(&lanes, numbers, length);
+    }
+    sums->count += count;
+    for (int i = 0; i < LANES; i++)
+        sums_merge(sums, (struct sums){0, (uint64_t)lanes.nan[i], lanes.sum[i], lanes.min[i],
+                                       lanes.max[i]});
 }

@@ -1,0 +1,155 @@
+/* Leases, and a job farm whose workers die. */
+#include "tests/support/cluster.h"
+
+#include <signal.h>
+
+static rchan_lease *lease_from(rchan_channel *channel, const char *item, int attempt) {
+    rchan_lease *lease = NULL;
+    OK(rchan_lease_take(channel, PATIENCE_MS, &lease));
+    expect_json(rchan_lease_value(lease), item);
+    ck_assert_int_eq(rchan_lease_attempt(lease), attempt);
+    return lease;
+}
+
+OWNER_TEST(a_released_lease_returns_to_the_head_of_a_full_closed_channel) {
+    RCHAN_AUTO rchan_channel *jobs = channel_on(owner, 1);
+    OK(rchan_put(jobs, 1));
+    rchan_lease *unfinished = lease_from(jobs, "1", 1);
+    OK(rchan_put(jobs, 2));
+    OK(rchan_close(jobs, NULL));
+    rchan_release(unfinished);
+    RCHAN_AUTO rchan_lease *lease = lease_from(jobs, "1", 2);
+    ck_assert_int_eq(take_int(jobs), 2);
+    EXPECT(RCHAN_TIMEOUT, rchan_join(jobs, 0), "");
+    OK(rchan_lease_done(lease));
+    EXPECT(RCHAN_INVALID, rchan_lease_done(lease), "finished already");
+    OK(rchan_join(jobs, 0));
+}
+
+OWNER_TEST(a_closed_channel_keeps_others_waiting_while_a_lease_is_out) {
+    RCHAN_AUTO rchan_channel *jobs = channel_on(owner, 1);
+    OK(rchan_put(jobs, 1));
+    OK(rchan_close(jobs, NULL));
+    rchan_lease *lease = lease_from(jobs, "1", 1);
+    EXPECT(RCHAN_CLOSED, rchan_take(jobs), "closed");
+    RCHAN_AUTO rchan_future *other = blocked_take(3, jobs);
+    ck_assert(!is_ready(other));
+    rchan_release(lease);
+    ck_assert_int_eq(fetch_int(other), 1);
+}
+
+OWNER_TEST(an_item_that_keeps_coming_back_is_set_aside) {
+    RCHAN_AUTO rchan_channel *jobs = channel_on(owner, 2);
+    OK(rchan_put(jobs, "poison"));
+    OK(rchan_put(jobs, 2));
+    OK(rchan_close(jobs, NULL));
+    for (int attempt = 1; attempt <= 3; attempt++)
+        rchan_release(lease_from(jobs, "\"poison\"", attempt));
+    ck_assert_int_eq(take_int(jobs), 2);
+    EXPECT(RCHAN_FAILED, rchan_take(jobs), "after 3 unfinished leases: \"poison\"");
+    EXPECT(RCHAN_FAILED, rchan_join(jobs, PATIENCE_MS), "\"poison\"");
+}
+
+OWNER_TEST(the_lease_limit_can_be_set) {
+    RCHAN_AUTO rchan_channel *jobs = channel_on(owner, 1);
+    OK(rchan_lease_limit(jobs, 1));
+    OK(rchan_put(jobs, 1));
+    rchan_release(lease_from(jobs, "1", 1));
+    EXPECT(RCHAN_FAILED, rchan_join(jobs, PATIENCE_MS), "after 1 unfinished lease: 1");
+}
+
+OWNER_TEST(a_reply_that_fails_leaves_the_lease_unfinished) {
+    RCHAN_AUTO rchan_channel *jobs = channel_on(owner, 1);
+    RCHAN_AUTO rchan_channel *elsewhere = channel_on(3, 1);
+    RCHAN_AUTO rchan_channel *results = NULL;
+    OK(rchan_channel_new(&results, owner, 1, "int"));
+    OK(rchan_put(jobs, 1));
+    RCHAN_AUTO rchan_lease *lease = lease_from(jobs, "1", 1);
+    EXPECT(RCHAN_INVALID, rchan_lease_reply(lease, elsewhere, 1), "one owner");
+    EXPECT(RCHAN_TYPE, rchan_lease_reply(lease, results, "one"), "refuses");
+    EXPECT(RCHAN_TIMEOUT, rchan_join(jobs, 0), "");
+    OK(rchan_lease_reply(lease, results, 10));
+    OK(rchan_join(jobs, 0));
+    ck_assert_int_eq(take_int(results), 10);
+}
+
+enum moment { AFTER_LEASE, AFTER_REPLY, WHILE_REPLY_WAITS, NEVER };
+
+REMOTE(work) {
+    RCHAN_AUTO rchan_channel *jobs = NULL;
+    RCHAN_AUTO rchan_channel *results = NULL;
+    int death = NEVER;
+    TRY(rchan_unpack(args, &jobs, &results, &death));
+    for (int job = 0;;) {
+        RCHAN_AUTO rchan_lease *lease = NULL;
+        rchan_status status = rchan_lease_take(jobs, RCHAN_FOREVER, &lease);
+        if (status)
+            return status == RCHAN_CLOSED ? RCHAN_OK : status;
+        if (death == AFTER_LEASE)
+            raise(SIGKILL);
+        if (death == WHILE_REPLY_WAITS)
+            TRY(rchan_remote_do(rchan_myid(), "die_once_waiting", results));
+        TRY(rchan_unpack(rchan_lease_value(lease), &job));
+        TRY(rchan_lease_reply(lease, results, job));
+        if (death == AFTER_REPLY)
+            raise(SIGKILL);
+    }
+}
+
+/* It starts when the reply blocks, and its own question follows that reply to the owner. */
+REMOTE(die_once_waiting) {
+    RCHAN_AUTO rchan_channel *results = NULL;
+    TRY(rchan_unpack(args, &results));
+    TRY(rchan_isready(results, &(bool){false}));
+    return raise(SIGKILL);
+}
+
+static void expect_each_once(rchan_channel *jobs, rchan_channel *results, int count,
+                             void (*after_each)(int taken)) {
+    bool seen[count];
+    memset(seen, 0, sizeof seen);
+    for (int taken = 0; taken < count; taken++) {
+        int job = take_int(results);
+        ck_assert(!seen[job]);
+        seen[job] = true;
+        if (after_each)
+            after_each(taken);
+    }
+    OK(rchan_join(jobs, PATIENCE_MS));
+    ck_assert(!is_ready(results));
+}
+
+static rchan_channel *closed_jobs(int owner, int count) {
+    rchan_channel *jobs = channel_on(owner, RCHAN_UNBOUNDED);
+    for (int job = 0; job < count; job++)
+        OK(rchan_put(jobs, job));
+    OK(rchan_close(jobs, NULL));
+    return jobs;
+}
+
+OWNER_TEST(each_job_has_one_result_at_whatever_step_a_worker_dies) {
+    RCHAN_AUTO rchan_channel *jobs = closed_jobs(owner, 10);
+    RCHAN_AUTO rchan_channel *results = channel_on(owner, 1);
+    OK(rchan_addprocs(1, NULL));
+    for (int death = AFTER_LEASE; death < NEVER; death++)
+        EXPECT(RCHAN_DIED, rchan_remotecall_fetch(NULL, 3 + death, "work", jobs, results, death),
+               "signal 9");
+    OK(rchan_remote_do(1, "work", jobs, results, (int)NEVER));
+    expect_each_once(jobs, results, 10, NULL);
+}
+
+static void kill_now_and_then(int taken) {
+    rchan_process_info worker;
+    if (taken % 50 == 49 && !rchan_process_describe(3 + taken / 50, &worker))
+        ck_assert_int_eq(kill(worker.pid, SIGKILL), 0);
+}
+
+OWNER_TEST(each_job_has_one_result_when_busy_workers_are_killed) {
+    RCHAN_AUTO rchan_channel *jobs = closed_jobs(owner, 400);
+    RCHAN_AUTO rchan_channel *results = channel_on(owner, 8);
+    OK(rchan_lease_limit(jobs, 100));
+    OK(rchan_addprocs(4, NULL));
+    for (int id = 2; id <= 8; id++)
+        OK(rchan_remote_do(id, "work", jobs, results, (int)NEVER));
+    expect_each_once(jobs, results, 400, kill_now_and_then);
+}

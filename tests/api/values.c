@@ -1,0 +1,121 @@
+/* Values and arrays, which need no rchan_init. */
+#include "tests/support/cluster.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+TEST(items_come_back_as_they_went_in) {
+    RCHAN_AUTO rchan_value *value = NULL;
+    RCHAN_AUTO const char *text = NULL;
+    bool truth = false;
+    int64_t lowest = 0;
+    uint64_t highest = 0;
+    float single = 0;
+    double real = 0;
+    OK(rchan_pack(&value, (bool)true, INT64_MIN, UINT64_MAX, 0.1F, 0.1, "naïve"));
+    OK(rchan_unpack(value, &truth, &lowest, &highest, &single, &real, &text));
+    ck_assert(truth && lowest == INT64_MIN && highest == UINT64_MAX && single == 0.1F &&
+              real == 0.1);
+    ck_assert_str_eq(text, "naïve");
+    expect_json(value, "[true, -9223372036854775808, 18446744073709551615, 0.1, 0.1, \"naïve\"]");
+}
+
+TEST(none_is_nil_one_is_alone_and_sixteen_are_a_tuple) {
+    RCHAN_AUTO rchan_value *none = NULL;
+    RCHAN_AUTO rchan_value *one = NULL;
+    RCHAN_AUTO rchan_value *most = NULL;
+    OK(rchan_pack(&none));
+    OK(rchan_pack(&one, 1));
+    OK(rchan_pack(&most, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16));
+    expect_json(none, "null");
+    expect_json(one, "1");
+    ck_assert_uint_eq(rchan_value_length(most), 16);
+    OK(rchan_unpack(none));
+    EXPECT(RCHAN_TYPE, rchan_unpack(one), "an integer, not nil");
+}
+
+TEST(outs_are_filled_together_or_not_at_all) {
+    RCHAN_AUTO rchan_value *value = NULL;
+    int first = -1;
+    uint8_t small = 9;
+    double real = 0;
+    OK(rchan_pack(&value, 1, 256));
+    EXPECT(RCHAN_TYPE, rchan_unpack(value, &first, &small),
+           "item 1 of the value is outside the range 0 to 255");
+    EXPECT(RCHAN_TYPE, rchan_unpack(value, &first, &first, &first), "a tuple of 2, not of 3");
+    ck_assert(first == -1 && small == 9);
+    OK(rchan_unpack(value, &first, &real));
+    ck_assert(first == 1 && real == 256);
+}
+
+TEST(lists_maps_and_bytes_can_be_walked) {
+    enum { LENGTH = 70000 };
+    static rchan_item items[LENGTH];
+    for (int i = 0; i < LENGTH; i++)
+        items[i] = RCHAN_ITEM(i * 3);
+    RCHAN_AUTO rchan_value *list = NULL;
+    RCHAN_AUTO rchan_value *bytes = NULL;
+    RCHAN_AUTO rchan_value *map = NULL;
+    RCHAN_AUTO rchan_value *found = NULL;
+    RCHAN_AUTO const char *key = NULL;
+    OK(rchan_list_new(&list, items, LENGTH));
+    OK(rchan_bytes_new(&bytes, "a\0b", 3));
+    OK(rchan_map_new(&map,
+                     (rchan_entry[]){{"bytes", RCHAN_ITEM(bytes)}, {"list", RCHAN_ITEM(list)}}, 2));
+
+    int item = 0;
+    OK(rchan_value_get(map, "list", &found));
+    OK(rchan_value_at(found, LENGTH - 1, &item));
+    ck_assert_int_eq(item, 209997);
+    OK(rchan_value_key(map, 0, &key));
+    ck_assert_str_eq(key, "bytes");
+    ck_assert_mem_eq(rchan_value_bytes(bytes), "a\0b", 3);
+    EXPECT(RCHAN_NOT_FOUND, rchan_value_at(list, LENGTH, &item), "no item 70000");
+    EXPECT(RCHAN_NOT_FOUND, rchan_value_get(map, "lis", &item), "no key \"lis\"");
+    EXPECT(RCHAN_TYPE, rchan_value_get(list, "list", &item), "a list, not a map");
+}
+
+TEST(json_is_valid_whatever_the_value) {
+    RCHAN_AUTO rchan_value *bytes = NULL;
+    RCHAN_AUTO rchan_value *value = NULL;
+    OK(rchan_bytes_new(&bytes, "abc", 3));
+    OK(rchan_pack(&value, "\"\\\n\t\xff", NAN, 5.0, 1e300, bytes));
+    expect_json(value, "[\"\\\"\\\\\\n\\u0009\\ufffd\", null, 5.0, 1e+300, \"<3 bytes>\"]");
+    for (int depth = 0; depth < 300; depth++) {
+        RCHAN_AUTO rchan_value *inner = value;
+        OK(rchan_pack(&value, inner, depth));
+    }
+    EXPECT(RCHAN_LIMIT, rchan_value_json(value, &(const char *){NULL}), "nested");
+}
+
+TEST(an_array_is_zeroed_and_read_only_once_packed) {
+    RCHAN_AUTO rchan_array *array = NULL;
+    RCHAN_AUTO rchan_value *value = NULL;
+    OK(rchan_array_new(&array, "<f8", 2, (int64_t[]){3, 4}));
+    ck_assert_str_eq(rchan_array_dtype(array), "float64");
+    ck_assert(rchan_array_ndim(array) == 2 && rchan_array_shape(array)[1] == 4);
+    ck_assert_uint_eq(rchan_array_nbytes(array), 96);
+    ck_assert(((double *)rchan_array_mutable(array))[11] == 0);
+    OK(rchan_pack(&value, array));
+    ck_assert_ptr_null(rchan_array_mutable(array));
+}
+
+TEST(mistakes_are_statuses) {
+    rchan_array *array = NULL;
+    rchan_value *value = NULL;
+    EXPECT(RCHAN_INVALID, rchan_array_new(&array, "float", 0, NULL), "\"float\" is not a dtype");
+    EXPECT(RCHAN_INVALID, rchan_array_new(&array, "u1", 1, (int64_t[]){-1}), "negative");
+    EXPECT(RCHAN_LIMIT, rchan_array_new(&array, "f8", 2, (int64_t[]){INT64_MAX, 9}), "overflows");
+    EXPECT(RCHAN_INVALID, rchan_pack(&value, (const char *)NULL), "item 0 is NULL");
+    EXPECT(RCHAN_INVALID, rchan_unpack(value), "NULL");
+    EXPECT(RCHAN_LIMIT, rchan_bytes_new(&value, "", (size_t)1 << 32), "4 GiB");
+    EXPECT(RCHAN_INVALID, rchan_remote_do(1, "echo"), "call rchan_init first");
+    ck_assert(!array && !value);
+}
+
+TEST(an_error_outlasts_success_and_can_be_passed_back) {
+    RCHAN_AUTO rchan_value *value = NULL;
+    rchan_fail("inner %d", 1);
+    EXPECT(RCHAN_FAILED, rchan_fail("outer: %s", rchan_error()), "outer: inner 1");
+    EXPECT(RCHAN_OK, rchan_pack(&value, rchan_error()), "outer: inner 1");
+}

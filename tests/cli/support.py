@@ -1,0 +1,113 @@
+"""Running the built programs, and making shards for them."""
+
+import json
+import os
+import subprocess
+import time
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("RCHAN_BUILD", ROOT / "build"))
+RCHAN = BUILD / "rchan"
+SANITIZE = os.environ.get("RCHAN_SANITIZE", "")
+TEST_GPU = {"RCHAN_GPU_PLUGIN": str(BUILD / "tests/libtest_gpu.so")}
+PATIENCE = 60
+RNG = np.random.default_rng(0)
+
+
+def run(*command, status=0, env=None, **options):
+    done = subprocess.run(
+        [str(word) for word in command],
+        capture_output=True,
+        text=True,
+        timeout=options.pop("timeout", PATIENCE),
+        env={**os.environ, **(env or {})},
+        check=False,
+        **options,
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Sanitizer" not in done.stderr, done.stderr
+    assert "runtime error" not in done.stderr, done.stderr
+    return done
+
+
+def load(source, flags="", *more, env=None):
+    """On the host, unless the flags name a device."""
+    command = [RCHAN, "load", source, "--device", "cpu", "--checksum", "--json"]
+    return json.loads(run(*command, *flags.split(), *more, env=env).stdout)
+
+
+def expect_loaded(source, array, flags="", *more, env=None):
+    report = load(source, flags, *more, env=env)
+    native = array.astype(array.dtype.newbyteorder("="))
+    assert report["shape"] == list(array.shape)
+    assert report["bytes"] == array.nbytes
+    assert report["crc32"] == zlib.crc32(native.tobytes())
+    return report
+
+
+def expect_stats(report, array):
+    numbers = array[array == array].astype(float)
+    stats = report["stats"]
+    assert (stats["count"], stats["nan"]) == (array.size, array.size - numbers.size)
+    assert (stats["min"], stats["max"]) == (numbers.min(), numbers.max())
+    assert abs(stats["sum"] - numbers.sum()) <= 1e-11 * np.abs(numbers).sum()
+    assert stats["mean"] == stats["sum"] / numbers.size
+
+
+def refusal(*arguments, status=1, **options):
+    done = run(RCHAN, *arguments, status=status, **options)
+    assert not done.stdout
+    return done.stderr
+
+
+def sample(shape, dtype="f4"):
+    """Random bits, but only the real numbers or text that a conversion would leave as they are."""
+    dtype = np.dtype(dtype)
+    if dtype.kind in "iu":
+        return np.frombuffer(RNG.bytes(int(np.prod(shape)) * dtype.itemsize), dtype).reshape(shape)
+    return np.asarray(RNG.uniform(-1, 3, shape).round(3).clip(0) * 40).astype(dtype)
+
+
+def save(folder, parts, name="shard_{:04d}.npy", first=0):
+    folder.mkdir(exist_ok=True)
+    for number, part in enumerate(parts, first):
+        np.save(folder / name.format(number), part)
+
+
+def save_uneven(folder, *trailing, dtype="f4", rows=(23, 1, 0, 40, 9)):
+    array = sample((sum(rows), *trailing), dtype)
+    save(folder, np.split(array, np.cumsum(rows)[:-1]))
+    return array
+
+
+def save_sparse(path, gib):
+    """Zeros that take no room on the disk."""
+    with path.open("wb") as file:
+        header = {"descr": "<f4", "fortran_order": False, "shape": (int(gib * 2**18), 1024)}
+        np.lib.format.write_array_header_1_0(file, header)
+        file.truncate(file.tell() + int(gib * 2**30))
+    return path
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+    return result
+
+
+def living_in_session(session):
+    pids = []
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            state, _, _, its_session = path.read_text().rpartition(")")[2].split()[:4]
+        except (OSError, ValueError):
+            continue
+        if int(its_session) == session and state != "Z":
+            pids.append(int(path.parent.name))
+    return sorted(pids)

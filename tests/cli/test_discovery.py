@@ -1,0 +1,131 @@
+"""Which files make a source, in what order, and which are refused."""
+
+import json
+import os
+
+import numpy as np
+import pytest
+from support import RCHAN, expect_loaded, refusal, run, sample, save
+
+GOOD = sample((4, 3))
+
+
+def numbered(folder, names):
+    """Each shard holds its place in `names`."""
+    for place, name in enumerate(names):
+        (folder / name).parent.mkdir(exist_ok=True)
+        np.save(folder / name, [place])
+    return np.arange(len(names))
+
+
+def test_inspect_reads_only_headers(tmp_path):
+    save(tmp_path, [GOOD, GOOD[:1]])
+    report = json.loads(run(RCHAN, "inspect", tmp_path, "--json").stdout)
+    assert report == {"shape": [5, 3], "dtype": "float32", "bytes": 60, "shards": 2}
+    assert "(5, 3)" in run(RCHAN, "inspect", tmp_path).stdout
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"part-{i}.npy" for i in range(7, 13)],
+        [f"part-{i:02d}.npy" for i in range(98, 102)],
+        ["a.npy", "test_0.npy", "test_1.npy", "train_5.npy", "train_6.npy"],
+        ["rank0_part9.npy", "rank0_part10.npy", "rank1_part0.npy", "rank10_part0.npy"],
+        ["20240130.npy", "20240131.npy", "20240201.npy"],
+        ["step_0.npy", "step_500.npy", "step_1000.npy"],
+        ["x-00001-of-00002.npy", "x-00002-of-00002.npy"],
+    ],
+)
+def test_order(tmp_path, names):
+    expect_loaded(tmp_path, numbered(tmp_path, names))
+
+
+@pytest.mark.parametrize(
+    ("names", "missing"),
+    [
+        (["shard_0000.npy", "shard_0002.npy"], "shard_0001.npy"),
+        (["part-8.npy", "part-9.npy", "part-11.npy", "labels.npy"], "part-10.npy"),
+        (["v2_3_f32.npy", "v2_4_f32.npy", "v2_40_f32.npy"], "v2_5_f32.npy"),
+        (["x-00000-of-00003.npy", "x-00001-of-00003.npy"], "x-00002-of-00003.npy"),
+        (["x-00000-of-00002.npy"], "x-00001-of-00002.npy"),
+    ],
+)
+def test_hole(tmp_path, names, missing):
+    numbered(tmp_path, names)
+    assert f"{tmp_path / missing} is missing" in refusal("load", tmp_path)
+    assert f"shards    {len(names)}" in run(RCHAN, "inspect", tmp_path / "*.npy").stdout
+
+
+def test_strays_are_passed_over(tmp_path):
+    folder = tmp_path / "données [1] $(x) %s"
+    save(folder, [GOOD])
+    for name in ("_meta.json", "README.md", ".DS_Store", "._shard_0000.npy", "_tmp.npy"):
+        (folder / name).write_text("{}")
+    (folder / "folder.npy").mkdir()
+    expect_loaded(folder, GOOD)
+    expect_loaded(tmp_path / "d*/*", GOOD)
+
+
+def test_globs_and_lists(tmp_path):
+    names = ["d9/p1.npy", "d9/p2.npy", "d10/p9.npy", "d10/p10.npy"]
+    array = numbered(tmp_path, names)
+    expect_loaded(tmp_path / "d*", array)
+    expect_loaded(tmp_path / "*/p?.npy", array[:3])
+    first, *rest = sorted(str(tmp_path / name) for name in names)  # as a shell would
+    expect_loaded(first, array, "", *rest)
+    expect_loaded(tmp_path / names[1], array[[1, 0, 1]], "", *(tmp_path / n for n in names[:2]))
+
+
+@pytest.mark.parametrize(
+    ("second", "words"),
+    [
+        (GOOD.astype("f8"), "float64, but"),
+        (sample((4, 5)), "shape (4, 5), but"),
+        (sample((4,)), "shape (4,), but"),
+        (GOOD.astype(object), "object"),
+        (np.zeros(2, "i4,O"), "object"),
+        (sample(()), "no rows"),
+    ],
+)
+def test_shard_that_does_not_belong(tmp_path, second, words):
+    save(tmp_path, [GOOD, second])
+    message = refusal("load", tmp_path)
+    assert "shard_0001.npy" in message
+    assert words in message
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda data: b"", "empty"),
+        (lambda data: data[:4], "truncated"),
+        (lambda data: data[:20], "truncated"),
+        (lambda data: data[:-1], "truncated"),
+        (lambda data: b"1,2,3\n", "not a .npy file"),
+        (lambda data: b"PK\3\4" + data, ".npz"),
+        (lambda data: b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
+        (lambda data: data.replace(b"Y\1", b"Y\4"), "version is 4"),
+        (lambda data: data.replace(b"<f4", b"<f3"), "'<f3'"),
+        (lambda data: data.replace(b"(4,", b"(-4"), "damaged"),
+        (lambda data: data.replace(b"shape", b"shapy"), "damaged"),
+        (lambda data: data.replace(b"3), }" + b" " * 18, b"9" + b"0" * 18 + b"), }"), "too large"),
+    ],
+)
+def test_damaged_shard(tmp_path, damage, words):
+    save(tmp_path, [GOOD, GOOD])
+    shard = tmp_path / "shard_0001.npy"
+    shard.write_bytes(damage(shard.read_bytes()))
+    message = refusal("load", tmp_path)
+    assert str(shard) in message
+    assert words in message
+
+
+def test_what_is_not_there(tmp_path):
+    assert "No such file" in refusal("load", tmp_path / "nowhere")
+    assert "no .npy files" in refusal("load", tmp_path)
+    assert "no shard matches" in refusal("load", tmp_path / "*.npy")
+    (tmp_path / "link.npy").symlink_to("gone")
+    assert "link.npy: cannot open" in refusal("load", tmp_path)
+    os.mkfifo(tmp_path / "a_pipe.npy")
+    assert "a_pipe.npy is a pipe" in refusal("load", tmp_path)

@@ -1,0 +1,145 @@
+#include "tests/support/cluster.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+static _Atomic(const rchan_value *) kept;
+
+REMOTE(echo) { return rchan_pack(result, args); }
+
+REMOTE(fail) {
+    RCHAN_AUTO const char *text = NULL;
+    TRY(rchan_unpack(args, &text));
+    return rchan_fail("%s", text);
+}
+
+REMOTE(take) {
+    RCHAN_AUTO rchan_channel *channel = NULL;
+    TRY(rchan_unpack(args, &channel));
+    return rchan_take(channel, result);
+}
+
+static rchan_status unpack_target(void **out, const rchan_value *value) {
+    return rchan_value_kind(value) == RCHAN_KIND_FUTURE
+               ? rchan_unpack(value, (rchan_future **)out)
+               : rchan_unpack(value, (rchan_channel **)out);
+}
+
+REMOTE(put) {
+    RCHAN_AUTO rchan_value *packed = NULL;
+    RCHAN_AUTO rchan_value *item = NULL;
+    RCHAN_AUTO void *target = NULL;
+    TRY(rchan_unpack(args, &packed, &item));
+    TRY(unpack_target(&target, packed));
+    return rchan_put(target, item);
+}
+
+REMOTE(fetch) {
+    RCHAN_AUTO void *target = NULL;
+    TRY(unpack_target(&target, args));
+    return rchan_fetch(target, result);
+}
+
+REMOTE(touch) {
+    RCHAN_AUTO rchan_channel *channel = NULL;
+    TRY(rchan_unpack(args, &channel));
+    return rchan_isready(channel, &(bool){false});
+}
+
+REMOTE(spin) {
+    static atomic_bool never;
+    while (!never)
+        continue;
+    return RCHAN_OK;
+}
+
+REMOTE(hold) {
+    rchan_retain(args);
+    rchan_release(atomic_exchange(&kept, args));
+    return RCHAN_OK;
+}
+
+REMOTE(drop) {
+    rchan_release(atomic_exchange(&kept, NULL));
+    return RCHAN_OK;
+}
+
+REMOTE(held) { return rchan_pack(result, atomic_load(&kept)); }
+
+rchan_channel *channel_on(int owner, size_t capacity) {
+    rchan_channel *channel = NULL;
+    OK(rchan_channel_new(&channel, owner, capacity, NULL));
+    return channel;
+}
+
+int take_int(rchan_channel *channel) {
+    int item = 0;
+    OK(rchan_take_within(channel, PATIENCE_MS, &item));
+    return item;
+}
+
+int fetch_int(void *target) {
+    int item = 0;
+    OK(rchan_fetch_within(target, PATIENCE_MS, &item));
+    return item;
+}
+
+bool is_ready(void *target) {
+    bool ready = false;
+    OK(rchan_isready(target, &ready));
+    return ready;
+}
+
+/* A process starts a call only when the earlier ones are blocked, and its link keeps its order. */
+void await_blocked(int id, rchan_channel *channel) {
+    OK(rchan_remotecall_fetch(NULL, id, "touch", channel));
+}
+
+rchan_future *blocked_take(int id, rchan_channel *channel) {
+    rchan_future *call = NULL;
+    OK(rchan_remotecall(&call, id, "take", channel));
+    await_blocked(id, channel);
+    return call;
+}
+
+rchan_future *blocked_put(int id, rchan_channel *channel, int item) {
+    rchan_future *call = NULL;
+    OK(rchan_remotecall(&call, id, "put", channel, item));
+    await_blocked(id, channel);
+    return call;
+}
+
+void kill_worker(int id) {
+    RCHAN_AUTO rchan_channel *notices = NULL;
+    rchan_process_info worker;
+    OK(rchan_notices(&notices));
+    OK(rchan_process_describe(id, &worker));
+    ck_assert_int_eq(kill(worker.pid, SIGKILL), 0);
+    OK(rchan_wait(notices, PATIENCE_MS));
+    OK(rchan_gc_settle(PATIENCE_MS));
+}
+
+size_t owned_by(int id) {
+    size_t count = 0;
+    OK(rchan_gc_settle(PATIENCE_MS));
+    OK(rchan_gc_owned(id, &count));
+    return count;
+}
+
+void expect_holders(const void *handle, const char *wanted) {
+    int ids[8];
+    size_t count = 0;
+    char text[64] = "";
+    OK(rchan_gc_settle(PATIENCE_MS));
+    OK(rchan_gc_holders(handle, ids, 8, &count));
+    for (size_t i = 0; i < count; i++)
+        snprintf(text + strlen(text), 8, "%s%d", i ? "," : "", ids[i]);
+    ck_assert_str_eq(text, wanted);
+}
+
+void expect_json(const rchan_value *value, const char *wanted) {
+    RCHAN_AUTO const char *json = NULL;
+    OK(rchan_value_json(value, &json));
+    ck_assert_str_eq(json, wanted);
+}

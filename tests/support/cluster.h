@@ -1,0 +1,33 @@
+/* Steps that many tests take. They fail the test if anything goes wrong.
+ *
+ * Every test program also has these functions for calls:
+ *   echo(value)            gives it back        fail(text)          fails with it
+ *   take(channel)          gives the item       put(target, value)  puts it
+ *   fetch(target)          gives the value      spin()              computes until it is killed
+ *   hold(value)            keeps it             drop()              lets go of what is kept
+ *   held()                 gives what is kept */
+#pragma once
+
+#include "tests/support/harness.h"
+
+rchan_channel *channel_on(int owner, size_t capacity);
+int take_int(rchan_channel *channel);
+int fetch_int(void *target);
+bool is_ready(void *target);
+
+/* Each returns once the process's take or put is waiting at the owner. */
+rchan_future *blocked_take(int id, rchan_channel *channel);
+rchan_future *blocked_put(int id, rchan_channel *channel, int item);
+
+/* Returns once every earlier call on that process has ended or is waiting at the channel's owner.
+ */
+void await_blocked(int id, rchan_channel *channel);
+
+/* With SIGKILL. It returns once every process knows. */
+void kill_worker(int id);
+
+/* These wait for the counts to settle first. Holders are written as "1,3". */
+size_t owned_by(int id);
+void expect_holders(const void *handle, const char *wanted);
+
+void expect_json(const rchan_value *value, const char *wanted);

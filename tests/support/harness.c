@@ -1,0 +1,71 @@
+#include "tests/support/harness.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum { TEST_LIMIT_SECONDS = 120 };
+
+static TCase *tests;
+
+void harness_add(const TTest *test, int variants) {
+    if (rchan_myid() != 1)
+        return;
+    if (!tests)
+        tests = tcase_create("rchan");
+    tcase_add_loop_test(tests, test, 0, variants);
+}
+
+void expect_at(const char *file, int line, rchan_status wanted, rchan_status got,
+               const char *words) {
+    if (got != wanted || !strstr(rchan_error(), words))
+        ck_abort_msg("%s:%d: wanted %s with \"%s\", got %s with \"%.900s\"", file, line,
+                     rchan_status_name(wanted), words, rchan_status_name(got), rchan_error());
+}
+
+void start(int workers) {
+    OK(rchan_init(0, NULL));
+    OK(rchan_addprocs(workers, NULL));
+}
+
+struct thread {
+    pthread_t id;
+    void (*run)(int index, void *context);
+    int index;
+    void *context;
+};
+
+static void *run_thread(void *argument) {
+    const struct thread *thread = argument;
+    thread->run(thread->index, thread->context);
+    return NULL;
+}
+
+void in_threads(int count, void (*run)(int index, void *context), void *context) {
+    struct thread threads[count];
+    for (int i = 0; i < count; i++) {
+        threads[i] = (struct thread){.run = run, .index = i, .context = context};
+        ck_assert_int_eq(pthread_create(&threads[i].id, NULL, run_thread, &threads[i]), 0);
+    }
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i].id, NULL);
+}
+
+double now_ms(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
+}
+
+int main(int argc, char **argv) {
+    if (rchan_myid() != 1)
+        return getenv("TEST_WORKERS_FAIL") ? 7 : (int)rchan_init(argc, argv);
+    Suite *suite = suite_create(basename(argv[0]));
+    tcase_set_timeout(tests, TEST_LIMIT_SECONDS);
+    suite_add_tcase(suite, tests);
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_ENV);
+    bool passed = srunner_ntests_run(runner) && !srunner_ntests_failed(runner);
+    srunner_free(runner);
+    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}
