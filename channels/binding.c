@@ -15,6 +15,7 @@ struct binding {
 };
 
 static void binding_free(struct binding *binding) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
     DL_DELETE(*binding->list, binding);
     request_clear(&binding->wait);
     rchan_release(binding->call);
@@ -33,8 +34,8 @@ static void call_ended(struct core *core, struct request *wait) {
     binding_free(binding);
 }
 
-/* Only a failure can end a wait at once, so the channel cannot end cleanly before all are listed.
- */
+/* Only a failure can end a wait at once, so the channel cannot end cleanly before all
+ * are listed. */
 void bindings_add(struct core *core, struct binding **list, struct object *channel,
                   struct message *message) {
     for (size_t i = 0; i < message->value_count; i++) {

@@ -52,6 +52,7 @@ static bool push(struct queue *queue, const rchan_value *value) {
 
 static struct item *pop(struct queue *queue) {
     struct item *item = queue->items;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
     DL_DELETE(queue->items, item);
     queue->length--;
     return item;
@@ -129,8 +130,8 @@ static struct object *jobs_of(struct core *core, const struct message *reply) {
         core, (struct object_id){core->id, (int32_t)reply->numbers[1], reply->numbers[2]});
 }
 
-/* Stores the first putter's values, until the queue has `room` items or one is of the wrong type.
- */
+/* Stores the first putter's values, until the queue has `room` items or one is of the
+ * wrong type. */
 static void admit(struct core *core, struct object *object, size_t room) {
     struct queue *queue = object->state;
     struct message *putter = first_in(object, LINE_PUTTERS);

@@ -28,8 +28,8 @@ rchan_status rchan_remotecall_items(rchan_future **out, int id, const char *func
                                     const rchan_item *items, size_t count);
 
 /* rchan_remotecall_fetch(one OUT, int id, const char *function, ITEMS) calls and waits for the
- * result; a NULL out discards it. RCHAN_NOT_FOUND, RCHAN_FAILED, or RCHAN_TYPE if it does not fit.
- */
+ * result; a NULL out discards it. RCHAN_NOT_FOUND, RCHAN_FAILED, or RCHAN_TYPE if it does
+ * not fit. */
 #define rchan_remotecall_fetch(one_out, id, ...) \
     rchan_remotecall_fetch_items(RCHAN_ONE_OUT_(one_out), id, RCHAN_ITEMS_(__VA_ARGS__))
 rchan_status rchan_remotecall_fetch_items(rchan_out out, int id, const char *function,

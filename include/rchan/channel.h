@@ -48,8 +48,8 @@ rchan_status rchan_fetch_outs(void *target, int timeout_ms, const rchan_out *out
 /* Waits as a fetch does, and gives a failed future's status, but moves no data. */
 rchan_status rchan_wait(void *target, int timeout_ms);
 
-/* Asks the owner whether there is an item, a waiting putter on a rendezvous, or a future's outcome.
- */
+/* Asks the owner whether there is an item, a waiting putter on a rendezvous, or a
+ * future's outcome. */
 rchan_status rchan_isready(void *target, bool *out);
 
 /* Waits for an item in any of the channels and takes exactly one; `which` may be NULL. Ready

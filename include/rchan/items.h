@@ -87,7 +87,8 @@ typedef struct rchan_out {
     RCHAN_HANDLES_(X, const_, const) \
     X(text, const char *, RCHAN_TAG_TEXT, pointer)
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): these arguments are types and members. */
+/* These arguments are types and members, and a signed char is a number.
+ * NOLINTBEGIN(bugprone-macro-parentheses, bugprone-signed-char-misuse) */
 #define RCHAN_DEFINE_(name, type, its_tag, member)               \
     static inline rchan_item RCHAN_MAKER_(item, name)(type x) {  \
         rchan_item item = {(its_tag), {0}};                      \
@@ -126,7 +127,7 @@ static inline rchan_out rchan_out_none_(void *to) { return (rchan_out){RCHAN_TAG
 #define RCHAN_ARRAY_(type, ...) ((const type[]){__VA_ARGS__ {.tag = RCHAN_TAG_NONE}})
 /* clang-format on */
 #endif
-/* NOLINTEND(bugprone-macro-parentheses) */
+/* NOLINTEND(bugprone-macro-parentheses, bugprone-signed-char-misuse) */
 
 /* C11 wants an argument for every `...`, so a call's last fixed argument travels with its items:
  * RCHAN_ITEMS_(fixed, a, b) expands to `fixed, array, 2`. */

@@ -3,8 +3,8 @@
  * instead; rchan_join, and takes from the ended channel, then give RCHAN_FAILED and name it.
  *
  * While a lease is out, a closed channel keeps its takers waiting in case the item returns. Only a
- * process that holds one of its leases gets RCHAN_CLOSED early, so that it cannot wait for itself.
- */
+ * process that holds one of its leases gets RCHAN_CLOSED early, so that it cannot wait
+ * for itself. */
 #ifndef RCHAN_LEASE_H
 #define RCHAN_LEASE_H
 

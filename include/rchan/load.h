@@ -51,8 +51,8 @@ typedef struct rchan_tile_report {
     const rchan_value *value; /* the tile function's result, or nil */
 } rchan_tile_report;
 
-/* Runs in the loading thread as each tile arrives. Any status but RCHAN_OK ends the load with it.
- */
+/* Runs in the loading thread as each tile arrives. Any status but RCHAN_OK ends the load
+ * with it. */
 typedef rchan_status rchan_load_progress(const rchan_tile_report *tile, size_t bytes_done,
                                          size_t bytes, void *context);
 

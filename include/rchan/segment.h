@@ -1,6 +1,6 @@
 /* Shared segments: memory that every holder on one host can read and write. Sending one passes a
- * descriptor. The kernel frees it when its last holder releases it or ends, so none is left behind.
- */
+ * descriptor. The kernel frees it when its last holder releases it or ends, so none is
+ * left behind. */
 #ifndef RCHAN_SEGMENT_H
 #define RCHAN_SEGMENT_H
 

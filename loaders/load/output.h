@@ -1,5 +1,5 @@
-/* The .npy file that a load also writes. Whoever holds a tile writes it, through the draft's alias.
- */
+/* The .npy file that a load also writes. Whoever holds a tile writes it, through the
+ * draft's alias. */
 #pragma once
 
 #include "loaders/base/file.h"

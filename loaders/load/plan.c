@@ -13,8 +13,8 @@
 /* More processes than this, or one for less data than this, cost more to start than they save. */
 enum { MAX_HOST_WORKERS = 32, BYTES_PER_HOST_WORKER = 16 << 20 };
 
-/* Even on few cores, a second thread keeps a GPU's copies going while the first waits for a disk.
- */
+/* Even on few cores, a second thread keeps a GPU's copies going while the first waits for
+ * a disk. */
 enum { FEWEST_GPU_THREADS = 2, MOST_THREADS = 16 };
 
 static rchan_status check_options(const rchan_source *source, const rchan_load_options *options) {

@@ -1,5 +1,5 @@
-/* Checking a load's options against the source and the machine, and settling what they leave open.
- */
+/* Checking a load's options against the source and the machine, and settling what they
+ * leave open. */
 #pragma once
 
 #include "loaders/devices/site.h"

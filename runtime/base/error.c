@@ -16,7 +16,7 @@ rchan_status rchan_fail(const char *format, ...) {
     struct saved_error next; /* an argument may be the current sentence */
     va_list arguments;
     va_start(arguments, format);
-    if (vsnprintf(next.sentence, ERROR_CAPACITY, format ? format : "", arguments) < 0)
+    if (!format || vsnprintf(next.sentence, ERROR_CAPACITY, format, arguments) < 0)
         next.sentence[0] = '\0';
     va_end(arguments);
     copy(&current, &next);

@@ -4,7 +4,7 @@
  *
  * 4. The master numbers each death: the epoch. A process that hears of one reads nothing more from
  *    the dead, and sends SYNC to each owner that it has ever sent an ADD. A link keeps its order,
- * so the answer proves that the ADDs arrived. When all have answered or died, it sends SETTLED.
+ *    so the answer proves that the ADDs arrived. When all have answered or died, it sends SETTLED.
  * 5. When all the living have settled the newest epoch, the master sends PURGE. An older epoch will
  *    not do, as a process that settled it may since have passed a reference on and died. */
 #include "runtime/core/barrier.h"

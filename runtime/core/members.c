@@ -74,8 +74,8 @@ void members_start(struct core *core, rchan_value *own_card, rchan_value *master
     core_tell(core, MASTER, (struct message){MESSAGE_HELLO, .value = own_card});
 }
 
-/* The joiner is told of the dead before the living, so it has fenced them before it reads a peer.
- */
+/* The joiner is told of the dead before the living, so it has fenced them before it reads
+ * a peer. */
 void members_on_hello(struct core *core, const struct message *message) {
     int joiner = message->from;
     if (core->id != MASTER || peer_find(core, joiner)->state != PEER_UNANNOUNCED)

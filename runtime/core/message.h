@@ -11,8 +11,8 @@ struct object_id {
 };
 
 enum message_type {
-    /* Membership. A card is what the driver needs to reach a process; the core only passes it on.
-     */
+    /* Membership. A card is what the driver needs to reach a process; the core only passes
+     * it on. */
     MESSAGE_HELLO,  /* to the master; value: the sender's card */
     MESSAGE_JOINED, /* numbers: process; value: its card */
     MESSAGE_DEAD,   /* numbers: process, epoch; code: it left on request; text: what happened */

@@ -69,6 +69,7 @@ void object_park(struct object *object, int line, struct message *message) {
 }
 
 struct message *object_unpark(struct object *object, int line, struct message *message) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
     DL_DELETE(object->lines[line], message);
     return message;
 }

@@ -2,8 +2,8 @@
  * them; what an object does is up to its kind's table of operations.
  *
  * To add a kind: fill in a struct object_kind, register it from a constructor, and write a proxy
- * that sends MESSAGE_CREATE and MESSAGE_OPERATE. channels/queue.c and channels/channel.c do this.
- */
+ * that sends MESSAGE_CREATE and MESSAGE_OPERATE. channels/queue.c and channels/channel.c
+ * do this. */
 #pragma once
 
 #include "runtime/core/core.h"

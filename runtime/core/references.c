@@ -2,7 +2,7 @@
  * is freed once none does, unless it is part of a cycle.
  *
  * 1. An object's owner keeps the set of processes that hold it, and frees it when that empties.
- * Each process counts its own uses. Only a process itself adds or deletes its entry.
+ *    Each process counts its own uses. Only a process itself adds or deletes its entry.
  * 2. A process that sends a reference pins it for the receiver, and so stays a holder. The receiver
  *    sends ADD to the owner, even if it discards the message. The owner lists it, and always sends
  *    UNPIN to the sender. Without the pin, the sender's DEL could overtake the receiver's ADD.

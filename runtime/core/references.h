@@ -32,8 +32,8 @@ void references_on_del(struct core *core, const struct message *message);
 /* Drops the pins on a dead owner's objects. */
 void references_forget_owner(struct core *core, int owner);
 
-/* Strikes those who died up to the purged epoch from the holders, and drops the pins held for them.
- */
+/* Strikes those who died up to the purged epoch from the holders, and drops the pins held
+ * for them. */
 void references_purge(struct core *core);
 
 void references_unpin_all(struct core *core);

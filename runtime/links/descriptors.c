@@ -49,8 +49,8 @@ bool descriptors_pass(struct descriptor_port *port, const char *address, int des
     return sendmsg(port->socket, &datagram, MSG_NOSIGNAL) >= 0 || errno == ECONNREFUSED;
 }
 
-/* The parcel is allocated first: with no memory, the datagram stays in the socket and in its turn.
- */
+/* The parcel is allocated first: with no memory, the datagram stays in the socket and in
+ * its turn. */
 static bool collect_one(struct descriptor_port *port) {
     struct credentials shown;
     union control control;
@@ -82,6 +82,7 @@ void descriptors_collect(struct descriptor_port *port) {
 
 static int unwrap(struct descriptor_port *port, struct parcel *parcel) {
     int descriptor = parcel->descriptor;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
     DL_DELETE(port->received, parcel);
     free(parcel);
     return descriptor;

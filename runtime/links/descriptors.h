@@ -14,8 +14,8 @@ rchan_status descriptors_open(struct descriptor_port *port, const char *address,
                               const struct credentials *own);
 void descriptors_close(struct descriptor_port *port);
 
-/* -1 is passed as such. False if there is no room now; one for a process that has ended is dropped.
- */
+/* -1 is passed as such. False if there is no room now; one for a process that has ended
+ * is dropped. */
 bool descriptors_pass(struct descriptor_port *port, const char *address, int descriptor);
 
 /* Empties the socket, which gives the senders room. */

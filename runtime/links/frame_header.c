@@ -91,8 +91,8 @@ static size_t read_up_to(struct parser *parser, size_t highest) {
     return require(parser, number <= highest) ? number : 0;
 }
 
-/* Whatever is counted takes at least a byte of the header, which bounds what is allocated for it.
- */
+/* Whatever is counted takes at least a byte of the header, which bounds what is allocated
+ * for it. */
 static size_t read_count(struct parser *parser) {
     return read_up_to(parser, parser->cursor.end - parser->cursor.at);
 }

@@ -18,8 +18,8 @@ static void run_destructor(void *argument) {
     process.core.destructors_due--;
 }
 
-/* This may be the service thread, which a slow destructor would stall and a blocking one deadlock.
- */
+/* This may be the service thread, which a slow destructor would stall and a blocking
+ * one deadlock. */
 static void user_object_destroy(void *state) {
     process.core.destructors_due++;
     if (!pool_submit(&process.chores, run_destructor, state))

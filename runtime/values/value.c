@@ -56,6 +56,11 @@ static bool next_scalar(struct cursor *cursor, struct token *token) {
     if (msgpack_unpack(cursor->at, cursor->end - cursor->at, &read, &unused, &token->scalar) <= 0)
         return false;
     cursor->at += read;
+    /* msgpack-c can give NULL for empty content, which not even memcpy takes. */
+    if (token->scalar.type == MSGPACK_OBJECT_STR)
+        token->scalar.via.str.ptr = cursor->at - token->scalar.via.str.size;
+    else if (token->scalar.type == MSGPACK_OBJECT_BIN)
+        token->scalar.via.bin.ptr = cursor->at - token->scalar.via.bin.size;
     if (token->scalar.type != MSGPACK_OBJECT_EXT) {
         token->kind = kinds[token->scalar.type];
         return true;

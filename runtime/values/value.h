@@ -2,8 +2,8 @@
  *
  * A handle is a one-byte extension, whose type is its rchan_kind, and the next entry of
  * `attachments`. So references are counted without decoding, and values join by concatenation.
- * A fetched future is the list [extension FETCHED_FUTURE holding its status, its value or error].
- */
+ * A fetched future is the list [extension FETCHED_FUTURE holding its status, its value
+ * or error]. */
 #pragma once
 
 #include "runtime/base/handle.h"

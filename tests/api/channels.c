@@ -239,7 +239,7 @@ OWNER_TEST(an_owner_that_is_computing_still_serves) {
     ck_assert_uint_eq(rchan_workers(NULL, 0), 3);
 }
 
-static void expect_all(const char *bytes, size_t size, char wanted) {
+static void expect_all(const char *bytes, size_t size, int wanted) {
     ck_assert(bytes[0] == wanted && !memcmp(bytes, bytes + 1, size - 1));
 }
 
@@ -247,7 +247,7 @@ OWNER_TEST(what_is_put_is_a_snapshot) {
     RCHAN_AUTO rchan_channel *channel = channel_on(owner, RCHAN_UNBOUNDED);
     for (int64_t size = 5; size <= 5000000; size *= 1000) {
         char *buffer = calloc(size + 1, 1);
-        for (char letter = 'a'; letter <= 'c'; letter++) {
+        for (int letter = 'a'; letter <= 'c'; letter++) {
             RCHAN_AUTO rchan_value *bytes = NULL;
             RCHAN_AUTO rchan_array *array = NULL;
             memset(buffer, letter, size);
@@ -258,7 +258,7 @@ OWNER_TEST(what_is_put_is_a_snapshot) {
             ck_assert_ptr_null(rchan_array_mutable(array));
         }
         free(buffer);
-        for (char letter = 'a'; letter <= 'c'; letter++) {
+        for (int letter = 'a'; letter <= 'c'; letter++) {
             RCHAN_AUTO const char *text = NULL;
             RCHAN_AUTO rchan_value *bytes = NULL;
             RCHAN_AUTO rchan_array *array = NULL;

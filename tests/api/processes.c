@@ -9,7 +9,7 @@
 static void expect_workers(const int *wanted, size_t count) {
     int ids[8];
     ck_assert_uint_eq(rchan_workers(ids, 8), count);
-    ck_assert_mem_eq(ids, wanted, count * sizeof *ids);
+    ck_assert(!memcmp(ids, wanted, count * sizeof *ids));
 }
 
 REMOTE(myid) { return rchan_pack(result, rchan_myid()); }
@@ -126,5 +126,6 @@ OWNER_TEST(handles_can_be_released_after_shutdown) {
     OK(rchan_shutdown());
     OK(rchan_shutdown());
     EXPECT(RCHAN_INVALID, rchan_put(channel, 1), "shut down");
+    EXPECT(RCHAN_INVALID, rchan_wait(waiting, 0), "shut down");
     EXPECT(RCHAN_INVALID, rchan_addprocs(1, NULL), "shut down");
 }

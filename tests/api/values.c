@@ -75,6 +75,14 @@ TEST(lists_maps_and_bytes_can_be_walked) {
     EXPECT(RCHAN_TYPE, rchan_value_get(list, "list", &item), "a list, not a map");
 }
 
+TEST(empty_text_and_bytes_have_an_address) {
+    RCHAN_AUTO rchan_value *text = NULL;
+    RCHAN_AUTO rchan_value *bytes = NULL;
+    OK(rchan_pack(&text, ""));
+    OK(rchan_bytes_new(&bytes, NULL, 0));
+    ck_assert(rchan_value_bytes(text) && rchan_value_bytes(bytes));
+}
+
 TEST(json_is_valid_whatever_the_value) {
     RCHAN_AUTO rchan_value *bytes = NULL;
     RCHAN_AUTO rchan_value *value = NULL;

@@ -7,7 +7,6 @@ import select
 import signal
 import subprocess
 
-
 import numpy as np
 import pytest
 from support import (

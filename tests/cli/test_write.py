@@ -66,14 +66,14 @@ def test_version_1_of_the_manifest_is_read(tmp_path):
 
 
 def test_a_failure_leaves_no_shard(tmp_path):
-    whole = write(tmp_path, "--shape 100000")
+    whole = write(tmp_path, "--shape 100000 --shards 9")
     sizes = [4096 + shard.nbytes for shard in whole]
     assert sizes[0] < max(sizes)
 
     def room_for_the_first():
         resource.setrlimit(resource.RLIMIT_FSIZE, (sizes[0], sizes[0]))
 
-    flags = ["--shape", "100000"]
+    flags = ["--shape", "100000", "--shards", "9"]
     assert "too large" in refusal("write", tmp_path, *flags, preexec_fn=room_for_the_first)
     assert not list(tmp_path.glob("*.npy"))
     assert "more than its disk" in refusal("write", tmp_path, "--shape", "999999999999999")

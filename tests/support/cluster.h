@@ -19,8 +19,8 @@ bool is_ready(void *target);
 rchan_future *blocked_take(int id, rchan_channel *channel);
 rchan_future *blocked_put(int id, rchan_channel *channel, int item);
 
-/* Returns once every earlier call on that process has ended or is waiting at the channel's owner.
- */
+/* Returns once every earlier call on that process has ended or is waiting at the
+ * channel's owner. */
 void await_blocked(int id, rchan_channel *channel);
 
 /* With SIGKILL. It returns once every process knows. */
