@@ -30,7 +30,9 @@ struct copy {
 
 static char *arena;
 static atomic_size_t arena_used;
-static _Thread_local int current = -1;
+
+/* The LeakSanitizer of GCC 12 can crash on a plugin's dynamic thread-local storage. */
+static _Thread_local int current __attribute__((tls_model("initial-exec"))) = -1;
 
 __attribute__((constructor)) static void reserve_arena(void) {
     arena =
