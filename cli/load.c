@@ -22,7 +22,7 @@ enum {
 };
 
 /* An end that is left out is -1, until the source is known. */
-static rchan_rows read_rows(const struct arguments *arguments) {
+static rchan_range read_rows(const struct arguments *arguments) {
     const char *at = arguments->values[ROWS] ? arguments->values[ROWS] : ":";
     uint64_t first = 0;
     uint64_t end = UINT64_MAX;
@@ -31,7 +31,7 @@ static rchan_rows read_rows(const struct arguments *arguments) {
     if (!at || *at++ != ':' || (*at && !(at = read_number(at, INT64_MAX, &end))) || *at ||
         first > end)
         flag_error(arguments, ROWS, "a range such as 100:200, 100: or :200");
-    return (rchan_rows){(int64_t)first, (int64_t)end};
+    return (rchan_range){(int64_t)first, (int64_t)end};
 }
 
 static rchan_load_options read_options(const struct arguments *arguments) {
@@ -57,7 +57,7 @@ static rchan_load_options read_options(const struct arguments *arguments) {
 
 static int run(const struct arguments *arguments) {
     rchan_load_options options = read_options(arguments);
-    rchan_rows rows = read_rows(arguments);
+    rchan_range rows = read_rows(arguments);
     int workers = (int)flag_number(arguments, WORKERS, 0, 1000);
     struct progress progress = progress_start();
     options.rows = &rows;

@@ -10,6 +10,12 @@ extern "C" {
 
 #define RCHAN_MAX_NDIM 64
 
+/* Of rows or of elements. */
+typedef struct rchan_range {
+    int64_t first;
+    int64_t end; /* one past the last */
+} rchan_range;
+
 /* One of NumPy's element types, other than a record. */
 typedef struct rchan_dtype {
     char kind;            /* NumPy's letter: one of b i u f c S U V M m */

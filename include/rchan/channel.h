@@ -19,7 +19,7 @@ extern "C" {
 /* Waits for `owner` to make a channel; RCHAN_NOT_FOUND if there is no such process. Capacity 0 is
  * a rendezvous: a put waits for its taker. `type` is NULL for any value, one word, or a tuple of
  * words such as "int,float,text". The words are any, nil, bool, int, float, text, bytes, list, map,
- * array, segment, channel, future and object. */
+ * array, segment, channel, future, object, pool and shared_array. */
 rchan_status rchan_channel_new(rchan_channel **out, int owner, size_t capacity, const char *type);
 
 /* rchan_put(void *target, ITEMS) waits for room in a channel, or writes a future. Once it returns,

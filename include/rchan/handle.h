@@ -14,6 +14,8 @@ typedef struct rchan_segment rchan_segment;
 typedef struct rchan_channel rchan_channel;
 typedef struct rchan_future rchan_future;
 typedef struct rchan_object rchan_object;
+typedef struct rchan_pool rchan_pool;
+typedef struct rchan_shared_array rchan_shared_array;
 typedef struct rchan_lease rchan_lease;
 
 /* Neither call waits for another process. */

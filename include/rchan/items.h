@@ -1,7 +1,8 @@
 /* ITEMS and OUTS: how C values enter and leave rchan.
  *
  *   ITEMS  bool, any integer, float, double, text, rchan_value *, or an array, segment, channel,
- *          future or object. None is nil, one is that item alone, several are a tuple (a list).
+ *          future, object, pool or shared array. None is nil, one is that item alone, and several
+ *          are a tuple (a list).
  *   OUTS   pointers to the same; text is `const char **`. They are filled all together or not at
  *          all. Integers are checked for range, a float or double accepts an integer, and an
  *          rchan_value ** accepts anything. A bool accepts 0 and 1, as C11's `true` is an int.
@@ -37,6 +38,8 @@ typedef enum rchan_tag {
     RCHAN_TAG_CHANNEL,
     RCHAN_TAG_FUTURE,
     RCHAN_TAG_OBJECT,
+    RCHAN_TAG_POOL,
+    RCHAN_TAG_SHARED_ARRAY,
 } rchan_tag;
 
 /* RCHAN_ITEM(x) makes one. It borrows what it points to. */
@@ -80,7 +83,9 @@ typedef struct rchan_out {
     X(prefix##segment, qualifier rchan_segment *, RCHAN_TAG_SEGMENT, pointer) \
     X(prefix##channel, qualifier rchan_channel *, RCHAN_TAG_CHANNEL, pointer) \
     X(prefix##future, qualifier rchan_future *, RCHAN_TAG_FUTURE, pointer)    \
-    X(prefix##object, qualifier rchan_object *, RCHAN_TAG_OBJECT, pointer)
+    X(prefix##object, qualifier rchan_object *, RCHAN_TAG_OBJECT, pointer) \
+ X(prefix##pool, qualifier rchan_pool *, RCHAN_TAG_POOL, pointer) \
+ X(prefix##shared_array, qualifier rchan_shared_array *, RCHAN_TAG_SHARED_ARRAY, pointer)
 #define RCHAN_TYPES_(X)              \
     RCHAN_NUMBERS_(X)                \
     RCHAN_HANDLES_(X, mutable_, )    \

@@ -3,6 +3,7 @@
 #ifndef RCHAN_LOAD_H
 #define RCHAN_LOAD_H
 
+#include <rchan/array.h>
 #include <rchan/source.h>
 
 #ifdef __cplusplus
@@ -56,15 +57,10 @@ typedef struct rchan_tile_report {
 typedef rchan_status rchan_load_progress(const rchan_tile_report *tile, size_t bytes_done,
                                          size_t bytes, void *context);
 
-typedef struct rchan_rows {
-    int64_t first;
-    int64_t end; /* one past the last */
-} rchan_rows;
-
 typedef struct rchan_load_options {
     rchan_device device;
     rchan_destination into;
-    const rchan_rows *rows; /* default all */
+    const rchan_range *rows; /* default all */
 
     int64_t tile_rows;    /* overrides the next three */
     int tiles_per_worker; /* default 8, or one tile per file for equal shards, as many as workers */
@@ -130,7 +126,7 @@ const rchan_tile_report *rchan_dataset_tile(const rchan_dataset *dataset, size_t
 
 /* Copies rows, counted from the first one loaded, into host memory, and waits for the workers that
  * have them. On failure the buffer may be partly written. RCHAN_INVALID after RCHAN_INTO_NONE. */
-rchan_status rchan_dataset_read(const rchan_dataset *dataset, rchan_rows rows, void *buffer);
+rchan_status rchan_dataset_read(const rchan_dataset *dataset, rchan_range rows, void *buffer);
 
 #ifdef __cplusplus
 }

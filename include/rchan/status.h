@@ -23,6 +23,7 @@ typedef enum rchan_status {
     RCHAN_NO_MEMORY,
     RCHAN_IO,          /* a file or a device failed, or a file's content is damaged */
     RCHAN_UNSUPPORTED, /* this build or this machine cannot do it */
+    RCHAN_CANCELLED,   /* see rchan_cancel */
 } rchan_status;
 
 #define RCHAN_FOREVER (-1)

@@ -22,6 +22,8 @@ typedef enum rchan_kind {
     RCHAN_KIND_CHANNEL,
     RCHAN_KIND_FUTURE,
     RCHAN_KIND_OBJECT,
+    RCHAN_KIND_POOL,
+    RCHAN_KIND_SHARED_ARRAY,
 } rchan_kind;
 
 typedef struct rchan_entry {

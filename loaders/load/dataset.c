@@ -35,7 +35,7 @@ rchan_status dataset_new(rchan_dataset **out, struct job *job) {
     dataset->report.device = job->gpus ? RCHAN_DEVICE_GPU : RCHAN_DEVICE_CPU;
     dataset->report.tiles = tiling->tiles;
     for (size_t i = 0; i < tiling->tiles; i++) {
-        rchan_rows rows = tiling_rows_of(tiling, i);
+        rchan_range rows = tiling_rows_of(tiling, i);
         dataset->tiles[i].report = (rchan_tile_report){
             i, rows.first, rows_count(rows), job_span(job, i, NULL).size, .io = "posix_buffered"};
     }
@@ -63,7 +63,7 @@ const rchan_tile_report *rchan_dataset_tile(const rchan_dataset *dataset, size_t
     return dataset && index < dataset->report.tiles ? &dataset->tiles[index].report : NULL;
 }
 
-rchan_status rchan_dataset_read(const rchan_dataset *dataset, rchan_rows rows, void *buffer) {
+rchan_status rchan_dataset_read(const rchan_dataset *dataset, rchan_range rows, void *buffer) {
     if (!dataset || !buffer)
         return rchan_fail_with(RCHAN_INVALID, "rchan_dataset_read needs a dataset and a buffer");
     if (dataset->job->into == RCHAN_INTO_NONE)

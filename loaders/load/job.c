@@ -45,7 +45,7 @@ rchan_status job_unpack(struct job **out, const rchan_value *packed) {
 
 struct span job_span(const struct job *job, size_t tile, const struct block *block) {
     size_t row_bytes = job->source->layout.row_bytes;
-    rchan_rows rows = tiling_rows_of(&job->tiling, tile);
+    rchan_range rows = tiling_rows_of(&job->tiling, tile);
     size_t in_load = (rows.first - job->tiling.rows.first) * row_bytes;
     return (struct span){rows_count(rows) * row_bytes, rows.first * row_bytes, in_load, block,
                          job->into == RCHAN_INTO_ARRAY ? in_load : 0};

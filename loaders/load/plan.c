@@ -18,7 +18,7 @@ enum { MAX_HOST_WORKERS = 32, BYTES_PER_HOST_WORKER = 16 << 20 };
 enum { FEWEST_GPU_THREADS = 2, MOST_THREADS = 16 };
 
 static rchan_status check_options(const rchan_source *source, const rchan_load_options *options) {
-    rchan_rows rows = rows_wanted(source, options);
+    rchan_range rows = rows_wanted(source, options);
     if ((unsigned)options->device > RCHAN_DEVICE_GPU || (unsigned)options->into > RCHAN_INTO_NONE)
         return rchan_fail_with(RCHAN_INVALID, "the options name an unknown device or destination");
     if (options->tile_rows < 0 || options->tiles_per_worker < 0)

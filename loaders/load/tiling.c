@@ -9,8 +9,8 @@ enum { TILES_PER_WORKER = 8, MAX_TILES = 1 << 22 };
 #define LARGEST_STREAMED_ON_HOST (8 * MIB)
 #define LARGEST_STREAMED_ON_GPU (256 * MIB)
 
-rchan_rows rows_wanted(const rchan_source *source, const rchan_load_options *options) {
-    return options->rows ? *options->rows : (rchan_rows){0, source->shape[0]};
+rchan_range rows_wanted(const rchan_source *source, const rchan_load_options *options) {
+    return options->rows ? *options->rows : (rchan_range){0, source->shape[0]};
 }
 
 static bool has_equal_shard_each(const rchan_source *source, size_t workers) {
@@ -49,7 +49,7 @@ static uint64_t fitted_rows(const rchan_source *source, const rchan_load_options
 
 rchan_status tiling_choose(struct tiling *out, const rchan_source *source,
                            const rchan_load_options *options, size_t workers) {
-    rchan_rows wanted = rows_wanted(source, options);
+    rchan_range wanted = rows_wanted(source, options);
     uint64_t rows = rows_count(wanted);
     uint64_t tile_rows = options->tile_rows ? (uint64_t)options->tile_rows
                                             : fitted_rows(source, options, (int64_t)rows, workers);
@@ -62,7 +62,7 @@ rchan_status tiling_choose(struct tiling *out, const rchan_source *source,
     return RCHAN_OK;
 }
 
-rchan_rows tiling_rows_of(const struct tiling *tiling, size_t tile) {
+rchan_range tiling_rows_of(const struct tiling *tiling, size_t tile) {
     int64_t first = tiling->rows.first + (int64_t)tile * tiling->tile_rows;
-    return (rchan_rows){first, first + MIN(tiling->tile_rows, tiling->rows.end - first)};
+    return (rchan_range){first, first + MIN(tiling->tile_rows, tiling->rows.end - first)};
 }

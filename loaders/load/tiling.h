@@ -4,7 +4,7 @@
 #include <rchan/load.h>
 
 struct tiling {
-    rchan_rows rows; /* of the source */
+    rchan_range rows; /* of the source */
     int64_t tile_rows;
     size_t tiles;
 };
@@ -14,8 +14,8 @@ rchan_status tiling_choose(struct tiling *out, const rchan_source *source,
                            const rchan_load_options *options, size_t workers);
 
 /* The rows that the options ask for. */
-rchan_rows rows_wanted(const rchan_source *source, const rchan_load_options *options);
+rchan_range rows_wanted(const rchan_source *source, const rchan_load_options *options);
 
-rchan_rows tiling_rows_of(const struct tiling *tiling, size_t tile);
+rchan_range tiling_rows_of(const struct tiling *tiling, size_t tile);
 
-static inline int64_t rows_count(rchan_rows rows) { return rows.end - rows.first; }
+static inline int64_t rows_count(rchan_range rows) { return rows.end - rows.first; }

@@ -64,7 +64,7 @@ static rchan_status run_function(rchan_value **out, const struct shift *shift, s
     if (!shift->callable.function)
         return rchan_pack(out);
     int64_t shape[RCHAN_MAX_NDIM];
-    rchan_rows rows = tiling_rows_of(&job->tiling, index);
+    rchan_range rows = tiling_rows_of(&job->tiling, index);
     rchan_tile tile = {index, rows.first, source_layout_of(job->source, rows_count(rows), shape),
                        job->gpus ? RCHAN_DEVICE_GPU : RCHAN_DEVICE_CPU,
                        span.block->data + span.in_block};

@@ -38,7 +38,7 @@ const char *rchan_status_name(rchan_status status) {
     static const char *const names[] = {
         NAME(RCHAN_OK),    NAME(RCHAN_TIMEOUT),   NAME(RCHAN_CLOSED),  NAME(RCHAN_FAILED),
         NAME(RCHAN_DIED),  NAME(RCHAN_TYPE),      NAME(RCHAN_INVALID), NAME(RCHAN_NOT_FOUND),
-        NAME(RCHAN_LIMIT), NAME(RCHAN_NO_MEMORY), NAME(RCHAN_IO),      NAME(RCHAN_UNSUPPORTED),
+        NAME(RCHAN_LIMIT), NAME(RCHAN_NO_MEMORY), NAME(RCHAN_IO),      NAME(RCHAN_UNSUPPORTED), NAME(RCHAN_CANCELLED),
     };
     return (size_t)status < sizeof names / sizeof *names ? names[status] : "an unknown status";
 }

@@ -52,6 +52,13 @@ void *handle_share(const void *handle) {
     return (void *)handle;
 }
 
+bool handle_revive(const void *handle) {
+    size_t count = header_of(handle)->count;
+    while (count && !atomic_compare_exchange_weak(&header_of(handle)->count, &count, count + 1))
+        continue;
+    return count;
+}
+
 static void destroy(struct header *header) {
     if (header->destroy)
         header->destroy(header + 1);

@@ -6,7 +6,8 @@
 
 /* A handle that a value can hold has its rchan_kind as its type. These are the other types. */
 enum {
-    HANDLE_VALUE = RCHAN_KIND_OBJECT + 1,
+    LAST_KIND = RCHAN_KIND_SHARED_ARRAY,
+    HANDLE_VALUE,
     HANDLE_FUTURE_PROXY,
     HANDLE_LEASE,
     HANDLE_PRIVATE,
@@ -20,6 +21,9 @@ int handle_type(const void *handle);
 
 /* Retains, and returns its argument. */
 void *handle_share(const void *handle);
+
+/* For a table that does not count its entries: retains one, unless its last release has begun. */
+bool handle_revive(const void *handle);
 
 /* Between these two, the destructors of what this thread releases are put off. That is how code
  * under the core's lock can release anything. */

@@ -11,7 +11,7 @@
 
 static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
-void *memory_map(size_t size, int descriptor) {
+void *memory_map(size_t size, int descriptor, size_t offset, bool writable) {
     if (size > PTRDIFF_MAX)
         return NULL;
     size = round_up(size, (size_t)sysconf(_SC_PAGESIZE));
@@ -25,7 +25,8 @@ void *memory_map(size_t size, int descriptor) {
     munmap(start + size, HUGE_PAGE_BYTES - before);
 
     int sharing = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
-    if (mmap(start, size, PROT_READ | PROT_WRITE, sharing | MAP_FIXED, descriptor, 0) != start) {
+    int access = writable ? PROT_READ | PROT_WRITE : PROT_READ;
+    if (mmap(start, size, access, sharing | MAP_FIXED, descriptor, (off_t)offset) != start) {
         munmap(start, size);
         return NULL;
     }

@@ -1,10 +1,11 @@
 /* Large mappings, placed so that the kernel can back them with huge pages. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 
 /* Maps a descriptor's content, shared, or with -1 fresh private memory. The mapping starts on a
  * huge page and goes back with munmap. NULL when it cannot be had. */
-void *memory_map(size_t size, int descriptor);
+void *memory_map(size_t size, int descriptor, size_t offset, bool writable);

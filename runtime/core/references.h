@@ -11,7 +11,7 @@ struct reference {
 };
 
 static inline bool is_reference(const void *handle) {
-    return handle_type(handle) >= RCHAN_KIND_CHANNEL && handle_type(handle) <= RCHAN_KIND_OBJECT;
+    return handle_type(handle) >= RCHAN_KIND_CHANNEL && handle_type(handle) <= RCHAN_KIND_POOL;
 }
 
 /* For a link to put in an arriving message, without the lock. NULL when out of memory. */

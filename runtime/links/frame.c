@@ -48,7 +48,7 @@ static bool pass_descriptors(struct frame_writer *writer,
         const rchan_value *value = writer->queue->values[i];
         for (size_t j = 0; j < value->attachment_count; j++) {
             const rchan_segment *segment = value->attachments[j];
-            if (handle_type(segment) != RCHAN_KIND_SEGMENT || seen++ < writer->descriptors_passed)
+            if (!is_segment(segment) || seen++ < writer->descriptors_passed)
                 continue;
             if (!carrier->pass(carrier->context, segment->descriptor))
                 return false;

@@ -23,12 +23,23 @@ static void write_id(msgpack_packer *packer, struct object_id id) {
     msgpack_pack_uint64(packer, id.sequence);
 }
 
+static void write_segment(msgpack_packer *packer, const rchan_segment *segment) {
+    const struct segment_facts *facts = &segment->facts;
+    msgpack_pack_uint64(packer, facts->id[0]);
+    msgpack_pack_uint64(packer, facts->id[1]);
+    msgpack_pack_uint64(packer, facts->size);
+    msgpack_pack_uint64(packer, facts->offset);
+    msgpack_pack_int(packer, facts->read_only);
+    msgpack_pack_bin(packer, facts->label_size);
+    msgpack_pack_bin_body(packer, segment->label, facts->label_size);
+}
+
 static void write_attachment(msgpack_packer *packer, const void *handle) {
     msgpack_pack_int(packer, handle_type(handle));
     if (is_reference(handle)) {
         write_id(packer, ((const struct reference *)handle)->id);
-    } else if (handle_type(handle) == RCHAN_KIND_SEGMENT) {
-        msgpack_pack_uint64(packer, rchan_segment_size(handle));
+    } else if (is_segment(handle)) {
+        write_segment(packer, handle);
     } else {
         write_text(packer, rchan_array_dtype(handle));
         msgpack_pack_int(packer, rchan_array_ndim(handle));
@@ -125,18 +136,30 @@ static rchan_array *read_array(struct parser *parser) {
     return array;
 }
 
+static rchan_segment *read_segment(struct parser *parser, rchan_kind kind) {
+    struct segment_facts facts;
+    struct token label;
+    facts.id[0] = read_integer(parser);
+    facts.id[1] = read_integer(parser);
+    facts.size = read_integer(parser);
+    facts.offset = read_integer(parser);
+    facts.read_only = read_integer(parser);
+    if (!require(parser, cursor_next(&parser->cursor, &label) && label.kind == RCHAN_KIND_BYTES))
+        return NULL;
+    facts.label_size = label.scalar.via.bin.size;
+    int descriptor = parser->carrier->claim(parser->carrier->context);
+    return require_memory(parser, segment_adopt(kind, facts, label.scalar.via.bin.ptr, descriptor));
+}
+
 static void *read_attachment(struct parser *parser) {
-    rchan_kind kind = read_up_to(parser, RCHAN_KIND_OBJECT);
+    rchan_kind kind = read_up_to(parser, LAST_KIND);
     if (!require(parser, kind >= RCHAN_KIND_ARRAY))
         return NULL;
     if (kind == RCHAN_KIND_ARRAY)
         return read_array(parser);
-    if (kind != RCHAN_KIND_SEGMENT)
-        return require_memory(parser, reference_arriving(kind, read_id(parser)));
-    rchan_segment *segment = require_memory(parser, segment_allocate(read_integer(parser)));
-    if (segment)
-        segment->descriptor = parser->carrier->claim(parser->carrier->context);
-    return segment;
+    if (kind == RCHAN_KIND_SEGMENT || kind == RCHAN_KIND_SHARED_ARRAY)
+        return read_segment(parser, kind);
+    return require_memory(parser, reference_arriving(kind, read_id(parser)));
 }
 
 static rchan_value *read_value(struct parser *parser) {

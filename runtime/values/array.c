@@ -31,7 +31,7 @@ static void array_destroy(void *handle) {
         free(array->data);
 }
 
-static rchan_status measure(size_t *nbytes, int ndim, const int64_t *shape) {
+rchan_status array_measure(size_t *nbytes, int ndim, const int64_t *shape) {
     if (ndim < 0 || ndim > RCHAN_MAX_NDIM)
         return rchan_fail_with(ndim < 0 ? RCHAN_INVALID : RCHAN_LIMIT,
                                "an array has 0 to %d axes, not %d", RCHAN_MAX_NDIM, ndim);
@@ -53,7 +53,7 @@ rchan_status rchan_array_new(rchan_array **out, const char *dtype, int ndim, con
     if (status)
         return status;
     size_t nbytes = type.size;
-    if ((status = measure(&nbytes, ndim, shape)))
+    if ((status = array_measure(&nbytes, ndim, shape)))
         return status;
     rchan_array *array =
         handle_new(RCHAN_KIND_ARRAY, sizeof *array + ndim * sizeof *shape, 0, array_destroy);
@@ -64,7 +64,7 @@ rchan_status rchan_array_new(rchan_array **out, const char *dtype, int ndim, con
     array->ndim = ndim;
     for (int axis = 0; axis < ndim; axis++)
         array->shape[axis] = shape[axis];
-    array->data = is_mapped(array) ? memory_map(nbytes, -1) : calloc(nbytes ? nbytes : 1, 1);
+    array->data = is_mapped(array) ? memory_map(nbytes, -1, 0, true) : calloc(nbytes ? nbytes : 1, 1);
     if (!array->data) {
         rchan_release(array);
         return rchan_fail_with(RCHAN_NO_MEMORY, "no memory for an array of %zu bytes", nbytes);

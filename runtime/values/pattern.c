@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 /* The rules that no tag stands for. */
-enum { RULE_NIL = RCHAN_TAG_OBJECT + 1, RULE_INT, RULE_BYTES, RULE_LIST, RULE_MAP, RULE_COUNT };
+enum { RULE_NIL = LAST_TAG + 1, RULE_INT, RULE_BYTES, RULE_LIST, RULE_MAP, RULE_COUNT };
 
 static const struct rule {
     const char *word; /* in a channel's type */
@@ -39,6 +39,8 @@ static const struct rule {
     [RCHAN_TAG_CHANNEL] = {"channel", .kind = RCHAN_KIND_CHANNEL},
     [RCHAN_TAG_FUTURE] = {"future", .kind = RCHAN_KIND_FUTURE},
     [RCHAN_TAG_OBJECT] = {"object", .kind = RCHAN_KIND_OBJECT},
+    [RCHAN_TAG_POOL] = {"pool", .kind = RCHAN_KIND_POOL},
+    [RCHAN_TAG_SHARED_ARRAY] = {"shared_array", .kind = RCHAN_KIND_SHARED_ARRAY},
 };
 
 static char letter_of(int rule) { return (char)('a' + rule); }
@@ -55,7 +57,7 @@ rchan_status pattern_of_outs(struct pattern *out, const rchan_out *outs, size_t 
     if (count && !outs)
         return fail_null("the array of outs");
     for (size_t i = 0; i < count; i++) {
-        if ((unsigned)outs[i].tag > RCHAN_TAG_OBJECT || (!outs[i].tag && outs[i].to))
+        if ((unsigned)outs[i].tag > LAST_TAG || (!outs[i].tag && outs[i].to))
             return rchan_fail_with(RCHAN_INVALID, "out %zu points to no known type", i);
         if (outs[i].tag && !outs[i].to)
             return rchan_fail_with(RCHAN_INVALID, "out %zu is NULL", i);
@@ -85,7 +87,7 @@ rchan_status pattern_of_words(struct pattern *out, const char *words) {
             return rchan_fail_with(
                 RCHAN_INVALID,
                 "\"%s\" is not a channel type; join these with commas: any, nil, bool, int, float, "
-                "text, bytes, list, map, array, segment, channel, future, object",
+                "text, bytes, list, map, array, segment, channel, future, object, pool, shared_array",
                 words);
         if (!*at)
             return RCHAN_OK;

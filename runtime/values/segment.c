@@ -6,9 +6,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -16,25 +18,57 @@
 #define MADV_COLLAPSE 25
 #endif
 
-/* Nothing of length 0 can be mapped. */
+static struct table known;
+static pthread_mutex_t known_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+/* A mapping starts on a page of its file, and nothing of length 0 can be mapped. */
+static size_t lead_of(const rchan_segment *segment) { return segment->facts.offset % sysconf(_SC_PAGESIZE); }
+
 static size_t mapped_size(const rchan_segment *segment) {
-    return segment->size ? segment->size : 1;
+    return lead_of(segment) + (segment->facts.size ? segment->facts.size : 1);
+}
+
+static void unlist(rchan_segment *segment) {
+    if (segment->listed)
+        table_remove(&known, segment);
+    segment->listed = false;
 }
 
 static void segment_destroy(void *handle) {
     rchan_segment *segment = handle;
+    pthread_mutex_lock(&known_mutex);
+    unlist(segment);
+    pthread_mutex_unlock(&known_mutex);
     if (segment->data)
         munmap(segment->data, mapped_size(segment));
     if (segment->descriptor >= 0)
         close(segment->descriptor);
 }
 
-rchan_segment *segment_allocate(size_t size) {
-    rchan_segment *segment = handle_new(RCHAN_KIND_SEGMENT, sizeof *segment, 0, segment_destroy);
-    if (segment) {
-        segment->descriptor = -1;
-        segment->size = size;
+static rchan_segment *list_new(rchan_kind kind, struct segment_facts facts, const void *label, int descriptor) {
+    rchan_segment *segment = handle_new(kind, sizeof *segment, facts.label_size, segment_destroy);
+    if (!segment)
+        return NULL;
+    segment->facts = facts;
+    segment->descriptor = descriptor;
+    memcpy(segment->label, label, facts.label_size);
+    segment->listed = descriptor >= 0 && table_add(&known, segment, segment->facts.id, sizeof facts.id);
+    return segment;
+}
+
+rchan_segment *segment_adopt(rchan_kind kind, struct segment_facts facts, const void *label, int descriptor) {
+    while (!facts.id[0] && getrandom(facts.id, sizeof facts.id, 0) < 0)
+        continue;
+    pthread_mutex_lock(&known_mutex);
+    rchan_segment *segment = table_find(&known, facts.id, sizeof facts.id);
+    if (!segment || !handle_revive(segment)) {
+        if (segment)
+            unlist(segment);
+        segment = list_new(kind, facts, label, descriptor);
     }
+    pthread_mutex_unlock(&known_mutex);
+    if (descriptor >= 0 && (!segment || segment->descriptor != descriptor))
+        close(descriptor);
     return segment;
 }
 
@@ -44,29 +78,41 @@ static rchan_status check_size(size_t size) {
     if (size > available)
         return rchan_fail_with(
             RCHAN_NO_MEMORY,
-            "a segment of %zu bytes does not fit in the %zu bytes of memory available", size,
+            "%zu bytes of shared memory do not fit in the %zu bytes available", size,
             available);
     struct rlimit files;
     if (!getrlimit(RLIMIT_FSIZE, &files) && size > files.rlim_cur)
         return rchan_fail_with(
-            RCHAN_LIMIT, "a segment of %zu bytes is past the limit on file size (ulimit -f)", size);
+            RCHAN_LIMIT, "%zu bytes of shared memory are past the limit on file size (ulimit -f)", size);
     return RCHAN_OK;
 }
 
-rchan_status rchan_segment_new(rchan_segment **out, size_t size) {
-    rchan_status status = out ? check_size(size) : fail_null("out");
+rchan_status segment_memory(int *out, size_t size) {
+    rchan_status status = check_size(size);
     if (status)
         return status;
-    RCHAN_AUTO rchan_segment *segment = segment_allocate(size);
+    int descriptor = memfd_create("rchan", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (descriptor >= 0 && !ftruncate(descriptor, size ? (off_t)size : 1) &&
+        !fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW)) {
+        *out = descriptor;
+        return RCHAN_OK;
+    }
+    status = errno == EMFILE || errno == ENFILE ? RCHAN_LIMIT : RCHAN_NO_MEMORY;
+    rchan_fail("cannot make shared memory: %s", strerror(errno));
+    if (descriptor >= 0)
+        close(descriptor);
+    return status;
+}
+
+rchan_status rchan_segment_new(rchan_segment **out, size_t size) {
+    int descriptor = -1;
+    rchan_status status = out ? segment_memory(&descriptor, size) : fail_null("out");
+    if (status)
+        return status;
+    rchan_segment *segment = segment_adopt(RCHAN_KIND_SEGMENT, (struct segment_facts){.size = size}, "", descriptor);
     if (!segment)
         return fail_memory();
-    segment->descriptor = memfd_create("rchan", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (segment->descriptor < 0 || ftruncate(segment->descriptor, (off_t)mapped_size(segment)) ||
-        fcntl(segment->descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW)) {
-        status = errno == EMFILE || errno == ENFILE ? RCHAN_LIMIT : RCHAN_NO_MEMORY;
-        return rchan_fail_with(status, "cannot make a segment: %s", strerror(errno));
-    }
-    *out = handle_share(segment);
+    *out = segment;
     return RCHAN_OK;
 }
 
@@ -74,23 +120,21 @@ rchan_status rchan_segment_map(rchan_segment *segment, void **out) {
     if (!segment || !out)
         return fail_null(out ? "the segment" : "out");
     if (segment->descriptor < 0)
-        return rchan_fail_with(
-            RCHAN_LIMIT,
-            "the segment reached a process that was out of descriptors; raise ulimit -n");
+        return rchan_fail_with(RCHAN_LIMIT, "the shared memory reached a process that was out of descriptors; raise ulimit -n");
     if (!segment->data) {
+        const struct segment_facts *facts = &segment->facts;
         char *none = NULL;
-        char *data = memory_map(mapped_size(segment), segment->descriptor);
+        char *data = memory_map(mapped_size(segment), segment->descriptor, facts->offset - lead_of(segment), !facts->read_only);
         if (!data)
-            return rchan_fail_with(RCHAN_NO_MEMORY, "cannot map a segment of %zu bytes",
-                                   segment->size);
+            return rchan_fail_with(RCHAN_NO_MEMORY, "cannot map %zu bytes of shared memory: %s", facts->size, strerror(errno));
         if (!atomic_compare_exchange_strong(&segment->data, &none, data))
             munmap(data, mapped_size(segment));
     }
-    *out = segment->data;
+    *out = segment->data + lead_of(segment);
     return RCHAN_OK;
 }
 
-size_t rchan_segment_size(const rchan_segment *segment) { return segment ? segment->size : 0; }
+size_t rchan_segment_size(const rchan_segment *segment) { return segment ? segment->facts.size : 0; }
 
 /* MADV_COLLAPSE works even where huge shared pages are turned off, but wants one page to start
  * from. */
@@ -99,11 +143,11 @@ rchan_status rchan_segment_populate(rchan_segment *segment, size_t offset, size_
     rchan_status status = rchan_segment_map(segment, &data);
     if (status)
         return status;
-    if (offset > segment->size || size > segment->size - offset)
+    if (offset > segment->facts.size || size > segment->facts.size - offset)
         return rchan_fail_with(RCHAN_INVALID, "%zu bytes at %zu are outside a segment of %zu", size,
-                               offset, segment->size);
+                               offset, segment->facts.size);
     size_t at = offset - offset % HUGE_PAGE_BYTES;
-    for (; at < offset + size && at + HUGE_PAGE_BYTES <= segment->size; at += HUGE_PAGE_BYTES)
+    for (; at < offset + size && at + HUGE_PAGE_BYTES <= segment->facts.size; at += HUGE_PAGE_BYTES)
         if (!fallocate(segment->descriptor, 0, (off_t)at, 1))
             madvise((char *)data + at, HUGE_PAGE_BYTES, MADV_COLLAPSE);
     return RCHAN_OK;

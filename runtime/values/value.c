@@ -31,7 +31,7 @@ rchan_value *value_allocate(size_t size, size_t attachment_count) {
 const char *kind_phrase(rchan_kind kind) {
     static const char *const phrases[] = {
         "nil",   "a bool",   "an integer", "a float",   "text",     "bytes",     "a list",
-        "a map", "an array", "a segment",  "a channel", "a future", "an object",
+        "a map", "an array", "a segment",  "a channel", "a future", "an object", "a pool", "a shared array",
     };
     return phrases[kind];
 }
@@ -66,7 +66,7 @@ static bool next_scalar(struct cursor *cursor, struct token *token) {
         return true;
     }
     int type = (uint8_t)token->scalar.via.ext.type;
-    if (type < RCHAN_KIND_ARRAY || type > RCHAN_KIND_OBJECT)
+    if (type < RCHAN_KIND_ARRAY || type > LAST_KIND)
         return false;
     token->kind = type;
     token->attached = true;

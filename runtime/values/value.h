@@ -11,6 +11,7 @@
 #include <msgpack.h>
 
 #define VALUE_MAX_BYTES UINT32_MAX
+#define LAST_TAG RCHAN_TAG_SHARED_ARRAY
 
 struct rchan_value {
     char *bytes;

@@ -50,7 +50,7 @@ static rchan_load_options prepare(int workers, int variant) {
 #define LOAD_TEST(name) TEST_EACH(name, variant, 6, _i)
 
 static void expect_rows(const rchan_dataset *dataset, const rchan_load_options *options,
-                        rchan_rows rows) {
+                        rchan_range rows) {
     static uint64_t got[ROWS][COLUMNS];
     if (options->into == RCHAN_INTO_NONE) {
         EXPECT(RCHAN_INVALID, rchan_dataset_read(dataset, rows, got), "keeps no rows");
@@ -102,7 +102,7 @@ LOAD_TEST(a_tile_function_s_values_come_back_by_tile) {
     OK(rchan_pack(&args, 77));
     options.function = "describe";
     options.args = args;
-    options.rows = &(rchan_rows){10, 120};
+    options.rows = &(rchan_range){10, 120};
     rchan_fail("earlier");
     EXPECT(RCHAN_OK, rchan_load(&dataset, source, &options), "earlier");
     ck_assert_uint_eq(rchan_dataset_report(dataset)->tiles, 3);
@@ -117,7 +117,7 @@ LOAD_TEST(a_tile_function_s_values_come_back_by_tile) {
         ck_assert(options.device == RCHAN_DEVICE_GPU || first == expected[first_row][0]);
     }
     ck_assert_ptr_null(rchan_dataset_tile(dataset, 3));
-    expect_rows(dataset, &options, (rchan_rows){45, 107});
+    expect_rows(dataset, &options, (rchan_range){45, 107});
 }
 
 LOAD_TEST(rows_are_a_copy_and_the_last_release_frees_them) {
@@ -125,7 +125,7 @@ LOAD_TEST(rows_are_a_copy_and_the_last_release_frees_them) {
     rchan_dataset *dataset = NULL;
     OK(rchan_load(&dataset, source, &options));
     OK(rchan_write_shards(folder, &(rchan_write_options){1, 1, (int64_t[]){1}, NULL, 0}));
-    expect_rows(dataset, &options, (rchan_rows){0, ROWS});
+    expect_rows(dataset, &options, (rchan_range){0, ROWS});
     if (options.into == RCHAN_INTO_ARRAY && options.device == RCHAN_DEVICE_CPU)
         ck_assert(!memcmp(rchan_dataset_report(dataset)->data, expected, sizeof expected));
     ck_assert_uint_eq(owned_by(2) + owned_by(3), options.into == RCHAN_INTO_TILES ? TILES : 0);
@@ -153,7 +153,7 @@ LOAD_TEST(a_dead_worker_s_tiles_are_read_again) {
     ck_assert(report->crc32 == crc32 && report->workers == 3 && rchan_workers(NULL, 0) == 1);
     ck_assert(options.into == RCHAN_INTO_TILES ? report->retried_tiles >= 1
                                                : report->retried_tiles == 1);
-    expect_rows(dataset, &options, (rchan_rows){0, ROWS});
+    expect_rows(dataset, &options, (rchan_range){0, ROWS});
 }
 
 static rchan_status kill_last_reader(const rchan_tile_report *tile, size_t done, size_t bytes,
@@ -236,7 +236,7 @@ TEST(progress_can_end_a_load_and_bad_options_start_none) {
     EXPECT(RCHAN_NOT_FOUND, rchan_load(&dataset, source, &(rchan_load_options){.function = "x"}),
            "no tile function \"x\"");
     EXPECT(RCHAN_INVALID,
-           rchan_load(&dataset, source, &(rchan_load_options){.rows = &(rchan_rows){5, 1001}}),
+           rchan_load(&dataset, source, &(rchan_load_options){.rows = &(rchan_range){5, 1001}}),
            "0:1000");
     EXPECT(RCHAN_INVALID, rchan_load(&dataset, NULL, NULL), "source");
     EXPECT(RCHAN_INVALID, rchan_register_tile_function("die", go_wrong, NULL), "already");

@@ -82,7 +82,7 @@ OWNER_TEST(a_segment_is_one_memory_wherever_it_goes) {
     OK(rchan_remotecall_fetch(&back, 3, "take", channel));
     OK(rchan_remotecall_fetch(NULL, 4, "sign", back));
     ck_assert(bytes[4] == 14 && bytes[(5 << 20) - 1] == 0);
-    EXPECT(RCHAN_NO_MEMORY, rchan_segment_new(&back, (size_t)1 << 50), "does not fit");
+    EXPECT(RCHAN_NO_MEMORY, rchan_segment_new(&back, (size_t)1 << 50), "do not fit");
 }
 
 REMOTE(descriptors) {
