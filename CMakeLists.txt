@@ -15,6 +15,7 @@ find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET libzmq)
 pkg_search_module(MSGPACK REQUIRED IMPORTED_TARGET msgpack-c msgpack)
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.1)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 
 # Kinds and functions register themselves from constructors, which an archive would leave out.
@@ -24,7 +25,8 @@ target_include_directories(rchan_objects PUBLIC include .)
 target_include_directories(rchan_objects SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
 target_compile_options(rchan_objects PRIVATE -fno-semantic-interposition)
 target_link_libraries(rchan_objects
-                      PUBLIC PkgConfig::ZMQ PkgConfig::MSGPACK ZLIB::ZLIB Threads::Threads m ${CMAKE_DL_LIBS})
+                      PUBLIC PkgConfig::ZMQ PkgConfig::MSGPACK PkgConfig::HWLOC ZLIB::ZLIB
+                             Threads::Threads m ${CMAKE_DL_LIBS})
 set_source_files_properties(loaders/devices/sums.c
                             PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 

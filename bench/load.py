@@ -1,13 +1,8 @@
-"""Times `rchan load` beside NumPy on shards in the page cache, and measures its memory.
-
-Every recipe runs once in each round, so that all meet the same conditions. The first round is a
-warm-up, and the figures are medians of the rest.
-"""
+"""Times `rchan load` beside NumPy on shards in the page cache, and measures its memory."""
 
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import tempfile
 import time
@@ -17,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from peers import load_peer
+from rounds import Recipes, alternate
 
 DESTINATIONS = ("tiles", "array", "none")
 
@@ -56,25 +52,19 @@ def overhead_per_process(command: list[str]) -> float:
     return float((peak - kept) / (report["workers"] + 1) / 2**20)
 
 
-def print_rates(recipes: dict[str, Callable[[], float]], rounds: int) -> None:
-    rates: dict[str, list[float]] = {name: [] for name in recipes}
-    for _ in range(rounds + 1):
-        for name, recipe in recipes.items():
-            rates[name].append(recipe())
-    medians = {name: statistics.median(rates[name][1:]) for name in rates}
-    concatenate, threads = list(medians.values())[:2]
-    print(f"{'':28}{'GB/s':>6}{'range':>15}{'x concatenate':>15}{'x threads':>11}")
-    for name, median in medians.items():
-        spread = f"{min(rates[name][1:]):.2f} to {max(rates[name][1:]):.2f}"
-        ratios = f"{median / concatenate:15.2f}{median / threads:11.2f}"
-        print(f"{name:28}{median:6.2f}{spread:>15}{ratios}")
+def print_rates(recipes: Recipes, rounds: int) -> None:
+    rates = alternate(recipes, rounds)
+    concatenate, threads = (rate.median for rate in list(rates.values())[:2])
+    print(f"{'':28}{'GB/s':>8}{'range':>19}{'x concatenate':>15}{'x threads':>11}")
+    for name, rate in rates.items():
+        print(f"{name:28}{rate}{rate.median / concatenate:15.2f}{rate.median / threads:11.2f}")
 
 
 def compare(rchan: str, folder: Path, rounds: int, flags: list[str]) -> None:
     load = [rchan, "load", str(folder), "--device", "cpu", "--json", *flags]
     commands = {f"rchan into {into}": [*load, "--into", into] for into in DESTINATIONS}
     peers = load_peer.host_recipes(sorted(folder.glob("*.npy")))
-    recipes: dict[str, Callable[[], float]] = {}
+    recipes: Recipes = {}
     recipes |= {name: partial(time_numpy, recipe) for name, recipe in peers.items()}
     recipes |= {name: partial(time_rchan, command) for name, command in commands.items()}
     print_rates(recipes, rounds)
@@ -85,7 +75,7 @@ def compare(rchan: str, folder: Path, rounds: int, flags: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to rchan load.")
-    parser.add_argument("rchan", help="the executable")
+    parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("--folder", type=Path, help="shards to use, instead of writing some")
     parser.add_argument("--gib", type=float, default=2, help="how much to write (default 2)")
     parser.add_argument("--rounds", type=int, default=9)
@@ -94,7 +84,7 @@ def main() -> None:
         if not args.folder:
             load_peer.write(Path(scratch), args.gib)
             os.sync()
-        compare(args.rchan, args.folder or Path(scratch), args.rounds, flags)
+        compare(str(args.build / "rchan"), args.folder or Path(scratch), args.rounds, flags)
 
 
 if __name__ == "__main__":

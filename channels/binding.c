@@ -1,6 +1,5 @@
 #include "channels/binding.h"
 
-#include "channels/queue.h"
 #include "runtime/core/references.h"
 #include "runtime/core/requests.h"
 
@@ -10,6 +9,7 @@ struct binding {
     struct request wait;
     struct reference *call;
     struct object *channel;
+    channel_closer *close;
     struct binding **list;
     struct binding *prev, *next;
 };
@@ -27,17 +27,17 @@ static void call_ended(struct core *core, struct request *wait) {
     rchan_status status = wait->reply ? (rchan_status)wait->reply->numbers[0] : wait->status;
     bool last = *binding->list == binding && !binding->next;
     if (status)
-        queue_close(core, binding->channel, status == RCHAN_DIED ? RCHAN_DIED : RCHAN_FAILED,
-                    wait->reply ? wait->reply->text : wait->error);
+        binding->close(core, binding->channel, status == RCHAN_DIED ? RCHAN_DIED : RCHAN_FAILED,
+                       wait->reply ? wait->reply->text : wait->error);
     else if (last)
-        queue_close(core, binding->channel, RCHAN_CLOSED, NULL);
+        binding->close(core, binding->channel, RCHAN_CLOSED, NULL);
     binding_free(binding);
 }
 
 /* Only a failure can end a wait at once, so the channel cannot end cleanly before all
  * are listed. */
 void bindings_add(struct core *core, struct binding **list, struct object *channel,
-                  struct message *message) {
+                  channel_closer *close, struct message *message) {
     for (size_t i = 0; i < message->value_count; i++) {
         const rchan_value *future = message->values[i];
         if (future->attachment_count != 1 || !is_reference(future->attachments[0]))
@@ -48,14 +48,15 @@ void bindings_add(struct core *core, struct binding **list, struct object *chann
             break;
         }
         struct reference *call = handle_share(future->attachments[0]);
-        *binding = (struct binding){{.complete = call_ended}, call, channel, list, NULL, NULL};
+        *binding =
+            (struct binding){{.complete = call_ended}, call, channel, close, list, NULL, NULL};
         DL_APPEND(*list, binding);
         request_start(core, &binding->wait,
                       &(struct message){MESSAGE_OPERATE, .code = OPERATION_WAIT, .object = call->id,
                                         .to = call->id.owner});
     }
     if (!*list)
-        queue_close(core, channel, RCHAN_CLOSED, NULL);
+        close(core, channel, RCHAN_CLOSED, NULL);
     reply_value(core, message, NULL);
 }
 

@@ -6,7 +6,11 @@
 
 struct binding;
 
+/* The first close wins. It borrows the counted text `error`. */
+typedef void channel_closer(struct core *core, struct object *channel, rchan_status status,
+                            const char *error);
+
 /* Takes a QUEUE_BIND message, and answers it. */
 void bindings_add(struct core *core, struct binding **list, struct object *channel,
-                  struct message *message);
+                  channel_closer *close, struct message *message);
 void bindings_abandon(struct core *core, struct binding **list);

@@ -101,11 +101,12 @@ rchan_status rchan_put_many(rchan_channel *channel, rchan_value *const *values, 
 
 static rchan_status close_with(rchan_channel *channel, rchan_status status, const char *error) {
     struct message close = {.code = QUEUE_CLOSE, .numbers = {status}, .text = error};
-    return channel_ask(channel, close, RCHAN_FOREVER, OWNER_DECIDES, NULL);
+    return channel_ask(channel, close, RCHAN_FOREVER, PROMPT, NULL);
 }
 
 rchan_status rchan_close(rchan_channel *channel, const char *error) {
-    return close_with(channel, error ? RCHAN_FAILED : RCHAN_CLOSED, error);
+    return close_with(channel, error ? RCHAN_FAILED : RCHAN_CLOSED,
+                      error && !*error ? "the channel was closed with an error" : error);
 }
 
 /* A future that has been fetched has ended already, and only its failure is news to the channel. */
@@ -127,7 +128,7 @@ rchan_status rchan_bind(rchan_channel *channel, rchan_future *const *calls, size
     for (size_t i = 0; !status && i < count; i++)
         status = add_call(&bind, channel, calls[i]);
     if (!status)
-        status = channel_ask(channel, bind, RCHAN_FOREVER, OWNER_DECIDES, NULL);
+        status = channel_ask(channel, bind, RCHAN_FOREVER, PROMPT, NULL);
     message_reset(&bind, 0);
     return status;
 }

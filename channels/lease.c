@@ -66,7 +66,8 @@ static rchan_status finish(rchan_lease *lease, const rchan_channel *at, int oper
     struct message draft = {.code = operation,
                             .numbers = {lease->number, jobs.creator, (int64_t)jobs.sequence},
                             .value = result};
-    rchan_status status = channel_ask(at, draft, RCHAN_FOREVER, OWNER_DECIDES, NULL);
+    rchan_status status =
+        channel_ask(at, draft, RCHAN_FOREVER, result ? OWNER_DECIDES : PROMPT, NULL);
     if (!status)
         lease->finished = true;
     return status;
@@ -98,7 +99,7 @@ rchan_status rchan_lease_limit(rchan_channel *channel, int leases) {
     if (leases < 1)
         return rchan_fail_with(RCHAN_INVALID, "an item needs at least one lease, not %d", leases);
     return channel_ask(channel, (struct message){.code = QUEUE_LEASE_LIMIT, .numbers = {leases}},
-                       RCHAN_FOREVER, OWNER_DECIDES, NULL);
+                       RCHAN_FOREVER, PROMPT, NULL);
 }
 
 rchan_status rchan_join(rchan_channel *channel, int timeout_ms) {

@@ -210,9 +210,7 @@ static void serve_first_taker(struct core *core, struct object *object) {
 /* The end. */
 
 static void reply_closed(struct core *core, const struct queue *queue, struct message *message) {
-    const char *error = queue->closed == RCHAN_CLOSED ? text_copy("the channel is closed")
-                                                      : handle_share(queue->close_error);
-    reply_failure(core, message, queue->closed, error);
+    reply_ended(core, message, queue->closed, queue->close_error);
 }
 
 /* While a lease is out its item may return, so only a lease's holder is told of the end. */
@@ -266,7 +264,8 @@ static void settle(struct core *core, struct object *object) {
     settle_endings(core, object);
 }
 
-void queue_close(struct core *core, struct object *object, rchan_status status, const char *error) {
+static void queue_close(struct core *core, struct object *object, rchan_status status,
+                        const char *error) {
     struct queue *queue = object->state;
     if (queue->closed)
         return;
@@ -309,6 +308,10 @@ static void receive_lease_end(struct core *core, struct object *object, struct m
 
 static void queue_operate(struct core *core, struct object *object, struct message *message) {
     struct queue *queue = object->state;
+    if (message->value && is_reading(message)) {
+        refuse(core, message, "only a custom channel takes a key");
+        return;
+    }
     switch (message->code) {
     case OPERATION_PUT:
     case QUEUE_REPLY:
@@ -345,7 +348,7 @@ static void queue_operate(struct core *core, struct object *object, struct messa
         reply_value(core, message, NULL);
         break;
     case QUEUE_BIND:
-        bindings_add(core, &queue->bindings, object, message);
+        bindings_add(core, &queue->bindings, object, queue_close, message);
         break;
     default:
         refuse(core, message, "a channel has no such operation");
@@ -403,7 +406,11 @@ static void queue_destroy(void *state) {
 }
 
 __attribute__((constructor)) static void register_queue(void) {
-    queue_kind = (struct object_kind){QUEUE_KIND,   queue_create,  queue_operate, queue_announce,
-                                      queue_forget, queue_destroy, NULL};
+    queue_kind = (struct object_kind){QUEUE_KIND,
+                                      queue_create,
+                                      queue_operate,
+                                      .announce = queue_announce,
+                                      .forget = queue_forget,
+                                      .destroy = queue_destroy};
     object_kind_register(&queue_kind);
 }

@@ -1,7 +1,9 @@
-/* What a channel's owner answers, beyond the common operations of objects.h. */
+/* What a channel's owner answers, beyond the common operations of objects.h. The value of a request
+ * that reads is a custom channel's key. */
 #pragma once
 
 #include "runtime/core/objects.h"
+#include "runtime/core/requests.h"
 
 #define QUEUE_KIND "channel"
 #define LEASE_FINISHED "the lease is finished already"
@@ -20,5 +22,15 @@ enum {
     QUEUE_BIND,  /* values: the futures, none of them fetched */
 };
 
-/* Under the core's lock. The first close wins. It borrows the counted text `error`. */
-void queue_close(struct core *core, struct object *object, rchan_status status, const char *error);
+static inline bool is_reading(const struct message *message) {
+    return message->code == QUEUE_TAKE || message->code == OPERATION_FETCH ||
+           message->code == OPERATION_WAIT || message->code == OPERATION_ISREADY;
+}
+
+/* Tells a request that its channel has ended: `closed` is the status, and `error` is borrowed. */
+static inline void reply_ended(struct core *core, struct message *message, rchan_status closed,
+                               const char *error) {
+    reply_failure(core, message, closed,
+                  closed == RCHAN_CLOSED ? text_copy("the channel is closed")
+                                         : handle_share(error));
+}

@@ -3,6 +3,7 @@
 #include "channels/channel.h"
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
+#include "runtime/process/cancel.h"
 
 struct round {
     const struct reference **open; /* those that had no item but may get one */
@@ -12,16 +13,16 @@ struct round {
 /* RCHAN_TIMEOUT if it is worth waiting for the round's open channels. */
 static rchan_status try_each(struct round *round, rchan_channel *const *channels, size_t count,
                              size_t *which, rchan_value **out) {
-    static _Thread_local size_t turn;
+    static _Thread_local unsigned seed;
+    size_t start = rand_r(&seed); /* taking turns would fall in step with a second select */
     rchan_status failure = RCHAN_OK;
     struct saved_error first_failure;
     round->open_count = 0;
     for (size_t step = 0; step < count; step++) {
-        size_t i = (turn + step) % count;
+        size_t i = (start + step) % count;
         rchan_status status = rchan_take_within(channels[i], 0, out);
         if (!status) {
             *which = i;
-            turn = i + 1;
             return RCHAN_OK;
         }
         if (status == RCHAN_TIMEOUT) {
@@ -45,6 +46,8 @@ rchan_status rchan_select(rchan_channel *const *channels, size_t count, int time
     for (size_t i = 0; i < count; i++)
         if (channel_check(channels[i]))
             return RCHAN_INVALID;
+    if (timeout_ms && cancel_check())
+        return RCHAN_CANCELLED;
     struct round round = {calloc(count, sizeof(struct reference *)), 0};
     if (!round.open)
         return fail_memory();

@@ -3,6 +3,7 @@
 #include "cli/report.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
@@ -55,9 +56,19 @@ static rchan_load_options read_options(const struct arguments *arguments) {
     };
 }
 
+/* rchan_addprocs adds all or none, so an early death is worth another try. */
+static rchan_status start_workers(int count) {
+    rchan_status status = RCHAN_DIED;
+    for (int tries = 0; status == RCHAN_DIED && tries < 3; tries++)
+        status = rchan_addprocs(count, NULL);
+    return status;
+}
+
 static int run(const struct arguments *arguments) {
     rchan_load_options options = read_options(arguments);
     rchan_range rows = read_rows(arguments);
+    if (options.largest_tile && options.smallest_tile > options.largest_tile)
+        usage_error(arguments->command, "--smallest-tile is larger than --largest-tile");
     int workers = (int)flag_number(arguments, WORKERS, 0, 1000);
     struct progress progress = progress_start();
     options.rows = &rows;
@@ -68,14 +79,15 @@ static int run(const struct arguments *arguments) {
     rchan_load_plan plan;
     rchan_status status = rchan_source_open(&source, arguments->words, arguments->word_count);
     if (!status && rows.end < 0)
-        rows.end = rchan_source_layout(source)->shape[0];
-    if (status || (status = rchan_load_check(&plan, source, &options)))
+        rows.end = MAX(rchan_source_layout(source)->shape[0], rows.first);
+    if (status || (status = rchan_load_check(&plan, source, &options,
+                                             arguments->values[WORKERS] ? MAX(workers, 1) : 0)))
         return exit_status(status);
     if (plan.fallback[0])
         fprintf(stderr, "rchan: loading into host memory, as %s\n", plan.fallback);
     if (!arguments->values[WORKERS])
         workers = plan.workers;
-    if ((status = rchan_init(0, NULL)) || (status = rchan_addprocs(workers, NULL)))
+    if ((status = rchan_init(0, NULL)) || (status = start_workers(workers)))
         return exit_status(status);
 
     RCHAN_AUTO rchan_dataset *dataset = NULL;

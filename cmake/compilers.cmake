@@ -27,6 +27,7 @@ if(RCHAN_SANITIZE)
 elseif(RCHAN_CUDA)
   find_program(RCHAN_NVCC nvcc HINTS ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
   if(RCHAN_NVCC AND NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+    unset(CMAKE_CUDA_COMPILER CACHE) # the toolkit may be newer than this build folder
     set(ENV{CUDACXX} ${RCHAN_NVCC})
   endif()
   include(CheckLanguage)

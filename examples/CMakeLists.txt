@@ -1,8 +1,13 @@
-add_executable(jobs jobs.c)
-target_link_libraries(jobs PRIVATE rchan::rchan)
+foreach(name advection dict_channel jobs load_tiles local_vs_remote pipeline rbf reduce shared_array)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE rchan::rchan m)
+endforeach()
 
-add_executable(load_tiles load_tiles.c)
-target_link_libraries(load_tiles PRIVATE rchan::rchan)
+# Without these, neither kernel is vectorised.
+target_compile_options(advection PRIVATE -O3)
+target_compile_options(rbf PRIVATE -O3 -fno-math-errno)
+target_sources(rbf PRIVATE plot.c)
+
 if(CMAKE_CUDA_COMPILER_LOADED)
   target_sources(load_tiles PRIVATE load_tiles.cu)
   target_compile_definitions(load_tiles PRIVATE WITH_CUDA)

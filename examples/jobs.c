@@ -1,6 +1,6 @@
 /* The jobs-and-results program of Julia's manual: four workers take twelve jobs from one channel,
  * and put what they did in another. */
-#include <rchan/rchan.h>
+#include "example.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,13 +20,6 @@ static rchan_status do_work(const rchan_value *args, rchan_value **result, void 
         status = rchan_put(results, job, seconds, rchan_myid());
     }
     return status == RCHAN_CLOSED ? RCHAN_OK : status;
-}
-
-static void check(rchan_status status) {
-    if (status) {
-        fprintf(stderr, "jobs: %s\n", rchan_error());
-        exit(EXIT_FAILURE);
-    }
 }
 
 int main(int argc, char **argv) {

@@ -46,7 +46,7 @@ static rchan_status count_in(const char *const *paths, size_t path_count, float 
 
     rchan_load_options options = {.device = DEVICE, .function = "count_above", .args = args};
     rchan_load_plan plan;
-    if ((status = rchan_load_check(&plan, source, &options)) ||
+    if ((status = rchan_load_check(&plan, source, &options, 0)) ||
         (status = rchan_addprocs(plan.workers, NULL)) ||
         (status = rchan_load(&dataset, source, &options)))
         return status;

@@ -13,7 +13,8 @@ target_include_directories(test_gpu PRIVATE ..)
 
 add_library(harness OBJECT support/harness.c support/cluster.c)
 target_include_directories(harness PUBLIC .. ../include)
-target_compile_definitions(harness PUBLIC TEST_GPU_PLUGIN="$<TARGET_FILE:test_gpu>")
+target_compile_definitions(harness PUBLIC TEST_GPU_PLUGIN="$<TARGET_FILE:test_gpu>"
+                                          TEST_SUPPORT="${CMAKE_CURRENT_SOURCE_DIR}/support")
 target_link_libraries(harness PUBLIC PkgConfig::CHECK Threads::Threads)
 add_dependencies(harness test_gpu)
 
@@ -42,3 +43,10 @@ foreach(script ${scripts})
   add_checked_test(${name} ${RCHAN_PYTHON} -m pytest -q -rs -p no:cacheprovider ${script})
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in")
 endforeach()
+
+# These examples check their own results.
+foreach(name dict_channel local_vs_remote pipeline reduce shared_array)
+  add_checked_test(examples/${name} ${name})
+endforeach()
+add_checked_test(examples/advection advection 70)
+add_checked_test(examples/rbf rbf 700)

@@ -35,6 +35,14 @@ rchan_status rchan_remotecall_items(rchan_future **out, int id, const char *func
 rchan_status rchan_remotecall_fetch_items(rchan_out out, int id, const char *function,
                                           const rchan_item *items, size_t count);
 
+/* rchan_remotecall_wait(rchan_future **out, int id, const char *function, ITEMS) calls and waits,
+ * and fails as rchan_remotecall_fetch does, but leaves the result where it is. `out` may be NULL.
+ */
+#define rchan_remotecall_wait(out, id, ...) \
+    rchan_remotecall_wait_items(out, id, RCHAN_ITEMS_(__VA_ARGS__))
+rchan_status rchan_remotecall_wait_items(rchan_future **out, int id, const char *function,
+                                         const rchan_item *items, size_t count);
+
 /* rchan_remote_do(int id, const char *function, ITEMS) starts a call and forgets it. A failure is
  * printed on the master's stderr. RCHAN_NOT_FOUND for an unknown id. */
 #define rchan_remote_do(id, ...) rchan_remote_do_items(id, RCHAN_ITEMS_(__VA_ARGS__))
@@ -44,6 +52,21 @@ rchan_status rchan_remote_do_items(int id, const char *function, const rchan_ite
 /* An empty future, to be written once with rchan_put. It waits for the owner to make it.
  * RCHAN_NOT_FOUND for an unknown owner. */
 rchan_status rchan_future_new(rchan_future **out, int owner);
+
+/* Asks a call to stop, and waits for its process to know, but not for the call to end.
+ *
+ * A call that has not started never does. In one that has, whatever waits for an item, for room or
+ * for a result gives RCHAN_CANCELLED from then on, with nothing moved, unless its timeout is 0.
+ * If the function then fails, its future gives RCHAN_CANCELLED; if it succeeds, that stands. Calls
+ * that it has made go on. */
+rchan_status rchan_cancel(rchan_future *call);
+
+/* Whether the call that this thread is running has been cancelled. It is cheap enough to poll. */
+bool rchan_cancelled(void);
+
+/* While it is false, this thread's call does not see a cancellation, and so can wait as it cleans
+ * up. Each call starts with true. It returns the earlier setting. */
+bool rchan_set_cancellable(bool cancellable);
 
 #ifdef __cplusplus
 }

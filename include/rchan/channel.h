@@ -25,14 +25,15 @@ rchan_status rchan_channel_new(rchan_channel **out, int owner, size_t capacity, 
 /* rchan_put(void *target, ITEMS) waits for room in a channel, or writes a future. Once it returns,
  * the owner has the item. RCHAN_TYPE if the channel's type refuses it; RCHAN_INVALID if the future
  * is written already, or is a call's. rchan_put_within(target, timeout_ms, ITEMS) can time out. */
-#define rchan_put(...) RCHAN_NO_TIMEOUT_(rchan_put_items, RCHAN_ITEMS_(__VA_ARGS__))
-#define rchan_put_within(target, ...) rchan_put_items(target, RCHAN_ITEMS_(__VA_ARGS__))
+#define rchan_put(...) RCHAN_NO_TIMEOUT_(rchan_put_items, RCHAN_TARGET_, RCHAN_ITEMS_(__VA_ARGS__))
+#define rchan_put_within(target, ...) \
+    rchan_put_items(RCHAN_TARGET_(target), RCHAN_ITEMS_(__VA_ARGS__))
 rchan_status rchan_put_items(void *target, int timeout_ms, const rchan_item *items, size_t count);
 
 /* rchan_take(rchan_channel *channel, OUTS) waits for the first item and removes it. Takers are
  * served in turn. An item that does not fit OUTS gives RCHAN_TYPE and stays in the channel.
  * rchan_take_within(channel, timeout_ms, OUTS) can time out. */
-#define rchan_take(...) RCHAN_NO_TIMEOUT_(rchan_take_outs, RCHAN_OUTS_(__VA_ARGS__))
+#define rchan_take(...) RCHAN_NO_TIMEOUT_(rchan_take_outs, , RCHAN_OUTS_(__VA_ARGS__))
 #define rchan_take_within(channel, ...) rchan_take_outs(channel, RCHAN_OUTS_(__VA_ARGS__))
 rchan_status rchan_take_outs(rchan_channel *channel, int timeout_ms, const rchan_out *outs,
                              size_t count);
@@ -41,8 +42,10 @@ rchan_status rchan_take_outs(rchan_channel *channel, int timeout_ms, const rchan
  * future's value or failure. A fetched future keeps what it got and no longer needs its owner.
  * RCHAN_TYPE if it does not fit, RCHAN_INVALID on a rendezvous.
  * rchan_fetch_within(target, timeout_ms, OUTS) can time out. */
-#define rchan_fetch(...) RCHAN_NO_TIMEOUT_(rchan_fetch_outs, RCHAN_OUTS_(__VA_ARGS__))
-#define rchan_fetch_within(target, ...) rchan_fetch_outs(target, RCHAN_OUTS_(__VA_ARGS__))
+#define rchan_fetch(...) \
+    RCHAN_NO_TIMEOUT_(rchan_fetch_outs, RCHAN_TARGET_, RCHAN_OUTS_(__VA_ARGS__))
+#define rchan_fetch_within(target, ...) \
+    rchan_fetch_outs(RCHAN_TARGET_(target), RCHAN_OUTS_(__VA_ARGS__))
 rchan_status rchan_fetch_outs(void *target, int timeout_ms, const rchan_out *outs, size_t count);
 
 /* Waits as a fetch does, and gives a failed future's status, but moves no data. */
@@ -52,8 +55,8 @@ rchan_status rchan_wait(void *target, int timeout_ms);
  * future's outcome. */
 rchan_status rchan_isready(void *target, bool *out);
 
-/* Waits for an item in any of the channels and takes exactly one; `which` may be NULL. Ready
- * channels take turns. With no item to be had, it gives the failure of any channel that has one,
+/* Waits for an item in any of the channels and takes exactly one; `which` may be NULL. No ready
+ * channel is starved. With no item to be had, it gives the failure of any channel that has one,
  * and RCHAN_CLOSED once all have ended. On a rendezvous it only meets a putter that waits. */
 rchan_status rchan_select(rchan_channel *const *channels, size_t count, int timeout_ms,
                           size_t *which, rchan_value **out);
@@ -73,8 +76,9 @@ rchan_status rchan_close(rchan_channel *channel, const char *error);
  * and sentence, or cleanly when the last one ends. It does not wait for them. */
 rchan_status rchan_bind(rchan_channel *channel, rchan_future *const *calls, size_t count);
 
-#define RCHAN_NO_TIMEOUT_(function, ...) RCHAN_INSERT_FOREVER_(function, __VA_ARGS__)
-#define RCHAN_INSERT_FOREVER_(function, target, ...) function(target, RCHAN_FOREVER, __VA_ARGS__)
+#define RCHAN_NO_TIMEOUT_(function, check, ...) RCHAN_INSERT_FOREVER_(function, check, __VA_ARGS__)
+#define RCHAN_INSERT_FOREVER_(function, check, target, ...) \
+    function(check(target), RCHAN_FOREVER, __VA_ARGS__)
 
 #ifdef __cplusplus
 }

@@ -83,9 +83,9 @@ typedef struct rchan_out {
     X(prefix##segment, qualifier rchan_segment *, RCHAN_TAG_SEGMENT, pointer) \
     X(prefix##channel, qualifier rchan_channel *, RCHAN_TAG_CHANNEL, pointer) \
     X(prefix##future, qualifier rchan_future *, RCHAN_TAG_FUTURE, pointer)    \
-    X(prefix##object, qualifier rchan_object *, RCHAN_TAG_OBJECT, pointer) \
- X(prefix##pool, qualifier rchan_pool *, RCHAN_TAG_POOL, pointer) \
- X(prefix##shared_array, qualifier rchan_shared_array *, RCHAN_TAG_SHARED_ARRAY, pointer)
+    X(prefix##object, qualifier rchan_object *, RCHAN_TAG_OBJECT, pointer)    \
+    X(prefix##pool, qualifier rchan_pool *, RCHAN_TAG_POOL, pointer)          \
+    X(prefix##shared_array, qualifier rchan_shared_array *, RCHAN_TAG_SHARED_ARRAY, pointer)
 #define RCHAN_TYPES_(X)              \
     RCHAN_NUMBERS_(X)                \
     RCHAN_HANDLES_(X, mutable_, )    \
@@ -108,12 +108,21 @@ typedef struct rchan_out {
 #ifdef __cplusplus
 #include <initializer_list>
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wold-style-cast"
+
 #define RCHAN_MAKER_(what, name) rchan_##what##_
 RCHAN_TYPES_(RCHAN_DEFINE_)
+#pragma GCC diagnostic pop
 void rchan_item_(const volatile void *) = delete; /* or any pointer would pass as a bool */
 template <typename T> inline rchan_out rchan_one_out_(T *to) { return rchan_out_(to); }
 inline rchan_out rchan_one_out_(decltype(nullptr)) { return rchan_out(); }
 
+inline void *rchan_target_(void *target) { return target; }
+template <typename T> void rchan_target_(T **) = delete;
+
+#define RCHAN_TARGET_(target) rchan_target_(target)
+#define RCHAN_NO_OUT_ rchan_out()
 #define RCHAN_ITEM(x) rchan_item_(x)
 #define RCHAN_OUT(to) rchan_out_(to)
 #define RCHAN_ONE_OUT_(to) rchan_one_out_(to)
@@ -129,6 +138,8 @@ static inline rchan_out rchan_out_none_(void *to) { return (rchan_out){RCHAN_TAG
 #define RCHAN_ITEM(x) _Generic((x), RCHAN_TYPES_(RCHAN_ITEM_CASE_) char *: rchan_item_text_)(x)
 #define RCHAN_OUT(to) _Generic((to) RCHAN_TYPES_(RCHAN_OUT_CASE_))(to)
 #define RCHAN_ONE_OUT_(to) _Generic((to) RCHAN_TYPES_(RCHAN_OUT_CASE_), void *: rchan_out_none_)(to)
+#define RCHAN_NO_OUT_ rchan_out_none_(NULL)
+#define RCHAN_TARGET_(target) _Generic((target), rchan_channel *: (target), rchan_future *: (target), void *: (target))
 #define RCHAN_ARRAY_(type, ...) ((const type[]){__VA_ARGS__ {.tag = RCHAN_TAG_NONE}})
 /* clang-format on */
 #endif

@@ -21,7 +21,7 @@ typedef enum rchan_device {
 
 typedef enum rchan_destination {
     RCHAN_INTO_TILES, /* each tile stays on the worker that read it */
-    RCHAN_INTO_ARRAY, /* one contiguous array of the caller's */
+    RCHAN_INTO_ARRAY, /* one array of the caller's, whose thread then uses GPU 0 if any */
     RCHAN_INTO_NONE,  /* each tile is dropped after its function, so any size streams through */
 } rchan_destination;
 
@@ -107,16 +107,17 @@ typedef struct rchan_load_report {
 rchan_status rchan_register_tile_function(const char *name, rchan_tile_function *function,
                                           void *context);
 
-/* Checks all that can be checked before any worker is started, and suggests how many to start.
+/* Checks all that can be checked before any worker is started, for that many workers or, with
+ * 0, for as many as it suggests.
  * RCHAN_UNSUPPORTED if a GPU is required and there is none, RCHAN_NO_MEMORY if the rows would not
  * fit, RCHAN_TYPE for stats of what is not real numbers, RCHAN_IO if `out` cannot be written. */
 rchan_status rchan_load_check(rchan_load_plan *out, const rchan_source *source,
-                              const rchan_load_options *options);
+                              const rchan_load_options *options, int workers);
 
-/* Loads on the present workers, and waits until it is done. The tiles of a worker that dies are
- * read again by the others. Statuses of rchan_load_check; RCHAN_IO if a shard changes or cannot be
- * read; RCHAN_FAILED if the tile function fails, or a tile ends three workers; RCHAN_DIED if no
- * worker is left. */
+/* Loads on the workers, and any that join, and waits until it is done. The tiles of a worker that
+ * dies are read again by the others. Statuses of rchan_load_check; RCHAN_IO if a shard changes or
+ * cannot be read; RCHAN_FAILED if the tile function fails, or a tile ends three workers; RCHAN_DIED
+ * if no worker is left. */
 rchan_status rchan_load(rchan_dataset **out, const rchan_source *source,
                         const rchan_load_options *options);
 

@@ -3,7 +3,7 @@
 #ifndef RCHAN_PROCESS_H
 #define RCHAN_PROCESS_H
 
-#include <rchan/handle.h>
+#include <rchan/placement.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -11,24 +11,37 @@ extern "C" {
 
 typedef struct rchan_launch {
     int threads; /* calls that a worker runs at once, besides those blocked in rchan; default 1 */
+    rchan_pin pin;
+    bool replace_dead; /* start a new worker, with a new id, for each of these that dies */
 } rchan_launch;
 
 typedef struct rchan_process_info {
     int pid;
     int rank; /* the lowest number from 0 that no other worker on its host had when it started */
-    char host[256];
+    int node; /* that it is pinned to, or RCHAN_ANY_NODE */
+    char host[256]; /* its variable RCHAN_HOSTNAME, or else the host's name */
 } rchan_process_info;
+
+typedef struct rchan_traffic {
+    uint64_t bytes_sent, bytes_received;
+} rchan_traffic;
+
+typedef enum rchan_event { RCHAN_EVENT_JOINED, RCHAN_EVENT_LEFT, RCHAN_EVENT_DIED } rchan_event;
+typedef void rchan_watcher(rchan_event event, int id, const char *sentence, void *context);
+typedef struct rchan_watch rchan_watch;
 
 /* Call it once, early in main, after rchan_register. In a worker it serves, and never returns. */
 rchan_status rchan_init(int argc, char **argv);
 
 /* Ends the workers, whatever they are doing, and frees this process's objects. Calls that are
- * blocked, and any made later, give RCHAN_INVALID. It also happens at exit. Master only. */
+ * blocked, and later ones that need a process, give RCHAN_INVALID. It also happens at exit. Master
+ * only. */
 rchan_status rchan_shutdown(void);
 
 /* Starts workers on this host, and waits until every process knows them. It adds all or none:
  * RCHAN_DIED if one ends first, RCHAN_TIMEOUT if one has not reached rchan_init in 60 s,
- * RCHAN_LIMIT past 1,000 workers or the descriptor limit. Master only. */
+ * RCHAN_LIMIT past 1,000 workers or the descriptor limit, RCHAN_FAILED if a call that
+ * rchan_everywhere replays fails. Master only. */
 rchan_status rchan_addprocs(int count, const rchan_launch *options);
 
 /* Removes workers and waits until they are gone. What they had sent arrives, and their unfinished
@@ -42,6 +55,18 @@ int rchan_myid(void);
  * With no workers, process 1 is the only worker. */
 size_t rchan_workers(int *ids, size_t capacity);
 
+/* How many replacements for dead workers are on their way. */
+size_t rchan_workers_starting(void);
+
+/* As rchan_workers, with the master. */
+size_t rchan_procs(int *ids, size_t capacity);
+
+/* Each worker in turn, for a call that can run anywhere. A pool finds one that is idle. */
+int rchan_any_worker(void);
+
+/* What this process has sent to the others and received from them. Shared memory is not in it. */
+rchan_traffic rchan_traffic_so_far(void);
+
 /* Where a living process runs. It does not block. RCHAN_NOT_FOUND for an unknown id. */
 rchan_status rchan_process_describe(int id, rchan_process_info *out);
 
@@ -49,6 +74,10 @@ rchan_status rchan_process_describe(int id, rchan_process_info *out);
  * membership: (text event, int id, text sentence), the event being "joined", "left" or "died".
  * A process is reported gone only once it has exited. Release the channel to stop listening. */
 rchan_status rchan_notices(rchan_channel **out);
+
+/* The same as callbacks, made in order on a thread of the watch's own, which may use rchan.
+ * Releasing the watch ends them, and waits for one that is running on another thread. */
+rchan_status rchan_watch_new(rchan_watch **out, rchan_watcher *watcher, void *context);
 
 #ifdef __cplusplus
 }

@@ -34,3 +34,16 @@ rchan_status keep_error(rchan_status status, const char *before) {
         rchan_fail("%s", before);
     return status;
 }
+
+void calls_end(rchan_future *const *calls, size_t count, bool cancel) {
+    FREE_AUTO char *error = strdup(rchan_error());
+    bool cancellable = rchan_set_cancellable(false);
+    for (size_t i = 0; cancel && i < count; i++)
+        rchan_cancel(calls[i]);
+    for (size_t i = 0; i < count; i++) {
+        rchan_wait(calls[i], RCHAN_FOREVER);
+        rchan_release(calls[i]);
+    }
+    rchan_set_cancellable(cancellable);
+    keep_error(RCHAN_OK, error);
+}

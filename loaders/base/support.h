@@ -37,3 +37,7 @@ double seconds_now(void);
 /* For a call that can succeed although a step failed: on RCHAN_OK it brings back the sentence that
  * the call found. It returns the status. */
 rchan_status keep_error(rchan_status status, const char *before);
+
+/* Waits for these calls, having cancelled them if `cancel`, and releases them. NULL ones are passed
+ * over. It waits even in a call that is cancelled, and leaves the error alone. */
+void calls_end(rchan_future *const *calls, size_t count, bool cancel);

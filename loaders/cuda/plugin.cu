@@ -1,11 +1,12 @@
 /* The GPU driver on the CUDA runtime. It uses per-thread default streams, so that no thread's
- * download or kernel waits for another's. */
+ * download waits for another's. */
 #include "loaders/devices/gpu_driver.h"
 
 #include <algorithm>
 #include <cstring>
 #include <cub/block/block_reduce.cuh>
 #include <cuda_fp16.h>
+#include <mutex>
 
 namespace {
 
@@ -30,6 +31,10 @@ const char *capacity(size_t *out, int device) {
     cudaError_t error = cudaGetDeviceProperties(&properties, device);
     *out = properties.totalGlobalMem;
     return problem_of(error);
+}
+
+const char *pci_address(char *out, int size, int device) {
+    return problem_of(cudaDeviceGetPCIBusId(out, size, device));
 }
 
 const char *use(int device) { return problem_of(cudaSetDevice(device)); }
@@ -92,6 +97,10 @@ const char *download(void *to, const void *from, size_t size) {
 constexpr unsigned THREADS = 256;
 constexpr unsigned MAX_BLOCKS = 1024;
 
+/* Allocating this for each tile would synchronise the whole GPU. */
+__device__ sums scratch[MAX_BLOCKS];
+std::mutex scratch_mutex;
+
 struct truth {
     uint8_t byte;
 };
@@ -125,8 +134,9 @@ template <typename T> __global__ void add_blocks(sums *out, const T *numbers, si
 
 template <typename T> const char *add_as(sums *total, const void *data, size_t length) {
     auto blocks = static_cast<unsigned>(std::min<size_t>(length / THREADS + 1, MAX_BLOCKS));
+    std::lock_guard<std::mutex> lock(scratch_mutex);
     sums *on_device = nullptr;
-    if (cudaError_t error = cudaMalloc(&on_device, blocks * sizeof(sums)))
+    if (cudaError_t error = cudaGetSymbolAddress(reinterpret_cast<void **>(&on_device), scratch))
         return problem_of(error);
     add_blocks<<<blocks, THREADS, 0, cudaStreamPerThread>>>(on_device, static_cast<const T *>(data),
                                                             length);
@@ -136,7 +146,6 @@ template <typename T> const char *add_as(sums *total, const void *data, size_t l
         problem = download(parts, on_device, blocks * sizeof(sums));
     for (unsigned i = 0; !problem && i < blocks; i++)
         sums_merge(total, parts[i]);
-    release(on_device);
     return problem;
 }
 
@@ -163,6 +172,7 @@ extern "C" const gpu_driver rchan_gpu_driver = {
     GPU_DRIVER_VERSION,
     count,
     capacity,
+    pci_address,
     use,
     allocate,
     release,

@@ -2,7 +2,7 @@
  * that the library links no GPU runtime. This header is also read as CUDA.
  *
  * An operation that can fail returns NULL, or static text that says why. Any thread may call any
- * of them, and all but the first three act on the GPU that the thread has chosen with `use`. */
+ * of them, and all but the first four act on the GPU that the thread has chosen with `use`. */
 #pragma once
 
 #include "loaders/devices/sums.h"
@@ -24,6 +24,7 @@ struct gpu_driver {
     int version;
     const char *(*count)(int *out);
     const char *(*capacity)(size_t *out, int device);
+    const char *(*pci_address)(char *out, int capacity, int device);
     const char *(*use)(int device);
 
     const char *(*allocate)(void **out, size_t size);

@@ -135,10 +135,20 @@ static bool copy_string(struct parser *parser) {
     return true;
 }
 
+/* A title may also be bytes or a number. */
+static bool copy_title(struct parser *parser) {
+    struct literal *literal = parser->literal;
+    size_t digits = strspn(literal->at, "0123456789.-+e");
+    fprintf(parser->canonical, "%.*s", (int)digits, literal->at);
+    literal->at += digits;
+    copy_token(parser, "b");
+    return digits || copy_string(parser);
+}
+
 static bool parse_name(struct parser *parser) {
     if (!copy_token(parser, "("))
         return copy_string(parser);
-    return copy_string(parser) && copy_token(parser, ",") && copy_string(parser) &&
+    return copy_title(parser) && copy_token(parser, ",") && copy_string(parser) &&
            copy_token(parser, ")");
 }
 

@@ -4,8 +4,6 @@
 #include "loaders/load/resident.h"
 #include "loaders/source/source.h"
 
-#include <inttypes.h>
-
 void tile_vacate(struct tile *tile) {
     rchan_release(tile->report.value);
     rchan_release(tile->resident);
@@ -68,11 +66,8 @@ rchan_status rchan_dataset_read(const rchan_dataset *dataset, rchan_range rows, 
         return rchan_fail_with(RCHAN_INVALID, "rchan_dataset_read needs a dataset and a buffer");
     if (dataset->job->into == RCHAN_INTO_NONE)
         return rchan_fail_with(RCHAN_INVALID, "a load into RCHAN_INTO_NONE keeps no rows to read");
-    if (rows.first < 0 || rows.first > rows.end || rows.end > dataset->shape[0])
-        return rchan_fail_with(RCHAN_INVALID,
-                               "the rows %" PRId64 ":%" PRId64
-                               " are not a range within the dataset's 0:%" PRId64,
-                               rows.first, rows.end, dataset->shape[0]);
+    if (rows_check(rows, dataset->shape[0]))
+        return RCHAN_INVALID;
     size_t row_bytes = dataset->report.layout.row_bytes;
     size_t start = rows.first * row_bytes;
     size_t size = rows_count(rows) * row_bytes;

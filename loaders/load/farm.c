@@ -23,19 +23,23 @@ rchan_status farm_open(struct farm *farm) {
     return RCHAN_OK;
 }
 
+static rchan_status set_to_work(struct farm *farm, struct hand *hand) {
+    rchan_status status =
+        worker_start(&hand->call, hand->id, farm->job, farm->array, farm->jobs, farm->results);
+    farm->living += !status;
+    return status == RCHAN_DIED ? farm_lose(farm, hand->id, rchan_error()) : status;
+}
+
 rchan_status farm_start(struct farm *farm, const rchan_value *job) {
     const rchan_dataset *dataset = farm->dataset;
-    RCHAN_AUTO rchan_value *array = NULL;
-    rchan_status status = dataset->array ? block_pack(&array, dataset->array) : rchan_pack(&array);
+    rchan_status status = rchan_pack(&farm->job, job);
+    if (!status)
+        status =
+            dataset->array ? block_pack(&farm->array, dataset->array) : rchan_pack(&farm->array);
     for (size_t tile = 0; !status && tile < dataset->report.tiles; tile++)
         status = rchan_put(farm->jobs, tile);
-    for (struct hand *hand = farm->hands; !status && hand < farm->hands + farm->hand_count;
-         hand++) {
-        status = worker_start(&hand->call, hand->id, job, array, farm->jobs, farm->results);
-        farm->living += !status;
-        if (status == RCHAN_DIED)
-            status = farm_lose(farm, hand->id, rchan_error());
-    }
+    for (size_t i = 0; !status && i < farm->hand_count; i++)
+        status = set_to_work(farm, &farm->hands[i]);
     return status;
 }
 
@@ -71,12 +75,25 @@ rchan_status farm_lose(struct farm *farm, int worker, const char *epitaph) {
     return status;
 }
 
+static rchan_status take_on(struct farm *farm, int worker) {
+    if (find_hand(farm, worker))
+        return RCHAN_OK;
+    struct hand *hands = reallocarray(farm->hands, farm->hand_count + 1, sizeof *hands);
+    if (!hands)
+        return fail_allocation();
+    farm->hands = hands;
+    hands[farm->hand_count] = (struct hand){worker, NULL};
+    return set_to_work(farm, &hands[farm->hand_count++]);
+}
+
 static rchan_status take_notice(struct farm *farm, const rchan_value *notice) {
     RCHAN_AUTO const char *event = NULL;
     RCHAN_AUTO const char *sentence = NULL;
     int worker = 0;
     rchan_status status = rchan_unpack(notice, &event, &worker, &sentence);
-    return status || !strcmp(event, "joined") ? status : farm_lose(farm, worker, sentence);
+    if (status)
+        return status;
+    return strcmp(event, "joined") ? farm_lose(farm, worker, sentence) : take_on(farm, worker);
 }
 
 static rchan_status keep_remains(struct tile *tile, const struct job *job,
@@ -118,9 +135,11 @@ static rchan_status check_hope(const struct farm *farm) {
     if (rchan_join(farm->jobs, 0) == RCHAN_FAILED)
         return rchan_fail("a tile ends each worker that reads it (%s); in the jobs channel, %s",
                           farm->epitaph, rchan_error());
-    return farm->living
-               ? RCHAN_OK
-               : rchan_fail_with(RCHAN_DIED, "no worker is left to load: %s", farm->epitaph);
+    bool has_news = false; /* asked second, as a replacement may join between the two */
+    if (farm->living || rchan_workers_starting() ||
+        (!rchan_isready(farm->notices, &has_news) && has_news))
+        return RCHAN_OK;
+    return rchan_fail_with(RCHAN_DIED, "no worker is left to load: %s", farm->epitaph);
 }
 
 rchan_status farm_collect(struct farm *farm) {
@@ -145,11 +164,11 @@ void farm_close(struct farm *farm) {
     rchan_close(farm->jobs, NULL);
     for (size_t tile = 0; !rchan_take_within(farm->jobs, 0, &tile);)
         continue;
-    for (size_t i = 0; i < farm->hand_count; i++) {
-        rchan_wait(farm->hands[i].call, RCHAN_FOREVER);
-        rchan_release(farm->hands[i].call);
-    }
+    for (size_t i = 0; i < farm->hand_count; i++)
+        calls_end(&farm->hands[i].call, 1, false);
     free(farm->hands);
+    rchan_release(farm->job);
+    rchan_release(farm->array);
     rchan_release(farm->jobs);
     rchan_release(farm->results);
     rchan_release(farm->notices);

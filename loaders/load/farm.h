@@ -17,6 +17,7 @@ struct farm {
     rchan_load_progress *progress;
     void *progress_context;
 
+    rchan_value *job, *array; /* packed, for the workers */
     rchan_channel *jobs, *results, *notices;
     struct hand *hands;
     size_t hand_count, living;
@@ -27,7 +28,7 @@ struct farm {
 /* Takes on the present workers. `farm` starts zeroed; close it whatever this returns. */
 rchan_status farm_open(struct farm *farm);
 
-/* Queues every tile of farm->dataset, and sets the workers to them. */
+/* Queues every tile of farm->dataset, and sets the workers to them, as it will any that join. */
 rchan_status farm_start(struct farm *farm, const rchan_value *job);
 
 /* Waits until every tile is in place. */

@@ -40,11 +40,10 @@ static rchan_status digest_residents(struct farm *farm) {
         if (tiles[i].resident && !tiles[i].digested &&
             (status = resident_start_digest(&calls[i], tiles[i].resident)))
             status = await_digest(farm, &tiles[i], status, NULL);
-    for (size_t i = 0; i < count; i++) {
-        if (!status && calls[i])
+    for (size_t i = 0; !status && i < count; i++)
+        if (calls[i])
             status = await_digest(farm, &tiles[i], RCHAN_OK, calls[i]);
-        rchan_release(calls[i]);
-    }
+    calls_end(calls, count, status); /* each could still open the output, by a name soon reused */
     return status;
 }
 

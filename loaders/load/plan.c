@@ -7,7 +7,6 @@
 #include "loaders/load/tile_function.h"
 #include "loaders/source/source.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 /* More processes than this, or one for less data than this, cost more to start than they save. */
@@ -18,7 +17,6 @@ enum { MAX_HOST_WORKERS = 32, BYTES_PER_HOST_WORKER = 16 << 20 };
 enum { FEWEST_GPU_THREADS = 2, MOST_THREADS = 16 };
 
 static rchan_status check_options(const rchan_source *source, const rchan_load_options *options) {
-    rchan_range rows = rows_wanted(source, options);
     if ((unsigned)options->device > RCHAN_DEVICE_GPU || (unsigned)options->into > RCHAN_INTO_NONE)
         return rchan_fail_with(RCHAN_INVALID, "the options name an unknown device or destination");
     if (options->tile_rows < 0 || options->tiles_per_worker < 0)
@@ -28,11 +26,8 @@ static rchan_status check_options(const rchan_source *source, const rchan_load_o
                                MAX_LANES, options->threads);
     if (options->largest_tile && options->smallest_tile > options->largest_tile)
         return rchan_fail_with(RCHAN_INVALID, "the smallest tile is larger than the largest");
-    if (rows.first < 0 || rows.first > rows.end || rows.end > source->shape[0])
-        return rchan_fail_with(RCHAN_INVALID,
-                               "the rows %" PRId64 ":%" PRId64
-                               " are not a range within the source's 0:%" PRId64,
-                               rows.first, rows.end, source->shape[0]);
+    if (rows_check(rows_wanted(source, options), source->shape[0]))
+        return RCHAN_INVALID;
     if (options->stats && !strchr("biuf", source->element.kind))
         return rchan_fail_with(RCHAN_TYPE, "stats need real numbers, but the dtype is %s",
                                source->element.name);
@@ -76,10 +71,10 @@ static rchan_status check_memory(const struct plan *plan, size_t row_bytes, size
     rchan_status status = measure_room(&room, plan, workers);
     if (status || rows * row_bytes <= room)
         return status;
-    return rchan_fail_with(
-        RCHAN_NO_MEMORY, "the load needs %.3g GB, but %.3g GB of %s memory is available; %s",
-        gigabytes(rows * row_bytes), gigabytes(room), plan->gpus ? "GPU" : "host",
-        streams ? "use smaller tiles or fewer workers" : STREAM_HINT);
+    return rchan_fail_with(RCHAN_NO_MEMORY, "the load needs %.3g GB, but %.3g GB of %s; %s",
+                           gigabytes(rows * row_bytes), gigabytes(room),
+                           plan->gpus ? "GPU memory is all there is" : "host memory is available",
+                           streams ? "use smaller tiles or fewer workers" : STREAM_HINT);
 }
 
 rchan_status plan_make(struct plan *plan, const rchan_source *source,
@@ -104,13 +99,13 @@ rchan_status plan_make(struct plan *plan, const rchan_source *source,
 }
 
 rchan_status rchan_load_check(rchan_load_plan *out, const rchan_source *source,
-                              const rchan_load_options *options) {
+                              const rchan_load_options *options, int workers) {
     if (!out || !source)
         return rchan_fail_with(RCHAN_INVALID, "rchan_load_check needs an out and a source");
     FREE_AUTO char *error_before = strdup(rchan_error());
     struct plan plan;
     DRAFT_AUTO struct draft trial = {0};
-    rchan_status status = plan_make(&plan, source, options, 0);
+    rchan_status status = plan_make(&plan, source, options, MAX(workers, 0));
     if (!status && plan.options.out)
         status = output_open(&trial, &(size_t){0}, plan.options.out, source,
                              rows_count(plan.tiling.rows));

@@ -3,6 +3,8 @@
 #include "loaders/base/support.h"
 #include "loaders/source/source.h"
 
+#include <inttypes.h>
+
 enum { TILES_PER_WORKER = 8, MAX_TILES = 1 << 22 };
 
 #define SMALLEST_TILE (1 * MIB)
@@ -65,4 +67,12 @@ rchan_status tiling_choose(struct tiling *out, const rchan_source *source,
 rchan_range tiling_rows_of(const struct tiling *tiling, size_t tile) {
     int64_t first = tiling->rows.first + (int64_t)tile * tiling->tile_rows;
     return (rchan_range){first, first + MIN(tiling->tile_rows, tiling->rows.end - first)};
+}
+
+rchan_status rows_check(rchan_range rows, int64_t count) {
+    if (rows.first >= 0 && rows.first <= rows.end && rows.end <= count)
+        return RCHAN_OK;
+    return rchan_fail_with(RCHAN_INVALID,
+                           "the rows %" PRId64 ":%" PRId64 " are not a range within 0:%" PRId64,
+                           rows.first, rows.end, count);
 }

@@ -19,3 +19,6 @@ rchan_range rows_wanted(const rchan_source *source, const rchan_load_options *op
 rchan_range tiling_rows_of(const struct tiling *tiling, size_t tile);
 
 static inline int64_t rows_count(rchan_range rows) { return rows.end - rows.first; }
+
+/* RCHAN_INVALID unless they lie within the first `count`. */
+rchan_status rows_check(rchan_range rows, int64_t count);

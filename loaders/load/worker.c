@@ -21,6 +21,7 @@ static void shift_clear(const struct shift *shift) {
     rchan_release(shift->reader);
     rchan_release(shift->block);
     rchan_release(shift->job);
+    rchan_run_on_node(RCHAN_ANY_NODE);
 }
 
 static rchan_status choose_site(struct site *site, int gpus) {
@@ -32,6 +33,7 @@ static rchan_status choose_site(struct site *site, int gpus) {
     if (status || (status = rchan_process_describe(rchan_myid(), &own)))
         return status;
     site->device = own.rank % MIN(gpus, visible);
+    site_move_near(*site);
     return site_enter(*site);
 }
 

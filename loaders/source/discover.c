@@ -15,7 +15,7 @@ void paths_clear(struct paths *paths) {
     *paths = (struct paths){0};
 }
 
-static rchan_status add(struct paths *paths, const char *path) {
+rchan_status paths_add(struct paths *paths, const char *path) {
     if (paths->count == paths->capacity) {
         char **grown = reallocarray(paths->at, 2 * paths->capacity + 16, sizeof *grown);
         if (!grown)
@@ -29,16 +29,16 @@ static rchan_status add(struct paths *paths, const char *path) {
     return RCHAN_OK;
 }
 
-static bool is_folder(const char *path) {
+bool path_is_folder(const char *path) {
     struct stat facts;
     return !stat(path, &facts) && S_ISDIR(facts.st_mode);
 }
 
 static bool is_stray(const char *path) { return strspn(basename(path), "._"); }
 
-static bool is_shard(const char *path) {
+bool path_is_shard(const char *path) {
     const char *suffix = strrchr(path, '.');
-    return suffix && !strcasecmp(suffix, ".npy") && !is_stray(path) && !is_folder(path);
+    return suffix && !strcasecmp(suffix, ".npy") && !is_stray(path) && !path_is_folder(path);
 }
 
 rchan_status paths_add_folder(struct paths *paths, const char *folder,
@@ -52,7 +52,7 @@ rchan_status paths_add_folder(struct paths *paths, const char *folder,
         if (!path)
             status = fail_allocation();
         else if (wanted(path))
-            status = add(paths, path);
+            status = paths_add(paths, path);
     }
     if (!status && errno)
         status = fail_file(folder, "list it");
@@ -67,20 +67,23 @@ static rchan_status add_folder(struct paths *paths, const char *given) {
     for (size_t end = strlen(folder); end > 1 && folder[end - 1] == '/'; end--)
         folder[end - 1] = '\0';
     size_t first = paths->count;
-    rchan_status status = paths_add_folder(paths, folder, is_shard);
+    rchan_status status = paths_add_folder(paths, folder, path_is_shard);
     if (status)
         return status;
+    FREE_AUTO char *escaped = names_escape(folder);
+    if (!escaped)
+        return fail_allocation();
     if (paths->count == first)
         return rchan_fail_with(
             RCHAN_NOT_FOUND,
             "%s has no .npy files; for those in its subfolders, give the pattern '%s/*/*.npy'",
-            folder, folder);
+            folder, escaped);
     names_sort(paths->at + first, paths->count - first);
-    return names_check_sequences(paths->at + first, paths->count - first, folder);
+    return names_check_sequences(paths->at + first, paths->count - first, escaped);
 }
 
 static rchan_status add_file_or_folder(struct paths *paths, const char *path) {
-    return is_folder(path) ? add_folder(paths, path) : add(paths, path);
+    return path_is_folder(path) ? add_folder(paths, path) : paths_add(paths, path);
 }
 
 /* A pattern that matches .npy files stands for them alone, so a bare star passes over a README. */
@@ -88,14 +91,14 @@ static rchan_status add_matches(struct paths *paths, char **matches, size_t coun
     bool any_shard = false;
     bool any_folder = false;
     for (size_t i = 0; i < count; i++) {
-        any_shard = any_shard || is_shard(matches[i]);
-        any_folder = any_folder || is_folder(matches[i]);
+        any_shard = any_shard || path_is_shard(matches[i]);
+        any_folder = any_folder || path_is_folder(matches[i]);
     }
     names_sort(matches, count);
     rchan_status status = RCHAN_OK;
     for (size_t i = 0; !status && i < count; i++)
-        if (any_shard ? is_shard(matches[i])
-                      : !is_stray(matches[i]) && any_folder == is_folder(matches[i]))
+        if (any_shard ? path_is_shard(matches[i])
+                      : !is_stray(matches[i]) && any_folder == path_is_folder(matches[i]))
             status = add_file_or_folder(paths, matches[i]);
     return status;
 }
@@ -133,10 +136,10 @@ rchan_status discover(struct paths *out, const char *const *sources, size_t coun
     rchan_status status = RCHAN_OK;
     for (size_t i = 0; !status && i < count; i++)
         status = sources[i] && *sources[i]
-                     ? add(&given, sources[i])
+                     ? paths_add(&given, sources[i])
                      : rchan_fail_with(RCHAN_INVALID, "a source's path is empty");
-    if (!status && names_look_globbed(given.at, given.count))
-        names_sort(given.at, given.count);
+    if (!status)
+        names_sort_globbed(given.at, given.count);
     for (size_t i = 0; !status && i < given.count; i++)
         status = add_source(out, given.at[i]);
     return status;

@@ -11,6 +11,13 @@ struct paths {
 /* It finds at least one. `out` starts zeroed; clear it whatever this returns. */
 rchan_status discover(struct paths *out, const char *const *sources, size_t count);
 
+bool path_is_folder(const char *path);
+
+/* Whether a search of its folder would take it. */
+bool path_is_shard(const char *path);
+
+rchan_status paths_add(struct paths *paths, const char *path);
+
 /* Adds the path of each entry of a folder that `wanted` accepts, in no order. */
 rchan_status paths_add_folder(struct paths *paths, const char *folder,
                               bool (*wanted)(const char *path));

@@ -7,9 +7,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
+#define MANIFEST_NAME ".rchan-write"
 #define FIRST_LINE "rchan-write 1\n"
+#define LAST_LINE "end\n"
 
 static bool has_shard_name(const char *path) {
     int end = 0;
@@ -61,10 +65,25 @@ static rchan_status append(struct manifest *manifest, const char *line) {
     return file_write(&manifest->file, line, strlen(line), manifest->size - strlen(line));
 }
 
-rchan_status manifest_restart(struct manifest *manifest, const char *folder) {
+static rchan_status check_disk(const char *folder, const struct paths *old, size_t bytes) {
+    struct statvfs disk;
+    struct stat facts;
+    if (statvfs(folder, &disk) || !disk.f_blocks)
+        return RCHAN_OK;
+    size_t room = disk.f_bavail * disk.f_frsize;
+    for (size_t i = 0; i < old->count; i++)
+        room += stat(old->at[i], &facts) ? 0 : facts.st_size;
+    if (bytes <= room)
+        return RCHAN_OK;
+    return rchan_fail_with(RCHAN_IO,
+                           "%s: %.3g GB of shards are more than its disk has room for, %.3g GB",
+                           folder, gigabytes(bytes), gigabytes(room));
+}
+
+rchan_status manifest_restart(struct manifest *manifest, const char *folder, size_t bytes) {
     PATHS_AUTO struct paths old = {0};
     FREE_AUTO char *list = NULL;
-    *manifest = (struct manifest){.path = string_format("%s/.rchan-write", folder)};
+    *manifest = (struct manifest){.path = string_format("%s/" MANIFEST_NAME, folder)};
     if (!manifest->path)
         return fail_allocation();
     rchan_status status = paths_add_folder(&old, folder, has_shard_name);
@@ -74,6 +93,8 @@ rchan_status manifest_restart(struct manifest *manifest, const char *folder) {
     const char *rest = list;
     for (size_t i = 0; !status && i < old.count; i++)
         status = check_listed(old.at[i], &rest);
+    if (!status)
+        status = check_disk(folder, &old, bytes);
     for (size_t i = 0; !status && i < old.count; i++)
         if (unlink(old.at[i]))
             status = fail_file(old.at[i], "replace it");
@@ -86,6 +107,22 @@ rchan_status manifest_restart(struct manifest *manifest, const char *folder) {
 rchan_status manifest_add(struct manifest *manifest, const struct file *shard) {
     FREE_AUTO char *line = line_of(shard);
     return line ? append(manifest, line) : fail_allocation();
+}
+
+rchan_status manifest_finish(struct manifest *manifest) { return append(manifest, LAST_LINE); }
+
+/* Only a list that can be read, and is of this version, tells anything. */
+rchan_status manifest_check_whole(const char *folder) {
+    FREE_AUTO char *path = string_format("%s/" MANIFEST_NAME, folder);
+    FREE_AUTO char *error_before = strdup(rchan_error());
+    FREE_AUTO char *list = NULL;
+    if (!path || read_list(&list, path) || !strstr(list, "\nshard_") ||
+        strstr(list, "\n" LAST_LINE))
+        return keep_error(RCHAN_OK, error_before);
+    return rchan_fail_with(
+        RCHAN_IO,
+        "%s: rchan write did not finish there; run it again, or remove %s to load what there is",
+        folder, path);
 }
 
 void manifest_close(struct manifest *manifest) {

@@ -2,6 +2,7 @@
 
 #include "loaders/base/support.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 /* A sequence that starts this high is of dates or times, and one whose steps are all this wide is
@@ -48,26 +49,48 @@ void names_sort(char **names, size_t count) {
         qsort(names, count, sizeof *names, by_number);
 }
 
-/* Most locales pass over punctuation when they sort. */
+/* Whether two names first differ within a number. */
+static bool part_at_number(const char *a, const char *b) {
+    size_t at = 0;
+    while (a[at] && a[at] == b[at])
+        at++;
+    while (at && digits_at(a + at - 1))
+        at--;
+    return digits_at(a + at) && digits_at(b + at);
+}
+
+/* Most locales pass over punctuation and case when they sort. */
 static int compare_unpunctuated(const char *a, const char *b) {
     for (;; a++, b++) {
         a += strspn(a, "-_./ ");
         b += strspn(b, "-_./ ");
-        if (*a != *b || !*a)
-            return (uint8_t)*a - (uint8_t)*b;
+        int order = tolower((uint8_t)*a) - tolower((uint8_t)*b);
+        if (order || !*a)
+            return order;
     }
 }
 
-bool names_look_globbed(char *const *names, size_t count) {
+static bool is_in_text_order(char *const *names, size_t count) {
     bool by_bytes = true;
     bool by_locale = true;
     for (size_t i = 1; i < count; i++) {
-        if (compare(names[i - 1], names[i], false))
-            return false;
         by_bytes = by_bytes && strcmp(names[i - 1], names[i]) < 0;
         by_locale = by_locale && compare_unpunctuated(names[i - 1], names[i]) <= 0;
     }
     return by_bytes || by_locale;
+}
+
+void names_sort_globbed(char **names, size_t count) {
+    if (is_in_text_order(names, count)) {
+        names_sort(names, count);
+        return;
+    }
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        while (end < count && part_at_number(names[end - 1], names[end]))
+            end++;
+        if (is_in_text_order(names + first, end - first))
+            names_sort(names + first, end - first);
+    }
 }
 
 /* A place in or just after the number that counts: where a family's first and last names part or,
@@ -91,6 +114,14 @@ static int counter_position(char *const *family, size_t count) {
             strcmp(family[i] + at + digits_at(family[i] + at), rest) != 0)
             return -1;
     return (int)at;
+}
+
+char *names_escape(const char *folder) {
+    char *escaped = calloc(2 * strlen(folder) + 1, 1);
+    for (char *to = escaped; to && *folder; *to++ = *folder++)
+        if (strchr("*?[{\\", *folder))
+            *to++ = '\\';
+    return escaped;
 }
 
 static uint64_t number_at(const char *text) { return strtoull(text, NULL, 10); }

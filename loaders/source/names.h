@@ -6,8 +6,13 @@
 /* As text, but with each run of digits taken as a number: part-9 comes before part-10. */
 void names_sort(char **names, size_t count);
 
-/* Whether these differ only in their numbers and are in order as text, as a shell expands them. */
-bool names_look_globbed(char *const *names, size_t count);
+/* Sorts names that a shell may have expanded from globs: all of them if they are in order as text,
+ * and otherwise each run of numbered ones that is. */
+void names_sort_globbed(char **names, size_t count);
 
-/* RCHAN_NOT_FOUND if the paths of a folder's shards hold a plain sequence with a hole. */
+/* The folder as a glob that matches only itself, to be freed. NULL when out of memory. */
+char *names_escape(const char *folder);
+
+/* RCHAN_NOT_FOUND if the paths of a folder's shards hold a plain sequence with a hole.
+ * `folder` is escaped, for the way out. */
 rchan_status names_check_sequences(char *const *names, size_t count, const char *folder);

@@ -3,7 +3,7 @@
 
 #include "loaders/base/support.h"
 #include "loaders/formats/npy.h"
-#include "loaders/source/discover.h"
+#include "loaders/source/manifest.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -11,6 +11,7 @@
 static void source_destroy(void *handle) {
     rchan_source *source = handle;
     element_clear(&source->element);
+    paths_clear(&source->folders);
     for (size_t i = 0; i < source->shard_count; i++)
         free(source->shards[i].path);
 }
@@ -75,6 +76,12 @@ static char *absolute(const char *path) {
     return folder ? string_format("%s/%s", folder, path) : strdup(path);
 }
 
+static rchan_status note_folder(rchan_source *source, const char *folder) {
+    FREE_AUTO char *path = absolute(folder);
+    rchan_status status = path ? manifest_check_whole(folder) : fail_allocation();
+    return status ? status : paths_add(&source->folders, path);
+}
+
 static rchan_status add_shard(rchan_source *source, const char *path, const char *first_path) {
     FILE_AUTO struct file file = {-1, path};
     STORED_AUTO struct stored_array array = {0};
@@ -99,6 +106,9 @@ rchan_status rchan_source_open(rchan_source **out, const char *const *paths, siz
     rchan_status status = discover(&found, paths, count);
     if (status || (status = source_new(&source, found.count)))
         return status;
+    for (size_t i = 0; !status && i < count; i++)
+        if (path_is_folder(paths[i]))
+            status = note_folder(source, paths[i]);
     for (size_t i = 0; !status && i < found.count; i++)
         status = add_shard(source, found.at[i], found.at[0]);
     return status ? status : finish(out, source);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "loaders/formats/stored.h"
+#include "loaders/source/discover.h"
 
 #include <rchan/source.h>
 #include <rchan/value.h>
@@ -17,6 +18,7 @@ struct rchan_source {
     struct element element; /* with no swaps: those belong to each shard */
     int64_t shape[RCHAN_MAX_NDIM];
     bool any_column_major;
+    struct paths folders; /* that were searched whole; a worker is not told */
     size_t shard_count;
     struct shard shards[];
 };

@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 
 enum { DEFAULT_SHARDS = 4, MAX_SHARDS = 1000000, PIECE_BYTES = 1 << 20 };
 
@@ -142,21 +141,11 @@ static rchan_status make_folders(const char *folder) {
     return RCHAN_OK;
 }
 
-/* What could never fit is refused before the old shards go. */
-static rchan_status check_disk(const char *folder, size_t bytes) {
-    struct statvfs disk;
-    if (statvfs(folder, &disk) || !disk.f_blocks || bytes / disk.f_frsize <= disk.f_blocks)
-        return RCHAN_OK;
-    return rchan_fail_with(RCHAN_IO,
-                           "%s: %.1f GB of shards are more than its disk of %.1f GB holds", folder,
-                           gigabytes(bytes), gigabytes(disk.f_blocks * disk.f_frsize));
-}
-
-/* Some of the shards would load as a shorter array, so a failure leaves none. */
+/* A failure may be a full disk, so it leaves no shard. */
 static void remove_written(const char *folder) {
     FREE_AUTO char *error = strdup(rchan_error());
     MANIFEST_AUTO struct manifest manifest = {0};
-    manifest_restart(&manifest, folder);
+    manifest_restart(&manifest, folder, 0);
     rchan_fail("%s", error ? error : "out of memory");
 }
 
@@ -167,12 +156,11 @@ rchan_status rchan_write_shards(const char *folder, const rchan_write_options *o
     MANIFEST_AUTO struct manifest manifest = {0};
     rchan_status status = read_options(&recipe, options ? options : &(rchan_write_options){0});
     if (status || (status = make_folders(folder)) ||
-        (status = check_disk(folder, recipe.shape[0] * recipe.row_bytes)) ||
-        (status = manifest_restart(&manifest, folder)))
+        (status = manifest_restart(&manifest, folder, recipe.shape[0] * recipe.row_bytes)))
         return status;
     for (int shard = 0; !status && shard < recipe.shards; shard++)
         status = write_shard(&recipe, folder, shard, &manifest);
-    if (status)
+    if (status || (status = manifest_finish(&manifest)))
         remove_written(folder);
     return status;
 }

@@ -151,9 +151,18 @@ static void tear_down(struct core *core) {
         peer_drop_messages(peer);
 }
 
-void core_lock(struct core *core) {
+static _Thread_local volatile int entries;
+
+bool core_is_entered(void) { return entries; }
+
+static void lock(struct core *core) {
     pthread_mutex_lock(&core->mutex);
     handle_defer_destructors();
+}
+
+void core_lock(struct core *core) {
+    entries++;
+    lock(core);
 }
 
 static void unlock_and_destroy(struct core *core) {
@@ -180,8 +189,9 @@ void core_unlock(struct core *core) {
         core->driver_busy = true;
         unlock_and_destroy(core);
         core->driver(core->driver_context, output);
-        core_lock(core);
+        lock(core);
         core->driver_busy = false;
     }
     unlock_and_destroy(core);
+    entries--;
 }

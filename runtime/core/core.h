@@ -46,6 +46,9 @@ void core_lock(struct core *core);
 void core_unlock(struct core *core);
 void core_destroy(struct core *core); /* once it has halted and its handles are released */
 
+/* Whether this thread is between a core_lock and the end of its core_unlock. It needs no lock. */
+bool core_is_entered(void);
+
 /* A message from a link, with its `from` set. */
 void core_receive(struct core *core, struct message *message);
 

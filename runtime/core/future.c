@@ -10,6 +10,7 @@ struct future {
     rchan_status status;
     rchan_value *value;
     const char *error;
+    struct cancellation cancellation;
 };
 
 static void *future_create(const struct message *message) {
@@ -37,10 +38,13 @@ static void answer(struct core *core, const struct future *future, struct messag
     reply_as_is(core, reader, RCHAN_OK);
 }
 
-static void resolve(struct core *core, struct object *object, struct future outcome) {
+static void resolve(struct core *core, struct object *object, rchan_status status,
+                    rchan_value *value, const char *error) {
     struct future *future = object->state;
-    outcome.written = true;
-    *future = outcome;
+    future->written = true;
+    future->status = status;
+    future->value = value;
+    future->error = error;
     while (object->lines[LINE_READERS])
         answer(core, future, object_unpark(object, LINE_READERS, object->lines[LINE_READERS]));
 }
@@ -53,14 +57,34 @@ static void put(struct core *core, struct object *object, struct message *messag
         reply_failure(core, message, RCHAN_INVALID, text_copy(why));
         return;
     }
-    resolve(core, object, (struct future){.value = handle_share(message->value)});
+    resolve(core, object, RCHAN_OK, handle_share(message->value), NULL);
     reply_value(core, message, NULL);
+}
+
+static void cancel(struct core *core, struct future *future, struct message *message) {
+    if (!future->of_call && !future->written) {
+        reply_failure(core, message, RCHAN_INVALID,
+                      text_copy("the future is no call's, so there is nothing to cancel"));
+        return;
+    }
+    future->cancellation.requested = true;
+    if (future->cancellation.sleeper)
+        future->cancellation.wake(future->cancellation.sleeper);
+    reply_value(core, message, NULL);
+}
+
+struct cancellation *call_cancellation(const struct message *call) {
+    return call->code == CALL_FUTURE && call->target
+               ? &((struct future *)call->target->state)->cancellation
+               : NULL;
 }
 
 static void future_operate(struct core *core, struct object *object, struct message *message) {
     const struct future *future = object->state;
     if (message->code == OPERATION_PUT) {
         put(core, object, message);
+    } else if (message->code == OPERATION_CANCEL) {
+        cancel(core, object->state, message);
     } else if (message->code == OPERATION_ISREADY) {
         message->numbers[0] = future->written;
         reply_value(core, message, NULL);
@@ -80,8 +104,7 @@ __attribute__((constructor)) static void register_future(void) {
 void call_finish(struct core *core, struct message *call, rchan_status status, rchan_value *result,
                  const char *error) {
     if (call->code == CALL_FUTURE) {
-        resolve(core, call->target,
-                (struct future){.status = status, .value = result, .error = error});
+        resolve(core, call->target, status, result, error);
         message_free(call);
         return;
     }

@@ -53,8 +53,9 @@ static struct message joined(int id, rchan_value *card) {
     return (struct message){MESSAGE_JOINED, .numbers = {id}, .value = card};
 }
 
-static struct message dead(int id, int64_t epoch, bool left, const char *epitaph) {
-    return (struct message){MESSAGE_DEAD, .code = left, .numbers = {id, epoch}, .text = epitaph};
+static struct message dead(int id, int64_t epoch, bool left, const char *epitaph, int successor) {
+    return (struct message){MESSAGE_DEAD, .code = left, .numbers = {id, epoch, successor},
+                            .text = epitaph};
 }
 
 static void introduce(struct core *core, int id, rchan_value *card) {
@@ -82,7 +83,9 @@ void members_on_hello(struct core *core, const struct message *message) {
         return;
     TABLE_EACH (struct peer, peer, &core->peers)
         if (peer->state == PEER_GONE)
-            core_tell(core, joiner, dead(peer->id, peer->death_epoch, peer->left, peer->epitaph));
+            core_tell(
+                core, joiner,
+                dead(peer->id, peer->death_epoch, peer->left, peer->epitaph, peer->successor));
     core_tell(core, joiner, (struct message){MESSAGE_PURGE, .numbers = {core->purged_epoch}});
     TABLE_EACH (struct peer, peer, &core->peers)
         if (peer->state == PEER_ALIVE && peer->id != MASTER)
@@ -105,8 +108,9 @@ void members_on_joined(struct core *core, struct message *message) {
     objects_announce(core, peer);
 }
 
-void members_declare_gone(struct core *core, int id, bool left, const char *epitaph) {
-    members_tell_living(core, dead(id, core->epoch + 1, left, epitaph));
+void members_declare_gone(struct core *core, int id, bool left, const char *epitaph,
+                          int successor) {
+    members_tell_living(core, dead(id, core->epoch + 1, left, epitaph, successor));
 }
 
 void members_on_dead(struct core *core, struct message *message) {
@@ -119,6 +123,9 @@ void members_on_dead(struct core *core, struct message *message) {
     peer->epitaph = handle_share(message->text);
     peer->left = message->code;
     peer->death_epoch = message->numbers[1];
+    peer->successor = (int)message->numbers[2];
+    if (peer->successor && peer_get(core, peer->successor))
+        peer_find(core, peer->successor)->is_successor = true;
     rchan_release(peer->card);
     peer->card = NULL;
     peer_drop_messages(peer);

@@ -11,10 +11,12 @@ struct peer {
     rchan_value *card;               /* while it is alive */
     struct message *unsent, *unread; /* wait until it is announced */
     bool spoken_to;
+    bool is_successor;
 
     const char *epitaph; /* once it is gone */
     bool left;           /* rather than died */
     int64_t death_epoch;
+    int successor; /* the worker that is being started in its place, or 0 */
 
     uint64_t highest_sequence; /* of the objects that it has created here */
     int64_t counting_balance;  /* ADDs, UNPINs and DELs sent to it, less those from it */
@@ -36,7 +38,7 @@ void peer_drop_messages(struct peer *peer);
 void members_start(struct core *core, rchan_value *own_card, rchan_value *master_card);
 
 /* On the master: a process has exited, admitted or not. */
-void members_declare_gone(struct core *core, int id, bool left, const char *epitaph);
+void members_declare_gone(struct core *core, int id, bool left, const char *epitaph, int successor);
 
 void members_tell_living(struct core *core, struct message draft);
 void members_destroy(struct core *core);

@@ -3,7 +3,7 @@
 
 #include "runtime/values/value.h"
 
-enum { PROTOCOL_VERSION = 1, MASTER = 1 };
+enum { PROTOCOL_VERSION = 1, MASTER = 1, MAX_WORKERS = 1000 };
 
 struct object_id {
     int32_t owner, creator;
@@ -15,7 +15,7 @@ enum message_type {
      * it on. */
     MESSAGE_HELLO,  /* to the master; value: the sender's card */
     MESSAGE_JOINED, /* numbers: process; value: its card */
-    MESSAGE_DEAD,   /* numbers: process, epoch; code: it left on request; text: what happened */
+    MESSAGE_DEAD,   /* numbers: process, epoch, successor; code: it left; text: what happened */
     MESSAGE_LEAVE,
 
     /* Reference counting, and its barrier. */
@@ -35,7 +35,7 @@ enum message_type {
 
     MESSAGE_CANCEL,    /* object; request: one to answer with RCHAN_TIMEOUT if it still waits */
     MESSAGE_REPLY,     /* request; code: a status; text: its sentence */
-    MESSAGE_COMPLAINT, /* to the master; text: why a remote_do failed */
+    MESSAGE_COMPLAINT, /* to the master; text: what went wrong where no caller would hear of it */
     MESSAGE_TYPE_COUNT,
 };
 

@@ -229,4 +229,6 @@ void objects_on_cancel(struct core *core, const struct message *message) {
             }
         }
     }
+    if (object && object->kind && object->kind->cancel)
+        object->kind->cancel(object, message);
 }

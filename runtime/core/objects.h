@@ -18,6 +18,7 @@ enum {
     OPERATION_FETCH,
     OPERATION_WAIT,
     OPERATION_ISREADY, /* the reply's numbers: 0 or 1 */
+    OPERATION_CANCEL,  /* of a call's future */
     OPERATION_OF_KIND,
 };
 
@@ -30,6 +31,9 @@ struct object_kind {
 
     /* Replies, or parks the message and replies later. A parked one may be cancelled. */
     void (*operate)(struct core *core, struct object *object, struct message *message);
+
+    /* A request that is not parked has timed out. The kind may still be working on it. */
+    void (*cancel)(struct object *object, const struct message *cancel);
 
     /* A process has joined, or it is gone and its parked messages are too. */
     void (*announce)(struct core *core, struct object *object, const struct peer *peer);

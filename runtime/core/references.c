@@ -80,6 +80,15 @@ struct reference *reference_first(struct core *core, rchan_kind kind, int owner)
     return NULL;
 }
 
+struct reference *reference_to_new(struct core *core, rchan_kind kind,
+                                   const struct object_kind *operations, void *state) {
+    struct reference *reference = reference_first(core, kind, core->id);
+    if (reference && object_create(core, reference->id, operations, state))
+        return reference;
+    rchan_release(reference);
+    return NULL;
+}
+
 static void each_reference(struct core *core, const struct message *message, int peer,
                            bool (*visit)(struct core *core, struct reference *reference,
                                          int peer)) {

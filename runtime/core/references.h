@@ -21,6 +21,12 @@ struct reference *reference_arriving(rchan_kind kind, struct object_id id);
  * NULL when out of memory. */
 struct reference *reference_first(struct core *core, rchan_kind kind, int owner);
 
+/* The only reference to a new object of this process's, which takes `state`. NULL when out of
+ * memory. */
+struct object_kind;
+struct reference *reference_to_new(struct core *core, rchan_kind kind,
+                                   const struct object_kind *operations, void *state);
+
 /* For each message to another process, and each one from another process. */
 void references_lend(struct core *core, const struct message *message);
 void references_borrow(struct core *core, const struct message *message);

@@ -27,6 +27,7 @@ static inline bool credentials_match(const struct credentials *own,
 
 struct link {
     char address[ADDRESS_CAPACITY]; /* where peers reach this process */
+    uint64_t bytes_sent, bytes_received;
 
     /* Says where a peer is. The connection opens on first use. */
     rchan_status (*connect)(struct link *link, int peer, const char *address);

@@ -160,6 +160,7 @@ static rchan_status flush_route(struct route *route) {
             !size)
             break;
         piece->number = route->pieces_sent++;
+        route->link->base.bytes_sent += size;
         while (zmq_send(route->dealer, piece, sizeof piece->number + size, ZMQ_DONTWAIT) < 0)
             if (errno != EINTR)
                 return fail_zmq("send");
@@ -203,6 +204,7 @@ static rchan_status read_piece(struct route *route, size_t size, struct message 
     const struct piece *piece = &route->link->piece;
     if (size < sizeof piece->number || piece->number != route->pieces_received++)
         return rchan_fail_with(RCHAN_IO, "the link from process %d lost data", route->peer);
+    route->link->base.bytes_received += size - sizeof piece->number;
     struct descriptor_carrier carrier = {.claim = claim_descriptor, .context = route};
     struct message *messages = NULL;
     rchan_status status =

@@ -3,72 +3,46 @@
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
 #include "runtime/core/objects.h"
-#include "runtime/core/requests.h"
+#include "runtime/process/cancel.h"
 #include "runtime/process/process.h"
+#include "runtime/process/sleeper.h"
+
+#include <rchan/call.h>
 
 /* Without it, a timeout of 0 would find an item on a local owner and never on a remote one. */
 enum { FAIR_TIME_MS = 500 };
 
-/* A blocked thread. It is a record on that thread's own stack. */
-struct sleeper {
-    pthread_cond_t woken;
-    atomic_bool answered;
-};
-
-struct question {
-    struct request request;
-    struct sleeper *sleeper;
-};
-
-static void wake(struct core *core, struct request *request) {
-    (void)core;
-    struct sleeper *sleeper = ((struct question *)request)->sleeper;
-    sleeper->answered = true;
-    pthread_cond_signal(&sleeper->woken);
-}
-
-static void pose(struct question *question, struct sleeper *sleeper, const struct message *draft) {
-    *question = (struct question){{.complete = wake}, sleeper};
-    request_start(&process.core, &question->request, draft);
-}
-
-/* Lets go of the lock, which sends what is pending, and has it again when it returns. */
-static bool sleep_until(struct sleeper *sleeper, int64_t deadline) {
-    struct core *core = &process.core;
-    core_unlock(core);
-    bool blocks = !sleeper->answered;
-    if (blocks)
-        pool_block();
-    core_lock(core);
-    while (!sleeper->answered && condition_wait(&sleeper->woken, &core->mutex, deadline))
-        continue;
-    if (blocks)
-        pool_unblock();
-    return sleeper->answered;
-}
-
 static rchan_status ask_and_unlock(const struct message *draft, int timeout_ms,
                                    enum patience patience, struct message **reply) {
     struct core *core = &process.core;
+    bool cancellable = timeout_ms && patience != PROMPT;
+    if (cancellable && rchan_cancelled()) {
+        core_unlock(core);
+        return cancel_check();
+    }
     int64_t deadline = deadline_after(timeout_ms);
-    int64_t last_word =
-        deadline_after(patience == GIVE_UP && timeout_ms >= 0 ? FAIR_TIME_MS : RCHAN_FOREVER);
-    struct sleeper sleeper = {.answered = false};
+    int64_t last_word = deadline_after(patience == OWNER_DECIDES ? RCHAN_FOREVER
+                                       : timeout_ms < 0          ? 0
+                                                                 : FAIR_TIME_MS);
+    struct sleeper sleeper;
     struct question question;
     struct request *request = &question.request;
-    condition_init(&sleeper.woken);
-    pose(&question, &sleeper, draft);
-    if (timeout_ms == 0 || !sleep_until(&sleeper, deadline)) {
+    sleeper_init(&sleeper);
+    sleeper_ask(&sleeper, &question, draft);
+    if (timeout_ms == 0 || !sleeper_wait(&sleeper, deadline, cancellable)) {
         request_cancel(core, request);
-        if (!sleep_until(&sleeper, last_word)) {
+        if (!sleeper_wait(&sleeper, last_word, false)) {
             request_abandon(core, request);
             request->status = RCHAN_TIMEOUT;
         }
     }
     core_unlock(core);
-    pthread_cond_destroy(&sleeper.woken);
+    sleeper_destroy(&sleeper);
 
-    rchan_status status = process_report(request->status, request->error);
+    rchan_status status =
+        request->status == RCHAN_TIMEOUT && cancellable ? cancel_check() : RCHAN_OK;
+    if (!status && (status = process_report(request->status, request->error)))
+        process_defer_to_exit();
     if (!status && reply) {
         *reply = request->reply;
         request->reply = NULL;
@@ -80,10 +54,12 @@ static rchan_status ask_and_unlock(const struct message *draft, int timeout_ms,
 rchan_status ask_process(int id, struct message draft, int timeout_ms, struct message **reply) {
     draft.to = id;
     rchan_status status = process_lock_for(id);
-    return status ? status : ask_and_unlock(&draft, timeout_ms, GIVE_UP, reply);
+    return status ? status
+                  : ask_and_unlock(&draft, timeout_ms,
+                                   draft.type == MESSAGE_CALL ? GIVE_UP : PROMPT, reply);
 }
 
-static struct message addressed(struct message draft, const struct reference *target) {
+struct message addressed(struct message draft, const struct reference *target) {
     draft.type = draft.type ? draft.type : MESSAGE_OPERATE;
     draft.object = target->id;
     draft.to = target->id.owner;
@@ -109,7 +85,7 @@ rchan_status ask_to_create(struct reference **out, rchan_kind kind, int owner,
     }
     draft.type = MESSAGE_CREATE;
     draft = addressed(draft, reference);
-    if (!(status = ask_and_unlock(&draft, RCHAN_FOREVER, OWNER_DECIDES, NULL)))
+    if (!(status = ask_and_unlock(&draft, RCHAN_FOREVER, PROMPT, NULL)))
         *out = handle_share(reference);
     return status;
 }
@@ -121,19 +97,19 @@ rchan_status await_any(const struct reference *const *targets, size_t count, int
         free(questions);
         return status;
     }
-    struct sleeper sleeper = {.answered = false};
-    condition_init(&sleeper.woken);
+    struct sleeper sleeper;
+    sleeper_init(&sleeper);
     for (size_t i = 0; i < count; i++) {
         struct message draft = addressed((struct message){.code = OPERATION_WAIT}, targets[i]);
-        pose(&questions[i], &sleeper, &draft);
+        sleeper_ask(&sleeper, &questions[i], &draft);
     }
-    bool answered = sleep_until(&sleeper, deadline_after(timeout_ms));
+    bool answered = sleeper_wait(&sleeper, deadline_after(timeout_ms), true);
     for (size_t i = 0; i < count; i++) {
         request_abandon(&process.core, &questions[i].request);
         request_clear(&questions[i].request);
     }
     core_unlock(&process.core);
-    pthread_cond_destroy(&sleeper.woken);
+    sleeper_destroy(&sleeper);
     free(questions);
-    return answered ? RCHAN_OK : process_report(RCHAN_TIMEOUT, NULL);
+    return answered || (status = cancel_check()) ? status : process_report(RCHAN_TIMEOUT, NULL);
 }

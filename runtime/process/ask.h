@@ -9,12 +9,18 @@ enum patience {
     OWNER_DECIDES,
     /* At the timeout, stop waiting, once the owner has had a fair time to answer. */
     GIVE_UP,
+    /* The same, for what is answered without waiting. Only this kind goes on in a cancelled call.
+     */
+    PROMPT,
 };
 
 /* A request to a process, which must be alive. */
 rchan_status ask_process(int id, struct message draft, int timeout_ms, struct message **reply);
 
-/* A request to an object's owner. A draft with no type is MESSAGE_OPERATE. */
+/* A draft for an object's owner. One with no type is MESSAGE_OPERATE. */
+struct message addressed(struct message draft, const struct reference *target);
+
+/* A request to an object's owner. */
 rchan_status ask_owner(const struct reference *target, struct message draft, int timeout_ms,
                        enum patience patience, struct message **reply);
 

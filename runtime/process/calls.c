@@ -1,14 +1,16 @@
-/* The caller's side of calls, and making futures. */
+#include "runtime/process/calls.h"
+
 #include "runtime/base/error.h"
 #include "runtime/process/ask.h"
 #include "runtime/process/process.h"
 #include "runtime/values/future_proxy.h"
 #include "runtime/values/pattern.h"
 
+#include <rchan/channel.h>
 #include <rchan/object.h>
 
-static rchan_status pack_arguments(rchan_value **out, const char *function, const rchan_item *items,
-                                   size_t count) {
+rchan_status call_pack(rchan_value **out, const char *function, const rchan_item *items,
+                       size_t count) {
     return function ? rchan_pack_items(out, items, count) : fail_null("the function's name");
 }
 
@@ -20,24 +22,28 @@ static rchan_status wrap_future(rchan_future **out, struct reference *reference)
     return RCHAN_OK;
 }
 
-/* With `future`, the callee makes one for the result. */
-static rchan_status start_call(struct reference **future, int id, const char *function,
-                               const rchan_item *items, size_t count) {
-    RCHAN_AUTO rchan_value *args = NULL;
-    rchan_status status = pack_arguments(&args, function, items, count);
-    if (status || (status = process_lock_for(id)))
-        return status;
-    struct message *call =
+rchan_status call_send(rchan_future **future, int id, const char *function, rchan_value *args) {
+    MESSAGE_AUTO struct message *call =
         message_new(&(struct message){MESSAGE_CALL, .code = future ? CALL_FUTURE : CALL_DETACHED,
                                       .text = function, .value = args, .to = id});
-    if (call && (!future || (*future = reference_first(&process.core, RCHAN_KIND_FUTURE, id)))) {
-        if (future)
-            call->object = (*future)->id;
-        core_send(&process.core, call);
-    } else {
-        message_free(call);
-        status = fail_memory();
-    }
+    struct reference *reference =
+        call && future ? reference_first(&process.core, RCHAN_KIND_FUTURE, id) : NULL;
+    if (!call || (future && (!reference || wrap_future(future, reference))))
+        return fail_memory();
+    if (reference)
+        call->object = reference->id;
+    core_send(&process.core, call);
+    call = NULL;
+    return RCHAN_OK;
+}
+
+static rchan_status start_call(rchan_future **future, int id, const char *function,
+                               const rchan_item *items, size_t count) {
+    RCHAN_AUTO rchan_value *args = NULL;
+    rchan_status status = call_pack(&args, function, items, count);
+    if (status || (status = process_lock_for(id)))
+        return status;
+    status = call_send(future, id, function, args);
     core_unlock(&process.core);
     return status;
 }
@@ -49,10 +55,23 @@ rchan_status rchan_remote_do_items(int id, const char *function, const rchan_ite
 
 rchan_status rchan_remotecall_items(rchan_future **out, int id, const char *function,
                                     const rchan_item *items, size_t count) {
-    struct reference *reference = NULL;
-    rchan_status status =
-        out ? start_call(&reference, id, function, items, count) : fail_null("out");
-    return status ? status : wrap_future(out, reference);
+    return out ? start_call(out, id, function, items, count) : fail_null("out");
+}
+
+rchan_status rchan_remotecall_wait_items(rchan_future **out, int id, const char *function,
+                                         const rchan_item *items, size_t count) {
+    RCHAN_AUTO rchan_future *future = NULL;
+    rchan_status status = start_call(&future, id, function, items, count);
+    if (!status && !(status = rchan_wait(future, RCHAN_FOREVER)) && out)
+        *out = handle_share(future);
+    return status;
+}
+
+rchan_status call_unpack(rchan_out out, const char *function, const rchan_value *result) {
+    rchan_status status = rchan_unpack_outs(result, &out, 1);
+    if (status)
+        rchan_fail("the result of %s does not fit: %s", function, rchan_error());
+    return status;
 }
 
 /* Calls a method of `object`, or without one a function on process `id`. */
@@ -61,15 +80,13 @@ static rchan_status call_and_wait(rchan_out out, int id, const struct reference 
     RCHAN_AUTO rchan_value *args = NULL;
     MESSAGE_AUTO struct message *reply = NULL;
     rchan_status status = pattern_of_outs(&(struct pattern){0}, &out, 1);
-    if (status || (status = pack_arguments(&args, function, items, count)))
+    if (status || (status = call_pack(&args, function, items, count)))
         return status;
     struct message call = {MESSAGE_CALL, .code = object ? CALL_METHOD : CALL_REPLY,
                            .text = function, .value = args};
-    status = object ? ask_owner(object, call, RCHAN_FOREVER, OWNER_DECIDES, &reply)
+    status = object ? ask_owner(object, call, RCHAN_FOREVER, GIVE_UP, &reply)
                     : ask_process(id, call, RCHAN_FOREVER, &reply);
-    if (!status && (status = rchan_unpack_outs(reply->value, &out, 1)))
-        rchan_fail("the result of %s does not fit: %s", function, rchan_error());
-    return status;
+    return status ? status : call_unpack(out, function, reply->value);
 }
 
 rchan_status rchan_remotecall_fetch_items(rchan_out out, int id, const char *function,

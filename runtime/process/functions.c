@@ -1,7 +1,7 @@
 #include "runtime/process/functions.h"
 
 #include "runtime/base/error.h"
-#include "runtime/core/future.h"
+#include "runtime/process/cancel.h"
 #include "runtime/process/process.h"
 #include "runtime/process/user_object.h"
 
@@ -10,6 +10,9 @@ struct registration {
     struct callable callable;
     char name[];
 };
+
+/* Workers that are removed together fail each other's calls, which is no cause for complaint. */
+static _Thread_local bool lost_a_fellow_leaver;
 
 static struct table registry;
 static pthread_mutex_t registry_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -30,13 +33,21 @@ static rchan_status add_registration(const char *name, struct callable callable)
     return fail_memory();
 }
 
+static rchan_status register_locked(const char *name, struct callable callable) {
+    pthread_mutex_lock(&registry_mutex);
+    rchan_status status = add_registration(name, callable);
+    pthread_mutex_unlock(&registry_mutex);
+    return status;
+}
+
 rchan_status rchan_register(const char *name, rchan_function *function, void *context) {
     if (!name || !function)
         return fail_null(name ? "the function" : "the function's name");
-    pthread_mutex_lock(&registry_mutex);
-    rchan_status status = add_registration(name, (struct callable){function, context});
-    pthread_mutex_unlock(&registry_mutex);
-    return status;
+    return register_locked(name, (struct callable){function, context});
+}
+
+void functions_register_wrapper(const char *name, rchan_function *function) {
+    register_locked(name, (struct callable){function, .is_wrapper = true});
 }
 
 static rchan_status find_function(struct callable *out, const char *name) {
@@ -46,30 +57,50 @@ static rchan_status find_function(struct callable *out, const char *name) {
     if (!found)
         return rchan_fail_with(RCHAN_NOT_FOUND,
                                "process %d has no function \"%s\"; register it before rchan_init",
-                               process.core.id, name);
+                               rchan_myid(), name);
     *out = found->callable;
     return RCHAN_OK;
+}
+
+rchan_status functions_check(const char *name) {
+    return find_function(&(struct callable){0}, name);
+}
+
+rchan_status functions_run_as(const char *name, struct callable callable, const rchan_value *args,
+                              rchan_value **result) {
+    if (callable.is_wrapper)
+        return callable.function(args, result, NULL);
+    error_clear();
+    rchan_status status =
+        rchan_cancelled() ? RCHAN_CANCELLED : callable.function(args, result, callable.context);
+    if (!status && *result && handle_type(*result) != HANDLE_VALUE)
+        status = rchan_fail("its result is not an rchan_value; make one with rchan_pack");
+    lost_a_fellow_leaver = status == RCHAN_DIED && process.leaving;
+    if (!status)
+        return *result ? RCHAN_OK : rchan_pack(result);
+    rchan_release(*result);
+    *result = NULL;
+    if (rchan_cancelled())
+        return rchan_fail_with(RCHAN_CANCELLED, "%s was cancelled on process %d", name,
+                               process.core.id);
+    return rchan_fail("%s failed on process %d: %s", name, process.core.id,
+                      *rchan_error() ? rchan_error() : rchan_status_name(status));
+}
+
+rchan_status functions_run(const char *name, const rchan_value *args, rchan_value **result) {
+    struct callable callable;
+    rchan_status status = find_function(&callable, name);
+    return status ? status : functions_run_as(name, callable, args, result);
 }
 
 static rchan_status invoke(const struct message *call, rchan_value **result) {
     if (process.core.halted || !call->text || !call->value)
         return rchan_fail_with(RCHAN_INVALID, "the call cannot be run");
-    struct callable callable;
-    rchan_status status = call->code == CALL_METHOD
-                              ? user_object_find_method(&callable, call->target, call->text)
-                              : find_function(&callable, call->text);
-    if (status)
-        return status;
-    error_clear();
-    status = callable.function(call->value, result, callable.context);
-    if (!status && *result && handle_type(*result) != HANDLE_VALUE)
-        status = rchan_fail("its result is not an rchan_value; make one with rchan_pack");
-    if (status == RCHAN_DIED && process.leaving && call->code == CALL_DETACHED)
-        return RCHAN_OK; /* others are leaving too, which is no cause for complaint */
-    if (status)
-        return rchan_fail("%s failed on process %d: %s", call->text, process.core.id,
-                          *rchan_error() ? rchan_error() : rchan_status_name(status));
-    return *result ? RCHAN_OK : rchan_pack(result);
+    if (call->code != CALL_METHOD)
+        return functions_run(call->text, call->value, result);
+    struct callable method;
+    rchan_status status = user_object_find_method(&method, call->target, call->text);
+    return status ? status : functions_run_as(call->text, method, call->value, result);
 }
 
 /* The arguments are released first, so that whoever sees the call end sees them released. */
@@ -87,8 +118,11 @@ static void finish(struct message *call, rchan_status status, rchan_value *resul
 
 static void run(void *argument) {
     rchan_value *result = NULL;
-    rchan_status status = invoke(argument, &result);
-    finish(argument, status, result);
+    struct message *call = argument;
+    cancel_follow(call_cancellation(call));
+    rchan_status status = invoke(call, &result);
+    cancel_follow(NULL);
+    finish(call, call->code == CALL_DETACHED && lost_a_fellow_leaver ? RCHAN_OK : status, result);
 }
 
 void functions_start_call(struct message *call) {

@@ -3,5 +3,27 @@
 
 #include "runtime/core/message.h"
 
+#include <rchan/call.h>
+
+struct callable {
+    rchan_function *function;
+    void *context;
+    bool is_wrapper;
+};
+
 /* Takes a MESSAGE_CALL and queues it. Call it without the core's lock. */
 void functions_start_call(struct message *call);
+
+/* Registers a function of the library's that runs others. It starts even if its call is cancelled,
+ * and its failure reaches the caller as it is. */
+void functions_register_wrapper(const char *name, rchan_function *function);
+
+/* RCHAN_NOT_FOUND unless this process has that function. */
+rchan_status functions_check(const char *name);
+
+/* Runs a function in this thread, and fails as a call of it would. On success *result is set. */
+rchan_status functions_run(const char *name, const rchan_value *args, rchan_value **result);
+
+/* The same for one that is not registered. */
+rchan_status functions_run_as(const char *name, struct callable callable, const rchan_value *args,
+                              rchan_value **result);

@@ -72,11 +72,6 @@ rchan_status rchan_gc_holders(const void *handle, int *ids, size_t capacity, siz
     rchan_status status = target_read(&target, handle);
     if (!status && target.reference)
         status = ask_owner(target.reference, (struct message){.code = OPERATION_HOLDERS},
-                           RCHAN_FOREVER, GIVE_UP, &reply);
-    size_t holders = reply ? rchan_value_length(reply->value) : 0;
-    for (size_t i = 0; !status && i < holders && i < capacity; i++)
-        status = rchan_value_at(reply->value, i, &ids[i]);
-    if (!status)
-        *count = holders;
-    return status;
+                           RCHAN_FOREVER, PROMPT, &reply);
+    return status ? status : roster_unpack(reply ? reply->value : NULL, ids, capacity, count);
 }

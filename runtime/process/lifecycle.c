@@ -17,10 +17,12 @@ static bool stopped;
 
 int rchan_myid(void) { return spawned_id() ? spawned_id() : MASTER; }
 
-/* A forked child inherits this handler, but not the threads that it needs. */
+/* A forked child inherits this handler, but not the threads that it needs. An exit from a signal
+ * handler may have interrupted rchan, which then cannot go on; the lifelines end the workers. */
 static void at_exit(void) {
-    if (getpid() != process.card.info.pid)
+    if (getpid() != process.card.info.pid || core_is_entered())
         return;
+    process.exiting_aside = gettid() != getpid();
     if (rchan_myid() == MASTER)
         rchan_shutdown();
     else
@@ -40,9 +42,9 @@ static void leave_interrupts_to_master(void) {
 
 static rchan_status serve_until_asked_to_leave(void) {
     struct briefing briefing;
-    rchan_status status = spawned_read_briefing(&briefing);
-    if (status || (status = process_start(&briefing.credentials, briefing.rank, briefing.threads,
-                                          &briefing.master)))
+    rchan_status status = spawned_briefing(&briefing);
+    if (status || (status = process_start(&briefing.credentials, briefing.rank, briefing.node,
+                                          briefing.threads, &briefing.master)))
         return status;
     atexit(at_exit);
     core_lock(&process.core);
@@ -75,7 +77,7 @@ static rchan_status start_master(int argc, char **argv) {
     if (getrandom(credentials.secret, SECRET_BYTES, 0) != SECRET_BYTES)
         return rchan_fail_with(RCHAN_IO, "cannot make the cluster's secret: %s", strerror(errno));
     rchan_status status = spawn_remember(argc, argv);
-    if (!status && !(status = process_start(&credentials, 0, 1, NULL)))
+    if (!status && !(status = process_start(&credentials, 0, RCHAN_ANY_NODE, 1, NULL)))
         atexit(at_exit);
     return status;
 }

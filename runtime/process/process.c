@@ -1,5 +1,6 @@
 #include "runtime/process/process.h"
 
+#include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
 #include "runtime/core/members.h"
@@ -12,13 +13,15 @@ enum { BACKLOG_RETRY_MS = 1, CHORES_PATIENCE_MS = 5000 };
 struct process process;
 
 static rchan_status card_pack(rchan_value **out, const struct card *card) {
-    return rchan_pack(out, card->info.pid, card->info.rank, card->info.host, card->address);
+    return rchan_pack(out, card->info.pid, card->info.rank, card->info.node, card->info.host,
+                      card->address);
 }
 
 rchan_status card_unpack(struct card *out, const rchan_value *value) {
     RCHAN_AUTO const char *host = NULL;
     RCHAN_AUTO const char *address = NULL;
-    rchan_status status = rchan_unpack(value, &out->info.pid, &out->info.rank, &host, &address);
+    rchan_status status =
+        rchan_unpack(value, &out->info.pid, &out->info.rank, &out->info.node, &host, &address);
     if (!status) {
         snprintf(out->info.host, sizeof out->info.host, "%s", host);
         snprintf(out->address, sizeof out->address, "%s", address);
@@ -136,14 +139,23 @@ static rchan_status introduce_and_serve(const struct card *master) {
                  : RCHAN_OK;
 }
 
-rchan_status process_start(const struct credentials *credentials, int rank, int threads,
+static void name_host(rchan_process_info *info) {
+    const char *chosen = getenv("RCHAN_HOSTNAME");
+    if (chosen && *chosen)
+        snprintf(info->host, sizeof info->host, "%s", chosen);
+    else
+        gethostname(info->host, sizeof info->host - 1);
+}
+
+rchan_status process_start(const struct credentials *credentials, int rank, int node, int threads,
                            const struct card *master) {
+    descriptor_budget_open();
     rchan_status status = link_open_zmq(&process.link, credentials);
     if (status)
         return status;
     process.credentials = *credentials;
-    process.card = (struct card){.info = {getpid(), rank, ""}};
-    gethostname(process.card.info.host, sizeof process.card.info.host - 1);
+    process.card = (struct card){.info = {.pid = getpid(), .rank = rank, .node = node}};
+    name_host(&process.card.info);
     memcpy(process.card.address, process.link->address, ADDRESS_CAPACITY);
     core_init(&process.core, credentials->id, drive, NULL);
     condition_init(&process.changed);
@@ -181,8 +193,45 @@ rchan_status process_report(rchan_status status, const char *error) {
                                    : rchan_fail_with(status, "%s", rchan_status_name(status));
 }
 
+struct destruction {
+    void (*destroy)(void *state);
+    void *state;
+};
+
+static void run_destruction(void *argument) {
+    struct destruction *destruction = argument;
+    destruction->destroy(destruction->state);
+    free(destruction);
+    process.core.destructors_due--;
+}
+
+void process_destroy_later(void (*destroy)(void *state), void *state) {
+    struct destruction *destruction = destroy ? malloc(sizeof *destruction) : NULL;
+    if (!destruction) {
+        if (destroy)
+            destroy(state);
+        return;
+    }
+    *destruction = (struct destruction){destroy, state};
+    process.core.destructors_due++;
+    if (!pool_submit(&process.chores, run_destruction, destruction))
+        run_destruction(destruction);
+}
+
+void process_complain(const char *sentence) {
+    core_lock(&process.core);
+    core_tell(&process.core, MASTER, (struct message){MESSAGE_COMPLAINT, .text = sentence});
+    core_unlock(&process.core);
+}
+
+void process_defer_to_exit(void) {
+    while (process.exiting_aside && gettid() == getpid())
+        pause();
+}
+
 static rchan_status unlock_with(rchan_status status) {
     core_unlock(&process.core);
+    process_defer_to_exit();
     return status;
 }
 
@@ -205,4 +254,15 @@ rchan_status process_lock_for(int id) {
             RCHAN_NOT_FOUND, "there is no process %d; rchan_workers lists the workers", id));
     return peer->state == PEER_GONE ? unlock_with(process_report(RCHAN_DIED, peer->epitaph))
                                     : RCHAN_OK;
+}
+
+rchan_traffic rchan_traffic_so_far(void) {
+    rchan_traffic traffic = {0};
+    if (!process.started)
+        return traffic;
+    pthread_mutex_lock(&process.link_mutex);
+    if (process.link)
+        traffic = (rchan_traffic){process.link->bytes_sent, process.link->bytes_received};
+    pthread_mutex_unlock(&process.link_mutex);
+    return traffic;
 }

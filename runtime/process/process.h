@@ -25,6 +25,7 @@ struct process {
 
     pthread_cond_t changed; /* with the core's lock: a join, a death, a halt, or `leaving` */
     atomic_bool leaving;
+    atomic_bool exiting_aside; /* a thread other than main has called exit */
 
     struct pool calls;
     struct pool chores; /* users' destructors and complaints, which must not wait behind a call */
@@ -38,7 +39,7 @@ struct process {
 extern struct process process;
 
 /* `master` is NULL in the master itself. */
-rchan_status process_start(const struct credentials *credentials, int rank, int threads,
+rchan_status process_start(const struct credentials *credentials, int rank, int node, int threads,
                            const struct card *master);
 
 /* Halts the core, and waits for the service thread and for the chores. */
@@ -52,5 +53,17 @@ rchan_status process_lock_for(int id);
 
 /* Makes the core's outcome this thread's error. `error` may be NULL. */
 rchan_status process_report(rchan_status status, const char *error);
+
+/* Without the lock, after a failure. If that is because another thread has called exit, main waits
+ * for the end, or it could return first and with another status. */
+void process_defer_to_exit(void);
+
+/* Runs a user's destructor, unless it is NULL, on the chores' thread. This may be the service
+ * thread, which a slow destructor would stall and a blocking one deadlock. Call it without the
+ * lock. */
+void process_destroy_later(void (*destroy)(void *state), void *state);
+
+/* Prints on stderr, from a thread that can afford to wait for it. Any process's is the master's. */
+void process_complain(const char *sentence);
 
 rchan_status card_unpack(struct card *out, const rchan_value *value);

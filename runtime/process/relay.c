@@ -2,7 +2,9 @@
 
 #include "runtime/base/thread.h"
 
+#include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,30 +13,38 @@
 
 /* A longer line is broken. A child of the worker may still be writing, so the last reads are
  * counted. */
-enum { LINE_CAPACITY = 1 << 20, LAST_READS = 32 };
+enum { LINE_CAPACITY = 1 << 20, PREFIX_CAPACITY = 32, LAST_READS = 32 };
 
 struct stream {
     FILE *out;
-    char *pending;
+    char *pending; /* and after LINE_CAPACITY, room for a line with its prefix */
     size_t size;
 };
+
+/* In one write, as stdout and stderr may be the same file. If nobody reads it any more, the program
+ * gets the signal that it would get from a write of its own. */
+static void print_line(const struct stream *stream, int worker, const char *line, size_t size) {
+    char *whole = stream->pending + LINE_CAPACITY;
+    char *end =
+        mempcpy(whole + snprintf(whole, PREFIX_CAPACITY, "From worker %d: ", worker), line, size);
+    *end++ = '\n';
+    if ((fflush(stream->out) || !fwrite(whole, end - whole, 1, stream->out) ||
+         fflush(stream->out)) &&
+        errno == EPIPE)
+        kill(getpid(), SIGPIPE);
+}
 
 /* Prints the whole lines, and with `all` the unfinished one too. */
 static void print_lines(struct stream *stream, int worker, bool all) {
     char *line = stream->pending;
     char *end = line + stream->size;
-    flockfile(stream->out);
     while (line < end) {
         char *newline = memchr(line, '\n', end - line);
         if (!newline && !all && end - line < LINE_CAPACITY)
             break;
-        fprintf(stream->out, "From worker %d: ", worker);
-        fwrite(line, 1, (newline ? newline : end) - line, stream->out);
-        fputc('\n', stream->out);
-        fflush(stream->out);
+        print_line(stream, worker, line, (newline ? newline : end) - line);
         line = newline ? newline + 1 : end;
     }
-    funlockfile(stream->out);
     stream->size = end - line;
     memmove(stream->pending, line, stream->size);
 }
@@ -42,7 +52,8 @@ static void print_lines(struct stream *stream, int worker, bool all) {
 /* False at the end of the stream. */
 static bool pass_on(struct stream *stream, int pipe, int worker) {
     char discarded[4096];
-    if (!stream->pending && !(stream->pending = malloc(LINE_CAPACITY)))
+    if (!stream->pending &&
+        !(stream->pending = malloc((size_t)2 * LINE_CAPACITY + PREFIX_CAPACITY)))
         return read(pipe, discarded, sizeof discarded) > 0;
     ssize_t size = read(pipe, stream->pending + stream->size, LINE_CAPACITY - stream->size);
     if (size <= 0)

@@ -38,18 +38,40 @@ void roster_flush(int timeout_ms) {
     error_restore(&saved, RCHAN_OK);
 }
 
-size_t rchan_workers(int *ids, size_t capacity) {
+static size_t list_processes(int *ids, size_t capacity, bool with_master) {
     static const int master = MASTER;
     struct saved_error saved;
     error_save(&saved);
     RCHAN_AUTO struct roster *roster = NULL;
     bool any = !roster_take(&roster, false) && roster->count > 1;
     error_restore(&saved, RCHAN_OK);
-    const int *workers = any ? roster->ids + 1 : &master;
-    size_t count = any ? roster->count - 1 : 1;
+    const int *listed = any ? roster->ids + !with_master : &master;
+    size_t count = any ? roster->count - !with_master : 1;
     for (size_t i = 0; ids && i < count && i < capacity; i++)
-        ids[i] = workers[i];
+        ids[i] = listed[i];
     return count;
+}
+
+size_t rchan_workers(int *ids, size_t capacity) { return list_processes(ids, capacity, false); }
+
+size_t rchan_procs(int *ids, size_t capacity) { return list_processes(ids, capacity, true); }
+
+size_t rchan_workers_starting(void) {
+    size_t count = 0;
+    if (!process.started)
+        return count;
+    core_lock(&process.core);
+    TABLE_EACH (struct peer, peer, &process.core.peers)
+        count += peer->is_successor && peer->state == PEER_UNANNOUNCED;
+    core_unlock(&process.core);
+    return count;
+}
+
+int rchan_any_worker(void) {
+    static atomic_size_t turn;
+    int ids[MAX_WORKERS];
+    size_t count = rchan_workers(ids, MAX_WORKERS);
+    return ids[turn++ % (count < MAX_WORKERS ? count : MAX_WORKERS)];
 }
 
 rchan_status rchan_process_describe(int id, rchan_process_info *out) {
@@ -61,5 +83,14 @@ rchan_status rchan_process_describe(int id, rchan_process_info *out) {
     struct card card;
     if (!(status = card_unpack(&card, packed)))
         *out = card.info;
+    return status;
+}
+
+rchan_status roster_unpack(const rchan_value *list, int *ids, size_t capacity, size_t *count) {
+    rchan_status status = RCHAN_OK;
+    for (size_t i = 0; !status && i < rchan_value_length(list) && i < capacity; i++)
+        status = rchan_value_at(list, i, &ids[i]);
+    if (!status)
+        *count = rchan_value_length(list);
     return status;
 }

@@ -1,7 +1,7 @@
 /* The living processes, as this one knows them. Call these without the core's lock. */
 #pragma once
 
-#include <rchan/status.h>
+#include <rchan/value.h>
 
 struct roster {
     size_t count;
@@ -11,5 +11,11 @@ struct roster {
 /* A counted snapshot. With `spoken_to`, only those that this process has sent something. */
 rchan_status roster_take(struct roster **out, bool spoken_to);
 
+/* For others to hear of a join or a removal. */
+enum { NEWS_PATIENCE_MS = 2000 };
+
 /* Waits, for a bounded time, until the others have read all that this process has sent them. */
 void roster_flush(int timeout_ms);
+
+/* Stores up to `capacity` of a list of ids, and how many there are. NULL is an empty list. */
+rchan_status roster_unpack(const rchan_value *list, int *ids, size_t capacity, size_t *count);

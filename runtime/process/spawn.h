@@ -5,17 +5,17 @@
  * stays open. When it closes, for whatever reason, the kernel kills the worker. */
 #pragma once
 
+#include "runtime/placement/placement.h"
 #include "runtime/process/process.h"
 #include "runtime/process/relay.h"
 
 struct briefing {
     struct credentials credentials;
-    int rank, threads;
+    int rank, node, threads;
     struct card master;
 };
 
 struct child {
-    pid_t pid;
     int lifeline;
     struct relay relay;
 };
@@ -23,10 +23,12 @@ struct child {
 /* Keeps a copy of the command line for spawn_worker. */
 rchan_status spawn_remember(int argc, char **argv);
 
-/* Checks that there are descriptors for `count` more workers, raising the soft limit if it must. */
+/* Checks that there are descriptors for `count` more workers. */
 rchan_status spawn_reserve(int count);
 
-rchan_status spawn_worker(struct child *child, const struct briefing *briefing);
+/* `cpus` is where it may run, or NULL for wherever this thread may. */
+rchan_status spawn_worker(struct child *child, pid_t *pid, const struct briefing *briefing,
+                          const struct cpus *cpus);
 
 /* Once the child has exited: passes on the last of its output, and closes its descriptors. */
 void spawn_finish(struct child *child);
@@ -34,5 +36,5 @@ void spawn_finish(struct child *child);
 /* The id that this process was started with; 0 if it is no worker. */
 int spawned_id(void);
 
-/* In a worker: reads the briefing, and ties this process's life to the master's. */
-rchan_status spawned_read_briefing(struct briefing *out);
+/* In a worker: what its master told it. */
+rchan_status spawned_briefing(struct briefing *out);

@@ -93,7 +93,7 @@ rchan_status rchan_isready(void *target, bool *out) {
     rchan_status status = out ? read_channel_or_future(&state, target) : fail_null("out");
     if (!status && state.reference)
         status = ask_owner(state.reference, (struct message){.code = OPERATION_ISREADY},
-                           RCHAN_FOREVER, GIVE_UP, &reply);
+                           RCHAN_FOREVER, PROMPT, &reply);
     if (!status)
         *out = !reply || reply->numbers[0];
     return status;

@@ -10,20 +10,10 @@ struct user_object {
     void *state;
 };
 
-static void run_destructor(void *argument) {
-    struct user_object *object = argument;
-    if (object->type->destroy)
-        object->type->destroy(object->state);
-    free(object);
-    process.core.destructors_due--;
-}
-
-/* This may be the service thread, which a slow destructor would stall and a blocking
- * one deadlock. */
 static void user_object_destroy(void *state) {
-    process.core.destructors_due++;
-    if (!pool_submit(&process.chores, run_destructor, state))
-        run_destructor(state);
+    struct user_object *object = state;
+    process_destroy_later(object->type->destroy, object->state);
+    free(object);
 }
 
 static const struct object_kind user_kind = {"object", .destroy = user_object_destroy};
@@ -37,13 +27,12 @@ rchan_status rchan_object_new(rchan_object **out, const rchan_object_type *type,
     struct core *core = &process.core;
     struct user_object *object = malloc(sizeof *object);
     struct reference *reference =
-        object ? reference_first(core, RCHAN_KIND_OBJECT, core->id) : NULL;
-    if (reference && object_create(core, reference->id, &user_kind, object)) {
+        object ? reference_to_new(core, RCHAN_KIND_OBJECT, &user_kind, object) : NULL;
+    if (reference) {
         *object = (struct user_object){type, state};
         *out = (rchan_object *)reference;
     } else {
         free(object);
-        rchan_release(reference);
         status = fail_memory();
     }
     core_unlock(core);

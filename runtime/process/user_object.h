@@ -1,14 +1,11 @@
 /* The kind of object behind rchan_object. */
 #pragma once
 
+#include "runtime/process/functions.h"
+
 #include <rchan/object.h>
 
 struct object;
-
-struct callable {
-    rchan_function *function;
-    void *context;
-};
 
 /* The caller holds `object`, and needs no lock. */
 rchan_status user_object_find_method(struct callable *out, const struct object *object,

@@ -3,43 +3,45 @@
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
 #include "runtime/core/members.h"
+#include "runtime/process/everywhere.h"
 #include "runtime/process/roster.h"
-#include "runtime/process/spawn.h"
+#include "runtime/process/worker_list.h"
+
+#include <rchan/call.h>
+#include <rchan/channel.h>
 
 #include <errno.h>
 #include <sys/wait.h>
 #include <utlist.h>
 
-enum {
-    MAX_WORKERS = 1000,
-    JOIN_PATIENCE_MS = 60000,
-    LEAVE_PATIENCE_MS = 3000,
-    NEWS_PATIENCE_MS = 2000
+enum { JOIN_PATIENCE_MS = 60000, LEAVE_PATIENCE_MS = 3000, MAX_FALSE_STARTS = 10 };
+
+/* A worker on its way in. */
+struct recruit {
+    int id;
+    rchan_future *replay;
 };
 
-/* Listed from its start until its last output has been passed on. The core's lock guards these. */
-struct worker {
-    struct worker *prev, *next;
-    int id, rank;
-    struct child child; /* with no pid once it is reaped */
-    bool asked_to_leave;
-};
-
-static struct worker *workers;
 static int last_id = MASTER;
 
-static struct worker *find_worker(int id) {
-    struct worker *worker = NULL;
-    DL_SEARCH_SCALAR(workers, worker, id, id);
-    return worker;
-}
+/* One thread spawns workers at a time, and shutdown waits for it. */
+static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
 
-static void delist(struct worker *worker) {
-    core_lock(&process.core);
-    DL_DELETE(workers, worker);
-    free(worker);
-    pthread_cond_broadcast(&process.changed);
-    core_unlock(&process.core);
+static rchan_status welcome(struct recruit *recruits, int count, rchan_status spawned);
+static rchan_status spawn(int id);
+
+/* With the lock held. A worker that is enlisted must then be given to `spawn`. */
+static rchan_status enlist(struct recruit *out, const rchan_launch *launch, int rank) {
+    struct worker *worker = malloc(sizeof *worker);
+    int id = ++last_id;
+    rchan_status status = worker ? replays_send(&out->replay, id) : fail_memory();
+    if (status || !peer_get(&process.core, id)) {
+        free(worker);
+        return status ? status : fail_memory();
+    }
+    *worker = (struct worker){.id = out->id = id, .rank = rank, .launch = *launch};
+    DL_APPEND(workers, worker);
+    return RCHAN_OK;
 }
 
 static void write_epitaph(char *out, size_t capacity, const struct worker *worker,
@@ -52,123 +54,100 @@ static void write_epitaph(char *out, size_t capacity, const struct worker *worke
     else if (end->si_code)
         snprintf(fate, sizeof fate, "was killed by signal %d (%s)", end->si_status,
                  strsignal(end->si_status));
-    snprintf(out, capacity, "worker %d on %s %s", worker->id, process.card.info.host, fate);
+    const struct peer *peer = peer_find(&process.core, worker->id);
+    struct card card = process.card;
+    if (peer && peer->card)
+        card_unpack(&card, peer->card);
+    snprintf(out, capacity, "worker %d on %s %s", worker->id, card.info.host, fate);
+}
+
+/* With the lock held. A successor can be given a fatal job the moment that it joins, so an early
+ * death is forgiven, but not for ever. */
+static void enlist_successor(struct recruit *out, const struct worker *dead) {
+    int false_starts = dead->ready ? 0 : dead->false_starts + 1;
+    if (dead->launch.replace_dead && !process.leaving && false_starts < MAX_FALSE_STARTS &&
+        !enlist(out, &dead->launch, dead->rank))
+        worker_find(out->id)->false_starts = false_starts;
+}
+
+static void start_successor(struct recruit *successor) {
+    pthread_mutex_lock(&starting);
+    rchan_status status = spawn(successor->id);
+    pthread_mutex_unlock(&starting);
+    if (welcome(successor, 1, status) && !process.leaving) {
+        rchan_fail("worker %d, a replacement, did not start: %s", successor->id, rchan_error());
+        process_complain(rchan_error());
+    }
 }
 
 /* The child is reaped under the lock, so its pid is never signalled once it could be another's. */
 static void *watch(void *argument) {
     struct worker *worker = argument;
     siginfo_t end = {0};
-    pid_t pid = worker->child.pid;
+    pid_t pid = worker->pid;
     while (waitid(P_PID, pid, &end, WEXITED | WNOWAIT) && errno == EINTR)
         continue;
     char epitaph[512];
+    struct recruit successor = {0};
     core_lock(&process.core);
     waitpid(pid, NULL, WNOHANG);
-    worker->child.pid = 0;
+    worker->pid = 0;
     write_epitaph(epitaph, sizeof epitaph, worker, &end);
-    members_declare_gone(&process.core, worker->id, worker->asked_to_leave, epitaph);
+    const struct peer *peer = peer_find(&process.core, worker->id);
+    if (worker->ready && !worker->asked_to_leave)
+        core_tell(&process.core, MASTER, (struct message){MESSAGE_COMPLAINT, .text = epitaph});
+    if ((worker->ready || peer->is_successor) && !worker->asked_to_leave)
+        enlist_successor(&successor, worker);
+    members_declare_gone(&process.core, worker->id, worker->asked_to_leave, epitaph, successor.id);
     core_unlock(&process.core);
+    if (successor.id)
+        start_successor(&successor);
     spawn_finish(&worker->child);
-    delist(worker);
+    worker_delist(worker);
     return NULL;
 }
 
-static int free_rank(void) {
-    bool taken[MAX_WORKERS + 1] = {false};
-    for (const struct worker *worker = workers; worker; worker = worker->next)
-        taken[worker->rank] |= !peer_is_gone(&process.core, worker->id);
-    int rank = 0;
-    while (taken[rank])
-        rank++;
-    return rank;
-}
-
-static rchan_status lock_as_master(const char *action) {
-    if (rchan_myid() != MASTER)
-        return rchan_fail_with(RCHAN_INVALID,
-                               "only the master may %s workers, and this is worker %d", action,
-                               rchan_myid());
-    return process_lock();
-}
-
-/* One rchan_addprocs starts its workers at a time, and shutdown waits for it. */
-static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
-
-static rchan_status start_worker(int *id, int threads) {
-    struct worker *worker = calloc(1, sizeof *worker);
-    if (!worker)
-        return fail_memory();
-    core_lock(&process.core);
-    worker->id = ++last_id;
-    worker->rank = free_rank();
-    struct briefing briefing = {process.credentials, worker->rank, threads, process.card};
+static rchan_status spawn_child(struct worker *worker, pid_t *pid) {
+    const rchan_launch *launch = &worker->launch;
+    struct briefing briefing = {process.credentials, worker->rank, RCHAN_ANY_NODE, launch->threads,
+                                process.card};
     briefing.credentials.id = worker->id;
-    core_unlock(&process.core);
+    struct cpus cpus;
+    if (process.leaving)
+        return rchan_fail_with(RCHAN_INVALID, "rchan is shutting down");
+    rchan_status status = launch->pin ? placement_of_worker(&cpus, &briefing.node, launch->pin,
+                                                            worker->rank, launch->threads)
+                                      : RCHAN_OK;
+    return status ? status
+                  : spawn_worker(&worker->child, pid, &briefing, launch->pin ? &cpus : NULL);
+}
 
-    rchan_status status = spawn_worker(&worker->child, &briefing);
+/* With `starting` held. If it fails, the worker has been declared gone. */
+static rchan_status spawn(int id) {
+    core_lock(&process.core);
+    struct worker *worker = worker_find(id);
+    core_unlock(&process.core);
+    pid_t pid = 0;
+    rchan_status status = spawn_child(worker, &pid);
+    core_lock(&process.core);
+    worker->pid = pid;
+    if (status)
+        members_declare_gone(&process.core, id, false, rchan_error(), 0);
+    core_unlock(&process.core);
     if (status) {
-        free(worker);
+        worker_delist(worker);
         return status;
     }
-    *id = worker->id;
-    core_lock(&process.core);
-    DL_APPEND(workers, worker);
-    core_unlock(&process.core);
     pthread_t thread;
     int error = thread_start(&thread, watch, worker);
     if (!error) {
         pthread_detach(thread);
         return RCHAN_OK;
     }
-    kill(worker->child.pid, SIGKILL);
+    kill(pid, SIGKILL);
     watch(worker);
     return rchan_fail_with(RCHAN_LIMIT, "cannot start a thread to watch a worker: %s",
                            strerror(error));
-}
-
-/* NULL stands for every worker. The rest of these want the lock held. */
-static bool is_among(const struct worker *worker, const int *ids, size_t count) {
-    for (size_t i = 0; ids && i < count; i++)
-        if (ids[i] == worker->id)
-            return true;
-    return !ids;
-}
-
-static bool await_gone(const int *ids, size_t count, int64_t deadline) {
-    for (const struct worker *worker = workers; worker;) {
-        if (!is_among(worker, ids, count))
-            worker = worker->next;
-        else if (condition_wait(&process.changed, &process.core.mutex, deadline))
-            worker = workers;
-        else
-            return false;
-    }
-    return true;
-}
-
-/* Lets go of the lock. Returns the id of one that had to be killed, or 0. */
-static int remove_and_unlock(const int *ids, size_t count, int timeout_ms) {
-    struct core *core = &process.core;
-    for (struct worker *worker = workers; worker; worker = worker->next) {
-        if (is_among(worker, ids, count) && worker->child.pid) {
-            worker->asked_to_leave = true;
-            core_tell(core, worker->id, (struct message){.type = MESSAGE_LEAVE});
-        }
-    }
-    core_unlock(core);
-    pool_block();
-    core_lock(core);
-    int killed = 0;
-    if (!await_gone(ids, count, deadline_after(core->halted ? 0 : timeout_ms)))
-        for (const struct worker *worker = workers; worker; worker = worker->next)
-            if (is_among(worker, ids, count) && worker->child.pid &&
-                !kill(worker->child.pid, SIGKILL))
-                killed = worker->id;
-    await_gone(ids, count, DEADLINE_NEVER);
-    core_unlock(core);
-    pool_unblock();
-    return killed;
 }
 
 static rchan_status await_joined(int id, int64_t deadline) {
@@ -189,6 +168,53 @@ static rchan_status await_joined(int id, int64_t deadline) {
     }
 }
 
+static rchan_status await_ready(const struct recruit *recruits, int count) {
+    rchan_status status = RCHAN_OK;
+    int64_t deadline = deadline_after(JOIN_PATIENCE_MS);
+    pool_block();
+    core_lock(&process.core);
+    for (int i = 0; !status && i < count; i++)
+        status = await_joined(recruits[i].id, deadline);
+    core_unlock(&process.core);
+    pool_unblock();
+    for (int i = 0; !status && i < count; i++)
+        if (recruits[i].replay)
+            status = rchan_wait(recruits[i].replay, RCHAN_FOREVER);
+    return status;
+}
+
+/* Makes them all ready, or removes them all. */
+static rchan_status welcome(struct recruit *recruits, int count, rchan_status spawned) {
+    rchan_status status = spawned ? spawned : await_ready(recruits, count);
+    int ids[MAX_WORKERS] = {0};
+    core_lock(&process.core);
+    for (int i = 0; i < count; i++) {
+        ids[i] = recruits[i].id;
+        rchan_release(recruits[i].replay);
+        if (!status) /* it may have died since it joined */
+            status = await_joined(ids[i], DEADLINE_NEVER);
+    }
+    if (status) {
+        workers_remove_and_unlock(ids, count, 0);
+        return status;
+    }
+    for (int i = 0; i < count; i++)
+        worker_find(ids[i])->ready = true;
+    core_unlock(&process.core);
+    roster_flush(NEWS_PATIENCE_MS);
+    return RCHAN_OK;
+}
+
+static int free_rank(void) {
+    bool taken[MAX_WORKERS + 1] = {false};
+    for (const struct worker *worker = workers; worker; worker = worker->next)
+        taken[worker->rank] |= !peer_is_gone(&process.core, worker->id);
+    int rank = 0;
+    while (taken[rank])
+        rank++;
+    return rank;
+}
+
 static rchan_status check_room(int count) {
     rchan_status status = lock_as_master("add");
     if (status)
@@ -197,8 +223,6 @@ static rchan_status check_room(int count) {
     for (const struct worker *worker = workers; worker; worker = worker->next)
         present++;
     core_unlock(&process.core);
-    if (process.leaving)
-        return rchan_fail_with(RCHAN_INVALID, "rchan is shutting down");
     if (count > MAX_WORKERS - present)
         return rchan_fail_with(RCHAN_LIMIT, "%d more workers would pass the limit of %d", count,
                                MAX_WORKERS);
@@ -206,56 +230,26 @@ static rchan_status check_room(int count) {
 }
 
 rchan_status rchan_addprocs(int count, const rchan_launch *options) {
-    int threads = options && options->threads ? options->threads : 1;
-    if (count < 0 || threads < 0)
+    rchan_launch launch = options ? *options : (rchan_launch){0};
+    launch.threads = launch.threads ? launch.threads : 1;
+    if (count < 0 || launch.threads < 0)
         return rchan_fail_with(RCHAN_INVALID, "the number of %s is negative",
                                count < 0 ? "workers" : "threads");
-    int ids[MAX_WORKERS] = {0};
+    if ((unsigned)launch.pin > RCHAN_PIN_NODES)
+        return rchan_fail_with(RCHAN_INVALID, "%d is not an rchan_pin", (int)launch.pin);
+    struct recruit recruits[MAX_WORKERS] = {0};
+    int enlisted = 0;
     pthread_mutex_lock(&starting);
     rchan_status status = check_room(count);
-    bool allowed = !status;
-    for (int i = 0; !status && i < count; i++)
-        status = start_worker(&ids[i], threads);
-    pthread_mutex_unlock(&starting);
-    if (!allowed)
-        return status;
-
-    int64_t deadline = deadline_after(JOIN_PATIENCE_MS);
-    pool_block();
-    core_lock(&process.core);
-    for (int i = 0; !status && i < count; i++)
-        status = await_joined(ids[i], deadline);
-    pool_unblock();
-    if (status) {
-        remove_and_unlock(ids, count, 0);
-        return status;
-    }
-    core_unlock(&process.core);
-    roster_flush(NEWS_PATIENCE_MS);
-    return RCHAN_OK;
-}
-
-rchan_status rchan_rmprocs(const int *ids, size_t count, int timeout_ms) {
-    rchan_status status = count && !ids ? fail_null("ids") : lock_as_master("remove");
-    if (status)
-        return status;
-    for (size_t i = 0; !status && i < count; i++) {
-        if (ids[i] == MASTER)
-            status =
-                rchan_fail_with(RCHAN_INVALID, "process 1 is the master, and cannot be removed");
-        else if (!find_worker(ids[i]) && !peer_is_gone(&process.core, ids[i]))
-            status = rchan_fail_with(RCHAN_NOT_FOUND, "there is no worker %d", ids[i]);
-    }
-    if (status || !count) {
+    while (!status && enlisted < count) {
+        core_lock(&process.core);
+        status = enlist(&recruits[enlisted], &launch, free_rank());
         core_unlock(&process.core);
-        return status;
+        if (!status)
+            status = spawn(recruits[enlisted++].id);
     }
-    int killed = remove_and_unlock(ids, count, timeout_ms);
-    roster_flush(NEWS_PATIENCE_MS);
-    return killed ? rchan_fail_with(RCHAN_TIMEOUT,
-                                    "worker %d had not left after %d ms, and was killed", killed,
-                                    timeout_ms)
-                  : RCHAN_OK;
+    pthread_mutex_unlock(&starting);
+    return enlisted ? welcome(recruits, enlisted, status) : status;
 }
 
 void workers_end_all(void) {
@@ -263,5 +257,5 @@ void workers_end_all(void) {
     process.leaving = true;
     pthread_mutex_unlock(&starting);
     core_lock(&process.core);
-    remove_and_unlock(NULL, 0, LEAVE_PATIENCE_MS);
+    workers_remove_and_unlock(NULL, 0, LEAVE_PATIENCE_MS);
 }

@@ -1,4 +1,4 @@
-/* The master's care of its workers: starting them, noticing their end, and removing them. */
+/* The master's care of its workers: starting them, noticing their end, and replacing them. */
 #pragma once
 
 /* Removes every worker and waits until all are gone. None can be added afterwards. */

@@ -64,7 +64,8 @@ rchan_status rchan_array_new(rchan_array **out, const char *dtype, int ndim, con
     array->ndim = ndim;
     for (int axis = 0; axis < ndim; axis++)
         array->shape[axis] = shape[axis];
-    array->data = is_mapped(array) ? memory_map(nbytes, -1, 0, true) : calloc(nbytes ? nbytes : 1, 1);
+    array->data =
+        is_mapped(array) ? memory_map(nbytes, -1, 0, true) : calloc(nbytes ? nbytes : 1, 1);
     if (!array->data) {
         rchan_release(array);
         return rchan_fail_with(RCHAN_NO_MEMORY, "no memory for an array of %zu bytes", nbytes);

@@ -54,9 +54,14 @@ static void write_sequence(struct writer *writer, const void *subject) {
 
 static rchan_status check_item(const rchan_item *item, size_t index) {
     static const int types[] = {
-        [RCHAN_TAG_VALUE] = HANDLE_VALUE,         [RCHAN_TAG_ARRAY] = RCHAN_KIND_ARRAY,
-        [RCHAN_TAG_SEGMENT] = RCHAN_KIND_SEGMENT, [RCHAN_TAG_CHANNEL] = RCHAN_KIND_CHANNEL,
-        [RCHAN_TAG_FUTURE] = HANDLE_FUTURE_PROXY, [RCHAN_TAG_OBJECT] = RCHAN_KIND_OBJECT, [RCHAN_TAG_POOL] = RCHAN_KIND_POOL, [RCHAN_TAG_SHARED_ARRAY] = RCHAN_KIND_SHARED_ARRAY,
+        [RCHAN_TAG_VALUE] = HANDLE_VALUE,
+        [RCHAN_TAG_ARRAY] = RCHAN_KIND_ARRAY,
+        [RCHAN_TAG_SEGMENT] = RCHAN_KIND_SEGMENT,
+        [RCHAN_TAG_CHANNEL] = RCHAN_KIND_CHANNEL,
+        [RCHAN_TAG_FUTURE] = HANDLE_FUTURE_PROXY,
+        [RCHAN_TAG_OBJECT] = RCHAN_KIND_OBJECT,
+        [RCHAN_TAG_POOL] = RCHAN_KIND_POOL,
+        [RCHAN_TAG_SHARED_ARRAY] = RCHAN_KIND_SHARED_ARRAY,
     };
     if ((unsigned)item->tag > LAST_TAG)
         return rchan_fail_with(RCHAN_INVALID, "item %zu has an unknown tag", index);

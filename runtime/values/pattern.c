@@ -87,7 +87,8 @@ rchan_status pattern_of_words(struct pattern *out, const char *words) {
             return rchan_fail_with(
                 RCHAN_INVALID,
                 "\"%s\" is not a channel type; join these with commas: any, nil, bool, int, float, "
-                "text, bytes, list, map, array, segment, channel, future, object, pool, shared_array",
+                "text, bytes, list, map, array, segment, channel, future, object, pool, "
+                "shared_array",
                 words);
         if (!*at)
             return RCHAN_OK;

@@ -1,5 +1,6 @@
 #include "runtime/values/segment.h"
 
+#include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
 #include "runtime/base/handle.h"
 #include "runtime/base/memory.h"
@@ -22,7 +23,9 @@ static struct table known;
 static pthread_mutex_t known_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 /* A mapping starts on a page of its file, and nothing of length 0 can be mapped. */
-static size_t lead_of(const rchan_segment *segment) { return segment->facts.offset % sysconf(_SC_PAGESIZE); }
+static size_t lead_of(const rchan_segment *segment) {
+    return segment->facts.offset % sysconf(_SC_PAGESIZE);
+}
 
 static size_t mapped_size(const rchan_segment *segment) {
     return lead_of(segment) + (segment->facts.size ? segment->facts.size : 1);
@@ -45,18 +48,21 @@ static void segment_destroy(void *handle) {
         close(segment->descriptor);
 }
 
-static rchan_segment *list_new(rchan_kind kind, struct segment_facts facts, const void *label, int descriptor) {
+static rchan_segment *list_new(rchan_kind kind, struct segment_facts facts, const void *label,
+                               int descriptor) {
     rchan_segment *segment = handle_new(kind, sizeof *segment, facts.label_size, segment_destroy);
     if (!segment)
         return NULL;
     segment->facts = facts;
     segment->descriptor = descriptor;
     memcpy(segment->label, label, facts.label_size);
-    segment->listed = descriptor >= 0 && table_add(&known, segment, segment->facts.id, sizeof facts.id);
+    segment->listed =
+        descriptor >= 0 && table_add(&known, segment, segment->facts.id, sizeof facts.id);
     return segment;
 }
 
-rchan_segment *segment_adopt(rchan_kind kind, struct segment_facts facts, const void *label, int descriptor) {
+rchan_segment *segment_adopt(rchan_kind kind, struct segment_facts facts, const void *label,
+                             int descriptor) {
     while (!facts.id[0] && getrandom(facts.id, sizeof facts.id, 0) < 0)
         continue;
     pthread_mutex_lock(&known_mutex);
@@ -64,7 +70,8 @@ rchan_segment *segment_adopt(rchan_kind kind, struct segment_facts facts, const 
     if (!segment || !handle_revive(segment)) {
         if (segment)
             unlist(segment);
-        segment = list_new(kind, facts, label, descriptor);
+        segment =
+            list_new(kind, facts, label, descriptor_is_reserved(descriptor) ? -1 : descriptor);
     }
     pthread_mutex_unlock(&known_mutex);
     if (descriptor >= 0 && (!segment || segment->descriptor != descriptor))
@@ -76,14 +83,14 @@ rchan_segment *segment_adopt(rchan_kind kind, struct segment_facts facts, const 
 static rchan_status check_size(size_t size) {
     size_t available = size < HUGE_PAGE_BYTES ? size : rchan_memory_available();
     if (size > available)
-        return rchan_fail_with(
-            RCHAN_NO_MEMORY,
-            "%zu bytes of shared memory do not fit in the %zu bytes available", size,
-            available);
+        return rchan_fail_with(RCHAN_NO_MEMORY,
+                               "%zu bytes of shared memory do not fit in the %zu bytes available",
+                               size, available);
     struct rlimit files;
     if (!getrlimit(RLIMIT_FSIZE, &files) && size > files.rlim_cur)
         return rchan_fail_with(
-            RCHAN_LIMIT, "%zu bytes of shared memory are past the limit on file size (ulimit -f)", size);
+            RCHAN_LIMIT, "%zu bytes of shared memory are past the limit on file size (ulimit -f)",
+            size);
     return RCHAN_OK;
 }
 
@@ -92,8 +99,10 @@ rchan_status segment_memory(int *out, size_t size) {
     if (status)
         return status;
     int descriptor = memfd_create("rchan", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (descriptor >= 0 && !ftruncate(descriptor, size ? (off_t)size : 1) &&
-        !fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW)) {
+    if (descriptor_is_reserved(descriptor))
+        errno = EMFILE;
+    else if (descriptor >= 0 && !ftruncate(descriptor, size ? (off_t)size : 1) &&
+             !fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW)) {
         *out = descriptor;
         return RCHAN_OK;
     }
@@ -109,7 +118,8 @@ rchan_status rchan_segment_new(rchan_segment **out, size_t size) {
     rchan_status status = out ? segment_memory(&descriptor, size) : fail_null("out");
     if (status)
         return status;
-    rchan_segment *segment = segment_adopt(RCHAN_KIND_SEGMENT, (struct segment_facts){.size = size}, "", descriptor);
+    rchan_segment *segment =
+        segment_adopt(RCHAN_KIND_SEGMENT, (struct segment_facts){.size = size}, "", descriptor);
     if (!segment)
         return fail_memory();
     *out = segment;
@@ -120,13 +130,17 @@ rchan_status rchan_segment_map(rchan_segment *segment, void **out) {
     if (!segment || !out)
         return fail_null(out ? "the segment" : "out");
     if (segment->descriptor < 0)
-        return rchan_fail_with(RCHAN_LIMIT, "the shared memory reached a process that was out of descriptors; raise ulimit -n");
+        return rchan_fail_with(
+            RCHAN_LIMIT,
+            "the shared memory reached a process that was out of descriptors; raise ulimit -n");
     if (!segment->data) {
         const struct segment_facts *facts = &segment->facts;
         char *none = NULL;
-        char *data = memory_map(mapped_size(segment), segment->descriptor, facts->offset - lead_of(segment), !facts->read_only);
+        char *data = memory_map(mapped_size(segment), segment->descriptor,
+                                facts->offset - lead_of(segment), !facts->read_only);
         if (!data)
-            return rchan_fail_with(RCHAN_NO_MEMORY, "cannot map %zu bytes of shared memory: %s", facts->size, strerror(errno));
+            return rchan_fail_with(RCHAN_NO_MEMORY, "cannot map %zu bytes of shared memory: %s",
+                                   facts->size, strerror(errno));
         if (!atomic_compare_exchange_strong(&segment->data, &none, data))
             munmap(data, mapped_size(segment));
     }
@@ -134,7 +148,9 @@ rchan_status rchan_segment_map(rchan_segment *segment, void **out) {
     return RCHAN_OK;
 }
 
-size_t rchan_segment_size(const rchan_segment *segment) { return segment ? segment->facts.size : 0; }
+size_t rchan_segment_size(const rchan_segment *segment) {
+    return segment ? segment->facts.size : 0;
+}
 
 /* MADV_COLLAPSE works even where huge shared pages are turned off, but wants one page to start
  * from. */

@@ -28,11 +28,13 @@ struct rchan_segment {
 };
 
 static inline bool is_segment(const void *handle) {
-    return handle_type(handle) == RCHAN_KIND_SEGMENT || handle_type(handle) == RCHAN_KIND_SHARED_ARRAY;
+    return handle_type(handle) == RCHAN_KIND_SEGMENT ||
+           handle_type(handle) == RCHAN_KIND_SHARED_ARRAY;
 }
 
 /* A descriptor for this much zeroed shared memory. */
 rchan_status segment_memory(int *out, size_t size);
 
 /* Takes the descriptor. An id of zero asks for a new one. NULL when out of memory. */
-rchan_segment *segment_adopt(rchan_kind kind, struct segment_facts facts, const void *label, int descriptor);
+rchan_segment *segment_adopt(rchan_kind kind, struct segment_facts facts, const void *label,
+                             int descriptor);

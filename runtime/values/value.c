@@ -30,8 +30,9 @@ rchan_value *value_allocate(size_t size, size_t attachment_count) {
 
 const char *kind_phrase(rchan_kind kind) {
     static const char *const phrases[] = {
-        "nil",   "a bool",   "an integer", "a float",   "text",     "bytes",     "a list",
-        "a map", "an array", "a segment",  "a channel", "a future", "an object", "a pool", "a shared array",
+        "nil",       "a bool",   "an integer", "a float",  "text",
+        "bytes",     "a list",   "a map",      "an array", "a segment",
+        "a channel", "a future", "an object",  "a pool",   "a shared array",
     };
     return phrases[kind];
 }

@@ -1,7 +1,6 @@
 /* Calls and futures. */
 #include "tests/support/cluster.h"
 
-#include <dirent.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
@@ -127,24 +126,12 @@ REMOTE(next_ticket) {
     return rchan_pack(result, tickets++);
 }
 
-REMOTE(count_threads) {
-    int count = 0;
-    DIR *tasks = opendir("/proc/self/task");
-    while (tasks && readdir(tasks))
-        count++;
-    if (tasks)
-        closedir(tasks);
-    return rchan_pack(result, count - 2);
-}
-
 OWNER_TEST(queued_calls_start_in_order_on_few_threads) {
     enum { CALLS = 1000 };
     static rchan_future *calls[CALLS];
-    int threads = 0;
     for (int i = 0; i < CALLS; i++)
         OK(rchan_remotecall(&calls[i], owner, "next_ticket"));
-    OK(rchan_remotecall_fetch(&threads, owner, "count_threads"));
-    ck_assert_int_lt(threads, 20);
+    ck_assert_int_lt(entries_in(owner, "/proc/self/task"), 20);
     for (int i = 0; i < CALLS; i++) {
         ck_assert_int_eq(fetch_int(calls[i]), i);
         rchan_release(calls[i]);

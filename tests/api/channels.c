@@ -217,6 +217,27 @@ OWNER_TEST(select_times_out_and_ends_with_its_last_channel) {
     EXPECT(RCHAN_CLOSED, rchan_select(both, 2, RCHAN_FOREVER, &which, &item), "closed");
 }
 
+TEST(two_selects_in_turn_starve_no_channel) {
+    start(0);
+    rchan_channel *channels[4];
+    int served[4] = {0};
+    for (int i = 0; i < 4; i++) {
+        channels[i] = channel_on(1, 1);
+        OK(rchan_put(channels[i]));
+    }
+    for (size_t round = 0, which = 0; round < 400; round++) {
+        RCHAN_AUTO rchan_value *item = NULL;
+        size_t pair = round % 2 * 2;
+        OK(rchan_select(channels + pair, 2, 0, &which, &item));
+        OK(rchan_put(channels[pair + which]));
+        served[pair + which]++;
+    }
+    for (int i = 0; i < 4; i++) {
+        ck_assert_int_gt(served[i], 50);
+        rchan_release(channels[i]);
+    }
+}
+
 REMOTE(announce_and_spin) {
     RCHAN_AUTO rchan_channel *started = NULL;
     TRY(rchan_unpack(args, &started));

@@ -26,4 +26,7 @@ TEST(the_macros_work_in_cxx) {
     OK(rchan_take(channel));
     OK(rchan_take(channel, &real));
     ck_assert(real == 0.5);
+    OK(rchan_distributed_for(0, 3, "echo"));
+    OK(rchan_everywhere("echo", channel));
+    EXPECT(RCHAN_INVALID, rchan_take_key(channel, "key", 0, &real), "custom");
 }

@@ -1,24 +1,17 @@
 /* The loader's C API. tests/cli checks what it loads against NumPy. */
 #include "tests/support/cluster.h"
 
-#include <ftw.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum { ROWS = 1000, COLUMNS = 3, TILE_ROWS = 50, TILES = ROWS / TILE_ROWS };
 
-static char folder[] = "rchan-test.XXXXXX";
+static const char *folder;
 static rchan_source *source;
 static uint64_t expected[ROWS][COLUMNS];
-
-static int remove_entry(const char *path, const struct stat *facts, int type, struct FTW *place) {
-    (void)facts, (void)type, (void)place;
-    return remove(path);
-}
-
-static void remove_folder(void) { nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS); }
 
 static const char *in_folder(const char *name) {
     static char path[128];
@@ -29,8 +22,7 @@ static const char *in_folder(const char *name) {
 /* The expected rows come from one shard of the same array, read without the loader. */
 static rchan_load_options prepare(int workers, int variant) {
     rchan_write_options write = {1, 2, (int64_t[]){ROWS, COLUMNS}, "uint64", 5};
-    ck_assert_ptr_nonnull(mkdtemp(folder));
-    atexit(remove_folder);
+    folder = scratch_folder();
     OK(rchan_write_shards(folder, &write));
     FILE *file = fopen(in_folder("shard_0000.npy"), "rb");
     ck_assert(file && !fseek(file, -(long)sizeof expected, SEEK_END) &&
@@ -190,7 +182,7 @@ LOAD_TEST(a_failing_tile_function_ends_the_load_and_leaves_nothing) {
     rchan_dataset *dataset = NULL;
     options.function = "fail";
     options.args = args;
-    options.out = in_folder("out.npy");
+    options.out = in_folder("_out.npy");
     EXPECT(RCHAN_FAILED, rchan_load(&dataset, source, &options), "fail failed on tile 7");
     ck_assert(strstr(rchan_error(), "bad row") && access(options.out, F_OK));
     rchan_release(args);
@@ -240,4 +232,31 @@ TEST(progress_can_end_a_load_and_bad_options_start_none) {
            "0:1000");
     EXPECT(RCHAN_INVALID, rchan_load(&dataset, NULL, NULL), "source");
     EXPECT(RCHAN_INVALID, rchan_register_tile_function("die", go_wrong, NULL), "already");
+}
+
+REMOTE(refuse_writes) {
+    signal(SIGXFSZ, SIG_IGN);
+    return setrlimit(RLIMIT_FSIZE, &(struct rlimit){1, 1}) ? rchan_fail("no limit") : RCHAN_OK;
+}
+
+/* A worker that went on would write to whichever file next got the output's descriptor. */
+TEST(a_failed_output_leaves_no_worker_writing) {
+    rchan_load_options options = prepare(2, 0);
+    options.tile_rows = 1;
+    options.out = in_folder("_out.npy");
+    OK(rchan_everywhere_with("refuse_writes", NULL, &(rchan_everywhere_options){(int[]){2, 3}, 2}));
+    EXPECT(RCHAN_IO, rchan_load(&(rchan_dataset *){NULL}, source, &options), "cannot write");
+    ck_assert_uint_eq(owned_by(2) + owned_by(3), 0); /* a queued digest would hold its tile */
+}
+
+TEST(a_load_goes_on_with_a_replacement) {
+    rchan_load_options options = prepare(0, 0);
+    OK(rchan_addprocs(1, &(rchan_launch){.replace_dead = true}));
+    RCHAN_AUTO rchan_value *args = wrong_at(9, 2);
+    RCHAN_AUTO rchan_dataset *dataset = NULL;
+    options.function = "die";
+    options.args = args;
+    OK(rchan_load(&dataset, source, &options));
+    expect_rows(dataset, &options, (rchan_range){0, ROWS});
+    ck_assert_int_eq(rchan_dataset_tile(dataset, 0)->worker, 4);
 }

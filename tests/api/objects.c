@@ -1,8 +1,8 @@
 /* Users' counted objects, and shared segments. */
 #include "tests/support/cluster.h"
 
-#include <dirent.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 struct counter {
     int total;
@@ -85,26 +85,14 @@ OWNER_TEST(a_segment_is_one_memory_wherever_it_goes) {
     EXPECT(RCHAN_NO_MEMORY, rchan_segment_new(&back, (size_t)1 << 50), "do not fit");
 }
 
-REMOTE(descriptors) {
-    int count = 0;
-    DIR *open = opendir("/proc/self/fd");
-    while (open && readdir(open))
-        count++;
-    if (open)
-        closedir(open);
-    return rchan_pack(result, count);
-}
-
 /* More in one value than a socket's queue holds. */
 TEST(many_segments_keep_their_order_and_leave_no_descriptor) {
     enum { COUNT = 300 };
     rchan_item items[COUNT];
     rchan_value *sent = NULL;
     RCHAN_AUTO rchan_value *back = NULL;
-    int before = 0;
-    int after = 0;
     start(1);
-    OK(rchan_remotecall_fetch(&before, 2, "descriptors"));
+    int before = entries_in(2, "/proc/self/fd");
     for (int i = 0; i < COUNT; i++) {
         rchan_segment *segment = NULL;
         int *number = NULL;
@@ -124,6 +112,17 @@ TEST(many_segments_keep_their_order_and_leave_no_descriptor) {
         OK(rchan_segment_map(segment, (void **)&number));
         ck_assert_int_eq(*number, i);
     }
-    OK(rchan_remotecall_fetch(&after, 2, "descriptors"));
-    ck_assert_int_eq(after, before);
+    ck_assert_int_eq(entries_in(2, "/proc/self/fd"), before);
+}
+
+TEST(segments_leave_descriptors_for_the_links) {
+    rchan_segment *segments[256];
+    int count = 0;
+    ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){32, 256}), 0);
+    start(3);
+    while (!rchan_segment_new(&segments[count], 1))
+        count++;
+    ck_assert(count > 100 && count < 192 && strstr(rchan_error(), "open files"));
+    while (count)
+        rchan_release(segments[--count]);
 }

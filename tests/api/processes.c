@@ -12,7 +12,6 @@ static void expect_workers(const int *wanted, size_t count) {
     ck_assert(!memcmp(ids, wanted, count * sizeof *ids));
 }
 
-REMOTE(myid) { return rchan_pack(result, rchan_myid()); }
 REMOTE(worker_count) { return rchan_pack(result, rchan_workers(NULL, 0)); }
 REMOTE(add_worker) { return rchan_addprocs(1, NULL); }
 REMOTE(remove_worker) { return rchan_rmprocs((int[]){3}, 1, 0); }
@@ -91,6 +90,45 @@ TEST(notices_tell_of_joins_leaves_and_deaths) {
     expect_notice(notices, "left", 2, "removed");
     expect_notice(notices, "died", 3, "status 3");
     expect_workers((int[]){1}, 1);
+}
+
+static void pass_on(rchan_event event, int id, const char *sentence, void *log) {
+    static const char *const names[] = {"joined", "left", "died"};
+    OK(rchan_put(log, names[event], id, sentence));
+}
+
+TEST(a_watch_sees_a_dead_worker_replaced) {
+    rchan_watch *watch = NULL;
+    rchan_process_info successor;
+    start(1);
+    RCHAN_AUTO rchan_channel *log = channel_on(1, RCHAN_UNBOUNDED);
+    OK(rchan_addprocs(1, &(rchan_launch){.replace_dead = true}));
+    OK(rchan_watch_new(&watch, pass_on, log));
+    EXPECT(RCHAN_DIED, rchan_remotecall_fetch(NULL, 3, "exit_with_3"), "status 3");
+    expect_notice(log, "died", 3, "status 3");
+    expect_notice(log, "joined", 4, "joined");
+    OK(rchan_process_describe(4, &successor));
+    ck_assert_int_eq(successor.rank, 1);
+
+    ck_assert_int_eq(kill(successor.pid, SIGTERM), 0); /* so it blocks no signals */
+    expect_notice(log, "died", 4, "signal 15");
+    expect_notice(log, "joined", 5, "joined");
+    OK(rchan_rmprocs((int[]){5}, 1, PATIENCE_MS));
+    expect_notice(log, "left", 5, "removed");
+    rchan_release(watch);
+    kill_worker(2);
+    ck_assert(!is_ready(log) && rchan_workers_starting() == 0);
+    expect_workers((int[]){1}, 1);
+}
+
+TEST(a_replacement_that_cannot_start_is_given_up) {
+    RCHAN_AUTO rchan_pool *pool = NULL;
+    start(0);
+    OK(rchan_addprocs(1, &(rchan_launch){.replace_dead = true}));
+    OK(rchan_pool_new(&pool, NULL));
+    setenv("TEST_WORKERS_FAIL", "1", 1);
+    EXPECT(RCHAN_DIED, rchan_pool_remotecall_fetch(NULL, pool, "exit_with_3"), "status 3");
+    EXPECT(RCHAN_DIED, rchan_pool_take(pool, PATIENCE_MS, &(int){0}), "status 7");
 }
 
 TEST(workers_that_fail_to_start_are_an_error) {

@@ -121,6 +121,14 @@ TEST(mistakes_are_statuses) {
     ck_assert(!array && !value);
 }
 
+TEST(a_long_error_keeps_both_its_ends) {
+    rchan_fail("the root cause");
+    for (int depth = 0; depth < 500; depth++)
+        rchan_fail("at level %d: %s", depth, rchan_error());
+    ck_assert(!strncmp(rchan_error(), "at level 499", 12) &&
+              strstr(rchan_error(), "at level 0: the root cause"));
+}
+
 TEST(an_error_outlasts_success_and_can_be_passed_back) {
     RCHAN_AUTO rchan_value *value = NULL;
     rchan_fail("inner %d", 1);

@@ -77,6 +77,19 @@ def test_globs_and_lists(tmp_path):
     expect_loaded(tmp_path / names[1], array[[1, 0, 1]], "", *(tmp_path / n for n in names[:2]))
 
 
+def test_unquoted_globs_of_several_families(tmp_path):
+    train = [f"train-{i}-{'fedcba'[i % 6]}.npy" for i in range(12)]
+    array = numbered(tmp_path, [*train, "val-9.npy", "val-10.npy"])
+    expanded = sorted(str(path) for path in tmp_path.iterdir())
+    expect_loaded(expanded[0], array, "", *expanded[1:])
+    expect_loaded(expanded[12], np.roll(array, 2), "", expanded[13], *expanded[:12])
+
+
+def test_the_way_out_of_a_hole_is_a_pattern_that_works(tmp_path):
+    array = numbered(tmp_path, ["k[1]/p0.npy", "k[1]/p2.npy"])
+    expect_loaded(refusal("load", tmp_path / "k[1]").split("'")[1], array)
+
+
 @pytest.mark.parametrize(
     ("second", "words"),
     [

@@ -26,6 +26,8 @@ def _needs_a_gpu(tmp_path_factory):
     command = [RCHAN, "load", folder, "--device", "gpu"]
     probe = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
     if "no GPU can be used" in probe.stderr:
+        has_both = os.path.exists("/dev/nvidiactl") and (BUILD / "rchan_cuda.so").exists()
+        assert not has_both, probe.stderr
         pytest.skip(probe.stderr.split(";")[0])
 
 
@@ -60,5 +62,8 @@ def test_under_compute_sanitizer(tmp_path, tool):
     if not checker:
         pytest.skip("compute-sanitizer is not installed")
     save_uneven(tmp_path, 1024, rows=(3000, 3, 2001))
-    command = [RCHAN, "load", tmp_path, *"--device gpu --workers 0 --stats --checksum".split()]
-    run(checker, "--tool", tool, "--error-exitcode", "9", *command, timeout=300)
+    check = [checker, "--tool", tool, "--target-processes", "all", "--error-exitcode", "9"]
+    command = [RCHAN, "load", tmp_path, "--device", "gpu", "--stats", "--checksum"]
+    run(*check, *command, "--workers", "0", timeout=300)
+    run(*check, *command, "--workers", "2", "--into", "array", timeout=300)
+    run(*check, BUILD / "examples/load_tiles", tmp_path, timeout=300)

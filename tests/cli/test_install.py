@@ -59,6 +59,8 @@ def test_only_what_the_headers_declare_is_exported(prefix):
         ('rchan_put(channel, 1, 2.0, "three", channel)', True),
         ("rchan_take(channel, &number, &channel)", True),
         ("rchan_put(channel, &number)", False),
+        ("rchan_put(NULL, 1)", True),
+        ("rchan_put(&channel, 1)", False),
         ("rchan_put(channel, lease)", False),
         ("rchan_take(channel, number)", False),
         ("rchan_take(channel, &lease)", False),

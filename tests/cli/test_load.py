@@ -131,6 +131,7 @@ def test_output_is_whole_or_absent(large, tmp_path):
     assert "a folder" in refusal("load", folder, "--out", tmp_path)
     assert "No such file" in refusal("load", folder, "--out", tmp_path / "no/out.npy")
     assert "one of the shards" in refusal("load", folder, "--out", folder / "shard_0001.npy")
+    assert "one more shard" in refusal("load", folder, "--out", folder / "all.npy")
 
 
 def test_ctrl_c_leaves_nothing(tmp_path):
@@ -179,6 +180,7 @@ def test_options_that_do_not_suit_the_source(tmp_path):
         ("load x --tile-rows 0", "from 1 up"),
         ("load x --tile-rows 1 --tiles-per-worker 1", "not both"),
         ("load x --largest-tile 1X", "a size"),
+        ("load x --largest-tile 1M --smallest-tile 2M", "is larger than"),
         ("write a b", "takes one DIR"),
         ("write a --shape 4,x", "lengths"),
         ("write a --dtype real", "not a dtype"),

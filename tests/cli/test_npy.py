@@ -15,7 +15,7 @@ DTYPES = [
     *"? i1 >i2 <u4 >u8 f2 >f2 >f4 >f8 g >c8 >c16 S5 U3 >U3 M8[ms] >m8[15s]".split(),
     "i4,>f8",
     NESTED,
-    [(("a title", "it's"), ">f4"), ("é", "u1")],
+    [(("a title", "it's"), ">f4"), ("é", "u1"), ((5, "n"), ">i2"), ((b"t", "m"), "u1")],
     [("数据", ">i4")],
     [(f"field_{i}", "u1") for i in range(4000)],
 ]

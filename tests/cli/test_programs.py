@@ -5,11 +5,13 @@ import select
 import signal
 import subprocess
 import time
+from xml.etree import ElementTree
 
 import pytest
-from support import BUILD, PATIENCE, living_in_session, run, save_uneven, wait_for
+from support import BUILD, PATIENCE, SANITIZE, living_in_session, run, save_uneven, wait_for
 
 SCENES = BUILD / "tests/scenes"
+UNSAFE_ON_PURPOSE = pytest.mark.skipif(bool(SANITIZE), reason="exit is not async-signal-safe")
 
 
 def test_jobs_example():
@@ -22,6 +24,12 @@ def test_load_tiles_example(tmp_path):
     array = save_uneven(tmp_path, 1000, rows=(500, 300))
     last_line = run(BUILD / "examples/load_tiles", tmp_path).stdout.splitlines()[-1]
     assert last_line.startswith(f"{(array > 0.5).sum()} numbers are above 0.5")
+
+
+def test_rbf_example_plots_a_sweep(tmp_path):
+    assert len(run(BUILD / "examples/rbf", 100, tmp_path / "plot.svg").stdout.splitlines()) == 10
+    lines = ElementTree.parse(tmp_path / "plot.svg").findall(".//{*}polyline")
+    assert [len(line.get("points").split()) for line in lines] == [10, 10, 10]
 
 
 def test_output_arrives_in_whole_lines():
@@ -39,18 +47,52 @@ def test_output_arrives_in_whole_lines():
     ]
 
 
-@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT, "return from main"])
-def test_busy_and_idle_workers_end_with_the_master(ending):
+def test_lines_stay_whole_when_both_streams_are_one_file():
+    lines = run("sh", "-c", '"$0" chatter 2>&1', SCENES).stdout.splitlines()
+    pattern = r"From worker \d: (line \d+ of \d|grumble|unfinished)|rchan: chatter.*words"
+    assert len(lines) == 405
+    assert all(re.fullmatch(pattern, line) for line in lines)
+
+
+def test_a_crash_is_reported():
+    assert re.fullmatch(r"rchan: worker 2 on .* signal 15 .*\n", run(SCENES, "crash").stderr)
+
+
+def test_exit_in_a_call_keeps_its_status():
+    assert not run(SCENES, "exit in a call", status=42).stderr
+
+
+def test_closed_streams_are_harmless():
+    assert "grumble" in run("sh", "-c", '"$0" "eight bytes" <&- >&-', SCENES).stderr
+
+
+def test_output_that_nobody_reads_ends_the_program():
+    assert run("sh", "-c", '"$0" repeat | head -n 1', SCENES).stdout == "From worker 2: again\n"
+
+
+@pytest.mark.parametrize(
+    ("scene", "ending", "status"),
+    [
+        ("linger", signal.SIGKILL, -signal.SIGKILL),
+        ("linger", signal.SIGINT, -signal.SIGINT),
+        ("linger", None, 0),
+        ("slow start", signal.SIGKILL, -signal.SIGKILL),
+        ("fork", signal.SIGKILL, -signal.SIGKILL),
+        pytest.param("exit on a signal", signal.SIGINT, signal.SIGINT, marks=UNSAFE_ON_PURPOSE),
+    ],
+)
+def test_busy_and_idle_workers_end_with_the_master(scene, ending, status):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([SCENES, "linger"], start_new_session=True, **pipes) as master:
+    forked = scene == "fork"
+    with subprocess.Popen([SCENES, scene], start_new_session=True, **pipes) as master:
         assert select.select([master.stdout], [], [], PATIENCE)[0]
         assert master.stdout.readline() == b"From worker 2: busy\n"
-        assert len(living_in_session(master.pid)) == 3
-        if isinstance(ending, str):
-            master.stdin.close()
-        else:
+        wait_for(lambda: len(living_in_session(master.pid)) == 3 + forked)
+        if ending:
             master.send_signal(ending)
-        assert master.wait(PATIENCE) == (0 if isinstance(ending, str) else -ending)
-    ended = time.monotonic()
-    wait_for(lambda: not living_in_session(master.pid))
-    assert time.monotonic() - ended < 2
+        else:
+            master.stdin.close()
+        assert master.wait(PATIENCE) == status
+        ended = time.monotonic()
+        wait_for(lambda: len(living_in_session(master.pid)) == forked)
+        assert time.monotonic() - ended < 2

@@ -1,10 +1,12 @@
 """`rchan write`."""
 
 import resource
+import shutil
+import subprocess
 
 import numpy as np
 import pytest
-from support import RCHAN, refusal, run
+from support import RCHAN, refusal, run, wait_for
 
 
 def write(folder, flags):
@@ -61,7 +63,7 @@ def test_version_1_of_the_manifest_is_read(tmp_path):
     manifest = tmp_path / ".rchan-write"
     manifest.write_text("rchan-write 2\n")
     assert "version" in refusal("write", tmp_path)
-    manifest.write_text(f"rchan-write 1\n{old.name} 3 {old.stat().st_mtime_ns}\n")
+    manifest.write_text(f"rchan-write 1\n{old.name} 3 {old.stat().st_mtime_ns}\nend\n")
     assert len(write(tmp_path, "--shape 10")) == 4
 
 
@@ -76,5 +78,27 @@ def test_a_failure_leaves_no_shard(tmp_path):
     flags = ["--shape", "100000", "--shards", "9"]
     assert "too large" in refusal("write", tmp_path, *flags, preexec_fn=room_for_the_first)
     assert not list(tmp_path.glob("*.npy"))
-    assert "more than its disk" in refusal("write", tmp_path, "--shape", "999999999999999")
     assert "cannot make random" in refusal("write", tmp_path, "--dtype", "U3")
+
+
+def test_what_does_not_fit_costs_no_old_shard(tmp_path):
+    write(tmp_path, "--shape 10")
+    before = contents(tmp_path)
+    flags = ["--dtype", "u1", "--shape", shutil.disk_usage(tmp_path).free + 2**35]
+
+    def small_files():  # so that a fault here cannot fill the disk
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20))
+
+    assert "more than its disk" in refusal("write", tmp_path, *flags, preexec_fn=small_files)
+    assert contents(tmp_path) == before
+
+
+def test_an_interrupted_write_does_not_load(tmp_path):
+    with subprocess.Popen([RCHAN, "write", tmp_path, "--shards", "1000000"]) as writer:
+        try:
+            wait_for((tmp_path / "shard_0002.npy").exists)
+        finally:
+            writer.kill()
+    assert "did not finish" in refusal("inspect", tmp_path)
+    assert len(write(tmp_path, "--shape 10")) == 4
+    run(RCHAN, "inspect", tmp_path)

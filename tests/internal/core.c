@@ -81,7 +81,7 @@ static void crash(int id) {
         frame_writer_clear(&links[other][id]);
     }
     LOCKED (MASTER)
-        members_declare_gone(core, id, false, "it crashed");
+        members_declare_gone(core, id, false, "it crashed", 0);
     run_until_quiet();
 }
 

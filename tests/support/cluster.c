@@ -1,8 +1,10 @@
 #include "tests/support/cluster.h"
 
+#include <dirent.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static _Atomic(const rchan_value *) kept;
 
@@ -142,4 +144,35 @@ void expect_json(const rchan_value *value, const char *wanted) {
     RCHAN_AUTO const char *json = NULL;
     OK(rchan_value_json(value, &json));
     ck_assert_str_eq(json, wanted);
+}
+
+REMOTE(myid) { return rchan_pack(result, rchan_myid()); }
+
+REMOTE(count_entries) {
+    RCHAN_AUTO const char *path = NULL;
+    TRY(rchan_unpack(args, &path));
+    DIR *folder = opendir(path);
+    if (!folder)
+        return rchan_fail("cannot list %s", path);
+    int count = 0;
+    while (readdir(folder))
+        count++;
+    closedir(folder);
+    return rchan_pack(result, count - 2);
+}
+
+int entries_in(int id, const char *folder) {
+    int count = 0;
+    OK(rchan_remotecall_fetch(&count, id, "count_entries", folder));
+    return count;
+}
+
+rchan_value *list_to(int count) {
+    rchan_item *items = calloc(count + 1, sizeof *items);
+    rchan_value *list = NULL;
+    for (int i = 0; i < count; i++)
+        items[i] = RCHAN_ITEM(i);
+    OK(rchan_list_new(&list, items, count));
+    free(items);
+    return list;
 }

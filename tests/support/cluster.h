@@ -5,7 +5,7 @@
  *   take(channel)          gives the item       put(target, value)  puts it
  *   fetch(target)          gives the value      spin()              computes until it is killed
  *   hold(value)            keeps it             drop()              lets go of what is kept
- *   held()                 gives what is kept */
+ *   held()                 gives what is kept     myid()              gives the process's id */
 #pragma once
 
 #include "tests/support/harness.h"
@@ -31,3 +31,9 @@ size_t owned_by(int id);
 void expect_holders(const void *handle, const char *wanted);
 
 void expect_json(const rchan_value *value, const char *wanted);
+
+/* How many there are in a folder, such as /proc/self/fd, as that process sees it. */
+int entries_in(int id, const char *folder);
+
+/* The list of the integers from 0. */
+rchan_value *list_to(int count);

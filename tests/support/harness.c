@@ -1,6 +1,8 @@
 #include "tests/support/harness.h"
 
+#include <ftw.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -55,6 +57,24 @@ double now_ms(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
+}
+
+static int remove_entry(const char *path, const struct stat *facts, int type, struct FTW *place) {
+    (void)facts, (void)type, (void)place;
+    return remove(path);
+}
+
+static void remove_scratch(void) { nftw(scratch_folder(), remove_entry, 4, FTW_DEPTH | FTW_PHYS); }
+
+const char *scratch_folder(void) {
+    static char folder[] = "rchan-test.XXXXXX";
+    static bool made;
+    if (!made) {
+        ck_assert_ptr_nonnull(mkdtemp(folder));
+        atexit(remove_scratch);
+    }
+    made = true;
+    return folder;
 }
 
 int main(int argc, char **argv) {

@@ -62,6 +62,9 @@ void in_threads(int count, void (*run)(int index, void *context), void *context)
 
 double now_ms(void);
 
+/* This test's own folder, which is removed at its end. */
+const char *scratch_folder(void);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,8 +1,10 @@
 /* Programs that tests/cli watches from outside. The argument names the scene. */
 #include <rchan/rchan.h>
 
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -28,13 +30,55 @@ static rchan_status spin(const rchan_value *args, rchan_value **result, void *co
     return RCHAN_OK;
 }
 
-int main(int argc, char **argv) {
-    if (rchan_register("chatter", chatter, NULL) || rchan_register("spin", spin, NULL) ||
-        rchan_init(argc, argv) || argc != 2 || rchan_addprocs(2, NULL))
-        return 1;
-    if (!strcmp(argv[1], "chatter"))
+static rchan_status end_with(const rchan_value *args, rchan_value **result, void *context) {
+    (void)result, (void)context;
+    int how = 0;
+    if (!rchan_unpack(args, &how) && how < 0)
+        raise(-how);
+    exit(how);
+}
+
+static rchan_status repeat(const rchan_value *args, rchan_value **result, void *context) {
+    (void)args, (void)result, (void)context;
+    while (puts("again") >= 0)
+        continue;
+    return RCHAN_OK;
+}
+
+static void exit_on_signal(int signal_number) { exit(signal_number); } /* NOLINT: as users do */
+
+static int linger(void) { return rchan_remote_do(2, "spin") || getchar() != EOF; }
+
+static int play(const char *scene) {
+    RCHAN_AUTO rchan_channel *channel = NULL;
+    if (!strcmp(scene, "chatter"))
         return rchan_remote_do(2, "chatter") ||
                rchan_remotecall_fetch(NULL, 3, "chatter") != RCHAN_FAILED ||
                rchan_remotecall_fetch(NULL, 2, "nonesuch") != RCHAN_NOT_FOUND;
-    return rchan_remote_do(2, "spin") || getchar() != EOF;
+    if (!strcmp(scene, "crash"))
+        return rchan_remotecall_fetch(NULL, 2, "end_with", -SIGTERM) != RCHAN_DIED;
+    if (!strcmp(scene, "exit in a call"))
+        return rchan_remotecall_fetch(NULL, 1, "end_with", 42) != RCHAN_OK;
+    if (!strcmp(scene, "repeat"))
+        return rchan_remotecall_fetch(NULL, 2, "repeat");
+    if (!strcmp(scene, "eight bytes")) /* which an eventfd would take for a count */
+        return printf("1234567\n") < 0 || fflush(stdout) ||
+               rchan_remotecall_fetch(NULL, 2, "chatter") != RCHAN_FAILED;
+    if (!strcmp(scene, "fork") && !fork())
+        _exit(getchar() != EOF);
+    if (strcmp(scene, "exit on a signal") != 0)
+        return linger();
+    signal(SIGINT, exit_on_signal);
+    return rchan_channel_new(&channel, 1, 1, NULL) || rchan_remote_do(2, "spin") ||
+           rchan_take(channel);
+}
+
+int main(int argc, char **argv) {
+    if (argc == 2 && !strcmp(argv[1], "slow start") && rchan_myid() == 2)
+        spin(NULL, NULL, NULL);
+    if (rchan_register("chatter", chatter, NULL) || rchan_register("spin", spin, NULL) ||
+        rchan_register("end_with", end_with, NULL) || rchan_register("repeat", repeat, NULL) ||
+        rchan_init(argc, argv) || argc != 2 || rchan_addprocs(2, NULL))
+        return 1;
+    return play(argv[1]);
 }

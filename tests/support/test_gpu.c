@@ -55,6 +55,11 @@ static const char *capacity(size_t *out, int device) {
     return device < GPUS ? NULL : "no such device";
 }
 
+static const char *pci_address(char *out, int size, int device) {
+    snprintf(out, size, "0000:%02X:00.0", 0xa0 + device);
+    return NULL;
+}
+
 static const char *use(int device) {
     current = device;
     return device < GPUS ? NULL : "no such device";
@@ -150,6 +155,7 @@ const struct gpu_driver rchan_gpu_driver = {
     GPU_DRIVER_VERSION,
     count,
     capacity,
+    pci_address,
     use,
     allocate,
     release,

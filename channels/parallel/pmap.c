@@ -1,0 +1,231 @@
+/* The caller's side of a pmap. One thread keeps a request for an idle worker and a call for each
+ * batch under way, and acts on whichever is answered first. ledger.c decides what is to be run. */
+#include "channels/parallel/batch.h"
+#include "channels/parallel/ledger.h"
+#include "channels/parallel/pool.h"
+#include "runtime/base/error.h"
+#include "runtime/base/thread.h"
+#include "runtime/process/ask.h"
+#include "runtime/process/cancel.h"
+#include "runtime/process/process.h"
+#include "runtime/process/sleeper.h"
+
+#include <utlist.h>
+
+/* A batch of automatic size is at most this share of what is left for each worker, so that the last
+ * ones are small and all finish together. */
+enum { BATCHES_LEFT_PER_WORKER = 2, GROWTH = 4 };
+
+struct batch {
+    struct question call;
+    struct batch *prev, *next;
+    struct lot lot;
+    int worker;
+};
+
+struct map {
+    const char *function;
+    const rchan_value *list;
+    const rchan_pool *pool;
+    struct ledger ledger;
+    size_t given_size; /* 0 for automatic */
+    size_t size;       /* of the next automatic batch */
+
+    struct sleeper sleeper;
+    struct question take;
+    bool is_taking;
+    struct batch *batches;
+};
+
+static void ask(struct map *map, struct question *question, struct message draft) {
+    core_lock(&process.core);
+    sleeper_ask(&map->sleeper, question, &draft);
+    core_unlock(&process.core);
+}
+
+static size_t choose_size(const struct map *map, size_t workers) {
+    if (map->given_size)
+        return map->given_size;
+    size_t left = map->ledger.results->count - map->ledger.done;
+    size_t share = left / (BATCHES_LEFT_PER_WORKER * workers) + 1;
+    return share < map->size ? share : map->size;
+}
+
+static void learn_pace(struct map *map, size_t items, double seconds) {
+    double fitting = (double)items * BATCH_SECONDS / (seconds + 1e-9);
+    size_t most = GROWTH * items > map->size ? GROWTH * items : map->size;
+    map->size = fitting < (double)most ? (size_t)fitting + 1 : most;
+}
+
+static rchan_status pack_batch(rchan_value **out, const struct map *map, struct lot lot,
+                               const struct message *loan) {
+    RCHAN_AUTO struct row *row = NULL;
+    RCHAN_AUTO rchan_value *items = NULL;
+    RCHAN_AUTO rchan_value *args = NULL;
+    rchan_status status = row_new(&row, lot.count);
+    for (size_t i = 0; !status && i < lot.count; i++)
+        status = rchan_value_at(map->list, lot.first + i, &row->at[i]);
+    if (status || (status = row_list(&items, row)) ||
+        (status = rchan_pack(&args, map->function, items, !map->given_size)))
+        return status;
+    return loan_pack_call(out, map->pool, loan, BATCH_FUNCTION, args);
+}
+
+static rchan_status send_batch(struct map *map, const struct message *loan) {
+    RCHAN_AUTO rchan_value *args = NULL;
+    struct lot lot = ledger_draw(&map->ledger, choose_size(map, loan->numbers[LOAN_MEMBERS]));
+    rchan_status status = pack_batch(&args, map, lot, loan);
+    struct batch *batch = status ? NULL : malloc(sizeof *batch);
+    if (!batch)
+        return status ? status : fail_memory();
+    *batch = (struct batch){.lot = lot, .worker = (int)loan->numbers[LOAN_WORKER]};
+    DL_APPEND(map->batches, batch);
+    ask(map, &batch->call,
+        (struct message){MESSAGE_CALL, .code = CALL_REPLY, .text = POOL_FUNCTION, .value = args,
+                         .to = batch->worker});
+    return RCHAN_OK;
+}
+
+static const char *error_of(const struct request *request) {
+    return request->error ? request->error : rchan_status_name(request->status);
+}
+
+/* Each item that has no worker to run it fails, and can still go to the handler. */
+static void use_loan(struct map *map, const struct request *take) {
+    struct ledger *ledger = &map->ledger;
+    map->is_taking = false;
+    if (take->reply) {
+        rchan_status status = ledger->status ? ledger->status : send_batch(map, take->reply);
+        if (status)
+            loan_give_back(map->pool, take->reply);
+        ledger_abort(ledger, status);
+        return;
+    }
+    if (take->status != RCHAN_DIED)
+        ledger_abort(ledger, process_report(take->status, take->error));
+    while (ledger_next_due(ledger) != DEADLINE_NEVER) {
+        struct lot lot = ledger_draw(ledger, 1);
+        ledger_fail(ledger,
+                    (rchan_pmap_failure){lot.first, lot.attempts, 0, RCHAN_DIED, error_of(take)});
+    }
+}
+
+static rchan_status record_outcome(struct map *map, const struct batch *batch,
+                                   const rchan_value *outcomes, size_t i) {
+    RCHAN_AUTO rchan_value *content = NULL;
+    RCHAN_AUTO const char *error = NULL;
+    int failure = RCHAN_OK;
+    size_t index = batch->lot.first + i;
+    rchan_status status = rchan_value_at(outcomes, i, &failure, &content);
+    if (!status && !failure)
+        ledger_succeed(&map->ledger, index, content);
+    else if (!status && !(status = rchan_unpack(content, &error)))
+        ledger_fail(&map->ledger, (rchan_pmap_failure){index, batch->lot.attempts + 1,
+                                                       batch->worker, failure, error});
+    return status;
+}
+
+static rchan_status record_batch(struct map *map, const struct batch *batch) {
+    const struct request *call = &batch->call.request;
+    struct lot lot = batch->lot;
+    if (call->status == RCHAN_DIED) {
+        for (size_t i = 0; i < lot.count; i++)
+            ledger_fail(&map->ledger,
+                        (rchan_pmap_failure){lot.first + i, lot.attempts + 1, batch->worker,
+                                             RCHAN_DIED, error_of(call)});
+        return RCHAN_OK;
+    }
+    RCHAN_AUTO rchan_value *outcomes = NULL;
+    double seconds = 0;
+    rchan_status status = call->status ? process_report(call->status, call->error)
+                                       : rchan_unpack(call->reply->value, &seconds, &outcomes);
+    size_t ran = rchan_value_length(outcomes);
+    for (size_t i = 0; !status && i < ran; i++)
+        status = record_outcome(map, batch, outcomes, i);
+    learn_pace(map, ran, seconds);
+    ledger_put_back(
+        &map->ledger,
+        (struct lot){.first = lot.first + ran, .count = lot.count - ran, .attempts = lot.attempts});
+    return status;
+}
+
+static void batch_free(struct map *map, struct batch *batch) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
+    DL_DELETE(map->batches, batch);
+    request_clear(&batch->call.request);
+    free(batch);
+}
+
+/* The batches of a cancelled map run on, and their workers give themselves back. */
+static void abandon_batches(struct map *map) {
+    core_lock(&process.core);
+    for (struct batch *batch = map->batches, *next = NULL; batch; batch = next) {
+        next = batch->next;
+        if (batch->call.request.id) {
+            request_abandon(&process.core, &batch->call.request);
+            batch_free(map, batch);
+        }
+    }
+    core_unlock(&process.core);
+}
+
+static void step(struct map *map, int64_t due, bool cancellable) {
+    struct core *core = &process.core;
+    if (!map->is_taking && !deadline_remaining_ms(due)) {
+        map->is_taking = true;
+        ask(map, &map->take,
+            addressed((struct message){.code = POOL_TAKE}, (const struct reference *)map->pool));
+    }
+    core_lock(core);
+    if (map->ledger.status && map->is_taking)
+        request_cancel(core, &map->take.request);
+    struct question *answered =
+        sleeper_wait(&map->sleeper, map->is_taking ? DEADLINE_NEVER : due, cancellable);
+    core_unlock(core);
+    if (answered == &map->take) {
+        use_loan(map, &answered->request);
+        request_clear(&answered->request);
+    } else if (answered) {
+        ledger_abort(&map->ledger, record_batch(map, (struct batch *)answered));
+        batch_free(map, (struct batch *)answered);
+    }
+}
+
+static void run(struct map *map) {
+    sleeper_init(&map->sleeper);
+    for (;;) {
+        bool cancelled = rchan_cancelled();
+        if (cancelled) {
+            ledger_abort(&map->ledger, cancel_check());
+            abandon_batches(map);
+        }
+        int64_t due = ledger_next_due(&map->ledger);
+        if (due == DEADLINE_NEVER && !map->batches && !map->is_taking)
+            break;
+        step(map, due, !cancelled);
+    }
+    sleeper_destroy(&map->sleeper);
+}
+
+rchan_status rchan_pmap(rchan_value **out, const char *function, const rchan_value *list,
+                        const rchan_pmap_options *options) {
+    static const rchan_pmap_options defaults;
+    options = options ? options : &defaults;
+    if (!function || !list)
+        return fail_null(function ? "the list" : "the function's name");
+    if (rchan_value_kind(list) != RCHAN_KIND_LIST)
+        return rchan_fail_with(RCHAN_TYPE,
+                               "rchan_pmap needs a list of items; make one with rchan_list_new");
+    struct saved_error saved;
+    error_save(&saved);
+    RCHAN_AUTO rchan_pool *own_pool = NULL;
+    rchan_status status =
+        options->pool ? pool_check(options->pool) : rchan_pool_new(&own_pool, NULL);
+    struct map map = {function, list, options->pool ? options->pool : own_pool, .size = 1};
+    map.given_size =
+        options->batch_size ? options->batch_size : options->on_error && !options->retries;
+    if (status || (status = ledger_open(&map.ledger, rchan_value_length(list), options)))
+        return status;
+    run(&map);
+    return error_restore(&saved, ledger_close(&map.ledger, out));
+}

@@ -1,0 +1,31 @@
+#include "runtime/base/descriptor.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* Far more would slow any child program that closes every possible descriptor. */
+enum { WANTED = 1 << 16, RESERVED_FRACTION = 4 };
+
+void descriptor_budget_open(void) {
+    struct rlimit limit;
+    if (!getrlimit(RLIMIT_NOFILE, &limit) && limit.rlim_cur < WANTED) {
+        limit.rlim_cur = limit.rlim_max < WANTED ? limit.rlim_max : WANTED;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+    int lowest = STDIN_FILENO;
+    while (lowest >= 0 && lowest <= STDERR_FILENO)
+        lowest = open("/dev/null", O_RDWR);
+    if (lowest >= 0)
+        close(lowest);
+}
+
+size_t descriptor_limit(void) {
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) ? WANTED : limit.rlim_cur;
+}
+
+bool descriptor_is_reserved(int descriptor) {
+    size_t limit = descriptor_limit();
+    return descriptor >= 0 && (size_t)descriptor >= limit - limit / RESERVED_FRACTION;
+}

@@ -1,0 +1,13 @@
+/* The cancellation of the call that this thread is running. */
+#pragma once
+
+#include "runtime/core/future.h"
+
+/* Around a call. NULL for one that cannot be cancelled, and after it. */
+void cancel_follow(struct cancellation *cancellation);
+
+/* NULL unless this thread can be cancelled now. */
+struct cancellation *cancel_current(void);
+
+/* RCHAN_CANCELLED, if it has been. */
+rchan_status cancel_check(void);

@@ -1,0 +1,136 @@
+#include "runtime/process/everywhere.h"
+
+#include "runtime/base/error.h"
+#include "runtime/core/members.h"
+#include "runtime/process/calls.h"
+#include "runtime/process/fan_out.h"
+#include "runtime/process/functions.h"
+#include "runtime/process/process.h"
+
+#include <utlist.h>
+
+#define REPLAY_FUNCTION "rchan.replay"
+
+struct replay {
+    struct replay *prev, *next;
+    rchan_value *call; /* the function's name and its arguments */
+};
+
+static struct replay *replays; /* under the core's lock */
+
+static rchan_status run_replays(const rchan_value *calls, rchan_value **result, void *context) {
+    (void)context;
+    rchan_status status = RCHAN_OK;
+    for (size_t i = 0; !status && i < rchan_value_length(calls); i++) {
+        RCHAN_AUTO const char *function = NULL;
+        RCHAN_AUTO rchan_value *args = NULL;
+        RCHAN_AUTO rchan_value *unused = NULL;
+        if (!(status = rchan_value_at(calls, i, &function, &args)))
+            status = functions_run(function, args, &unused);
+    }
+    return status ? status : rchan_pack(result);
+}
+
+__attribute__((constructor)) static void register_replay(void) {
+    functions_register_wrapper(REPLAY_FUNCTION, run_replays);
+}
+
+static void write_replays(struct writer *writer, const void *subject) {
+    const struct replay *replay = NULL;
+    size_t count = 0;
+    DL_COUNT((const struct replay *)subject, replay, count);
+    msgpack_pack_array(&writer->packer, count);
+    for (replay = subject; replay; replay = replay->next)
+        write_value(writer, replay->call);
+}
+
+rchan_status replays_send(rchan_future **out, int id) {
+    RCHAN_AUTO rchan_value *calls = NULL;
+    rchan_status status = replays ? value_build(&calls, write_replays, replays) : RCHAN_OK;
+    return status || !calls ? status : call_send(out, id, REPLAY_FUNCTION, calls);
+}
+
+static void forget(struct replay *replay) {
+    core_lock(&process.core);
+    DL_DELETE(replays, replay);
+    core_unlock(&process.core);
+    rchan_release(replay->call);
+    free(replay);
+}
+
+/* Under one lock, so that each worker, even one that is still starting, gets either the call or its
+ * replay. */
+static rchan_status call_and_record(struct fan **out, struct replay **recorded,
+                                    const char *function, rchan_value *args) {
+    RCHAN_AUTO rchan_value *call = NULL;
+    rchan_status status = rchan_pack(&call, function, args);
+    if (status || (status = process_lock()))
+        return status;
+    struct replay *replay = malloc(sizeof *replay);
+    status = replay ? fan_new(out, table_count(&process.core.peers)) : fail_memory();
+    TABLE_EACH (struct peer, peer, &process.core.peers) {
+        if (status || peer->state == PEER_GONE)
+            continue;
+        struct branch *branch = &(*out)->branches[(*out)->count++];
+        branch->id = peer->id;
+        status = call_send(&branch->call, peer->id, function, args);
+    }
+    if (replay) {
+        replay->call = handle_share(call);
+        DL_APPEND(replays, replay);
+    }
+    *recorded = replay;
+    core_unlock(&process.core);
+    return status;
+}
+
+static rchan_status call_each(struct fan **out, const rchan_everywhere_options *options,
+                              const char *function, const rchan_value *args) {
+    int all[MAX_WORKERS + 1];
+    const int *ids = options->ids ? options->ids : all;
+    size_t count = options->ids ? options->count : rchan_procs(all, MAX_WORKERS + 1);
+    rchan_status status = fan_new(out, count);
+    for (size_t i = 0; !status && i < count; i++)
+        fan_call(*out, ids[i], function, args);
+    return status;
+}
+
+rchan_status rchan_everywhere_with(const char *function, const rchan_value *given,
+                                   const rchan_everywhere_options *options) {
+    static const rchan_everywhere_options defaults;
+    options = options ? options : &defaults;
+    if (options->count && !options->ids)
+        return fail_null("ids");
+    if (options->replay && (options->ids || rchan_myid() != MASTER))
+        return rchan_fail_with(RCHAN_INVALID,
+                               "only the master can replay a call, and only one on every process");
+    RCHAN_AUTO rchan_value *args = NULL;
+    RCHAN_AUTO struct fan *fan = NULL;
+    struct replay *replay = NULL;
+    rchan_status status =
+        call_pack(&args, function, (rchan_item[]){RCHAN_ITEM(given)}, given != NULL);
+    if (!status)
+        status = options->replay ? call_and_record(&fan, &replay, function, args)
+                                 : call_each(&fan, options, function, args);
+    if (!status)
+        status = fan_finish(fan, function, false);
+    if (status && replay)
+        forget(replay);
+
+    struct saved_error saved;
+    error_save(&saved);
+    for (size_t i = 0; fan && options->on_error && i < fan->count; i++) {
+        const struct branch *branch = &fan->branches[i];
+        if (branch->status)
+            options->on_error(branch->id, branch->status, branch->error ? branch->error : "",
+                              options->context);
+    }
+    error_restore(&saved, RCHAN_OK);
+    return status;
+}
+
+rchan_status rchan_everywhere_items(const char *function, const rchan_item *items, size_t count) {
+    RCHAN_AUTO rchan_value *args = NULL;
+    rchan_status status = rchan_pack_items(&args, items, count);
+    return status ? status : rchan_everywhere_with(function, args, NULL);
+}

@@ -1,0 +1,97 @@
+#include "runtime/process/worker_list.h"
+
+#include "runtime/base/error.h"
+#include "runtime/base/thread.h"
+#include "runtime/core/members.h"
+#include "runtime/process/roster.h"
+
+#include <utlist.h>
+
+struct worker *workers;
+
+rchan_status lock_as_master(const char *action) {
+    if (rchan_myid() != MASTER)
+        return rchan_fail_with(RCHAN_INVALID,
+                               "only the master may %s workers, and this is worker %d", action,
+                               rchan_myid());
+    return process_lock();
+}
+
+void worker_delist(struct worker *worker) {
+    core_lock(&process.core);
+    DL_DELETE(workers, worker);
+    free(worker);
+    pthread_cond_broadcast(&process.changed);
+    core_unlock(&process.core);
+}
+
+struct worker *worker_find(int id) {
+    struct worker *worker = NULL;
+    DL_SEARCH_SCALAR(workers, worker, id, id);
+    return worker;
+}
+
+static bool is_among(const struct worker *worker, const int *ids, size_t count) {
+    for (size_t i = 0; ids && i < count; i++)
+        if (ids[i] == worker->id)
+            return true;
+    return !ids;
+}
+
+static bool await_gone(const int *ids, size_t count, int64_t deadline) {
+    for (const struct worker *worker = workers; worker;) {
+        if (!is_among(worker, ids, count))
+            worker = worker->next;
+        else if (condition_wait(&process.changed, &process.core.mutex, deadline))
+            worker = workers;
+        else
+            return false;
+    }
+    return true;
+}
+
+int workers_remove_and_unlock(const int *ids, size_t count, int timeout_ms) {
+    struct core *core = &process.core;
+    for (struct worker *worker = workers; worker; worker = worker->next) {
+        if (is_among(worker, ids, count)) {
+            worker->asked_to_leave = true;
+            core_tell(core, worker->id, (struct message){.type = MESSAGE_LEAVE});
+        }
+    }
+    core_unlock(core);
+    pool_block();
+    core_lock(core);
+    int killed = 0;
+    if (!await_gone(ids, count, deadline_after(core->halted ? 0 : timeout_ms)))
+        for (const struct worker *worker = workers; worker; worker = worker->next)
+            if (is_among(worker, ids, count) && worker->pid && !kill(worker->pid, SIGKILL))
+                killed = worker->id;
+    await_gone(ids, count, DEADLINE_NEVER);
+    core_unlock(core);
+    pool_unblock();
+    return killed;
+}
+
+rchan_status rchan_rmprocs(const int *ids, size_t count, int timeout_ms) {
+    rchan_status status = count && !ids ? fail_null("ids") : lock_as_master("remove");
+    if (status)
+        return status;
+    for (size_t i = 0; !status && i < count; i++) {
+        if (ids[i] == MASTER)
+            status =
+                rchan_fail_with(RCHAN_INVALID, "process 1 is the master, and cannot be removed");
+        else if (!worker_find(ids[i]) && !peer_is_gone(&process.core, ids[i]))
+            status = rchan_fail_with(RCHAN_NOT_FOUND, "there is no worker %d", ids[i]);
+    }
+    if (status || !count) {
+        core_unlock(&process.core);
+        return status;
+    }
+    int killed = workers_remove_and_unlock(ids, count, timeout_ms);
+    roster_flush(timeout_ms >= 0 && timeout_ms < NEWS_PATIENCE_MS ? timeout_ms + 1
+                                                                  : NEWS_PATIENCE_MS);
+    return killed ? rchan_fail_with(RCHAN_TIMEOUT,
+                                    "worker %d had not left after %d ms, and was killed", killed,
+                                    timeout_ms)
+                  : RCHAN_OK;
+}
