@@ -1,7 +1,7 @@
 /* The owner's side of a custom channel.
  *
  * A user's operation cannot run under the core's lock, so requests queue in `untried`, and one
- * chore at a time takes them out and tries them. One that cannot go on is parked, where a timeout
+ * errand at a time takes them out and tries them. One that cannot go on is parked, where a timeout
  * finds it. A timeout that comes before its request has had its try waits for the outcome of that
  * try. */
 #include "channels/binding.h"
@@ -27,7 +27,7 @@ struct custom {
     const rchan_channel_type *type;
     void *state;
     struct message *untried; /* its first may be having its try */
-    bool is_served;          /* by a chore, which holds the object */
+    bool is_served;          /* by an errand, which holds the object */
     rchan_status closed;
     const char *close_error;
     struct binding *bindings;
@@ -138,8 +138,8 @@ static void ensure_served(struct core *core, struct object *object) {
     struct custom *custom = object->state;
     if (custom->is_served || !custom->untried)
         return;
-    if ((custom->is_served = pool_submit(&process.chores, serve, object))) {
-        rchan_retain(object); /* the chore needs the lock first */
+    if ((custom->is_served = pool_submit(&process.errands, serve, object))) {
+        rchan_retain(object); /* the errand needs the lock first */
         return;
     }
     while (custom->untried) {
@@ -236,6 +236,8 @@ rchan_status rchan_custom_channel_new_items(rchan_channel **out, int owner, cons
     if (!type)
         return fail_null("the type's name");
     RCHAN_AUTO const char *name = text_format(TYPE_PREFIX "%s", type);
-    return name ? rchan_remotecall_fetch_items(RCHAN_OUT(out), owner, name, items, count)
-                : fail_memory();
+    rchan_status status = name ? rchan_remotecall_fetch_items(RCHAN_OUT(out), owner, name, items, count) : fail_memory();
+    if (status == RCHAN_NOT_FOUND && strstr(rchan_error(), name))
+        rchan_fail("process %d has no channel type \"%s\"; call rchan_register_channel_type before rchan_init", owner, type);
+    return status;
 }

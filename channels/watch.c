@@ -2,6 +2,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/handle.h"
 #include "runtime/base/thread.h"
+#include "runtime/process/pool.h"
 
 #include <rchan/channel.h>
 #include <rchan/process.h>
@@ -49,10 +50,12 @@ static void watch_destroy(void *handle) {
     listener->stopped = true;
     rchan_close(listener->notices, NULL);
     error_restore(&saved, RCHAN_OK);
+    pool_block(); /* a callback may be waiting for a call on this process */
     if (pthread_equal(watch->thread, pthread_self()))
         pthread_detach(watch->thread);
     else
         pthread_join(watch->thread, NULL);
+    pool_unblock();
 }
 
 rchan_status rchan_watch_new(rchan_watch **out, rchan_watcher *watcher, void *context) {

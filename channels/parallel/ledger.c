@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-enum { DEFAULT_RUNS_AFTER_DEATHS = 3 };
+/* Workers often die together. The pause lets the others' deaths be noticed, or an item could use up
+ * its attempts on workers that never start it. */
+enum { DEFAULT_RUNS_AFTER_DEATHS = 3, PAUSE_AFTER_DEATH_MS = 100 };
 
 rchan_status ledger_open(struct ledger *ledger, size_t count, const rchan_pmap_options *options) {
     *ledger = (struct ledger){.options = *options};
@@ -109,12 +111,15 @@ void ledger_fail(struct ledger *ledger, rchan_pmap_failure failure) {
     const int *delays = ledger->options.retry_delays_ms;
     if (ledger->status)
         return;
+    if (failure.status == RCHAN_NOT_FOUND) { /* no retry or handler mends a wrong name */
+        ledger_abort(ledger, rchan_fail_with(failure.status, "%s", failure.error));
+        return;
+    }
     if (deserves_retry(&ledger->options, &failure)) {
-        ledger_put_back(
-            ledger, (struct lot){.first = failure.index,
-                                 .count = 1,
-                                 .attempts = failure.attempts,
-                                 .due = deadline_after(delays ? delays[failure.attempts - 1] : 0)});
+        int delay = delays ? delays[failure.attempts - 1] : 0;
+        if (failure.status == RCHAN_DIED && delay < PAUSE_AFTER_DEATH_MS)
+            delay = PAUSE_AFTER_DEATH_MS;
+        ledger_put_back(ledger, (struct lot){.first = failure.index, .count = 1, .attempts = failure.attempts, .due = deadline_after(delay)});
         return;
     }
     rchan_status status = hand_to_handler(ledger, &failure);

@@ -16,6 +16,9 @@
  * ones are small and all finish together. */
 enum { BATCHES_LEFT_PER_WORKER = 2, GROWTH = 4 };
 
+/* Nothing wakes a map that is only waiting out a retry's delay. */
+enum { SHUTDOWN_CHECK_MS = 100 };
+
 struct batch {
     struct question call;
     struct batch *prev, *next;
@@ -34,7 +37,8 @@ struct map {
     struct sleeper sleeper;
     struct question take;
     bool is_taking;
-    struct batch *batches;
+    struct batch *batches;  /* under way */
+    struct batch *finished; /* answered, and not yet recorded */
 };
 
 static void ask(struct map *map, struct question *question, struct message draft) {
@@ -101,6 +105,8 @@ static void use_loan(struct map *map, const struct request *take) {
         ledger_abort(ledger, status);
         return;
     }
+    if (take->status == RCHAN_TIMEOUT) /* it was withdrawn */
+        return;
     if (take->status != RCHAN_DIED)
         ledger_abort(ledger, process_report(take->status, take->error));
     while (ledger_next_due(ledger) != DEADLINE_NEVER) {
@@ -149,9 +155,13 @@ static rchan_status record_batch(struct map *map, const struct batch *batch) {
     return status;
 }
 
-static void batch_free(struct map *map, struct batch *batch) {
+static void unlist(struct batch **list, struct batch *batch) {
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
-    DL_DELETE(map->batches, batch);
+    DL_DELETE(*list, batch);
+}
+
+static void batch_free(struct batch **list, struct batch *batch) {
+    unlist(list, batch);
     request_clear(&batch->call.request);
     free(batch);
 }
@@ -163,31 +173,48 @@ static void abandon_batches(struct map *map) {
         next = batch->next;
         if (batch->call.request.id) {
             request_abandon(&process.core, &batch->call.request);
-            batch_free(map, batch);
+            batch_free(&map->batches, batch);
         }
     }
     core_unlock(&process.core);
 }
 
-static void step(struct map *map, int64_t due, bool cancellable) {
+/* A map that shutdown cuts short must not pass for one whose workers died. */
+static void check_running(struct map *map) {
+    if (process.leaving)
+        ledger_abort(&map->ledger, rchan_fail_with(RCHAN_INVALID, "rchan is shutting down"));
+}
+
+static struct question *await_answer(struct map *map, int64_t due, bool cancellable) {
     struct core *core = &process.core;
     if (!map->is_taking && !deadline_remaining_ms(due)) {
         map->is_taking = true;
-        ask(map, &map->take,
-            addressed((struct message){.code = POOL_TAKE}, (const struct reference *)map->pool));
+        ask(map, &map->take, addressed((struct message){.code = POOL_TAKE}, (const struct reference *)map->pool));
     }
+    int64_t look_up = deadline_after(SHUTDOWN_CHECK_MS);
     core_lock(core);
-    if (map->ledger.status && map->is_taking)
+    if (map->is_taking && (map->ledger.status || map->finished))
         request_cancel(core, &map->take.request);
-    struct question *answered =
-        sleeper_wait(&map->sleeper, map->is_taking ? DEADLINE_NEVER : due, cancellable);
+    int64_t deadline = map->is_taking || due == DEADLINE_NEVER ? DEADLINE_NEVER : due < look_up ? due : look_up;
+    struct question *answered = sleeper_wait(&map->sleeper, deadline, cancellable);
     core_unlock(core);
+    check_running(map);
+    return answered;
+}
+
+/* A batch is recorded only while no worker is being asked for, since a callback may want one. */
+static void step(struct map *map, int64_t due, bool cancellable) {
+    struct question *answered = await_answer(map, due, cancellable);
     if (answered == &map->take) {
         use_loan(map, &answered->request);
         request_clear(&answered->request);
     } else if (answered) {
-        ledger_abort(&map->ledger, record_batch(map, (struct batch *)answered));
-        batch_free(map, (struct batch *)answered);
+        unlist(&map->batches, (struct batch *)answered);
+        DL_APPEND(map->finished, (struct batch *)answered);
+    }
+    while (map->finished && !map->is_taking) {
+        ledger_abort(&map->ledger, record_batch(map, map->finished));
+        batch_free(&map->finished, map->finished);
     }
 }
 

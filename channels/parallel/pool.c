@@ -140,6 +140,12 @@ rchan_status rchan_pool_remotecall_items(rchan_future **out, rchan_pool *pool, c
     return out ? start_call(out, pool, function, items, count) : fail_null("out");
 }
 
+rchan_status rchan_pool_remotecall_wait_items(rchan_future **out, rchan_pool *pool, const char *function, const rchan_item *items, size_t count) {
+    RCHAN_AUTO rchan_future *call = NULL;
+    rchan_status status = start_call(&call, pool, function, items, count);
+    return status ? status : call_await(out, call);
+}
+
 rchan_status rchan_pool_remote_do_items(rchan_pool *pool, const char *function,
                                         const rchan_item *items, size_t count) {
     return start_call(NULL, pool, function, items, count);
@@ -161,7 +167,9 @@ rchan_status rchan_pool_remotecall_fetch_items(rchan_out out, rchan_pool *pool,
 static rchan_status check_known(int id) {
     struct saved_error saved;
     error_save(&saved);
-    rchan_status status = rchan_process_describe(id, &(rchan_process_info){0});
+    rchan_status status = process_lock_for(id);
+    if (!status)
+        core_unlock(&process.core);
     return error_restore(&saved, status == RCHAN_DIED ? RCHAN_OK : status);
 }
 
@@ -206,7 +214,7 @@ rchan_status rchan_pool_workers(rchan_pool *pool, int *ids, size_t capacity, siz
 rchan_status rchan_pool_take(rchan_pool *pool, int timeout_ms, int *id) {
     MESSAGE_AUTO struct message *loan = NULL;
     rchan_status status =
-        id ? ask_pool(pool, (struct message){.code = POOL_TAKE}, timeout_ms, &loan)
+        id ? ask_pool(pool, (struct message){.code = POOL_TAKE, .numbers = {true}}, timeout_ms, &loan)
            : fail_null("id");
     if (!status)
         *id = (int)loan->numbers[LOAN_WORKER];

@@ -20,7 +20,7 @@ struct member {
 struct roll {
     struct member *members; /* those that have been idle longest come first */
     size_t count;
-    bool follows_cluster;
+    bool follows_cluster, master_stands_in;
     int64_t last_ticket;
     rchan_value *state;
     const char *epitaph; /* of the latest member to go */
@@ -65,11 +65,12 @@ static void settle(struct core *core, struct object *object) {
             continue;
         struct message *taker = object_unpark(object, LINE_TAKERS, object->lines[LINE_TAKERS]);
         member->borrower = taker->from;
+        member->ticket = taker->numbers[0] ? 0 : ++roll->last_ticket;
         taker->numbers[LOAN_WORKER] = member->id;
-        taker->numbers[LOAN_TICKET] = member->ticket = ++roll->last_ticket;
+        taker->numbers[LOAN_TICKET] = member->ticket;
         taker->numbers[LOAN_IS_KEPT] = member->keeper != NULL;
         taker->numbers[LOAN_MEMBERS] = (int64_t)roll->count;
-        reply_value(core, taker, member->keeper ? member->keeper : roll->state);
+        reply_value(core, taker, !member->ticket ? NULL : member->keeper ? member->keeper : roll->state);
     }
     while (!roll->members && object->lines[LINE_TAKERS])
         reply_failure(core, object_unpark(object, LINE_TAKERS, object->lines[LINE_TAKERS]),
@@ -83,7 +84,7 @@ static void take_back(struct core *core, struct roll *roll, struct message *mess
     int64_t ticket = message->numbers[LOAN_TICKET];
     if (member && message->value && !member->keeper)
         member->keeper = handle_share(message->value);
-    if (member && (ticket ? member->ticket == ticket : member->borrower == message->from)) {
+    if (member && member->ticket == ticket && (ticket || member->borrower == message->from)) {
         member->borrower = 0;
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
         DL_DELETE(roll->members, member);
@@ -132,8 +133,9 @@ static void roll_announce(struct core *core, struct object *object, const struct
     struct member *its = find(roll, peer->id);
     if (peer->state == PEER_ALIVE && roll->follows_cluster) {
         enrol(core, roll, peer->id);
-        if (find(roll, MASTER)) /* which stood in for the workers */
+        if (roll->master_stands_in)
             strike(roll, find(roll, MASTER));
+        roll->master_stands_in = false;
     } else if (peer->state == PEER_GONE && its) {
         strike(roll, its);
         enrol(core, roll, peer->id);
@@ -170,8 +172,10 @@ struct reference *roll_create(struct core *core, const int *ids, size_t count,
     TABLE_EACH (struct peer, peer, &core->peers)
         if (!ids && peer->id != MASTER && (peer->state == PEER_ALIVE || peer->is_successor))
             enrol(core, roll, peer->id);
-    if (!ids && !roll->members)
+    if (!ids && !roll->members) {
         enrol(core, roll, MASTER);
+        roll->master_stands_in = roll->members;
+    }
     struct reference *reference = reference_to_new(core, RCHAN_KIND_POOL, &roll_kind, roll);
     if (!reference)
         roll_destroy(roll);

@@ -5,10 +5,11 @@
 #include "runtime/core/references.h"
 
 enum {
-    /* The reply's numbers are enum loan_figure. Its value is the pool's state or, once that worker
+    /* numbers: it is for the taker's own calls, and so gets no ticket and no state.
+     * The reply's numbers are enum loan_figure. Its value is the pool's state or, once that worker
      * has one, the object in which it keeps the state. A pool with no state sends none. */
     POOL_TAKE = OPERATION_OF_KIND,
-    POOL_RETURN, /* numbers: the worker, its ticket or 0 for the sender's; value: a new keeper */
+    POOL_RETURN, /* numbers: the worker, its ticket; value: a new keeper */
     POOL_ADD,    /* numbers: the worker */
     POOL_LIST,   /* the reply's value: the ids */
 };

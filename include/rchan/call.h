@@ -58,7 +58,7 @@ rchan_status rchan_future_new(rchan_future **out, int owner);
  * A call that has not started never does. In one that has, whatever waits for an item, for room or
  * for a result gives RCHAN_CANCELLED from then on, with nothing moved, unless its timeout is 0.
  * If the function then fails, its future gives RCHAN_CANCELLED; if it succeeds, that stands. Calls
- * that it has made go on. */
+ * that it has made go on, except those of parallel.h. */
 rchan_status rchan_cancel(rchan_future *call);
 
 /* Whether the call that this thread is running has been cancelled. It is cheap enough to poll. */

@@ -1,5 +1,6 @@
 /* Calls on many processes at once. Each waits for all its calls to end, and then reports every
- * failure, with its process. The status is that of the first: see rchan_remotecall_fetch. */
+ * failure, with its process. The status is that of the first: see rchan_remotecall_fetch.
+ * In a call that is cancelled, they cancel theirs, and still wait for them. */
 #ifndef RCHAN_PARALLEL_H
 #define RCHAN_PARALLEL_H
 
@@ -13,8 +14,9 @@ typedef struct rchan_everywhere_options {
     const int *ids; /* default every process, the master too */
     size_t count;
 
-    /* If it succeeds, workers that join later run it as well, before any other call from the master
-     * and before rchan_addprocs returns. Master only, and not with `ids`. */
+    /* Workers that join later run it as well, unless it fails now other than by a death. They start
+     * no call from another process until it has succeeded, so it must not wait for one. Its
+     * arguments are kept until shutdown. Master only, and not with `ids`. */
     bool replay;
 
     /* Hears of each failure whole, however many there are; rchan_error() may shorten them. */

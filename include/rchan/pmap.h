@@ -16,7 +16,7 @@ typedef struct rchan_pmap_failure {
     size_t index;
     int attempts;        /* so far */
     int worker;          /* 0 if none was left */
-    rchan_status status; /* RCHAN_FAILED, RCHAN_DIED, or RCHAN_NOT_FOUND for an unknown function */
+    rchan_status status; /* RCHAN_FAILED or RCHAN_DIED */
     const char *error;
 } rchan_pmap_failure;
 
@@ -28,7 +28,8 @@ typedef struct rchan_pmap_options {
      */
     size_t batch_size;
 
-    /* k retries make k + 1 attempts. The delays, one for each retry, may be NULL for none. */
+    /* k retries make k + 1 attempts. The delays, one for each retry, may be NULL for none. After a
+     * death the delay is at least 100 ms. */
     size_t retries;
     const int *retry_delays_ms;
     bool (*retry_check)(const rchan_pmap_failure *failure, void *context); /* false: do not retry */
@@ -50,7 +51,7 @@ typedef struct rchan_pmap_options {
 
 /* Calls the function once for each item of the list, with that item as its arguments, and waits.
  * `out` gets the list of results, and may be NULL. A failure names its item, and waits for the
- * batches that are under way; a cancelled call does not. */
+ * batches that are under way; a cancelled call does not. RCHAN_NOT_FOUND for an unknown function. */
 rchan_status rchan_pmap(rchan_value **out, const char *function, const rchan_value *list,
                         const rchan_pmap_options *options);
 

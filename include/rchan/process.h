@@ -34,7 +34,7 @@ typedef struct rchan_watch rchan_watch;
 rchan_status rchan_init(int argc, char **argv);
 
 /* Ends the workers, whatever they are doing, and frees this process's objects. Calls that are
- * blocked, and later ones that need a process, give RCHAN_INVALID. It also happens at exit. Master
+ * blocked give RCHAN_DIED or RCHAN_INVALID, and later ones that need a process RCHAN_INVALID. It also happens at exit. Master
  * only. */
 rchan_status rchan_shutdown(void);
 
@@ -52,11 +52,9 @@ rchan_status rchan_rmprocs(const int *ids, size_t count, int timeout_ms);
 int rchan_myid(void);
 
 /* Stores up to `capacity` ids, ascending, and returns how many workers there are.
- * With no workers, process 1 is the only worker. */
+ * With no workers, process 1 is the only worker. A replacement counts from its forerunner's death,
+ * and calls to it wait until it has joined. */
 size_t rchan_workers(int *ids, size_t capacity);
-
-/* How many replacements for dead workers are on their way. */
-size_t rchan_workers_starting(void);
 
 /* As rchan_workers, with the master. */
 size_t rchan_procs(int *ids, size_t capacity);
@@ -67,7 +65,8 @@ int rchan_any_worker(void);
 /* What this process has sent to the others and received from them. Shared memory is not in it. */
 rchan_traffic rchan_traffic_so_far(void);
 
-/* Where a living process runs. It does not block. RCHAN_NOT_FOUND for an unknown id. */
+/* Where a living process runs. It does not block. RCHAN_NOT_FOUND for one that has not
+ * joined. */
 rchan_status rchan_process_describe(int id, rchan_process_info *out);
 
 /* A new unbounded channel, owned by the caller, that gets one item for each later change of

@@ -6,28 +6,46 @@
 
 #include <stdio.h>
 
+static struct hand *find_hand(const struct farm *farm, int worker) {
+    for (size_t i = 0; i < farm->hand_count; i++)
+        if (farm->hands[i].id == worker)
+            return &farm->hands[i];
+    return NULL;
+}
+
+/* The master works only in a load that began with no workers. */
+static rchan_status list_new_workers(struct farm *farm) {
+    size_t capacity = rchan_workers(NULL, 0);
+    FREE_AUTO int *ids = calloc(capacity, sizeof *ids);
+    struct hand *hands = ids ? reallocarray(farm->hands, farm->hand_count + capacity, sizeof *hands) : NULL;
+    if (!hands)
+        return fail_allocation();
+    farm->hands = hands;
+    size_t present = rchan_workers(ids, capacity);
+    for (size_t i = 0; i < MIN(present, capacity); i++)
+        if (!find_hand(farm, ids[i]) && (ids[i] != 1 || !farm->hand_count))
+            hands[farm->hand_count++] = (struct hand){ids[i], NULL};
+    return RCHAN_OK;
+}
+
 /* It listens before it asks who is there, so that no death falls between the two. */
 rchan_status farm_open(struct farm *farm) {
     rchan_status status = rchan_notices(&farm->notices);
     if (status || (status = rchan_channel_new(&farm->jobs, rchan_myid(), RCHAN_UNBOUNDED, "int")) ||
         (status = rchan_channel_new(&farm->results, rchan_myid(), RCHAN_UNBOUNDED, "int,any")))
         return status;
-    size_t capacity = rchan_workers(NULL, 0);
-    FREE_AUTO int *ids = calloc(capacity, sizeof *ids);
-    if (!ids || !(farm->hands = calloc(capacity, sizeof *farm->hands)))
-        return fail_allocation();
-    size_t present = rchan_workers(ids, capacity);
-    farm->hand_count = MIN(present, capacity);
-    for (size_t i = 0; i < farm->hand_count; i++)
-        farm->hands[i].id = ids[i];
-    return RCHAN_OK;
+    return list_new_workers(farm);
 }
 
-static rchan_status set_to_work(struct farm *farm, struct hand *hand) {
-    rchan_status status =
-        worker_start(&hand->call, hand->id, farm->job, farm->array, farm->jobs, farm->results);
-    farm->living += !status;
-    return status == RCHAN_DIED ? farm_lose(farm, hand->id, rchan_error()) : status;
+static rchan_status set_to_work(struct farm *farm, size_t first) {
+    rchan_status status = RCHAN_OK;
+    for (struct hand *hand = farm->hands + first; !status && hand < farm->hands + farm->hand_count; hand++) {
+        status = worker_start(&hand->call, hand->id, farm->job, farm->array, farm->jobs, farm->results);
+        farm->living += !status;
+        if (status == RCHAN_DIED)
+            status = farm_lose(farm, hand->id, rchan_error());
+    }
+    return status;
 }
 
 rchan_status farm_start(struct farm *farm, const rchan_value *job) {
@@ -38,16 +56,7 @@ rchan_status farm_start(struct farm *farm, const rchan_value *job) {
             dataset->array ? block_pack(&farm->array, dataset->array) : rchan_pack(&farm->array);
     for (size_t tile = 0; !status && tile < dataset->report.tiles; tile++)
         status = rchan_put(farm->jobs, tile);
-    for (size_t i = 0; !status && i < farm->hand_count; i++)
-        status = set_to_work(farm, &farm->hands[i]);
-    return status;
-}
-
-static struct hand *find_hand(const struct farm *farm, int worker) {
-    for (struct hand *hand = farm->hands; hand < farm->hands + farm->hand_count; hand++)
-        if (hand->id == worker)
-            return hand;
-    return NULL;
+    return status ? status : set_to_work(farm, 0);
 }
 
 static rchan_status requeue(struct farm *farm, struct tile *tile) {
@@ -75,25 +84,17 @@ rchan_status farm_lose(struct farm *farm, int worker, const char *epitaph) {
     return status;
 }
 
-static rchan_status take_on(struct farm *farm, int worker) {
-    if (find_hand(farm, worker))
-        return RCHAN_OK;
-    struct hand *hands = reallocarray(farm->hands, farm->hand_count + 1, sizeof *hands);
-    if (!hands)
-        return fail_allocation();
-    farm->hands = hands;
-    hands[farm->hand_count] = (struct hand){worker, NULL};
-    return set_to_work(farm, &hands[farm->hand_count++]);
-}
-
 static rchan_status take_notice(struct farm *farm, const rchan_value *notice) {
     RCHAN_AUTO const char *event = NULL;
     RCHAN_AUTO const char *sentence = NULL;
     int worker = 0;
     rchan_status status = rchan_unpack(notice, &event, &worker, &sentence);
-    if (status)
+    if (!status && strcmp(event, "joined") != 0)
+        status = farm_lose(farm, worker, sentence);
+    size_t known = farm->hand_count;
+    if (status || (status = list_new_workers(farm)))
         return status;
-    return strcmp(event, "joined") ? farm_lose(farm, worker, sentence) : take_on(farm, worker);
+    return set_to_work(farm, known);
 }
 
 static rchan_status keep_remains(struct tile *tile, const struct job *job,
@@ -135,11 +136,7 @@ static rchan_status check_hope(const struct farm *farm) {
     if (rchan_join(farm->jobs, 0) == RCHAN_FAILED)
         return rchan_fail("a tile ends each worker that reads it (%s); in the jobs channel, %s",
                           farm->epitaph, rchan_error());
-    bool has_news = false; /* asked second, as a replacement may join between the two */
-    if (farm->living || rchan_workers_starting() ||
-        (!rchan_isready(farm->notices, &has_news) && has_news))
-        return RCHAN_OK;
-    return rchan_fail_with(RCHAN_DIED, "no worker is left to load: %s", farm->epitaph);
+    return farm->living ? RCHAN_OK : rchan_fail_with(RCHAN_DIED, "no worker is left to load: %s", farm->epitaph);
 }
 
 rchan_status farm_collect(struct farm *farm) {

@@ -62,8 +62,13 @@ rchan_status rchan_remotecall_wait_items(rchan_future **out, int id, const char 
                                          const rchan_item *items, size_t count) {
     RCHAN_AUTO rchan_future *future = NULL;
     rchan_status status = start_call(&future, id, function, items, count);
-    if (!status && !(status = rchan_wait(future, RCHAN_FOREVER)) && out)
-        *out = handle_share(future);
+    return status ? status : call_await(out, future);
+}
+
+rchan_status call_await(rchan_future **out, rchan_future *call) {
+    rchan_status status = rchan_wait(call, RCHAN_FOREVER);
+    if (!status && out)
+        *out = handle_share(call);
     return status;
 }
 

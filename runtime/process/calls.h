@@ -13,3 +13,6 @@ rchan_status call_pack(rchan_value **out, const char *function, const rchan_item
 
 /* Unpacks a call's result, and names the function if it does not fit. */
 rchan_status call_unpack(rchan_out out, const char *function, const rchan_value *result);
+
+/* Waits for a call and, if it succeeds and `out` is not NULL, shares its future. */
+rchan_status call_await(rchan_future **out, rchan_future *call);

@@ -18,6 +18,40 @@ struct replay {
 
 static struct replay *replays; /* under the core's lock */
 
+static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool gate_is_shut;
+static struct message *held;
+
+void replays_expect(void) { gate_is_shut = true; }
+
+/* What a replayed call may itself be waiting for is let through. */
+bool replays_hold(struct message *call) {
+    if (!gate_is_shut || call->from == process.core.id || call->code == CALL_METHOD ||
+        (call->text && !strcmp(call->text, REPLAY_FUNCTION)))
+        return false;
+    pthread_mutex_lock(&gate);
+    bool holds = gate_is_shut;
+    if (holds)
+        DL_APPEND(held, call);
+    pthread_mutex_unlock(&gate);
+    return holds;
+}
+
+/* It opens only once nothing is held, so that calls still start in order. */
+static void open_gate(void) {
+    for (bool shut = true; shut;) {
+        pthread_mutex_lock(&gate);
+        struct message *calls = held;
+        held = NULL;
+        gate_is_shut = shut = calls;
+        pthread_mutex_unlock(&gate);
+        for (struct message *next = NULL; calls; calls = next) {
+            next = calls->next;
+            functions_start_call(calls);
+        }
+    }
+}
+
 static rchan_status run_replays(const rchan_value *calls, rchan_value **result, void *context) {
     (void)context;
     rchan_status status = RCHAN_OK;
@@ -28,7 +62,10 @@ static rchan_status run_replays(const rchan_value *calls, rchan_value **result, 
         if (!(status = rchan_value_at(calls, i, &function, &args)))
             status = functions_run(function, args, &unused);
     }
-    return status ? status : rchan_pack(result);
+    if (status)
+        return status; /* and the master removes this worker */
+    open_gate();
+    return rchan_pack(result);
 }
 
 __attribute__((constructor)) static void register_replay(void) {
@@ -95,6 +132,16 @@ static rchan_status call_each(struct fan **out, const rchan_everywhere_options *
     return status;
 }
 
+static bool only_died(const struct fan *fan) {
+    bool any = false;
+    for (size_t i = 0; fan && i < fan->count; i++) {
+        if (fan->branches[i].status && fan->branches[i].status != RCHAN_DIED)
+            return false;
+        any = any || fan->branches[i].status;
+    }
+    return any;
+}
+
 rchan_status rchan_everywhere_with(const char *function, const rchan_value *given,
                                    const rchan_everywhere_options *options) {
     static const rchan_everywhere_options defaults;
@@ -114,7 +161,7 @@ rchan_status rchan_everywhere_with(const char *function, const rchan_value *give
                                  : call_each(&fan, options, function, args);
     if (!status)
         status = fan_finish(fan, function, false);
-    if (status && replay)
+    if (status && replay && !only_died(fan))
         forget(replay);
 
     struct saved_error saved;

@@ -56,17 +56,26 @@ static rchan_status report(const struct fan *fan, const char *function, size_t f
                            fan->count, list);
 }
 
+static void cancel_and_await(const struct fan *fan) {
+    rchan_set_cancellable(false);
+    for (size_t i = 0; i < fan->count; i++)
+        rchan_cancel(fan->branches[i].call);
+    for (size_t i = 0; i < fan->count; i++)
+        rchan_wait(fan->branches[i].call, RCHAN_FOREVER);
+    rchan_set_cancellable(true);
+}
+
 rchan_status fan_finish(struct fan *fan, const char *function, bool fetch) {
     size_t failures = 0;
     for (struct branch *branch = fan->branches; branch < fan->branches + fan->count; branch++) {
         if (branch->call)
             note(branch, fetch ? rchan_fetch(branch->call, &branch->result)
                                : rchan_wait(branch->call, RCHAN_FOREVER));
-        if (branch->status == RCHAN_CANCELLED)
-            rchan_cancel(branch->call);
         failures += branch->status != RCHAN_OK;
     }
-    if (failures && rchan_cancelled())
+    if (failures && rchan_cancelled()) {
+        cancel_and_await(fan);
         return cancel_check();
+    }
     return failures ? report(fan, function, failures) : RCHAN_OK;
 }

@@ -17,7 +17,7 @@ enum { NOT_QUIET = -1 };
 static rchan_status survey_all(int64_t *activity, int64_t deadline) {
     RCHAN_AUTO struct roster *roster = NULL;
     int64_t sums[MESSAGE_NUMBERS] = {0};
-    rchan_status status = roster_take(&roster, false);
+    rchan_status status = roster_take(&roster, ROSTER_ALIVE);
     for (size_t i = 0; !status && i < roster->count; i++) {
         MESSAGE_AUTO struct message *reply = NULL;
         status = ask_process(roster->ids[i], (struct message){.type = MESSAGE_SURVEY},

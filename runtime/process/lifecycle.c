@@ -1,6 +1,7 @@
 /* The beginning and the end of the master, and the whole life of a worker's main thread. */
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
+#include "runtime/process/everywhere.h"
 #include "runtime/process/roster.h"
 #include "runtime/process/spawn.h"
 #include "runtime/process/workers.h"
@@ -43,6 +44,8 @@ static void leave_interrupts_to_master(void) {
 static rchan_status serve_until_asked_to_leave(void) {
     struct briefing briefing;
     rchan_status status = spawned_briefing(&briefing);
+    if (!status && briefing.has_replay)
+        replays_expect();
     if (status || (status = process_start(&briefing.credentials, briefing.rank, briefing.node,
                                           briefing.threads, &briefing.master)))
         return status;

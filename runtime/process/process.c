@@ -4,11 +4,12 @@
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
 #include "runtime/core/members.h"
+#include "runtime/process/everywhere.h"
 #include "runtime/process/functions.h"
 
 #include <unistd.h>
 
-enum { BACKLOG_RETRY_MS = 1, CHORES_PATIENCE_MS = 5000 };
+enum { BACKLOG_RETRY_MS = 1, CHORES_PATIENCE_MS = 5000, MOST_ERRANDS = 64 };
 
 struct process process;
 
@@ -68,13 +69,18 @@ static void follow_membership(struct message *message) {
     announce_change();
 }
 
+static void accept_call(struct message *call) {
+    if (!replays_hold(call))
+        functions_start_call(call);
+}
+
 static void act_on(struct message *message) {
     if (process.core.halted)
         message_free(message);
     else if (message->to != process.core.id)
         process.link->send(process.link, message);
     else if (message->type == MESSAGE_CALL)
-        functions_start_call(message);
+        accept_call(message);
     else if (message->type != MESSAGE_COMPLAINT)
         follow_membership(message);
     else if (!pool_submit(&process.chores, print_complaint, message))
@@ -162,6 +168,7 @@ rchan_status process_start(const struct credentials *credentials, int rank, int 
     pthread_mutex_init(&process.link_mutex, NULL);
     pool_init(&process.calls, threads);
     pool_init(&process.chores, 1);
+    pool_init(&process.errands, MOST_ERRANDS);
     if ((status = introduce_and_serve(master)))
         process.link->close(process.link);
     return status;
@@ -179,6 +186,8 @@ void process_stop(void) {
     pthread_mutex_unlock(&process.link_mutex);
     link->close(link);
 
+    pool_await_quiet(&process.errands, deadline_after(CHORES_PATIENCE_MS));
+    pool_stop(&process.errands);
     pool_await_quiet(&process.chores, deadline_after(CHORES_PATIENCE_MS));
     pool_stop(&process.chores);
     pool_stop(&process.calls);
@@ -249,7 +258,7 @@ rchan_status process_lock_for(int id) {
     if (status)
         return status;
     const struct peer *peer = peer_find(&process.core, id);
-    if (!peer || peer->state == PEER_UNANNOUNCED)
+    if (!peer || (peer->state == PEER_UNANNOUNCED && !peer->is_successor))
         return unlock_with(rchan_fail_with(
             RCHAN_NOT_FOUND, "there is no process %d; rchan_workers lists the workers", id));
     return peer->state == PEER_GONE ? unlock_with(process_report(RCHAN_DIED, peer->epitaph))

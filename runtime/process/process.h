@@ -29,6 +29,7 @@ struct process {
 
     struct pool calls;
     struct pool chores; /* users' destructors and complaints, which must not wait behind a call */
+    struct pool errands; /* users' code that serves an object, which must wait behind nothing */
 
     pthread_mutex_t link_mutex; /* taken before the core's lock, never after */
     struct link *link;
@@ -48,7 +49,7 @@ void process_stop(void);
 /* Takes the core's lock, or fails if rchan is not running. */
 rchan_status process_lock(void);
 
-/* The same, and also fails unless that process is alive. */
+/* The same, and also fails unless that process is alive, or is a replacement on its way. */
 rchan_status process_lock_for(int id);
 
 /* Makes the core's outcome this thread's error. `error` may be NULL. */

@@ -8,7 +8,13 @@
 
 static int compare_ids(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
 
-rchan_status roster_take(struct roster **out, bool spoken_to) {
+static bool is_in_scope(const struct peer *peer, enum roster_scope scope) {
+    if (peer->state == PEER_UNANNOUNCED)
+        return peer->is_successor && scope == ROSTER_WITH_SUCCESSORS;
+    return peer->state == PEER_ALIVE && (peer->spoken_to || scope != ROSTER_SPOKEN_TO);
+}
+
+rchan_status roster_take(struct roster **out, enum roster_scope scope) {
     rchan_status status = process_lock();
     if (status)
         return status;
@@ -16,7 +22,7 @@ rchan_status roster_take(struct roster **out, bool spoken_to) {
     struct roster *roster =
         handle_new(HANDLE_PRIVATE, sizeof *roster, table_count(peers) * sizeof(int), NULL);
     TABLE_EACH (struct peer, peer, peers)
-        if (roster && peer->state == PEER_ALIVE && (peer->spoken_to || !spoken_to))
+        if (roster && is_in_scope(peer, scope))
             roster->ids[roster->count++] = peer->id;
     core_unlock(&process.core);
     if (!roster)
@@ -31,7 +37,7 @@ void roster_flush(int timeout_ms) {
     error_save(&saved);
     RCHAN_AUTO struct roster *roster = NULL;
     int64_t deadline = deadline_after(timeout_ms);
-    rchan_status status = roster_take(&roster, true);
+    rchan_status status = roster_take(&roster, ROSTER_SPOKEN_TO);
     for (size_t i = 0; !status && i < roster->count && deadline_remaining_ms(deadline); i++)
         ask_process(roster->ids[i], (struct message){.type = MESSAGE_SURVEY},
                     deadline_remaining_ms(deadline), NULL);
@@ -43,7 +49,7 @@ static size_t list_processes(int *ids, size_t capacity, bool with_master) {
     struct saved_error saved;
     error_save(&saved);
     RCHAN_AUTO struct roster *roster = NULL;
-    bool any = !roster_take(&roster, false) && roster->count > 1;
+    bool any = !roster_take(&roster, ROSTER_WITH_SUCCESSORS) && roster->count > 1;
     error_restore(&saved, RCHAN_OK);
     const int *listed = any ? roster->ids + !with_master : &master;
     size_t count = any ? roster->count - !with_master : 1;
@@ -55,17 +61,6 @@ static size_t list_processes(int *ids, size_t capacity, bool with_master) {
 size_t rchan_workers(int *ids, size_t capacity) { return list_processes(ids, capacity, false); }
 
 size_t rchan_procs(int *ids, size_t capacity) { return list_processes(ids, capacity, true); }
-
-size_t rchan_workers_starting(void) {
-    size_t count = 0;
-    if (!process.started)
-        return count;
-    core_lock(&process.core);
-    TABLE_EACH (struct peer, peer, &process.core.peers)
-        count += peer->is_successor && peer->state == PEER_UNANNOUNCED;
-    core_unlock(&process.core);
-    return count;
-}
 
 int rchan_any_worker(void) {
     static atomic_size_t turn;
@@ -80,6 +75,8 @@ rchan_status rchan_process_describe(int id, rchan_process_info *out) {
         return status;
     RCHAN_AUTO rchan_value *packed = handle_share(peer_find(&process.core, id)->card);
     core_unlock(&process.core);
+    if (!packed)
+        return rchan_fail_with(RCHAN_NOT_FOUND, "worker %d is a replacement, and has yet to join", id);
     struct card card;
     if (!(status = card_unpack(&card, packed)))
         *out = card.info;

@@ -8,8 +8,14 @@ struct roster {
     int ids[]; /* ascending */
 };
 
-/* A counted snapshot. With `spoken_to`, only those that this process has sent something. */
-rchan_status roster_take(struct roster **out, bool spoken_to);
+enum roster_scope {
+    ROSTER_ALIVE,
+    ROSTER_SPOKEN_TO,       /* only those that this process has sent something */
+    ROSTER_WITH_SUCCESSORS, /* also replacements that are on their way */
+};
+
+/* A counted snapshot. */
+rchan_status roster_take(struct roster **out, enum roster_scope scope);
 
 /* For others to hear of a join or a removal. */
 enum { NEWS_PATIENCE_MS = 2000 };

@@ -13,6 +13,7 @@ struct briefing {
     struct credentials credentials;
     int rank, node, threads;
     struct card master;
+    bool has_replay;
 };
 
 struct child {

@@ -10,6 +10,7 @@ struct worker {
     rchan_launch launch;
     struct child child;
     pid_t pid;        /* 0 before it is spawned, and once it is reaped */
+    bool has_replay;
     bool ready;       /* it has joined, and run the replayed calls */
     int false_starts; /* of a successor: those before it that died before they were ready */
     bool asked_to_leave;

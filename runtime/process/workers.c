@@ -39,7 +39,7 @@ static rchan_status enlist(struct recruit *out, const rchan_launch *launch, int 
         free(worker);
         return status ? status : fail_memory();
     }
-    *worker = (struct worker){.id = out->id = id, .rank = rank, .launch = *launch};
+    *worker = (struct worker){.id = out->id = id, .rank = rank, .launch = *launch, .has_replay = out->replay};
     DL_APPEND(workers, worker);
     return RCHAN_OK;
 }
@@ -100,17 +100,16 @@ static void *watch(void *argument) {
         enlist_successor(&successor, worker);
     members_declare_gone(&process.core, worker->id, worker->asked_to_leave, epitaph, successor.id);
     core_unlock(&process.core);
-    if (successor.id)
-        start_successor(&successor);
     spawn_finish(&worker->child);
     worker_delist(worker);
+    if (successor.id)
+        start_successor(&successor);
     return NULL;
 }
 
 static rchan_status spawn_child(struct worker *worker, pid_t *pid) {
     const rchan_launch *launch = &worker->launch;
-    struct briefing briefing = {process.credentials, worker->rank, RCHAN_ANY_NODE, launch->threads,
-                                process.card};
+    struct briefing briefing = {process.credentials, worker->rank, RCHAN_ANY_NODE, launch->threads, process.card, worker->has_replay};
     briefing.credentials.id = worker->id;
     struct cpus cpus;
     if (process.leaving)

@@ -1,6 +1,7 @@
 /* Calls on many workers: everywhere, a parallel for, and pools. */
 #include "tests/support/cluster.h"
 
+#include <signal.h>
 #include <stdio.h>
 
 static int setting;
@@ -11,6 +12,8 @@ REMOTE(set) {
     setting = 10 * setting + digit;
     return RCHAN_OK;
 }
+
+REMOTE(crash) { return raise(SIGKILL); }
 
 REMOTE(get) { return rchan_pack(result, setting); }
 
@@ -81,6 +84,31 @@ TEST(replayed_calls_reach_later_workers_in_order) {
     OK(everywhere_with(&replay, "fail_from", 5));
     EXPECT(RCHAN_FAILED, rchan_addprocs(2, NULL), "fail_from failed on process 5");
     ck_assert_uint_eq(rchan_workers(NULL, 0), 2);
+}
+
+REMOTE(set_up_slowly) {
+    RCHAN_AUTO rchan_channel *gate = NULL;
+    TRY(rchan_unpack(args, &gate));
+    if (rchan_myid() > 2)
+        TRY(rchan_take(gate));
+    return rchan_remotecall_fetch(NULL, rchan_myid(), "set", 6);
+}
+
+TEST(a_replacement_is_a_worker_at_once_but_works_only_when_set_up) {
+    RCHAN_AUTO rchan_value *args = NULL;
+    RCHAN_AUTO rchan_future *early = NULL;
+    start(0);
+    RCHAN_AUTO rchan_channel *gate = channel_on(1, 0);
+    OK(rchan_addprocs(1, &(rchan_launch){.threads = 2, .replace_dead = true}));
+    OK(rchan_pack(&args, gate));
+    OK(rchan_everywhere_with("set_up_slowly", args, &(rchan_everywhere_options){.replay = true}));
+    EXPECT(RCHAN_DIED, rchan_remotecall_fetch(NULL, 2, "crash"), "worker 2");
+    ck_assert_int_eq(rchan_any_worker(), 3);
+    OK(rchan_remotecall(&early, 3, "get"));
+    ck_assert(!is_ready(early));
+    OK(rchan_rmprocs((int[]){2}, 1, 0));
+    OK(rchan_put_within(gate, PATIENCE_MS));
+    ck_assert_int_eq(fetch_int(early), 6);
 }
 
 static void add_or_set(int index, void *context) {
@@ -187,11 +215,11 @@ OWNER_TEST(a_pool_works_anywhere_and_its_worker_is_busy_until_its_call_ends) {
     OK(rchan_cancel(first));
     OK(rchan_pool_take(pool, PATIENCE_MS, &id));
     ck_assert_int_eq(id, 3);
-    EXPECT(RCHAN_INVALID, rchan_pool_put(pool, 2), "has not taken");
+    EXPECT(RCHAN_INVALID, rchan_pool_put(pool, 4), "has not taken");
     OK(rchan_pool_put(pool, 3));
     EXPECT(RCHAN_FAILED, rchan_pool_remotecall_fetch(NULL, pool, "fail", "no luck"), "");
     ck_assert_str_eq(rchan_error(), "fail failed on process 3: no luck");
-    OK(rchan_put(gate));
+    OK(rchan_pool_remotecall_wait(NULL, pool, "put", gate, 1));
 }
 
 OWNER_TEST(a_pool_drops_the_dead_and_takes_back_what_they_borrowed) {

@@ -74,7 +74,7 @@ TEST_EACH(results_keep_the_order_of_the_items, workers, 2, 3 * _i) {
         ck_assert_uint_eq(seen, counts[i]);
     }
     ck_assert_uint_eq(owned_by(1), 0);
-    map_with(RCHAN_NOT_FOUND, "no function", "nonesuch", 0, (rchan_pmap_options){0});
+    map_with(RCHAN_NOT_FOUND, "no function", "nonesuch", 0, (rchan_pmap_options){.retries = 1});
 }
 
 TEST(k_retries_make_k_plus_one_attempts) {
@@ -177,4 +177,35 @@ OWNER_TEST(a_map_in_a_call_can_be_cancelled) {
     OK(rchan_put_within(gate, PATIENCE_MS));
     OK(rchan_cancel(map));
     EXPECT(RCHAN_CANCELLED, rchan_wait(map, PATIENCE_MS), "map_takes was cancelled");
+}
+
+static rchan_status ask_the_pool(const rchan_pmap_failure *failure, rchan_value **result, void *pool) {
+    return rchan_pool_remotecall_fetch(result, pool, "echo", failure->index);
+}
+
+TEST(a_callback_can_use_the_map_s_only_worker) {
+    RCHAN_AUTO rchan_pool *pool = NULL;
+    RCHAN_AUTO rchan_value *items = list_to(4);
+    RCHAN_AUTO rchan_value *results = NULL;
+    start(1);
+    OK(rchan_pool_new(&pool, NULL));
+    OK(rchan_pmap(&results, "fail", items, &(rchan_pmap_options){.pool = pool, .on_error = ask_the_pool, .context = pool}));
+    expect_json(results, "[0, 1, 2, 3]");
+}
+
+static void map_or_shut_down(int index, void *gate) {
+    RCHAN_AUTO rchan_value *items = NULL;
+    OK(rchan_pack(&items, (rchan_channel *)gate, (rchan_channel *)gate));
+    if (index) {
+        EXPECT(RCHAN_INVALID, rchan_pmap(NULL, "take", items, &(rchan_pmap_options){.on_error = stand_in}), "shut");
+        return;
+    }
+    OK(rchan_put_within(gate, PATIENCE_MS));
+    OK(rchan_shutdown());
+}
+
+TEST(shutdown_is_not_taken_for_deaths) {
+    start(1);
+    RCHAN_AUTO rchan_channel *gate = channel_on(1, 0);
+    in_threads(2, map_or_shut_down, gate);
 }

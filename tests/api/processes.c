@@ -117,7 +117,7 @@ TEST(a_watch_sees_a_dead_worker_replaced) {
     expect_notice(log, "left", 5, "removed");
     rchan_release(watch);
     kill_worker(2);
-    ck_assert(!is_ready(log) && rchan_workers_starting() == 0);
+    ck_assert(!is_ready(log));
     expect_workers((int[]){1}, 1);
 }
 
