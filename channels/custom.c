@@ -236,8 +236,12 @@ rchan_status rchan_custom_channel_new_items(rchan_channel **out, int owner, cons
     if (!type)
         return fail_null("the type's name");
     RCHAN_AUTO const char *name = text_format(TYPE_PREFIX "%s", type);
-    rchan_status status = name ? rchan_remotecall_fetch_items(RCHAN_OUT(out), owner, name, items, count) : fail_memory();
+    rchan_status status =
+        name ? rchan_remotecall_fetch_items(RCHAN_OUT(out), owner, name, items, count)
+             : fail_memory();
     if (status == RCHAN_NOT_FOUND && strstr(rchan_error(), name))
-        rchan_fail("process %d has no channel type \"%s\"; call rchan_register_channel_type before rchan_init", owner, type);
+        rchan_fail("process %d has no channel type \"%s\"; call rchan_register_channel_type before "
+                   "rchan_init",
+                   owner, type);
     return status;
 }

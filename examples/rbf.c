@@ -50,11 +50,14 @@ static rchan_shared_array *fill_in_parallel(const rchan_array *points, int64_t n
     int64_t blocks = (int64_t)BLOCKS_PER_WORKER * count;
     for (int64_t block = 0; block < blocks; block++)
         check(rchan_put(jobs, n * block / blocks, n * (block + 1) / blocks));
-    check(rchan_close(jobs, NULL));
     rchan_workers(workers, count);
-    for (int i = 0; i < count; i++)
-        check(rchan_remote_do(workers[i], "fill_blocks", jobs, matrix, points));
+    for (int i = 0; i < count; i++) {
+        RCHAN_AUTO rchan_future *call = NULL;
+        check(rchan_remotecall(&call, workers[i], "fill_blocks", jobs, matrix, points));
+        check(rchan_bind(jobs, &call, 1)); /* so that the join hears of a failure */
+    }
     check(rchan_join(jobs, RCHAN_FOREVER));
+    check(rchan_close(jobs, NULL));
     return matrix;
 }
 

@@ -119,7 +119,10 @@ void ledger_fail(struct ledger *ledger, rchan_pmap_failure failure) {
         int delay = delays ? delays[failure.attempts - 1] : 0;
         if (failure.status == RCHAN_DIED && delay < PAUSE_AFTER_DEATH_MS)
             delay = PAUSE_AFTER_DEATH_MS;
-        ledger_put_back(ledger, (struct lot){.first = failure.index, .count = 1, .attempts = failure.attempts, .due = deadline_after(delay)});
+        ledger_put_back(ledger, (struct lot){.first = failure.index,
+                                             .count = 1,
+                                             .attempts = failure.attempts,
+                                             .due = deadline_after(delay)});
         return;
     }
     rchan_status status = hand_to_handler(ledger, &failure);

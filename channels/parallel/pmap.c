@@ -189,13 +189,16 @@ static struct question *await_answer(struct map *map, int64_t due, bool cancella
     struct core *core = &process.core;
     if (!map->is_taking && !deadline_remaining_ms(due)) {
         map->is_taking = true;
-        ask(map, &map->take, addressed((struct message){.code = POOL_TAKE}, (const struct reference *)map->pool));
+        ask(map, &map->take,
+            addressed((struct message){.code = POOL_TAKE}, (const struct reference *)map->pool));
     }
     int64_t look_up = deadline_after(SHUTDOWN_CHECK_MS);
     core_lock(core);
     if (map->is_taking && (map->ledger.status || map->finished))
         request_cancel(core, &map->take.request);
-    int64_t deadline = map->is_taking || due == DEADLINE_NEVER ? DEADLINE_NEVER : due < look_up ? due : look_up;
+    int64_t deadline = map->is_taking || due == DEADLINE_NEVER ? DEADLINE_NEVER
+                       : due < look_up                         ? due
+                                                               : look_up;
     struct question *answered = sleeper_wait(&map->sleeper, deadline, cancellable);
     core_unlock(core);
     check_running(map);

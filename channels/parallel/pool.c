@@ -140,7 +140,9 @@ rchan_status rchan_pool_remotecall_items(rchan_future **out, rchan_pool *pool, c
     return out ? start_call(out, pool, function, items, count) : fail_null("out");
 }
 
-rchan_status rchan_pool_remotecall_wait_items(rchan_future **out, rchan_pool *pool, const char *function, const rchan_item *items, size_t count) {
+rchan_status rchan_pool_remotecall_wait_items(rchan_future **out, rchan_pool *pool,
+                                              const char *function, const rchan_item *items,
+                                              size_t count) {
     RCHAN_AUTO rchan_future *call = NULL;
     rchan_status status = start_call(&call, pool, function, items, count);
     return status ? status : call_await(out, call);
@@ -214,7 +216,8 @@ rchan_status rchan_pool_workers(rchan_pool *pool, int *ids, size_t capacity, siz
 rchan_status rchan_pool_take(rchan_pool *pool, int timeout_ms, int *id) {
     MESSAGE_AUTO struct message *loan = NULL;
     rchan_status status =
-        id ? ask_pool(pool, (struct message){.code = POOL_TAKE, .numbers = {true}}, timeout_ms, &loan)
+        id ? ask_pool(pool, (struct message){.code = POOL_TAKE, .numbers = {true}}, timeout_ms,
+                      &loan)
            : fail_null("id");
     if (!status)
         *id = (int)loan->numbers[LOAN_WORKER];

@@ -70,7 +70,10 @@ static void settle(struct core *core, struct object *object) {
         taker->numbers[LOAN_TICKET] = member->ticket;
         taker->numbers[LOAN_IS_KEPT] = member->keeper != NULL;
         taker->numbers[LOAN_MEMBERS] = (int64_t)roll->count;
-        reply_value(core, taker, !member->ticket ? NULL : member->keeper ? member->keeper : roll->state);
+        reply_value(core, taker,
+                    !member->ticket  ? NULL
+                    : member->keeper ? member->keeper
+                                     : roll->state);
     }
     while (!roll->members && object->lines[LINE_TAKERS])
         reply_failure(core, object_unpark(object, LINE_TAKERS, object->lines[LINE_TAKERS]),

@@ -41,6 +41,10 @@ int64_t rchan_shared_array_length(const rchan_shared_array *array) {
     return label_of(array)->length;
 }
 
+size_t rchan_shared_array_nbytes(const rchan_shared_array *array) {
+    return label_of(array)->length * label_of(array)->dtype.size;
+}
+
 size_t rchan_shared_array_procs(const rchan_shared_array *array, int *ids, size_t capacity) {
     const struct label *label = label_of(array);
     for (size_t i = 0; ids && i < capacity && i < (size_t)label->member_count; i++)
@@ -81,6 +85,7 @@ rchan_status rchan_shared_array_locate(rchan_shared_array *array, rchan_range el
                                " are not a range within the array's 0:%" PRId64,
                                elements.first, elements.end, label->length);
     size_t size = label->dtype.size;
-    return pages_locate(data + elements.first * size, (elements.end - elements.first) * size, bytes,
-                        nodes);
+    const rchan_segment *segment = segment_of(array);
+    return pages_locate(segment->descriptor, segment->facts.offset + elements.first * size,
+                        (elements.end - elements.first) * size, bytes, nodes);
 }

@@ -11,29 +11,49 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define JOIN_FUNCTION "rchan.shared_array.join"
 
-/* Taking every page now makes too little memory an error here, and not a signal later. A page that
- * two members share belongs to the one in whose share it starts. */
-static rchan_status take_pages(rchan_shared_array *array) {
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+enum { STEP_BYTES = 32 << 20 };
+
+/* The kernel kills a process rather than refuse it a page, so this looks before each step: another
+ * program may be taking memory too. */
+static rchan_status take_step(rchan_segment *segment, size_t offset, size_t size, int ways) {
+    void *data = NULL;
+    int error = size >= STEP_BYTES && rchan_memory_available() < 4 * size ? ENOMEM : 0;
+    rchan_status status = error ? RCHAN_OK : segment_populate(segment, offset, size, ways);
+    while (!status && !error && fallocate(segment->descriptor, 0, (off_t)offset, (off_t)size))
+        error = errno == EINTR ? 0 : errno;
+    if (error)
+        return rchan_fail_with(RCHAN_NO_MEMORY,
+                               "process %d cannot get its part of the shared array: %s",
+                               rchan_myid(), strerror(error));
+    if (!status && !(status = rchan_segment_map(segment, &data)))
+        madvise((char *)data + offset, size,
+                MADV_POPULATE_WRITE); /* so that they count as touched */
+    return status;
+}
+
+/* A huge page that two members share belongs to the one in whose share it starts. */
+static rchan_status take_pages(rchan_shared_array *array, int ways) {
     rchan_segment *segment = segment_of(array);
     rchan_range own = rchan_localindices(array);
     size_t size = ((const struct label *)segment->label)->dtype.size;
     size_t first = (own.first * size + HUGE_PAGE_BYTES - 1) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
     size_t end = (own.end * size + HUGE_PAGE_BYTES - 1) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
-    end = end < segment->facts.size ? end : segment->facts.size;
-    rchan_status status =
-        first < end ? rchan_segment_populate(segment, first, end - first) : RCHAN_OK;
-    while (!status && first < end &&
-           fallocate(segment->descriptor, 0, (off_t)first, (off_t)(end - first)))
-        if (errno != EINTR)
-            return rchan_fail_with(RCHAN_NO_MEMORY,
-                                   "process %d cannot get its part of the shared array: %s",
-                                   rchan_myid(), strerror(errno));
+    end = MIN(end, segment->facts.size);
+    rchan_status status = RCHAN_OK;
+    for (size_t at = first; !status && at < end; at += STEP_BYTES)
+        status = take_step(segment, at, MIN(end - at, STEP_BYTES), ways);
     return status;
 }
 
@@ -43,10 +63,10 @@ static rchan_status join(const rchan_value *args, rchan_value **result, void *co
     RCHAN_AUTO const char *init = NULL;
     RCHAN_AUTO rchan_value *init_args = NULL;
     RCHAN_AUTO rchan_value *unused = NULL;
-    bool takes_pages = false;
-    rchan_status status = rchan_unpack(args, &array, &takes_pages, &init, &init_args);
-    if (!status && takes_pages)
-        status = take_pages(array);
+    int ways = 0; /* 0 if there are no pages to take */
+    rchan_status status = rchan_unpack(args, &array, &ways, &init, &init_args);
+    if (!status && ways)
+        status = take_pages(array, ways);
     if (!status && *init)
         status = functions_run(init, init_args, &unused);
     return status ? status : rchan_pack(result);
@@ -65,11 +85,11 @@ static rchan_status call_members(rchan_shared_array *array,
     RCHAN_AUTO rchan_value *init_args = NULL;
     RCHAN_AUTO rchan_value *args = NULL;
     RCHAN_AUTO struct fan *fan = NULL;
-    rchan_status status = options->init_args ? rchan_pack(&init_args, array, options->init_args)
-                                             : rchan_pack(&init_args, array);
+    rchan_status status = options->init_arg ? rchan_pack(&init_args, array, options->init_arg)
+                                            : rchan_pack(&init_args, array);
     if (status ||
-        (status = rchan_pack(&args, array, takes_pages, options->init ? options->init : "",
-                             init_args)) ||
+        (status = rchan_pack(&args, array, takes_pages ? pages_ways(options->pages) : 0,
+                             options->init ? options->init : "", init_args)) ||
         (status = fan_new(&fan, label->member_count)))
         return status;
     for (int i = 0; i < label->member_count; i++)
@@ -160,6 +180,10 @@ static rchan_status check_options(const rchan_shared_array_options *options,
                                "the policy for pages is unknown, or is given for a file");
     if (!options->file && (options->offset || options->read_only))
         return rchan_fail_with(RCHAN_INVALID, "`offset` and `read_only` need a file");
+    if ((options->init_arg && !options->init) ||
+        (options->node && options->pages != RCHAN_PAGES_BOUND))
+        return rchan_fail_with(RCHAN_INVALID,
+                               "`init_arg` needs `init`, and `node` needs RCHAN_PAGES_BOUND");
     if (options->offset % alignment_of(type))
         return rchan_fail_with(RCHAN_INVALID,
                                "the offset %zu is not a multiple of %zu, as %s needs",
@@ -215,6 +239,10 @@ rchan_status rchan_shared_array_new(rchan_shared_array **out, const char *dtype,
     label->length = (int64_t)length;
     for (; label->ndim < ndim; label->ndim++)
         label->numbers[label->ndim] = shape[label->ndim];
-    status = choose_members(label, options);
-    return error_restore(&saved, status ? status : make(out, label, size, options));
+    if ((status = choose_members(label, options)))
+        return status;
+    bool makes_file = options->file && lstat(options->file, &(struct stat){0}) && errno == ENOENT;
+    if ((status = make(out, label, size, options)) && makes_file)
+        unlink(options->file);
+    return error_restore(&saved, status);
 }

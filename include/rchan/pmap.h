@@ -51,7 +51,8 @@ typedef struct rchan_pmap_options {
 
 /* Calls the function once for each item of the list, with that item as its arguments, and waits.
  * `out` gets the list of results, and may be NULL. A failure names its item, and waits for the
- * batches that are under way; a cancelled call does not. RCHAN_NOT_FOUND for an unknown function. */
+ * batches that are under way; a cancelled call does not. RCHAN_NOT_FOUND for an unknown function.
+ */
 rchan_status rchan_pmap(rchan_value **out, const char *function, const rchan_value *list,
                         const rchan_pmap_options *options);
 

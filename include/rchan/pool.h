@@ -40,14 +40,17 @@ rchan_status rchan_pool_put(rchan_pool *pool, int id);
     rchan_pool_remotecall_items(out, pool, RCHAN_ITEMS_(__VA_ARGS__))
 #define rchan_pool_remotecall_fetch(one_out, pool, ...) \
     rchan_pool_remotecall_fetch_items(RCHAN_ONE_OUT_(one_out), pool, RCHAN_ITEMS_(__VA_ARGS__))
-#define rchan_pool_remotecall_wait(out, pool, ...) rchan_pool_remotecall_wait_items(out, pool, RCHAN_ITEMS_(__VA_ARGS__))
+#define rchan_pool_remotecall_wait(out, pool, ...) \
+    rchan_pool_remotecall_wait_items(out, pool, RCHAN_ITEMS_(__VA_ARGS__))
 #define rchan_pool_remote_do(pool, ...) rchan_pool_remote_do_items(pool, RCHAN_ITEMS_(__VA_ARGS__))
 rchan_status rchan_pool_remotecall_items(rchan_future **out, rchan_pool *pool, const char *function,
                                          const rchan_item *items, size_t count);
 rchan_status rchan_pool_remotecall_fetch_items(rchan_out out, rchan_pool *pool,
                                                const char *function, const rchan_item *items,
                                                size_t count);
-rchan_status rchan_pool_remotecall_wait_items(rchan_future **out, rchan_pool *pool, const char *function, const rchan_item *items, size_t count);
+rchan_status rchan_pool_remotecall_wait_items(rchan_future **out, rchan_pool *pool,
+                                              const char *function, const rchan_item *items,
+                                              size_t count);
 rchan_status rchan_pool_remote_do_items(rchan_pool *pool, const char *function,
                                         const rchan_item *items, size_t count);
 

@@ -34,8 +34,8 @@ typedef struct rchan_watch rchan_watch;
 rchan_status rchan_init(int argc, char **argv);
 
 /* Ends the workers, whatever they are doing, and frees this process's objects. Calls that are
- * blocked give RCHAN_DIED or RCHAN_INVALID, and later ones that need a process RCHAN_INVALID. It also happens at exit. Master
- * only. */
+ * blocked give RCHAN_DIED or RCHAN_INVALID, and later ones that need a process RCHAN_INVALID. It
+ * also happens at exit. Master only. */
 rchan_status rchan_shutdown(void);
 
 /* Starts workers on this host, and waits until every process knows them. It adds all or none:

@@ -23,10 +23,10 @@ typedef struct rchan_shared_array_options {
     const int *ids; /* the members, in order; default the workers on this host */
     size_t count;
 
-    /* A function that runs on each member. Its arguments are the array or, if there are
-     * `init_args`, the array and those. */
+    /* A function that runs on each member. Its argument is the array, followed by `init_arg` if
+     * there is one. */
     const char *init;
-    const rchan_value *init_args;
+    const rchan_value *init_arg;
 
     /* The array is this file's bytes from `offset`, a multiple of the element's alignment. The file
      * is made or lengthened if it must be, unless it is read-only. It must not shrink meanwhile. */
@@ -38,9 +38,11 @@ typedef struct rchan_shared_array_options {
     int node;          /* for RCHAN_PAGES_BOUND */
 } rchan_shared_array_options;
 
-/* A zeroed array, unless it is a file's. It waits for the members to run `init`, and to take their
- * pages if it has 2 MiB or more. RCHAN_NO_MEMORY if it does not fit, RCHAN_INVALID for a member on
- * another host, RCHAN_NOT_FOUND for an unknown one, RCHAN_FAILED if `init` fails, RCHAN_IO. */
+/* A zeroed array, unless it is a file's. With `init`, or to take the pages of 2 MiB or more, it
+ * makes a call on each member and waits, so also for any call that is ahead of that one.
+ * RCHAN_NO_MEMORY or RCHAN_LIMIT if it is too large; RCHAN_INVALID for a member on another host;
+ * RCHAN_NOT_FOUND for an unknown member, function, file or node; RCHAN_FAILED if `init` fails;
+ * RCHAN_IO for the file; RCHAN_UNSUPPORTED if the policy cannot be set. */
 rchan_status rchan_shared_array_new(rchan_shared_array **out, const char *dtype, int ndim,
                                     const int64_t *shape,
                                     const rchan_shared_array_options *options);
@@ -54,6 +56,7 @@ const char *rchan_shared_array_dtype(const rchan_shared_array *array);
 int rchan_shared_array_ndim(const rchan_shared_array *array);
 const int64_t *rchan_shared_array_shape(const rchan_shared_array *array);
 int64_t rchan_shared_array_length(const rchan_shared_array *array); /* in elements */
+size_t rchan_shared_array_nbytes(const rchan_shared_array *array);
 
 /* Stores up to `capacity` members, in order, and returns how many there are. */
 size_t rchan_shared_array_procs(const rchan_shared_array *array, int *ids, size_t capacity);

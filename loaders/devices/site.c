@@ -62,13 +62,14 @@ rchan_status site_enter(struct site site) {
     return site_check(site, "be used", site.gpu ? site.gpu->use(site.device) : NULL);
 }
 
-void site_move_near(struct site site) {
+int site_node(struct site site) {
     const rchan_topology *topology = NULL;
     char address[sizeof topology->gpus->pci_address];
     if (!site.gpu || site.gpu->pci_address(address, sizeof address, site.device) ||
         rchan_topology_get(&topology))
-        return;
+        return RCHAN_ANY_NODE;
     for (const rchan_gpu *gpu = topology->gpus; gpu < topology->gpus + topology->gpu_count; gpu++)
         if (!strcasecmp(gpu->pci_address, address))
-            rchan_run_on_node(gpu->node);
+            return gpu->node;
+    return RCHAN_ANY_NODE;
 }

@@ -19,7 +19,5 @@ rchan_status site_check(struct site site, const char *action, const char *proble
 /* Makes the site's GPU, if it has one, this thread's. */
 rchan_status site_enter(struct site site);
 
-/* Keeps this thread on the memory node that the site's GPU is near, where that is known and
- * allowed, so that its reading threads and pinned buffers are there too. rchan_run_on_node undoes
- * it. */
-void site_move_near(struct site site);
+/* The memory node that the site's GPU is near, or RCHAN_ANY_NODE. */
+int site_node(struct site site);

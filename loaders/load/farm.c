@@ -17,7 +17,8 @@ static struct hand *find_hand(const struct farm *farm, int worker) {
 static rchan_status list_new_workers(struct farm *farm) {
     size_t capacity = rchan_workers(NULL, 0);
     FREE_AUTO int *ids = calloc(capacity, sizeof *ids);
-    struct hand *hands = ids ? reallocarray(farm->hands, farm->hand_count + capacity, sizeof *hands) : NULL;
+    struct hand *hands =
+        ids ? reallocarray(farm->hands, farm->hand_count + capacity, sizeof *hands) : NULL;
     if (!hands)
         return fail_allocation();
     farm->hands = hands;
@@ -39,8 +40,10 @@ rchan_status farm_open(struct farm *farm) {
 
 static rchan_status set_to_work(struct farm *farm, size_t first) {
     rchan_status status = RCHAN_OK;
-    for (struct hand *hand = farm->hands + first; !status && hand < farm->hands + farm->hand_count; hand++) {
-        status = worker_start(&hand->call, hand->id, farm->job, farm->array, farm->jobs, farm->results);
+    for (struct hand *hand = farm->hands + first; !status && hand < farm->hands + farm->hand_count;
+         hand++) {
+        status =
+            worker_start(&hand->call, hand->id, farm->job, farm->array, farm->jobs, farm->results);
         farm->living += !status;
         if (status == RCHAN_DIED)
             status = farm_lose(farm, hand->id, rchan_error());
@@ -136,7 +139,9 @@ static rchan_status check_hope(const struct farm *farm) {
     if (rchan_join(farm->jobs, 0) == RCHAN_FAILED)
         return rchan_fail("a tile ends each worker that reads it (%s); in the jobs channel, %s",
                           farm->epitaph, rchan_error());
-    return farm->living ? RCHAN_OK : rchan_fail_with(RCHAN_DIED, "no worker is left to load: %s", farm->epitaph);
+    return farm->living
+               ? RCHAN_OK
+               : rchan_fail_with(RCHAN_DIED, "no worker is left to load: %s", farm->epitaph);
 }
 
 rchan_status farm_collect(struct farm *farm) {

@@ -24,6 +24,19 @@ static void shift_clear(const struct shift *shift) {
     rchan_run_on_node(RCHAN_ANY_NODE);
 }
 
+/* A pinned worker cannot move to its GPU, so it takes one of its own node's if there is any. */
+static int choose_gpu(const struct gpu_driver *driver, int gpus, const rchan_process_info *own) {
+    const rchan_topology *topology = NULL;
+    int near[gpus];
+    int count = 0;
+    for (int device = 0; own->node != RCHAN_ANY_NODE && device < gpus; device++)
+        if (site_node((struct site){driver, device}) == own->node)
+            near[count++] = device;
+    if (!count || rchan_topology_get(&topology))
+        return own->rank % gpus;
+    return near[own->rank / topology->node_count % count];
+}
+
 static rchan_status choose_site(struct site *site, int gpus) {
     rchan_process_info own;
     int visible = 0;
@@ -32,8 +45,9 @@ static rchan_status choose_site(struct site *site, int gpus) {
     rchan_status status = gpus_find(&site->gpu, &visible);
     if (status || (status = rchan_process_describe(rchan_myid(), &own)))
         return status;
-    site->device = own.rank % MIN(gpus, visible);
-    site_move_near(*site);
+    site->device = choose_gpu(site->gpu, MIN(gpus, visible), &own);
+    rchan_run_on_node(
+        site_node(*site)); /* if it may, and so its threads and buffers are there too */
     return site_enter(*site);
 }
 

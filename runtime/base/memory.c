@@ -95,3 +95,12 @@ size_t rchan_memory_available(void) {
     }
     return available;
 }
+
+size_t memory_available_on(int system_node) {
+    char folder[64];
+    snprintf(folder, sizeof folder, "/sys/devices/system/node/node%d", system_node);
+    size_t unused = read_number(folder, "meminfo", "MemFree:", SIZE_MAX);
+    size_t cache = read_number(folder, "meminfo", "Active(file):", 0) +
+                   read_number(folder, "meminfo", "Inactive(file):", 0);
+    return unused == SIZE_MAX ? unused : (unused + cache) * 1024;
+}

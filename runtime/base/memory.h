@@ -6,6 +6,9 @@
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 
+/* As rchan_memory_available, on one of the system's nodes. SIZE_MAX if it is not known. */
+size_t memory_available_on(int system_node);
+
 /* Maps a descriptor's content, shared, or with -1 fresh private memory. The mapping starts on a
  * huge page and goes back with munmap. NULL when it cannot be had. */
 void *memory_map(size_t size, int descriptor, size_t offset, bool writable);

@@ -28,5 +28,8 @@ int cpus_enter(const struct cpus *cpus, struct cpus *before);
 /* Sets the policy of shared memory, for every process that touches it. */
 rchan_status pages_place(void *data, size_t size, rchan_pages policy, int node);
 
-/* Stores how many of these bytes are on each of the first `nodes` nodes. */
-rchan_status pages_locate(const char *data, size_t size, size_t *bytes, int nodes);
+/* How many nodes a policy spreads the pages over. */
+int pages_ways(rchan_pages policy);
+
+/* Stores how many of these bytes of a file are on each of the first `nodes` nodes. */
+rchan_status pages_locate(int descriptor, size_t offset, size_t size, size_t *bytes, int nodes);

@@ -28,7 +28,7 @@ struct process {
     atomic_bool exiting_aside; /* a thread other than main has called exit */
 
     struct pool calls;
-    struct pool chores; /* users' destructors and complaints, which must not wait behind a call */
+    struct pool chores;  /* users' destructors and complaints, which must not wait behind a call */
     struct pool errands; /* users' code that serves an object, which must wait behind nothing */
 
     pthread_mutex_t link_mutex; /* taken before the core's lock, never after */

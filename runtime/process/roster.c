@@ -76,7 +76,8 @@ rchan_status rchan_process_describe(int id, rchan_process_info *out) {
     RCHAN_AUTO rchan_value *packed = handle_share(peer_find(&process.core, id)->card);
     core_unlock(&process.core);
     if (!packed)
-        return rchan_fail_with(RCHAN_NOT_FOUND, "worker %d is a replacement, and has yet to join", id);
+        return rchan_fail_with(RCHAN_NOT_FOUND, "worker %d is a replacement, and has yet to join",
+                               id);
     struct card card;
     if (!(status = card_unpack(&card, packed)))
         *out = card.info;

@@ -9,7 +9,7 @@ struct worker {
     int id, rank;
     rchan_launch launch;
     struct child child;
-    pid_t pid;        /* 0 before it is spawned, and once it is reaped */
+    pid_t pid; /* 0 before it is spawned, and once it is reaped */
     bool has_replay;
     bool ready;       /* it has joined, and run the replayed calls */
     int false_starts; /* of a successor: those before it that died before they were ready */

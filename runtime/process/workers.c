@@ -39,7 +39,8 @@ static rchan_status enlist(struct recruit *out, const rchan_launch *launch, int 
         free(worker);
         return status ? status : fail_memory();
     }
-    *worker = (struct worker){.id = out->id = id, .rank = rank, .launch = *launch, .has_replay = out->replay};
+    *worker = (struct worker){
+        .id = out->id = id, .rank = rank, .launch = *launch, .has_replay = out->replay};
     DL_APPEND(workers, worker);
     return RCHAN_OK;
 }
@@ -109,7 +110,8 @@ static void *watch(void *argument) {
 
 static rchan_status spawn_child(struct worker *worker, pid_t *pid) {
     const rchan_launch *launch = &worker->launch;
-    struct briefing briefing = {process.credentials, worker->rank, RCHAN_ANY_NODE, launch->threads, process.card, worker->has_replay};
+    struct briefing briefing = {process.credentials, worker->rank, RCHAN_ANY_NODE,
+                                launch->threads,     process.card, worker->has_replay};
     briefing.credentials.id = worker->id;
     struct cpus cpus;
     if (process.leaving)

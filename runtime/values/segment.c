@@ -152,9 +152,20 @@ size_t rchan_segment_size(const rchan_segment *segment) {
     return segment ? segment->facts.size : 0;
 }
 
-/* MADV_COLLAPSE works even where huge shared pages are turned off, but wants one page to start
- * from. */
+/* A huge page comes from the node of its seed, and small pages are interleaved by their number. So
+ * the first pages would all be one node's, and this picks one of each node in turn. */
+static size_t seed_of(size_t huge_page, size_t ways) {
+    size_t page = sysconf(_SC_PAGESIZE);
+    size_t first = huge_page * (HUGE_PAGE_BYTES / page);
+    return (first + (huge_page + ways - first % ways) % ways) * page;
+}
+
 rchan_status rchan_segment_populate(rchan_segment *segment, size_t offset, size_t size) {
+    return segment_populate(segment, offset, size, 1);
+}
+
+/* MADV_COLLAPSE works even where huge shared pages are turned off, but wants a page as its seed. */
+rchan_status segment_populate(rchan_segment *segment, size_t offset, size_t size, int ways) {
     void *data = NULL;
     rchan_status status = rchan_segment_map(segment, &data);
     if (status)
@@ -164,7 +175,7 @@ rchan_status rchan_segment_populate(rchan_segment *segment, size_t offset, size_
                                offset, segment->facts.size);
     size_t at = offset - offset % HUGE_PAGE_BYTES;
     for (; at < offset + size && at + HUGE_PAGE_BYTES <= segment->facts.size; at += HUGE_PAGE_BYTES)
-        if (!fallocate(segment->descriptor, 0, (off_t)at, 1))
+        if (!fallocate(segment->descriptor, 0, (off_t)seed_of(at / HUGE_PAGE_BYTES, ways), 1))
             madvise((char *)data + at, HUGE_PAGE_BYTES, MADV_COLLAPSE);
     return RCHAN_OK;
 }

@@ -38,3 +38,6 @@ rchan_status segment_memory(int *out, size_t size);
 /* Takes the descriptor. An id of zero asks for a new one. NULL when out of memory. */
 rchan_segment *segment_adopt(rchan_kind kind, struct segment_facts facts, const void *label,
                              int descriptor);
+
+/* As rchan_segment_populate, for memory whose policy interleaves it over this many nodes. */
+rchan_status segment_populate(rchan_segment *segment, size_t offset, size_t size, int ways);

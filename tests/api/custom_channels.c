@@ -131,7 +131,8 @@ OWNER_TEST(timeouts_and_failures_move_nothing) {
     ck_assert(item == 300 && !is_ready(slots));
     EXPECT(RCHAN_UNSUPPORTED, rchan_join(slots, 0), "custom channel");
     EXPECT(RCHAN_INVALID, rchan_wait_key(ordinary, 1, 0), "only a custom channel");
-    EXPECT(RCHAN_NOT_FOUND, rchan_custom_channel_new(&slots, owner, "nonesuch"), "no channel type \"nonesuch\"");
+    EXPECT(RCHAN_NOT_FOUND, rchan_custom_channel_new(&slots, owner, "nonesuch"),
+           "no channel type \"nonesuch\"");
     EXPECT(RCHAN_FAILED, rchan_custom_channel_new(&slots, owner, "slots", 1), "not a channel");
 }
 

@@ -179,7 +179,8 @@ OWNER_TEST(a_map_in_a_call_can_be_cancelled) {
     EXPECT(RCHAN_CANCELLED, rchan_wait(map, PATIENCE_MS), "map_takes was cancelled");
 }
 
-static rchan_status ask_the_pool(const rchan_pmap_failure *failure, rchan_value **result, void *pool) {
+static rchan_status ask_the_pool(const rchan_pmap_failure *failure, rchan_value **result,
+                                 void *pool) {
     return rchan_pool_remotecall_fetch(result, pool, "echo", failure->index);
 }
 
@@ -189,7 +190,8 @@ TEST(a_callback_can_use_the_map_s_only_worker) {
     RCHAN_AUTO rchan_value *results = NULL;
     start(1);
     OK(rchan_pool_new(&pool, NULL));
-    OK(rchan_pmap(&results, "fail", items, &(rchan_pmap_options){.pool = pool, .on_error = ask_the_pool, .context = pool}));
+    OK(rchan_pmap(&results, "fail", items,
+                  &(rchan_pmap_options){.pool = pool, .on_error = ask_the_pool, .context = pool}));
     expect_json(results, "[0, 1, 2, 3]");
 }
 
@@ -197,7 +199,9 @@ static void map_or_shut_down(int index, void *gate) {
     RCHAN_AUTO rchan_value *items = NULL;
     OK(rchan_pack(&items, (rchan_channel *)gate, (rchan_channel *)gate));
     if (index) {
-        EXPECT(RCHAN_INVALID, rchan_pmap(NULL, "take", items, &(rchan_pmap_options){.on_error = stand_in}), "shut");
+        EXPECT(RCHAN_INVALID,
+               rchan_pmap(NULL, "take", items, &(rchan_pmap_options){.on_error = stand_in}),
+               "shut");
         return;
     }
     OK(rchan_put_within(gate, PATIENCE_MS));

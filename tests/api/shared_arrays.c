@@ -68,14 +68,14 @@ TEST(a_large_array_is_zero_and_has_all_its_pages) {
     size_t total = 0;
     start(3);
     OK(rchan_shared_array_new(&array, "uint8", 1, (int64_t[]){LENGTH}, NULL));
+    OK(rchan_shared_array_locate(array, (rchan_range){5, LENGTH}, bytes, NODES));
+    for (int node = 0; node < NODES; node++)
+        total += bytes[node];
+    ck_assert_uint_eq(total, rchan_shared_array_nbytes(array) - 5);
     const char *data = rchan_sdata(array);
     ck_assert(!data[0] && !memcmp(data, data + 1, LENGTH - 1));
     expect_place(4, array, "[2, 2333335]");
     ck_assert(data[LENGTH - 1] == '4' && !data[0]);
-    OK(rchan_shared_array_locate(array, (rchan_range){5, LENGTH}, bytes, NODES));
-    for (int node = 0; node < NODES; node++)
-        total += bytes[node];
-    ck_assert_uint_eq(total, LENGTH - 5);
 
     rchan_shared_array_options bound = {.pages = RCHAN_PAGES_BOUND};
     OK(rchan_shared_array_new(&untouched, "float64", 1, (int64_t[]){100000}, &bound));
@@ -108,6 +108,9 @@ TEST(a_file_can_back_an_array_from_an_offset) {
     unlink(path);
     expect_content(read, "d2233");
     EXPECT(RCHAN_NOT_FOUND, rchan_shared_array_new(&read, "uint8", 0, NULL, &options), path);
+    options = (rchan_shared_array_options){.init = "nonesuch", .file = path};
+    EXPECT(RCHAN_NOT_FOUND, rchan_shared_array_new(&read, "uint8", 0, NULL, &options), "nonesuch");
+    ck_assert_int_eq(access(path, F_OK), -1);
 }
 
 TEST(mistakes_are_errors_and_not_signals) {
@@ -133,6 +136,8 @@ TEST(mistakes_are_errors_and_not_signals) {
         "fail failed on process 2");
     rchan_shared_array_options far = {.pages = RCHAN_PAGES_BOUND, .node = 9999};
     EXPECT(RCHAN_NOT_FOUND, rchan_shared_array_new(&array, "f8", 1, one, &far), "no node 9999");
+    far.pages = RCHAN_PAGES_FIRST_TOUCH;
+    EXPECT(RCHAN_INVALID, rchan_shared_array_new(&array, "f8", 1, one, &far), "`node` needs");
     ck_assert(!array && !rchan_sdata(array) && rchan_indexpids(array) == -1);
 }
 
@@ -184,4 +189,34 @@ TEST(it_lives_while_anyone_holds_it) {
     kill_worker(4);
     expect_content(array, "234");
     rchan_release(array);
+}
+
+/* With one node, each policy has only one answer. */
+TEST(each_policy_puts_the_pages_on_its_nodes) {
+    enum { NODES = 64, EACH = 8 << 20 };
+    const rchan_topology *topology = NULL;
+    size_t bytes[NODES];
+    OK(rchan_topology_get(&topology));
+    int nodes = topology->node_count;
+    int64_t length = (int64_t)nodes * EACH;
+    start(0);
+    OK(rchan_addprocs(nodes, &(rchan_launch){.pin = RCHAN_PIN_NODES}));
+    for (rchan_pages pages = RCHAN_PAGES_FIRST_TOUCH; pages <= RCHAN_PAGES_BOUND; pages++) {
+        RCHAN_AUTO rchan_shared_array *array = NULL;
+        rchan_shared_array_options options = {.pages = pages,
+                                              .node = pages == RCHAN_PAGES_BOUND ? nodes - 1 : 0};
+        OK(rchan_shared_array_new(&array, "u1", 1, &length, &options));
+        for (int member = 0; member < nodes; member++) {
+            rchan_process_info its;
+            OK(rchan_process_describe(2 + member, &its));
+            rchan_range share = {(int64_t)member * EACH, (int64_t)(member + 1) * EACH};
+            bool whole = pages == RCHAN_PAGES_INTERLEAVED;
+            OK(rchan_shared_array_locate(array, whole ? (rchan_range){0, length} : share, bytes,
+                                         NODES));
+            ck_assert_uint_eq(bytes[whole                        ? member
+                                    : pages == RCHAN_PAGES_BOUND ? nodes - 1
+                                                                 : its.node],
+                              EACH);
+        }
+    }
 }

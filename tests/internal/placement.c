@@ -2,6 +2,7 @@
 #include "runtime/placement/placement.h"
 #include "tests/support/cluster.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -64,7 +65,7 @@ TEST(pinned_workers_and_arrays_know_their_nodes) {
     OK(rchan_shared_array_new(&interleaved, "f8", 1, (int64_t[]){1000000}, &options));
     options = (rchan_shared_array_options){.pages = RCHAN_PAGES_BOUND, .node = 3};
     EXPECT(RCHAN_NO_MEMORY, rchan_shared_array_new(&bound, "f8", 1, (int64_t[]){1000000}, &options),
-           "of node 3");
+           "on node 3");
     OK(rchan_shared_array_new(&bound, "f8", 1, (int64_t[]){1000}, &options));
     EXPECT(RCHAN_NOT_FOUND, rchan_run_on_node(4), "0 to 3");
 }
@@ -120,10 +121,39 @@ TEST(distances_and_gpus_are_read) {
     ck_assert(topology->gpus[0].node == 1 && topology->gpus[1].node == 0);
 }
 
-TEST(a_gpu_s_worker_reads_on_its_node_and_then_moves_back) {
+static rchan_status tell_gpu(const rchan_tile *tile, const rchan_value *args, rchan_value **result,
+                             void *context) {
+    (void)tile, (void)args, (void)context;
+    int (*current)(void) = NULL;
+    *(void **)&current = dlsym(dlopen(TEST_GPU_PLUGIN, RTLD_NOW), "test_gpu_current");
+    return rchan_pack(result, current());
+}
+
+__attribute__((constructor)) static void register_tile_functions(void) {
+    rchan_register_tile_function("tell_cpus", tell_cpus, NULL);
+    rchan_register_tile_function("tell_gpu", tell_gpu, NULL);
+}
+
+static uint64_t load_with(const char *function) {
     RCHAN_AUTO rchan_source *source = NULL;
     RCHAN_AUTO rchan_dataset *dataset = NULL;
-    uint64_t during = 0;
+    uint64_t value = 0;
+    OK(rchan_write_shards(scratch_folder(), &(rchan_write_options){1, 1, (int64_t[]){10}}));
+    OK(rchan_source_open(&source, &(const char *){scratch_folder()}, 1));
+    OK(rchan_load(&dataset, source, &(rchan_load_options){.function = function}));
+    OK(rchan_unpack(rchan_dataset_tile(dataset, 0)->value, &value));
+    return value;
+}
+
+TEST(a_pinned_worker_takes_the_gpu_of_its_node) {
+    setenv("RCHAN_GPU_PLUGIN", TEST_GPU_PLUGIN, 1);
+    use_two_nodes();
+    start(0);
+    OK(rchan_addprocs(1, &(rchan_launch){.pin = RCHAN_PIN_NODES}));
+    ck_assert_uint_eq(load_with("tell_gpu"), 1);
+}
+
+TEST(a_gpu_s_worker_reads_on_its_node_and_then_moves_back) {
     setenv("HWLOC_THISSYSTEM", "1", 1);
     setenv("RCHAN_GPU_PLUGIN", TEST_GPU_PLUGIN, 1);
     cpu_set_t set;
@@ -133,11 +163,6 @@ TEST(a_gpu_s_worker_reads_on_its_node_and_then_moves_back) {
         return;
     }
     use_two_nodes();
-    OK(rchan_register_tile_function("tell_cpus", tell_cpus, NULL));
     start(0);
-    OK(rchan_write_shards(scratch_folder(), &(rchan_write_options){1, 1, (int64_t[]){10}}));
-    OK(rchan_source_open(&source, &(const char *){scratch_folder()}, 1));
-    OK(rchan_load(&dataset, source, &(rchan_load_options){.function = "tell_cpus"}));
-    OK(rchan_unpack(rchan_dataset_tile(dataset, 0)->value, &during));
-    ck_assert(during == 2 && cpus_of(1) == mask_of(&set));
+    ck_assert(load_with("tell_cpus") == 2 && cpus_of(1) == mask_of(&set));
 }

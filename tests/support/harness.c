@@ -1,5 +1,6 @@
 #include "tests/support/harness.h"
 
+#include <errno.h>
 #include <ftw.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -8,14 +9,17 @@
 
 enum { TEST_LIMIT_SECONDS = 120 };
 
-static TCase *tests;
+static Suite *suite;
 
 void harness_add(const TTest *test, int variants) {
     if (rchan_myid() != 1)
         return;
-    if (!tests)
-        tests = tcase_create("rchan");
-    tcase_add_loop_test(tests, test, 0, variants);
+    if (!suite)
+        suite = suite_create(program_invocation_short_name);
+    TCase *alone = tcase_create(test->name); /* so that CK_RUN_CASE can choose it */
+    tcase_set_timeout(alone, TEST_LIMIT_SECONDS);
+    tcase_add_loop_test(alone, test, 0, variants);
+    suite_add_tcase(suite, alone);
 }
 
 void expect_at(const char *file, int line, rchan_status wanted, rchan_status got,
@@ -80,9 +84,6 @@ const char *scratch_folder(void) {
 int main(int argc, char **argv) {
     if (rchan_myid() != 1)
         return getenv("TEST_WORKERS_FAIL") ? 7 : (int)rchan_init(argc, argv);
-    Suite *suite = suite_create(basename(argv[0]));
-    tcase_set_timeout(tests, TEST_LIMIT_SECONDS);
-    suite_add_tcase(suite, tests);
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);
     bool passed = srunner_ntests_run(runner) && !srunner_ntests_failed(runner);

@@ -60,6 +60,8 @@ static const char *pci_address(char *out, int size, int device) {
     return NULL;
 }
 
+int test_gpu_current(void) { return current; }
+
 static const char *use(int device) {
     current = device;
     return device < GPUS ? NULL : "no such device";
