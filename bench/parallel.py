@@ -4,6 +4,7 @@ import argparse
 import json
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 from pathlib import Path
@@ -17,14 +18,23 @@ def output_of(*command: str | Path) -> str:
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def compare(example: Path, label: str, interpreter: str, peer: str, rounds: int) -> None:
-    """The example's time is the one that it prints after `label`."""
+def time_example(example: Path, label: str, runs: int) -> float:
+    """The median of the times that it prints after `label`."""
+    outputs = [output_of(example) for _ in range(runs)]
+    return statistics.median(float(re.findall(label + r" +([\d.]+) ms", it)[0]) for it in outputs)
+
+
+def compare(
+    example: Path, label: str, runs: int, peer_command: tuple[str, str], rounds: int
+) -> None:
+    """A peer reports the median of `runs` runs, so the example does the same."""
+    interpreter, peer = peer_command
     if not shutil.which(interpreter):
         print(f"{example.name}: skipped, as {interpreter} is not on the PATH")
         return
     recipes: Recipes = {
         peer: lambda: float(json.loads(output_of(interpreter, PEERS / peer))["value"]),
-        example.name: lambda: float(re.findall(label + r" +([\d.]+) ms", output_of(example))[0]),
+        example.name: lambda: time_example(example, label, runs),
     }
     figures = alternate(recipes, rounds)
     for name, figure in figures.items():
@@ -38,8 +48,8 @@ def main() -> None:
     args = parser.parse_args()
     examples = args.build / "examples"
     print(f"{'':20}{'ms':>8}{'range':>19}{'x peer':>10}")
-    compare(examples / "rbf", "parallel", sys.executable, "rbf_peer.py", args.rounds)
-    compare(examples / "advection", "per worker", "julia", "advection_peer.jl", args.rounds)
+    compare(examples / "rbf", "parallel", 5, (sys.executable, "rbf_peer.py"), args.rounds)
+    compare(examples / "advection", "per worker", 3, ("julia", "advection_peer.jl"), args.rounds)
 
 
 if __name__ == "__main__":

@@ -10,8 +10,15 @@
 
 enum { BLOCKS_PER_WORKER = 36, SWEEP = 10 };
 
+/* Wider vectors where the machine has them. Sanitizers cannot run the code that chooses. */
+#if defined(__x86_64__) && !defined(RCHAN_SANITIZED)
+#define WIDE __attribute__((target_clones("avx2", "default")))
+#else
+#define WIDE
+#endif
+
 /* The points are 3 x N, so that the inner loop runs along each coordinate. */
-static void fill(double *restrict matrix, const rchan_array *points, rchan_range rows) {
+WIDE static void fill(double *restrict matrix, const rchan_array *points, rchan_range rows) {
     int64_t n = rchan_array_shape(points)[1];
     const double *x = rchan_array_data(points), *y = x + n, *z = y + n;
     for (int64_t i = rows.first; i < rows.end; i++) {
@@ -51,9 +58,9 @@ static rchan_shared_array *fill_in_parallel(const rchan_array *points, int64_t n
     for (int64_t block = 0; block < blocks; block++)
         check(rchan_put(jobs, n * block / blocks, n * (block + 1) / blocks));
     rchan_workers(workers, count);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < 2 * count; i++) { /* one call computes while the other waits for a job */
         RCHAN_AUTO rchan_future *call = NULL;
-        check(rchan_remotecall(&call, workers[i], "fill_blocks", jobs, matrix, points));
+        check(rchan_remotecall(&call, workers[i % count], "fill_blocks", jobs, matrix, points));
         check(rchan_bind(jobs, &call, 1)); /* so that the join hears of a failure */
     }
     check(rchan_join(jobs, RCHAN_FOREVER));
