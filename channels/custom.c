@@ -109,8 +109,7 @@ static void conclude(struct core *core, struct object *object, struct message *r
     }
 }
 
-static void try_first(struct core *core, struct object *object) {
-    struct custom *custom = object->state;
+static void try_first(struct core *core, struct object *object, struct custom *custom) {
     struct message *request = custom->untried;
     RCHAN_AUTO rchan_value *result = NULL;
     rchan_status status = RCHAN_TIMEOUT;
@@ -128,7 +127,7 @@ static void serve(void *argument) {
     struct custom *custom = object->state;
     core_lock(&process.core);
     while (custom->untried)
-        try_first(&process.core, object);
+        try_first(&process.core, object, custom);
     custom->is_served = false;
     rchan_release(object);
     core_unlock(&process.core);

@@ -48,8 +48,10 @@ static rchan_status fetch(const rchan_value *key, rchan_value **result, void *he
 
 static rchan_status take(const rchan_value *key, rchan_value **result, void *head) {
     struct entry **link = NULL;
-    TRY(fetch(key, result, head));
     TRY(find(&link, key, head));
+    if (!*link)
+        return RCHAN_TIMEOUT;
+    TRY(rchan_pack(result, (*link)->value));
     remove_entry(link);
     return RCHAN_OK;
 }

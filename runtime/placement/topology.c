@@ -9,17 +9,17 @@
 
 enum { LOCAL_DISTANCE = 10, REMOTE_DISTANCE = 20, NVIDIA = 0x10de, DISPLAY_CLASS = 0x03 };
 
-static struct machine machine;
+static struct machine here;
 static int failure; /* an errno */
 
 static hwloc_obj_t node_at(int node) {
-    return hwloc_get_obj_by_type(machine.hwloc, HWLOC_OBJ_NUMANODE, node);
+    return hwloc_get_obj_by_type(here.hwloc, HWLOC_OBJ_NUMANODE, node);
 }
 
 /* The first node whose cores include all of these. Where a node has several kinds of memory, that
  * is the ordinary one. */
 static int node_around(hwloc_const_cpuset_t cpus) {
-    for (int node = 0; node < machine.topology.node_count; node++)
+    for (int node = 0; node < here.topology.node_count; node++)
         if (hwloc_bitmap_isincluded(cpus, node_at(node)->cpuset))
             return node;
     return RCHAN_ANY_NODE;
@@ -34,13 +34,12 @@ static int distance(struct hwloc_distances_s *known, int from, int to) {
 }
 
 static bool read_nodes(void) {
-    int count = machine.topology.node_count =
-        hwloc_get_nbobjs_by_type(machine.hwloc, HWLOC_OBJ_NUMANODE);
+    int count = here.topology.node_count = hwloc_get_nbobjs_by_type(here.hwloc, HWLOC_OBJ_NUMANODE);
     rchan_node *nodes = count > 0 ? calloc(count, sizeof *nodes + count * sizeof(int)) : NULL;
-    if (!(machine.topology.nodes = nodes))
+    if (!(here.topology.nodes = nodes))
         return false;
     struct hwloc_distances_s *known = NULL;
-    hwloc_distances_get_by_type(machine.hwloc, HWLOC_OBJ_NUMANODE, &(unsigned){1}, &known,
+    hwloc_distances_get_by_type(here.hwloc, HWLOC_OBJ_NUMANODE, &(unsigned){1}, &known,
                                 HWLOC_DISTANCES_KIND_MEANS_LATENCY, 0);
     int *distances = (int *)(nodes + count);
     for (int from = 0; from < count; from++) {
@@ -50,26 +49,25 @@ static bool read_nodes(void) {
             *distances++ = distance(known, from, to);
     }
     if (known)
-        hwloc_distances_release(machine.hwloc, known);
+        hwloc_distances_release(here.hwloc, known);
     return true;
 }
 
 static bool read_cores(hwloc_const_cpuset_t allowed) {
-    int depth = hwloc_get_type_or_below_depth(machine.hwloc, HWLOC_OBJ_CORE);
-    int most = hwloc_get_nbobjs_by_type(machine.hwloc, HWLOC_OBJ_PU);
+    int depth = hwloc_get_type_or_below_depth(here.hwloc, HWLOC_OBJ_CORE);
+    int most = hwloc_get_nbobjs_by_type(here.hwloc, HWLOC_OBJ_PU);
     rchan_core *cores = calloc(most, sizeof *cores + sizeof(int));
-    if (!(machine.topology.cores = cores))
+    if (!(here.topology.cores = cores))
         return false;
     int *cpus = (int *)(cores + most);
-    for (hwloc_obj_t core = NULL;
-         (core = hwloc_get_next_obj_by_depth(machine.hwloc, depth, core));) {
+    for (hwloc_obj_t core = NULL; (core = hwloc_get_next_obj_by_depth(here.hwloc, depth, core));) {
         int count = 0;
         for (int cpu = -1; (cpu = hwloc_bitmap_next(core->cpuset, cpu)) >= 0;)
             if (hwloc_bitmap_isset(allowed, cpu))
                 cpus[count++] = cpu;
         int node = node_around(core->cpuset);
         if (count)
-            cores[machine.topology.core_count++] = (rchan_core){node < 0 ? 0 : node, count, cpus};
+            cores[here.topology.core_count++] = (rchan_core){node < 0 ? 0 : node, count, cpus};
         cpus += count;
     }
     return true;
@@ -80,37 +78,37 @@ static int by_address(const void *a, const void *b) {
 }
 
 static bool read_gpus(void) {
-    rchan_gpu *gpus =
-        calloc(hwloc_get_nbobjs_by_type(machine.hwloc, HWLOC_OBJ_PCI_DEVICE) + 1, sizeof *gpus);
-    if (!(machine.topology.gpus = gpus))
+    int devices = hwloc_get_nbobjs_by_type(here.hwloc, HWLOC_OBJ_PCI_DEVICE);
+    rchan_gpu *gpus = calloc(devices > 0 ? devices : 1, sizeof *gpus);
+    if (!(here.topology.gpus = gpus))
         return false;
-    for (hwloc_obj_t device = NULL; (device = hwloc_get_next_pcidev(machine.hwloc, device));) {
+    for (hwloc_obj_t device = NULL; (device = hwloc_get_next_pcidev(here.hwloc, device));) {
         const struct hwloc_pcidev_attr_s *pci = &device->attr->pcidev;
         if (pci->vendor_id != NVIDIA || pci->class_id >> 8 != DISPLAY_CLASS)
             continue;
-        rchan_gpu *gpu = &gpus[machine.topology.gpu_count++];
+        rchan_gpu *gpu = &gpus[here.topology.gpu_count++];
         snprintf(gpu->pci_address, sizeof gpu->pci_address, "%04x:%02x:%02x.%x",
                  pci->domain & 0xffff, pci->bus, pci->dev, pci->func);
-        gpu->node = node_around(hwloc_get_non_io_ancestor_obj(machine.hwloc, device)->cpuset);
+        gpu->node = node_around(hwloc_get_non_io_ancestor_obj(here.hwloc, device)->cpuset);
     }
-    qsort(gpus, machine.topology.gpu_count, sizeof *gpus, by_address);
+    qsort(gpus, here.topology.gpu_count, sizeof *gpus, by_address);
     return true;
 }
 
 /* The allowed set is the main thread's: another may have been kept to one node. */
 static bool read_machine(hwloc_cpuset_t allowed) {
-    if (hwloc_topology_init(&machine.hwloc) ||
-        hwloc_topology_set_type_filter(machine.hwloc, HWLOC_OBJ_PCI_DEVICE,
+    if (hwloc_topology_init(&here.hwloc) ||
+        hwloc_topology_set_type_filter(here.hwloc, HWLOC_OBJ_PCI_DEVICE,
                                        HWLOC_TYPE_FILTER_KEEP_IMPORTANT) ||
-        hwloc_topology_load(machine.hwloc) ||
-        hwloc_get_proc_cpubind(machine.hwloc, getpid(), allowed, HWLOC_CPUBIND_THREAD))
+        hwloc_topology_load(here.hwloc) ||
+        hwloc_get_proc_cpubind(here.hwloc, getpid(), allowed, HWLOC_CPUBIND_THREAD))
         return false;
     return read_nodes() && read_cores(allowed) && read_gpus();
 }
 
 static void read_once(void) {
     hwloc_cpuset_t allowed = hwloc_bitmap_alloc();
-    if (!allowed || !read_machine(allowed) || !machine.topology.core_count)
+    if (!allowed || !read_machine(allowed) || !here.topology.core_count)
         failure = errno ? errno : EINVAL;
     hwloc_bitmap_free(allowed);
 }
@@ -118,24 +116,24 @@ static void read_once(void) {
 rchan_status machine_get(const struct machine **out) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_once);
-    *out = &machine;
+    *out = &here;
     return failure
                ? rchan_fail_with(RCHAN_UNSUPPORTED, "hwloc cannot read this machine's topology: %s",
                                  strerror(failure))
                : RCHAN_OK;
 }
 
-rchan_status machine_check_node(const struct machine *its, int node) {
-    if (node >= 0 && node < its->topology.node_count)
+rchan_status machine_check_node(const struct machine *machine, int node) {
+    if (node >= 0 && node < machine->topology.node_count)
         return RCHAN_OK;
     return rchan_fail_with(RCHAN_NOT_FOUND, "there is no node %d; this machine's are 0 to %d", node,
-                           its->topology.node_count - 1);
+                           machine->topology.node_count - 1);
 }
 
 rchan_status rchan_topology_get(const rchan_topology **out) {
-    const struct machine *its = NULL;
-    rchan_status status = out ? machine_get(&its) : fail_null("out");
+    const struct machine *machine = NULL;
+    rchan_status status = out ? machine_get(&machine) : fail_null("out");
     if (!status)
-        *out = &its->topology;
+        *out = &machine->topology;
     return status;
 }

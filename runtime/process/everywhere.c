@@ -142,7 +142,7 @@ static bool only_died(const struct fan *fan) {
     return any;
 }
 
-rchan_status rchan_everywhere_with(const char *function, const rchan_value *given,
+rchan_status rchan_everywhere_with(const char *function, const rchan_value *args,
                                    const rchan_everywhere_options *options) {
     static const rchan_everywhere_options defaults;
     options = options ? options : &defaults;
@@ -151,14 +151,14 @@ rchan_status rchan_everywhere_with(const char *function, const rchan_value *give
     if (options->replay && (options->ids || rchan_myid() != MASTER))
         return rchan_fail_with(RCHAN_INVALID,
                                "only the master can replay a call, and only one on every process");
-    RCHAN_AUTO rchan_value *args = NULL;
+    RCHAN_AUTO rchan_value *packed = NULL;
     RCHAN_AUTO struct fan *fan = NULL;
     struct replay *replay = NULL;
     rchan_status status =
-        call_pack(&args, function, (rchan_item[]){RCHAN_ITEM(given)}, given != NULL);
+        call_pack(&packed, function, (rchan_item[]){RCHAN_ITEM(args)}, args != NULL);
     if (!status)
-        status = options->replay ? call_and_record(&fan, &replay, function, args)
-                                 : call_each(&fan, options, function, args);
+        status = options->replay ? call_and_record(&fan, &replay, function, packed)
+                                 : call_each(&fan, options, function, packed);
     if (!status)
         status = fan_finish(fan, function, false);
     if (status && replay && !only_died(fan))
