@@ -99,10 +99,11 @@ static void use_loan(struct map *map, const struct request *take) {
     struct ledger *ledger = &map->ledger;
     map->is_taking = false;
     if (take->reply) {
-        rchan_status status = ledger->status ? ledger->status : send_batch(map, take->reply);
-        if (status)
+        bool wanted = !ledger->status && !map->finished; /* a finished batch may end the map */
+        if (wanted)
+            ledger_abort(ledger, send_batch(map, take->reply));
+        if (!wanted || ledger->status)
             loan_give_back(map->pool, take->reply);
-        ledger_abort(ledger, status);
         return;
     }
     if (take->status == RCHAN_TIMEOUT) /* it was withdrawn */
@@ -192,13 +193,12 @@ static struct question *await_answer(struct map *map, int64_t due, bool cancella
         ask(map, &map->take,
             addressed((struct message){.code = POOL_TAKE}, (const struct reference *)map->pool));
     }
-    int64_t look_up = deadline_after(SHUTDOWN_CHECK_MS);
+    if (due != DEADLINE_NEVER && deadline_remaining_ms(due) > SHUTDOWN_CHECK_MS)
+        due = deadline_after(SHUTDOWN_CHECK_MS);
     core_lock(core);
     if (map->is_taking && (map->ledger.status || map->finished))
         request_cancel(core, &map->take.request);
-    int64_t deadline = map->is_taking || due == DEADLINE_NEVER ? DEADLINE_NEVER
-                       : due < look_up                         ? due
-                                                               : look_up;
+    int64_t deadline = map->is_taking ? DEADLINE_NEVER : due;
     struct question *answered = sleeper_wait(&map->sleeper, deadline, cancellable);
     core_unlock(core);
     check_running(map);

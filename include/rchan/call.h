@@ -36,8 +36,8 @@ rchan_status rchan_remotecall_fetch_items(rchan_out out, int id, const char *fun
                                           const rchan_item *items, size_t count);
 
 /* rchan_remotecall_wait(rchan_future **out, int id, const char *function, ITEMS) calls and waits,
- * and fails as rchan_remotecall_fetch does, but leaves the result where it is. `out` may be NULL.
- */
+ * and fails as rchan_remotecall_fetch does, but leaves the result where it is. `out` may
+ * be NULL. */
 #define rchan_remotecall_wait(out, id, ...) \
     rchan_remotecall_wait_items(out, id, RCHAN_ITEMS_(__VA_ARGS__))
 rchan_status rchan_remotecall_wait_items(rchan_future **out, int id, const char *function,

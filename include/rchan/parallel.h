@@ -34,8 +34,8 @@ rchan_status rchan_everywhere_with(const char *function, const rchan_value *args
 
 /* rchan_distributed_for(int64_t first, int64_t end, const char *body, ITEMS) splits the indices
  * from `first` up to `end` evenly among the workers, in order. Each worker with a share gets one
- * call of `body`, whose arguments are the first and the end of that share, and then up to 14 ITEMS.
- */
+ * call of `body`, whose arguments are the first and the end of that share, and then up to
+ * 14 ITEMS. */
 #define rchan_distributed_for(first, end, ...) \
     rchan_distributed_items(RCHAN_NO_OUT_, NULL, first, end, RCHAN_ITEMS_(__VA_ARGS__))
 

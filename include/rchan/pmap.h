@@ -24,8 +24,8 @@ typedef struct rchan_pmap_options {
     rchan_pool *pool; /* default all the workers */
 
     /* By default batches grow to take a few milliseconds. A death counts against every item in its
-     * batch, and those are retried one by one; so with a handler and no retries, the default is 1.
-     */
+     * batch, and those are retried one by one; so with a handler and no retries, the default
+     * is 1. */
     size_t batch_size;
 
     /* k retries make k + 1 attempts. The delays, one for each retry, may be NULL for none. After a
@@ -34,8 +34,8 @@ typedef struct rchan_pmap_options {
     const int *retry_delays_ms;
     bool (*retry_check)(const rchan_pmap_failure *failure, void *context); /* false: do not retry */
 
-    /* Gives the item's result, which the map takes; left NULL, it is nil. A failure ends the map.
-     */
+    /* Gives the item's result, which the map takes; left NULL, it is nil. A failure ends
+     * the map. */
     rchan_status (*on_error)(const rchan_pmap_failure *failure, rchan_value **result,
                              void *context);
 
@@ -44,15 +44,15 @@ typedef struct rchan_pmap_options {
                              void *context);
     void *context;
 
-    /* If the map fails after it has begun, this gets a list of (index, result) for what was done.
-     */
+    /* If the map fails after it has begun, this gets a list of (index, result) for what
+     * was done. */
     rchan_value **partial;
 } rchan_pmap_options;
 
 /* Calls the function once for each item of the list, with that item as its arguments, and waits.
  * `out` gets the list of results, and may be NULL. A failure names its item, and waits for the
- * batches that are under way; a cancelled call does not. RCHAN_NOT_FOUND for an unknown function.
- */
+ * batches that are under way; a cancelled call does not. RCHAN_NOT_FOUND for an
+ * unknown function. */
 rchan_status rchan_pmap(rchan_value **out, const char *function, const rchan_value *list,
                         const rchan_pmap_options *options);
 

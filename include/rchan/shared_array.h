@@ -47,8 +47,8 @@ rchan_status rchan_shared_array_new(rchan_shared_array **out, const char *dtype,
                                     const int64_t *shape,
                                     const rchan_shared_array_options *options);
 
-/* The elements, for as long as this handle is held. NULL, and an error, if they cannot be mapped.
- */
+/* The elements, for as long as this handle is held. NULL, and an error, if they cannot
+ * be mapped. */
 void *rchan_sdata(rchan_shared_array *array);
 
 /* What these return is borrowed from the array. */
@@ -65,8 +65,8 @@ size_t rchan_shared_array_procs(const rchan_shared_array *array, int *ids, size_
 int rchan_indexpids(const rchan_shared_array *array);
 
 /* This process's share of the elements, counted flat; empty for one that is no member. Each gets
- * the same number, and the last the rest. With fewer elements than members, the first get one each.
- */
+ * the same number, and the last the rest. With fewer elements than members, the first get
+ * one each. */
 rchan_range rchan_localindices(const rchan_shared_array *array);
 
 /* Where the pages of some elements really are: stores the bytes on each of the first `nodes` nodes

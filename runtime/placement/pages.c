@@ -69,8 +69,8 @@ static int ask_kernel(int *nodes, const rchan_topology *topology, const char *fi
                : 0;
 }
 
-/* Through a mapping of its own, and a brief one: the kernel moves pages towards those who map them.
- */
+/* Through a mapping of its own, and a brief one: the kernel moves pages towards those who
+ * map them. */
 static int ask_about(int *nodes, const rchan_topology *topology, int descriptor, size_t offset,
                      size_t count, size_t page) {
     char *window = mmap(NULL, count * page, PROT_READ, MAP_SHARED, descriptor, (off_t)offset);

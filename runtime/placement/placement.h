@@ -1,6 +1,6 @@
 /* Putting workers on cores, and pages on nodes. Any thread may call these. On a topology that is
- * not this machine's, such as hwloc's synthetic ones, they choose as usual and then bind nothing.
- */
+ * not this machine's, such as hwloc's synthetic ones, they choose as usual and then
+ * bind nothing. */
 #pragma once
 
 #include <rchan/placement.h>

@@ -9,8 +9,8 @@ enum patience {
     OWNER_DECIDES,
     /* At the timeout, stop waiting, once the owner has had a fair time to answer. */
     GIVE_UP,
-    /* The same, for what is answered without waiting. Only this kind goes on in a cancelled call.
-     */
+    /* The same, for what is answered without waiting. Only this kind goes on in a
+     * cancelled call. */
     PROMPT,
 };
 

@@ -106,8 +106,8 @@ static rchan_status tell_cpus(const rchan_tile *tile, const rchan_value *args, r
     return remote_own_cpus(args, result, context);
 }
 
-/* It has two nodes, whose CPUs are 0 and 1 of the real machine. The test's GPU 0 is on the second.
- */
+/* It has two nodes, whose CPUs are 0 and 1 of the real machine. The test's GPU 0 is on
+ * the second. */
 static const rchan_topology *use_two_nodes(void) {
     setenv("HWLOC_XMLFILE", TEST_SUPPORT "/two_nodes.xml", 1);
     return imagine(NULL);
