@@ -48,9 +48,8 @@ static rchan_status take_pages(rchan_shared_array *array, int ways) {
     rchan_segment *segment = segment_of(array);
     rchan_range own = rchan_localindices(array);
     size_t size = ((const struct label *)segment->label)->dtype.size;
-    size_t first = (own.first * size + HUGE_PAGE_BYTES - 1) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
-    size_t end = (own.end * size + HUGE_PAGE_BYTES - 1) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
-    end = MIN(end, segment->facts.size);
+    size_t first = roundup(own.first * size, HUGE_PAGE_BYTES);
+    size_t end = MIN(roundup(own.end * size, HUGE_PAGE_BYTES), segment->facts.size);
     rchan_status status = RCHAN_OK;
     for (size_t at = first; !status && at < end; at += STEP_BYTES)
         status = take_step(segment, at, MIN(end - at, STEP_BYTES), ways);

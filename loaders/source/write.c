@@ -146,7 +146,7 @@ static void remove_written(const char *folder) {
     FREE_AUTO char *error = strdup(rchan_error());
     MANIFEST_AUTO struct manifest manifest = {0};
     manifest_restart(&manifest, folder, 0);
-    rchan_fail("%s", error ? error : "out of memory");
+    keep_error(RCHAN_OK, error);
 }
 
 rchan_status rchan_write_shards(const char *folder, const rchan_write_options *options) {

@@ -7,18 +7,18 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
-
-static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
 void *memory_map(size_t size, int descriptor, size_t offset, bool writable) {
     if (size > PTRDIFF_MAX)
         return NULL;
-    size = round_up(size, (size_t)sysconf(_SC_PAGESIZE));
+    size_t page = sysconf(_SC_PAGESIZE);
+    size = roundup(size, page);
     char *room = mmap(NULL, size + HUGE_PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (room == MAP_FAILED)
         return NULL;
-    size_t before = round_up((uintptr_t)room, HUGE_PAGE_BYTES) - (uintptr_t)room;
+    size_t before = roundup((uintptr_t)room, HUGE_PAGE_BYTES) - (uintptr_t)room;
     char *start = room + before;
     if (before)
         munmap(room, before);

@@ -13,12 +13,6 @@ void core_init(struct core *core, int id, core_driver *driver, void *context) {
     pthread_mutex_init(&core->mutex, NULL);
 }
 
-void core_destroy(struct core *core) {
-    members_destroy(core);
-    rchan_release(core->halt_reason);
-    pthread_mutex_destroy(&core->mutex);
-}
-
 void core_halt(struct core *core, rchan_status status, const char *reason) {
     if (core->halted)
         return;

@@ -40,11 +40,10 @@ struct core {
     bool torn_down;
 };
 
-/* These four want the lock not held, except that core_unlock lets it go. */
+/* These three want the lock not held, except that core_unlock lets it go. */
 void core_init(struct core *core, int id, core_driver *driver, void *context);
 void core_lock(struct core *core);
 void core_unlock(struct core *core);
-void core_destroy(struct core *core); /* once it has halted and its handles are released */
 
 /* Whether this thread is between a core_lock and the end of its core_unlock. It needs no lock. */
 bool core_is_entered(void);

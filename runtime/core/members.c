@@ -34,15 +34,6 @@ void peer_drop_messages(struct peer *peer) {
     message_free_all(&peer->unread);
 }
 
-void members_destroy(struct core *core) {
-    TABLE_EACH (struct peer, peer, &core->peers) {
-        table_remove(&core->peers, peer);
-        rchan_release(peer->card);
-        rchan_release(peer->epitaph);
-        free(peer);
-    }
-}
-
 void members_tell_living(struct core *core, struct message draft) {
     TABLE_EACH (struct peer, peer, &core->peers)
         if (peer->state == PEER_ALIVE)

@@ -41,7 +41,6 @@ void members_start(struct core *core, rchan_value *own_card, rchan_value *master
 void members_declare_gone(struct core *core, int id, bool left, const char *epitaph, int successor);
 
 void members_tell_living(struct core *core, struct message draft);
-void members_destroy(struct core *core);
 
 void members_on_hello(struct core *core, const struct message *message);
 void members_on_joined(struct core *core, struct message *message);

@@ -66,8 +66,8 @@ rchan_status functions_check(const char *name) {
     return find_function(&(struct callable){0}, name);
 }
 
-rchan_status functions_run_as(const char *name, struct callable callable, const rchan_value *args,
-                              rchan_value **result) {
+static rchan_status run_as(const char *name, struct callable callable, const rchan_value *args,
+                           rchan_value **result) {
     if (callable.is_wrapper)
         return callable.function(args, result, NULL);
     error_clear();
@@ -90,7 +90,7 @@ rchan_status functions_run_as(const char *name, struct callable callable, const 
 rchan_status functions_run(const char *name, const rchan_value *args, rchan_value **result) {
     struct callable callable;
     rchan_status status = find_function(&callable, name);
-    return status ? status : functions_run_as(name, callable, args, result);
+    return status ? status : run_as(name, callable, args, result);
 }
 
 static rchan_status invoke(const struct message *call, rchan_value **result) {
@@ -100,7 +100,7 @@ static rchan_status invoke(const struct message *call, rchan_value **result) {
         return functions_run(call->text, call->value, result);
     struct callable method;
     rchan_status status = user_object_find_method(&method, call->target, call->text);
-    return status ? status : functions_run_as(call->text, method, call->value, result);
+    return status ? status : run_as(call->text, method, call->value, result);
 }
 
 /* The arguments are released first, so that whoever sees the call end sees them released. */

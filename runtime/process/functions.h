@@ -23,7 +23,3 @@ rchan_status functions_check(const char *name);
 
 /* Runs a function in this thread, and fails as a call of it would. On success *result is set. */
 rchan_status functions_run(const char *name, const rchan_value *args, rchan_value **result);
-
-/* The same for one that is not registered. */
-rchan_status functions_run_as(const char *name, struct callable callable, const rchan_value *args,
-                              rchan_value **result);

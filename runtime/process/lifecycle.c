@@ -1,7 +1,7 @@
 /* The beginning and the end of the master, and the whole life of a worker's main thread. */
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
-#include "runtime/process/everywhere.h"
+#include "runtime/process/replay.h"
 #include "runtime/process/roster.h"
 #include "runtime/process/spawn.h"
 #include "runtime/process/workers.h"

@@ -4,8 +4,8 @@
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
 #include "runtime/core/members.h"
-#include "runtime/process/everywhere.h"
 #include "runtime/process/functions.h"
+#include "runtime/process/replay.h"
 
 #include <unistd.h>
 
