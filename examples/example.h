@@ -36,7 +36,8 @@ static inline int64_t size_from(const char *text) {
 static inline int cores(void) {
     const rchan_topology *topology = NULL;
     check(rchan_topology_get(&topology));
-    return topology->core_count;
+    int available = rchan_cores_available();
+    return topology->core_count < available ? topology->core_count : available;
 }
 
 static inline double now_ms(void) {

@@ -60,6 +60,7 @@ add_tests_on(a datasets)
 foreach(function malloc calloc realloc reallocarray strdup strndup)
   target_link_options(internal_allocation PRIVATE LINKER:--wrap=${function})
 endforeach()
+target_link_options(internal_control_groups PRIVATE LINKER:--wrap=fopen,--wrap=sched_getaffinity)
 
 add_subdirectory(fuzz)
 add_subdirectory(sim)

@@ -39,7 +39,7 @@ typedef struct rchan_launcher {
     rchan_status (*start)(const rchan_launch_request *request, void *context);
 
     /* How many workers to start if the user gives neither a number nor hosts. With NULL, one for
-     * each core of this host. */
+     * each core of this host, but no more than rchan_cores_available(). */
     rchan_status (*count)(int *out, void *context);
 
     void *context;

@@ -47,6 +47,11 @@ typedef struct rchan_topology {
 /* It is read on first use, and is borrowed for the life of the process. */
 rchan_status rchan_topology_get(const rchan_topology **out);
 
+/* How many threads this process can keep busy: the CPUs that its main thread may run on, within
+ * the CPU quota of its control group and of that group's ancestors. A quota is rounded up, so this
+ * is at least 1. It reads a few small files on each call. */
+int rchan_cores_available(void);
+
 /* Keeps this thread, and threads that it starts, on a node's cores, so that the memory which they
  * touch first is that node's too. RCHAN_ANY_NODE undoes it. RCHAN_NOT_FOUND if there is no such
  * node, or this thread may use none of its cores. */

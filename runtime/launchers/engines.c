@@ -13,7 +13,8 @@ enum { MOST_LAUNCHERS = 32 };
 rchan_status count_cores(int *out) {
     const rchan_topology *topology = NULL;
     rchan_status status = rchan_topology_get(&topology);
-    *out = status ? 0 : MIN(topology->core_count, MAX_WORKERS);
+    int available = rchan_cores_available();
+    *out = status ? 0 : MIN(MIN(topology->core_count, available), MAX_WORKERS);
     return status;
 }
 

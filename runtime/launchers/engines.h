@@ -11,5 +11,5 @@ extern const rchan_launcher ssh_launcher, srun_launcher, mpirun_launcher;
 /* RCHAN_NOT_FOUND, with a list of the names. */
 rchan_status launcher_find(const rchan_launcher **out, const char *name);
 
-/* The usual number of workers: one for each core of this host. */
+/* The usual number of workers: one for each core of this host, within its CPU quota. */
 rchan_status count_cores(int *out);
