@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.18)
-project(rchan VERSION 0.1.0 LANGUAGES C
+file(STRINGS include/rchan/version.h version REGEX "^#define RCHAN_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/rchan/version.h)
+project(rchan VERSION ${version} LANGUAGES C
         DESCRIPTION "Remote channels, futures and sharded array loading")
 
 option(RCHAN_CUDA "Build the CUDA plugin if nvcc is found" ON)
@@ -29,7 +32,7 @@ if(SKBUILD AND NOT Python_FOUND)
 endif()
 
 # Kinds and functions register themselves from constructors, which an archive would leave out.
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS runtime/*.c channels/*.c loaders/*.c)
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS abi/*.c runtime/*.c channels/*.c loaders/*.c)
 list(FILTER library_sources EXCLUDE REGEX "loaders/formats/hdf5/[^/]*$")
 add_library(rchan_objects OBJECT ${library_sources})
 target_include_directories(rchan_objects PUBLIC include .)
@@ -58,7 +61,6 @@ include(cmake/optional.cmake)
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(rchan_cli ${cli_sources})
 target_include_directories(rchan_cli PRIVATE .)
-target_compile_definitions(rchan_cli PRIVATE RCHAN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rchan_cli PRIVATE rchan PkgConfig::JANSSON Threads::Threads)
 set_target_properties(rchan_cli PROPERTIES OUTPUT_NAME rchan)
 add_dependencies(rchan_cli rchan ${plugins})

@@ -133,9 +133,9 @@ def prose(comment: str) -> Iterator[str]:
 
 def title(entry: Entry) -> str:
     """The function under a macro is for bindings, so the macro stands for both."""
-    names = [name_of(declaration) for declaration in entry.declarations]
+    names = dict.fromkeys(name_of(declaration) for declaration in entry.declarations)
     has_macro = any(declaration.startswith("#") for declaration in entry.declarations)
-    hidden = ("_items", "_item", "_outs") if has_macro else ()
+    hidden = ("_items", "_item", "_outs", "_sized") if has_macro else ()
     return ", ".join(f"`{name}`" for name in names if not name.endswith(hidden))
 
 

@@ -6,7 +6,6 @@ Python_add_library(rchan_python MODULE WITH_SOABI
                    ../cli/describe.c ../cli/progress.c ../cli/size.c)
 target_include_directories(rchan_python PRIVATE ..)
 target_include_directories(rchan_python SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
-target_compile_definitions(rchan_python PRIVATE RCHAN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rchan_python PRIVATE rchan m)
 set_target_properties(rchan_python PROPERTIES OUTPUT_NAME _native C_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY rchan INSTALL_RPATH "$ORIGIN/${CMAKE_INSTALL_LIBDIR}")

@@ -1,5 +1,6 @@
 /* The caller's side of a pmap. One thread keeps a request for an idle worker and a call for each
  * batch under way, and acts on whichever is answered first. ledger.c decides what is to be run. */
+#include "abi/sized.h"
 #include "channels/parallel/batch.h"
 #include "channels/parallel/ledger.h"
 #include "channels/parallel/pool.h"
@@ -241,10 +242,12 @@ static void run(struct map *map) {
     sleeper_destroy(&map->sleeper);
 }
 
-rchan_status rchan_pmap(rchan_value **out, const char *function, const rchan_value *list,
-                        const rchan_pmap_options *options) {
-    static const rchan_pmap_options defaults;
-    options = options ? options : &defaults;
+rchan_status rchan_pmap_sized(rchan_value **out, const char *function, const rchan_value *list,
+                              const rchan_pmap_options *options, size_t options_size) {
+    rchan_pmap_options known;
+    if (sized_read(&known, sizeof known, options, options_size))
+        return RCHAN_UNSUPPORTED;
+    options = &known;
     if (!function || !list)
         return fail_null(function ? "the list" : "the function's name");
     if (rchan_value_kind(list) != RCHAN_KIND_LIST)

@@ -1,5 +1,6 @@
 #include "channels/parallel/pool.h"
 
+#include "abi/sized.h"
 #include "runtime/base/error.h"
 #include "runtime/core/members.h"
 #include "runtime/process/ask.h"
@@ -177,9 +178,12 @@ static rchan_status check_known(int id) {
     return error_restore(&saved, status == RCHAN_DIED ? RCHAN_OK : status);
 }
 
-rchan_status rchan_pool_new(rchan_pool **out, const rchan_pool_options *options) {
-    static const rchan_pool_options defaults;
-    options = options ? options : &defaults;
+rchan_status rchan_pool_new_sized(rchan_pool **out, const rchan_pool_options *options,
+                                  size_t options_size) {
+    rchan_pool_options known;
+    if (sized_read(&known, sizeof known, options, options_size))
+        return RCHAN_UNSUPPORTED;
+    options = &known;
     if (!out || (options->count && !options->ids))
         return fail_null(out ? "ids" : "out");
     if (options->state && handle_type(options->state) != HANDLE_VALUE)

@@ -1,4 +1,5 @@
 /* Making a shared array: its members, its memory or file, and each member's first call. */
+#include "abi/sized.h"
 #include "channels/shared/label.h"
 #include "runtime/base/error.h"
 #include "runtime/base/memory.h"
@@ -217,11 +218,14 @@ static rchan_status make(rchan_shared_array **out, const struct label *label, si
     return RCHAN_OK;
 }
 
-rchan_status rchan_shared_array_new(rchan_shared_array **out, const char *dtype, int ndim,
-                                    const int64_t *shape,
-                                    const rchan_shared_array_options *options) {
-    static const rchan_shared_array_options defaults;
-    options = options ? options : &defaults;
+rchan_status rchan_shared_array_new_sized(rchan_shared_array **out, const char *dtype, int ndim,
+                                          const int64_t *shape,
+                                          const rchan_shared_array_options *options,
+                                          size_t options_size) {
+    rchan_shared_array_options known;
+    if (sized_read(&known, sizeof known, options, options_size))
+        return RCHAN_UNSUPPORTED;
+    options = &known;
     if (!out)
         return fail_null("out");
     RCHAN_AUTO struct label *label = handle_new(

@@ -31,6 +31,11 @@ rchan_status rchan_everywhere_items(const char *function, const rchan_item *item
 /* The same with options. `args` is packed, or NULL for none. */
 rchan_status rchan_everywhere_with(const char *function, const rchan_value *args,
                                    const rchan_everywhere_options *options);
+rchan_status rchan_everywhere_with_sized(const char *function, const rchan_value *args,
+                                         const rchan_everywhere_options *options,
+                                         size_t options_size);
+#define rchan_everywhere_with(...) \
+    rchan_everywhere_with_sized(__VA_ARGS__, sizeof(rchan_everywhere_options))
 
 /* rchan_distributed_for(int64_t first, int64_t end, const char *body, ITEMS) splits the indices
  * from `first` up to `end` evenly among the workers, in order. Each worker with a share gets one

@@ -56,6 +56,9 @@ typedef struct rchan_pmap_options {
  * unknown function. */
 rchan_status rchan_pmap(rchan_value **out, const char *function, const rchan_value *list,
                         const rchan_pmap_options *options);
+rchan_status rchan_pmap_sized(rchan_value **out, const char *function, const rchan_value *list,
+                              const rchan_pmap_options *options, size_t options_size);
+#define rchan_pmap(...) rchan_pmap_sized(__VA_ARGS__, sizeof(rchan_pmap_options))
 
 #ifdef __cplusplus
 }

@@ -20,6 +20,9 @@ typedef struct rchan_pool_options {
 
 /* RCHAN_NOT_FOUND for an unknown id. */
 rchan_status rchan_pool_new(rchan_pool **out, const rchan_pool_options *options);
+rchan_status rchan_pool_new_sized(rchan_pool **out, const rchan_pool_options *options,
+                                  size_t options_size);
+#define rchan_pool_new(...) rchan_pool_new_sized(__VA_ARGS__, sizeof(rchan_pool_options))
 
 /* In a function that was called through a pool: its state, borrowed. Otherwise NULL. */
 const rchan_value *rchan_pool_state(void);

@@ -75,6 +75,8 @@ rchan_status rchan_shutdown(void);
  * past 1,000 workers or the descriptor limit, RCHAN_FAILED if a call that rchan_everywhere replays
  * fails, RCHAN_NOT_FOUND for an unknown launcher or interface. Master only. */
 rchan_status rchan_addprocs(int count, const rchan_launch *options);
+rchan_status rchan_addprocs_sized(int count, const rchan_launch *options, size_t options_size);
+#define rchan_addprocs(...) rchan_addprocs_sized(__VA_ARGS__, sizeof(rchan_launch))
 
 /* Removes workers and waits until they are gone. What they had sent arrives, and their unfinished
  * calls give RCHAN_DIED. Any still there after timeout_ms is killed, which gives RCHAN_TIMEOUT.

@@ -39,5 +39,6 @@
 #include <rchan/source.h>
 #include <rchan/status.h>
 #include <rchan/value.h>
+#include <rchan/version.h>
 
 #endif

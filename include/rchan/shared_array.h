@@ -46,6 +46,12 @@ typedef struct rchan_shared_array_options {
 rchan_status rchan_shared_array_new(rchan_shared_array **out, const char *dtype, int ndim,
                                     const int64_t *shape,
                                     const rchan_shared_array_options *options);
+rchan_status rchan_shared_array_new_sized(rchan_shared_array **out, const char *dtype, int ndim,
+                                          const int64_t *shape,
+                                          const rchan_shared_array_options *options,
+                                          size_t options_size);
+#define rchan_shared_array_new(...) \
+    rchan_shared_array_new_sized(__VA_ARGS__, sizeof(rchan_shared_array_options))
 
 /* The elements, for as long as this handle is held. NULL, and an error, if they cannot
  * be mapped. */

@@ -1,5 +1,6 @@
 #include "runtime/process/everywhere.h"
 
+#include "abi/sized.h"
 #include "runtime/base/error.h"
 #include "runtime/core/members.h"
 #include "runtime/process/calls.h"
@@ -86,10 +87,13 @@ static bool only_died(const struct fan *fan) {
     return any;
 }
 
-rchan_status rchan_everywhere_with(const char *function, const rchan_value *args,
-                                   const rchan_everywhere_options *options) {
-    static const rchan_everywhere_options defaults;
-    options = options ? options : &defaults;
+rchan_status rchan_everywhere_with_sized(const char *function, const rchan_value *args,
+                                         const rchan_everywhere_options *options,
+                                         size_t options_size) {
+    rchan_everywhere_options known;
+    if (sized_read(&known, sizeof known, options, options_size))
+        return RCHAN_UNSUPPORTED;
+    options = &known;
     if (options->count && !options->ids)
         return fail_null("ids");
     if (options->replay && (options->ids || rchan_myid() != MASTER))

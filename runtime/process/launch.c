@@ -1,5 +1,6 @@
 #include "runtime/process/launch.h"
 
+#include "abi/sized.h"
 #include "runtime/launchers/engines.h"
 #include "runtime/process/cancel.h"
 #include "runtime/process/remote/commands.h"
@@ -74,7 +75,11 @@ static rchan_status await_newcomers(int count, const rchan_launch *options) {
                                          come, count, options->cluster, options->timeout_ms / 1e3);
 }
 
-rchan_status rchan_addprocs(int count, const rchan_launch *options) {
+rchan_status rchan_addprocs_sized(int count, const rchan_launch *options, size_t options_size) {
+    rchan_launch known;
+    if (sized_read(&known, sizeof known, options, options_size))
+        return RCHAN_UNSUPPORTED;
+    options = &known;
     LAUNCH_PLAN_AUTO struct launch_plan plan = {0};
     if (count < 0)
         return rchan_fail_with(RCHAN_INVALID, "the number of workers is negative");

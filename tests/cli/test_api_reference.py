@@ -21,7 +21,7 @@ def test_the_page_is_current(tmp_path):
 
 def test_every_exported_symbol_is_declared():
     symbols = run("nm", "--dynamic", "--defined-only", BUILD / "librchan.so").stdout
-    exported = set(re.findall(r"(?m) (rchan_\w+)$", symbols))
+    exported = set(re.findall(r"(?m) (rchan_\w+)@@", symbols))
     assert "rchan_init" in exported
     assert exported - set(re.findall(r"(\w+)\(", DECLARATIONS)) == set()
 

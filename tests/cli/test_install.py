@@ -55,9 +55,15 @@ def test_cmake_package(prefix, tmp_path):
 def test_only_what_the_headers_declare_is_exported(prefix):
     library = next(prefix.rglob("librchan.so"))
     headers = "".join(path.read_text() for path in prefix.glob("include/rchan/*.h"))
-    for line in run("nm", "-D", "--defined-only", library).stdout.splitlines():
-        assert line.split()[-1].startswith("rchan_")
-        assert line.split()[-1] + "(" in headers
+    listing = run("nm", "-D", "--defined-only", library).stdout
+    symbols = {line.split()[-1] for line in listing.splitlines()}
+    assert "rchan_init@@RCHAN_0" in symbols
+    for symbol in symbols - {"RCHAN_0"}:
+        name, _, version = symbol.partition("@@")
+        assert name.startswith("rchan_")
+        assert name + "(" in headers
+        assert version == "RCHAN_0"
+    assert "soname: [librchan.so.0]" in run("readelf", "-d", library).stdout
     for optional in ("cuda", "cufile", "hdf5", "arrow"):
         assert optional not in run("readelf", "-d", library).stdout
 
