@@ -233,7 +233,7 @@ rchan_status rchan_shared_array_new_sized(rchan_shared_array **out, const char *
     struct saved_error saved;
     error_save(&saved);
     size_t length = 1;
-    rchan_status status = label ? rchan_dtype_parse(&label->dtype, dtype) : fail_memory();
+    rchan_status status = label ? array_dtype_parse(&label->dtype, dtype) : fail_memory();
     size_t size = status ? 0 : label->dtype.size;
     if (status || (status = array_measure(&size, ndim, shape)) ||
         (status = array_measure(&length, ndim, shape)) ||

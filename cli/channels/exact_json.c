@@ -72,8 +72,10 @@ static rchan_status print_array(FILE *out, const rchan_value *value) {
     RCHAN_AUTO rchan_array *array = NULL;
     rchan_dtype dtype;
     rchan_status status = rchan_unpack(value, &array);
-    if (status || (status = rchan_dtype_parse(&dtype, rchan_array_dtype(array))))
+    if (status)
         return status;
+    if (rchan_dtype_parse(&dtype, rchan_array_dtype(array))) /* a narrow float */
+        return refuse("an array of ", rchan_array_dtype(array));
     return print_axis(out, array, &dtype, 0, &(const char *){rchan_array_data(array)});
 }
 

@@ -31,13 +31,18 @@ typedef struct rchan_dtype {
 rchan_status rchan_dtype_parse(rchan_dtype *out, const char *text);
 
 /* A zeroed array. One of 1 MiB or more starts on a page and uses huge pages where it can.
- * RCHAN_LIMIT past RCHAN_MAX_NDIM axes, or if its size overflows. */
+ * RCHAN_LIMIT past RCHAN_MAX_NDIM axes, or if its size overflows.
+ *
+ * `dtype` is as for rchan_dtype_parse, or is a narrow float, which that call does not read:
+ * bfloat16, of two bytes, or one of float8_e3m4, float8_e4m3, float8_e4m3b11fnuz, float8_e4m3fn,
+ * float8_e4m3fnuz, float8_e5m2, float8_e5m2fnuz, float8_e5m3fnu and float8_e8m0fnu. */
 rchan_status rchan_array_new(rchan_array **out, const char *dtype, int ndim, const int64_t *shape);
 
 /* NULL once the array has been packed or sent. One of 1 MiB or more is then write-protected too. */
 void *rchan_array_mutable(rchan_array *array);
 
-/* What these return is borrowed from the array. The dtype is rchan_dtype's name. */
+/* What these return is borrowed from the array. The dtype is rchan_dtype's name, or a narrow
+ * float's. */
 const void *rchan_array_data(const rchan_array *array);
 const char *rchan_array_dtype(const rchan_array *array);
 int rchan_array_ndim(const rchan_array *array);

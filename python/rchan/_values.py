@@ -12,11 +12,13 @@ from ._channels import Channel, Future
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+NARROW_FLOATS = ("bfloat16", "float8_")
+
 
 def as_ndarray(buffer: _native.Handle, dtype: str, shape: Sequence[int]) -> "NDArray[Any]":
     import numpy as np
 
-    if dtype.startswith(("bfloat", "float8")):
+    if dtype.startswith(NARROW_FLOATS):
         try:
             import ml_dtypes  # noqa: F401
         except ImportError as error:
@@ -28,10 +30,14 @@ def as_ndarray(buffer: _native.Handle, dtype: str, shape: Sequence[int]) -> "NDA
 
 def _copy_array(source: "NDArray[Any]") -> _native.Handle:
     dtype = source.dtype
-    if dtype.hasobject or dtype.names or dtype.type.__module__ != "numpy":
+    if dtype.type.__module__ == "numpy" and not dtype.hasobject and not dtype.names:
+        name = dtype.str
+    elif dtype.type.__name__.startswith(NARROW_FLOATS) and dtype.isnative:
+        name = dtype.type.__name__
+    else:
         raise TypeError(f"rchan cannot send an array of {dtype}")
-    copy = _native.array_new(dtype.str, array.array("q", source.shape).tobytes())
-    as_ndarray(copy, dtype.str, source.shape)[...] = source
+    copy = _native.array_new(name, array.array("q", source.shape).tobytes())
+    as_ndarray(copy, name, source.shape)[...] = source
     return copy
 
 

@@ -3,7 +3,7 @@
 
 #include "runtime/values/value.h"
 
-enum { PROTOCOL_VERSION = 6, MASTER = 1, MAX_WORKERS = 1000, FIRST_GUEST = 1000001 };
+enum { PROTOCOL_VERSION = 7, MASTER = 1, MAX_WORKERS = 1000, FIRST_GUEST = 1000001 };
 
 /* A guest is an outside program that has connected. It is a member like any other, but no worker.
  */

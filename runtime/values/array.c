@@ -47,7 +47,7 @@ rchan_status array_measure(size_t *nbytes, int ndim, const int64_t *shape) {
 rchan_status array_new_hollow(rchan_array **out, const char *dtype, int ndim,
                               const int64_t *shape) {
     rchan_dtype type;
-    rchan_status status = rchan_dtype_parse(&type, dtype);
+    rchan_status status = array_dtype_parse(&type, dtype);
     if (status)
         return status;
     size_t nbytes = type.size;

@@ -5,6 +5,9 @@
 
 #include <rchan/array.h>
 
+/* As rchan_dtype_parse, but it also reads a narrow float's name. Such a type has no type string. */
+rchan_status array_dtype_parse(rchan_dtype *out, const char *text);
+
 /* Checks a shape, and multiplies *nbytes, the size of an element, by it. */
 rchan_status array_measure(size_t *nbytes, int ndim, const int64_t *shape);
 

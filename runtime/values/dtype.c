@@ -1,7 +1,6 @@
-/* NumPy's names and type strings for elements. */
+/* NumPy's names and type strings for elements, and the names of ml_dtypes' narrow floats. */
 #include "runtime/base/error.h"
-
-#include <rchan/array.h>
+#include "runtime/values/array.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -93,4 +92,21 @@ rchan_status rchan_dtype_parse(rchan_dtype *out, const char *text) {
         memcpy(type.name, type.type_string, sizeof type.name);
     *out = type;
     return RCHAN_OK;
+}
+
+rchan_status array_dtype_parse(rchan_dtype *out, const char *text) {
+    static const rchan_dtype narrow_floats[] = {
+        {'f', false, 2, "bfloat16"},       {'f', false, 1, "float8_e3m4"},
+        {'f', false, 1, "float8_e4m3"},    {'f', false, 1, "float8_e4m3b11fnuz"},
+        {'f', false, 1, "float8_e4m3fn"},  {'f', false, 1, "float8_e4m3fnuz"},
+        {'f', false, 1, "float8_e5m2"},    {'f', false, 1, "float8_e5m2fnuz"},
+        {'f', false, 1, "float8_e5m3fnu"}, {'f', false, 1, "float8_e8m0fnu"},
+    };
+    for (size_t i = 0; text && i < sizeof narrow_floats / sizeof *narrow_floats; i++) {
+        if (!strcmp(text, narrow_floats[i].name)) {
+            *out = narrow_floats[i];
+            return RCHAN_OK;
+        }
+    }
+    return rchan_dtype_parse(out, text);
 }

@@ -156,6 +156,29 @@ TEST(a_worker_with_two_threads_runs_two_calls) {
     ck_assert_int_eq(fetch_int(first), 2);
 }
 
+TEST_EACH(a_narrow_float_keeps_its_dtype, count, 2, _i ? 3 << 20 : 300) {
+    static const struct {
+        const char *name;
+        size_t size;
+    } types[] = {{"bfloat16", 2}, {"float8_e4m3fn", 1}, {"float8_e5m2fnuz", 1}};
+    start(1);
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
+        RCHAN_AUTO rchan_array *sent = NULL;
+        RCHAN_AUTO rchan_array *back = NULL;
+        RCHAN_AUTO rchan_channel *channel = channel_on(2, 1);
+        size_t size = count * types[i].size;
+        OK(rchan_array_new(&sent, types[i].name, 1, &(int64_t){count}));
+        uint8_t *bytes = rchan_array_mutable(sent);
+        for (size_t at = 0; at < size; at++)
+            bytes[at] = at % 251;
+        OK(rchan_remotecall_wait(NULL, 2, "put", channel, sent));
+        OK(rchan_take(channel, &back));
+        ck_assert_str_eq(rchan_array_dtype(back), types[i].name);
+        ck_assert_uint_eq(rchan_array_nbytes(back), size);
+        ck_assert(!memcmp(rchan_array_data(back), bytes, size));
+    }
+}
+
 TEST(an_array_larger_than_the_link_window_goes_both_ways) {
     enum { COUNT = 10000000 };
     RCHAN_AUTO rchan_array *sent = NULL;

@@ -17,8 +17,6 @@ static const void *before_guard_page(const void *options, size_t size) {
     before_guard_page(&(type){__VA_ARGS__}, \
                       (offsetof(type, last) + sizeof(__typeof__((type){0}.last)) + 7) / 8 * 8)
 
-REMOTE(own_id) { return rchan_pack(result, rchan_myid()); }
-
 TEST(the_runtime_reads_only_the_options_of_the_release) {
     start(0);
     OK((rchan_addprocs)(2, OLD(rchan_launch, unencrypted, .threads = 1)));
@@ -27,7 +25,7 @@ TEST(the_runtime_reads_only_the_options_of_the_release) {
 
     int id = 3;
     EXPECT(RCHAN_INVALID,
-           (rchan_everywhere_with)("own_id", NULL,
+           (rchan_everywhere_with)("myid", NULL,
                                    OLD(rchan_everywhere_options, context, &id, 1, .replay = true)),
            "replay");
 
@@ -36,7 +34,7 @@ TEST(the_runtime_reads_only_the_options_of_the_release) {
     RCHAN_AUTO rchan_value *results = NULL;
     OK((rchan_pool_new)(&pool, OLD(rchan_pool_options, state, &id, 1)));
     OK(rchan_pack(&list, 0, 0));
-    OK((rchan_pmap)(&results, "own_id", list, OLD(rchan_pmap_options, partial, pool)));
+    OK((rchan_pmap)(&results, "myid", list, OLD(rchan_pmap_options, partial, pool)));
     expect_json(results, "[3, 3]");
 
     RCHAN_AUTO rchan_shared_array *array = NULL;

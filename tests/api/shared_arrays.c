@@ -220,3 +220,13 @@ TEST(each_policy_puts_the_pages_on_its_nodes) {
         }
     }
 }
+
+TEST(a_shared_array_can_hold_a_narrow_float) {
+    RCHAN_AUTO rchan_shared_array *array = NULL;
+    RCHAN_AUTO rchan_shared_array *back = NULL;
+    start(1);
+    OK(rchan_shared_array_new(&array, "bfloat16", 1, &(int64_t){5}, NULL));
+    OK(rchan_remotecall_fetch(&back, 2, "echo", array));
+    ck_assert_str_eq(rchan_shared_array_dtype(back), "bfloat16");
+    ck_assert_uint_eq(rchan_shared_array_nbytes(back), 10);
+}

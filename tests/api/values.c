@@ -112,6 +112,8 @@ TEST(mistakes_are_statuses) {
     rchan_array *array = NULL;
     rchan_value *value = NULL;
     EXPECT(RCHAN_INVALID, rchan_array_new(&array, "float", 0, NULL), "\"float\" is not a dtype");
+    EXPECT(RCHAN_INVALID, rchan_array_new(&array, "float8", 0, NULL), "not a dtype");
+    EXPECT(RCHAN_INVALID, rchan_array_new(&array, NULL, 0, NULL), "dtype is NULL");
     EXPECT(RCHAN_INVALID, rchan_array_new(&array, "u1", 1, (int64_t[]){-1}), "negative");
     EXPECT(RCHAN_LIMIT, rchan_array_new(&array, "f8", 2, (int64_t[]){INT64_MAX, 9}), "overflows");
     EXPECT(RCHAN_INVALID, rchan_pack(&value, (const char *)NULL), "item 0 is NULL");

@@ -27,7 +27,16 @@ def check(library, *flags, status):
 
 def test_a_program_linked_without_symbol_versions_runs(tmp_path):
     source, program = ROOT / "tests/support/scenes.c", tmp_path / "scenes"
-    run("cc", "-std=c11", "-I", ROOT / "include", source, unversioned_library(tmp_path), "-o", program)
+    run(
+        "cc",
+        "-std=c11",
+        "-I",
+        ROOT / "include",
+        source,
+        unversioned_library(tmp_path),
+        "-o",
+        program,
+    )
     done = run(program, "chatter", env={"LD_LIBRARY_PATH": str(BUILD)})
     assert "From worker 3" in done.stdout
     assert "version" not in done.stderr

@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import rchan
-from support import PATIENCE
+from support import PATIENCE, sample
 
 LOOP = []
 LOOP.append(LOOP)
@@ -48,11 +48,26 @@ def test_an_array_arrives_read_only(worker, array):
     assert not back.flags.writeable
 
 
+@pytest.mark.parametrize("rows", [0, 512, 1 << 20])
+@pytest.mark.parametrize(
+    "name", ["bfloat16", *(name for name in dir(ml_dtypes) if name.startswith("float8"))]
+)
+def test_a_narrow_float_keeps_its_dtype_and_bits(worker, name, rows):
+    dtype = np.dtype(getattr(ml_dtypes, name))
+    array = sample((2, rows), f"u{dtype.itemsize}").view(dtype).T
+    channel, future = rchan.Channel(owner=worker), rchan.Future(owner=worker)
+    channel.put(array)
+    future.put(array)
+    for back in (channel.take(), future.fetch(), rchan.remotecall_fetch(worker, "echo", array)):
+        assert (back.dtype, back.shape) == (dtype, (rows, 2))
+        assert back.tobytes() == array.tobytes()
+
+
 @pytest.mark.parametrize(
     ("value", "error"),
     [(it, TypeError) for it in (
         {1}, object(), len, 1j, datetime.date.min, {1: 2}, {"\0": 1}, [[range(2)]], np.array([{}]),
-        np.zeros(1, "i4,f4"), np.ma.array([1]), np.zeros(1, ml_dtypes.bfloat16))]
+        np.zeros(1, "i4,f4"), np.ma.array([1]), np.zeros(1, ml_dtypes.int4))]
     + [(2**64, OverflowError), (-(2**63) - 1, OverflowError), (LOOP, RecursionError)],
     ids=range(15),
 )  # fmt: skip

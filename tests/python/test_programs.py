@@ -188,12 +188,15 @@ def test_the_shell_is_given_arrays_and_odd_numbers_whole(program, server):
         ("[b'a']", "bytes"),
         ("{'a': rchan.channel('other')}", "a handle"),
         ("np.zeros(2, 'c8')", "an array of complex64"),
+        ("np.ones(2, 'bfloat16')", "an array of bfloat16"),
+        ("np.ones(2, 'float8_e5m2')", "an array of float8_e5m2"),
         ("np.zeros(2, '>i4')", "an array of"),
         ("{'\\udcff': 1}", "text that is not UTF-8"),
     ],
 )
 def test_what_the_shell_cannot_print_stays(program, server, item, why):
-    server.run(*program(f"import numpy as np; rchan.channel('jobs').put_many(['a', {item}])"))
+    put = f"import ml_dtypes, numpy as np; rchan.channel('jobs').put_many(['a', {item}])"
+    server.run(*program(put))
     assert server.lines("take jobs", status=1) == ["a"]
     for words in ("take jobs", "work jobs done -- echo"):
         assert f"no form for {why}" in server.rchan(words, status=1).stderr
