@@ -29,7 +29,7 @@ FILE *__wrap_fopen(const char *path, const char *mode) {
 int __wrap_sched_getaffinity(pid_t pid, size_t size, cpu_set_t *set) {
     (void)pid;
     CPU_ZERO_S(size, set);
-    for (int cpu = 0; cpu < CPUS; cpu++)
+    for (size_t cpu = 0; cpu < CPUS; cpu++)
         CPU_SET_S(2 * cpu, size, set);
     return 0;
 }
