@@ -38,6 +38,7 @@ FROZEN(rchan_range, 16);
 FROZEN(rchan_source_options, 56);
 FROZEN(rchan_stats, 48);
 FROZEN(rchan_stored_array, 576);
+FROZEN(rchan_tensor, 128);
 FROZEN(rchan_tile, 88);
 FROZEN(rchan_tile_report, 144);
 FROZEN(rchan_topology, 40);
@@ -60,10 +61,25 @@ rchan_status(rchan_addprocs)(int count, const rchan_launch *options) {
     return rchan_addprocs_sized(count, options, first_size_of_rchan_launch);
 }
 
+rchan_status(rchan_doctor)(rchan_value **out, const char *path, const rchan_source_options *source,
+                           const rchan_load_options *load) {
+    return rchan_doctor_sized(out, path, source, load, first_size_of_rchan_load_options);
+}
+
 rchan_status(rchan_everywhere_with)(const char *function, const rchan_value *args,
                                     const rchan_everywhere_options *options) {
     return rchan_everywhere_with_sized(function, args, options,
                                        first_size_of_rchan_everywhere_options);
+}
+
+rchan_status(rchan_load)(rchan_dataset **out, const rchan_source *source,
+                         const rchan_load_options *options) {
+    return rchan_load_sized(out, source, options, first_size_of_rchan_load_options);
+}
+
+rchan_status(rchan_load_check)(rchan_load_plan *out, const rchan_source *source,
+                               const rchan_load_options *options, int workers) {
+    return rchan_load_check_sized(out, source, options, workers, first_size_of_rchan_load_options);
 }
 
 rchan_status(rchan_pmap)(rchan_value **out, const char *function, const rchan_value *list,

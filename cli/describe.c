@@ -1,6 +1,8 @@
 /* A source and a load as maps, for --json and for Python. */
 #include "cli/report.h"
 
+#include <stdlib.h>
+
 enum { MAX_KEYS = 16 };
 
 /* A map being put together. It holds its values until it is finished. */
@@ -27,7 +29,7 @@ static void add_map(struct map *whole, const char *key, struct map part) {
     ADD(whole, key, value);
 }
 
-static struct map describe_array(const rchan_layout *layout, size_t shards) {
+static struct map describe_array(const rchan_layout *layout) {
     rchan_item lengths[RCHAN_MAX_NDIM];
     for (int axis = 0; axis < layout->ndim; axis++)
         lengths[axis] = RCHAN_ITEM(layout->shape[axis]);
@@ -36,7 +38,6 @@ static struct map describe_array(const rchan_layout *layout, size_t shards) {
     ADD(&map, "shape", shape);
     ADD(&map, "dtype", layout->dtype);
     ADD(&map, "bytes", layout->bytes);
-    ADD(&map, "shards", shards);
     return map;
 }
 
@@ -59,14 +60,68 @@ static struct map describe_stats(const rchan_stats *stats) {
     return map;
 }
 
-rchan_status describe_source(rchan_value **out, const rchan_source *source) {
-    struct map map = describe_array(rchan_source_layout(source), rchan_source_shards(source));
+static void add_digests(struct map *map, const rchan_load_options *options, uint32_t crc32,
+                        const rchan_stats *stats) {
+    if (options->stats)
+        add_map(map, "stats", describe_stats(stats));
+    if (options->checksum)
+        ADD(map, "crc32", crc32);
+}
+
+/* `load` is NULL for a source that has not been loaded. */
+static rchan_status describe_named_array(rchan_value **out, const rchan_source *source,
+                                         size_t index, const struct finished_load *load) {
+    struct map map = describe_array(rchan_source_array_layout(source, index));
+    RCHAN_AUTO const rchan_tensor *tensor = NULL;
+    if (load && !map.status)
+        map.status =
+            rchan_dataset_tensor(&tensor, load->dataset, rchan_source_array_name(source, index));
+    if (tensor)
+        add_digests(&map, load->options, tensor->crc32, &tensor->stats);
+    return finish(out, &map);
+}
+
+static void add_arrays(struct map *map, const rchan_source *source,
+                       const struct finished_load *load) {
+    size_t count = rchan_source_arrays(source);
+    rchan_entry *entries = calloc(count, sizeof *entries);
+    rchan_value *arrays = NULL;
+    rchan_status status = entries ? map->status : rchan_fail_with(RCHAN_NO_MEMORY, "out of memory");
+    for (size_t i = 0; entries && !status && i < count; i++) {
+        rchan_value *array = NULL;
+        status = describe_named_array(&array, source, i, load);
+        entries[i] = (rchan_entry){rchan_source_array_name(source, i), RCHAN_ITEM(array)};
+    }
+    map->status = status ? status : rchan_map_new(&arrays, entries, count);
+    for (size_t i = 0; entries && i < count; i++)
+        rchan_release(entries[i].item.as.pointer);
+    free(entries);
+    ADD(map, "arrays", arrays);
+}
+
+/* `layout` is that of the one array, or NULL; `all` is a source of all the arrays, or NULL. */
+static struct map describe_contents(const rchan_layout *layout, size_t shards,
+                                    const rchan_source *all, const struct finished_load *load) {
+    struct map map = layout ? describe_array(layout) : (struct map){0};
+    if (!layout)
+        ADD(&map, "bytes", bytes_of_arrays(all));
+    ADD(&map, "shards", shards);
+    if (all)
+        add_arrays(&map, all, load);
+    return map;
+}
+
+rchan_status describe_source(rchan_value **out, const rchan_source *one, const rchan_source *all) {
+    struct map map = describe_contents(rchan_source_layout(one),
+                                       rchan_source_shards(one ? one : all), all, NULL);
     return finish(out, &map);
 }
 
 rchan_status describe_load(rchan_value **out, const struct finished_load *load) {
     const rchan_load_report *report = rchan_dataset_report(load->dataset);
-    struct map map = describe_array(&report->layout, load->shards);
+    const rchan_source *all = rchan_source_arrays(load->source) ? load->source : NULL;
+    struct map map = describe_contents(all ? NULL : &report->layout,
+                                       rchan_source_shards(load->source), all, load);
     ADD(&map, "tiles", report->tiles);
     ADD(&map, "workers", report->workers);
     ADD(&map, "device", device_name(report->device));
@@ -76,9 +131,6 @@ rchan_status describe_load(rchan_value **out, const struct finished_load *load) 
     add_map(&map, "io_operations", describe_paths(report->io.operations));
     if (report->io_fallback[0])
         ADD(&map, "io_fallback", report->io_fallback);
-    if (load->options->stats)
-        add_map(&map, "stats", describe_stats(&report->stats));
-    if (load->options->checksum)
-        ADD(&map, "crc32", report->crc32);
+    add_digests(&map, load->options, report->crc32, &report->stats);
     return finish(out, &map);
 }

@@ -22,9 +22,9 @@ rchan_status print_json(const rchan_value *value) {
     return status;
 }
 
-rchan_status print_source_json(const rchan_source *source) {
+rchan_status print_source_json(const rchan_source *one, const rchan_source *all) {
     RCHAN_AUTO rchan_value *value = NULL;
-    rchan_status status = describe_source(&value, source);
+    rchan_status status = describe_source(&value, one, all);
     return status ? status : print_json(value);
 }
 

@@ -4,11 +4,14 @@
 #include "cli/report.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 enum {
-    WORKERS = AFTER_IO_FLAGS,
+    ALL = AFTER_IO_FLAGS,
+    NAMES,
+    WORKERS,
     DEVICE,
     INTO,
     ROWS,
@@ -36,14 +39,52 @@ static rchan_range read_rows(const struct arguments *arguments) {
     return (rchan_range){(int64_t)first, (int64_t)end};
 }
 
+/* A GPU's number asks for one array, as tiles would be spread over every GPU. */
+static void read_device(rchan_load_options *options, const struct arguments *arguments) {
+    const char *text = arguments->values[DEVICE];
+    uint64_t number = 0;
+    if (!text || (strncmp(text, "cuda", 4) != 0 && strncmp(text, "gpu:", 4) != 0)) {
+        options->device = device_option(arguments, DEVICE);
+        return;
+    }
+    options->device = RCHAN_DEVICE_GPU;
+    if (!strcmp(text, "cuda"))
+        return;
+    const char *digits = text + strlen(*text == 'c' ? "cuda:" : "gpu:");
+    if (digits[-1] != ':' || !(digits = read_number(digits, INT32_MAX, &number)) || *digits)
+        flag_error(arguments, DEVICE, "auto, cpu, gpu, or a GPU's number as in cuda:1");
+    if (arguments->values[INTO] && options->into != RCHAN_INTO_ARRAY)
+        usage_error(arguments->command,
+                    "--device %s needs --into array, as tiles are spread over every GPU; "
+                    "limit those with CUDA_VISIBLE_DEVICES",
+                    text);
+    options->gpu = (int)number;
+    options->into = RCHAN_INTO_ARRAY;
+}
+
+static bool wants_all_arrays(const struct arguments *arguments) {
+    return arguments->values[ALL] || arguments->values[NAMES];
+}
+
+static void check_flags_for_all_arrays(const struct arguments *arguments) {
+    static const int misfits[] = {DATASET, COLUMNS, ROWS, TILE_ROWS, OUT};
+    for (size_t i = 0; i < sizeof misfits / sizeof *misfits; i++)
+        if (arguments->values[misfits[i]])
+            usage_error(arguments->command, "--%s is for a load of one array, and not for --all",
+                        arguments->command->flags[misfits[i]].name);
+    if (arguments->values[INTO] && strcmp(arguments->values[INTO], "array") != 0)
+        flag_error(arguments, INTO, "array when all the arrays are loaded");
+}
+
 static rchan_load_options read_options(const struct arguments *arguments) {
     static const char *const destinations[] = {"tiles", "array", "none", NULL};
     if (arguments->values[TILE_ROWS] && arguments->values[TILES_PER_WORKER])
         usage_error(arguments->command, "give --tile-rows or --tiles-per-worker, not both");
     if (arguments->values[OUT] && !arguments->values[OUT][0])
         flag_error(arguments, OUT, "a file's name");
-    return (rchan_load_options){
-        .device = device_option(arguments, DEVICE),
+    if (wants_all_arrays(arguments))
+        check_flags_for_all_arrays(arguments);
+    rchan_load_options options = {
         .into = flag_choice(arguments, INTO, destinations),
         .tile_rows = (int64_t)flag_number(arguments, TILE_ROWS, 1, INT64_MAX),
         .tiles_per_worker = (int)flag_number(arguments, TILES_PER_WORKER, 1, INT32_MAX),
@@ -54,6 +95,8 @@ static rchan_load_options read_options(const struct arguments *arguments) {
         .checksum = arguments->values[CHECKSUM],
         .out = arguments->values[OUT],
     };
+    read_device(&options, arguments);
+    return options;
 }
 
 /* rchan_addprocs adds all or none, so an early death is worth another try. */
@@ -94,12 +137,14 @@ static int run(const struct arguments *arguments) {
     if (arguments->values[JSON])
         reserve_stdout_for_json();
     struct progress progress = progress_start();
-    options.rows = &rows;
+    options.rows = arguments->values[ROWS] ? &rows : NULL;
     options.progress = isatty(STDERR_FILENO) ? progress_draw : NULL;
     options.progress_context = &progress;
 
     RCHAN_AUTO rchan_source *source = NULL;
-    rchan_status status = open_source(&source, arguments);
+    rchan_status status = wants_all_arrays(arguments) ? open_all_arrays(&source, arguments, NAMES)
+                                                      : open_source(&source, arguments);
+    print_warning(source);
     if (!status && rows.end < 0)
         rows.end = MAX(rchan_source_layout(source)->shape[0], rows.first);
     if (status || (status = check_and_start(arguments, source, &options)))
@@ -111,7 +156,7 @@ static int run(const struct arguments *arguments) {
     progress_erase(&progress);
     if (status)
         return exit_status(status);
-    struct finished_load load = {dataset, &options, rchan_source_shards(source),
+    struct finished_load load = {dataset, &options, source,
                                  seconds_before + rchan_dataset_report(dataset)->seconds};
     return exit_status(arguments->values[JSON] ? print_load_json(&load) : print_load(&load));
 }
@@ -124,9 +169,11 @@ const struct command load_command = {
     {
         FORMAT_FLAGS,
         IO_FLAGS,
+        [ALL] = {"all", NULL, "every array of safetensors, .npz or HDF5 files, as of a checkpoint"},
+        [NAMES] = NAMES_FLAG,
         [WORKERS] = {"workers", "N",
-                     "processes; 0 loads in this one (default: one per GPU, core or slot)"},
-        [DEVICE] = DEVICE_FLAG,
+                     "processes (default: one per GPU, core or slot; none for an array)"},
+        [DEVICE] = {"device", "auto|cpu|gpu|cuda:N", "auto takes a GPU if there is one (default)"},
         [INTO] = {"into", "tiles|array|none",
                   "the workers' memory (default), one array, or streamed"},
         [ROWS] = {"rows", "LO:HI", "only rows from LO up to, but not including, HI"},

@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 rchan_source_options source_options(const struct arguments *arguments,
@@ -19,13 +20,35 @@ rchan_source_options source_options(const struct arguments *arguments,
                                   skips ? flag_bytes(arguments, OFFSET) : 0};
 }
 
+void print_warning(const rchan_source *source) {
+    if (*rchan_source_warning(source))
+        fprintf(stderr, "rchan: %s\n", rchan_source_warning(source));
+}
+
 rchan_status open_source(rchan_source **out, const struct arguments *arguments) {
     int64_t row_shape[RCHAN_MAX_NDIM];
     rchan_source_options options = source_options(arguments, row_shape);
-    rchan_status status =
-        rchan_source_open_with(out, arguments->words, arguments->word_count, &options);
-    if (!status && *rchan_source_warning(*out))
-        fprintf(stderr, "rchan: %s\n", rchan_source_warning(*out));
+    return rchan_source_open_with(out, arguments->words, arguments->word_count, &options);
+}
+
+rchan_status open_all_arrays(rchan_source **out, const struct arguments *arguments,
+                             int names_flag) {
+    int64_t row_shape[RCHAN_MAX_NDIM];
+    rchan_source_options options = source_options(arguments, row_shape);
+    const char *given = arguments->values[names_flag] ? arguments->values[names_flag] : "";
+    char *text = strdup(given);
+    const char **names = calloc(strlen(given) + 1, sizeof *names);
+    size_t count = 0;
+    for (char *rest = text; names && rest && *rest;)
+        names[count++] = strsep(&rest, ",");
+    if (text && names && arguments->values[names_flag] && !count)
+        flag_error(arguments, names_flag, "a name or a glob");
+    rchan_status status = text && names
+                              ? rchan_source_open_all(out, arguments->words, arguments->word_count,
+                                                      &options, names, count)
+                              : rchan_fail_with(RCHAN_NO_MEMORY, "out of memory");
+    free(names);
+    free(text);
     return status;
 }
 

@@ -22,15 +22,23 @@ enum { AFTER_IO_FLAGS = AFTER_FORMAT_FLAGS + 7 };
     {"task-size", "SIZE", "what a thread reads at a time (default 4M)"},                      \
     {"read-threads", "N", "in each worker (default: its share of the cores)"},                \
     {"bounce-buffer-size", "SIZE", "the most that a pinned buffer holds (default 16M)"},      \
-    {"direct-io", "on|off", "read with O_DIRECT where a file takes it (default off)"},        \
+    {"direct-io", "auto|on|off", "O_DIRECT; auto for what the cache cannot keep (default)"},  \
     {"cufile-stats", "on|off", "ask cuFile which path it took (default off)"}
 
 #define DEVICE_FLAG {"device", "auto|cpu|gpu", "auto takes a GPU if there is one (default)"}
+#define NAMES_FLAG {"names", "GLOB,GLOB", "only these of all the arrays, such as 'encoder.*'"}
 /* clang-format on */
 
 /* The options point into `row_shape`. */
 rchan_source_options source_options(const struct arguments *arguments,
                                     int64_t row_shape[static RCHAN_MAX_NDIM]);
 rchan_status open_source(rchan_source **out, const struct arguments *arguments);
+
+/* Opens all the arrays, or those that the flag names. */
+rchan_status open_all_arrays(rchan_source **out, const struct arguments *arguments, int names_flag);
+
+/* Prints it on stderr, if the source has one. It may be NULL. */
+void print_warning(const rchan_source *source);
+
 rchan_io_options io_options(const struct arguments *arguments);
 rchan_device device_option(const struct arguments *arguments, int flag);

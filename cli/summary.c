@@ -1,16 +1,72 @@
 #include "cli/report.h"
+#include "cli/status/table.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-void print_array(const rchan_layout *layout, size_t shards) {
-    printf("shape     (");
+static void print_shape(FILE *out, const rchan_layout *layout) {
+    fputs("(", out);
     for (int axis = 0; axis < layout->ndim; axis++)
-        printf("%s%" PRId64, axis ? ", " : "", layout->shape[axis]);
-    printf("%s)\n", layout->ndim == 1 ? "," : "");
-    printf("dtype     %s\n", layout->dtype);
+        fprintf(out, "%s%" PRId64, axis ? ", " : "", layout->shape[axis]);
+    fputs(layout->ndim == 1 ? ",)" : ")", out);
+}
+
+static void print_array(const rchan_layout *layout, size_t shards) {
+    printf("shape     ");
+    print_shape(stdout, layout);
+    printf("\ndtype     %s\n", layout->dtype);
     printf("size      %s\n", size_text(layout->bytes).text);
     printf("shards    %zu\n", shards);
+}
+
+static void print_totals(const rchan_source *all) {
+    printf("arrays    %zu\n", rchan_source_arrays(all));
+    printf("size      %s\n", size_text(bytes_of_arrays(all)).text);
+    printf("shards    %zu\n", rchan_source_shards(all));
+}
+
+static void add_digests(struct table *table, const struct finished_load *load, const char *name) {
+    RCHAN_AUTO const rchan_tensor *tensor = NULL;
+    if (rchan_dataset_tensor(&tensor, load->dataset, name))
+        return;
+    if (load->options->stats) {
+        table_cell(table, "%" PRIu64, tensor->stats.nan);
+        table_cell(table, "%.6g", tensor->stats.min);
+        table_cell(table, "%.6g", tensor->stats.max);
+        table_cell(table, "%.6g", tensor->stats.mean);
+    }
+    if (load->options->checksum)
+        table_cell(table, "%" PRIu32, tensor->crc32);
+}
+
+/* `load` is NULL for a source that has not been loaded. */
+static void list_arrays(const rchan_source *all, const struct finished_load *load) {
+    char headings[64];
+    snprintf(headings, sizeof headings, "NAME SHAPE DTYPE SIZE%s%s",
+             load && load->options->stats ? " NAN MIN MAX MEAN" : "",
+             load && load->options->checksum ? " CRC32" : "");
+    struct table table;
+    table_open(&table, headings);
+    for (size_t i = 0; i < rchan_source_arrays(all); i++) {
+        const rchan_layout *layout = rchan_source_array_layout(all, i);
+        table_cell(&table, "%s", rchan_source_array_name(all, i));
+        print_shape(table.cell, layout);
+        table_next(&table);
+        table_cell(&table, "%s", layout->dtype);
+        table_cell(&table, "%s", size_text(layout->bytes).text);
+        if (load)
+            add_digests(&table, load, rchan_source_array_name(all, i));
+    }
+    table_close(&table, stdout);
+}
+
+void print_source(const rchan_source *one, const rchan_source *all) {
+    if (all)
+        list_arrays(all, NULL);
+    if (one)
+        print_array(rchan_source_layout(one), rchan_source_shards(one));
+    else
+        print_totals(all);
 }
 
 /* Prints one worker's share, and returns the next higher id that read a tile; 0 after the last. */
@@ -46,7 +102,13 @@ static void print_paths(const rchan_load_report *report) {
 rchan_status print_load(const struct finished_load *load) {
     const rchan_load_report *report = rchan_dataset_report(load->dataset);
     const rchan_stats *stats = &report->stats;
-    print_array(&report->layout, load->shards);
+    bool is_all = rchan_source_arrays(load->source);
+    if (is_all && (load->options->stats || load->options->checksum))
+        list_arrays(load->source, load);
+    if (is_all)
+        print_totals(load->source);
+    else
+        print_array(&report->layout, rchan_source_shards(load->source));
     printf("device    %s\n", device_name(report->device));
     printf("tiles     %zu\n", report->tiles);
     for (int worker = 1; worker;)

@@ -21,8 +21,9 @@ typedef struct rchan_shard_file {
     size_t size;
     const uint8_t *start; /* its first 64 bytes, with zeros past its end */
     const rchan_source_options *options;
-    void *context; /* as registered */
-    void *state;   /* the format's own; NULL at first */
+    void *context;  /* as registered */
+    void *state;    /* the format's own; NULL at first */
+    bool lists_all; /* every array is wanted, so `list` should give those with no axes too */
 } rchan_shard_file;
 
 /* It starts zeroed. What it points to must last until the next `describe` or `close`. */

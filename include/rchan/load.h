@@ -22,7 +22,7 @@ typedef enum rchan_device {
 
 typedef enum rchan_destination {
     RCHAN_INTO_TILES, /* each tile stays on the worker that read it */
-    RCHAN_INTO_ARRAY, /* one array of the caller's, whose thread then uses GPU 0 if any */
+    RCHAN_INTO_ARRAY, /* one array of the caller's, which the caller helps to read */
     RCHAN_INTO_NONE,  /* each tile is dropped after its function, so any size streams through */
 } rchan_destination;
 
@@ -81,11 +81,13 @@ typedef struct rchan_load_options {
     void *progress_context;
 
     rchan_io_options io; /* the variables are those of the loading process */
+
+    int gpu; /* the one that holds RCHAN_INTO_ARRAY's array; default 0 */
 } rchan_load_options;
 
 typedef struct rchan_load_plan {
     rchan_device device; /* CPU or GPU */
-    int workers;         /* how many suit this load: one per GPU, or per core */
+    int workers;         /* how many suit it: one per GPU or core, or 0 if the caller reads */
     char fallback[256];  /* why RCHAN_DEVICE_AUTO chose the host, or "" */
 } rchan_load_plan;
 
@@ -99,7 +101,7 @@ typedef struct rchan_stats {
 typedef struct rchan_load_report {
     rchan_layout layout;
     rchan_device device; /* CPU or GPU */
-    void *data;          /* RCHAN_INTO_ARRAY: the array; on a GPU, a pointer into device 0 */
+    void *data;          /* RCHAN_INTO_ARRAY: the array, if there is only one; see rchan_tensor */
     size_t workers;      /* at the start */
     size_t tiles;
     size_t retried_tiles;    /* read again because a worker died */
@@ -107,8 +109,21 @@ typedef struct rchan_load_report {
     uint32_t crc32;          /* if asked for: zlib's, read back from where the rows were loaded */
     rchan_stats stats;       /* if asked for */
     rchan_io_counters io;    /* the sum of the tiles' */
-    const char *io_fallback; /* a file that did without cuFile or O_DIRECT, and why; or "" */
+    const char *io_fallback; /* what did without cuFile, O_DIRECT or a worker, and why; or "" */
 } rchan_load_report;
+
+/* One array in the caller's memory. It is a handle that keeps that memory, so it can outlive its
+ * dataset. Arrays that were loaded together share a few allocations, each of which is freed with
+ * the last of its arrays. */
+typedef struct rchan_tensor {
+    const char *name;    /* "" unless the source has all the arrays */
+    rchan_layout layout; /* with no axes for a scalar */
+    rchan_device device; /* CPU or GPU */
+    int gpu;
+    void *data;        /* in C order, and aligned to 256 bytes */
+    uint32_t crc32;    /* if the load was asked for it */
+    rchan_stats stats; /* likewise, and of no elements unless they are real numbers */
+} rchan_tensor;
 
 /* Names a tile function, under the rules of rchan_register. */
 rchan_status rchan_register_tile_function(const char *name, rchan_tile_function *function,
@@ -117,18 +132,39 @@ rchan_status rchan_register_tile_function(const char *name, rchan_tile_function 
 /* Checks all that can be checked before any worker is started, for that many workers or, with
  * 0, for as many as it suggests. Workers on other hosts must be there first, to be asked what they
  * have. RCHAN_UNSUPPORTED if a GPU is required and there is none, RCHAN_NO_MEMORY if the rows would
- * not fit, RCHAN_TYPE for stats of what is not real numbers, RCHAN_IO if `out` cannot be written.
- */
+ * not fit, RCHAN_TYPE for stats of what is not real numbers, RCHAN_IO if `out` cannot be written,
+ * RCHAN_NOT_FOUND if there is no GPU of that number. */
 rchan_status rchan_load_check(rchan_load_plan *out, const rchan_source *source,
                               const rchan_load_options *options, int workers);
+rchan_status rchan_load_check_sized(rchan_load_plan *out, const rchan_source *source,
+                                    const rchan_load_options *options, int workers,
+                                    size_t options_size);
+#define rchan_load_check(...) rchan_load_check_sized(__VA_ARGS__, sizeof(rchan_load_options))
 
 /* Loads on the workers, and any that join, and waits until it is done. The tiles of a worker that
  * dies are read again by the others, and one whose memory is full leaves the rest to them.
- * Statuses of rchan_load_check; RCHAN_IO if a shard changes or
- * cannot be read; RCHAN_FAILED if the tile function fails, or a tile ends three workers; RCHAN_DIED
- * if no worker is left. */
+ *
+ * In a load into an array with no tile function, the calling thread reads too. Such a load needs no
+ * worker, and if it begins with none it uses none. A source of all the arrays is always loaded
+ * so; it takes no `rows`, `tile_rows`, `function` or `out`.
+ *
+ * Statuses of rchan_load_check; RCHAN_IO if a shard changes or cannot be read; RCHAN_FAILED if the
+ * tile function fails, or a tile ends three workers; RCHAN_DIED if no reader is left. */
 rchan_status rchan_load(rchan_dataset **out, const rchan_source *source,
                         const rchan_load_options *options);
+rchan_status rchan_load_sized(rchan_dataset **out, const rchan_source *source,
+                              const rchan_load_options *options, size_t options_size);
+#define rchan_load(...) rchan_load_sized(__VA_ARGS__, sizeof(rchan_load_options))
+
+/* Gives the array of this name from a load of all the arrays or, for NULL, the one array of a load
+ * into RCHAN_INTO_ARRAY. Nothing is copied. RCHAN_NOT_FOUND, RCHAN_INVALID. */
+rchan_status rchan_dataset_tensor(const rchan_tensor **out, const rchan_dataset *dataset,
+                                  const char *name);
+
+/* Copies it into memory of its own: the host's for RCHAN_DEVICE_CPU, or where it is for
+ * RCHAN_DEVICE_AUTO. */
+rchan_status rchan_tensor_copy(const rchan_tensor **out, const rchan_tensor *tensor,
+                               rchan_device device);
 
 /* Both are borrowed from the dataset. A tile past the last is NULL. */
 const rchan_load_report *rchan_dataset_report(const rchan_dataset *dataset);
@@ -156,6 +192,7 @@ rchan_status rchan_dataset_reduce(rchan_value **out, const rchan_dataset *datase
 struct DLManagedTensor;
 rchan_status rchan_tile_export(struct DLManagedTensor **out, const rchan_tile *tile);
 rchan_status rchan_dataset_export(struct DLManagedTensor **out, const rchan_dataset *dataset);
+rchan_status rchan_tensor_export(struct DLManagedTensor **out, const rchan_tensor *tensor);
 
 #ifdef __cplusplus
 }

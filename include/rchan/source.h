@@ -1,5 +1,5 @@
-/* Sources: a set of shards seen as one array, joined along axis 0. These calls wait for files
- * only, and need no rchan_init. */
+/* Sources: a set of shards seen as one array, joined along axis 0, or as all the named arrays that
+ * they hold. These calls wait for files only, and need no rchan_init. */
 #ifndef RCHAN_SOURCE_H
 #define RCHAN_SOURCE_H
 
@@ -16,7 +16,7 @@ typedef struct rchan_source rchan_source;
 typedef struct rchan_layout {
     const char *dtype; /* rchan_dtype's name, a narrow float's, or NumPy's list of fields */
     size_t element_bytes;
-    int ndim; /* 1 or more */
+    int ndim; /* 1 or more; one of all the arrays may have 0, and is then one row */
     const int64_t *shape;
     size_t row_bytes;
     size_t bytes;
@@ -52,10 +52,29 @@ rchan_status rchan_source_open(rchan_source **out, const char *const *paths, siz
 rchan_status rchan_source_open_with(rchan_source **out, const char *const *paths, size_t count,
                                     const rchan_source_options *options);
 
-/* The whole array. It is borrowed from the source. */
+/* Opens all the arrays of some safetensors, .npz or HDF5 files, or those that `names` chooses. Each
+ * name may be a glob, and must match something. Either every file has the same names, and each
+ * array is joined along axis 0, or no two files share a name, as in a checkpoint. A file named
+ * *.safetensors.index.json, as a path or in a folder, says which files count. What is no array,
+ * such as text, is left out with a warning unless it was named in full.
+ *
+ * The options may be NULL, and have no dataset or columns. The statuses are as for
+ * rchan_source_open; files in neither arrangement give RCHAN_TYPE. */
+rchan_status rchan_source_open_all(rchan_source **out, const char *const *paths, size_t count,
+                                   const rchan_source_options *options, const char *const *names,
+                                   size_t name_count);
+
+/* The arrays of a source from rchan_source_open_all, in the order that the files store them. Any
+ * other source has none. What these give is borrowed from the source, and is NULL past the last. */
+size_t rchan_source_arrays(const rchan_source *source);
+const char *rchan_source_array_name(const rchan_source *source, size_t index);
+const rchan_layout *rchan_source_array_layout(const rchan_source *source, size_t index);
+
+/* The whole array. For all the arrays it is their bytes, with the padding between them, as uint8.
+ * It is borrowed from the source. */
 const rchan_layout *rchan_source_layout(const rchan_source *source);
 
-/* How many there are. */
+/* How many there are. For all the arrays, it is the number of files. */
 size_t rchan_source_shards(const rchan_source *source);
 
 /* Why the files that were taken may not be those that were meant, or "". It is borrowed. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <time.h>
 
 rchan_status fail_file(const char *path, const char *action) {
@@ -25,6 +26,27 @@ rchan_status grow(void *array_address, size_t count, size_t item_size) {
         return fail_allocation();
     *array = grown;
     return RCHAN_OK;
+}
+
+/* It maps a huge page too many, and trims the mapping to start on one. */
+rchan_status pages_new(char **out, size_t size) {
+    size_t whole = roundup(MAX(size, 1), HUGE_PAGE_BYTES);
+    char *mapping = mmap(NULL, whole + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapping == MAP_FAILED)
+        return rchan_fail_with(RCHAN_NO_MEMORY, "cannot allocate %zu bytes: %s", size,
+                               strerror(errno));
+    size_t before = -(uintptr_t)mapping % HUGE_PAGE_BYTES;
+    *out = mapping + before;
+    munmap(mapping, before);
+    munmap(*out + whole, HUGE_PAGE_BYTES - before);
+    madvise(*out, size - size % HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    return RCHAN_OK;
+}
+
+void pages_free(char *pages, size_t size) {
+    if (pages)
+        munmap(pages, roundup(MAX(size, 1), HUGE_PAGE_BYTES));
 }
 
 char *string_format(const char *format, ...) {

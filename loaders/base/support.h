@@ -10,6 +10,14 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 
+/* Returns the status from the enclosing function, unless it is RCHAN_OK. */
+#define TRY(step)                     \
+    do {                              \
+        rchan_status tried_ = (step); \
+        if (tried_)                   \
+            return tried_;            \
+    } while (0)
+
 #define fail_allocation() rchan_fail_with(RCHAN_NO_MEMORY, "out of memory")
 
 /* From errno: "PATH: cannot ACTION: why". */
@@ -25,6 +33,12 @@ static inline void free_at(void *address) { free(*(void **)address); }
 /* Makes room for one more in an array of `count` items, given the address of its pointer. The array
  * starts as NULL, and grows only in this way. */
 rchan_status grow(void *array_address, size_t count, size_t item_size);
+
+/* Zeroed memory of this process's own, in huge pages where the kernel gives them. A read fills it
+ * faster than any other fresh memory. NULL may be freed. */
+#define HUGE_PAGE_BYTES (2 * MIB)
+rchan_status pages_new(char **out, size_t size);
+void pages_free(char *pages, size_t size);
 
 /* As asprintf; NULL when out of memory. */
 char *string_format(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -88,6 +88,11 @@ void restore(void *saved) {
 
 const char *use(int device) { return problem_of(cudaSetDevice(device)); }
 
+const char *available(size_t *out) {
+    size_t total = 0;
+    return problem_of(cudaMemGetInfo(out, &total));
+}
+
 const char *allocate(void **out, size_t size) { return problem_of(cudaMalloc(out, size)); }
 
 void release(void *memory) { problem_of(cudaFree(memory)); }
@@ -109,38 +114,49 @@ const char *attach(void **out, const gpu_ticket *ticket) {
 
 void detach(void *memory) { problem_of(cudaIpcCloseMemHandle(memory)); }
 
-cudaStream_t stream_of(const gpu_stage *stage) { return static_cast<cudaStream_t>(stage->stream); }
+const char *pin(void *memory, size_t size) {
+    return problem_of(cudaHostRegister(memory, size, cudaHostRegisterDefault));
+}
 
-const char *stage_open(gpu_stage *stage, size_t size) {
+int is_pinned(const void *memory) {
+    cudaPointerAttributes attributes{};
+    return !problem_of(cudaPointerGetAttributes(&attributes, memory)) &&
+           attributes.type == cudaMemoryTypeHost;
+}
+
+void unpin(void *memory) { problem_of(cudaHostUnregister(memory)); }
+
+const char *stream_open(void **out) {
     cudaStream_t stream = nullptr;
-    if (cudaError_t error = cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking))
-        return problem_of(error);
-    stage->stream = stream;
-    return problem_of(cudaMallocHost(&stage->buffer, size));
+    cudaError_t error = cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+    *out = stream;
+    return problem_of(error);
 }
 
-const char *stage_upload(gpu_stage *stage, void *to, size_t size) {
+const char *upload(void *stream, void *to, const void *from, size_t size) {
     return problem_of(
-        cudaMemcpyAsync(to, stage->buffer, size, cudaMemcpyHostToDevice, stream_of(stage)));
+        cudaMemcpyAsync(to, from, size, cudaMemcpyHostToDevice, static_cast<cudaStream_t>(stream)));
 }
 
-const char *stage_wait(gpu_stage *stage) {
-    return problem_of(cudaStreamSynchronize(stream_of(stage)));
+const char *stream_wait(void *stream) {
+    return problem_of(cudaStreamSynchronize(static_cast<cudaStream_t>(stream)));
 }
 
-void stage_close(gpu_stage *stage) {
-    if (stage->stream) {
-        stage_wait(stage);
-        problem_of(cudaStreamDestroy(stream_of(stage)));
-    }
-    if (stage->buffer)
-        problem_of(cudaFreeHost(stage->buffer));
+void stream_close(void *stream) {
+    problem_of(cudaStreamDestroy(static_cast<cudaStream_t>(stream)));
+}
+
+const char *copy_and_wait(void *to, const void *from, size_t size, cudaMemcpyKind kind) {
+    cudaError_t error = cudaMemcpyAsync(to, from, size, kind, cudaStreamPerThread);
+    return problem_of(error ? error : cudaStreamSynchronize(cudaStreamPerThread));
+}
+
+const char *copy(void *to, const void *from, size_t size) {
+    return copy_and_wait(to, from, size, cudaMemcpyDeviceToDevice);
 }
 
 const char *download(void *to, const void *from, size_t size) {
-    cudaError_t error =
-        cudaMemcpyAsync(to, from, size, cudaMemcpyDeviceToHost, cudaStreamPerThread);
-    return problem_of(error ? error : cudaStreamSynchronize(cudaStreamPerThread));
+    return copy_and_wait(to, from, size, cudaMemcpyDeviceToHost);
 }
 
 constexpr unsigned THREADS = 256;
@@ -247,15 +263,20 @@ extern "C" const gpu_driver rchan_gpu_driver = {
     save,
     restore,
     use,
+    available,
     allocate,
     release,
     share,
     attach,
     detach,
-    stage_open,
-    stage_upload,
-    stage_wait,
-    stage_close,
+    pin,
+    is_pinned,
+    unpin,
+    stream_open,
+    upload,
+    stream_wait,
+    stream_close,
+    copy,
     download,
     add,
 };

@@ -8,8 +8,10 @@ static void block_destroy(void *handle) {
     rchan_release(block->array);
     rchan_release(block->segment);
     KEEP_GPU_CHOICE(block->site);
-    if (block->gpu_memory != BLOCK_BORROWED && !gpu->use(block->site.device))
-        (block->gpu_memory == BLOCK_ATTACHED ? gpu->detach : gpu->release)(block->data);
+    if (block->memory == BLOCK_MAPPED)
+        pages_free(block->data, block->size);
+    else if (block->memory != BLOCK_BORROWED && !gpu->use(block->site.device))
+        (block->memory == BLOCK_ATTACHED ? gpu->detach : gpu->release)(block->data);
 }
 
 static rchan_status block_empty(struct block **out, struct site site) {
@@ -19,32 +21,37 @@ static rchan_status block_empty(struct block **out, struct site site) {
     return status;
 }
 
-static rchan_status allocate(struct block *block, size_t size, bool shared) {
-    const struct gpu_driver *gpu = block->site.gpu;
-    if (gpu) {
-        const char *problem = gpu->allocate((void **)&block->data, MAX(size, 1));
-        if (problem)
-            return rchan_fail_with(RCHAN_NO_MEMORY, "GPU %d has no room for %zu more bytes: %s",
-                                   block->site.device, size, problem);
-        block->gpu_memory = BLOCK_ALLOCATED;
-        return RCHAN_OK;
-    }
-    rchan_status status =
-        shared ? rchan_segment_new(&block->segment, size)
-               : rchan_array_new(&block->array, "uint8", 1, &(int64_t){(int64_t)size});
-    block->data = rchan_array_mutable(block->array);
-    return status || !shared ? status : rchan_segment_map(block->segment, (void **)&block->data);
+static rchan_status allocate_on_gpu(struct block *block) {
+    const char *problem = block->site.gpu->allocate((void **)&block->data, MAX(block->size, 1));
+    rchan_status status = site_check(block->site, "allocate memory", problem);
+    if (status == RCHAN_NO_MEMORY)
+        rchan_fail("GPU %d has no room for %zu more bytes: %s", block->site.device, block->size,
+                   problem);
+    block->memory = status ? BLOCK_BORROWED : BLOCK_ALLOCATED;
+    return status;
 }
 
-rchan_status block_new(struct block **out, struct site site, size_t size, bool shared) {
+static rchan_status allocate_on_host(struct block *block, enum block_kind kind) {
+    if (kind == BLOCK_PRIVATE) {
+        block->memory = BLOCK_MAPPED;
+        return pages_new(&block->data, block->size);
+    }
+    if (kind == BLOCK_SHARED) {
+        TRY(rchan_segment_new(&block->segment, block->size));
+        return rchan_segment_map(block->segment, (void **)&block->data);
+    }
+    TRY(rchan_array_new(&block->array, "uint8", 1, &(int64_t){(int64_t)block->size}));
+    block->data = rchan_array_mutable(block->array);
+    return RCHAN_OK;
+}
+
+rchan_status block_new(struct block **out, struct site site, size_t size, enum block_kind kind) {
     KEEP_GPU_CHOICE(site);
     RCHAN_AUTO struct block *block = NULL;
-    rchan_status status = block_empty(&block, site);
-    if (!status)
-        status = allocate(block, size, shared);
-    if (status == RCHAN_NO_MEMORY)
-        rchan_fail("%s; " STREAM_HINT, rchan_error());
-    return status ? status : hand_out(out, block);
+    TRY(block_empty(&block, site));
+    block->size = size;
+    TRY(site.gpu ? allocate_on_gpu(block) : allocate_on_host(block, kind));
+    return hand_out(out, block);
 }
 
 rchan_status block_pack(rchan_value **out, const struct block *block) {
@@ -74,7 +81,7 @@ static rchan_status attach(struct block *block, const rchan_value *packed) {
     status = site_check(block->site, "open the caller's array",
                         block->site.gpu->attach((void **)&block->data, rchan_value_bytes(ticket)));
     if (!status)
-        block->gpu_memory = BLOCK_ATTACHED;
+        block->memory = BLOCK_ATTACHED;
     return status;
 }
 
@@ -101,29 +108,19 @@ rchan_status block_read(const struct block *block, size_t offset, size_t size, v
                                block->site.gpu->download(to, block->data + offset, size));
 }
 
-static const char *upload(const struct gpu_driver *gpu, char *to, const char *from, size_t size) {
-    struct gpu_stage stage = {0};
-    size_t step = MIN(size, 4 * MIB);
-    const char *problem = gpu->stage_open(&stage, step);
-    for (size_t done = 0; !problem && done < size; done += step) {
-        memcpy(stage.buffer, from + done, MIN(step, size - done));
-        if (!(problem = gpu->stage_upload(&stage, to + done, MIN(step, size - done))))
-            problem = gpu->stage_wait(&stage);
-    }
-    gpu->stage_close(&stage);
-    return problem;
+rchan_status block_copy(struct block **out, const struct block *block, size_t offset, size_t size,
+                        bool to_host) {
+    struct site site = to_host ? (struct site){0} : block->site;
+    RCHAN_AUTO struct block *copy = NULL;
+    KEEP_GPU_CHOICE(site);
+    TRY(block_new(&copy, site, size, BLOCK_PRIVATE));
+    TRY(site_enter(site));
+    TRY(site.gpu ? site_check(site, "copy the array",
+                              site.gpu->copy(copy->data, block->data + offset, size))
+                 : block_read(block, offset, size, copy->data));
+    return hand_out(out, copy);
 }
 
-rchan_status block_write(const struct block *block, size_t offset, size_t size, const void *from) {
-    if (!size)
-        return RCHAN_OK;
-    KEEP_GPU_CHOICE(block->site);
-    rchan_status status = block->segment ? rchan_segment_populate(block->segment, offset, size)
-                                         : site_enter(block->site);
-    if (!status && block->site.gpu)
-        return site_check(block->site, "take rows",
-                          upload(block->site.gpu, block->data + offset, from, size));
-    if (!status)
-        memcpy(block->data + offset, from, size);
-    return status;
+rchan_status block_populate(const struct block *block, size_t offset, size_t size) {
+    return block->segment && size ? rchan_segment_populate(block->segment, offset, size) : RCHAN_OK;
 }

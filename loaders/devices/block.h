@@ -5,22 +5,35 @@
 
 #include <rchan/handle.h>
 
-#define STREAM_HINT "stream the rows with --into none (RCHAN_INTO_NONE)"
+/* What a block on the host is made of. A block on a GPU can serve in all three ways. */
+enum block_kind {
+    BLOCK_PRIVATE,  /* this process's own pages, which are the fastest to fill */
+    BLOCK_SHARED,   /* a segment, which other processes on this host can open and write */
+    BLOCK_SENDABLE, /* an array, which can be sent as a value with no copy */
+};
 
 struct block {
     struct site site;
-    char *data;
-    rchan_array *array;     /* on the host, if it is private */
-    rchan_segment *segment; /* on the host, if it is shared */
-    enum { BLOCK_BORROWED, BLOCK_ALLOCATED, BLOCK_ATTACHED } gpu_memory;
+    char *data; /* unless the block is BLOCK_SENDABLE, aligned to 256 bytes or more */
+    size_t size;
+    rchan_array *array;
+    rchan_segment *segment;
+    enum { BLOCK_BORROWED, BLOCK_MAPPED, BLOCK_ALLOCATED, BLOCK_ATTACHED } memory;
 };
 
-rchan_status block_new(struct block **out, struct site site, size_t size, bool shared);
+/* RCHAN_NO_MEMORY only if there is no room for it. */
+rchan_status block_new(struct block **out, struct site site, size_t size, enum block_kind kind);
 
 /* For another process on this host to write a shared block. A GPU's must outlive what is opened. */
 rchan_status block_pack(rchan_value **out, const struct block *block);
 rchan_status block_open(struct block **out, struct site site, const rchan_value *packed);
 
-/* These copy to and from host memory. */
+/* Copies to host memory. */
 rchan_status block_read(const struct block *block, size_t offset, size_t size, void *to);
-rchan_status block_write(const struct block *block, size_t offset, size_t size, const void *from);
+
+/* Makes a private block of some of this one's bytes, at the same site or on the host. */
+rchan_status block_copy(struct block **out, const struct block *block, size_t offset, size_t size,
+                        bool to_host);
+
+/* Readies a range that is about to be filled. */
+rchan_status block_populate(const struct block *block, size_t offset, size_t size);

@@ -8,17 +8,11 @@
 
 #include "loaders/devices/sums.h"
 
-enum { GPU_DRIVER_VERSION = 2 };
+enum { GPU_DRIVER_VERSION = 3 };
 
 /* Names an allocation to other processes on the host. */
 struct gpu_ticket {
     char bytes[64];
-};
-
-/* A page-aligned pinned buffer, and the one copy from it that may be under way. */
-struct gpu_stage {
-    char *buffer;
-    void *stream;
 };
 
 struct gpu_driver {
@@ -35,6 +29,7 @@ struct gpu_driver {
     void (*restore)(void *saved);
     const char *(*use)(int device);
 
+    const char *(*available)(size_t *out); /* the bytes that no process has allocated */
     const char *(*allocate)(void **out, size_t size);
     void (*release)(void *memory);
 
@@ -43,14 +38,21 @@ struct gpu_driver {
     const char *(*attach)(void **out, const struct gpu_ticket *ticket);
     void (*detach)(void *memory);
 
-    /* `upload` only starts the copy: the buffer is in use, and `to` is not filled, until `wait`
-     * returns. Close a stage whatever `open` returns; that waits too. */
-    const char *(*stage_open)(struct gpu_stage *stage, size_t size);
-    const char *(*stage_upload)(struct gpu_stage *stage, void *to, size_t size);
-    const char *(*stage_wait)(struct gpu_stage *stage);
-    void (*stage_close)(struct gpu_stage *stage);
+    /* Pins whole pages of host memory, so that the GPU can copy from them by itself. */
+    const char *(*pin)(void *memory, size_t size);
+    int (*is_pinned)(const void *memory);
+    void (*unpin)(void *memory);
 
-    /* These two wait. `add` is as sums_add, for elements of up to 8 bytes. */
+    /* `upload` only starts a copy from pinned memory: `from` is in use, and `to` is not filled,
+     * until `stream_wait` returns. */
+    const char *(*stream_open)(void **out);
+    const char *(*upload)(void *stream, void *to, const void *from, size_t size);
+    const char *(*stream_wait)(void *stream);
+    void (*stream_close)(void *stream);
+
+    /* These three wait. `copy` is within the GPU, and `add` is as sums_add, for elements of up to
+     * 8 bytes. */
+    const char *(*copy)(void *to, const void *from, size_t size);
     const char *(*download)(void *to, const void *from, size_t size);
     const char *(*add)(struct sums *sums, const void *data, size_t count, char kind, size_t size);
 };

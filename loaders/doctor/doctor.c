@@ -1,4 +1,5 @@
 /* The doctor's report. The path that it foretells comes from the same choice that a load makes. */
+#include "abi/sized.h"
 #include "loaders/base/support.h"
 #include "loaders/doctor/machine.h"
 #include "loaders/io/cufile.h"
@@ -34,6 +35,9 @@ static const char *explain(const struct lane *lane, const rchan_io_options *sett
                            rchan_io_path path) {
     if (lane->tally.fallback[0])
         return lane->tally.fallback;
+    if (!lane->site.gpu && settings->direct_io == RCHAN_MODE_AUTO)
+        return "the rows go to host memory, and direct_io is auto, which reads past the page cache "
+               "only what that could not keep";
     if (!lane->site.gpu)
         return settings->direct_io == RCHAN_MODE_ON
                    ? "the rows go to host memory, and direct_io is on"
@@ -101,15 +105,18 @@ static void examine_place(struct record *report, const char *path, const rchan_i
         record_text(report, "load", NULL);
 }
 
-rchan_status rchan_doctor(rchan_value **out, const char *path, const rchan_source_options *source,
-                          const rchan_load_options *load) {
+rchan_status rchan_doctor_sized(rchan_value **out, const char *path,
+                                const rchan_source_options *source, const rchan_load_options *load,
+                                size_t load_size) {
     if (!out || !path)
         return rchan_fail_with(RCHAN_INVALID, "rchan_doctor needs an out and a path");
     FREE_AUTO char *error_before = strdup(rchan_error());
     RCHAN_AUTO rchan_source *opened = NULL;
     RCHAN_AUTO rchan_value *in_force = NULL;
-    const rchan_io_options *io = load ? &load->io : NULL;
-    rchan_device device = load ? load->device : RCHAN_DEVICE_AUTO;
+    rchan_load_options known;
+    TRY(sized_read(&known, sizeof known, load, load_size));
+    const rchan_io_options *io = &known.io;
+    rchan_device device = known.device;
     rchan_io_options settings;
     rchan_status status = settings_resolve(&settings, io, settings_default_threads());
     if (status || (status = settings_describe(&in_force, io)) ||

@@ -9,8 +9,8 @@ rchan_status container_open(struct container *container, const char *path,
     return status ? status : file_stamp(&container->input.file, &container->stamp);
 }
 
-static rchan_status blame_array(rchan_status status, const struct container *container) {
-    const char *path = container->file.path;
+rchan_status container_blame(rchan_status status, const struct container *container) {
+    const char *path = container->input.file.path;
     if (status && container->name && strncmp(rchan_error(), path, strlen(path)) != 0)
         return rchan_fail_with(status, "%s[%s]: %s", path, container->name, rchan_error());
     return blame(status, path);
@@ -19,8 +19,12 @@ static rchan_status blame_array(rchan_status status, const struct container *con
 rchan_status container_enter(struct container *container, const char *format,
                              const rchan_source_options *options) {
     rchan_shard_file *file = &container->file;
-    *file = (rchan_shard_file){container->input.file.path, container->input.file.descriptor,
-                               container->stamp.size, container->start, options};
+    *file = (rchan_shard_file){container->input.file.path,
+                               container->input.file.descriptor,
+                               container->stamp.size,
+                               container->start,
+                               options,
+                               .lists_all = container->lists_all};
     rchan_status status =
         shard_read(file, container->start, MIN(file->size, sizeof container->start), 0);
     if (status ||
@@ -49,7 +53,13 @@ rchan_status container_describe(struct container *container, const char *name) {
     if (!status && array->told.encoded && !container->table->read)
         status =
             rchan_fail_with(RCHAN_INVALID, "it is encoded, but its format has no read function");
-    return blame_array(status ? status : stored_settle(array, container->file.size), container);
+    return container_blame(status ? status : stored_settle(array, container->file.size), container);
+}
+
+void container_assume_plain(struct container *container, const char *name, size_t offset) {
+    stored_clear(&container->array);
+    container->name = name;
+    container->array.told.offset = offset;
 }
 
 static rchan_status read_rows(struct container *container, size_t start, size_t size, char *to) {
@@ -60,22 +70,27 @@ static rchan_status read_rows(struct container *container, size_t start, size_t 
                                : columns_read(array, &container->input.file, rows, to);
 }
 
+/* On the way to a GPU the rows are made in the lane's own buffer, as a pinned slot may hold less
+ * than one of them, and should not be kept while they are decoded. */
 static rchan_status read_through_host(struct container *container, struct lane *lane,
-                                      rchan_io_path *path, struct extent extent, size_t start,
-                                      char *to) {
+                                      rchan_io_path *path, struct extent extent, char *to) {
     const struct stored_array *array = &container->array;
     size_t grain = extent.by_rows ? array->row_bytes : array->element.size;
+    size_t most = extent.size;
+    if (lane->site.gpu) {
+        most = MIN(most, MAX(container->input.settings->bounce_buffer_size / grain, 1) * grain);
+        TRY(scratch_reserve(&lane->rows, most));
+    }
     for (size_t done = 0, part = 0; done < extent.size; done += part) {
-        char *room = NULL;
-        part = MIN(extent.size - done, lane_reach(lane) / grain * grain);
-        rchan_status status = lane_room(lane, to + done, part, &room);
-        if (!status)
-            status = extent.by_rows ? read_rows(container, start + done, part, room)
-                                    : input_read_host(&container->input, lane, path, room, part,
-                                                      extent.offset + start + done);
-        if (status)
-            return status;
+        char *room = lane->site.gpu ? lane->rows.data : to + done;
+        size_t start = extent.start + done;
+        part = MIN(extent.size - done, most);
+        TRY(extent.by_rows ? read_rows(container, start, part, room)
+                           : input_read_host(&container->input, lane, path, room, part,
+                                             extent.offset + start));
         element_swap(&array->element, room, part / array->element.size);
+        if (lane->site.gpu)
+            TRY(lane_write(lane, to + done, room, part));
     }
     return RCHAN_OK;
 }
@@ -84,14 +99,15 @@ rchan_status container_read(struct container *container, struct lane *lane, size
                             size_t size, char *to) {
     struct extent extent = stored_extent(&container->array, size);
     rchan_io_path path = RCHAN_PATH_POSIX_BUFFERED;
+    extent.start = start;
     rchan_status status = input_choose(&container->input, lane, extent, &path);
     if (!status)
         status = extent.host_work
-                     ? read_through_host(container, lane, &path, extent, start, to)
+                     ? read_through_host(container, lane, &path, extent, to)
                      : input_read(&container->input, lane, &path, to, size, extent.offset + start);
     if (!status)
         lane_count(lane, path, size);
-    return blame_array(status, container);
+    return container_blame(status, container);
 }
 
 void container_close(struct container *container) {

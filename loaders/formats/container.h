@@ -8,6 +8,7 @@
 #include "loaders/io/input.h"
 
 struct container {
+    bool lists_all; /* as in rchan_shard_file */
     struct input input;
     struct stamp stamp;
     const struct format *format;
@@ -32,6 +33,13 @@ rchan_status container_list(struct container *container, struct texts *names);
 
 /* Sets container->array. It borrows the name, which is NULL if the format has none. */
 rchan_status container_describe(struct container *container, const char *name);
+
+/* In the place of entering and describing, for an array that is known to be plain bytes in this
+ * machine's order. It spares the file's header another reading. */
+void container_assume_plain(struct container *container, const char *name, size_t offset);
+
+/* Puts the names of the file and its array before the present error. Returns the status. */
+rchan_status container_blame(rchan_status status, const struct container *container);
 
 /* Reads `size` bytes from `start` of the array, as it is in C order and this machine's byte order,
  * to the lane's site. They must be whole elements or, unless it is plain C order, whole rows. */

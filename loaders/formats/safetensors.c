@@ -44,6 +44,40 @@ static bool recognise(const rchan_shard_file *file) {
            strchr("\"} \n", text[1]);
 }
 
+struct range {
+    json_int_t first, end;
+    const char *tensor;
+};
+
+static int by_first(const void *left, const void *right) {
+    const struct range *a = left;
+    const struct range *b = right;
+    return (a->first > b->first) - (a->first < b->first);
+}
+
+/* Offsets that are damaged in other ways are reported when their tensor is described. */
+static rchan_status check_overlaps(json_t *header) {
+    FREE_AUTO struct range *ranges = calloc(json_object_size(header) + 1, sizeof *ranges);
+    if (!ranges)
+        return fail_allocation();
+    size_t count = 0;
+    const char *name = NULL;
+    json_t *tensor = NULL;
+    json_object_foreach(header, name, tensor) {
+        const json_t *offsets = json_object_get(tensor, "data_offsets");
+        ranges[count] = (struct range){json_integer_value(json_array_get(offsets, 0)),
+                                       json_integer_value(json_array_get(offsets, 1)), name};
+        count += ranges[count].first < ranges[count].end;
+    }
+    qsort(ranges, count, sizeof *ranges, by_first);
+    for (size_t i = 1; i < count; i++)
+        if (ranges[i].first < ranges[i - 1].end)
+            return rchan_fail_with(RCHAN_IO,
+                                   "it is damaged: the data_offsets of '%s' and '%s' overlap",
+                                   ranges[i - 1].tensor, ranges[i].tensor);
+    return RCHAN_OK;
+}
+
 static rchan_status open_file(rchan_shard_file *file) {
     size_t length = header_bytes(file);
     if (length > MAX_HEADER_BYTES)
@@ -61,7 +95,7 @@ static rchan_status open_file(rchan_shard_file *file) {
         return rchan_fail_with(RCHAN_IO, "its header is damaged: %s",
                                header ? "it is not an object" : error.text);
     json_object_del(header, "__metadata__");
-    return RCHAN_OK;
+    return check_overlaps(header);
 }
 
 static void close_file(rchan_shard_file *file) { json_decref(file->state); }
@@ -98,13 +132,15 @@ static rchan_status describe(rchan_shard_file *file, const char *name, rchan_sto
     for (size_t i = 0; i < sizeof dtypes / sizeof *dtypes; i++)
         if (!strcmp(dtype, dtypes[i][0]))
             out->dtype = dtypes[i][1];
-    if (!out->dtype)
+    if (!out->dtype) {
+        out->dtype = dtype; /* it is a tensor, and so may not be left out as text is */
         return rchan_fail_with(RCHAN_UNSUPPORTED, "its dtype is %s, which rchan does not read",
                                dtype);
+    }
     out->offset = LENGTH_BYTES + header_bytes(file) + first;
     STORED_AUTO struct stored_array array = {*out};
     rchan_status status = stored_settle(&array, file->size);
-    if (!status && out->shape[0] * array.row_bytes != (size_t)(end - first))
+    if (!status && array.told.shape[0] * array.row_bytes != (size_t)(end - first))
         return rchan_fail_with(RCHAN_IO,
                                "it is damaged: its data_offsets do not fit its dtype and shape");
     return status;

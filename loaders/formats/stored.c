@@ -7,6 +7,7 @@
 
 rchan_status measure_row(size_t *out, size_t element_bytes, int ndim, const int64_t *shape) {
     int64_t bytes = (int64_t)element_bytes;
+    *out = element_bytes;
     for (int axis = ndim - 1; axis >= 0; axis--) {
         *out = bytes;
         if (__builtin_mul_overflow(bytes, shape[axis], &bytes))
@@ -32,7 +33,7 @@ rchan_status fail_truncated(const char *part, size_t size, size_t needed) {
 }
 
 static bool is_sound(const rchan_stored_array *told) {
-    bool sound = told->dtype && told->ndim > 0 && told->ndim <= RCHAN_MAX_NDIM &&
+    bool sound = told->dtype && told->ndim >= 0 && told->ndim <= RCHAN_MAX_NDIM &&
                  told->chunk_rows >= 0 && (told->chunk_ends || !told->chunk_count);
     for (int axis = 0; sound && axis < told->ndim; axis++)
         sound = told->shape[axis] >= 0;
@@ -44,9 +45,8 @@ static bool is_sound(const rchan_stored_array *told) {
 
 rchan_status stored_settle(struct stored_array *array, size_t size) {
     rchan_stored_array *told = &array->told;
-    if (told->dtype && !told->ndim)
-        return rchan_fail_with(
-            RCHAN_TYPE, "its shape is (), which has no rows; save it with at least one axis");
+    if (!told->ndim)
+        told->shape[0] = 1;
     if (!is_sound(told))
         return rchan_fail_with(RCHAN_IO,
                                "its format gave no dtype, or an impossible shape or chunks");

@@ -12,7 +12,8 @@ struct stored_array {
     size_t row_bytes;
 };
 
-/* Fills in the rest from `told`, for a file of `size` bytes. Clear it whatever this returns. */
+/* Fills in the rest from `told`, for a file of `size` bytes. An array with no axes is given one row
+ * of one element. Clear the array whatever this returns. */
 rchan_status stored_settle(struct stored_array *array, size_t size);
 
 void stored_clear(struct stored_array *array);

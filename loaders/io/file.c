@@ -1,24 +1,29 @@
 /* Public files: each read is cut into tasks, which the pool's threads share. */
 #include "loaders/base/parallel.h"
 #include "loaders/base/support.h"
+#include "loaders/base/thread_pool.h"
 #include "loaders/io/input.h"
-#include "loaders/io/pool.h"
 #include "loaders/io/settings.h"
 
 #include <errno.h>
 #include <unistd.h>
 
+/* Asking how much memory is available would cost more than opening a file this small. */
+#define ALWAYS_CACHED_BYTES (16 * MIB)
+
 struct rchan_file {
     rchan_io_options settings;
     struct input input;
     size_t size;
+    size_t cache_room; /* how much of the file's start the page cache could keep */
     pthread_mutex_t lock;
     struct tally tally;
     char path[];
 };
 
 struct rchan_io_future {
-    struct errand errand;
+    struct pool_work work;
+    struct site site;
     rchan_file *file;
     char *to;
     struct extent extent;
@@ -49,6 +54,8 @@ rchan_status rchan_file_open(rchan_file **out, const char *path, const rchan_io_
         (status = file_stamp(&file->input.file, &stamp)))
         return status;
     file->size = stamp.size;
+    file->cache_room =
+        file->size < ALWAYS_CACHED_BYTES ? SIZE_MAX : input_cache_room(rchan_memory_available(), 0);
     return hand_out(out, file);
 }
 
@@ -59,30 +66,43 @@ static rchan_status do_task(rchan_io_future *read, struct lane *lane, size_t tas
     size_t start = task * input->settings->task_size;
     size_t size = MIN(input->settings->task_size, read->extent.size - start);
     rchan_io_path path = RCHAN_PATH_POSIX_BUFFERED;
-    rchan_status status = input_choose(input, lane, read->extent, &path);
+    struct extent extent = read->extent;
+    extent.start = start;
+    lane->cache_is_full = extent.offset + start >= read->file->cache_room;
+    rchan_status status = input_choose(input, lane, extent, &path);
     if (!status && !(status = input_read(input, lane, &path, read->to + start, size,
                                          read->extent.offset + start)))
         lane_count(lane, path, size);
     return status;
 }
 
-static void work(struct errand *errand, struct lane *lane) {
-    rchan_io_future *read = (rchan_io_future *)errand;
-    rchan_file *file = read->file;
-    failure_keep(&read->failure,
-                 lane_enter(lane, errand->site,
-                            MIN(file->settings.task_size, file->settings.bounce_buffer_size)));
+static rchan_status do_tasks(rchan_io_future *read, struct lane *lane) {
+    TRY(site_enter(read->site));
+    TRY(staging_get(&lane->staging, read->site, &read->file->settings));
     for (size_t task = 0; !read->failure.happened && (task = read->next++) < read->tasks;)
-        failure_keep(&read->failure, do_task(read, lane, task));
-    failure_keep(&read->failure, lane_drain(lane));
+        TRY(do_task(read, lane, task));
+    return RCHAN_OK;
+}
+
+static void run(struct pool_work *work) {
+    rchan_io_future *read = (rchan_io_future *)work;
+    rchan_file *file = read->file;
+    struct copies copies = {0};
+    struct lane lane = {read->site, NULL, staging_slot_bytes(&file->settings), &copies};
+    KEEP_GPU_CHOICE(read->site);
+    failure_keep(&read->failure, do_tasks(read, &lane));
+    failure_keep(&read->failure, lane_flush(&lane));
+    failure_keep(&read->failure, staging_await(lane.staging, &copies));
     pthread_mutex_lock(&file->lock);
-    tally_move(&file->tally, &lane->tally);
+    tally_move(&file->tally, &lane.tally);
     pthread_mutex_unlock(&file->lock);
+    rchan_release(lane.staging);
+    lane_clear(&lane);
 }
 
 static void future_destroy(void *handle) {
     rchan_io_future *read = handle;
-    errand_await(&read->errand, RCHAN_FOREVER);
+    thread_pool_await(&read->work, RCHAN_FOREVER);
     free(read->failure.error);
     rchan_release(read->file);
 }
@@ -96,7 +116,7 @@ static rchan_status check_reach(const rchan_file *file, void *to, size_t offset)
                  "the buffer is not host memory");
 }
 
-/* A read that would not keep two threads busy can stay in this one, if that is to wait for it. */
+/* A thread that is to wait for the read is one of those that do it. */
 static rchan_status start(rchan_io_future **out, rchan_file *file, void *to, size_t size,
                           size_t offset, bool will_wait) {
     if (!out || !file || (size && !to))
@@ -109,17 +129,23 @@ static rchan_status start(rchan_io_future **out, rchan_file *file, void *to, siz
     if (status || (status = rchan_handle_new((void **)&read, sizeof *read, future_destroy)))
         return status;
     rchan_retain(file);
-    *read = (rchan_io_future){
-        {work, site_of(to)}, file, to, {offset, size}, divide_up(size, file->settings.task_size)};
+    *read = (rchan_io_future){.work.run = run,
+                              .site = site_of(to),
+                              .file = file,
+                              .to = to,
+                              .extent = {offset, size},
+                              .tasks = divide_up(size, file->settings.task_size)};
     int threads = (int)MIN(read->tasks, (size_t)file->settings.read_threads);
-    if (will_wait && threads == 1 && !read->errand.site.gpu) {
-        struct lane lane = {0};
-        work(&read->errand, &lane);
-        lane_clear(&lane);
-    } else if ((read->errand.wanted = threads)) {
-        status = errand_submit(&read->errand, file->settings.read_threads);
+    if (threads && will_wait) {
+        thread_pool_submit(&read->work, threads - 1);
+        run(&read->work);
+        thread_pool_withdraw(&read->work);
+    } else if (threads) {
+        thread_pool_reserve(file->settings.read_threads);
+        if (!thread_pool_submit(&read->work, threads))
+            return rchan_fail_with(RCHAN_LIMIT, "no thread can be started to read");
     }
-    return status ? status : hand_out(out, read);
+    return hand_out(out, read);
 }
 
 rchan_status rchan_file_read_start(rchan_io_future **out, rchan_file *file, void *to, size_t size,
@@ -130,7 +156,7 @@ rchan_status rchan_file_read_start(rchan_io_future **out, rchan_file *file, void
 rchan_status rchan_io_wait(rchan_io_future *future, int timeout_ms) {
     if (!future)
         return rchan_fail_with(RCHAN_INVALID, "rchan_io_wait needs a future");
-    if (!errand_await(&future->errand, timeout_ms))
+    if (!thread_pool_await(&future->work, timeout_ms))
         return rchan_fail_with(RCHAN_TIMEOUT, "%s is still being read", future->file->path);
     return failure_raise(&future->failure);
 }

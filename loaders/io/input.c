@@ -6,12 +6,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define NO_DIRECT "its file system does not take O_DIRECT"
 
-/* A default task fits, with a block to spare at each end. */
-#define ALIGNED_BYTES (4 * MIB + 8 * KIB)
+/* The most that one O_DIRECT read moves through a lane's buffer: half of a default task, with a
+ * block to spare for a start that is not aligned. */
+#define MOST_UNALIGNED_BYTES (2 * MIB + DIRECT_ALIGNMENT)
+
+/* How much of a range is looked for in the page cache. */
+enum { SAMPLED_PAGES = 1024 };
 
 rchan_status input_open(struct input *input, const char *path, const rchan_io_options *settings) {
     *input = (struct input){
@@ -67,15 +72,43 @@ static rchan_status do_without_cufile(const struct input *input, struct lane *la
     return RCHAN_OK;
 }
 
-static rchan_io_path posix_path(struct input *input, struct lane *lane, const char *obstacle) {
-    if (input->settings->direct_io != RCHAN_MODE_ON)
+/* Whether most of the range's first pages are in the page cache. Linux tells only a user who owns
+ * the file or may write it, and says yes to others, who therefore read through the cache. */
+static bool is_cached(const struct input *input, size_t offset, size_t size) {
+    size_t page = getpagesize();
+    size_t pages = MIN(divide_up(size, page), SAMPLED_PAGES);
+    unsigned char present[SAMPLED_PAGES];
+    void *mapping = mmap(NULL, pages * page, PROT_READ, MAP_SHARED, input->file.descriptor,
+                         (off_t)(offset - offset % page));
+    if (mapping == MAP_FAILED)
+        return true;
+    bool is_known = !mincore(mapping, pages * page, present);
+    munmap(mapping, pages * page);
+    size_t cached = 0;
+    for (size_t i = 0; is_known && i < pages; i++)
+        cached += present[i] & 1;
+    return !is_known || 2 * cached > pages;
+}
+
+/* Left to choose, it reads through the page cache whatever is there already, and whatever could
+ * stay there for the next load. The rest would only push that out, and so goes around it. */
+rchan_io_path input_choose_posix(struct input *input, struct lane *lane, struct extent extent) {
+    rchan_io_mode mode = input->settings->direct_io;
+    bool wants_direct =
+        mode == RCHAN_MODE_ON || (mode == RCHAN_MODE_AUTO && lane->cache_is_full &&
+                                  !is_cached(input, extent.offset + extent.start, extent.size));
+    if (!wants_direct)
         return RCHAN_PATH_POSIX_BUFFERED;
     pthread_mutex_lock(&input->lock);
-    bool direct = !obstacle && takes_direct(input);
+    bool direct = !extent.by_rows && takes_direct(input);
     pthread_mutex_unlock(&input->lock);
-    if (!direct)
-        note(input, lane, "direct I/O", obstacle ? obstacle : NO_DIRECT);
+    if (!direct && mode == RCHAN_MODE_ON)
+        note(input, lane, "direct I/O", extent.by_rows ? extent.host_work : NO_DIRECT);
     return direct ? RCHAN_PATH_POSIX_DIRECT : RCHAN_PATH_POSIX_BUFFERED;
+}
+
+size_t input_cache_room(size_t available, size_t held) {
+    return (available - MIN(available, held)) / 5 * 4;
 }
 
 static const char *cufile_obstacle(struct input *input, struct extent extent) {
@@ -102,7 +135,7 @@ rchan_status input_choose(struct input *input, struct lane *lane, struct extent 
             return RCHAN_OK;
         status = do_without_cufile(input, lane, RCHAN_UNSUPPORTED, obstacle);
     }
-    *path = posix_path(input, lane, extent.by_rows ? extent.host_work : NULL);
+    *path = input_choose_posix(input, lane, extent);
     return status;
 }
 
@@ -114,15 +147,16 @@ static ssize_t read_some_direct(const struct input *input, struct lane *lane, ch
     bool in_step = (uintptr_t)to % DIRECT_ALIGNMENT == skip;
     if (in_step && !skip && size >= DIRECT_ALIGNMENT)
         return pread(input->direct.descriptor, to, size - size % DIRECT_ALIGNMENT, (off_t)offset);
-    if (!lane->aligned && !(lane->aligned = aligned_alloc(DIRECT_ALIGNMENT, ALIGNED_BYTES)))
+    size_t wanted = in_step ? DIRECT_ALIGNMENT
+                            : MIN(roundup(skip + size, DIRECT_ALIGNMENT), MOST_UNALIGNED_BYTES);
+    if (scratch_reserve(&lane->blocks, wanted))
         return -1;
-    size_t wanted =
-        in_step ? DIRECT_ALIGNMENT : MIN(roundup(skip + size, DIRECT_ALIGNMENT), ALIGNED_BYTES);
-    ssize_t moved = pread(input->direct.descriptor, lane->aligned, wanted, (off_t)(offset - skip));
+    ssize_t moved =
+        pread(input->direct.descriptor, lane->blocks.data, wanted, (off_t)(offset - skip));
     if (moved <= (ssize_t)skip)
         return MIN(moved, 0);
     size = MIN(size, moved - skip);
-    memcpy(to, lane->aligned + skip, size);
+    memcpy(to, lane->blocks.data + skip, size);
     return (ssize_t)size;
 }
 
@@ -162,7 +196,7 @@ rchan_status input_read(struct input *input, struct lane *lane, rchan_io_path *p
             return RCHAN_OK;
         give_up_cufile(input, problem);
         status = do_without_cufile(input, lane, RCHAN_IO, problem);
-        *path = posix_path(input, lane, NULL);
+        *path = input_choose_posix(input, lane, (struct extent){offset, size});
     }
     for (size_t done = 0, part = 0; !status && done < size; done += part) {
         char *room = NULL;

@@ -27,12 +27,20 @@ struct extent {
     size_t offset, size;
     const char *host_work; /* why its bytes must pass through the host, or NULL */
     bool by_rows;          /* that work does its own reads, which are buffered */
+    size_t start;          /* of this read, counted from the offset */
 };
 
 /* Chooses between the two POSIX paths and RCHAN_PATH_CUFILE_UNKNOWN, and notes in the lane why it
  * passes over a better one. RCHAN_UNSUPPORTED if that is cuFile, and compat_mode is OFF. */
 rchan_status input_choose(struct input *input, struct lane *lane, struct extent extent,
                           rchan_io_path *path);
+
+/* The same choice for a read that cuFile is not to have. */
+rchan_io_path input_choose_posix(struct input *input, struct lane *lane, struct extent extent);
+
+/* How many bytes of files the page cache could keep, on a host that has this much memory available
+ * and is about to use `held` bytes of it. A fifth is left for other programs. */
+size_t input_cache_room(size_t available, size_t held);
 
 /* Reads to the lane's site by a chosen path. It corrects that to the one taken. */
 rchan_status input_read(struct input *input, struct lane *lane, rchan_io_path *path, char *to,

@@ -22,79 +22,51 @@ void tally_move(struct tally *whole, struct tally *part) {
     *part = (struct tally){0};
 }
 
-static void close_stages(struct lane *lane) {
-    for (int i = 0; lane->site.gpu && i < 2; i++) {
-        lane->site.gpu->stage_close(&lane->stages[i]);
-        lane->stages[i] = (struct gpu_stage){0};
-    }
-}
-
-rchan_status lane_enter(struct lane *lane, struct site site, size_t capacity) {
-    if (lane->site.device != site.device || lane->capacity != capacity)
-        close_stages(lane);
-    lane->site = site;
-    lane->capacity = capacity;
-    return site_enter(site);
-}
-
-static rchan_status await_copy(struct lane *lane, int turn) {
-    struct gpu_stage *stage = &lane->stages[turn];
-    const char *problem = stage->buffer ? lane->site.gpu->stage_wait(stage) : NULL;
-    rchan_span_end(lane->copy_began[turn], "copy", NULL);
-    lane->copy_began[turn] = 0;
-    return site_check(lane->site, "take the rows", problem);
-}
-
-static rchan_status send_gathered(struct lane *lane) {
-    size_t size = lane->gathered;
-    if (!size)
+rchan_status scratch_reserve(struct scratch *scratch, size_t size) {
+    if (size <= scratch->size)
         return RCHAN_OK;
-    struct gpu_stage *stage = &lane->stages[lane->turn];
-    lane->copy_began[lane->turn] = rchan_span_begin();
-    lane->gathered = 0;
-    lane->turn ^= 1;
-    return site_check(lane->site, "take the rows",
-                      lane->site.gpu->stage_upload(stage, lane->to, size));
+    free(scratch->data);
+    size = roundup(size, DIRECT_ALIGNMENT);
+    scratch->data = aligned_alloc(DIRECT_ALIGNMENT, size);
+    scratch->size = scratch->data ? size : 0;
+    return scratch->data ? RCHAN_OK : fail_allocation();
 }
 
-static rchan_status start_gathering(struct lane *lane, char *to) {
-    struct gpu_stage *stage = &lane->stages[lane->turn];
-    lane->to = to;
-    if (stage->buffer)
-        return await_copy(lane, lane->turn);
-    const char *problem = lane->site.gpu->stage_open(stage, lane->capacity);
-    if (problem) {
-        lane->site.gpu->stage_close(stage);
-        *stage = (struct gpu_stage){0};
-    }
-    return site_check(lane->site, "pin a buffer", problem);
+rchan_status lane_flush(struct lane *lane) {
+    struct slot *slot = lane->slot;
+    lane->slot = NULL;
+    return slot ? staging_send(lane->staging, slot, lane->to, lane->gathered, lane->copies)
+                : RCHAN_OK;
 }
 
 rchan_status lane_room(struct lane *lane, char *to, size_t size, char **room) {
     *room = to;
     if (!lane->site.gpu)
         return RCHAN_OK;
-    bool joins = lane->gathered && to == lane->to + lane->gathered &&
-                 size <= lane->capacity - lane->gathered;
-    rchan_status status = RCHAN_OK;
-    if (!joins && ((status = send_gathered(lane)) || (status = start_gathering(lane, to))))
-        return status;
-    *room = lane->stages[lane->turn].buffer + lane->gathered;
+    bool follows_on = lane->slot && to == lane->to + lane->gathered;
+    if (!follows_on || size > lane->slot_bytes - lane->gathered) {
+        TRY(lane_flush(lane));
+        lane->slot = staging_take(lane->staging);
+        lane->to = to;
+        lane->gathered = 0;
+    }
+    *room = lane->slot->buffer + lane->gathered;
     lane->gathered += size;
     return RCHAN_OK;
 }
 
-rchan_status lane_drain(struct lane *lane) {
-    rchan_status status = send_gathered(lane);
-    for (int i = 0; i < 2; i++) {
-        rchan_status copied = await_copy(lane, i);
-        status = copied ? copied : status;
+rchan_status lane_write(struct lane *lane, char *to, const char *from, size_t size) {
+    for (size_t done = 0, part = 0; done < size; done += part) {
+        char *room = NULL;
+        part = MIN(size - done, lane_reach(lane));
+        TRY(lane_room(lane, to + done, part, &room));
+        memcpy(room, from + done, part);
     }
-    return status;
+    return RCHAN_OK;
 }
 
 void lane_clear(struct lane *lane) {
-    close_stages(lane);
-    free(lane->aligned);
+    free(lane->blocks.data);
+    free(lane->rows.data);
     *lane = (struct lane){0};
 }

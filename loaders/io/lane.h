@@ -1,11 +1,10 @@
 /* What one thread reads with: its buffers, and its count of the paths taken.
  *
- * Bytes on their way to a GPU gather in one pinned buffer while the other is being copied. */
+ * Bytes on their way to a GPU gather in a pinned slot (see staging.h), which is sent when the next
+ * bytes do not fit in it or do not follow on from it. */
 #pragma once
 
-#include "loaders/devices/site.h"
-
-#include <rchan/io.h>
+#include "loaders/io/staging.h"
 
 /* What O_DIRECT and GPUDirect Storage want of offsets, sizes and addresses. */
 enum { DIRECT_ALIGNMENT = 4096 };
@@ -22,34 +21,46 @@ void counters_add(rchan_io_counters *whole, const rchan_io_counters *part);
 /* Adds the part to the whole, and empties it. */
 void tally_move(struct tally *whole, struct tally *part);
 
-/* It starts zeroed. */
-struct lane {
-    struct site site;
-    size_t capacity; /* of each pinned buffer */
-    struct tally tally;
-
-    struct gpu_stage stages[2];
-    int64_t copy_began[2]; /* for a trace */
-    int turn;
-    char *to; /* where the bytes that are gathering go */
-    size_t gathered;
-
-    char *aligned; /* for O_DIRECT; see input.c */
+/* Host memory that is kept from one read to the next, and aligned for O_DIRECT. */
+struct scratch {
+    char *data;
+    size_t size;
 };
 
-/* Readies the lane, and this thread, for reads to a site. The lane must be drained. */
-rchan_status lane_enter(struct lane *lane, struct site site, size_t capacity);
+/* Makes it at least this large. Its content is then lost. */
+rchan_status scratch_reserve(struct scratch *scratch, size_t size);
 
-/* Gives host memory whose content will be at `to` once the lane is drained. For a GPU the size is
- * at most the capacity, and the room must be filled before the lane's next call. */
+/* A zeroed lane reads to the host. For a GPU, set the first four fields and enter the site. */
+struct lane {
+    struct site site;
+    struct staging *staging; /* borrowed */
+    size_t slot_bytes;
+    struct copies *copies; /* those that this lane's copies join */
+
+    bool cache_is_full; /* the page cache could not keep what is read now; see input.c */
+    struct tally tally;
+
+    struct slot *slot; /* in which bytes are gathering, or NULL */
+    char *to;          /* where they go */
+    size_t gathered;
+
+    struct scratch blocks; /* for O_DIRECT's whole blocks */
+    struct scratch rows;   /* for bytes that are decoded or taken apart on their way */
+};
+
+/* Gives host memory whose content will be at `to` once the lane has been flushed and its copies
+ * waited for. The size is at most lane_reach. Fill the room before the lane's next call. */
 rchan_status lane_room(struct lane *lane, char *to, size_t size, char **room);
 
-/* The most that can be asked of lane_room. */
 static inline size_t lane_reach(const struct lane *lane) {
-    return lane->site.gpu ? lane->capacity : SIZE_MAX;
+    return lane->site.gpu ? lane->slot_bytes : SIZE_MAX;
 }
 
-/* When it returns, with any status, no copy is under way. */
-rchan_status lane_drain(struct lane *lane);
+/* Copies any number of bytes from host memory to `to`, through as many rooms as that takes. */
+rchan_status lane_write(struct lane *lane, char *to, const char *from, size_t size);
 
+/* Starts the copy of what has gathered. Call it after reading, whether or not that failed. */
+rchan_status lane_flush(struct lane *lane);
+
+/* Frees the buffers of a lane that has been flushed. */
 void lane_clear(struct lane *lane);

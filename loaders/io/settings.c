@@ -15,7 +15,7 @@ static const struct {
 } kinds[] = {
     [MODE] = {RCHAN_MODE_AUTO, "auto, on or off"},
     [SWITCH] = {RCHAN_MODE_ON, "on or off"},
-    [THREADS] = {MAX_LANES, "a whole number from 1 to 256"},
+    [THREADS] = {MAX_THREADS, "a whole number from 1 to 256"},
     [THRESHOLD] = {INT64_MAX, "a size such as 0, 4096 or 16K"},
     [SIZE] = {INT64_MAX, "a size above 0, such as 65536, 64K, 8M or 1G"},
 };
@@ -42,7 +42,7 @@ static const struct setting {
      SIZE,
      16 * MIB,
      {"RCHAN_BOUNCE_BUFFER_SIZE", "KVIKIO_BOUNCE_BUFFER_SIZE"}},
-    {FIELD(direct_io), SWITCH, RCHAN_MODE_OFF, {"RCHAN_DIRECT_IO", "KVIKIO_AUTO_DIRECT_IO_READ"}},
+    {FIELD(direct_io), MODE, RCHAN_MODE_AUTO, {"RCHAN_DIRECT_IO", "KVIKIO_AUTO_DIRECT_IO_READ"}},
     {FIELD(cufile_stats), SWITCH, RCHAN_MODE_OFF, {"RCHAN_CUFILE_STATS"}},
 };
 
@@ -125,7 +125,9 @@ rchan_status settings_resolve(rchan_io_options *out, const rchan_io_options *giv
     return status;
 }
 
-int settings_default_threads(void) { return MIN(MAX(core_count(), 2), MOST_DEFAULT_THREADS); }
+int settings_default_threads(void) {
+    return MIN(MAX(rchan_cores_available(), 2), MOST_DEFAULT_THREADS);
+}
 
 rchan_status settings_describe(rchan_value **out, const rchan_io_options *given) {
     rchan_io_options options = given ? *given : (rchan_io_options){0};

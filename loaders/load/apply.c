@@ -11,7 +11,7 @@ static rchan_status apply_in_array(struct record *results, const rchan_dataset *
     rchan_status status = RCHAN_OK;
     for (size_t i = 0; !status && i < dataset->report.tiles; i++) {
         RCHAN_AUTO rchan_value *result = NULL;
-        struct span span = job_span(dataset->job, i, dataset->array);
+        struct span span = destination_tile(dataset->destination, dataset->job, i);
         if (!(status = tile_function_run(&result, function, args, dataset->job, span, true)))
             RECORD(results, NULL, result);
     }
@@ -51,13 +51,14 @@ rchan_status rchan_dataset_map(rchan_value **out, const rchan_dataset *dataset,
         return rchan_fail_with(
             RCHAN_INVALID,
             "a load into RCHAN_INTO_NONE keeps no tiles; name the function in its options");
+    TRY(dataset_check_one_array(dataset, "a tile function"));
     FREE_AUTO char *error_before = strdup(rchan_error());
     RCHAN_AUTO rchan_value *nil = NULL;
     struct record results = {.is_list = true};
     rchan_status status = rchan_pack(&nil);
     if (!status)
-        status = (dataset->array ? apply_in_array : apply_to_residents)(&results, dataset, function,
-                                                                        args ? args : nil);
+        status = (dataset->destination ? apply_in_array : apply_to_residents)(
+            &results, dataset, function, args ? args : nil);
     results.status = status ? status : results.status;
     return keep_error(record_finish(out, &results), error_before);
 }

@@ -1,8 +1,11 @@
 #include "loaders/load/dataset.h"
 
+#include "loaders/base/parallel.h"
 #include "loaders/base/support.h"
 #include "loaders/load/resident.h"
 #include "loaders/source/source.h"
+
+#include <stdio.h>
 
 void dataset_note_paths(rchan_dataset *dataset, struct tile *tile, const struct tally *tally) {
     rchan_io_path most = 0;
@@ -13,6 +16,45 @@ void dataset_note_paths(rchan_dataset *dataset, struct tile *tile, const struct 
     tile->report.counters = tally->counters;
     if (!dataset->io_fallback[0])
         stpcpy(dataset->io_fallback, tally->fallback);
+}
+
+void dataset_note_fallback(rchan_dataset *dataset, const char *what, const char *why) {
+    if (!dataset->io_fallback[0])
+        snprintf(dataset->io_fallback, sizeof dataset->io_fallback, "%s: %s", what, why);
+}
+
+rchan_status dataset_check_one_array(const rchan_dataset *dataset, const char *call) {
+    if (!dataset->job->source->is_all_arrays)
+        return RCHAN_OK;
+    return rchan_fail_with(RCHAN_INVALID,
+                           "%s is for a load of one array; take each of these arrays with "
+                           "rchan_dataset_tensor",
+                           call);
+}
+
+static rchan_status digest_one_tile(void *context, size_t index) {
+    rchan_dataset *dataset = context;
+    dataset->tiles[index].digested = true;
+    return digest_tile(&dataset->tiles[index].digest, dataset->job,
+                       destination_tile(dataset->destination, dataset->job, index));
+}
+
+static rchan_status digest_one_array(void *context, size_t index) {
+    rchan_dataset *dataset = context;
+    const struct named_array *array = &dataset->job->source->arrays[index];
+    struct span span =
+        destination_bytes(dataset->destination, dataset->job, array->start, array->layout.bytes);
+    return digest_elements(&dataset->array_digests[index], dataset->job, span, &array->element);
+}
+
+rchan_status dataset_digest_destination(rchan_dataset *dataset) {
+    const rchan_source *source = dataset->job->source;
+    int threads = (int)rchan_cores_available();
+    if (!source->is_all_arrays)
+        return parallel_for(dataset->report.tiles, threads, digest_one_tile, dataset);
+    if (!(dataset->array_digests = calloc(source->array_count, sizeof(struct digest))))
+        return fail_allocation();
+    return parallel_for(source->array_count, threads, digest_one_array, dataset);
 }
 
 void tile_vacate(struct tile *tile) {
@@ -28,7 +70,8 @@ static void dataset_destroy(void *handle) {
     rchan_dataset *dataset = handle;
     for (size_t i = 0; i < dataset->report.tiles; i++)
         tile_vacate(&dataset->tiles[i]);
-    rchan_release(dataset->array);
+    free(dataset->array_digests);
+    rchan_release(dataset->destination);
     rchan_release(dataset->job);
 }
 
@@ -60,8 +103,12 @@ void dataset_sum_up(rchan_dataset *dataset) {
         if (tile->digested)
             digest_append(&whole, &tile->digest, tile->report.bytes);
     }
+    const rchan_source *source = dataset->job->source;
+    for (size_t i = 0; dataset->array_digests && i < source->array_count; i++)
+        digest_append(&whole, &dataset->array_digests[i], source->arrays[i].layout.bytes);
     report->io_fallback = dataset->io_fallback;
-    report->data = dataset->array ? dataset->array->data : NULL;
+    if (dataset->destination && !source->is_all_arrays)
+        report->data = dataset->destination->blocks[0]->data;
     report->crc32 = dataset->job->checksum ? whole.crc32 : 0;
     report->stats = digest_stats(&whole);
 }
@@ -79,13 +126,14 @@ rchan_status rchan_dataset_read(const rchan_dataset *dataset, rchan_range rows, 
         return rchan_fail_with(RCHAN_INVALID, "rchan_dataset_read needs a dataset and a buffer");
     if (dataset->job->into == RCHAN_INTO_NONE)
         return rchan_fail_with(RCHAN_INVALID, "a load into RCHAN_INTO_NONE keeps no rows to read");
+    TRY(dataset_check_one_array(dataset, "rchan_dataset_read"));
     if (rows_check(rows, dataset->shape[0]))
         return RCHAN_INVALID;
     size_t row_bytes = dataset->report.layout.row_bytes;
     size_t start = rows.first * row_bytes;
     size_t size = rows_count(rows) * row_bytes;
-    if (dataset->array)
-        return block_read(dataset->array, start, size, buffer);
+    if (dataset->destination)
+        return block_read(dataset->destination->blocks[0], start, size, buffer);
     const struct tiling *tiling = &dataset->job->tiling;
     rchan_status status = RCHAN_OK;
     for (size_t at = start, part = 0; !status && at < start + size; at += part) {

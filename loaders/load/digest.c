@@ -1,7 +1,7 @@
 #include "loaders/load/digest.h"
 
 #include "loaders/base/support.h"
-#include "loaders/load/scribe.h"
+#include "loaders/load/output_writer.h"
 #include "loaders/source/source.h"
 
 #include <fcntl.h>
@@ -11,18 +11,23 @@
 #define PIECE_BYTES (768 * KIB)
 
 rchan_status digest_tile(struct digest *out, const struct job *job, struct span span) {
-    const struct element *element = &job->source->element;
+    return digest_elements(out, job, span, &job->source->element);
+}
+
+rchan_status digest_elements(struct digest *out, const struct job *job, struct span span,
+                             const struct element *element) {
     struct site site = span.block->site;
     const char *data = span.block->data + span.in_block;
-    bool sums_on_gpu = job->stats && site.gpu && element->size <= sizeof(double);
-    bool sums_on_host = job->stats && !sums_on_gpu;
+    bool has_sums = job->stats && span.size && element_is_real(element);
+    bool sums_on_gpu = has_sums && site.gpu && element->size <= sizeof(double);
+    bool sums_on_host = has_sums && !sums_on_gpu;
     *out = (struct digest){.sums = sums_empty()};
 
     KEEP_GPU_CHOICE(site);
     FILE_AUTO struct file output = {-1, job->out};
     FREE_AUTO char *copy = site.gpu ? malloc(PIECE_BYTES) : NULL;
     rchan_status status = site.gpu && !copy ? fail_allocation() : site_enter(site);
-    bool writes_itself = job->out[0] && rchan_process_is_local(rchan_owner(job->scribe));
+    bool writes_itself = job->out[0] && rchan_process_is_local(rchan_owner(job->writer));
     if (!status && writes_itself &&
         (output.descriptor = open(job->out_alias, O_WRONLY | O_CLOEXEC)) < 0)
         status = fail_file(job->out, "write it");
@@ -45,7 +50,7 @@ rchan_status digest_tile(struct digest *out, const struct job *job, struct span 
         size_t offset = job->out_offset + span.in_load + at;
         if (job->out[0])
             status = writes_itself ? file_write(&output, piece, size, offset)
-                                   : scribe_write(job->scribe, piece, size, offset);
+                                   : output_writer_write(job->writer, piece, size, offset);
     }
     return status;
 }

@@ -15,6 +15,11 @@ static inline bool digest_wanted(const struct job *job) {
 
 rchan_status digest_tile(struct digest *out, const struct job *job, struct span span);
 
+/* The same for one of all the arrays of a source. It has sums only if it holds real numbers. */
+struct element;
+rchan_status digest_elements(struct digest *out, const struct job *job, struct span span,
+                             const struct element *element);
+
 rchan_status digest_pack(rchan_value **out, const struct digest *digest);
 rchan_status digest_unpack(struct digest *out, const rchan_value *packed);
 

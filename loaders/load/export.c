@@ -2,6 +2,7 @@
 #include "loaders/base/support.h"
 #include "loaders/formats/stored.h"
 #include "loaders/load/dataset.h"
+#include "loaders/load/tensor.h"
 
 #include <dlpack/dlpack.h>
 
@@ -74,9 +75,17 @@ rchan_status rchan_tile_export(DLManagedTensor **out, const rchan_tile *tile) {
 rchan_status rchan_dataset_export(DLManagedTensor **out, const rchan_dataset *dataset) {
     if (!out || !dataset)
         return rchan_fail_with(RCHAN_INVALID, "rchan_dataset_export needs an out and a dataset");
-    if (!dataset->array)
+    TRY(dataset_check_one_array(dataset, "rchan_dataset_export"));
+    if (!dataset->destination)
         return rchan_fail_with(RCHAN_INVALID,
                                "only a load into RCHAN_INTO_ARRAY is one tensor; "
                                "export tiles with rchan_tile_export, in a tile function");
-    return export(out, dataset->array, dataset->array->data, &dataset->report.layout);
+    return export(out, dataset->destination->blocks[0], dataset->report.data,
+                  &dataset->report.layout);
+}
+
+rchan_status rchan_tensor_export(DLManagedTensor **out, const rchan_tensor *tensor) {
+    if (!out || !tensor)
+        return rchan_fail_with(RCHAN_INVALID, "rchan_tensor_export needs an out and a tensor");
+    return export(out, tensor_block(tensor), tensor->data, &tensor->layout);
 }

@@ -2,69 +2,98 @@
 
 #include "loaders/base/support.h"
 #include "loaders/load/outcome.h"
-#include "loaders/load/scribe.h"
-#include "loaders/load/worker.h"
+#include "loaders/load/output_writer.h"
+#include "loaders/load/plan.h"
+#include "loaders/source/source.h"
 
 #include <stdio.h>
 
-enum { CHECK_CALLS_MS = 1000 };
+/* How often the caller looks for a failed call, a tile that has come back, or an interrupt. */
+enum { CHECK_INTERVAL_MS = 100 };
 
-static struct hand *find_hand(const struct farm *farm, int worker) {
-    for (size_t i = 0; i < farm->hand_count; i++)
-        if (farm->hands[i].id == worker)
-            return &farm->hands[i];
+static struct worker_slot *find_worker(const struct farm *farm, int id) {
+    for (size_t i = 0; i < farm->worker_count; i++)
+        if (farm->workers[i].id == id)
+            return &farm->workers[i];
     return NULL;
 }
 
-/* The master works only in a load that began with no workers. */
+/* The master counts as a worker only in a load that began with no others. */
 static rchan_status list_new_workers(struct farm *farm) {
     size_t capacity = rchan_workers(NULL, 0);
     FREE_AUTO int *ids = calloc(capacity, sizeof *ids);
-    struct hand *hands =
-        ids ? reallocarray(farm->hands, farm->hand_count + capacity, sizeof *hands) : NULL;
-    if (!hands)
+    struct worker_slot *workers =
+        ids ? reallocarray(farm->workers, farm->worker_count + capacity, sizeof *workers) : NULL;
+    if (!workers)
         return fail_allocation();
-    farm->hands = hands;
+    farm->workers = workers;
     size_t present = rchan_workers(ids, capacity);
     for (size_t i = 0; i < MIN(present, capacity); i++)
-        if (!find_hand(farm, ids[i]) && (ids[i] != 1 || !farm->hand_count))
-            hands[farm->hand_count++] = (struct hand){ids[i], NULL};
+        if (!find_worker(farm, ids[i]) && (ids[i] != 1 || !farm->worker_count))
+            workers[farm->worker_count++] = (struct worker_slot){ids[i], NULL};
     return RCHAN_OK;
 }
 
 /* It listens before it asks who is there, so that no death falls between the two. */
 rchan_status farm_open(struct farm *farm) {
-    rchan_status status = rchan_notices(&farm->notices);
-    if (status || (status = rchan_channel_new(&farm->jobs, rchan_myid(), RCHAN_UNBOUNDED, "int")) ||
-        (status = rchan_channel_new(&farm->results, rchan_myid(), RCHAN_UNBOUNDED, "int,any")))
-        return status;
+    TRY(rchan_notices(&farm->notices));
+    TRY(rchan_channel_new(&farm->call.jobs, rchan_myid(), RCHAN_UNBOUNDED, "int"));
+    TRY(rchan_channel_new(&farm->call.results, rchan_myid(), RCHAN_UNBOUNDED, "int,any"));
     rchan_set_label(farm->notices, "notices");
-    rchan_set_label(farm->jobs, "tile ids");
-    rchan_set_label(farm->results, "tile results");
+    rchan_set_label(farm->call.jobs, "tile ids");
+    rchan_set_label(farm->call.results, "tile results");
     return list_new_workers(farm);
 }
 
-static rchan_status set_to_work(struct farm *farm, size_t first) {
-    rchan_status status = RCHAN_OK;
-    for (struct hand *hand = farm->hands + first; !status && hand < farm->hands + farm->hand_count;
-         hand++) {
-        status =
-            worker_start(&hand->call, hand->id, farm->job, farm->array, farm->jobs, farm->results);
-        if (status == RCHAN_DIED)
-            status = farm_lose(farm, hand->id, rchan_error());
-    }
-    return status;
+bool farm_has_other_workers(const struct farm *farm) {
+    return farm->worker_count > (find_worker(farm, rchan_myid()) != NULL);
 }
 
-rchan_status farm_start(struct farm *farm, const rchan_value *job) {
+static rchan_status start_workers(struct farm *farm, size_t first) {
+    for (size_t i = first; !farm->caller_reads_alone && i < farm->worker_count; i++) {
+        struct worker_slot *worker = &farm->workers[i];
+        if (worker->id == rchan_myid() && farm->dataset->job->caller_reads)
+            continue;
+        rchan_status status = worker_start(&worker->call, worker->id, &farm->call);
+        TRY(status == RCHAN_DIED ? farm_lose(farm, worker->id, rchan_error()) : status);
+    }
+    return RCHAN_OK;
+}
+
+static rchan_status pack_worker_call(struct farm *farm, const rchan_value *job,
+                                     bool shares_destination) {
     const rchan_dataset *dataset = farm->dataset;
-    rchan_status status = rchan_pack(&farm->job, job);
-    if (!status)
-        status =
-            dataset->array ? block_pack(&farm->array, dataset->array) : rchan_pack(&farm->array);
-    for (size_t tile = 0; !status && tile < dataset->report.tiles; tile++)
-        status = rchan_put(farm->jobs, tile);
-    return status ? status : set_to_work(farm, 0);
+    TRY(rchan_pack(&farm->call.job, job));
+    TRY(source_pack(&farm->call.source, dataset->job->source));
+    return shares_destination ? destination_pack(&farm->call.destination, dataset->destination)
+                              : rchan_pack(&farm->call.destination);
+}
+
+rchan_status farm_start(struct farm *farm, const rchan_value *job, bool shares_destination,
+                        int caller_threads) {
+    rchan_dataset *dataset = farm->dataset;
+    bool caller_reads = dataset->job->caller_reads;
+    farm->caller_reads_alone = caller_reads && !farm_has_other_workers(farm);
+    if (!farm->caller_reads_alone) {
+        rchan_status status = pack_worker_call(farm, job, shares_destination);
+        if (status && !caller_reads)
+            return status;
+        if ((farm->caller_reads_alone = status)) /* as where GPU memory cannot be shared */
+            dataset_note_fallback(dataset, "no worker reads", rchan_error());
+    }
+    for (size_t tile = 0; tile < dataset->report.tiles; tile++)
+        TRY(rchan_put(farm->call.jobs, tile));
+    TRY(start_workers(farm, 0));
+    if (!caller_reads)
+        return RCHAN_OK;
+    struct session_setup setup = {.job = dataset->job,
+                                  .site = dataset->destination->blocks[0]->site,
+                                  .destination = dataset->destination,
+                                  .jobs = farm->call.jobs,
+                                  .results = farm->call.results,
+                                  .threads = caller_threads,
+                                  .is_caller = true};
+    return session_new(&farm->session, &setup);
 }
 
 static rchan_status requeue(struct farm *farm, struct tile *tile) {
@@ -72,95 +101,92 @@ static rchan_status requeue(struct farm *farm, struct tile *tile) {
     farm->bytes_in_place -= tile->report.bytes;
     tile->retried = true;
     tile_vacate(tile);
-    return rchan_put(farm->jobs, tile->report.index);
+    return rchan_put(farm->call.jobs, tile->report.index);
 }
 
-rchan_status farm_lose(struct farm *farm, int worker, const char *epitaph) {
-    struct hand *hand = find_hand(farm, worker);
-    if (!hand)
+rchan_status farm_lose(struct farm *farm, int worker, const char *exit_reason) {
+    struct worker_slot *slot = find_worker(farm, worker);
+    if (!slot)
         return RCHAN_OK;
-    snprintf(farm->epitaph, sizeof farm->epitaph, "%s", epitaph);
-    rchan_release(hand->call);
-    hand->call = NULL;
-    rchan_status status = RCHAN_OK;
-    for (size_t i = 0; !status && i < farm->dataset->report.tiles; i++) {
+    snprintf(farm->exit_reason, sizeof farm->exit_reason, "%s", exit_reason);
+    rchan_release(slot->call);
+    slot->call = NULL;
+    for (size_t i = 0; i < farm->dataset->report.tiles; i++) {
         struct tile *tile = &farm->dataset->tiles[i];
         if (tile->resident && tile->report.worker == worker)
-            status = requeue(farm, tile);
+            TRY(requeue(farm, tile));
     }
-    return status;
+    return RCHAN_OK;
 }
 
 static rchan_status take_notice(struct farm *farm, const rchan_value *notice) {
     RCHAN_AUTO const char *event = NULL;
     RCHAN_AUTO const char *sentence = NULL;
     int worker = 0;
-    rchan_status status = rchan_unpack(notice, &event, &worker, &sentence);
-    if (!status && strcmp(event, "joined") != 0)
-        status = farm_lose(farm, worker, sentence);
-    size_t known = farm->hand_count;
-    if (status || (status = list_new_workers(farm)))
-        return status;
-    return set_to_work(farm, known);
+    TRY(rchan_unpack(notice, &event, &worker, &sentence));
+    if (strcmp(event, "joined") != 0)
+        TRY(farm_lose(farm, worker, sentence));
+    size_t known = farm->worker_count;
+    TRY(list_new_workers(farm));
+    return start_workers(farm, known);
 }
 
-static rchan_status keep_remains(struct tile *tile, const rchan_dataset *dataset,
-                                 const rchan_value *remains) {
+static rchan_status keep_tile_result(struct tile *tile, const rchan_dataset *dataset,
+                                     const rchan_value *tile_result) {
     const struct job *job = dataset->job;
-    if (rchan_value_kind(remains) == RCHAN_KIND_ARRAY) {
+    if (rchan_value_kind(tile_result) == RCHAN_KIND_ARRAY) {
         RCHAN_AUTO rchan_array *rows = NULL;
-        struct span span = job_span(job, tile->report.index, dataset->array);
+        TRY(rchan_unpack(tile_result, &rows));
         int64_t begun = rchan_span_begin();
-        rchan_status status = rchan_unpack(remains, &rows);
-        if (!status)
-            status = block_write(span.block, span.in_block, span.size, rchan_array_data(rows));
+        rchan_status status =
+            destination_write(destination_tile(dataset->destination, job, tile->report.index),
+                              rchan_array_data(rows), &job->io);
         rchan_span_end(begun, "copy", NULL);
         return status;
     }
     if (job->into == RCHAN_INTO_TILES)
-        return rchan_unpack(remains, &tile->resident);
+        return rchan_unpack(tile_result, &tile->resident);
     tile->digested = job->into == RCHAN_INTO_NONE && digest_wanted(job);
-    return tile->digested ? digest_unpack(&tile->digest, remains) : RCHAN_OK;
+    return tile->digested ? digest_unpack(&tile->digest, tile_result) : RCHAN_OK;
 }
 
 static rchan_status take_back(struct farm *farm, const rchan_value *outcome) {
     RCHAN_AUTO const char *error = NULL;
     int worker = 0;
     int64_t tile = 0;
-    rchan_status status = rchan_value_at(outcome, 1, &worker, &tile, &error);
-    if (status)
-        return status;
-    find_hand(farm, worker)->is_full = true;
-    snprintf(farm->complaint, sizeof farm->complaint, "%s", error);
-    return tile < 0 ? RCHAN_OK : rchan_put(farm->jobs, tile);
+    TRY(rchan_value_at(outcome, 1, &worker, &tile, &error));
+    find_worker(farm, worker)->gave_up = true;
+    snprintf(farm->give_up_reason, sizeof farm->give_up_reason, "%s", error);
+    if (farm->dataset->job->caller_reads)
+        dataset_note_fallback(farm->dataset, "a worker left its tiles to the caller", error);
+    return tile < 0 ? RCHAN_OK : rchan_put(farm->call.jobs, tile);
 }
 
 static rchan_status take_result(struct farm *farm, const rchan_value *outcome) {
     rchan_dataset *dataset = farm->dataset;
-    RCHAN_AUTO rchan_value *result = NULL;
-    RCHAN_AUTO rchan_value *remains = NULL;
+    RCHAN_AUTO rchan_value *reply = NULL;
+    RCHAN_AUTO rchan_value *tile_result = NULL;
     RCHAN_AUTO rchan_value *paths = NULL;
     size_t index = 0;
     int attempt = 0;
     int kind = 0;
-    if (!rchan_value_at(outcome, 0, &kind) && kind == WORKER_FULL)
+    if (!rchan_value_at(outcome, 0, &kind) && kind == WORKER_GAVE_UP)
         return take_back(farm, outcome);
-    rchan_status status = outcome_unpack(&result, outcome);
-    if (status || (status = rchan_value_at(result, 0, &index)))
-        return status;
+    TRY(outcome_unpack(&reply, outcome));
+    TRY(rchan_value_at(reply, 0, &index));
     struct tile *tile = &dataset->tiles[index];
     rchan_tile_report *report = &tile->report;
-    if ((status = rchan_unpack(result, &index, &attempt, &report->worker, &report->seconds, &paths,
-                               &report->value, &remains)) ||
-        (status = keep_remains(tile, dataset, remains)))
-        return status;
+    TRY(rchan_unpack(reply, &index, &attempt, &report->worker, &report->seconds, &paths,
+                     &report->value, &tile_result));
+    TRY(keep_tile_result(tile, dataset, tile_result));
     struct tally tally = {0};
     memcpy(&tally, rchan_value_bytes(paths), MIN(rchan_value_length(paths), sizeof tally - 1));
     dataset_note_paths(dataset, tile, &tally);
     tile->retried |= attempt > 1;
     farm->tiles_in_place++;
     farm->bytes_in_place += report->bytes;
-    if (tile->resident && !find_hand(farm, report->worker)->call) /* its death was heard of first */
+    bool went_with_its_worker = tile->resident && !find_worker(farm, report->worker)->call;
+    if (went_with_its_worker)
         return requeue(farm, tile);
     if (!farm->progress)
         return RCHAN_OK;
@@ -168,65 +194,95 @@ static rchan_status take_result(struct farm *farm, const rchan_value *outcome) {
                           farm->progress_context);
 }
 
-/* With nothing to take, the load has either a worker to wait for or a reason to end. */
-static rchan_status check_hope(const struct farm *farm) {
-    if (rchan_join(farm->jobs, 0) == RCHAN_FAILED)
+/* With nothing to take, the load has either a reader to wait for or a reason to end. */
+static rchan_status check_can_finish(const struct farm *farm) {
+    if (rchan_join(farm->call.jobs, 0) == RCHAN_FAILED)
         return rchan_fail("a tile ends each worker that reads it (%s); in the jobs channel, %s",
-                          farm->epitaph, rchan_error());
+                          farm->exit_reason, rchan_error());
+    if (farm->dataset->job->caller_reads)
+        return RCHAN_OK;
     bool any_full = false;
-    for (const struct hand *hand = farm->hands; hand < farm->hands + farm->hand_count; hand++) {
-        if (hand->call && !hand->is_full)
+    for (size_t i = 0; i < farm->worker_count; i++) {
+        if (farm->workers[i].call && !farm->workers[i].gave_up)
             return RCHAN_OK;
-        any_full = any_full || hand->call;
+        any_full = any_full || farm->workers[i].call;
     }
-    if (any_full)
-        return rchan_fail_with(RCHAN_NO_MEMORY,
-                               "every worker is full, with %zu of %zu tiles loaded: %s",
-                               farm->tiles_in_place, farm->dataset->report.tiles, farm->complaint);
-    return rchan_fail_with(RCHAN_DIED, "no worker is left to load: %s", farm->epitaph);
+    if (!any_full)
+        return rchan_fail_with(RCHAN_DIED, "no worker is left to load: %s", farm->exit_reason);
+    const struct job *job = farm->dataset->job;
+    return rchan_fail_with(RCHAN_NO_MEMORY,
+                           "every worker is full, with %zu of %zu tiles loaded: %s; %s",
+                           farm->tiles_in_place, farm->dataset->report.tiles, farm->give_up_reason,
+                           plan_memory_hint(job->source, job->into));
 }
 
 /* A worker that is short of memory may be unable even to put its failure. */
 static rchan_status check_calls(const struct farm *farm) {
-    for (const struct hand *hand = farm->hands; hand < farm->hands + farm->hand_count; hand++) {
-        rchan_status status = hand->call ? rchan_wait(hand->call, 0) : RCHAN_OK;
+    for (size_t i = 0; i < farm->worker_count; i++) {
+        rchan_status status =
+            farm->workers[i].call ? rchan_wait(farm->workers[i].call, 0) : RCHAN_OK;
         if (status && status != RCHAN_TIMEOUT && status != RCHAN_DIED)
             return status;
     }
     return RCHAN_OK;
 }
 
+/* RCHAN_TIMEOUT if the caller has nothing to read. A session that has ended has put its failure
+ * among the results. */
+static rchan_status read_some(struct farm *farm) {
+    rchan_status status = farm->session ? session_step(farm->session, 0) : RCHAN_TIMEOUT;
+    if (status != RCHAN_CLOSED)
+        return status;
+    rchan_release(farm->session);
+    farm->session = NULL;
+    return RCHAN_OK;
+}
+
+/* Only a wait that may block notices an interrupt or a cancellation, so a caller that is busy
+ * reading makes a very short one now and then. */
 rchan_status farm_collect(struct farm *farm) {
-    rchan_channel *const channels[] = {farm->results, farm->notices};
-    rchan_status status = RCHAN_OK;
-    while (!status && farm->tiles_in_place < farm->dataset->report.tiles) {
+    rchan_channel *const channels[] = {farm->call.results, farm->notices};
+    double last_check = seconds_now();
+    while (farm->tiles_in_place < farm->dataset->report.tiles) {
         RCHAN_AUTO rchan_value *item = NULL;
         size_t which = 0;
-        status = rchan_select(channels, 2, 0, &which, &item);
-        if (status == RCHAN_TIMEOUT && !(status = check_hope(farm)))
-            status = rchan_select(channels, 2, CHECK_CALLS_MS, &which, &item);
+        bool check_is_due = seconds_now() - last_check > CHECK_INTERVAL_MS / 1e3;
+        rchan_status status = rchan_select(channels, 2, check_is_due, &which, &item);
+        if (check_is_due && status == RCHAN_TIMEOUT)
+            last_check = seconds_now();
+        if (status == RCHAN_TIMEOUT && !(status = read_some(farm)))
+            continue;
+        if (status == RCHAN_TIMEOUT) {
+            TRY(check_can_finish(farm));
+            status = rchan_select(channels, 2, CHECK_INTERVAL_MS, &which, &item);
+        }
         if (status == RCHAN_TIMEOUT)
             status = check_calls(farm);
         else if (!status)
             status = which ? take_notice(farm, item) : take_result(farm, item);
+        TRY(status);
     }
-    return status;
+    return RCHAN_OK;
 }
 
-/* A worker stops at its next reply or lease, and a dead one has exited. */
+/* A worker stops at its next reply or lease, and a dead one has exited. One that is busy with
+ * something else has not begun, and is not waited for once its call is cancelled. */
 void farm_close(struct farm *farm) {
     FREE_AUTO char *error = strdup(rchan_error());
-    bool will_stop = !rchan_close(farm->results, NULL) && !rchan_close(farm->jobs, NULL);
-    for (size_t tile = 0; !rchan_take_within(farm->jobs, 0, &tile);)
+    rchan_close(farm->call.results, NULL);
+    rchan_close(farm->call.jobs, NULL);
+    rchan_release(farm->session);
+    for (size_t tile = 0; !rchan_take_within(farm->call.jobs, 0, &tile);)
         continue;
-    for (size_t i = 0; i < farm->hand_count; i++)
-        calls_end(&farm->hands[i].call, 1, !will_stop);
-    scribe_dismiss(farm->scribe);
-    free(farm->hands);
-    rchan_release(farm->job);
-    rchan_release(farm->array);
-    rchan_release(farm->jobs);
-    rchan_release(farm->results);
+    for (size_t i = 0; i < farm->worker_count; i++)
+        calls_end(&farm->workers[i].call, 1, true);
+    output_writer_close(farm->writer);
+    free(farm->workers);
+    rchan_release(farm->call.job);
+    rchan_release(farm->call.source);
+    rchan_release(farm->call.destination);
+    rchan_release(farm->call.jobs);
+    rchan_release(farm->call.results);
     rchan_release(farm->notices);
     keep_error(RCHAN_OK, error);
 }

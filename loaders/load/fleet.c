@@ -1,6 +1,5 @@
 #include "loaders/load/fleet.h"
 
-#include "loaders/base/parallel.h"
 #include "loaders/base/support.h"
 #include "loaders/devices/site.h"
 
@@ -33,8 +32,8 @@ static rchan_status describe_self(const rchan_value *args, rchan_value **result,
     rchan_status status = rchan_unpack(args, &wants_gpus);
     if (!status && wants_gpus && !(status = gpus_find(&site.gpu, &gpus)))
         status = site_check(site, "give its size", site.gpu->capacity(&gpu_bytes, 0));
-    return rchan_pack(result, core_count(), first_cpu(), rchan_memory_available(), gpus, gpu_bytes,
-                      status ? rchan_error() : "");
+    return rchan_pack(result, rchan_cores_available(), first_cpu(), rchan_memory_available(), gpus,
+                      gpu_bytes, status ? rchan_error() : "");
 }
 
 __attribute__((constructor)) static void register_survey(void) {
@@ -75,6 +74,19 @@ static size_t fewest_cores(const struct answer *answers, size_t count) {
         fewest = one->cores ? MIN(fewest, one->cores / sharers) : fewest;
     }
     return fewest;
+}
+
+rchan_status fleet_count(struct fleet *out) {
+    size_t capacity = rchan_workers(NULL, 0);
+    FREE_AUTO int *ids = calloc(capacity, sizeof *ids);
+    if (!ids)
+        return fail_allocation();
+    *out = (struct fleet){.cores_each = SIZE_MAX};
+    size_t present = rchan_workers(ids, capacity);
+    rchan_process_info info;
+    for (size_t i = 0; i < MIN(present, capacity); i++)
+        out->workers += !rchan_process_is_local(ids[i]) && !rchan_process_describe(ids[i], &info);
+    return RCHAN_OK;
 }
 
 rchan_status fleet_survey(struct fleet *out, bool wants_gpus) {

@@ -11,5 +11,8 @@ struct fleet {
     char gpu_problem[256]; /* of one that sees none, or "" */
 };
 
+/* Counts them, and asks them nothing. */
+rchan_status fleet_count(struct fleet *out);
+
 /* It waits for each of them to answer or die. GPUs are looked for only if they are wanted. */
 rchan_status fleet_survey(struct fleet *out, bool wants_gpus);

@@ -1,22 +1,14 @@
 /* A load from start to end: plan it, farm the tiles out, and then digest them where they are. */
-#include "loaders/base/parallel.h"
+#include "abi/sized.h"
 #include "loaders/base/support.h"
 #include "loaders/load/farm.h"
 #include "loaders/load/outcome.h"
 #include "loaders/load/output.h"
+#include "loaders/load/output_writer.h"
 #include "loaders/load/plan.h"
 #include "loaders/load/resident.h"
-#include "loaders/load/scribe.h"
 
 enum { MOST_FATAL_DIGESTS = 3 };
-
-static rchan_status digest_in_array(void *context, int lane, size_t index) {
-    (void)lane;
-    rchan_dataset *dataset = context;
-    dataset->tiles[index].digested = true;
-    return digest_tile(&dataset->tiles[index].digest, dataset->job,
-                       job_span(dataset->job, index, dataset->array));
-}
 
 /* A tile that is lost meanwhile is queued again, and left for the next round. A worker's death is
  * laid to the first of its tiles that had not come back. */
@@ -54,30 +46,32 @@ static rchan_status digest_residents(struct farm *farm) {
     return status;
 }
 
-static rchan_status run(struct farm *farm, const rchan_value *packed_job, double start) {
+static rchan_status collect_and_digest(struct farm *farm, double start) {
     rchan_dataset *dataset = farm->dataset;
     const struct job *job = dataset->job;
-    rchan_status status = farm_start(farm, packed_job);
     do {
-        if (status || (status = farm_collect(farm)))
-            return status;
+        TRY(farm_collect(farm));
         dataset->report.seconds = seconds_now() - start;
         if (digest_wanted(job) && job->into == RCHAN_INTO_TILES)
-            status = digest_residents(farm);
+            TRY(digest_residents(farm));
         else if (digest_wanted(job) && job->into == RCHAN_INTO_ARRAY)
-            status = parallel_for(job->tiling.tiles, core_count(), digest_in_array, dataset);
+            TRY(dataset_digest_destination(dataset));
     } while (farm->tiles_in_place < job->tiling.tiles);
-    return status;
+    return RCHAN_OK;
 }
 
 static rchan_status pack_job(rchan_value **out, const struct plan *plan, const rchan_source *source,
-                             struct draft *output, rchan_object **scribe) {
+                             struct draft *output, struct farm *farm) {
     const rchan_load_options *options = &plan->options;
     struct job draft = {
-        .source = source,
         .tiling = plan->tiling,
         .into = options->into,
         .gpus = plan->gpus,
+        .array_gpu = plan->site.device,
+        .caller_reads = plan->caller_reads,
+        .readers = farm->worker_count + (plan->caller_reads && farm_has_other_workers(farm)),
+        .reads_ahead = plan->reads_ahead,
+        .cache_room = plan->cache_room,
         .io = options->io,
         .stats = options->stats,
         .checksum = options->checksum,
@@ -86,49 +80,63 @@ static rchan_status pack_job(rchan_value **out, const struct plan *plan, const r
         .out = options->out ? options->out : "",
         .out_alias = output->alias,
     };
-    rchan_status status = options->out ? output_open(output, &draft.out_offset, options->out,
-                                                     source, rows_count(plan->tiling.rows))
-                                       : RCHAN_OK;
-    if (!status && options->out && !(status = scribe_new(scribe, &output->file)))
-        draft.scribe = *scribe;
-    return status ? status : job_pack(out, &draft);
+    if (options->out) {
+        TRY(output_open(output, &draft.out_offset, options->out, source,
+                        rows_count(plan->tiling.rows)));
+        TRY(output_writer_new(&farm->writer, &output->file));
+        draft.writer = farm->writer;
+    }
+    return job_pack(out, &draft);
+}
+
+/* Host memory that no worker is to write is private, which is faster to fill. */
+static rchan_status make_destination(struct farm *farm, const struct plan *plan) {
+    const struct job *job = farm->dataset->job;
+    bool is_private = job->caller_reads && !farm_has_other_workers(farm);
+    rchan_status status = destination_new(&farm->dataset->destination, job, plan->site,
+                                          is_private ? BLOCK_PRIVATE : BLOCK_SHARED);
+    if (status == RCHAN_NO_MEMORY)
+        rchan_fail("%s; %s", rchan_error(), plan_memory_hint(job->source, job->into));
+    return status;
 }
 
 static rchan_status plan_and_run(struct farm *farm, struct draft *output,
-                                 const rchan_source *source, const rchan_load_options *options,
-                                 double start) {
+                                 const rchan_source *source, const rchan_load_options *options) {
+    double start = seconds_now();
     PLAN_AUTO struct plan plan = {0};
     RCHAN_AUTO rchan_value *packed_job = NULL;
     RCHAN_AUTO struct job *job = NULL;
-    rchan_status status = plan_make(&plan, source, options, farm->hand_count);
-    if (status || (status = pack_job(&packed_job, &plan, source, output, &farm->scribe)) ||
-        (status = job_unpack(&job, packed_job)) || (status = dataset_new(&farm->dataset, job)))
-        return status;
-    rchan_dataset *dataset = farm->dataset;
-    dataset->report.workers = farm->hand_count;
-    farm->progress = plan.options.progress;
-    farm->progress_context = plan.options.progress_context;
+    TRY(farm_open(farm));
+    TRY(plan_make(&plan, source, options, farm->worker_count));
+    TRY(pack_job(&packed_job, &plan, source, output, farm));
+    TRY(job_unpack(&job, packed_job, source));
+    TRY(dataset_new(&farm->dataset, job));
+    farm->dataset->report.workers = farm->worker_count;
+    farm->progress = options->progress;
+    farm->progress_context = options->progress_context;
     if (job->into == RCHAN_INTO_ARRAY)
-        status = block_new(&dataset->array, plan.site, dataset->report.layout.bytes, true);
-    return status ? status : run(farm, packed_job, start);
+        TRY(make_destination(farm, &plan));
+    TRY(farm_start(farm, packed_job, job->into == RCHAN_INTO_ARRAY && !plan.only_caller_uses_gpu,
+                   plan.caller_threads));
+    return collect_and_digest(farm, start);
 }
 
-rchan_status rchan_load(rchan_dataset **out, const rchan_source *source,
-                        const rchan_load_options *options) {
+rchan_status rchan_load_sized(rchan_dataset **out, const rchan_source *source,
+                              const rchan_load_options *options, size_t options_size) {
     if (!out || !source)
         return rchan_fail_with(RCHAN_INVALID, "rchan_load needs an out and a source");
-    double start = seconds_now();
+    rchan_load_options known;
+    TRY(sized_read(&known, sizeof known, options, options_size));
     FREE_AUTO char *error_before = strdup(rchan_error());
     DRAFT_AUTO struct draft output = {0};
     struct farm farm = {0};
-    rchan_status status = farm_open(&farm);
-    if (!status)
-        status = plan_and_run(&farm, &output, source, options, start);
+    rchan_status status = plan_and_run(&farm, &output, source, &known);
     farm_close(&farm);
 
     RCHAN_AUTO rchan_dataset *dataset = farm.dataset;
-    if (status || (output.target && (status = output_finish(&output))))
-        return status;
+    TRY(status);
+    if (output.target)
+        TRY(output_finish(&output));
     dataset_sum_up(dataset);
     return keep_error(hand_out(out, dataset), error_before);
 }

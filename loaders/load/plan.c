@@ -1,8 +1,9 @@
 #include "loaders/load/plan.h"
 
+#include "abi/sized.h"
 #include "loaders/base/parallel.h"
 #include "loaders/base/support.h"
-#include "loaders/devices/block.h"
+#include "loaders/io/input.h"
 #include "loaders/io/settings.h"
 #include "loaders/load/output.h"
 #include "loaders/load/tile_function.h"
@@ -17,19 +18,40 @@ enum { MAX_HOST_WORKERS = 32, BYTES_PER_HOST_WORKER = 16 << 20 };
  * a disk. */
 enum { FEWEST_GPU_THREADS = 2 };
 
-/* One that comes from another host is held twice over on its way. */
+/* A tile whose rows are sent to the caller is held twice over on its way. */
 #define LARGEST_GATHERED_TILE (32 * MIB)
+
+static rchan_status check_options_for_all_arrays(const rchan_load_options *options) {
+    const char *misfit = options->into == RCHAN_INTO_NONE ? "--into none"
+                         : options->rows                  ? "--rows"
+                         : options->tile_rows             ? "--tile-rows"
+                         : options->out                   ? "--out"
+                         : options->function              ? "a tile function"
+                                                          : NULL;
+    if (!misfit)
+        return RCHAN_OK;
+    return rchan_fail_with(RCHAN_INVALID,
+                           "%s is for a load of one array, and not of all the arrays", misfit);
+}
 
 static rchan_status check_options(const rchan_source *source, const rchan_load_options *options) {
     if ((unsigned)options->device > RCHAN_DEVICE_GPU || (unsigned)options->into > RCHAN_INTO_NONE)
         return rchan_fail_with(RCHAN_INVALID, "the options name an unknown device or destination");
     if (options->tile_rows < 0 || options->tiles_per_worker < 0)
         return rchan_fail_with(RCHAN_INVALID, "tile_rows or tiles_per_worker is negative");
-    if (options->threads < 0 || options->threads > MAX_LANES)
+    if (options->threads < 0 || options->threads > MAX_THREADS)
         return rchan_fail_with(RCHAN_INVALID, "a worker reads with 1 to %d threads, not %d",
-                               MAX_LANES, options->threads);
+                               MAX_THREADS, options->threads);
     if (options->largest_tile && options->smallest_tile > options->largest_tile)
         return rchan_fail_with(RCHAN_INVALID, "the smallest tile is larger than the largest");
+    if (options->gpu < 0)
+        return rchan_fail_with(RCHAN_INVALID, "a GPU's number cannot be negative");
+    if (source->is_all_arrays)
+        return check_options_for_all_arrays(options);
+    if (options->gpu && options->into != RCHAN_INTO_ARRAY)
+        return rchan_fail_with(RCHAN_INVALID,
+                               "only a load into one array can choose its GPU, as tiles are spread "
+                               "over all of them; limit those with CUDA_VISIBLE_DEVICES");
     if (rows_check(rows_wanted(source, options), source->shape[0]))
         return RCHAN_INVALID;
     if (options->stats && !element_is_real(&source->element))
@@ -45,6 +67,12 @@ static rchan_status find_gpus(struct plan *plan, bool needs_own) {
         plan->site.gpu = NULL;
         return rchan_fail_with(RCHAN_UNSUPPORTED, "%s", plan->fleet.gpu_problem);
     }
+    if (!status && needs_own && plan->options.gpu >= plan->own_gpus) {
+        plan->site.gpu = NULL;
+        return rchan_fail_with(RCHAN_NOT_FOUND, "there is no GPU %d, as this process sees only %d",
+                               plan->options.gpu, plan->own_gpus);
+    }
+    plan->site.device = status ? 0 : plan->options.gpu;
     if (plan->options.into == RCHAN_INTO_ARRAY)
         plan->gpus = plan->own_gpus = !status;
     else if (!status)
@@ -52,14 +80,17 @@ static rchan_status find_gpus(struct plan *plan, bool needs_own) {
     return status;
 }
 
+/* A caller that reads asks nothing of other hosts, whose workers may be busy. */
 static rchan_status choose_device(struct plan *plan, size_t workers) {
     rchan_device wanted = plan->options.device;
-    rchan_status status = fleet_survey(&plan->fleet, wanted != RCHAN_DEVICE_CPU);
-    if (status)
-        return status;
+    TRY(plan->caller_reads ? fleet_count(&plan->fleet)
+                           : fleet_survey(&plan->fleet, wanted != RCHAN_DEVICE_CPU));
+    rchan_status status = RCHAN_OK;
     if (wanted != RCHAN_DEVICE_CPU)
         status = find_gpus(plan, plan->options.into == RCHAN_INTO_ARRAY || !plan->fleet.workers ||
                                      workers > plan->fleet.workers);
+    if (status == RCHAN_NOT_FOUND)
+        return status;
     if (status && wanted == RCHAN_DEVICE_GPU)
         return rchan_fail_with(status, "%s; load into host memory with --device cpu",
                                rchan_error());
@@ -74,92 +105,132 @@ static size_t own_workers(const struct plan *plan, size_t workers) {
     return workers - MIN(workers, plan->fleet.workers);
 }
 
-static rchan_status settle_io(struct plan *plan, size_t cores_each, rchan_device wanted) {
+static rchan_status settle_io(rchan_io_options *out, const struct plan *plan, size_t cores) {
     rchan_io_options given = plan->options.io;
-    size_t threads =
-        MIN(MAX(cores_each, plan->gpus ? FEWEST_GPU_THREADS : 1), MOST_DEFAULT_THREADS);
+    size_t threads = MIN(MAX(cores, plan->gpus ? FEWEST_GPU_THREADS : 1), MOST_DEFAULT_THREADS);
     if (plan->options.threads)
         given.read_threads = plan->options.threads;
-    rchan_status status = settings_resolve(&plan->options.io, &given, (int)threads);
-    if (!status && !plan->gpus && wanted == RCHAN_DEVICE_AUTO &&
-        plan->options.io.compat_mode == RCHAN_MODE_OFF)
+    return settings_resolve(out, &given, (int)threads);
+}
+
+/* Workers share the cores. A caller that reads takes them all, as the workers may be busy. */
+static rchan_status choose_threads(struct plan *plan, size_t workers, size_t cores) {
+    size_t sharers = own_workers(plan, workers);
+    rchan_io_options for_caller;
+    TRY(settle_io(&for_caller, plan, cores));
+    plan->caller_threads = for_caller.read_threads;
+    return settle_io(&plan->options.io, plan,
+                     MIN(plan->fleet.cores_each, sharers ? cores / sharers : cores));
+}
+
+/* A caller that reads has threads for that. Only a decoder that threads cannot share needs more
+ * processes. */
+static int suitable_workers(const struct plan *plan, const rchan_source *source, size_t cores) {
+    size_t bytes = rows_count(rows_wanted(source, &plan->options)) * source->layout.row_bytes;
+    int on_host = (int)MIN(MIN(cores, 1 + bytes / BYTES_PER_HOST_WORKER), MAX_HOST_WORKERS);
+    if (plan->fleet.workers)
+        return (int)rchan_workers(NULL, 0);
+    if (plan->caller_reads)
+        return source->needs_processes ? on_host - 1 : 0;
+    return plan->gpus ? plan->gpus : on_host;
+}
+
+/* The caller is about to use its array's GPU anyway, so it can ask what is free there. It starts
+ * nothing on GPUs that only workers use, and so knows only their size. */
+static rchan_status measure_gpu_room(size_t *room, const struct plan *plan, size_t workers) {
+    struct site site = plan->site;
+    if (plan->options.into == RCHAN_INTO_ARRAY) {
+        KEEP_GPU_CHOICE(site);
+        TRY(site_enter(site));
+        return site_check(site, "say how much memory is free", site.gpu->available(room));
+    }
+    *room = plan->fleet.gpu_bytes;
+    for (; site.gpu && site.device < MIN(plan->own_gpus, (int)own_workers(plan, workers));
+         site.device++) {
+        size_t capacity = 0;
+        TRY(site_check(site, "give its size", site.gpu->capacity(&capacity, site.device)));
+        *room += capacity;
+    }
+    return RCHAN_OK;
+}
+
+const char *plan_memory_hint(const rchan_source *source, rchan_destination into) {
+    if (source->is_all_arrays)
+        return "load fewer of the arrays with --names";
+    return into == RCHAN_INTO_NONE ? "use smaller tiles or fewer workers"
+                                   : "stream the rows with --into none (RCHAN_INTO_NONE)";
+}
+
+/* Also settles what follows from the memory that is left: the page cache's room, and whether
+ * a streaming worker can hold a second tile. */
+static rchan_status check_memory(struct plan *plan, const rchan_source *source, size_t workers) {
+    const struct tiling *tiling = &plan->tiling;
+    bool is_array = plan->options.into == RCHAN_INTO_ARRAY;
+    bool streams = plan->options.into == RCHAN_INTO_NONE;
+    size_t all = rows_count(tiling->rows);
+    size_t rows = streams && workers < tiling->tiles ? MIN(workers * tiling->most_rows, all) : all;
+    size_t needed = rows * source->layout.row_bytes;
+    size_t host_room = is_array ? 0 : plan->fleet.host_bytes;
+    if (is_array || own_workers(plan, workers))
+        host_room += rchan_memory_available();
+    size_t room = host_room;
+    if (plan->gpus)
+        TRY(measure_gpu_room(&room, plan, workers));
+    plan->cache_room = input_cache_room(host_room, plan->gpus ? 0 : needed);
+    plan->reads_ahead = !streams || needed <= room / 4;
+    if (needed <= room)
+        return RCHAN_OK;
+    const char *hint = plan_memory_hint(source, plan->options.into);
+    if (plan->gpus && is_array)
+        return rchan_fail_with(RCHAN_NO_MEMORY,
+                               "the load needs %.3g GB, but %.3g GB of GPU %d's memory is free; %s",
+                               gigabytes(needed), gigabytes(room), plan->site.device, hint);
+    return rchan_fail_with(RCHAN_NO_MEMORY, "the load needs %.3g GB, but %.3g GB of %s; %s",
+                           gigabytes(needed), gigabytes(room),
+                           plan->gpus ? "GPU memory is all there is" : "host memory is available",
+                           hint);
+}
+
+rchan_status plan_make(struct plan *plan, const rchan_source *source,
+                       const rchan_load_options *given, size_t workers) {
+    *plan = (struct plan){.options = *given};
+    rchan_load_options *options = &plan->options;
+    TRY(check_options(source, options));
+    if (source->is_all_arrays)
+        options->into = RCHAN_INTO_ARRAY;
+    plan->caller_reads = options->into == RCHAN_INTO_ARRAY && !options->function;
+    TRY(choose_device(plan, workers));
+    size_t cores = rchan_cores_available();
+    plan->advice.workers = suitable_workers(plan, source, cores);
+    workers = workers ? workers : (size_t)MAX(plan->advice.workers, 1);
+    TRY(choose_threads(plan, workers, cores));
+    if (!plan->gpus && given->device == RCHAN_DEVICE_AUTO &&
+        options->io.compat_mode == RCHAN_MODE_OFF)
         return rchan_fail_with(RCHAN_UNSUPPORTED,
                                "compat_mode is OFF, which insists on cuFile, but %s; "
                                "load into host memory with --device cpu",
                                plan->advice.fallback);
-    return status;
+    plan->only_caller_uses_gpu = plan->caller_reads && plan->gpus && source->needs_processes;
+    bool gathers_rows = plan->fleet.workers || plan->only_caller_uses_gpu;
+    if (options->into == RCHAN_INTO_ARRAY && gathers_rows && !options->largest_tile)
+        options->largest_tile = MAX(LARGEST_GATHERED_TILE, options->smallest_tile);
+    TRY(tiling_choose(&plan->tiling, source, options, workers));
+    return check_memory(plan, source, workers);
 }
 
-static rchan_status measure_room(size_t *room, const struct plan *plan, size_t workers) {
-    bool is_array = plan->options.into == RCHAN_INTO_ARRAY;
-    size_t holders = is_array ? 1 : own_workers(plan, workers);
-    *room = is_array ? 0 : plan->gpus ? plan->fleet.gpu_bytes : plan->fleet.host_bytes;
-    *room += plan->gpus || !holders ? 0 : rchan_memory_available();
-    rchan_status status = RCHAN_OK;
-    for (struct site site = plan->site;
-         !status && site.gpu && site.device < MIN(plan->own_gpus, (int)holders); site.device++) {
-        size_t capacity = 0;
-        status = site_check(site, "give its size", site.gpu->capacity(&capacity, site.device));
-        *room += capacity;
-    }
-    return status;
-}
-
-static rchan_status check_memory(const struct plan *plan, size_t row_bytes, size_t workers) {
-    const struct tiling *tiling = &plan->tiling;
-    bool streams = plan->options.into == RCHAN_INTO_NONE;
-    size_t all = rows_count(tiling->rows);
-    size_t rows = streams && workers < tiling->tiles ? MIN(workers * tiling->most_rows, all) : all;
-    size_t room = 0;
-    rchan_status status = measure_room(&room, plan, workers);
-    if (status || rows * row_bytes <= room)
-        return status;
-    return rchan_fail_with(RCHAN_NO_MEMORY, "the load needs %.3g GB, but %.3g GB of %s; %s",
-                           gigabytes(rows * row_bytes), gigabytes(room),
-                           plan->gpus ? "GPU memory is all there is" : "host memory is available",
-                           streams ? "use smaller tiles or fewer workers" : STREAM_HINT);
-}
-
-rchan_status plan_make(struct plan *plan, const rchan_source *source,
-                       const rchan_load_options *options, size_t workers) {
-    *plan = (struct plan){.options = options ? *options : (rchan_load_options){0}};
-    options = &plan->options;
-    rchan_device wanted = options->device;
-    rchan_status status = check_options(source, options);
-    if (status || (status = choose_device(plan, workers)))
-        return status;
-    size_t row_bytes = source->layout.row_bytes;
-    size_t by_size =
-        1 + rows_count(rows_wanted(source, options)) * row_bytes / BYTES_PER_HOST_WORKER;
-    size_t cores = core_count();
-    plan->advice.workers =
-        plan->gpus ? plan->gpus : (int)MIN(MIN(cores, by_size), MAX_HOST_WORKERS);
-    if (plan->fleet.workers) {
-        plan->advice.workers = (int)rchan_workers(NULL, 0);
-        if (options->into == RCHAN_INTO_ARRAY && !options->largest_tile)
-            plan->options.largest_tile = MAX(LARGEST_GATHERED_TILE, options->smallest_tile);
-    }
-    workers = workers ? workers : (size_t)plan->advice.workers;
-    size_t sharers = own_workers(plan, workers);
-    size_t cores_each = MIN(plan->fleet.cores_each, sharers ? cores / sharers : SIZE_MAX);
-    if ((status = settle_io(plan, cores_each, wanted)) ||
-        (status = tiling_choose(&plan->tiling, source, options, workers)))
-        return status;
-    return check_memory(plan, row_bytes, workers);
-}
-
-rchan_status rchan_load_check(rchan_load_plan *out, const rchan_source *source,
-                              const rchan_load_options *options, int workers) {
+rchan_status rchan_load_check_sized(rchan_load_plan *out, const rchan_source *source,
+                                    const rchan_load_options *options, int workers,
+                                    size_t options_size) {
     if (!out || !source)
         return rchan_fail_with(RCHAN_INVALID, "rchan_load_check needs an out and a source");
+    rchan_load_options known;
+    TRY(sized_read(&known, sizeof known, options, options_size));
     FREE_AUTO char *error_before = strdup(rchan_error());
     PLAN_AUTO struct plan plan = {0};
     DRAFT_AUTO struct draft trial = {0};
-    rchan_status status = plan_make(&plan, source, options, MAX(workers, 0));
-    if (!status && plan.options.out)
-        status = output_open(&trial, &(size_t){0}, plan.options.out, source,
-                             rows_count(plan.tiling.rows));
-    if (!status)
-        *out = plan.advice;
-    return keep_error(status, error_before);
+    TRY(plan_make(&plan, source, &known, MAX(workers, 0)));
+    if (known.out)
+        TRY(output_open(&trial, &(size_t){0}, known.out, source, rows_count(plan.tiling.rows)));
+    *out = plan.advice;
+    return keep_error(RCHAN_OK, error_before);
 }

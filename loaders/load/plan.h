@@ -12,13 +12,21 @@ struct plan {
     struct site site; /* the caller's */
     int gpus;         /* that the workers of a host share; 0 for host memory */
     int own_gpus;     /* of those, this host's */
+    bool caller_reads;
+    bool only_caller_uses_gpu; /* the workers are there to decode, and send it the rows */
+    int caller_threads;
+    size_t cache_room; /* this and the next are as in a job */
+    bool reads_ahead;
     struct fleet fleet;
     struct tiling tiling;
 };
 
 /* With 0 workers, it plans for as many as it advises. Clear the plan whatever this returns. */
 rchan_status plan_make(struct plan *plan, const rchan_source *source,
-                       const rchan_load_options *options, size_t workers);
+                       const rchan_load_options *given, size_t workers);
+
+/* What a user can do about a load that does not fit in memory. */
+const char *plan_memory_hint(const rchan_source *source, rchan_destination into);
 
 static inline void plan_clear(const struct plan *plan) { rchan_release(plan->tiling.starts); }
 #define PLAN_AUTO __attribute__((cleanup(plan_clear)))

@@ -39,10 +39,12 @@ static uint64_t fitted_rows(const rchan_source *source, const rchan_load_options
     if (!row_bytes)
         return rows;
     size_t per_worker = options->tiles_per_worker;
+    bool caller_reads = options->into == RCHAN_INTO_ARRAY && !options->function;
     if (!per_worker)
-        per_worker = rows == source->shape[0] && has_equal_shard_each(source, workers)
-                         ? 1
-                         : TILES_PER_WORKER;
+        per_worker =
+            !caller_reads && rows == source->shape[0] && has_equal_shard_each(source, workers)
+                ? 1
+                : TILES_PER_WORKER;
     uint64_t even = divide_up(rows, per_worker * workers);
     uint64_t fewest =
         divide_up(options->smallest_tile ? options->smallest_tile : SMALLEST_TILE, row_bytes);
@@ -66,8 +68,19 @@ static uint64_t most_chunked_rows(const rchan_source *source, const rchan_load_o
     return bytes / source->layout.row_bytes;
 }
 
+/* With all the arrays, a tile must end on a chunk, and within the block that it starts in. */
+static int64_t tile_end_among_arrays(const struct cutter *cutter, int64_t first) {
+    const rchan_source *source = cutter->source;
+    int64_t block_end = source_block_rows(source, source_block_of(source, first)).end;
+    if (cutter->tile_rows >= (uint64_t)(block_end - first))
+        return block_end;
+    return source_chunk_of(source, first + (int64_t)cutter->tile_rows - 1).end;
+}
+
 /* The edge of a chunk that is nearest to where the tile would end. */
 static int64_t tile_end(const struct cutter *cutter, int64_t first) {
+    if (cutter->source->is_all_arrays)
+        return tile_end_among_arrays(cutter, first);
     if (cutter->tile_rows >= (uint64_t)(cutter->end - first))
         return cutter->end;
     int64_t even = first + (int64_t)cutter->tile_rows;

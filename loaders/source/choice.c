@@ -8,6 +8,8 @@
 void choice_clear(struct choice *choice) {
     texts_clear(&choice->shards);
     texts_clear(&choice->others);
+    texts_clear(&choice->indexes);
+    texts_clear(&choice->indexed_tensors);
 }
 
 static bool is_note(const char *path) {
@@ -16,19 +18,21 @@ static bool is_note(const char *path) {
            is_among(basename(path), "README LICENSE Makefile MD5SUMS SHA256SUMS");
 }
 
-static enum rank rank_of(const char *path, const struct format *wanted) {
+static enum rank rank_of(const char *path, const struct choice *choice) {
     const struct format *format = format_by_suffix(path);
     if (!format)
         return is_note(path) ? NOTE : UNKNOWN;
-    if (wanted)
-        return format == wanted ? WANTED : UNWANTED;
-    return format->table == &npy_format ? NPY : format->table == &raw_format ? RAW : KNOWN;
+    if (choice->wanted)
+        return format == choice->wanted ? WANTED : UNWANTED;
+    if (format->table == &npy_format)
+        return choice->wants_names ? RAW : NPY;
+    return format->table == &raw_format ? RAW : KNOWN;
 }
 
 enum rank choice_best_rank(const struct choice *choice, const struct texts *files) {
     enum rank best = NOTE;
     for (size_t i = 0; i < files->count; i++)
-        best = MAX(best, rank_of(files->at[i], choice->wanted));
+        best = MAX(best, rank_of(files->at[i], choice));
     return best;
 }
 
@@ -53,7 +57,7 @@ rchan_status choice_add(struct choice *choice, struct texts *files, bool alike) 
     const char *last = NULL;
     for (size_t i = 0; !status && i < files->count; i++) {
         const char *path = files->at[i];
-        enum rank rank = rank_of(path, choice->wanted);
+        enum rank rank = rank_of(path, choice);
         if (i && !strcmp(files->at[i - 1], path))
             continue;
         if (rank == best && alike && last && !are_alike(last, path))

@@ -7,14 +7,17 @@
 /* The shards are the files of the highest rank. UNWANTED is for a format that was not asked for. */
 enum rank { NOTE, UNWANTED, UNKNOWN, RAW, KNOWN, NPY, WANTED };
 
-/* It starts zeroed, but for `wanted`: the format that the options point to, or NULL. */
+/* It starts zeroed, but for the first two fields. */
 struct choice {
-    const struct format *wanted;
-    struct texts shards; /* in order */
-    struct texts others; /* passed over, though they are not notes */
+    const struct format *wanted; /* the format that the options point to, or NULL */
+    bool wants_names;            /* all the arrays are to be loaded, and a .npy has no named ones */
+    struct texts shards;         /* in order */
+    struct texts others;         /* passed over, though they are not notes */
+    struct texts indexes, indexed_tensors; /* of checkpoints that have an index */
 };
 
 void choice_clear(struct choice *choice);
+#define CHOICE_AUTO __attribute__((cleanup(choice_clear)))
 
 enum rank choice_best_rank(const struct choice *choice, const struct texts *files);
 

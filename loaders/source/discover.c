@@ -1,16 +1,23 @@
 #include "loaders/source/discover.h"
 
 #include "loaders/base/support.h"
+#include "loaders/source/index.h"
 #include "loaders/source/names.h"
 #include "loaders/source/pattern.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 bool path_is_folder(const char *path) {
     struct stat facts;
     return !stat(path, &facts) && S_ISDIR(facts.st_mode);
+}
+
+char *path_absolute(const char *path) {
+    FREE_AUTO char *folder = *path == '/' ? NULL : getcwd(NULL, 0);
+    return folder ? string_format("%s/%s", folder, path) : strdup(path);
 }
 
 static bool is_stray(const char *path) { return strspn(basename(path), "._"); }
@@ -40,6 +47,51 @@ rchan_status paths_add_folder(struct texts *paths, const char *folder,
     return status;
 }
 
+static rchan_status add_index(struct choice *choice, const char *path) {
+    TRY(texts_add(&choice->indexes, path));
+    return index_read(path, &choice->shards, &choice->indexed_tensors);
+}
+
+/* Leaves `index` as it is if none of the files is one. */
+static rchan_status find_index(const char **index, const struct texts *files) {
+    for (size_t i = 0; i < files->count; i++) {
+        if (path_is_index(files->at[i]) && *index)
+            return rchan_fail_with(RCHAN_INVALID,
+                                   "%s and %s are the indexes of two checkpoints; give one of them "
+                                   "as the source",
+                                   *index, files->at[i]);
+        if (path_is_index(files->at[i]))
+            *index = files->at[i];
+    }
+    return RCHAN_OK;
+}
+
+static bool is_safetensors(const char *path) {
+    return is_among(path_suffix(path), safetensors_format.suffixes);
+}
+
+/* A model's folder has a config.json, and may hold the same weights for other frameworks too, as
+ * tf_model.h5 and the like. Of such a folder's files, only the safetensors are kept. */
+static void drop_other_frameworks(struct texts *files) {
+    bool has_config = false;
+    bool has_weights = false;
+    for (size_t i = 0; i < files->count; i++) {
+        has_config = has_config || !strcmp(basename(files->at[i]), "config.json");
+        has_weights = has_weights || is_safetensors(files->at[i]);
+    }
+    for (size_t i = files->count; has_config && has_weights && i-- > 0;) {
+        if (!is_safetensors(files->at[i])) {
+            free(files->at[i]);
+            files->at[i] = files->at[--files->count];
+        }
+    }
+}
+
+static bool may_be_checkpoint(const struct choice *choice, const struct texts *files) {
+    return choice->wanted ? choice->wanted->table == &safetensors_format
+                          : choice_best_rank(choice, files) < NPY;
+}
+
 static rchan_status add_folder(struct choice *choice, const char *given) {
     FREE_AUTO char *folder = strdup(given);
     if (!folder)
@@ -52,6 +104,14 @@ static rchan_status add_folder(struct choice *choice, const char *given) {
         escaped ? paths_add_folder(&files, folder, is_plain_file) : fail_allocation();
     if (status)
         return status;
+    if (may_be_checkpoint(choice, &files)) {
+        const char *index = NULL;
+        names_sort(files.at, files.count);
+        TRY(find_index(&index, &files));
+        if (index)
+            return add_index(choice, index);
+        drop_other_frameworks(&files);
+    }
     if (choice_best_rank(choice, &files) == NOTE)
         return rchan_fail_with(
             RCHAN_NOT_FOUND,
@@ -97,6 +157,8 @@ static rchan_status add_pattern(struct choice *choice, const char *pattern) {
         return status;
     if (!files.count && !folders.count)
         return rchan_fail_with(RCHAN_NOT_FOUND, "no shard matches the pattern %s", pattern);
+    if (files.count == 1 && !folders.count && path_is_index(files.at[0]))
+        return add_index(choice, files.at[0]);
     status = choice_add(choice, &files, open_ended);
     names_sort(folders.at, folders.count);
     for (size_t i = 0; !status && i < folders.count; i++)
@@ -109,7 +171,9 @@ static rchan_status add_source(struct choice *choice, const char *source) {
     struct stat facts;
     if (strpbrk(source, "*?[{") && lstat(source, &facts))
         return add_pattern(choice, source);
-    return path_is_folder(source) ? add_folder(choice, source) : texts_add(&choice->shards, source);
+    if (path_is_folder(source))
+        return add_folder(choice, source);
+    return path_is_index(source) ? add_index(choice, source) : texts_add(&choice->shards, source);
 }
 
 rchan_status discover(struct choice *choice, const char *const *sources, size_t count) {

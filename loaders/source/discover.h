@@ -8,6 +8,9 @@ rchan_status discover(struct choice *choice, const char *const *sources, size_t 
 
 bool path_is_folder(const char *path);
 
+/* To be freed; NULL when out of memory. */
+char *path_absolute(const char *path);
+
 /* Whether a search of its folder would take it, whatever else is there. */
 bool path_is_npy_shard(const char *path);
 

@@ -3,11 +3,33 @@
 #include "loaders/base/support.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 
 /* A sequence that starts this high is of dates or times, and one whose steps are all this wide is
  * of offsets or epochs. Neither is plain counting. */
 enum { FIRST_DATE = 100000, WIDE_STEP = 10 };
+
+enum { MOST_NAMES_SHOWN = 20 };
+
+bool name_is(const char *wanted, const char *name) {
+    return !strcmp(wanted, name) || (*wanted == '/' && !strcmp(wanted + 1, name));
+}
+
+bool name_matches(const char *wanted, const char *name) {
+    if (name_is(wanted, name))
+        return true;
+    return strpbrk(wanted, "*?[\\") &&
+           (!fnmatch(wanted, name, 0) || (*wanted == '/' && !fnmatch(wanted + 1, name, 0)));
+}
+
+void names_append_to_error(const struct texts *names) {
+    size_t shown = 0;
+    for (; shown < MIN(names->count, MOST_NAMES_SHOWN) && strlen(rchan_error()) < 700; shown++)
+        rchan_fail("%s%s %s", rchan_error(), shown ? "," : "", names->at[shown]);
+    if (shown < names->count)
+        rchan_fail("%s and %zu more", rchan_error(), names->count - shown);
+}
 
 static size_t digits_at(const char *text) { return strspn(text, "0123456789"); }
 

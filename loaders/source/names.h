@@ -1,7 +1,17 @@
-/* The numbers in file names: putting shards in order, and noticing one that is missing. */
+/* The names of files and arrays: matching them, putting them in order by their numbers, and
+ * noticing one that is missing. */
 #pragma once
 
-#include <rchan/status.h>
+#include "loaders/base/texts.h"
+
+/* Whether an array has the name that was asked for, which may start with a slash, as in HDF5. */
+bool name_is(const char *wanted, const char *name);
+
+/* The same, where what was asked for may also be a glob. */
+bool name_matches(const char *wanted, const char *name);
+
+/* Ends the present error with the first of the names, and how many more there are. */
+void names_append_to_error(const struct texts *names);
 
 /* As text, but with each run of digits taken as a number: part-9 comes before part-10. */
 void names_sort(char **names, size_t count);

@@ -1,14 +1,11 @@
-/* Making a source: which arrays of each file are shards, and whether they fit together. */
+/* Making a source of one array: which arrays of each file are shards, and whether they fit
+ * together. */
 #include "loaders/base/support.h"
+#include "loaders/source/catalog.h"
 #include "loaders/source/discover.h"
 #include "loaders/source/manifest.h"
 #include "loaders/source/names.h"
 #include "loaders/source/source.h"
-
-#include <fnmatch.h>
-#include <unistd.h>
-
-enum { MOST_NAMES_SHOWN = 20 };
 
 /* The source so far, and the shard that the others must match. */
 struct survey {
@@ -73,19 +70,18 @@ static rchan_status check_match(const struct survey *survey, const struct stored
                            shape_text(ndim, shape).text);
 }
 
-static char *absolute(const char *path) {
-    FREE_AUTO char *folder = *path == '/' ? NULL : getcwd(NULL, 0);
-    return folder ? string_format("%s/%s", folder, path) : strdup(path);
-}
-
 /* For the array that the container has described. */
 static rchan_status add_shard(struct survey *survey, const struct container *container) {
     rchan_source *source = survey->source;
     const rchan_stored_array *told = &container->array.told;
     FREE_AUTO char *title = title_of(container);
-    FREE_AUTO char *path = absolute(container->file.path);
+    FREE_AUTO char *path = path_absolute(container->file.path);
     if (!title || !path)
         return fail_allocation();
+    if (!told->ndim)
+        return rchan_fail_with(RCHAN_TYPE, "%s: its shape is (), which has no rows; %s", title,
+                               container->name ? "load it with --all"
+                                               : "save it with at least one axis");
     if (source->options.columns && !told->columns)
         return rchan_fail_with(RCHAN_INVALID,
                                "%s: it is %s, which has no named columns; leave out --columns",
@@ -97,13 +93,7 @@ static rchan_status add_shard(struct survey *survey, const struct container *con
         return status;
     source->any_column_major |= told->fortran_order;
     source->any_encoded |= told->encoded;
-    return source_append(source,
-                         (struct shard){path, (char *)container->format->table->name,
-                                        (char *)container->name, .rows = told->shape[0],
-                                        .stamp = container->stamp,
-                                        .chunk_rows = told->encoded ? told->chunk_rows : 0,
-                                        .chunk_ends = (int64_t *)told->chunk_ends,
-                                        .chunk_count = told->encoded ? told->chunk_count : 0});
+    return source_append(source, shard_described(container, path));
 }
 
 static rchan_status add_array(struct survey *survey, struct container *container,
@@ -118,20 +108,12 @@ static rchan_status fail_choice(const char *path, const char *wanted, const stru
     if (wanted)
         rchan_fail("%s: it has no array '%s'; choose with --dataset from", path, wanted);
     else
-        rchan_fail(
-            "%s: it has %zu arrays; choose one with --dataset, or several with a pattern such as "
-            "--dataset 'shard_*', from",
-            path, names->count);
-    size_t shown = 0;
-    for (; shown < MIN(names->count, MOST_NAMES_SHOWN) && strlen(rchan_error()) < 700; shown++)
-        rchan_fail("%s%s %s", rchan_error(), shown ? "," : "", names->at[shown]);
-    if (shown < names->count)
-        rchan_fail("%s and %zu more", rchan_error(), names->count - shown);
+        rchan_fail("%s: it has %zu arrays; load them all with --all, or choose one with --dataset, "
+                   "or several with a pattern such as "
+                   "--dataset 'shard_*', from",
+                   path, names->count);
+    names_append_to_error(names);
     return wanted ? RCHAN_NOT_FOUND : RCHAN_INVALID;
-}
-
-static bool matches(const char *pattern, const char *name) {
-    return !fnmatch(pattern, name, 0) || (*pattern == '/' && !fnmatch(pattern + 1, name, 0));
 }
 
 /* A name that exists is taken as it is, and spares a large file the listing. */
@@ -144,7 +126,7 @@ static rchan_status add_named_arrays(struct survey *survey, struct container *co
     names_sort(names.at, names.count);
     size_t before = survey->source->shard_count;
     for (size_t i = 0; !status && i < names.count; i++)
-        if (wanted ? matches(wanted, names.at[i]) : names.count == 1)
+        if (wanted ? name_matches(wanted, names.at[i]) : names.count == 1)
             status = add_array(survey, container, names.at[i]);
     if (!status && survey->source->shard_count == before)
         return fail_choice(container->file.path, wanted, &names);
@@ -168,7 +150,7 @@ static rchan_status add_file(struct survey *survey, const char *path) {
 }
 
 static rchan_status note_folder(rchan_source *source, const char *folder) {
-    FREE_AUTO char *path = absolute(folder);
+    FREE_AUTO char *path = path_absolute(folder);
     rchan_status status = path ? manifest_check_whole(folder) : fail_allocation();
     return status ? status : texts_add(&source->folders, path);
 }
@@ -191,28 +173,49 @@ rchan_status source_check_options(const struct format **wanted,
     return format ? format_named(wanted, format) : RCHAN_OK;
 }
 
+rchan_status source_discover(rchan_source **out, struct choice *found, const char *const *paths,
+                             size_t count, const rchan_source_options *options) {
+    static const rchan_source_options defaults;
+    options = options ? options : &defaults;
+    TRY(source_check_options(&found->wanted, options));
+    TRY(discover(found, paths, count));
+    TRY(source_new(out, options));
+    for (size_t i = 0; i < count; i++)
+        if (path_is_folder(paths[i]))
+            TRY(note_folder(*out, paths[i]));
+    (*out)->warning = choice_warning(found);
+    return RCHAN_OK;
+}
+
+/* A file may lack the named array only in a checkpoint, where just one file has it. So if one does
+ * lack it, at most that one has been added. */
+static rchan_status add_files(struct survey *survey, const struct choice *found) {
+    const rchan_source_options *options = &survey->source->options;
+    rchan_status status = RCHAN_OK;
+    for (size_t i = 0; !status && i < found->shards.count; i++)
+        status = add_file(survey, found->shards.at[i]);
+    if (status != RCHAN_NOT_FOUND || !options->dataset || found->shards.count == 1)
+        return status;
+    FREE_AUTO char *error = strdup(rchan_error());
+    const char *holder = NULL;
+    if (catalog_find_file(&holder, found, options) == RCHAN_NOT_FOUND || !error)
+        return RCHAN_NOT_FOUND;
+    if (!holder)
+        return rchan_fail_with(status, "%s", error);
+    return survey->source->shard_count ? RCHAN_OK : add_file(survey, holder);
+}
+
 rchan_status rchan_source_open_with(rchan_source **out, const char *const *paths, size_t count,
                                     const rchan_source_options *options) {
-    static const rchan_source_options defaults;
     if (!out || !paths || !count)
         return rchan_fail_with(RCHAN_INVALID,
                                "rchan_source_open needs an out, and one or more paths");
     FREE_AUTO char *error_before = strdup(rchan_error());
-    __attribute__((cleanup(choice_clear))) struct choice found = {0};
+    CHOICE_AUTO struct choice found = {0};
     __attribute__((cleanup(survey_clear))) struct survey survey = {0};
-    options = options ? options : &defaults;
-    rchan_status status = source_check_options(&found.wanted, options);
-    if (status || (status = discover(&found, paths, count)) ||
-        (status = source_new(&survey.source, options)))
-        return status;
-    for (size_t i = 0; !status && i < count; i++)
-        if (path_is_folder(paths[i]))
-            status = note_folder(survey.source, paths[i]);
-    for (size_t i = 0; !status && i < found.shards.count; i++)
-        status = add_file(&survey, found.shards.at[i]);
-    if (status || (status = source_finish(survey.source)))
-        return status;
-    survey.source->warning = choice_warning(&found);
+    TRY(source_discover(&survey.source, &found, paths, count, options));
+    TRY(add_files(&survey, &found));
+    TRY(source_finish(survey.source));
     return keep_error(hand_out(out, survey.source), error_before);
 }
 

@@ -42,7 +42,12 @@ static void add_shard(struct record *shards, const struct shard *shard) {
     RECORD(&list, NULL, shard->path);
     RECORD(&list, NULL, shard->format);
     record_add(&list, NULL, optional(shard->name));
+    RECORD(&list, NULL, shard->first_row);
     RECORD(&list, NULL, shard->rows);
+    RECORD(&list, NULL, shard->row_bytes);
+    RECORD(&list, NULL, shard->offset);
+    RECORD(&list, NULL, shard->is_plain);
+    RECORD(&list, NULL, shard->by_rows);
     RECORD(&list, NULL, shard->stamp.size);
     RECORD(&list, NULL, shard->stamp.modified_ns);
     RECORD(&list, NULL, shard->chunk_rows);
@@ -57,6 +62,8 @@ rchan_status source_pack(rchan_value **out, const rchan_source *source) {
     RECORD(&whole, NULL, source->element.name);
     RECORD(&whole, NULL, source->any_column_major);
     RECORD(&whole, NULL, source->any_encoded);
+    RECORD(&whole, NULL, source->is_all_arrays);
+    add_numbers(&whole, source->block_starts, source->later_blocks);
     add_numbers(&whole, source->shape, source->layout.ndim);
     for (size_t i = 0; i < source->shard_count; i++)
         add_shard(&shards, &source->shards[i]);
@@ -96,8 +103,9 @@ static rchan_status unpack_shard(rchan_source *source, const rchan_value *shards
     RCHAN_AUTO rchan_value *ends = NULL;
     struct shard shard = {0};
     rchan_status status =
-        rchan_value_at(shards, index, &path, &format, &named, &shard.rows, &shard.stamp.size,
-                       &shard.stamp.modified_ns, &shard.chunk_rows, &ends);
+        rchan_value_at(shards, index, &path, &format, &named, &source->shape[0], &shard.rows,
+                       &shard.row_bytes, &shard.offset, &shard.is_plain, &shard.by_rows,
+                       &shard.stamp.size, &shard.stamp.modified_ns, &shard.chunk_rows, &ends);
     if (status ||
         (rchan_value_kind(named) == RCHAN_KIND_TEXT && (status = rchan_unpack(named, &name))))
         return status;
@@ -113,18 +121,26 @@ rchan_status source_unpack(rchan_source **out, const rchan_value *value) {
     RCHAN_AUTO rchan_value *options = NULL;
     RCHAN_AUTO const char *dtype = NULL;
     RCHAN_AUTO rchan_value *axes = NULL;
+    RCHAN_AUTO rchan_value *blocks = NULL;
     RCHAN_AUTO rchan_value *shards = NULL;
     RCHAN_AUTO rchan_source *source = NULL;
     STORED_AUTO struct stored_array row = {0};
     bool any_column_major = false;
     bool any_encoded = false;
-    rchan_status status =
-        rchan_unpack(value, &options, &dtype, &any_column_major, &any_encoded, &axes, &shards);
+    bool is_all_arrays = false;
+    rchan_status status = rchan_unpack(value, &options, &dtype, &any_column_major, &any_encoded,
+                                       &is_all_arrays, &blocks, &axes, &shards);
     if (status || (status = unpack_options(&source, options)) ||
         (status = element_parse(&row.element, dtype)))
         return status;
     source->any_column_major = any_column_major;
     source->any_encoded = any_encoded;
+    source->is_all_arrays = is_all_arrays;
+    for (size_t i = 0; i < count_numbers(blocks); i++) {
+        int64_t start = 0;
+        memcpy(&start, (const char *)rchan_value_bytes(blocks) + i * sizeof start, sizeof start);
+        TRY(source_add_block(source, start));
+    }
     status = source_set_row(source, &row.element, copy_axes(row.told.shape, axes), row.told.shape);
     for (size_t i = 0; !status && i < rchan_value_length(shards); i++)
         status = unpack_shard(source, shards, i);

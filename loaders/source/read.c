@@ -2,6 +2,12 @@
 #include "loaders/base/support.h"
 #include "loaders/source/source.h"
 
+/* Neighbouring arrays that are each this small are read with one call, and sent to a GPU with one
+ * copy. A run of them stays in the CPU's cache, and may skip the headers between them. */
+#define SMALL_ARRAY_BYTES (128 * KIB)
+#define LONGEST_RUN_BYTES (512 * KIB)
+#define WIDEST_GAP_BYTES (4 * KIB)
+
 size_t source_grain(const rchan_source *source) {
     bool by_rows = source->any_column_major || source->any_encoded;
     return MAX(by_rows ? source->layout.row_bytes : source->layout.element_bytes, 1);
@@ -30,10 +36,11 @@ static rchan_status check_stamp(const struct shard *shard, struct stamp stamp) {
 
 static bool is_as_surveyed(const struct stored_array *array, const rchan_source *source,
                            const struct shard *shard) {
-    return array->told.shape[0] == shard->rows && array->row_bytes == source->layout.row_bytes &&
-           array->told.fortran_order <= source->any_column_major &&
-           array->told.encoded <= source->any_encoded &&
-           !strcmp(array->element.name, source->element.name);
+    if (array->row_bytes != shard->row_bytes ||
+        array->told.shape[0] * array->row_bytes != shard->rows * source->layout.row_bytes ||
+        stored_extent(array, 0).by_rows != shard->by_rows)
+        return false;
+    return source->is_all_arrays || !strcmp(array->element.name, source->element.name);
 }
 
 rchan_status source_reader_move(struct source_reader *reader, const rchan_source *source,
@@ -51,37 +58,101 @@ rchan_status source_reader_move(struct source_reader *reader, const rchan_source
                                    "%s differs in size or time from the file that the load began "
                                    "with; every host must see the same one",
                                    shard->path);
-        if ((status = check_stamp(shard, container->stamp)) ||
-            (status = container_enter(container, shard->format, &source->options)))
-            return status;
+        TRY(check_stamp(shard, container->stamp));
     }
     reader->shard = shard;
-    if ((status = container_describe(container, shard->name)))
-        return status;
+    if (shard->is_plain) {
+        container_assume_plain(container, shard->name, shard->offset);
+        return RCHAN_OK;
+    }
+    if (!container->table)
+        TRY(container_enter(container, shard->format, &source->options));
+    TRY(container_describe(container, shard->name));
     return is_as_surveyed(&container->array, source, shard) ? RCHAN_OK
                                                             : fail_changed(shard, "changed");
 }
 
-/* The check follows the read, so rows that were being overwritten are never taken for good ones.
- * If it fails, it is also the better account of a read that failed. */
-static rchan_status read_shard(struct source_reader *reader, size_t start, size_t size, char *to) {
+/* Follows a read, so that rows that were being overwritten are never taken for good ones. If the
+ * file has changed, that is also the better account of a read that failed. */
+static rchan_status check_unchanged(const struct source_reader *reader, rchan_status read) {
     struct stamp stamp;
-    rchan_status read = container_read(&reader->container, &reader->lane, start, size, to);
-    rchan_status status = file_stamp(&reader->container.input.file, &stamp);
-    return status || (status = check_stamp(reader->shard, stamp)) ? status : read;
+    TRY(file_stamp(&reader->container.input.file, &stamp));
+    TRY(check_stamp(reader->shard, stamp));
+    return read;
+}
+
+/* The run functions are for a source of all arrays, whose rows are bytes. */
+static size_t end_in_file(const struct shard *shard) { return shard->offset + shard->rows; }
+static size_t end_in_source(const struct shard *shard) { return shard->first_row + shard->rows; }
+
+static bool is_small(const struct shard *shard) {
+    return shard->is_plain && (size_t)shard->rows <= SMALL_ARRAY_BYTES;
+}
+
+/* The last shard of the run that starts with `first`, and ends by `end`. It is `first` itself if no
+ * neighbour can be read with it. */
+static const struct shard *run_last(const rchan_source *source, const struct shard *first,
+                                    size_t end) {
+    const struct shard *last = first;
+    for (const struct shard *next = first + 1;
+         is_small(first) && next < source->shards + source->shard_count; last = next++) {
+        if (!is_small(next) || end_in_source(next) > end || next->offset < end_in_file(last) ||
+            next->offset - end_in_file(last) > WIDEST_GAP_BYTES ||
+            end_in_file(next) - first->offset > LONGEST_RUN_BYTES ||
+            strcmp(next->path, first->path) != 0)
+            break;
+    }
+    return last;
+}
+
+static rchan_status read_run(struct source_reader *reader, const struct shard *last, char *to) {
+    const struct shard *first = reader->shard;
+    struct input *input = &reader->container.input;
+    struct lane *lane = &reader->lane;
+    struct extent extent = {first->offset, end_in_file(last) - first->offset};
+    rchan_io_path path = input_choose_posix(input, lane, extent);
+    char *room = NULL;
+    size_t delivered = 0;
+    TRY(scratch_reserve(&lane->rows, LONGEST_RUN_BYTES));
+    TRY(input_read_host(input, lane, &path, lane->rows.data, extent.size, extent.offset));
+    TRY(lane_room(lane, to, end_in_source(last) - first->first_row, &room));
+    for (const struct shard *shard = first; shard <= last; shard++) {
+        memcpy(room + (shard->first_row - first->first_row),
+               lane->rows.data + (shard->offset - first->offset), shard->rows);
+        delivered += shard->rows;
+    }
+    lane_count(lane, path, delivered);
+    return RCHAN_OK;
+}
+
+/* Reads from the shard at `start`, or from a run that starts with it, and says how far that got. */
+static rchan_status read_next(size_t *reached, struct source_reader *reader,
+                              const rchan_source *source, const rchan_io_options *settings,
+                              size_t start, size_t end, char *to) {
+    size_t row_bytes = source->layout.row_bytes;
+    const struct shard *shard = source_shard_of(source, (int64_t)(start / row_bytes));
+    size_t inside = start - shard->first_row * row_bytes;
+    if (inside >= shard->rows * row_bytes) { /* padding always has a shard after it */
+        *reached = shard[1].first_row;
+        return RCHAN_OK;
+    }
+    TRY(source_reader_move(reader, source, settings, shard));
+    bool insists_on_cufile = reader->lane.site.gpu && settings->compat_mode == RCHAN_MODE_OFF;
+    const struct shard *last = shard;
+    if (source->is_all_arrays && !inside && !insists_on_cufile)
+        last = run_last(source, shard, start + MIN(end - start, lane_reach(&reader->lane)));
+    *reached = MIN(end, (last->first_row + last->rows) * row_bytes);
+    if (last != shard)
+        return check_unchanged(reader, read_run(reader, last, to));
+    return check_unchanged(
+        reader, container_read(&reader->container, &reader->lane, inside, *reached - start, to));
 }
 
 rchan_status source_read(struct source_reader *reader, const rchan_source *source,
                          const rchan_io_options *settings, size_t start, size_t size, char *to) {
-    size_t row_bytes = source->layout.row_bytes;
     rchan_status status = RCHAN_OK;
-    for (size_t at = start, part = 0; !status && at < start + size; at += part) {
-        const struct shard *shard = source_shard_of(source, (int64_t)(at / row_bytes));
-        size_t inside = at - shard->first_row * row_bytes;
-        part = MIN(start + size - at, shard->rows * row_bytes - inside);
-        if (!(status = source_reader_move(reader, source, settings, shard)))
-            status = read_shard(reader, inside, part, to + (at - start));
-    }
+    for (size_t at = start; !status && at < start + size;)
+        status = read_next(&at, reader, source, settings, at, start + size, to + (at - start));
     if (status)
         leave_file(reader);
     return status;

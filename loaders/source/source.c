@@ -18,6 +18,14 @@ static void source_destroy(void *handle) {
         free(source->shards[i].chunk_ends);
     }
     free(source->shards);
+    HASH_CLEAR(hh, source->arrays_by_name);
+    for (size_t i = 0; i < source->array_count; i++) {
+        free(source->arrays[i].name);
+        free(source->arrays[i].shape);
+        element_clear(&source->arrays[i].element);
+    }
+    free(source->arrays);
+    free(source->block_starts);
 }
 
 static void *copy_of(const void *data, size_t size, bool *failed) {
@@ -60,10 +68,28 @@ rchan_status source_set_row(rchan_source *source, const struct element *element,
     return failed ? fail_allocation() : RCHAN_OK;
 }
 
+struct shard shard_described(const struct container *container, const char *path) {
+    const rchan_stored_array *told = &container->array.told;
+    struct extent extent = stored_extent(&container->array, 0);
+    return (struct shard){.path = (char *)path,
+                          .format = (char *)container->format->table->name,
+                          .name = (char *)container->name,
+                          .rows = told->shape[0],
+                          .stamp = container->stamp,
+                          .row_bytes = container->array.row_bytes,
+                          .offset = told->offset,
+                          .is_plain = !extent.host_work,
+                          .by_rows = extent.by_rows,
+                          .chunk_rows = told->encoded ? told->chunk_rows : 0,
+                          .chunk_ends = (int64_t *)told->chunk_ends,
+                          .chunk_count = told->encoded ? told->chunk_count : 0};
+}
+
 rchan_status source_append(rchan_source *source, struct shard shard) {
     bool failed = false;
     if (grow(&source->shards, source->shard_count, sizeof shard))
         return RCHAN_NO_MEMORY;
+    source->needs_processes |= shard.by_rows && !strcmp(shard.format, "hdf5");
     shard.path = copy_text(shard.path, &failed);
     shard.format = copy_text(shard.format, &failed);
     shard.name = copy_text(shard.name, &failed);
@@ -73,6 +99,12 @@ rchan_status source_append(rchan_source *source, struct shard shard) {
     if (__builtin_add_overflow(source->shape[0], shard.rows, &source->shape[0]))
         return rchan_fail_with(RCHAN_LIMIT, "the shards have more than 2^63 rows in all");
     return failed ? fail_allocation() : RCHAN_OK;
+}
+
+rchan_status source_add_block(rchan_source *source, int64_t first_row) {
+    TRY(grow(&source->block_starts, source->later_blocks, sizeof first_row));
+    source->block_starts[source->later_blocks++] = first_row;
+    return RCHAN_OK;
 }
 
 rchan_status source_finish(rchan_source *source) {
@@ -90,7 +122,11 @@ const rchan_layout *rchan_source_layout(const rchan_source *source) {
     return source ? &source->layout : NULL;
 }
 
-size_t rchan_source_shards(const rchan_source *source) { return source ? source->shard_count : 0; }
+size_t rchan_source_shards(const rchan_source *source) {
+    if (!source)
+        return 0;
+    return source->is_all_arrays ? source->file_count : source->shard_count;
+}
 
 const char *rchan_source_warning(const rchan_source *source) {
     return source && source->warning ? source->warning : "";
@@ -105,6 +141,16 @@ rchan_layout source_layout_of(const rchan_source *source, int64_t rows,
     return layout;
 }
 
+size_t source_block_of(const rchan_source *source, int64_t row) {
+    return count_up_to(row, source->block_starts, source->later_blocks, sizeof row);
+}
+
+rchan_range source_block_rows(const rchan_source *source, size_t block) {
+    return (rchan_range){block ? source->block_starts[block - 1] : 0,
+                         block < source->later_blocks ? source->block_starts[block]
+                                                      : source->shape[0]};
+}
+
 /* The last shard that starts at or before the row, which passes over empty ones. */
 const struct shard *source_shard_of(const rchan_source *source, int64_t row) {
     return &source->shards[count_up_to(row, &source->shards->first_row, source->shard_count,
@@ -115,6 +161,8 @@ const struct shard *source_shard_of(const rchan_source *source, int64_t row) {
 rchan_range source_chunk_of(const rchan_source *source, int64_t row) {
     const struct shard *shard = source_shard_of(source, row);
     int64_t inside = row - shard->first_row;
+    if (inside >= shard->rows) /* it is padding */
+        return (rchan_range){row, row + 1};
     int64_t first = inside - inside % MAX(shard->chunk_rows, 1);
     int64_t end = first + MIN(MAX(shard->chunk_rows, 1), shard->rows - first);
     if (shard->chunk_count) {

@@ -8,27 +8,43 @@
 
 #define TENSOR "dltensor"
 
-/* The row shape comes as bytes, of int64. It gives (source, description, warning). */
+/* `names` is None for one array, or else a list of bytes, which is empty for all of them. */
+static bool open_source(rchan_source **out, PyObject *paths, const rchan_source_options *options,
+                        PyObject *names) {
+    char **path_words = to_words(paths);
+    char **name_words = path_words && names != Py_None ? to_words(names) : NULL;
+    const char *const *words = (const char *const *)path_words;
+    size_t count = PyList_GET_SIZE(paths);
+    bool is_open = false;
+    if (name_words) {
+        size_t name_count = PyList_GET_SIZE(names);
+        is_open = WAITED(rchan_source_open_all(out, words, count, options,
+                                               (const char *const *)name_words, name_count));
+    } else if (path_words && names == Py_None) {
+        is_open = WAITED(rchan_source_open_with(out, words, count, options));
+    }
+    PyMem_Free(name_words);
+    PyMem_Free(path_words);
+    return is_open;
+}
+
+/* The row shape comes as bytes, of int64. It gives (source, rows, bytes, warning). */
 NATIVE(source_open) {
     RCHAN_AUTO rchan_source *source = NULL;
-    RCHAN_AUTO rchan_value *description = NULL;
     rchan_source_options options = {0};
-    PyObject *list = NULL;
+    PyObject *paths = NULL;
+    PyObject *names = NULL;
     Py_ssize_t shape_size = 0;
-    if (!PyArg_ParseTuple(args, "O!zzzzy#n", &PyList_Type, &list, &options.format, &options.dataset,
-                          &options.columns, &options.dtype, &options.row_shape, &shape_size,
-                          &options.offset))
+    if (!PyArg_ParseTuple(args, "O!zzzzy#nO", &PyList_Type, &paths, &options.format,
+                          &options.dataset, &options.columns, &options.dtype, &options.row_shape,
+                          &shape_size, &options.offset, &names))
         return NULL;
     options.row_ndim = (int)(shape_size / sizeof(int64_t));
-    char **paths = to_words(list);
-    size_t count = PyList_GET_SIZE(list);
-    bool is_open = paths && WAITED(rchan_source_open_with(&source, (const char *const *)paths,
-                                                          count, &options));
-    PyMem_Free(paths);
-    if (!is_open || !succeeded(describe_source(&description, source)))
+    if (!open_source(&source, paths, &options, names))
         return NULL;
-    return Py_BuildValue("NNN", handle_new(source, RCHAN_TAG_NONE), from_value(description),
-                         from_text(rchan_source_warning(source)));
+    const rchan_layout *layout = rchan_source_layout(source);
+    return Py_BuildValue("NLnN", handle_new(source, RCHAN_TAG_NONE), (long long)layout->shape[0],
+                         (Py_ssize_t)layout->row_bytes, from_text(rchan_source_warning(source)));
 }
 
 static int to_io_options(PyObject *pairs, void *out) {
@@ -42,44 +58,111 @@ static int to_io_options(PyObject *pairs, void *out) {
     return !PyErr_Occurred();
 }
 
+/* What `load` and `suitable_workers` are given. */
+struct load_request {
+    rchan_source *source;
+    rchan_load_options options;
+    rchan_range rows;
+    int draws, describes;
+};
+
+static bool parse_request(struct load_request *request, PyObject *args) {
+    rchan_load_options *options = &request->options;
+    int stats = false;
+    int checksum = false;
+    if (!PyArg_ParseTuple(args, "O&(ii)(LL)(Linn)O&pppp|y", to_pointer, &request->source,
+                          &options->device, &options->gpu, &request->rows.first, &request->rows.end,
+                          &options->tile_rows, &options->tiles_per_worker, &options->smallest_tile,
+                          &options->largest_tile, to_io_options, &options->io, &stats, &checksum,
+                          &request->draws, &request->describes, &options->out))
+        return false;
+    options->into = RCHAN_INTO_ARRAY;
+    options->rows = rchan_source_arrays(request->source) ? NULL : &request->rows;
+    options->stats = stats;
+    options->checksum = checksum;
+    return true;
+}
+
+NATIVE(suitable_workers) {
+    struct load_request request = {0};
+    rchan_load_plan plan;
+    if (!parse_request(&request, args) ||
+        !WAITED(rchan_load_check(&plan, request.source, &request.options, 0)))
+        return NULL;
+    return PyLong_FromLong(plan.workers);
+}
+
 static rchan_status load_and_describe(rchan_dataset **dataset, rchan_value **description,
-                                      const rchan_source *source,
-                                      const rchan_load_options *options) {
-    rchan_status status = rchan_load(dataset, source, options);
-    progress_erase(options->progress_context);
-    if (status)
-        return status;
-    struct finished_load load = {*dataset, options, rchan_source_shards(source),
+                                      struct load_request *request) {
+    struct progress progress = progress_start();
+    rchan_load_options options = request->options;
+    options.progress = request->draws ? progress_draw : NULL;
+    options.progress_context = &progress;
+    rchan_status status = rchan_load(dataset, request->source, &options);
+    progress_erase(&progress);
+    if (status || !request->describes)
+        return status ? status : rchan_pack(description);
+    struct finished_load load = {*dataset, &options, request->source,
                                  rchan_dataset_report(*dataset)->seconds};
     return describe_load(description, &load);
 }
 
-/* It gives (dataset, description). */
+/* It gives (name, handle, dtype, shape, GPU or None). On the host, the handle is a buffer. */
+static PyObject *from_tensor(const rchan_tensor *tensor) {
+    const rchan_layout *layout = &tensor->layout;
+    bool is_on_gpu = tensor->device == RCHAN_DEVICE_GPU;
+    PY_AUTO PyObject *shape = PyTuple_New(layout->ndim);
+    for (int axis = 0; shape && axis < layout->ndim; axis++) {
+        PyObject *length = PyLong_FromLongLong(layout->shape[axis]);
+        if (!length)
+            return NULL;
+        PyTuple_SET_ITEM(shape, axis, length);
+    }
+    if (!shape)
+        return NULL;
+    return Py_BuildValue("NNNON", from_text(tensor->name),
+                         handle_new_buffer(tensor, RCHAN_TAG_NONE, tensor->data,
+                                           is_on_gpu ? 0 : layout->bytes, false),
+                         from_text(layout->dtype), shape,
+                         is_on_gpu ? PyLong_FromLong(tensor->gpu) : Py_NewRef(Py_None));
+}
+
+/* A source of one array has no names, and NULL is then the name to ask for. */
+static PyObject *list_tensors(const rchan_dataset *dataset, const rchan_source *source) {
+    size_t count = rchan_source_arrays(source) ? rchan_source_arrays(source) : 1;
+    PY_AUTO PyObject *list = PyList_New((Py_ssize_t)count);
+    for (size_t i = 0; list && i < count; i++) {
+        RCHAN_AUTO const rchan_tensor *tensor = NULL;
+        if (!succeeded(rchan_dataset_tensor(&tensor, dataset, rchan_source_array_name(source, i))))
+            return NULL;
+        PyObject *item = from_tensor(tensor);
+        if (!item)
+            return NULL;
+        PyList_SET_ITEM(list, i, item);
+    }
+    return Py_XNewRef(list);
+}
+
+/* It gives (tensors, description or None). */
 NATIVE(load) {
     RCHAN_AUTO rchan_dataset *dataset = NULL;
     RCHAN_AUTO rchan_value *description = NULL;
-    rchan_source *source = NULL;
-    rchan_range rows = {0};
-    struct progress progress = progress_start();
-    rchan_load_options options = {.into = RCHAN_INTO_ARRAY, &rows, .progress_context = &progress};
-    int stats = false;
-    int checksum = false;
-    int draws = false;
-    if (!PyArg_ParseTuple(args, "O&i(LL)LinnO&ppp|y", to_pointer, &source, &options.device,
-                          &rows.first, &rows.end, &options.tile_rows, &options.tiles_per_worker,
-                          &options.smallest_tile, &options.largest_tile, to_io_options, &options.io,
-                          &stats, &checksum, &draws, &options.out))
+    struct load_request request = {0};
+    if (!parse_request(&request, args) ||
+        !WAITED(load_and_describe(&dataset, &description, &request)))
         return NULL;
-    options.stats = stats;
-    options.checksum = checksum;
-    options.progress = draws ? progress_draw : NULL;
-    if (!WAITED(load_and_describe(&dataset, &description, source, &options)))
+    PyObject *tensors = list_tensors(dataset, request.source);
+    return tensors ? Py_BuildValue("NN", tensors, from_value(description)) : NULL;
+}
+
+NATIVE(tensor_copy) {
+    const rchan_tensor *tensor = NULL;
+    RCHAN_AUTO const rchan_tensor *copy = NULL;
+    int to_host = false;
+    if (!PyArg_ParseTuple(args, "O&p", to_pointer, &tensor, &to_host) ||
+        !WAITED(rchan_tensor_copy(&copy, tensor, to_host ? RCHAN_DEVICE_CPU : RCHAN_DEVICE_AUTO)))
         return NULL;
-    const rchan_load_report *report = rchan_dataset_report(dataset);
-    size_t size = report->device == RCHAN_DEVICE_CPU ? report->layout.bytes : 0;
-    return Py_BuildValue("NN",
-                         handle_new_buffer(dataset, RCHAN_TAG_NONE, report->data, size, false),
-                         from_value(description));
+    return from_tensor(copy);
 }
 
 /* Whoever takes the tensor renames its capsule. */
@@ -91,10 +174,10 @@ static void free_unclaimed(PyObject *capsule) {
 }
 
 NATIVE(export) {
-    rchan_dataset *dataset = NULL;
+    const rchan_tensor *array = NULL;
     DLManagedTensor *tensor = NULL;
-    if (!PyArg_ParseTuple(args, "O&", to_pointer, &dataset) ||
-        !succeeded(rchan_dataset_export(&tensor, dataset)))
+    if (!PyArg_ParseTuple(args, "O&", to_pointer, &array) ||
+        !succeeded(rchan_tensor_export(&tensor, array)))
         return NULL;
     PyObject *capsule = PyCapsule_New(tensor, TENSOR, free_unclaimed);
     if (!capsule)
@@ -102,4 +185,5 @@ NATIVE(export) {
     return capsule;
 }
 
-PyMethodDef load_functions[] = {LISTED(source_open), LISTED(load), LISTED(export), {0}};
+PyMethodDef load_functions[] = {LISTED(source_open), LISTED(suitable_workers), LISTED(load),
+                                LISTED(tensor_copy), LISTED(export),           {0}};

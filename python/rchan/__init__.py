@@ -3,6 +3,7 @@
 from . import _errors, _native, _values
 from ._calls import pmap, register, remote_do, remotecall, remotecall_fetch
 from ._channels import Channel, Future, Lease, channel, lookup, publish, unpublish
+from ._device_array import DeviceArray
 from ._errors import (
     Cancelled,
     Closed,
@@ -18,7 +19,7 @@ from ._errors import (
     Unsupported,
     WrongType,
 )
-from ._load import DeviceArray, load
+from ._load import load, load_all
 from ._native import Handle
 from ._processes import addprocs, connect, gc_owned, myid, rmprocs, shutdown, workers
 
@@ -46,6 +47,7 @@ __all__ = [
     "connect",
     "gc_owned",
     "load",
+    "load_all",
     "lookup",
     "myid",
     "pmap",

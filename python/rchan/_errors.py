@@ -82,6 +82,8 @@ _ADVICE = {
     "call it early in main": "if they are only slow, raise timeout=",
     "register one of your own before rchan_init, or choose": "choose",
     "stream the rows with --into none (RCHAN_INTO_NONE)": "load fewer at a time with rows=",
+    "load it without --all": "load it with rchan.load",
+    "with --all": "with rchan.load_all",
     "--dataset '": "dataset='",
     "with --device cpu": 'with device="cpu"',
     "with --format raw": 'with format="raw"',
@@ -94,9 +96,7 @@ _ADVICE = {
     "; --listen ": "; listen= ",
     "let in the --ports": "let in the ports=",
 }
-_FLAG = (
-    r"(?<= )--(columns|dataset|dtype|format|hostfile|hosts|offset|row-shape|tile-rows)(?![\w=-])"
-)
+_FLAG = r"(?<= )--(columns|dataset|dtype|format|hostfile|hosts|names|offset|row-shape|tile-rows)(?![\w=-])"
 
 _exiting_thread: int | None = None
 

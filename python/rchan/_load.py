@@ -1,14 +1,16 @@
-"""Loading shards into one array, in host or GPU memory."""
+"""Loading shards into one array, or all the arrays of a source, in host or GPU memory."""
 
 import array
 import os
+import re
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 from . import _native
+from ._device_array import DeviceArray
 from ._errors import Invalid, reword
-from ._processes import StrPath, choice, readers, start
+from ._processes import StrPath, may_add_readers, readers, start
 from ._values import as_ndarray
 
 if TYPE_CHECKING:
@@ -16,28 +18,19 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Source = StrPath | Iterable[StrPath]
+Names = str | Iterable[str] | None
 
-_DLPACK_CUDA = 2
 
-
-class Options(TypedDict, total=False):
-    """Those of `rchan load`. Sizes are in bytes."""
+class CommonOptions(TypedDict, total=False):
+    """The flags of `rchan load` that also go with --all. Sizes are in bytes."""
 
     format: str
-    dataset: str
-    columns: str | Sequence[str]
-    dtype: "DTypeLike"
-    row_shape: int | Sequence[int]
-    offset: int
-    rows: slice | range | tuple[int, int]
     workers: int
-    tile_rows: int
     tiles_per_worker: int
     smallest_tile: int
     largest_tile: int
     stats: bool
     checksum: bool
-    out: StrPath
     report: dict[str, Any]
     progress: bool
     compat_mode: bool | Literal["auto", "on", "off"]
@@ -45,10 +38,24 @@ class Options(TypedDict, total=False):
     task_size: int | str
     read_threads: int
     bounce_buffer_size: int | str
-    direct_io: bool
+    direct_io: bool | Literal["auto", "on", "off"]
     cufile_stats: bool
 
 
+class Options(CommonOptions, total=False):
+    """Those, and the flags for a load of one array."""
+
+    dataset: str
+    columns: str | Sequence[str]
+    dtype: "DTypeLike"
+    row_shape: int | Sequence[int]
+    offset: int
+    rows: slice | range | tuple[int, int]
+    tile_rows: int
+    out: StrPath
+
+
+_DEVICES = {"auto": 0, "cpu": 1, "gpu": 2, "cuda": 2}
 _TILING = ("tile_rows", "tiles_per_worker", "smallest_tile", "largest_tile")
 _IO = (
     "compat_mode",
@@ -61,35 +68,8 @@ _IO = (
 )
 
 
-class DeviceArray:
-    """Rows in the memory of GPU 0, for torch.from_dlpack, cupy.from_dlpack and the like.
-
-    The memory lasts until this and all that was made from it are dropped.
-    """
-
-    def __init__(self, dataset: _native.Handle, dtype: str, shape: Sequence[int]) -> None:
-        self._dataset = dataset
-        self.dtype = dtype
-        self.shape = tuple(shape)
-
-    def __repr__(self) -> str:
-        return f"<rchan.DeviceArray {self.shape} {self.dtype}>"
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CUDA, 0
-
-    def __dlpack__(
-        self,
-        *,
-        stream: object = None,
-        max_version: object = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> object:
-        """Every copy to the GPU has ended by now, so no stream needs to wait."""
-        if copy or (dl_device and tuple(dl_device) != self.__dlpack_device__()):
-            raise BufferError("a DeviceArray is only lent where it is; copy what is made from it")
-        return _native.export(self._dataset)
+# Starting a Python worker takes about as long as decoding this much does.
+_BYTES_PER_DECODER = 64 << 20
 
 
 def _dtype_text(dtype: Any) -> str | None:
@@ -103,10 +83,13 @@ def _dtype_text(dtype: Any) -> str | None:
     return str(given.str if given.type.__module__ == "numpy" else given.name)
 
 
-def _open(source: Source, options: dict[str, Any]) -> tuple[_native.Handle, int]:
+def _open(
+    source: Source, options: dict[str, Any], names: list[bytes] | None
+) -> tuple[_native.Handle, int, int]:
+    """Gives the source, its number of rows and the bytes in each."""
     paths = [source] if isinstance(source, str | bytes | os.PathLike) else source
     columns, row_shape = options.get("columns"), options.get("row_shape", ())
-    handle, description, warning = _native.source_open(
+    handle, row_count, row_bytes, warning = _native.source_open(
         [os.fsencode(it) for it in paths],
         options.get("format"),
         options.get("dataset"),
@@ -114,10 +97,11 @@ def _open(source: Source, options: dict[str, Any]) -> tuple[_native.Handle, int]
         _dtype_text(options.get("dtype")),
         array.array("q", [row_shape] if isinstance(row_shape, int) else row_shape).tobytes(),
         options.get("offset", 0),
+        names,
     )
     if warning:
-        warnings.warn(reword(warning), stacklevel=3)
-    return handle, description["shape"][0]
+        warnings.warn(reword(warning), stacklevel=4)
+    return handle, row_count, row_bytes
 
 
 def _rows(rows: slice | range | tuple[int, int], count: int) -> tuple[int, int]:
@@ -129,9 +113,20 @@ def _rows(rows: slice | range | tuple[int, int], count: int) -> tuple[int, int]:
     return chosen.start, max(chosen.start, chosen.stop)
 
 
-def _check(options: dict[str, Any]) -> None:
-    for name in options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"load has no option {name}; it has {', '.join(Options.__annotations__)}")
+def _device(device: object) -> tuple[int, int]:
+    """Gives the kind of device, and the GPU's number. It takes a torch.device too."""
+    if str(device) in _DEVICES:
+        return _DEVICES[str(device)], 0
+    if numbered := re.fullmatch(r"(?:cuda|gpu):([0-9]{1,9})", str(device)):
+        return _DEVICES["gpu"], int(numbered[1])
+    raise Invalid(
+        f"device is one of auto, cpu, gpu, or a GPU's number as in cuda:1, not {device!r}"
+    )
+
+
+def _check(options: dict[str, Any], function: str, known: Iterable[str]) -> None:
+    for name in options.keys() - known:
+        raise TypeError(f"{function} has no option {name}; it has {', '.join(known)}")
     for name in ("offset", "workers", *_TILING):
         if isinstance(options.get(name), str) or options.get(name, 0) < 0:
             raise Invalid(f"{name} is a number from 0 up, not {options[name]!r}")
@@ -143,12 +138,54 @@ def _setting(value: object) -> str:
     return "on" if value is True else "off" if value is False else str(value)
 
 
+def _load(
+    source: Source, device: object, options: dict[str, Any], names: list[bytes] | None
+) -> "dict[str, NDArray[Any] | DeviceArray]":
+    """Loads one array, under an empty name, if `names` is None. An empty list is all of them."""
+    options = {name: value for name, value in options.items() if value is not None}
+    if names is None:
+        _check(options, "load", Options.__annotations__)
+    else:
+        _check(options, "load_all", CommonOptions.__annotations__)
+    place = _device(device)
+    start()
+    handle, row_count, row_bytes = _open(source, options, names)
+    first, end = _rows(options.get("rows", slice(None)), row_count)
+    request: tuple[Any, ...] = (
+        handle,
+        place,
+        (first, end),
+        tuple(options.get(name, 0) for name in _TILING),
+        [(name, _setting(options[name])) for name in _IO if name in options],
+        options.get("stats", False),
+        options.get("checksum", False),
+        options.get("progress", os.isatty(2)),
+        "report" in options,
+        *([os.fsencode(options["out"])] if "out" in options else []),
+    )
+    workers = options.get("workers", 0)
+    most_decoders = (end - first) * row_bytes // _BYTES_PER_DECODER
+    if "workers" not in options and most_decoders and may_add_readers():
+        workers = min(_native.suitable_workers(*request), most_decoders)
+    with readers(workers):
+        tensors, report = _native.load(*request)
+    options.get("report", {}).update(report or {})
+    return {
+        name: as_ndarray(data, dtype, shape)
+        if gpu is None
+        else DeviceArray(data, dtype, shape, gpu)
+        for name, data, dtype, shape, gpu in tensors
+    }
+
+
 @overload
 def load(
     source: Source, device: Literal["cpu"] = ..., **options: "Unpack[Options]"
 ) -> "NDArray[Any]": ...
 @overload
-def load(source: Source, device: Literal["gpu"], **options: "Unpack[Options]") -> DeviceArray: ...
+def load(
+    source: Source, device: Literal["gpu", "cuda"], **options: "Unpack[Options]"
+) -> DeviceArray: ...
 @overload
 def load(
     source: Source, device: str, **options: "Unpack[Options]"
@@ -158,38 +195,42 @@ def load(
 def load(source: Source, device: str = "cpu", **options: Any) -> "NDArray[Any] | DeviceArray":
     """Reads the shards in some files, folders or globs into one array, with no further copy.
 
-    `device` is "cpu", "gpu" or "auto". The options are the flags of `rchan load`, and None is the
-    default of each. The cluster's workers read, or with none this process's threads; `workers=N`
-    starts as many more as that takes, for this load. `report`, a dict, gets what --json would
-    print. `progress` is by default shown on a terminal.
+    `device` is "cpu", "gpu", "cuda:1" or "auto". The options are the flags of `rchan load`, and
+    None is the default of each. This process's threads read, and so do the cluster's workers;
+    `workers=N` starts as many more as that takes, for this load. `report`, a dict, gets what --json
+    would print. `progress` is by default shown on a terminal.
     """
-    options = {name: value for name, value in options.items() if value is not None}
-    _check(options)
-    place = choice("device", device, ("auto", "cpu", "gpu"))
-    start()
-    handle, count = _open(source, options)
-    rows = _rows(options.get("rows", slice(None)), count)
-    tile_rows, each, smallest, largest = (options.get(name, 0) for name in _TILING)
-    io = [(name, _setting(options[name])) for name in _IO if name in options]
-    stats, checksum = options.get("stats", False), options.get("checksum", False)
-    draws = options.get("progress", os.isatty(2))
-    out = [os.fsencode(options["out"])] if "out" in options else []
-    with readers(options.get("workers", 0)):
-        dataset, report = _native.load(
-            handle,
-            place,
-            rows,
-            tile_rows,
-            each,
-            smallest,
-            largest,
-            io,
-            stats,
-            checksum,
-            draws,
-            *out,
-        )
-    options.get("report", {}).update(report)
-    if report["device"] == "gpu":
-        return DeviceArray(dataset, report["dtype"], report["shape"])
-    return as_ndarray(dataset, report["dtype"], report["shape"])
+    return _load(source, device, options, None)[""]
+
+
+@overload
+def load_all(
+    source: Source,
+    names: Names = ...,
+    device: Literal["cpu"] = ...,
+    **options: "Unpack[CommonOptions]",
+) -> "dict[str, NDArray[Any]]": ...
+@overload
+def load_all(
+    source: Source,
+    names: Names = ...,
+    *,
+    device: Literal["gpu", "cuda"],
+    **options: "Unpack[CommonOptions]",
+) -> dict[str, DeviceArray]: ...
+@overload
+def load_all(
+    source: Source, names: Names = ..., device: str = ..., **options: "Unpack[CommonOptions]"
+) -> "dict[str, NDArray[Any] | DeviceArray]": ...
+
+
+def load_all(source: Source, names: Names = None, device: str = "cpu", **options: Any) -> Any:
+    """Reads all the arrays of some safetensors, .npz or HDF5 files, and gives them by name.
+
+    The source may be a checkpoint's folder or its index. `names` is a name or a glob, or a list of
+    them, and each must match something. `device` and the options are as for `load`.
+    """
+    chosen = [] if names is None else [names] if isinstance(names, str) else list(names)
+    if names is not None and not chosen:
+        raise Invalid("names is empty; leave it out to load all the arrays")
+    return _load(source, device, options, [os.fsencode(name) for name in chosen])

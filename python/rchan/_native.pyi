@@ -1,6 +1,6 @@
 from collections.abc import Callable
 from types import TracebackType
-from typing import Any, final
+from typing import Any, TypeAlias, final
 
 version: str
 
@@ -76,21 +76,25 @@ def source_open(
     dtype: str | None,
     row_shape: bytes,
     offset: int,
+    names: list[bytes] | None,
     /,
-) -> tuple[Handle, dict[str, Any], str]: ...
+) -> tuple[Handle, int, int, str]: ...
+
+Tensor: TypeAlias = tuple[str, Handle, str, tuple[int, ...], int | None]
+
 def load(
     source: Handle,
-    device: int,
+    device: tuple[int, int],
     rows: tuple[int, int],
-    tile_rows: int,
-    tiles_per_worker: int,
-    smallest_tile: int,
-    largest_tile: int,
+    tiling: tuple[int, ...],
     io: list[tuple[str, str]],
     stats: bool,
     checksum: bool,
     draws: bool,
+    describes: bool,
     out: bytes = ...,
     /,
-) -> tuple[Handle, dict[str, Any]]: ...
-def export(dataset: Handle, /) -> object: ...
+) -> tuple[list[Tensor], dict[str, Any] | None]: ...
+def suitable_workers(*as_for_load: Any) -> int: ...
+def tensor_copy(tensor: Handle, to_host: bool, /) -> Tensor: ...
+def export(tensor: Handle, /) -> object: ...

@@ -185,6 +185,12 @@ def _add_readers(count: int) -> list[int]:
         return [it for it in workers() if it not in before]
 
 
+def may_add_readers() -> bool:
+    """Whether a load may start workers unasked. They have none of the user's functions, so they
+    must not be there for another thread's call to find."""
+    return myid() == 1 and workers() == [1] and not _worker.registering_modules
+
+
 @contextmanager
 def readers(count: int) -> Iterator[None]:
     """At least that many workers. A load uses all that there are, so the last one removes them."""

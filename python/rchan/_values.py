@@ -2,6 +2,7 @@
 
 import array
 import ast
+import functools
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -10,12 +11,13 @@ from . import _native
 from ._channels import Channel, Future
 
 if TYPE_CHECKING:
+    import numpy as np
     from numpy.typing import NDArray
 
 NARROW_FLOATS = ("bfloat16", "float8_")
 
 
-def as_ndarray(buffer: _native.Handle, dtype: str, shape: Sequence[int]) -> "NDArray[Any]":
+def _numpy_dtype(dtype: str) -> "np.dtype[Any]":
     import numpy as np
 
     if dtype.startswith(NARROW_FLOATS):
@@ -25,7 +27,19 @@ def as_ndarray(buffer: _native.Handle, dtype: str, shape: Sequence[int]) -> "NDA
             raise TypeError(f"NumPy has no {dtype}; pip install ml_dtypes") from error
     fields = ast.literal_eval(dtype) if dtype.startswith("[") else None
     npy_format: Any = np.lib.format  # only some releases of NumPy type it
-    return np.ndarray(shape, npy_format.descr_to_dtype(fields or dtype), memoryview(buffer))
+    found: np.dtype[Any] = npy_format.descr_to_dtype(fields or dtype)
+    return found
+
+
+# A record's dtype is not kept, as its field names can be changed in place.
+_plain_dtype = functools.lru_cache(_numpy_dtype)
+
+
+def as_ndarray(buffer: _native.Handle, dtype: str, shape: Sequence[int]) -> "NDArray[Any]":
+    import numpy as np
+
+    element = _numpy_dtype(dtype) if dtype.startswith("[") else _plain_dtype(dtype)
+    return np.ndarray(shape, element, memoryview(buffer))
 
 
 def _copy_array(source: "NDArray[Any]") -> _native.Handle:

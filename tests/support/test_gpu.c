@@ -2,21 +2,32 @@
  *
  * They are as awkward as the interface allows. A copy happens only when it is waited for, so a
  * buffer that is reused early, or a tile that is reported early, gives wrong rows. Their memory
- * faults when the host touches it: the content is in a second mapping, ARENA_BYTES further on. */
+ * faults when the host touches it: the content is in a second mapping, ARENA_BYTES further on.
+ *
+ * These variables change them:
+ *   TEST_GPU_BYTES      the size of each, of which one allocation may take half; default 128 MiB
+ *   TEST_GPU_ROOM_0     the bytes that each process may hold on GPU 0, and TEST_GPU_ROOM_1 on GPU 1
+ *   TEST_GPU_FAILS      "wait" or "allocate" makes that step fail, and any other value each upload
+ *   TEST_GPU_EXCLUSIVE  a file to lock, so that only one process at a time can use them
+ *   TEST_GPU_KILLS      a file: the process that manages to delete it dies with a copy in flight */
 #include "loaders/devices/gpu_driver.h"
 
 #include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define ARENA_BYTES ((size_t)2 << 30)
 
-enum { GPUS = 2, PAGE = 4096, CAPACITY = 128 << 20 };
+enum { GPUS = 2, PAGE = 4096, USUAL_BYTES = 128 << 20, MOST_PINNED = 64 };
 
 /* The page before an allocation's content. It is also its ticket. */
 struct allocation {
@@ -24,10 +35,24 @@ struct allocation {
     size_t size;
 };
 
-struct copy {
+/* A stream is the one copy that may be under way on it. */
+struct stream {
     void *to;
+    const void *from;
     size_t size;
 };
+
+/* What this process has done, for the tests to read. A drain is a time that the last copy in flight
+ * ended, which would leave a real bus idle. */
+struct {
+    atomic_size_t allocations, pins, pinned_bytes, copies, in_flight, drains;
+} test_gpu_counts;
+
+static pthread_mutex_t pinned_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+    const char *start;
+    size_t size;
+} pinned[MOST_PINNED];
 
 static char *arena;
 static atomic_size_t arena_used, allocated;
@@ -52,8 +77,18 @@ static const char *count(int *out) {
     return NULL;
 }
 
+static size_t bytes_from(const char *variable, size_t usual) {
+    const char *text = getenv(variable);
+    return text ? strtoull(text, NULL, 10) : usual;
+}
+
+static bool fails_at(const char *step) {
+    const char *chosen = getenv("TEST_GPU_FAILS");
+    return chosen && !strcmp(chosen, step);
+}
+
 static const char *capacity(size_t *out, int device) {
-    *out = CAPACITY;
+    *out = bytes_from("TEST_GPU_BYTES", USUAL_BYTES);
     return device < GPUS ? NULL : "no such device";
 }
 
@@ -84,7 +119,18 @@ static char contexts[1 + GPUS];
 static void *save(void) { return contexts + 1 + current; }
 static void restore(void *saved) { current = (int)((char *)saved - contexts) - 1; }
 
+static bool is_shut_out;
+
+static void claim_exclusive_use(void) {
+    const char *path = getenv("TEST_GPU_EXCLUSIVE");
+    is_shut_out = path && flock(open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600), LOCK_EX | LOCK_NB);
+}
+
 static const char *use(int device) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, claim_exclusive_use);
+    if (is_shut_out)
+        return "it is busy or unavailable";
     current = device;
     return device < GPUS ? NULL : "no such device";
 }
@@ -101,18 +147,29 @@ static const char *map(void **out, int descriptor, size_t size) {
     return NULL;
 }
 
-/* TEST_GPU_ROOM_0 is what each process may hold on GPU 0, in bytes, and so on. */
+static size_t room_left(size_t usual_room) {
+    size_t room = bytes_from(current ? "TEST_GPU_ROOM_1" : "TEST_GPU_ROOM_0", usual_room);
+    return room - MIN(room, allocated);
+}
+
+static const char *available(size_t *out) {
+    *out = room_left(bytes_from("TEST_GPU_BYTES", USUAL_BYTES));
+    return current < 0 ? "no device was chosen" : NULL;
+}
+
 static bool has_room(size_t size) {
-    const char *room = getenv(current ? "TEST_GPU_ROOM_1" : "TEST_GPU_ROOM_0");
-    return size <= CAPACITY / 2 && (!room || allocated + size <= strtoull(room, NULL, 10));
+    return size <= bytes_from("TEST_GPU_BYTES", USUAL_BYTES) / 2 && size <= room_left(SIZE_MAX);
 }
 
 static const char *allocate(void **out, size_t size) {
+    if (fails_at("allocate"))
+        return "an illegal memory access was encountered";
     int descriptor = !has_room(size) ? -1 : memfd_create("test-gpu", MFD_CLOEXEC);
     if (descriptor < 0 || ftruncate(descriptor, (off_t)(PAGE + size)) || map(out, descriptor, size))
         return "out of memory";
     *allocation_of(*out) = (struct allocation){getpid(), descriptor, current, size};
     allocated += size;
+    test_gpu_counts.allocations++;
     return NULL;
 }
 
@@ -146,32 +203,98 @@ static const char *attach(void **out, const struct gpu_ticket *ticket) {
     return problem;
 }
 
-static const char *stage_open(struct gpu_stage *stage, size_t size) {
-    *stage = (struct gpu_stage){malloc(size), calloc(1, sizeof(struct copy))};
-    return current < 0 ? "no device was chosen" : NULL;
+/* The entry of `pinned` that holds this range, or -1. A free entry holds the empty one at NULL. */
+static int find_pinned(const char *start, size_t size) {
+    int found = -1;
+    for (int i = 0; i < MOST_PINNED; i++)
+        if ((uintptr_t)start >= (uintptr_t)pinned[i].start &&
+            (uintptr_t)start + size <= (uintptr_t)pinned[i].start + pinned[i].size)
+            found = i;
+    return found;
 }
 
-static const char *stage_upload(struct gpu_stage *stage, void *to, size_t size) {
-    struct copy *copy = stage->stream;
-    if (copy->to || getenv("TEST_GPU_FAILS"))
-        return "the copy failed";
-    *copy = (struct copy){to, size};
-    return NULL;
+static bool is_range_pinned(const void *start, size_t size) {
+    pthread_mutex_lock(&pinned_lock);
+    bool found = find_pinned(start, size) >= 0;
+    pthread_mutex_unlock(&pinned_lock);
+    return found;
 }
 
-static const char *stage_wait(struct gpu_stage *stage) {
-    struct copy *copy = stage->stream;
-    if (copy && copy->to) {
-        memcpy(content_of(copy->to), stage->buffer, copy->size);
-        copy->to = NULL;
+static int is_pinned(const void *memory) { return is_range_pinned(memory, 1); }
+
+static const char *pin(void *memory, size_t size) {
+    if (current < 0 || (uintptr_t)memory % PAGE)
+        return "no device was chosen, or the memory does not start on a page";
+    pthread_mutex_lock(&pinned_lock);
+    int entry = find_pinned(NULL, 0);
+    if (entry >= 0) {
+        pinned[entry].start = memory;
+        pinned[entry].size = size;
+        test_gpu_counts.pins++;
+        test_gpu_counts.pinned_bytes += size;
     }
+    pthread_mutex_unlock(&pinned_lock);
+    return entry < 0 ? "out of memory" : NULL;
+}
+
+static void unpin(void *memory) {
+    pthread_mutex_lock(&pinned_lock);
+    int entry = find_pinned(memory, 1);
+    if (entry < 0)
+        abort();
+    test_gpu_counts.pinned_bytes -= pinned[entry].size;
+    memset(&pinned[entry], 0, sizeof pinned[entry]);
+    pthread_mutex_unlock(&pinned_lock);
+}
+
+/* As cudaDeviceReset does to pinned memory. */
+void test_gpu_reset(void) {
+    memset(pinned, 0, sizeof pinned);
+    test_gpu_counts.pinned_bytes = 0;
+}
+
+static const char *stream_open(void **out) {
+    if (current < 0)
+        return "no device was chosen";
+    *out = calloc(1, sizeof(struct stream));
     return NULL;
 }
 
-static void stage_close(struct gpu_stage *stage) {
-    stage_wait(stage);
-    free(stage->buffer);
-    free(stage->stream);
+static void die_if_chosen(void) {
+    const char *path = getenv("TEST_GPU_KILLS");
+    if (path && !unlink(path))
+        raise(SIGKILL);
+}
+
+static const char *upload(void *opaque, void *to, const void *from, size_t size) {
+    struct stream *stream = opaque;
+    if (stream->to || (getenv("TEST_GPU_FAILS") && !fails_at("wait")))
+        return "the copy failed";
+    if (!is_range_pinned(from, size) || locate(to) != current)
+        return "the copy is not from pinned memory to the current device";
+    *stream = (struct stream){to, from, size};
+    test_gpu_counts.copies++;
+    test_gpu_counts.in_flight++;
+    return NULL;
+}
+
+static const char *stream_wait(void *opaque) {
+    struct stream *stream = opaque;
+    if (!stream->to)
+        return NULL;
+    die_if_chosen();
+    if (!fails_at("wait"))
+        memcpy(content_of(stream->to), stream->from, stream->size);
+    stream->to = NULL;
+    test_gpu_counts.drains += !--test_gpu_counts.in_flight;
+    return fails_at("wait") ? "the copy failed" : NULL;
+}
+
+static void stream_close(void *stream) { free(stream); }
+
+static const char *copy(void *to, const void *from, size_t size) {
+    memcpy(content_of(to), content_of(from), size);
+    return current < 0 ? "no device was chosen" : NULL;
 }
 
 static const char *download(void *to, const void *from, size_t size) {
@@ -195,15 +318,20 @@ const struct gpu_driver rchan_gpu_driver = {
     save,
     restore,
     use,
+    available,
     allocate,
     release,
     share,
     attach,
     detach,
-    stage_open,
-    stage_upload,
-    stage_wait,
-    stage_close,
+    pin,
+    is_pinned,
+    unpin,
+    stream_open,
+    upload,
+    stream_wait,
+    stream_close,
+    copy,
     download,
     add,
 };

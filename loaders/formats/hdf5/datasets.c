@@ -38,6 +38,7 @@ hid_t dataset_open(hid_t file, const char *name, hid_t access) {
 
 struct listing {
     const char *pattern;
+    int fewest_axes;
     rchan_name_taker *take;
     void *names;
     size_t links;
@@ -88,8 +89,8 @@ static rchan_status list_object(hid_t object, const char *path, const struct lev
     if (H5Iget_type(object) == H5I_GROUP)
         return list_group(object, (struct level){listing, level, path, level->depth + 1});
     ID_AUTO hid_t space = H5Iget_type(object) == H5I_DATASET ? H5Dget_space(object) : -1;
-    if (object < 0 ||
-        (space > 0 && H5Sget_simple_extent_ndims(space) > 0 && !is_bare_dimension(object)))
+    if (object < 0 || (space > 0 && H5Sget_simple_extent_ndims(space) >= listing->fewest_axes &&
+                       !is_bare_dimension(object)))
         return listing->take(path, listing->names);
     return RCHAN_OK;
 }
@@ -105,7 +106,8 @@ static herr_t visit(hid_t group, const char *name, const H5L_info_t *link, void 
     return level->listing->status != RCHAN_OK;
 }
 
-rchan_status datasets_list(hid_t file, const char *pattern, rchan_name_taker *take, void *names) {
-    struct listing listing = {pattern, take, names};
+rchan_status datasets_list(hid_t file, const rchan_shard_file *shard, rchan_name_taker *take,
+                           void *names) {
+    struct listing listing = {shard->options->dataset, shard->lists_all ? 0 : 1, take, names};
     return list_group(file, (struct level){&listing, .path = ""});
 }

@@ -43,7 +43,7 @@ static void close_file(rchan_shard_file *file) {
 static rchan_status list(rchan_shard_file *file, rchan_name_taker *take, void *names) {
     TAKE_TURN;
     const struct store *store = file->state;
-    return datasets_list(store->file, file->options->dataset, take, names);
+    return datasets_list(store->file, file, take, names);
 }
 
 static rchan_status check_filters(hid_t creation) {
@@ -128,10 +128,12 @@ static rchan_status describe(rchan_shard_file *file, const char *name, rchan_sto
         return fail_library("give its shape");
     for (int axis = 0; axis < rank; axis++)
         out->shape[axis] = (int64_t)lengths[axis];
-    rchan_status status = describe_type(store, rank, out);
-    if (status || !rank) {
-        out->ndim = 0;
-        return status;
+    if (H5Sget_simple_extent_type(store->space) == H5S_NULL)
+        return rchan_fail_with(RCHAN_TYPE, "it has no rows, and no shape at all");
+    TRY(describe_type(store, rank, out));
+    if (!rank && out->ndim) {
+        out->dtype = NULL;
+        return rchan_fail_with(RCHAN_TYPE, "it has no rows, but one element that is an array");
     }
     ID_AUTO hid_t creation = H5Dget_create_plist(store->dataset);
     out->encoded = out->encoded || !is_plain(store, creation, file->path);
@@ -151,7 +153,7 @@ static rchan_status read_rows(rchan_shard_file *file, rchan_range rows, void *to
     count[0] = rows.end - rows.first;
     ID_AUTO hid_t memory = H5Screate_simple(rank, count, NULL);
     memset(to, 0, bytes_in(store, memory));
-    if (H5Sselect_hyperslab(store->space, H5S_SELECT_SET, start, NULL, count, NULL) < 0 ||
+    if ((rank && H5Sselect_hyperslab(store->space, H5S_SELECT_SET, start, NULL, count, NULL) < 0) ||
         H5Dread(store->dataset, store->memory_type, memory, store->space, H5P_DEFAULT, to) < 0)
         return fail_library("read it");
     return RCHAN_OK;

@@ -1,0 +1,254 @@
+#include "loaders/source/catalog.h"
+
+#include "loaders/base/support.h"
+#include "loaders/source/discover.h"
+#include "loaders/source/names.h"
+
+#define ARRANGEMENTS                                                                             \
+    "either every file has the same arrays, which are joined, or no two files share one, as in " \
+    "a checkpoint"
+
+void catalog_clear(struct catalog *catalog) {
+    struct catalog_entry *entry = catalog->entries;
+    HASH_CLEAR(hh, catalog->entries);
+    for (struct catalog_entry *next = NULL; entry; entry = next) {
+        next = entry->hh.next;
+        for (size_t i = 0; i < entry->part_count; i++)
+            free(entry->parts[i].chunk_ends);
+        element_clear(&entry->element);
+        free(entry->shape);
+        free(entry->parts);
+        free(entry->left_out);
+        free(entry);
+    }
+    texts_clear(&catalog->absolute_paths);
+}
+
+static struct catalog_entry *find(const struct catalog *catalog, const char *name) {
+    struct catalog_entry *entry = NULL;
+    HASH_FIND_STR(catalog->entries, name, entry);
+    return entry;
+}
+
+static const char *path_of(const struct catalog *catalog, size_t file) {
+    return catalog->files->shards.at[file];
+}
+
+static rchan_status note_name(struct catalog_entry **out, struct catalog *catalog, const char *name,
+                              size_t file) {
+    struct catalog_entry *entry = find(catalog, name);
+    if (!entry) {
+        if (!(entry = calloc(1, sizeof *entry + strlen(name) + 1)))
+            return fail_allocation();
+        stpcpy(entry->name, name);
+        entry->first_file = file;
+        HASH_ADD_STR(catalog->entries, name, entry);
+        if (!entry->hh.tbl) {
+            free(entry);
+            return fail_allocation();
+        }
+    }
+    entry->file_count++;
+    entry->last_file = file;
+    entry->first_without += entry->first_without == file;
+    *out = entry;
+    return RCHAN_OK;
+}
+
+/* Takes the element from the array, which the container no longer needs. */
+static rchan_status set_type(struct catalog_entry *entry, struct stored_array *array) {
+    entry->ndim = array->told.ndim;
+    if (!(entry->shape = calloc(entry->ndim + 1, sizeof *entry->shape)))
+        return fail_allocation();
+    memcpy(entry->shape, array->told.shape, entry->ndim * sizeof *entry->shape);
+    entry->element = array->element;
+    array->element = (struct element){0};
+    return RCHAN_OK;
+}
+
+static rchan_status join_rows(struct catalog_entry *entry, const struct stored_array *array,
+                              const char *first_path) {
+    const rchan_stored_array *told = &array->told;
+    if (strcmp(array->element.name, entry->element.name) != 0)
+        return rchan_fail_with(RCHAN_TYPE,
+                               "%.500s, but in %s it is %.500s; all shards must have one dtype",
+                               array->element.name, first_path, entry->element.name);
+    if (!told->ndim || !entry->ndim)
+        return rchan_fail_with(RCHAN_TYPE,
+                               "%s has it too, but an array of shape () has no axis to be joined "
+                               "along; choose the others with --names",
+                               first_path);
+    if (told->ndim != entry->ndim ||
+        memcmp(told->shape + 1, entry->shape + 1, (told->ndim - 1) * sizeof *told->shape) != 0)
+        return rchan_fail_with(
+            RCHAN_TYPE,
+            "shape %s, but in %s its rows have shape %s; shards may differ only in axis 0",
+            shape_text(told->ndim, told->shape).text, first_path,
+            shape_text(entry->ndim - 1, entry->shape + 1).text);
+    if (__builtin_add_overflow(entry->shape[0], told->shape[0], &entry->shape[0]))
+        return rchan_fail_with(RCHAN_LIMIT, "the shards have more than 2^63 rows in all");
+    return RCHAN_OK;
+}
+
+static rchan_status add_part(struct catalog *catalog, struct catalog_entry *entry,
+                             struct container *container, size_t file) {
+    struct shard part = shard_described(container, catalog->absolute_paths.at[file]);
+    const int64_t *chunk_ends = part.chunk_ends;
+    TRY(grow(&entry->parts, entry->part_count, sizeof part));
+    TRY(entry->shape ? join_rows(entry, &container->array, path_of(catalog, entry->first_file))
+                     : set_type(entry, &container->array));
+    part.chunk_ends = NULL;
+    if (part.chunk_count) {
+        if (!(part.chunk_ends = calloc(part.chunk_count, sizeof *chunk_ends)))
+            return fail_allocation();
+        memcpy(part.chunk_ends, chunk_ends, part.chunk_count * sizeof *chunk_ends);
+    }
+    entry->parts[entry->part_count++] = part;
+    return RCHAN_OK;
+}
+
+enum interest { UNWANTED_ARRAY, MATCHED_ARRAY, NAMED_ARRAY };
+
+static enum interest interest_in(const struct catalog *catalog, const char *name) {
+    enum interest interest = catalog->pattern_count ? UNWANTED_ARRAY : MATCHED_ARRAY;
+    for (size_t i = 0; i < catalog->pattern_count; i++) {
+        if (name_is(catalog->patterns[i], name))
+            return NAMED_ARRAY;
+        if (name_matches(catalog->patterns[i], name))
+            interest = MATCHED_ARRAY;
+    }
+    return interest;
+}
+
+/* A format that fails in this way before it has a dtype has found text, a pickle or the like. */
+static bool is_no_array(rchan_status status, const struct container *container) {
+    return (status == RCHAN_UNSUPPORTED || status == RCHAN_TYPE) && !container->array.told.dtype;
+}
+
+static rchan_status add_array(struct catalog *catalog, struct container *container,
+                              const char *name, size_t file) {
+    struct catalog_entry *entry = NULL;
+    TRY(note_name(&entry, catalog, name, file));
+    enum interest interest = interest_in(catalog, name);
+    if (interest == UNWANTED_ARRAY || entry->left_out)
+        return RCHAN_OK;
+    rchan_status status = container_describe(container, entry->name);
+    if (interest == MATCHED_ARRAY && !entry->part_count && is_no_array(status, container))
+        return (entry->left_out = strdup(rchan_error())) ? RCHAN_OK : fail_allocation();
+    return status ? status : container_blame(add_part(catalog, entry, container, file), container);
+}
+
+static rchan_status add_file(struct catalog *catalog, size_t file) {
+    static const rchan_io_options unused;
+    const char *path = path_of(catalog, file);
+    CONTAINER_AUTO struct container container = {.lists_all = true};
+    TEXTS_AUTO struct texts names = {0};
+    FREE_AUTO char *absolute = path_absolute(path);
+    TRY(absolute ? texts_add(&catalog->absolute_paths, absolute) : fail_allocation());
+    TRY(container_open(&container, path, &unused));
+    TRY(container_enter(&container, NULL, catalog->options));
+    if (!container.table->list)
+        return rchan_fail_with(
+            RCHAN_INVALID,
+            "%s: it is %s, which holds one array with no name; load it without --all", path,
+            container.format->table->name);
+    TRY(container_list(&container, &names));
+    for (size_t i = 0; i < names.count; i++)
+        TRY(add_array(catalog, &container, names.at[i], file));
+    return RCHAN_OK;
+}
+
+static bool is_chosen(const struct catalog_entry *entry) {
+    return entry->part_count || entry->left_out;
+}
+
+/* An array that two files have, or NULL. */
+static const struct catalog_entry *find_shared(const struct catalog *catalog) {
+    const struct catalog_entry *entry = catalog->entries;
+    while (entry && entry->file_count == 1)
+        entry = entry->hh.next;
+    return entry;
+}
+
+/* Arrays that were not chosen need not be in every file for the chosen ones to be joined. */
+static rchan_status check_arrangement(const struct catalog *catalog) {
+    const struct catalog_entry *shared = find_shared(catalog);
+    if (!shared)
+        return RCHAN_OK;
+    const char *one = path_of(catalog, shared->first_file);
+    const char *other = path_of(catalog, shared->last_file);
+    if (catalog->files->indexes.count)
+        return rchan_fail_with(RCHAN_TYPE,
+                               "'%s' is in both %s and %s, but no two files of a checkpoint may "
+                               "share a tensor",
+                               shared->name, one, other);
+    for (const struct catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next)
+        if (entry->part_count && entry->file_count < catalog->files->shards.count)
+            return rchan_fail_with(
+                RCHAN_TYPE, "'%s' is in both %s and %s, but '%s' is not in %s; " ARRANGEMENTS,
+                shared->name, one, other, entry->name, path_of(catalog, entry->first_without));
+    return RCHAN_OK;
+}
+
+static rchan_status check_index(const struct catalog *catalog) {
+    const struct choice *files = catalog->files;
+    for (size_t i = 0; i < files->indexed_tensors.count; i++)
+        if (!find(catalog, files->indexed_tensors.at[i]))
+            return rchan_fail_with(RCHAN_NOT_FOUND,
+                                   "%s names the tensor '%s', but none of its files has it",
+                                   files->indexes.count == 1 ? files->indexes.at[0] : "an index",
+                                   files->indexed_tensors.at[i]);
+    return RCHAN_OK;
+}
+
+static rchan_status fail_no_match(const struct catalog *catalog, const char *pattern,
+                                  const char *flag) {
+    TEXTS_AUTO struct texts names = {0};
+    for (const struct catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next)
+        TRY(texts_add(&names, entry->name));
+    names_sort(names.at, names.count);
+    rchan_fail("%s%s no array '%s'; choose with %s from", path_of(catalog, 0),
+               catalog->files->shards.count == 1 ? " has" : " and the files with it have", pattern,
+               flag);
+    names_append_to_error(&names);
+    return RCHAN_NOT_FOUND;
+}
+
+static rchan_status check_pattern(const struct catalog *catalog, const char *pattern) {
+    if (find(catalog, pattern))
+        return RCHAN_OK;
+    for (const struct catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next)
+        if (is_chosen(entry) && name_matches(pattern, entry->name))
+            return RCHAN_OK;
+    return fail_no_match(catalog, pattern, "--names");
+}
+
+static rchan_status add_files(struct catalog *catalog) {
+    for (size_t file = 0; file < catalog->files->shards.count; file++)
+        TRY(add_file(catalog, file));
+    return check_index(catalog);
+}
+
+rchan_status catalog_read(struct catalog *catalog) {
+    TRY(add_files(catalog));
+    for (size_t i = 0; catalog->entries && i < catalog->pattern_count; i++)
+        TRY(check_pattern(catalog, catalog->patterns[i]));
+    return check_arrangement(catalog);
+}
+
+rchan_status catalog_find_file(const char **out, const struct choice *files,
+                               const rchan_source_options *options) {
+    static const char *const no_name[] = {""};
+    CATALOG_AUTO struct catalog catalog = {files, options, no_name, 1};
+    TRY(add_files(&catalog));
+    if (!catalog.entries || find_shared(&catalog))
+        return RCHAN_OK;
+    const char *wanted = options->dataset;
+    const struct catalog_entry *entry = find(&catalog, wanted);
+    if (!entry && *wanted == '/')
+        entry = find(&catalog, wanted + 1);
+    if (entry)
+        *out = path_of(&catalog, entry->first_file);
+    return entry || strpbrk(wanted, "*?[") ? RCHAN_OK
+                                           : fail_no_match(&catalog, wanted, "--dataset");
+}

@@ -1,0 +1,79 @@
+"""An array in GPU memory, which other libraries take through DLPack."""
+
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._errors import WrongType
+from ._values import as_ndarray
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike, NDArray
+
+_DLPACK_HOST = (1, 0)
+_DLPACK_CUDA = 2
+
+
+class DeviceArray:
+    """An array on a GPU, for torch.from_dlpack, cupy.from_dlpack, jax.dlpack and the like.
+
+    They take it with no copy, and np.asarray copies it to the host. The memory lasts until this
+    and all that was made from it are dropped.
+    """
+
+    def __init__(
+        self, tensor: _native.Handle, dtype: str, shape: tuple[int, ...], gpu: int
+    ) -> None:
+        self._tensor = tensor
+        self._gpu = gpu
+        self.dtype = dtype
+        self.shape = shape
+
+    def __repr__(self) -> str:
+        return f"<rchan.DeviceArray {self.shape} {self.dtype}>"
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def device(self) -> str:
+        """Such as "cuda:0"."""
+        return f"cuda:{self._gpu}"
+
+    def __array__(
+        self, dtype: "DTypeLike | None" = None, copy: bool | None = None
+    ) -> "NDArray[Any]":
+        if copy is False:
+            raise ValueError("a DeviceArray is on a GPU, so NumPy can have only a copy of it")
+        _, on_host, *_ = _native.tensor_copy(self._tensor, True)
+        array = as_ndarray(on_host, self.dtype, self.shape)
+        return array if dtype is None else array.astype(dtype, copy=False)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CUDA, self._gpu
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: object = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        """Every copy to the GPU has ended by now, so no stream needs to wait."""
+        to_host = dl_device is not None and tuple(dl_device) == _DLPACK_HOST
+        if dl_device is not None and not to_host and tuple(dl_device) != self.__dlpack_device__():
+            raise BufferError(
+                f"this array is on {self.device}, and can be copied only there or to the host"
+            )
+        if to_host and copy is False:
+            raise BufferError(f"this array is on {self.device}, so the host can have only a copy")
+        tensor = _native.tensor_copy(self._tensor, to_host)[1] if copy or to_host else self._tensor
+        try:
+            return _native.export(tensor)
+        except WrongType as error:
+            raise _NoDLPackType(str(error)) from None
+
+
+class _NoDLPackType(WrongType, BufferError):
+    """DLPack's protocol asks for a BufferError, and rchan's own class is there to be caught too."""
