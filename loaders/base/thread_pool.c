@@ -24,6 +24,7 @@ static void set_wanted(struct pool_work *work, int wanted) {
 
 static void *serve(void *unused) {
     cpu_set_t own_cpus = {0};
+    pthread_setname_np(pthread_self(), "rchan-read");
     pthread_mutex_lock(&lock);
     for (;;) {
         while (!queue)

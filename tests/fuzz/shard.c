@@ -25,6 +25,22 @@ static void read_start(const rchan_source *source) {
     source_reader_clear(&reader);
 }
 
+/* It reads to the end of a chunk, as a task does. */
+static void read_all_arrays(const char *path) {
+    static char bytes[1 << 16];
+    RCHAN_AUTO rchan_source *source = NULL;
+    if (rchan_source_open_all(&source, &path, 1, &(rchan_source_options){FORMAT}, NULL, 0) ||
+        !source->layout.bytes)
+        return;
+    size_t size = source_chunk_of(source, (int64_t)MIN(source->layout.bytes, 4096) - 1).end;
+    struct source_reader reader = {0};
+    rchan_io_options settings;
+    REQUIRE(!settings_resolve(&settings, NULL, 1));
+    if (size <= sizeof bytes)
+        REQUIRE(!source_read(&reader, source, &settings, 0, size, bytes) || source->any_encoded);
+    source_reader_clear(&reader);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const char *path = FORMAT ".shard";
     bool is_raw = !strcmp(FORMAT, "raw");
@@ -38,5 +54,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                 strstr(rchan_error(), "2^63"));
     else
         read_start(source);
+    read_all_arrays(path);
     return 0;
 }
