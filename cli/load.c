@@ -173,7 +173,7 @@ const struct command load_command = {
         [NAMES] = NAMES_FLAG,
         [WORKERS] = {"workers", "N",
                      "processes (default: one per GPU, core or slot; none for an array)"},
-        [DEVICE] = {"device", "auto|cpu|gpu|cuda:N", "auto takes a GPU if there is one (default)"},
+        [DEVICE] = {"device", "auto|cpu|gpu", "auto takes a GPU if there is one; cuda:1 names one"},
         [INTO] = {"into", "tiles|array|none",
                   "the workers' memory (default), one array, or streamed"},
         [ROWS] = {"rows", "LO:HI", "only rows from LO up to, but not including, HI"},

@@ -16,10 +16,11 @@ static rchan_source *open_checkpoint(void) {
     char path[512];
     uint64_t length = 0;
     for (int i = 0; i < ARRAYS; i++)
-        length += snprintf(header + length, sizeof header - length,
-                           "%c\"w%d\":{\"dtype\":\"U32\",\"shape\":[%d],\"data_offsets\":[%d,%d]}%s",
-                           i ? ',' : '{', i, LENGTH, 4 * LENGTH * i, 4 * LENGTH * (i + 1),
-                           i + 1 < ARRAYS ? "" : "}");
+        length +=
+            snprintf(header + length, sizeof header - length,
+                     "%c\"w%d\":{\"dtype\":\"U32\",\"shape\":[%d],\"data_offsets\":[%d,%d]}%s",
+                     i ? ',' : '{', i, LENGTH, 4 * LENGTH * i, 4 * LENGTH * (i + 1),
+                     i + 1 < ARRAYS ? "" : "}");
     snprintf(path, sizeof path, "%s/model.safetensors", scratch_folder());
     FILE *file = fopen(path, "wb");
     ck_assert(file && fwrite(&length, sizeof length, 1, file) && fputs(header, file) >= 0);
@@ -95,7 +96,8 @@ TEST(what_is_for_one_array_is_refused) {
     OK(rchan_load(&dataset, source, &options));
     EXPECT(RCHAN_NOT_FOUND, rchan_dataset_tensor(&tensor, dataset, "w40"), "w40");
     EXPECT(RCHAN_INVALID, rchan_dataset_tensor(&tensor, dataset, NULL), "name the one");
-    EXPECT(RCHAN_INVALID, rchan_dataset_read(dataset, (rchan_range){0, 1}, &(char){0}), "one array");
+    EXPECT(RCHAN_INVALID, rchan_dataset_read(dataset, (rchan_range){0, 1}, &(char){0}),
+           "one array");
     EXPECT(RCHAN_INVALID, rchan_dataset_export(&(DLManagedTensor *){NULL}, dataset), "one array");
     options.rows = &(rchan_range){0, 1};
     EXPECT(RCHAN_INVALID, rchan_load(&(rchan_dataset *){NULL}, source, &options), "--rows");

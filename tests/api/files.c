@@ -117,8 +117,8 @@ TEST(mistakes_and_failures_are_named) {
     EXPECT(RCHAN_INVALID, rchan_file_open(&other, path, &(rchan_io_options){.read_threads = -1}),
            "read_threads");
     EXPECT(RCHAN_INVALID,
-           rchan_file_open(&other, path, &(rchan_io_options){.direct_io = RCHAN_MODE_AUTO}),
-           "direct_io");
+           rchan_file_open(&other, path, &(rchan_io_options){.cufile_stats = RCHAN_MODE_AUTO}),
+           "cufile_stats");
     EXPECT(RCHAN_NOT_FOUND, rchan_io_option_parse(&(rchan_io_options){0}, "speed", "9"), "speed");
     ck_assert(!truncate(path, SIZE / 2));
     OK(rchan_file_read_start(&read, file, host, SIZE, 0));

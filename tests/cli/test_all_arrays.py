@@ -166,7 +166,10 @@ def test_another_failure_of_the_gpu_is_not_called_lack_of_room(tmp_path):
     save_checkpoint(tmp_path, tensors())
     env = {**TEST_GPU, "TEST_GPU_FAILS": "allocate"}
     message = refusal("load", tmp_path, "--all", "--device", "gpu", env=env)
-    assert message == "rchan: GPU 0 could not allocate memory: an illegal memory access was encountered\n"
+    assert (
+        message
+        == "rchan: GPU 0 could not allocate memory: an illegal memory access was encountered\n"
+    )
 
 
 @pytest.mark.parametrize("plan", ["", ON_GPU, f"{ON_GPU} --workers 2"])
@@ -187,8 +190,22 @@ def test_stats_are_of_each_array_in_its_own_dtype(tmp_path):
     np.savez(tmp_path / "a.npz", **arrays, c=np.array([1j]))
     for plan in ("", ON_GPU):
         report = load(tmp_path, f"--all --stats {plan}", env=TEST_GPU)["arrays"]
-        assert report["a"]["stats"] == {"count": 3, "nan": 1, "sum": 4, "min": 1, "max": 3, "mean": 2}
-        assert report["b"]["stats"] == {"count": 2, "nan": 0, "sum": 2, "min": -5, "max": 7, "mean": 1}
+        assert report["a"]["stats"] == {
+            "count": 3,
+            "nan": 1,
+            "sum": 4,
+            "min": 1,
+            "max": 3,
+            "mean": 2,
+        }
+        assert report["b"]["stats"] == {
+            "count": 2,
+            "nan": 0,
+            "sum": 2,
+            "min": -5,
+            "max": 7,
+            "mean": 1,
+        }
         assert report["c"]["stats"]["count"] == 0
 
 

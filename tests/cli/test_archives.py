@@ -108,7 +108,8 @@ def test_narrow_floats(tmp_path, code, name):
         ({"shape": [-4]}, "damaged"),
         ({"data_offsets": [16, 0]}, "damaged"),
         ({"dtype": "F4"}, "dtype is F4"),
-        ({"shape": []}, "no rows"),
+        ({"shape": []}, "do not fit"),
+        ({"shape": [], "data_offsets": [0, 4]}, "no rows"),
     ],
 )
 def test_damaged_safetensors(tmp_path, entry, words):

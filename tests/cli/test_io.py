@@ -66,7 +66,7 @@ SETTINGS = [
     ("read_threads", "KVIKIO_NTHREADS", None, ("7", 7), ("256", 256)),
     ("read_threads", "KVIKIO_NUM_THREADS", None, ("1", 1), ("9", 9)),
     ("bounce_buffer_size", "KVIKIO_BOUNCE_BUFFER_SIZE", 16 << 20, ("1", 1), ("3K", 3072)),
-    ("direct_io", "KVIKIO_AUTO_DIRECT_IO_READ", "off", ("true", "on"), ("0", "off")),
+    ("direct_io", "KVIKIO_AUTO_DIRECT_IO_READ", "auto", ("true", "on"), ("0", "off")),
     ("cufile_stats", None, "off", ("1", "on"), ("no", "off")),
 ]
 

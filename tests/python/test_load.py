@@ -34,20 +34,21 @@ def test_the_array_is_the_loaders_own_memory(tmp_path, dtype):
     expect(view, array[5:])
 
 
-def test_its_memory_goes_with_the_last_view(tmp_path):
-    def mapped():
+@pytest.mark.parametrize("workers", [0, 1])
+def test_its_memory_goes_with_the_last_view(tmp_path, workers):
+    def is_mapped(address):
         with open("/proc/self/maps") as maps:
-            return sum("memfd" in it for it in maps)
+            ranges = [[int(it, 16) for it in line.split()[0].split("-")] for line in maps]
+        return any(start <= address < end for start, end in ranges)
 
-    save(tmp_path, [sample((1 << 20, 2))])
-    rchan.load(tmp_path)
+    save(tmp_path, [sample((1 << 23, 2))])
+    view = rchan.load(tmp_path, workers=workers)[1 << 22 :]
+    address = view.ctypes.data
     rchan.gc_owned(1)
-    before = mapped()
-    loaded = rchan.load(tmp_path)
-    assert mapped() > before
-    del loaded
+    assert is_mapped(address)
+    del view
     rchan.gc_owned(1)
-    assert mapped() == before
+    assert not is_mapped(address)
 
 
 def test_records_and_empty_rows(tmp_path):

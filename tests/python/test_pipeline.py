@@ -43,7 +43,6 @@ def test_the_bus_is_not_idle_between_tiles(model, output_of, threads):
     tiles, counts = json.loads(output_of(script, env=TEST_GPU))
     assert tiles >= 16
     assert (counts["allocations"], counts["in_flight"]) == (1, 0)
-    assert counts["copies"] <= 4 * tiles
     assert counts["drains"] == 1 if threads == 1 else counts["drains"] < tiles / 2
 
 

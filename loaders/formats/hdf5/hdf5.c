@@ -64,7 +64,7 @@ static rchan_status describe_items(struct store *store, int rank, rchan_stored_a
     out->ndim = rank;
     ID_AUTO hid_t item = type_unwrap(store->memory_type, &out->ndim, out->shape);
     rchan_status status = type_descr(&store->descr, item);
-    out->dtype = store->descr;
+    out->dtype = status ? NULL : store->descr;
     return status;
 }
 
