@@ -4,8 +4,6 @@
 #include "loaders/devices/sums.h"
 #include "loaders/formats/descr.h"
 
-#include <stdio.h>
-
 static const char *const narrow_floats[] = {
     [BFLOAT16] = "bfloat16", [E4M3FN] = "float8_e4m3fn",     [E4M3FNUZ] = "float8_e4m3fnuz",
     [E5M2] = "float8_e5m2",  [E5M2FNUZ] = "float8_e5m2fnuz", [E8M0FNU] = "float8_e8m0fnu",
@@ -34,8 +32,12 @@ rchan_status element_parse(struct element *out, const char *dtype) {
     char quoted[sizeof type.type_string + 2];
     if (rchan_dtype_parse(&type, dtype))
         return RCHAN_INVALID;
-    snprintf(quoted, sizeof quoted, "'%s'", type.type_string);
-    return descr_parse(out, &(struct literal){quoted});
+    stpcpy(stpcpy(stpcpy(quoted, "'"), type.type_string), "'");
+    if (type.swapped || !strchr("biufc", type.kind))
+        return descr_parse(out, &(struct literal){quoted});
+    /* A checkpoint has thousands of plain numbers' types, which need no second parsing. */
+    *out = (struct element){strdup(type.name), strdup(quoted), type.kind, type.size};
+    return out->name && out->descr ? RCHAN_OK : fail_allocation();
 }
 
 bool element_is_real(const struct element *element) {

@@ -2,33 +2,36 @@
  * and in C order. A tensor's offsets count from the end of the header. */
 #include "loaders/base/support.h"
 #include "loaders/formats/formats.h"
+#include "loaders/formats/safetensors_header.h"
 #include "loaders/formats/stored.h"
 
 #include <endian.h>
-#include <jansson.h>
 
 enum { LENGTH_BYTES = 8, MAX_HEADER_BYTES = 100000000 }; /* the format's own limit */
 
-static const char *const dtypes[][2] = {
-    {"BOOL", "bool"},
-    {"U8", "uint8"},
-    {"I8", "int8"},
-    {"U16", "<u2"},
-    {"I16", "<i2"},
-    {"U32", "<u4"},
-    {"I32", "<i4"},
-    {"U64", "<u8"},
-    {"I64", "<i8"},
-    {"F16", "<f2"},
-    {"F32", "<f4"},
-    {"F64", "<f8"},
-    {"C64", "<c8"},
-    {"BF16", "bfloat16"},
-    {"F8_E4M3", "float8_e4m3fn"},
-    {"F8_E4M3FNUZ", "float8_e4m3fnuz"},
-    {"F8_E5M2", "float8_e5m2"},
-    {"F8_E5M2FNUZ", "float8_e5m2fnuz"},
-    {"F8_E8M0", "float8_e8m0fnu"},
+static const struct dtype {
+    const char *stored, *name;
+    size_t size;
+} dtypes[] = {
+    {"BOOL", "bool", 1},
+    {"U8", "uint8", 1},
+    {"I8", "int8", 1},
+    {"U16", "<u2", 2},
+    {"I16", "<i2", 2},
+    {"U32", "<u4", 4},
+    {"I32", "<i4", 4},
+    {"U64", "<u8", 8},
+    {"I64", "<i8", 8},
+    {"F16", "<f2", 2},
+    {"F32", "<f4", 4},
+    {"F64", "<f8", 8},
+    {"C64", "<c8", 8},
+    {"BF16", "bfloat16", 2},
+    {"F8_E4M3", "float8_e4m3fn", 1},
+    {"F8_E4M3FNUZ", "float8_e4m3fnuz", 1},
+    {"F8_E5M2", "float8_e5m2", 1},
+    {"F8_E5M2FNUZ", "float8_e5m2fnuz", 1},
+    {"F8_E8M0", "float8_e8m0fnu", 1},
 };
 
 static uint64_t header_bytes(const rchan_shard_file *file) {
@@ -45,7 +48,7 @@ static bool recognise(const rchan_shard_file *file) {
 }
 
 struct range {
-    json_int_t first, end;
+    int64_t first, end;
     const char *tensor;
 };
 
@@ -55,18 +58,26 @@ static int by_first(const void *left, const void *right) {
     return (a->first > b->first) - (a->first < b->first);
 }
 
+static bool has_range(const struct tensor_entry *entry) {
+    return entry->offsets.is_valid && entry->offsets.count == 2;
+}
+
+static struct range range_of(const struct safetensors_header *header,
+                             const struct tensor_entry *entry) {
+    const int64_t *offsets = header->integers + entry->offsets.start;
+    return (struct range){offsets[0], offsets[1], entry->name};
+}
+
 /* Offsets that are damaged in other ways are reported when their tensor is described. */
-static rchan_status check_overlaps(json_t *header) {
-    FREE_AUTO struct range *ranges = calloc(json_object_size(header) + 1, sizeof *ranges);
+static rchan_status check_overlaps(const struct safetensors_header *header) {
+    FREE_AUTO struct range *ranges = calloc(header->entry_count + 1, sizeof *ranges);
     if (!ranges)
         return fail_allocation();
     size_t count = 0;
-    const char *name = NULL;
-    json_t *tensor = NULL;
-    json_object_foreach(header, name, tensor) {
-        const json_t *offsets = json_object_get(tensor, "data_offsets");
-        ranges[count] = (struct range){json_integer_value(json_array_get(offsets, 0)),
-                                       json_integer_value(json_array_get(offsets, 1)), name};
+    for (size_t i = 0; i < header->entry_count; i++) {
+        if (!has_range(&header->entries[i]))
+            continue;
+        ranges[count] = range_of(header, &header->entries[i]);
         count += ranges[count].first < ranges[count].end;
     }
     qsort(ranges, count, sizeof *ranges, by_first);
@@ -84,66 +95,59 @@ static rchan_status open_file(rchan_shard_file *file) {
         return rchan_fail_with(RCHAN_UNSUPPORTED, "this is not a safetensors file");
     if (LENGTH_BYTES + length > file->size)
         return fail_truncated("header", file->size, LENGTH_BYTES + length);
-    FREE_AUTO char *text = malloc(length + 1);
-    rchan_status status = text ? shard_read(file, text, length, LENGTH_BYTES) : fail_allocation();
-    if (status)
-        return status;
-    json_error_t error;
-    json_t *header = file->state =
-        json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
-    if (!json_is_object(header))
-        return rchan_fail_with(RCHAN_IO, "its header is damaged: %s",
-                               header ? "it is not an object" : error.text);
-    json_object_del(header, "__metadata__");
+    struct safetensors_header *header = file->state = calloc(1, sizeof *header);
+    if (!header || !(header->text = malloc(length + 1)))
+        return fail_allocation();
+    header->text[length] = '\0';
+    TRY(shard_read(file, header->text, length, LENGTH_BYTES));
+    TRY(safetensors_header_parse(header, length));
     return check_overlaps(header);
 }
 
-static void close_file(rchan_shard_file *file) { json_decref(file->state); }
-
-static rchan_status list(rchan_shard_file *file, rchan_name_taker *take, void *names) {
-    rchan_status status = RCHAN_OK;
-    for (void *at = json_object_iter(file->state); !status && at;
-         at = json_object_iter_next(file->state, at))
-        status = take(json_object_iter_key(at), names);
-    return status;
+static void close_file(rchan_shard_file *file) {
+    if (file->state)
+        safetensors_header_clear(file->state);
+    free(file->state);
 }
 
-static bool read_shape(rchan_stored_array *out, const json_t *shape) {
-    if (!json_is_array(shape) || json_array_size(shape) > RCHAN_MAX_NDIM)
-        return false;
-    for (const json_t *length = NULL; (length = json_array_get(shape, out->ndim)); out->ndim++)
-        if (!json_is_integer(length) || (out->shape[out->ndim] = json_integer_value(length)) < 0)
-            return false;
-    return true;
+static rchan_status list(rchan_shard_file *file, rchan_name_taker *take, void *names) {
+    const struct safetensors_header *header = file->state;
+    for (size_t i = 0; i < header->entry_count; i++)
+        TRY(take(header->entries[i].name, names));
+    return RCHAN_OK;
+}
+
+static const struct dtype *dtype_named(const char *stored) {
+    for (size_t i = 0; i < sizeof dtypes / sizeof *dtypes; i++)
+        if (!strcmp(stored, dtypes[i].stored))
+            return &dtypes[i];
+    return NULL;
 }
 
 static rchan_status describe(rchan_shard_file *file, const char *name, rchan_stored_array *out) {
-    json_t *tensor = json_object_get(file->state, name);
-    json_t *shape = NULL;
-    const char *dtype = NULL;
-    json_int_t first = 0;
-    json_int_t end = 0;
-    if (!tensor)
+    const struct safetensors_header *header = file->state;
+    const struct tensor_entry *entry = safetensors_header_find(header, name);
+    if (!entry)
         return rchan_fail_with(RCHAN_NOT_FOUND, "there is no such tensor");
-    if (json_unpack(tensor, "{s:s, s:o, s:[II!]}", "dtype", &dtype, "shape", &shape, "data_offsets",
-                    &first, &end) ||
-        !read_shape(out, shape) || first < 0 || end < first)
+    if (!entry->dtype || !entry->shape.is_valid || entry->shape.count > RCHAN_MAX_NDIM ||
+        !has_range(entry))
         return rchan_fail_with(RCHAN_IO, "its dtype, shape or data_offsets are damaged");
-    for (size_t i = 0; i < sizeof dtypes / sizeof *dtypes; i++)
-        if (!strcmp(dtype, dtypes[i][0]))
-            out->dtype = dtypes[i][1];
-    if (!out->dtype) {
-        out->dtype = dtype; /* it is a tensor, and so may not be left out as text is */
+    const struct dtype *dtype = dtype_named(entry->dtype);
+    /* A tensor of an unknown dtype is still a tensor, and so may not be left out as text is. */
+    out->dtype = dtype ? dtype->name : entry->dtype;
+    if (!dtype)
         return rchan_fail_with(RCHAN_UNSUPPORTED, "its dtype is %s, which rchan does not read",
-                               dtype);
-    }
-    out->offset = LENGTH_BYTES + header_bytes(file) + first;
-    STORED_AUTO struct stored_array array = {*out};
-    rchan_status status = stored_settle(&array, file->size);
-    if (!status && array.told.shape[0] * array.row_bytes != (size_t)(end - first))
+                               entry->dtype);
+    struct range range = range_of(header, entry);
+    out->offset = LENGTH_BYTES + header_bytes(file) + range.first;
+    out->ndim = (int)entry->shape.count;
+    memcpy(out->shape, header->integers + entry->shape.start, out->ndim * sizeof *out->shape);
+    size_t row_bytes = 0;
+    TRY(measure_row(&row_bytes, dtype->size, out->ndim, out->shape));
+    if ((int64_t)row_bytes * (out->ndim ? out->shape[0] : 1) != range.end - range.first)
         return rchan_fail_with(RCHAN_IO,
                                "it is damaged: its data_offsets do not fit its dtype and shape");
-    return status;
+    return RCHAN_OK;
 }
 
 const rchan_format safetensors_format = {"safetensors", ".safetensors", recognise, open_file,

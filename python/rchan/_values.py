@@ -39,7 +39,7 @@ def as_ndarray(buffer: _native.Handle, dtype: str, shape: Sequence[int]) -> "NDA
     import numpy as np
 
     element = _numpy_dtype(dtype) if dtype.startswith("[") else _plain_dtype(dtype)
-    return np.ndarray(shape, element, memoryview(buffer))
+    return np.ndarray(shape, element, buffer)
 
 
 def _copy_array(source: "NDArray[Any]") -> _native.Handle:

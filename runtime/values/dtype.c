@@ -87,7 +87,7 @@ rchan_status rchan_dtype_parse(rchan_dtype *out, const char *text) {
     int order = !ordered ? '|' : type.swapped ? '<' + '>' - NATIVE_ORDER : NATIVE_ORDER;
     snprintf(type.type_string, sizeof type.type_string, "%c%c%zu%s", order, type.kind, count, unit);
     if (named->name && !type.swapped)
-        snprintf(type.name, sizeof type.name, "%s%s", named->name, unit);
+        stpcpy(stpcpy(type.name, named->name), unit);
     else
         memcpy(type.name, type.type_string, sizeof type.name);
     *out = type;

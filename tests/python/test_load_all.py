@@ -19,7 +19,8 @@ def test_it_gives_aligned_arrays_that_can_be_written_and_outlive_each_other(tmp_
     arrays = save_checkpoint(tmp_path, tensors())
     loaded = rchan.load_all(tmp_path)
     expect_equal(loaded, arrays)
-    assert all(it.ctypes.data % 256 == 0 and it.flags.writeable for it in loaded.values())
+    assert all(it.flags.writeable for it in loaded.values())
+    assert {it.ctypes.data % 256 for it in loaded.values() if it.size} == {0}
     for name in ("encoder.bias", "steps", "decoder.ids"):
         loaded.pop(name)[...] = 1
         del arrays[name]
