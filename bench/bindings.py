@@ -71,7 +71,7 @@ def main() -> None:
         command = load_command(args.build, Path(scratch), "--device", "cpu", "--into", "array")
         loads: Recipes = {
             "rchan load --into array": partial(time_rchan, command),
-            "the same with --workers 0": partial(time_rchan, [*command, "--workers", "0"]),
+            "the same with --workers 2": partial(time_rchan, [*command, "--workers", "2"]),
             "rchan.load": partial(figure_from, "-c", LOAD, scratch),
         }
         show("GB/s", loads, args.rounds)

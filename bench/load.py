@@ -19,7 +19,13 @@ from storage import (
     time_rchan,
 )
 
-VARIANTS = ("--into tiles", "--into array", "--into none", "--direct-io on")
+VARIANTS = (
+    "--into tiles",
+    "--into array",
+    "--into array --workers 2",
+    "--into none",
+    "--direct-io on",
+)
 
 
 def resident_bytes(pid: int) -> int:
@@ -42,7 +48,8 @@ def overhead_per_process(command: list[str]) -> float:
             time.sleep(0.02)
         report = json.loads(load.communicate()[0])
     kept = 0 if "none" in command else report["bytes"]
-    return float((peak - kept) / (report["workers"] + 1) / 2**20)
+    is_alone = "array" in command and "--workers" not in command
+    return float((peak - kept) / (1 if is_alone else report["workers"] + 1) / 2**20)
 
 
 def main() -> None:
