@@ -74,7 +74,12 @@ def measure(name: str, folder: Path) -> None:
 def compare(title: str, folder: Path, names: list[str], rounds: int) -> None:
     """The first recipe is the baseline. A cold process's second load finds what its first left."""
 
+    size = sum(it.stat().st_size for it in files_in(folder))
+
     def run(name: str) -> Any:
+        # A virtual machine may have given its free memory back to the host, and the recipe that
+        # came first would pay to fetch it again. This is enough for the data and the page cache.
+        np.ones(3 * size, np.uint8)
         return json.loads(output_of(sys.executable, "-B", __file__, "--measure", name, folder))
 
     def run_cold(name: str) -> Any:

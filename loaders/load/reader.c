@@ -77,9 +77,27 @@ static rchan_status read_task(const struct reader *reader, struct source_reader 
     return sent ? sent : status;
 }
 
-/* Takes the reading's next task and does it. The lock is held before and after, but not during. */
+static size_t run_length(const struct task_run *run) { return run->end - run->next; }
+
+/* A thread reads consecutive tasks, since the kernel reads ahead only for a reader that moves
+ * through a file in order. When its run is done, it takes the later half of the longest one. */
+static size_t take_task(struct reading *reading, size_t thread) {
+    struct task_run *own = &reading->runs[thread % MOST_RUNS];
+    if (!run_length(own)) {
+        struct task_run *longest = reading->runs;
+        for (size_t i = 1; i < MOST_RUNS; i++)
+            if (run_length(&reading->runs[i]) > run_length(longest))
+                longest = &reading->runs[i];
+        *own = (struct task_run){longest->next + run_length(longest) / 2, longest->end};
+        longest->end = own->next;
+    }
+    reading->taken++;
+    return own->next++;
+}
+
+/* Takes one of the reading's tasks and does it. The lock is held before and after, but not during. */
 static void do_task(struct reader *reader, struct thread_state *state, struct reading *reading) {
-    size_t task = reading->taken++;
+    size_t task = take_task(reading, state - reader->states);
     reading->running++;
     pthread_mutex_unlock(&reader->lock);
     rchan_status status = read_task(reader, &state->source_reader, reading, task);
@@ -139,6 +157,7 @@ rchan_status reader_new(struct reader **out, const struct job *job, struct site 
 
 void reader_start(struct reader *reader, struct reading *reading, struct span span) {
     *reading = (struct reading){.span = span, .tasks = divide_up(span.size, reader->task_bytes)};
+    reading->runs[0].end = reading->tasks;
     pthread_mutex_lock(&reader->lock);
     size_t for_others = reader->readings || !reading->tasks ? reading->tasks : reading->tasks - 1;
     int wanted = (int)MIN(for_others, (size_t)(reader->threads - 1 - reader->borrowed));

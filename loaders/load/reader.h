@@ -1,7 +1,7 @@
 /* Reads tiles with several threads. A reader is a handle, and one thread calls it: its owner.
  *
- * A tile is cut into tasks. The owner and the pool's threads take them in order, and go straight on
- * from one tile's last task to the next tile's first. A task ends when its bytes are read. Their
+ * A tile is cut into tasks. The owner and the pool's threads each take a run of them, and go straight
+ * on from one tile to the next. A task ends when its bytes are read. Their
  * copy to a GPU may still be under way, and only reader_finish waits for that. */
 #pragma once
 
@@ -11,11 +11,18 @@
 
 struct reader;
 
+/* The tasks that one thread means to do next. Beyond this many, threads share their runs. */
+enum { MOST_RUNS = 16 };
+struct task_run {
+    size_t next, end;
+};
+
 /* One tile that is being read. The reader uses it from reader_start until reader_finish. */
 struct reading {
     struct span span;
     struct tally tally;
     size_t tasks, taken, running;
+    struct task_run runs[MOST_RUNS];
     struct copies copies;
     struct first_failure failure;
     struct reading *next;
