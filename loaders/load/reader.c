@@ -95,7 +95,8 @@ static size_t take_task(struct reading *reading, size_t thread) {
     return own->next++;
 }
 
-/* Takes one of the reading's tasks and does it. The lock is held before and after, but not during. */
+/* Takes one of the reading's tasks and does it. The lock is held before and after, but not during.
+ */
 static void do_task(struct reader *reader, struct thread_state *state, struct reading *reading) {
     size_t task = take_task(reading, state - reader->states);
     reading->running++;

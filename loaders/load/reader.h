@@ -1,8 +1,8 @@
 /* Reads tiles with several threads. A reader is a handle, and one thread calls it: its owner.
  *
- * A tile is cut into tasks. The owner and the pool's threads each take a run of them, and go straight
- * on from one tile to the next. A task ends when its bytes are read. Their
- * copy to a GPU may still be under way, and only reader_finish waits for that. */
+ * A tile is cut into tasks. The owner and the pool's threads each take a run of them, and go
+ * straight on from one tile to the next. A task ends when its bytes are read. Their copy to a GPU
+ * may still be under way, and only reader_finish waits for that. */
 #pragma once
 
 #include "loaders/base/parallel.h"
