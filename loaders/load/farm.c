@@ -54,7 +54,7 @@ static rchan_status start_workers(struct farm *farm, size_t first) {
         struct worker_slot *worker = &farm->workers[i];
         if (worker->id == rchan_myid() && farm->dataset->job->caller_reads)
             continue;
-        rchan_status status = worker_start(&worker->call, worker->id, &farm->call);
+        rchan_status status = worker_start(&worker->call, &worker->setup, worker->id, &farm->call);
         TRY(status == RCHAN_DIED ? farm_lose(farm, worker->id, rchan_error()) : status);
     }
     return RCHAN_OK;
@@ -265,8 +265,7 @@ rchan_status farm_collect(struct farm *farm) {
     return RCHAN_OK;
 }
 
-/* A worker stops at its next reply or lease, and a dead one has exited. One that is busy with
- * something else has not begun, and is not waited for once its call is cancelled. */
+/* A worker stops at its next reply or lease, and a dead one has exited. */
 void farm_close(struct farm *farm) {
     FREE_AUTO char *error = strdup(rchan_error());
     rchan_close(farm->call.results, NULL);
@@ -275,7 +274,7 @@ void farm_close(struct farm *farm) {
     for (size_t tile = 0; !rchan_take_within(farm->call.jobs, 0, &tile);)
         continue;
     for (size_t i = 0; i < farm->worker_count; i++)
-        calls_end(&farm->workers[i].call, 1, true);
+        worker_end(farm->workers[i].call, farm->workers[i].setup);
     output_writer_close(farm->writer);
     free(farm->workers);
     rchan_release(farm->call.job);

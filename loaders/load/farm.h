@@ -12,7 +12,8 @@
 
 struct worker_slot {
     int id;
-    rchan_future *call; /* NULL once the worker is gone */
+    rchan_future *call;   /* NULL once the worker is gone */
+    rchan_channel *setup; /* see worker_start */
     bool gave_up;
 };
 

@@ -65,6 +65,10 @@ static rchan_status report_failure(const struct session_setup *setup, rchan_stat
     return RCHAN_OK;
 }
 
+static bool is_load_over(rchan_status status) {
+    return status == RCHAN_CLOSED || status == RCHAN_CANCELLED;
+}
+
 static rchan_status work(const rchan_value *args, rchan_value **result, void *context) {
     (void)result;
     (void)context;
@@ -73,14 +77,16 @@ static rchan_status work(const rchan_value *args, rchan_value **result, void *co
     RCHAN_AUTO rchan_value *destination = NULL;
     RCHAN_AUTO rchan_channel *jobs = NULL;
     RCHAN_AUTO rchan_channel *results = NULL;
-    TRY(rchan_unpack(args, &job, &source, &destination, &jobs, &results));
+    RCHAN_AUTO rchan_channel *from_caller = NULL;
+    TRY(rchan_unpack(args, &from_caller));
+    rchan_status status = rchan_take(from_caller, &job, &source, &destination, &jobs, &results);
+    if (status)
+        return is_load_over(status) ? RCHAN_OK : status;
     struct session_setup setup = {.jobs = jobs, .results = results};
-    rchan_status status =
-        set_up(&setup, &(struct worker_call){job, source, destination, jobs, results});
+    status = set_up(&setup, &(struct worker_call){job, source, destination, jobs, results});
     if (!status)
         status = run_session(&setup);
-    bool load_is_over = status == RCHAN_CLOSED || status == RCHAN_CANCELLED;
-    status = load_is_over ? RCHAN_OK : report_failure(&setup, status);
+    status = is_load_over(status) ? RCHAN_OK : report_failure(&setup, status);
     rchan_release(setup.destination);
     rchan_release(setup.job);
     rchan_run_on_node(RCHAN_ANY_NODE);
@@ -91,7 +97,23 @@ __attribute__((constructor)) static void register_work(void) {
     rchan_register(WORK_FUNCTION, work, NULL);
 }
 
-rchan_status worker_start(rchan_future **out, int id, const struct worker_call *call) {
-    return rchan_remotecall(out, id, WORK_FUNCTION, call->job, call->source, call->destination,
-                            call->jobs, call->results);
+rchan_status worker_start(rchan_future **out, rchan_channel **setup, int id,
+                          const struct worker_call *call) {
+    TRY(rchan_channel_new(setup, rchan_myid(), 1, NULL));
+    rchan_set_label(*setup, "load setup");
+    TRY(rchan_put(*setup, call->job, call->source, call->destination, call->jobs, call->results));
+    return rchan_remotecall(out, id, WORK_FUNCTION, *setup);
+}
+
+/* Only one of the worker and the caller can take the item, which settles whether it has begun. */
+void worker_end(rchan_future *call, rchan_channel *setup) {
+    FREE_AUTO char *error = strdup(rchan_error());
+    RCHAN_AUTO rchan_value *untaken = NULL;
+    rchan_close(setup, NULL);
+    if (rchan_take_within(setup, 0, &untaken))
+        calls_end(&call, 1, true);
+    else
+        rchan_release(call);
+    rchan_release(setup);
+    keep_error(RCHAN_OK, error);
 }

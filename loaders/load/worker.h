@@ -10,5 +10,11 @@ struct worker_call {
     rchan_channel *jobs, *results;
 };
 
-/* Once the future is ready, the worker has let go of the destination. */
-rchan_status worker_start(rchan_future **out, int id, const struct worker_call *call);
+/* The call waits its turn behind whatever else the worker is doing. So it is given only a channel,
+ * `setup`, from which it takes the rest when it begins. Release that with worker_end. */
+rchan_status worker_start(rchan_future **out, rchan_channel **setup, int id,
+                          const struct worker_call *call);
+
+/* Returns once the worker cannot use the load's memory or files, and releases both handles, which
+ * may be NULL. It does not wait for a call that has not begun, and leaves the error alone. */
+void worker_end(rchan_future *call, rchan_channel *setup);

@@ -96,7 +96,10 @@ _ADVICE = {
     "; --listen ": "; listen= ",
     "let in the --ports": "let in the ports=",
 }
-_FLAG = r"(?<= )--(columns|dataset|dtype|format|hostfile|hosts|names|offset|row-shape|tile-rows)(?![\w=-])"
+_FLAG = (
+    r"(?<= )--(columns|dataset|dtype|format|hostfile|hosts|names|offset|row-shape|tile-rows)"
+    r"(?![\w=-])"
+)
 
 _exiting_thread: int | None = None
 

@@ -66,7 +66,7 @@ def test_arrays_in_several_allocations_are_freed_apart(tmp_path, output_of):
         gpu = ctypes.CDLL(os.environ["RCHAN_GPU_PLUGIN"])
         for options in ({"workers": 1}, {}, {"device": "gpu"}):
             loaded = rchan.load_all("model.safetensors", **options)
-            print([(int(np.min(np.asarray(it))), int(np.max(np.asarray(it)))) for it in loaded.values()])
+            print([(int(it.min()), int(it.max())) for it in map(np.asarray, loaded.values())])
         del loaded["a"], loaded["b"]
         print(gpu.test_gpu_allocated() >> 20)
         """
@@ -81,15 +81,17 @@ def test_a_device_array_follows_dlpack(tmp_path, output_of):
 
         def look_into(capsule):
             pointer_of = ctypes.pythonapi.PyCapsule_GetPointer
-            pointer_of.restype, pointer_of.argtypes = ctypes.c_void_p, [ctypes.py_object, ctypes.c_char_p]
+            pointer_of.restype = ctypes.c_void_p
+            pointer_of.argtypes = [ctypes.py_object, ctypes.c_char_p]
             tensor = pointer_of(capsule, b"dltensor")
-            return ctypes.c_void_p.from_address(tensor).value, tuple((ctypes.c_int * 2).from_address(tensor + 8))
+            device = tuple((ctypes.c_int * 2).from_address(tensor + 8))
+            return ctypes.c_void_p.from_address(tensor).value, device
 
         wanted = np.load("wanted.npy")
         state = rchan.load_all("m", device="cuda:1")
         array = state.pop("encoder.weight")
         assert (array.device, array.__dlpack_device__(), array.ndim) == ("cuda:1", (2, 1), 2)
-        lent, again, copied = array.__dlpack__(), array.__dlpack__(copy=False), array.__dlpack__(copy=True)
+        lent, again, copied = (array.__dlpack__(copy=it) for it in (None, False, True))
         address, device = look_into(lent)
         assert (address % 256, device) == (0, (2, 1))
         assert look_into(again) == (address, device)

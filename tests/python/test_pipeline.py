@@ -37,7 +37,8 @@ def model(tmp_path):
 def test_the_bus_is_not_idle_between_tiles(model, output_of, threads):
     script = f"""{COUNTS}
         report = {{}}
-        rchan.load_all("model", device="gpu", read_threads={threads}, tiles_per_worker=16, report=report)
+        options = dict(read_threads={threads}, tiles_per_worker=16, report=report)
+        rchan.load_all("model", device="gpu", **options)
         print(json.dumps([report["tiles"], counts()]))
         """
     tiles, counts = json.loads(output_of(script, env=TEST_GPU))
@@ -66,11 +67,11 @@ def test_one_block_is_pinned_for_all_loads_and_grows_only_for_larger_settings(mo
 
 def test_a_second_load_starts_no_thread_and_no_load_starts_a_worker(model, output_of):
     script = """
-        import os
+        import glob
         for _ in range(3):
             report = {}
             rchan.load_all("model", read_threads=4, report=report)
-            names = [open(f"/proc/self/task/{it}/comm").read() for it in os.listdir("/proc/self/task")]
+            names = [open(it).read() for it in glob.glob("/proc/self/task/*/comm")]
             print(names.count("rchan-read\\n"), report["workers"], rchan.workers())
         """
     assert output_of(script).splitlines() == ["3 1 [1]"] * 3
@@ -102,22 +103,27 @@ def test_decoding_starts_workers_that_stay_off_the_gpu(tmp_path, output_of):
 
 
 def test_a_busy_worker_delays_nothing(tmp_path, output_of):
-    """The workers stay busy until the loads have returned."""
+    """The workers are busy until the loads have returned. They wait outside rchan, since a call
+    that waits inside it lets the next one start."""
     array = save_uneven(tmp_path / "shards", 4)
     script = """
+        import os, time
+
         @rchan.register
-        def stay_busy(started, go_on):
+        def stay_busy(started):
             started.put(True)
-            return go_on.take(timeout=50)
+            deadline = time.monotonic() + 30
+            while not os.path.exists("loaded") and time.monotonic() < deadline:
+                time.sleep(0.01)
+            return os.path.exists("loaded")
 
         if __name__ == "__main__":
-            started, go_on = rchan.Channel(2), rchan.Channel(2)
-            calls = [rchan.remotecall(it, stay_busy, started, go_on) for it in rchan.addprocs(2, threads=1)]
+            started = rchan.Channel(2)
+            workers = rchan.addprocs(2, threads=1)
+            calls = [rchan.remotecall(it, stay_busy, started) for it in workers]
             assert [started.take(timeout=50) for _ in calls] == [True, True]
-            print(rchan.load("shards").sum(dtype="f8"), rchan.load("shards", workers=0).sum(dtype="f8"))
-            for _ in calls:
-                go_on.put("on time")
+            print({float(rchan.load("shards").sum(dtype="f8")) for _ in range(3)})
+            open("loaded", "w").close()
             print(*(it.fetch() for it in calls))
         """
-    total = array.sum(dtype="f8")
-    assert output_of(script) == f"{total} {total}\non time on time\n"
+    assert output_of(script) == f"{{{array.sum(dtype='f8')}}}\nTrue True\n"

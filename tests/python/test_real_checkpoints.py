@@ -32,7 +32,8 @@ def test_every_tensor_is_equal(folders, output_of, arrangement, device):
         assert loaded.keys() == wanted.keys()
         for name, array in wanted.items():
             ours = np.asarray(loaded[name])
-            assert (ours.shape, ours.dtype, ours.tobytes()) == (array.shape, array.dtype, array.tobytes())
+            assert (ours.shape, ours.dtype) == (array.shape, array.dtype)
+            assert ours.tobytes() == array.tobytes()
         print(len(wanted))
         """
     env = {**TEST_GPU, "TEST_GPU_BYTES": str(1 << 30)}
@@ -42,16 +43,17 @@ def test_every_tensor_is_equal(folders, output_of, arrangement, device):
 def test_a_worker_that_is_killed_in_mid_load_changes_nothing(folders, output_of, tmp_path):
     """The worker dies at its first copy. A load may be over before it has taken a tile."""
     script = """
-        import os, sys, numpy as np
+        import os, sys, time, numpy as np
         from safetensors.numpy import load_file
         wanted = load_file(sys.argv[1] + "/model.safetensors")
         rchan.addprocs(1)
         del os.environ["TEST_GPU_KILLS"]
         report = {"retried_tiles": 0}
-        for _ in range(4):
-            if not report["retried_tiles"]:
-                loaded = rchan.load_all(sys.argv[2], device="gpu", report=report, read_threads=1)
-        assert all(np.asarray(loaded[name]).tobytes() == it.tobytes() for name, it in wanted.items())
+        deadline = time.monotonic() + 30
+        while not report["retried_tiles"] and time.monotonic() < deadline:
+            loaded = rchan.load_all(sys.argv[2], device="gpu", report=report, read_threads=1)
+        for name, array in wanted.items():
+            assert np.asarray(loaded[name]).tobytes() == array.tobytes()
         print(report["retried_tiles"])
         """
     (tmp_path / "trigger").touch()
