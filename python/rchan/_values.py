@@ -5,7 +5,7 @@ import ast
 import functools
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from . import _native
 from ._channels import Channel, Future
@@ -39,7 +39,7 @@ def as_ndarray(buffer: _native.Handle, dtype: str, shape: Sequence[int]) -> "NDA
     import numpy as np
 
     element = _numpy_dtype(dtype) if dtype.startswith("[") else _plain_dtype(dtype)
-    return np.ndarray(shape, element, buffer)
+    return np.ndarray(shape, element, cast("memoryview", buffer))  # any buffer will do
 
 
 def _copy_array(source: "NDArray[Any]") -> _native.Handle:
