@@ -49,6 +49,9 @@ RECIPES: dict[str, Recipe] = {
         load_peer.tiles(files_in(folder), np.empty, np.copyto, load_peer.THREADS)
     ],
     "rchan.load": lambda folder: [sys.modules["rchan"].load(folder)],
+    "the same, private_memory": lambda folder: [
+        sys.modules["rchan"].load(folder, private_memory=True)
+    ],
 }
 
 

@@ -81,10 +81,15 @@ struct arguments arguments_parse(const struct command *command, int argc, char *
             print_help(command);
             exit(exit_status(RCHAN_OK));
         }
-        if (code == WORD)
+        if (code == WORD) {
             argv[arguments.word_count++] = optarg;
-        else
-            arguments.values[find_flag(command, code, word)] = optarg ? optarg : "";
+            continue;
+        }
+        int flag = find_flag(command, code, word);
+        if (arguments.values[flag] && command->flags[flag].is_given_once)
+            usage_error(command, "give --%s once, with commas between its values",
+                        command->flags[flag].name);
+        arguments.values[flag] = optarg ? optarg : "";
     }
     arguments.before_dashes = arguments.word_count;
     while (optind < argc)

@@ -9,7 +9,8 @@ struct flag {
     const char *name;
     const char *value_name; /* NULL if it takes none */
     const char *help;
-    char letter; /* or 0 */
+    char letter;        /* or 0 */
+    bool is_given_once; /* a second is wrong usage, and does not replace the first */
 };
 
 /* A command line, once it has been split. */

@@ -110,7 +110,7 @@ static rchan_status start_workers(int count) {
 /* Other hosts can be asked what they have only once their workers are there. Otherwise a load that
  * cannot succeed starts none. */
 static rchan_status check_and_start(const struct arguments *arguments, const rchan_source *source,
-                                    const rchan_load_options *options) {
+                                    rchan_load_options *options) {
     bool is_launched = launch_is_asked_for();
     int workers = flag_workers(arguments, WORKERS);
     if (is_launched)
@@ -124,7 +124,9 @@ static rchan_status check_and_start(const struct arguments *arguments, const rch
         fprintf(stderr, "rchan: loading into host memory, as %s\n", plan.fallback);
     if (is_launched || (status = rchan_init(0, NULL)))
         return status;
-    return start_workers(workers < 0 ? plan.workers : workers);
+    workers = workers < 0 ? plan.workers : workers;
+    options->private_memory = !workers;
+    return start_workers(workers);
 }
 
 static int run(const struct arguments *arguments) {

@@ -26,7 +26,7 @@ enum { AFTER_IO_FLAGS = AFTER_FORMAT_FLAGS + 7 };
     {"cufile-stats", "on|off", "ask cuFile which path it took (default off)"}
 
 #define DEVICE_FLAG {"device", "auto|cpu|gpu", "auto takes a GPU if there is one (default)"}
-#define NAMES_FLAG {"names", "GLOB,GLOB", "only these of all the arrays, such as 'encoder.*'"}
+#define NAMES_FLAG {"names", "GLOB,GLOB", "only these of all the arrays, such as 'encoder.*'", .is_given_once = true}
 /* clang-format on */
 
 /* The options point into `row_shape`. */

@@ -83,6 +83,10 @@ typedef struct rchan_load_options {
     rchan_io_options io; /* the variables are those of the loading process */
 
     int gpu; /* the one that holds RCHAN_INTO_ARRAY's array; default 0 */
+
+    /* On the host, that array is otherwise shared memory. Private memory is faster to fill, and a
+     * forked child gets its own copy, but workers must send their rows to the caller. */
+    bool private_memory;
 } rchan_load_options;
 
 typedef struct rchan_load_plan {

@@ -105,6 +105,19 @@ static void examine_place(struct record *report, const char *path, const rchan_i
         record_text(report, "load", NULL);
 }
 
+/* Files that make no one array may still be a checkpoint. If not, the first error stands. */
+static rchan_status open_either_way(rchan_source **out, const char *path,
+                                    const rchan_source_options *options) {
+    rchan_status status = rchan_source_open_with(out, &path, 1, options);
+    FREE_AUTO char *error = strdup(rchan_error());
+    RCHAN_AUTO rchan_source *all = NULL;
+    if (!status || !error)
+        return status;
+    if (!rchan_source_open_all(&all, &path, 1, options, NULL, 0) && all->shard_count)
+        return hand_out(out, all);
+    return rchan_fail_with(status, "%s", error);
+}
+
 rchan_status rchan_doctor_sized(rchan_value **out, const char *path,
                                 const rchan_source_options *source, const rchan_load_options *load,
                                 size_t load_size) {
@@ -125,7 +138,7 @@ rchan_status rchan_doctor_sized(rchan_value **out, const char *path,
     struct record report = {0};
     machine_describe(&report);
     RECORD(&report, "settings", in_force);
-    if (!(status = rchan_source_open_with(&opened, &path, 1, source))) {
+    if (!(status = open_either_way(&opened, path, source))) {
         status = examine_source(&report, path, opened, &settings, device);
     } else if (!access(path, F_OK)) {
         examine_place(&report, path, &settings, device);

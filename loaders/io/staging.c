@@ -3,6 +3,7 @@
 #include "loaders/base/support.h"
 
 #include <pthread.h>
+#include <sys/mman.h>
 #include <utlist.h>
 
 /* A thread fills one slot while its last is being copied. */
@@ -72,6 +73,9 @@ static rchan_status staging_new(struct staging **out, struct site site, size_t s
     if (slot_bytes > SIZE_MAX / 2 / slot_count)
         return fail_allocation();
     TRY(pages_new(&staging->block, slot_count * slot_bytes));
+    /* After a fork, copy-on-write could give this process other pages than those that are pinned.
+     */
+    madvise(staging->block, slot_count * slot_bytes, MADV_DONTFORK);
     TRY(site_check(site, "pin a buffer", site.gpu->pin(staging->block, slot_count * slot_bytes)));
     for (size_t i = 0; i < slot_count; i++) {
         struct slot *slot = &staging->slots[i];

@@ -89,10 +89,12 @@ static rchan_status pack_job(rchan_value **out, const struct plan *plan, const r
     return job_pack(out, &draft);
 }
 
-/* Host memory that no worker is to write is private, which is faster to fill. */
+/* One array on the host is shared memory unless the caller says otherwise, since programs may count
+ * on seeing what their forked children write to it. */
 static rchan_status make_destination(struct farm *farm, const struct plan *plan) {
     const struct job *job = farm->dataset->job;
-    bool is_private = job->caller_reads && !farm_has_other_workers(farm);
+    bool is_private = plan->options.private_memory ||
+                      (rchan_source_arrays(job->source) && !farm_has_other_workers(farm));
     rchan_status status = destination_new(&farm->dataset->destination, job, plan->site,
                                           is_private ? BLOCK_PRIVATE : BLOCK_SHARED);
     if (status == RCHAN_NO_MEMORY)
@@ -116,7 +118,7 @@ static rchan_status plan_and_run(struct farm *farm, struct draft *output,
     farm->progress_context = options->progress_context;
     if (job->into == RCHAN_INTO_ARRAY)
         TRY(make_destination(farm, &plan));
-    TRY(farm_start(farm, packed_job, job->into == RCHAN_INTO_ARRAY && !plan.only_caller_uses_gpu,
+    TRY(farm_start(farm, packed_job, job->into == RCHAN_INTO_ARRAY && !plan.workers_send_rows,
                    plan.caller_threads));
     return collect_and_digest(farm, start);
 }

@@ -191,6 +191,11 @@ static rchan_status check_memory(struct plan *plan, const rchan_source *source, 
                            hint);
 }
 
+static bool is_only_worker(void) {
+    int first = 0;
+    return rchan_workers(&first, 1) <= 1 && first <= 1;
+}
+
 rchan_status plan_make(struct plan *plan, const rchan_source *source,
                        const rchan_load_options *given, size_t workers) {
     *plan = (struct plan){.options = *given};
@@ -210,8 +215,10 @@ rchan_status plan_make(struct plan *plan, const rchan_source *source,
                                "compat_mode is OFF, which insists on cuFile, but %s; "
                                "load into host memory with --device cpu",
                                plan->advice.fallback);
-    plan->only_caller_uses_gpu = plan->caller_reads && plan->gpus && source->needs_processes;
-    bool gathers_rows = plan->fleet.workers || plan->only_caller_uses_gpu;
+    plan->workers_send_rows =
+        plan->gpus ? plan->caller_reads && source->needs_processes : options->private_memory;
+    bool has_others = workers > 1 || plan->advice.workers || !is_only_worker();
+    bool gathers_rows = plan->fleet.workers || (plan->workers_send_rows && has_others);
     if (options->into == RCHAN_INTO_ARRAY && gathers_rows && !options->largest_tile)
         options->largest_tile = MAX(LARGEST_GATHERED_TILE, options->smallest_tile);
     TRY(tiling_choose(&plan->tiling, source, options, workers));

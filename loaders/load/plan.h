@@ -13,7 +13,7 @@ struct plan {
     int gpus;         /* that the workers of a host share; 0 for host memory */
     int own_gpus;     /* of those, this host's */
     bool caller_reads;
-    bool only_caller_uses_gpu; /* the workers are there to decode, and send it the rows */
+    bool workers_send_rows; /* as the array is private, or on a GPU that decoders stay off */
     int caller_threads;
     size_t cache_room; /* this and the next are as in a job */
     bool reads_ahead;

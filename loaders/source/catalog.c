@@ -129,12 +129,19 @@ static rchan_status add_array(struct catalog *catalog, struct container *contain
                               const char *name, size_t file) {
     struct catalog_entry *entry = NULL;
     TRY(note_name(&entry, catalog, name, file));
+    if (catalog->files->is_model && entry->file_count > 1)
+        return rchan_fail_with(RCHAN_TYPE,
+                               "'%s' is in both %s and %s, which look like two versions of a "
+                               "model's weights; give one of them as the source",
+                               name, path_of(catalog, entry->first_file), path_of(catalog, file));
     enum interest interest = interest_in(catalog, name);
     if (interest == UNWANTED_ARRAY || entry->left_out)
         return RCHAN_OK;
     rchan_status status = container_describe(container, entry->name);
     if (interest == MATCHED_ARRAY && !entry->part_count && is_no_array(status, container))
         return (entry->left_out = strdup(rchan_error())) ? RCHAN_OK : fail_allocation();
+    if (interest == MATCHED_ARRAY && (status == RCHAN_UNSUPPORTED || status == RCHAN_NOT_FOUND))
+        rchan_fail("%s; to do without it, choose the others with --names", rchan_error());
     return status ? status : container_blame(add_part(catalog, entry, container, file), container);
 }
 

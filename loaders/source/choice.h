@@ -9,11 +9,12 @@ enum rank { NOTE, UNWANTED, UNKNOWN, RAW, KNOWN, NPY, WANTED };
 
 /* It starts zeroed, but for the first two fields. */
 struct choice {
-    const struct format *wanted; /* the format that the options point to, or NULL */
-    bool wants_names;            /* all the arrays are to be loaded, and a .npy has no named ones */
-    struct texts shards;         /* in order */
-    struct texts others;         /* passed over, though they are not notes */
+    const struct format *wanted;           /* the format that the options point to, or NULL */
+    bool wants_names;                      /* named arrays are to be loaded, and a .npy has none */
+    struct texts shards;                   /* in order */
+    struct texts others;                   /* passed over, though they are not notes */
     struct texts indexes, indexed_tensors; /* of checkpoints that have an index */
+    bool is_model; /* the shards are a model's weights, with no index, and are not numbered parts */
 };
 
 void choice_clear(struct choice *choice);

@@ -55,12 +55,12 @@ static rchan_status add_index(struct choice *choice, const char *path) {
 /* Leaves `index` as it is if none of the files is one. */
 static rchan_status find_index(const char **index, const struct texts *files) {
     for (size_t i = 0; i < files->count; i++) {
-        if (path_is_index(files->at[i]) && *index)
+        if (path_is_main_index(files->at[i]) && *index)
             return rchan_fail_with(RCHAN_INVALID,
                                    "%s and %s are the indexes of two checkpoints; give one of them "
                                    "as the source",
                                    *index, files->at[i]);
-        if (path_is_index(files->at[i]))
+        if (path_is_main_index(files->at[i]))
             *index = files->at[i];
     }
     return RCHAN_OK;
@@ -70,18 +70,24 @@ static bool is_safetensors(const char *path) {
     return is_among(path_suffix(path), safetensors_format.suffixes);
 }
 
-/* A model's folder has a config.json, and may hold the same weights for other frameworks too, as
- * tf_model.h5 and the like. Of such a folder's files, only the safetensors are kept. */
-static void drop_other_frameworks(struct texts *files) {
+static bool is_model_folder(const struct texts *files) {
     bool has_config = false;
     bool has_weights = false;
     for (size_t i = 0; i < files->count; i++) {
         has_config = has_config || !strcmp(basename(files->at[i]), "config.json");
         has_weights = has_weights || is_safetensors(files->at[i]);
     }
-    for (size_t i = files->count; has_config && has_weights && i-- > 0;) {
-        if (!is_safetensors(files->at[i])) {
-            free(files->at[i]);
+    return has_config && has_weights;
+}
+
+/* A model's folder may hold the same weights for other frameworks, as tf_model.h5 and
+ * pytorch_model.bin, and in formats that rchan does not read. */
+static void drop_other_frameworks(struct texts *files) {
+    for (size_t i = files->count; i-- > 0;) {
+        char *path = files->at[i];
+        if (!is_safetensors(path) &&
+            (strstr(basename(path), "_model") || !format_by_suffix(path))) {
+            free(path);
             files->at[i] = files->at[--files->count];
         }
     }
@@ -104,13 +110,15 @@ static rchan_status add_folder(struct choice *choice, const char *given) {
         escaped ? paths_add_folder(&files, folder, is_plain_file) : fail_allocation();
     if (status)
         return status;
+    bool is_model = false;
     if (may_be_checkpoint(choice, &files)) {
         const char *index = NULL;
         names_sort(files.at, files.count);
         TRY(find_index(&index, &files));
         if (index)
             return add_index(choice, index);
-        drop_other_frameworks(&files);
+        if ((is_model = is_model_folder(&files)))
+            drop_other_frameworks(&files);
     }
     if (choice_best_rank(choice, &files) == NOTE)
         return rchan_fail_with(
@@ -119,9 +127,10 @@ static rchan_status add_folder(struct choice *choice, const char *given) {
             escaped);
     const struct texts *shards = &choice->shards;
     size_t first = shards->count;
-    status = choice_add(choice, &files, true);
-    return status ? status
-                  : names_check_sequences(shards->at + first, shards->count - first, escaped);
+    TRY(choice_add(choice, &files, true));
+    choice->is_model |=
+        is_model && !names_differ_only_in_numbers(shards->at + first, shards->count - first);
+    return names_check_sequences(shards->at + first, shards->count - first, escaped);
 }
 
 /* For a pattern that matches both: it empties whichever list has the poorer shards. */
@@ -176,6 +185,21 @@ static rchan_status add_source(struct choice *choice, const char *source) {
     return path_is_index(source) ? add_index(choice, source) : texts_add(&choice->shards, source);
 }
 
+/* A shell expands model* to an index and also to the files that it names. */
+static void drop_repeats(struct texts *files) {
+    size_t kept = 0;
+    for (size_t i = 0; i < files->count; i++) {
+        size_t same = 0;
+        while (same < kept && strcmp(files->at[same], files->at[i]) != 0)
+            same++;
+        if (same < kept)
+            free(files->at[i]);
+        else
+            files->at[kept++] = files->at[i];
+    }
+    files->count = kept;
+}
+
 rchan_status discover(struct choice *choice, const char *const *sources, size_t count) {
     TEXTS_AUTO struct texts given = {0};
     rchan_status status = RCHAN_OK;
@@ -187,5 +211,7 @@ rchan_status discover(struct choice *choice, const char *const *sources, size_t 
         names_sort_globbed(given.at, given.count);
     for (size_t i = 0; !status && i < given.count; i++)
         status = add_source(choice, given.at[i]);
+    if (choice->indexes.count)
+        drop_repeats(&choice->shards);
     return status;
 }

@@ -12,6 +12,10 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 bool path_is_index(const char *path) {
+    return !fnmatch("[!._]*.safetensors.index*.json", basename(path), 0);
+}
+
+bool path_is_main_index(const char *path) {
     return !fnmatch("[!._]*.safetensors.index.json", basename(path), 0);
 }
 

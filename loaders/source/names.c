@@ -71,6 +71,13 @@ void names_sort(char **names, size_t count) {
         qsort(names, count, sizeof *names, by_number);
 }
 
+bool names_differ_only_in_numbers(char *const *names, size_t count) {
+    for (size_t i = 1; i < count; i++)
+        if (compare(names[0], names[i], false))
+            return false;
+    return true;
+}
+
 /* Whether two names first differ within a number. */
 static bool part_at_number(const char *a, const char *b) {
     size_t at = 0;
@@ -179,7 +186,9 @@ static rchan_status check_family(char *const *family, size_t count, const char *
         return RCHAN_OK;
     uint64_t first = number_at(family[0] + at);
     uint64_t next = number_at(family[count - 1] + at) + 1;
-    return fail_missing(family[0], at, first && next >= total ? first - 1 : next, folder);
+    bool counts_from_one = strstr(rest, ".safetensors"); /* as checkpoints do */
+    bool has_last = next >= total + counts_from_one;
+    return fail_missing(family[0], at, first && has_last ? first - 1 : next, folder);
 }
 
 rchan_status names_check_sequences(char *const *names, size_t count, const char *folder) {

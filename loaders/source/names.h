@@ -26,3 +26,5 @@ char *names_escape(const char *folder);
 /* RCHAN_NOT_FOUND if the paths of a folder's shards hold a plain sequence with a hole.
  * `folder` is escaped, for the way out. */
 rchan_status names_check_sequences(char *const *names, size_t count, const char *folder);
+
+bool names_differ_only_in_numbers(char *const *names, size_t count);

@@ -178,6 +178,7 @@ rchan_status source_discover(rchan_source **out, struct choice *found, const cha
     static const rchan_source_options defaults;
     options = options ? options : &defaults;
     TRY(source_check_options(&found->wanted, options));
+    found->wants_names |= options->dataset != NULL;
     TRY(discover(found, paths, count));
     TRY(source_new(out, options));
     for (size_t i = 0; i < count; i++)
@@ -205,6 +206,32 @@ static rchan_status add_files(struct survey *survey, const struct choice *found)
     return survey->source->shard_count ? RCHAN_OK : add_file(survey, holder);
 }
 
+/* The tensors of a checkpoint are not parts of one array, unless a pattern says that they are. With
+ * no index, the files may after all be data beside a config.json. */
+static rchan_status check_join(rchan_source *source, const struct choice *found) {
+    const char *wanted = source->options.dataset;
+    if (source->shard_count < 2 || (wanted && !name_is(wanted, source->shards[0].name)))
+        return RCHAN_OK;
+    const char *one = basename(source->shards[0].path);
+    const char *other = basename(source->shards[1].path);
+    if (found->indexes.count == 1 && wanted)
+        return rchan_fail_with(RCHAN_TYPE,
+                               "'%s' is in both %s and %s, but no two files of a checkpoint may "
+                               "share a tensor",
+                               wanted, one, other);
+    if (found->indexes.count == 1)
+        return rchan_fail_with(
+            RCHAN_INVALID,
+            "%s is the index of a checkpoint, and not of one array; load all its "
+            "tensors with --all, or choose one with --dataset",
+            found->indexes.at[0]);
+    if (found->is_model && !source->warning)
+        source->warning = string_format("%s and %s were joined, though they may be two versions of "
+                                        "a model's weights; if so, give one of them as the source",
+                                        one, other);
+    return RCHAN_OK;
+}
+
 rchan_status rchan_source_open_with(rchan_source **out, const char *const *paths, size_t count,
                                     const rchan_source_options *options) {
     if (!out || !paths || !count)
@@ -215,6 +242,7 @@ rchan_status rchan_source_open_with(rchan_source **out, const char *const *paths
     __attribute__((cleanup(survey_clear))) struct survey survey = {0};
     TRY(source_discover(&survey.source, &found, paths, count, options));
     TRY(add_files(&survey, &found));
+    TRY(check_join(survey.source, &found));
     TRY(source_finish(survey.source));
     return keep_error(hand_out(out, survey.source), error_before);
 }

@@ -70,16 +70,18 @@ static bool parse_request(struct load_request *request, PyObject *args) {
     rchan_load_options *options = &request->options;
     int stats = false;
     int checksum = false;
-    if (!PyArg_ParseTuple(args, "O&(ii)(LL)(Linn)O&pppp|y", to_pointer, &request->source,
+    int private_memory = false;
+    if (!PyArg_ParseTuple(args, "O&(ii)(LL)(Linn)O&ppppp|y", to_pointer, &request->source,
                           &options->device, &options->gpu, &request->rows.first, &request->rows.end,
                           &options->tile_rows, &options->tiles_per_worker, &options->smallest_tile,
                           &options->largest_tile, to_io_options, &options->io, &stats, &checksum,
-                          &request->draws, &request->describes, &options->out))
+                          &private_memory, &request->draws, &request->describes, &options->out))
         return false;
     options->into = RCHAN_INTO_ARRAY;
     options->rows = rchan_source_arrays(request->source) ? NULL : &request->rows;
     options->stats = stats;
     options->checksum = checksum;
+    options->private_memory = private_memory;
     return true;
 }
 

@@ -33,6 +33,7 @@ class CommonOptions(TypedDict, total=False):
     checksum: bool
     report: dict[str, Any]
     progress: bool
+    private_memory: bool
     compat_mode: bool | Literal["auto", "on", "off"]
     gds_threshold: int | str
     task_size: int | str
@@ -159,6 +160,7 @@ def _load(
         [(name, _setting(options[name])) for name in _IO if name in options],
         options.get("stats", False),
         options.get("checksum", False),
+        options.get("private_memory", False),
         options.get("progress", os.isatty(2)),
         "report" in options,
         *([os.fsencode(options["out"])] if "out" in options else []),
@@ -198,7 +200,8 @@ def load(source: Source, device: str = "cpu", **options: Any) -> "NDArray[Any] |
     `device` is "cpu", "gpu", "cuda:1" or "auto". The options are the flags of `rchan load`, and
     None is the default of each. This process's threads read, and so do the cluster's workers;
     `workers=N` starts as many more as that takes, for this load. `report`, a dict, gets what --json
-    would print. `progress` is by default shown on a terminal.
+    would print. `progress` is by default shown on a terminal. On the host the array is shared with
+    forked children, unless `private_memory` is true, which also makes the load faster.
     """
     return _load(source, device, options, None)[""]
 

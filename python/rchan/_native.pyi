@@ -90,6 +90,7 @@ def load(
     io: list[tuple[str, str]],
     stats: bool,
     checksum: bool,
+    private_memory: bool,
     draws: bool,
     describes: bool,
     out: bytes = ...,

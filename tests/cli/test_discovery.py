@@ -49,6 +49,7 @@ def test_order(tmp_path, names):
         (["v2_3_f32.npy", "v2_4_f32.npy", "v2_40_f32.npy"], "v2_5_f32.npy"),
         (["x-00000-of-00003.npy", "x-00001-of-00003.npy"], "x-00002-of-00003.npy"),
         (["x-00000-of-00002.npy"], "x-00001-of-00002.npy"),
+        (["x-00001-of-00002.npy"], "x-00000-of-00002.npy"),
     ],
 )
 def test_hole(tmp_path, names, missing):

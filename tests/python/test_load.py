@@ -164,3 +164,23 @@ def test_a_gpu_load_lends_one_pointer_by_dlpack(tmp_path, output_of):
     assert output_of(text, env=TEST_GPU) == (
         "<rchan.DeviceArray (73, 2) float32> (2, 0)\nTrue [2, 0] [2, 32] [73, 2]\n"
     )
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("private_memory", [False, True])
+def test_a_forked_child_shares_the_array_unless_it_is_private(
+    tmp_path, output_of, workers, private_memory
+):
+    np.save(tmp_path / "rows.npy", np.arange(1 << 22))
+    script = f"""
+        import os, warnings, numpy as np
+        warnings.simplefilter("ignore")
+        rows = rchan.load("rows.npy", workers={workers}, private_memory={private_memory})
+        assert (rows == np.arange(1 << 22)).all()
+        if not os.fork():
+            rows[0] = 7
+            os._exit(0)
+        os.wait()
+        print(rows[0])
+        """
+    assert output_of(script) == ("0\n" if private_memory else "7\n")
