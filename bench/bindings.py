@@ -9,21 +9,14 @@ import time
 from functools import partial
 from pathlib import Path
 
-from peers import load_peer
 from rounds import Recipes, alternate, output_of
-from storage import load_command, parse_arguments, time_rchan
+from storage import parse_arguments
 
 SCRIPTS = {
     "a million lines, put and take": "seq 1000000 | rchan put a --close & rchan take a",
     "100 puts in a loop": "for it in $(seq 100); do rchan put a $it; done",
     "work -j 2, 1,000 times true": "seq 1000 | rchan put a --close; rchan work a b -j 2 -- true",
 }
-LOAD = """
-import sys, time, numpy, rchan
-start = time.perf_counter()
-rows = rchan.load(sys.argv[1])
-print(rows.nbytes / (time.perf_counter() - start) / 1e9)
-"""
 CALLS = """
 import time, rchan
 def microseconds(action):
@@ -67,14 +60,6 @@ def main() -> None:
     os.environ["PYTHONPATH"] = str(args.build / "python")
     show("Seconds", {name: partial(time_script, it) for name, it in SCRIPTS.items()}, args.rounds)
     with tempfile.TemporaryDirectory(dir=args.scratch) as scratch:
-        load_peer.write(Path(scratch), args.gib)
-        command = load_command(args.build, Path(scratch), "--device", "cpu", "--into", "array")
-        loads: Recipes = {
-            "rchan load --into array": partial(time_rchan, command),
-            "the same with --workers 2": partial(time_rchan, [*command, "--workers", "2"]),
-            "rchan.load": partial(figure_from, "-c", LOAD, scratch),
-        }
-        show("GB/s", loads, args.rounds)
         (script := Path(scratch) / "calls.py").write_text(CALLS)
         calls: Recipes = {
             "a call in C": partial(time_call, args.build, is_traced=False),

@@ -43,7 +43,7 @@ RECIPES: dict[str, Recipe] = {
     "safetensors": with_safetensors(),
     "safetensors, pread": with_safetensors(backend="pread"),
     "rchan.load_all": with_load_all(),
-    "the same, direct_io off": with_load_all(direct_io="off"),
+    "the same, direct_io auto": with_load_all(direct_io="auto"),
     "the same, direct_io on": with_load_all(direct_io="on"),
     "NumPy threads": lambda folder: [
         load_peer.tiles(files_in(folder), np.empty, np.copyto, load_peer.THREADS)

@@ -22,7 +22,7 @@ enum { AFTER_IO_FLAGS = AFTER_FORMAT_FLAGS + 7 };
     {"task-size", "SIZE", "what a thread reads at a time (default 4M)"},                      \
     {"read-threads", "N", "in each worker (default: its share of the cores)"},                \
     {"bounce-buffer-size", "SIZE", "the most that a pinned buffer holds (default 16M)"},      \
-    {"direct-io", "auto|on|off", "O_DIRECT; auto for what the cache cannot keep (default)"},  \
+    {"direct-io", "auto|on|off", "O_DIRECT (default off); auto for what the cache cannot keep"},  \
     {"cufile-stats", "on|off", "ask cuFile which path it took (default off)"}
 
 #define DEVICE_FLAG {"device", "auto|cpu|gpu", "auto takes a GPU if there is one (default)"}

@@ -32,7 +32,7 @@ typedef struct rchan_io_options {
     size_t task_size;           /* what one thread reads at a time; default 4 MiB */
     int read_threads;           /* default one per core, up to 16 */
     size_t bounce_buffer_size;  /* the most that one staging buffer holds; default 16 MiB */
-    rchan_io_mode direct_io;    /* O_DIRECT; AUTO, the default, for what the cache cannot keep */
+    rchan_io_mode direct_io;    /* O_DIRECT; default OFF; AUTO for what the cache cannot keep */
     rchan_io_mode cufile_stats; /* ask cuFile which path it took; default OFF */
 } rchan_io_options;
 

@@ -107,9 +107,7 @@ rchan_io_path input_choose_posix(struct input *input, struct lane *lane, struct 
     return direct ? RCHAN_PATH_POSIX_DIRECT : RCHAN_PATH_POSIX_BUFFERED;
 }
 
-size_t input_cache_room(size_t available, size_t held) {
-    return (available - MIN(available, held)) / 5 * 4;
-}
+size_t input_cache_room(size_t available, size_t held) { return available - MIN(available, held); }
 
 static const char *cufile_obstacle(struct input *input, struct extent extent) {
     if (extent.host_work)

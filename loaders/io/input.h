@@ -39,7 +39,7 @@ rchan_status input_choose(struct input *input, struct lane *lane, struct extent 
 rchan_io_path input_choose_posix(struct input *input, struct lane *lane, struct extent extent);
 
 /* How many bytes of files the page cache could keep, on a host that has this much memory available
- * and is about to use `held` bytes of it. A fifth is left for other programs. */
+ * and is about to use `held` bytes of it. */
 size_t input_cache_room(size_t available, size_t held);
 
 /* Reads to the lane's site by a chosen path. It corrects that to the one taken. */

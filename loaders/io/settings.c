@@ -42,7 +42,7 @@ static const struct setting {
      SIZE,
      16 * MIB,
      {"RCHAN_BOUNCE_BUFFER_SIZE", "KVIKIO_BOUNCE_BUFFER_SIZE"}},
-    {FIELD(direct_io), MODE, RCHAN_MODE_AUTO, {"RCHAN_DIRECT_IO", "KVIKIO_AUTO_DIRECT_IO_READ"}},
+    {FIELD(direct_io), MODE, RCHAN_MODE_OFF, {"RCHAN_DIRECT_IO", "KVIKIO_AUTO_DIRECT_IO_READ"}},
     {FIELD(cufile_stats), SWITCH, RCHAN_MODE_OFF, {"RCHAN_CUFILE_STATS"}},
 };
 

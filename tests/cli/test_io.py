@@ -2,7 +2,9 @@
 
 import json
 import os
+import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +68,7 @@ SETTINGS = [
     ("read_threads", "KVIKIO_NTHREADS", None, ("7", 7), ("256", 256)),
     ("read_threads", "KVIKIO_NUM_THREADS", None, ("1", 1), ("9", 9)),
     ("bounce_buffer_size", "KVIKIO_BOUNCE_BUFFER_SIZE", 16 << 20, ("1", 1), ("3K", 3072)),
-    ("direct_io", "KVIKIO_AUTO_DIRECT_IO_READ", "auto", ("true", "on"), ("0", "off")),
+    ("direct_io", "KVIKIO_AUTO_DIRECT_IO_READ", "off", ("true", "on"), ("0", "off")),
     ("cufile_stats", None, "off", ("1", "on"), ("no", "off")),
 ]
 
@@ -113,6 +115,36 @@ def test_direct_io(aligned, tmp_path, device):
         report = expect_loaded(folder, array, flags, env=TEST_GPU)
         assert report["io"] == {path: array.nbytes}
         assert ("io_fallback" in report) == (path == "posix_buffered")
+
+
+@pytest.mark.parametrize(
+    ("available_mib", "is_cached", "most_direct_mib"),
+    [(1000, False, 0), (96, False, 32), (96, True, 0)],
+)
+def test_auto_is_direct_only_for_what_is_not_cached_and_could_not_be(
+    tmp_path, available_mib, is_cached, most_direct_mib
+):
+    """The rows take 64 MiB. The load sees another /proc/meminfo, in a mount namespace."""
+    (tmp_path / "meminfo").write_text(f"MemAvailable: {available_mib << 10} kB\n")
+    mount = 'mount --bind "$0" /proc/meminfo && exec "$@"'
+    confined = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, tmp_path / "meminfo"]
+    storage = doctor(tmp_path)["storage"]
+    if not storage["o_direct"] or storage["filesystem"] == "tmpfs":
+        pytest.skip("this file system has no direct I/O")
+    if subprocess.run([*confined, "true"], capture_output=True).returncode:
+        pytest.skip("no mount namespace can be made")
+    array = np.arange(8 << 20)
+    with open(tmp_path / "a.npy", "wb") as file:
+        np.save(file, array)
+        file.flush()
+        os.fsync(file.fileno())
+        if not is_cached:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    flags = "--device cpu --into array --direct-io auto --checksum --json".split()
+    report = json.loads(run(*confined, RCHAN, "load", tmp_path / "a.npy", *flags).stdout)
+    direct_mib = report["io"].get("posix_direct", 0) >> 20
+    assert report["crc32"] == zlib.crc32(array)
+    assert bool(most_direct_mib) <= direct_mib <= most_direct_mib  # the kernel reads some ahead
 
 
 @pytest.mark.parametrize(
