@@ -23,7 +23,7 @@ struct leased_tile {
 struct session {
     struct session_setup setup;
     struct reader *reader;
-    struct leased_tile *current, *next; /* which swap as each tile is finished */
+    struct leased_tile *current, *next; /* which swap when a tile is finished */
     struct leased_tile tiles[2];
 };
 
@@ -191,8 +191,11 @@ static rchan_status reply(struct session *session, rchan_status failure) {
     }
     TRY(rchan_lease_reply(tile->lease, session->setup.results, outcome));
     drop_lease(session, tile);
-    session->current = session->next;
-    session->next = tile;
+    /* With no tile read ahead, a stream stays in the one buffer, which the CPU has cached. */
+    if (session->next->lease) {
+        session->current = session->next;
+        session->next = tile;
+    }
     return failure ? RCHAN_CLOSED : RCHAN_OK;
 }
 
