@@ -107,6 +107,7 @@ static rchan_status lay_out(rchan_source *source, struct catalog *catalog) {
     TRY(element_parse(&bytes.element, "uint8"));
     TRY(source_set_row(source, &bytes.element, 1, bytes.told.shape));
     source->is_all_arrays = true;
+    source->any_encoded = catalog->any_encoded;
     source->file_count = catalog->files->shards.count;
     if (!(source->arrays = calloc(HASH_COUNT(catalog->entries) + 1, sizeof *source->arrays)))
         return fail_allocation();

@@ -104,6 +104,7 @@ static rchan_status add_part(struct catalog *catalog, struct catalog_entry *entr
         memcpy(part.chunk_ends, chunk_ends, part.chunk_count * sizeof *chunk_ends);
     }
     entry->parts[entry->part_count++] = part;
+    catalog->any_encoded |= container->array.told.encoded;
     return RCHAN_OK;
 }
 

@@ -33,6 +33,7 @@ struct catalog {
 
     struct catalog_entry *entries; /* a hash table, in the order that they were met */
     struct texts absolute_paths;
+    bool any_encoded; /* of the chosen arrays */
 };
 
 /* Reads each file's header once, describes the chosen arrays, and checks that the files are in one
