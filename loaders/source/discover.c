@@ -52,10 +52,10 @@ static rchan_status add_index(struct choice *choice, const char *path) {
     return index_read(path, &choice->shards, &choice->indexed_tensors);
 }
 
-/* Leaves `index` as it is if none of the files is one. */
+/* `index` starts as "", and is left so if none of the files is one. */
 static rchan_status find_index(const char **index, const struct texts *files) {
     for (size_t i = 0; i < files->count; i++) {
-        if (path_is_main_index(files->at[i]) && *index)
+        if (path_is_main_index(files->at[i]) && **index)
             return rchan_fail_with(RCHAN_INVALID,
                                    "%s and %s are the indexes of two checkpoints; give one of them "
                                    "as the source",
@@ -112,10 +112,10 @@ static rchan_status add_folder(struct choice *choice, const char *given) {
         return status;
     bool is_model = false;
     if (may_be_checkpoint(choice, &files)) {
-        const char *index = NULL;
+        const char *index = "";
         names_sort(files.at, files.count);
         TRY(find_index(&index, &files));
-        if (index)
+        if (*index)
             return add_index(choice, index);
         if ((is_model = is_model_folder(&files)))
             drop_other_frameworks(&files);
