@@ -54,8 +54,9 @@ rchan_status rchan_file_open(rchan_file **out, const char *path, const rchan_io_
         (status = file_stamp(&file->input.file, &stamp)))
         return status;
     file->size = stamp.size;
-    file->cache_room =
-        file->size < ALWAYS_CACHED_BYTES ? SIZE_MAX : input_cache_room(rchan_memory_available(), 0);
+    bool must_choose =
+        file->settings.direct_io == RCHAN_MODE_AUTO && file->size >= ALWAYS_CACHED_BYTES;
+    file->cache_room = must_choose ? input_cache_room(rchan_memory_available(), 0) : SIZE_MAX;
     return hand_out(out, file);
 }
 
