@@ -265,16 +265,18 @@ rchan_status farm_collect(struct farm *farm) {
     return RCHAN_OK;
 }
 
-/* A worker stops at its next reply or lease, and a dead one has exited. */
+/* A worker stops at its next reply or lease, and a dead one has exited. A caller that reads
+ * does not wait for a worker that is busy with something else. Any other load leaves no object. */
 void farm_close(struct farm *farm) {
     FREE_AUTO char *error = strdup(rchan_error());
+    bool caller_reads = farm->dataset && farm->dataset->job->caller_reads;
     rchan_close(farm->call.results, NULL);
     rchan_close(farm->call.jobs, NULL);
     rchan_release(farm->session);
     for (size_t tile = 0; !rchan_take_within(farm->call.jobs, 0, &tile);)
         continue;
     for (size_t i = 0; i < farm->worker_count; i++)
-        worker_end(farm->workers[i].call, farm->workers[i].setup);
+        worker_end(farm->workers[i].call, farm->workers[i].setup, !caller_reads);
     output_writer_close(farm->writer);
     free(farm->workers);
     rchan_release(farm->call.job);

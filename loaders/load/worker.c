@@ -106,11 +106,11 @@ rchan_status worker_start(rchan_future **out, rchan_channel **setup, int id,
 }
 
 /* Only one of the worker and the caller can take the item, which settles whether it has begun. */
-void worker_end(rchan_future *call, rchan_channel *setup) {
+void worker_end(rchan_future *call, rchan_channel *setup, bool always_waits) {
     FREE_AUTO char *error = strdup(rchan_error());
     RCHAN_AUTO rchan_value *untaken = NULL;
     rchan_close(setup, NULL);
-    if (rchan_take_within(setup, 0, &untaken))
+    if (rchan_take_within(setup, 0, &untaken) || always_waits)
         calls_end(&call, 1, true);
     else
         rchan_release(call);

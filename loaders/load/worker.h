@@ -16,5 +16,6 @@ rchan_status worker_start(rchan_future **out, rchan_channel **setup, int id,
                           const struct worker_call *call);
 
 /* Returns once the worker cannot use the load's memory or files, and releases both handles, which
- * may be NULL. It does not wait for a call that has not begun, and leaves the error alone. */
-void worker_end(rchan_future *call, rchan_channel *setup);
+ * may be NULL. A call that has not begun is waited for only if `always_waits`; otherwise its future
+ * and its empty channel last until the worker gets to it. The error is left alone. */
+void worker_end(rchan_future *call, rchan_channel *setup, bool always_waits);

@@ -112,6 +112,12 @@ LOAD_TEST(a_tile_function_s_values_come_back_by_tile) {
     expect_rows(dataset, &options, (rchan_range){45, 107});
 }
 
+/* A caller that reads may finish before a worker has got to its call, whose future it then owns. */
+static void await_late_calls(void) {
+    for (double end = now_ms() + PATIENCE_MS; owned_by(2) + owned_by(3) && now_ms() < end;)
+        continue;
+}
+
 LOAD_TEST(rows_are_a_copy_and_the_last_release_frees_them) {
     rchan_load_options options = prepare(2, variant);
     rchan_dataset *dataset = NULL;
@@ -120,6 +126,8 @@ LOAD_TEST(rows_are_a_copy_and_the_last_release_frees_them) {
     expect_rows(dataset, &options, (rchan_range){0, ROWS});
     if (options.into == RCHAN_INTO_ARRAY && options.device == RCHAN_DEVICE_CPU)
         ck_assert(!memcmp(rchan_dataset_report(dataset)->data, expected, sizeof expected));
+    if (options.into == RCHAN_INTO_ARRAY)
+        await_late_calls();
     ck_assert_uint_eq(owned_by(2) + owned_by(3), options.into == RCHAN_INTO_TILES ? TILES : 0);
     rchan_release(dataset);
     ck_assert_uint_eq(owned_by(1) + owned_by(2) + owned_by(3), 0);
