@@ -18,6 +18,9 @@
 /* How much of a range is looked for in the page cache. */
 enum { SAMPLED_PAGES = 1024 };
 
+/* Further than the kernel reads ahead, which is up to 32 MiB on common disks and on NFS. */
+#define BEYOND_READAHEAD_BYTES (64 * MIB)
+
 rchan_status input_open(struct input *input, const char *path, const rchan_io_options *settings) {
     *input = (struct input){
         .settings = settings, .lock = PTHREAD_MUTEX_INITIALIZER, .direct = {-1, path}};
@@ -90,13 +93,26 @@ static bool is_cached(const struct input *input, size_t offset, size_t size) {
     return !is_known || 2 * cached > pages;
 }
 
+/* Whether the range is cached, and not merely because the kernel has just read ahead. Reading such
+ * pages through the cache makes it read further ahead, and so on to the end of the file. A range
+ * therefore counts only if a later part of the file is cached too. */
+static bool was_already_cached(const struct input *input, size_t offset, size_t size) {
+    if (!is_cached(input, offset, size))
+        return false;
+    struct stamp stamp;
+    if (file_stamp(&input->file, &stamp))
+        return true;
+    size_t sample = MIN((size_t)stamp.size, (size_t)SAMPLED_PAGES * getpagesize());
+    return is_cached(input, MIN(offset + BEYOND_READAHEAD_BYTES, stamp.size - sample), sample);
+}
+
 /* Left to choose, it reads through the page cache whatever is there already, and whatever could
  * stay there for the next load. The rest would only push that out, and so goes around it. */
 rchan_io_path input_choose_posix(struct input *input, struct lane *lane, struct extent extent) {
     rchan_io_mode mode = input->settings->direct_io;
-    bool wants_direct =
-        mode == RCHAN_MODE_ON || (mode == RCHAN_MODE_AUTO && lane->cache_is_full &&
-                                  !is_cached(input, extent.offset + extent.start, extent.size));
+    bool wants_direct = mode == RCHAN_MODE_ON ||
+                        (mode == RCHAN_MODE_AUTO && lane->cache_is_full &&
+                         !was_already_cached(input, extent.offset + extent.start, extent.size));
     if (!wants_direct)
         return RCHAN_PATH_POSIX_BUFFERED;
     pthread_mutex_lock(&input->lock);

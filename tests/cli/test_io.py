@@ -117,14 +117,18 @@ def test_direct_io(aligned, tmp_path, device):
         assert ("io_fallback" in report) == (path == "posix_buffered")
 
 
+@pytest.mark.parametrize("tasks", ["", "--task-size 256K --read-threads 1"])
 @pytest.mark.parametrize(
-    ("available_mib", "is_cached", "most_direct_mib"),
-    [(1000, False, 0), (96, False, 32), (96, True, 0)],
+    ("available_mib", "is_cached", "direct_mib"),
+    [(1000, False, 0), (160, False, 96), (160, True, 0)],
 )
 def test_auto_is_direct_only_for_what_is_not_cached_and_could_not_be(
-    tmp_path, available_mib, is_cached, most_direct_mib
+    tmp_path, available_mib, is_cached, direct_mib, tasks
 ):
-    """The rows take 64 MiB. The load sees another /proc/meminfo, in a mount namespace."""
+    """The rows take 128 MiB. The load sees another /proc/meminfo, in a mount namespace.
+
+    Small tasks on one thread always find their range in the cache, once the kernel reads ahead.
+    """
     (tmp_path / "meminfo").write_text(f"MemAvailable: {available_mib << 10} kB\n")
     mount = 'mount --bind "$0" /proc/meminfo && exec "$@"'
     confined = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, tmp_path / "meminfo"]
@@ -133,18 +137,17 @@ def test_auto_is_direct_only_for_what_is_not_cached_and_could_not_be(
         pytest.skip("this file system has no direct I/O")
     if subprocess.run([*confined, "true"], capture_output=True).returncode:
         pytest.skip("no mount namespace can be made")
-    array = np.arange(8 << 20)
+    array = np.arange(16 << 20)
     with open(tmp_path / "a.npy", "wb") as file:
         np.save(file, array)
         file.flush()
         os.fsync(file.fileno())
         if not is_cached:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    flags = "--device cpu --into array --direct-io auto --checksum --json".split()
+    flags = f"--device cpu --into array --direct-io auto --checksum --json {tasks}".split()
     report = json.loads(run(*confined, RCHAN, "load", tmp_path / "a.npy", *flags).stdout)
-    direct_mib = report["io"].get("posix_direct", 0) >> 20
     assert report["crc32"] == zlib.crc32(array)
-    assert bool(most_direct_mib) <= direct_mib <= most_direct_mib  # the kernel reads some ahead
+    assert report["io"].get("posix_direct", 0) == direct_mib << 20
 
 
 @pytest.mark.parametrize(
