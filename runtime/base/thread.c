@@ -60,3 +60,13 @@ int thread_start(pthread_t *out, void *(*run)(void *argument), void *argument) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error;
 }
+
+/* pthread_clockjoin_np would take the deadline as it is, but ThreadSanitizer does not know it. */
+void thread_join_until(pthread_t thread, int64_t deadline) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    int64_t end = now.tv_sec * SECOND + now.tv_nsec + deadline_remaining_ms(deadline) * MILLISECOND;
+    struct timespec until = {end / SECOND, end % SECOND};
+    if (pthread_timedjoin_np(thread, NULL, &until))
+        pthread_detach(thread);
+}

@@ -26,3 +26,6 @@ bool condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t d
 
 /* Starts a thread that takes no signals, so that they reach the program's own. Returns an errno. */
 int thread_start(pthread_t *out, void *(*run)(void *argument), void *argument);
+
+/* Joins a thread, or detaches it if it has not ended by the deadline, which must be finite. */
+void thread_join_until(pthread_t thread, int64_t deadline);

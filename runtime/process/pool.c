@@ -76,6 +76,22 @@ static bool await_turn(struct pool *pool) {
     return true;
 }
 
+/* Unlocks the pool, and sees to it that this thread is either joined or detached. */
+static void end_thread(struct pool *pool) {
+    bool joins_previous = pool->is_joining && pool->has_last_ended;
+    pthread_t previous = pool->last_ended;
+    if (pool->is_joining) {
+        pool->last_ended = pthread_self();
+        pool->has_last_ended = true;
+        pthread_cond_broadcast(&pool->quiet);
+    } else {
+        pthread_detach(pthread_self());
+    }
+    pthread_mutex_unlock(&pool->mutex);
+    if (joins_previous)
+        pthread_join(previous, NULL);
+}
+
 static void *serve(void *argument) {
     struct pool *pool = own_pool = argument;
     pthread_sigmask(SIG_SETMASK, &pool->signals, NULL);
@@ -83,22 +99,25 @@ static void *serve(void *argument) {
     do
         run_first(pool);
     while (await_turn(pool));
-    pthread_mutex_unlock(&pool->mutex);
+    end_thread(pool);
     return NULL;
+}
+
+static bool has_free_poller(const struct pool *pool) {
+    return pool->is_polling && !pool->poller_is_summoned;
 }
 
 /* False if a thread was wanted and could not be had. */
 static bool start_what_may(struct pool *pool) {
     for (; pool->waiting && pool->running < pool->limit; pool->waiting--, pool->running++) {
         pthread_t thread;
-        if (pool->is_polling && !pool->poller_is_summoned) {
+        if (has_free_poller(pool)) {
             atomic_store_explicit(&pool->poller_is_summoned, true, memory_order_release);
         } else if (pool->idle) {
             pool->idle--;
             pool->summonses++;
             pthread_cond_signal(&pool->summoned);
-        } else if (pool->blocked >= MAX_BLOCKED_JOBS || thread_start(&thread, serve, pool) ||
-                   pthread_detach(thread)) {
+        } else if (pool->blocked >= MAX_BLOCKED_JOBS || thread_start(&thread, serve, pool)) {
             return false;
         }
     }
@@ -160,7 +179,7 @@ void pool_block(void) {
     pool->blocked++;
     pool->running--;
     struct job *refused = start_what_may(pool) || pool->running ? NULL : take_refusable(pool);
-    if (!pool->running)
+    if (!pool->running || pool->is_joining)
         pthread_cond_broadcast(&pool->quiet);
     pthread_mutex_unlock(&pool->mutex);
     for (struct job *next = NULL; refused; refused = next) {
@@ -189,9 +208,15 @@ bool pool_await_quiet(struct pool *pool, int64_t deadline) {
     return empty;
 }
 
-void pool_stop(struct pool *pool) {
+void pool_stop(struct pool *pool, int64_t deadline) {
     pthread_mutex_lock(&pool->mutex);
-    pool->stopped = true;
+    pool->stopped = pool->is_joining = true;
     pthread_cond_broadcast(&pool->summoned);
+    while ((pool->idle || has_free_poller(pool)) &&
+           condition_wait(&pool->quiet, &pool->mutex, deadline))
+        continue;
+    pool->is_joining = false;
     pthread_mutex_unlock(&pool->mutex);
+    if (pool->has_last_ended)
+        thread_join_until(pool->last_ended, deadline);
 }

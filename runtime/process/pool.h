@@ -23,6 +23,11 @@ struct pool {
     int limit, running, blocked, idle, summonses;
     bool stopped;
 
+    /* While pool_stop waits, each thread that ends joins the one that ended before it. So pool_stop
+     * has only the last of them to join. */
+    bool is_joining, has_last_ended;
+    pthread_t last_ended;
+
     /* If set, one idle thread calls it before it sleeps. It returns soon, and at once if *done. */
     void (*poll)(const atomic_bool *done);
     bool is_polling;
@@ -55,5 +60,7 @@ void pool_unblock(void);
 /* Waits until no job is running or waiting. True if then there is none at all, not even blocked. */
 bool pool_await_quiet(struct pool *pool, int64_t deadline);
 
-/* Lets the idle threads go. */
-void pool_stop(struct pool *pool);
+/* Ends the idle threads, and waits for that until the deadline, so that the destructors of their
+ * thread-local data do not run while the process exits. Other threads end when their jobs do.
+ * It may be called only once. */
+void pool_stop(struct pool *pool, int64_t deadline);

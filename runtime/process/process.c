@@ -22,6 +22,8 @@ enum {
     BACKLOG_RETRY_MS = 1,
     LONGEST_SLEEP_MS = 1000,
     CHORES_PATIENCE_MS = 5000,
+    ENDING_CALLS_MS = 100,
+    ENDING_THREADS_MS = 2000,
     MOST_ERRANDS = 64
 };
 
@@ -254,10 +256,12 @@ void process_stop(void) {
     links_close(&links);
 
     pool_await_quiet(&process.errands, deadline_after(CHORES_PATIENCE_MS));
-    pool_stop(&process.errands);
+    pool_stop(&process.errands, deadline_after(ENDING_THREADS_MS));
     pool_await_quiet(&process.chores, deadline_after(CHORES_PATIENCE_MS));
-    pool_stop(&process.chores);
-    pool_stop(&process.calls);
+    pool_stop(&process.chores, deadline_after(ENDING_THREADS_MS));
+    /* A call that has just given its result needs a moment more before its thread is idle. */
+    pool_await_quiet(&process.calls, deadline_after(ENDING_CALLS_MS));
+    pool_stop(&process.calls, deadline_after(ENDING_THREADS_MS));
 }
 
 rchan_status process_report(rchan_status status, const char *error) {
