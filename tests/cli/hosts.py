@@ -14,7 +14,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from support import BUILD, PATIENCE, RCHAN, run, wait_for
+from support import BUILD, PATIENCE, RCHAN, process_folders, run, wait_for
 
 NAMES = ("head", "node1", "node2", "node3")
 SHELL = BUILD / "tests/cluster_shell"
@@ -63,7 +63,7 @@ class Host:
     def processes(self, *names):
         """The ids, as the test sees them, of those that live here and have one of these names."""
         found = []
-        for path in Path("/proc").glob("[0-9]*"):
+        for path in process_folders():
             with contextlib.suppress(OSError):
                 is_here = (path / "ns/net").readlink() == Path(
                     f"/proc/{self.pid}/ns/net"

@@ -104,15 +104,20 @@ def wait_for(condition):
     return result
 
 
+def process_folders():
+    """Only their names are read. A glob would also stat them, and raise if one had just exited."""
+    return [path for path in Path("/proc").iterdir() if path.name.isdigit()]
+
+
 def living_in_session(session):
     pids = []
-    for path in Path("/proc").glob("[0-9]*/stat"):
+    for path in process_folders():
         try:
-            state, _, _, its_session = path.read_text().rpartition(")")[2].split()[:4]
+            state, _, _, its_session = (path / "stat").read_text().rpartition(")")[2].split()[:4]
         except (OSError, ValueError):
             continue
         if int(its_session) == session and state != "Z":
-            pids.append(int(path.parent.name))
+            pids.append(int(path.name))
     return sorted(pids)
 
 

@@ -1,5 +1,6 @@
 """`rchan load` while its workers are killed and stopped, and when the machine runs short."""
 
+import contextlib
 import json
 import os
 import random
@@ -100,6 +101,14 @@ def test_a_worker_may_die_at_any_time_from_its_spawn_to_the_end(shards, tmp_path
         assert os.listdir(tmp_path) == ["out.npy"]
 
 
+def files_open_in(pid):
+    targets = set()
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):  # It was closed after it was listed.
+            targets.add(os.readlink(link))
+    return targets
+
+
 def bytes_read_by(pid):
     return int(Path(f"/proc/{pid}/io").read_text().split()[1])
 
@@ -111,7 +120,7 @@ def test_with_no_worker_left_a_load_fails_and_leaves_nothing(tmp_path, how, word
     master = start(save_sparse(tmp_path / "huge.npy", 8000), "--workers 2 --into none")
     wait_for(lambda: sum(bytes_read_by(pid) > 2**26 for pid in workers_of(master)) == 2)
     names = Path("/proc/net/unix").read_text().splitlines()
-    own = {os.readlink(link) for link in Path(f"/proc/{master.pid}/fd").iterdir()}
+    own = files_open_in(master.pid)
     sockets = {line.split()[-1] for line in names if f"socket:[{line.split()[6]}]" in own}
     sockets = {name for name in sockets if not name.isdigit()}
     for pid in workers_of(master):
