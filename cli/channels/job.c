@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,26 +67,39 @@ static char **make_words(const char *const *command, struct item_text item) {
     return words;
 }
 
-/* The child inherits the end of a pipe that signals its group when our end closes. It has no
- * terminal, as reading one from the background would stop it for ever. Returns an errno. */
-static int start(pid_t *pid, char **words, int output, int lifeline) {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    int error =
-        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0) ||
-                posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) ||
-                posix_spawn_file_actions_adddup2(&actions, lifeline, lifeline) ||
-                fcntl(lifeline, F_SETSIG, SIGTERM) || fcntl(lifeline, F_SETFL, O_ASYNC)
-            ? ENOMEM
-            : posix_spawnp(pid, *words, &actions, &attributes, words, environ);
-    if (!error)
-        fcntl(lifeline, F_SETOWN, -*pid);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return error;
+/* Runs in the child. The lifeline is a pipe that signals the child's process group when our end
+ * closes. The child sets that up itself, because we may be killed as soon as the command runs. If
+ * the command cannot be started, the child writes the errno into the lifeline. The command has no
+ * terminal, as reading one from the background would stop it for ever. */
+static _Noreturn void exec_command(char **words, int output, const int *lifeline) {
+    int watched = lifeline[READ_END];
+    close(STDIN_FILENO);
+    if (setsid() >= 0 && open("/dev/null", O_RDONLY) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+        !fcntl(watched, F_SETFD, 0) && !fcntl(watched, F_SETOWN, -getpid()) &&
+        !fcntl(watched, F_SETSIG, SIGTERM) && !fcntl(watched, F_SETFL, O_ASYNC))
+        /* execvp gives a file with no #! line to sh. A script named by its path is refused. */
+        (strchr(*words, '/') ? execv : execvp)(*words, words);
+    int error = errno;
+    while (write(lifeline[WRITE_END], &error, sizeof error) < 0 && errno == EINTR)
+        continue;
+    _exit(EXIT_FAILURE);
+}
+
+/* Returns an errno. posix_spawn cannot set the lifeline's owner. vfork is as fast, and is safe here
+ * because `rchan work` has no signal handlers and the child makes only system calls. */
+static int start(pid_t *pid, char **words, int output, const int *lifeline) {
+    pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+    if (!child)
+        exec_command(words, output, lifeline); /* NOLINT(clang-analyzer-unix.Vfork) */
+    *pid = child;
+    return child < 0 ? errno : 0;
+}
+
+/* Once the child has ended, this disarms the lifeline and gives the errno in it, or 0. */
+static int exec_error(int lifeline) {
+    int error = 0;
+    fcntl(lifeline, F_SETFL, O_NONBLOCK);
+    return read(lifeline, &error, sizeof error) > 0 ? error : 0;
 }
 
 static rchan_status collect(FILE *out, int output, pid_t pid) {
@@ -111,11 +123,12 @@ static int try_words(FILE *out, char **words, rchan_status *status) {
     pid_t pid = 0;
     int error = pipe2(output, O_CLOEXEC) || pipe2(lifeline, O_CLOEXEC)
                     ? errno
-                    : start(&pid, words, output[WRITE_END], lifeline[READ_END]);
+                    : start(&pid, words, output[WRITE_END], lifeline);
     close(output[WRITE_END]);
-    if (!error)
+    if (!error) {
         *status = collect(out, output[READ_END], pid);
-    fcntl(lifeline[READ_END], F_SETFL, 0);
+        error = exec_error(lifeline[READ_END]);
+    }
     close(output[READ_END]);
     close(lifeline[READ_END]);
     close(lifeline[WRITE_END]);

@@ -8,7 +8,7 @@ enum { JOB_DESCRIPTORS = 4 }; /* the most that one has open */
 /* A word that has a {} and may be code, so that no item is to be put in it; or NULL. */
 const char *job_unsafe_word(const char *const *command);
 
-/* Fails with why a program could not be started, from the errno of posix_spawnp. */
+/* Fails with why a program could not be started, from the errno of its exec. */
 rchan_status job_fail_to_start(const char *program, int error);
 
 /* The command, and all that it has started, get SIGTERM if this process ends first. It waits

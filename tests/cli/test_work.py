@@ -90,6 +90,17 @@ def test_a_killed_works_jobs_are_ended_and_run_by_another(server):
     assert finish(second) == ("", "")
 
 
+def test_a_command_ends_even_if_work_is_killed_the_moment_it_starts(server):
+    server.rchan("put jobs --close", *range(10))
+    killing = "echo $$ >>pids; kill -KILL $PPID; exec sleep 600"
+    for _ in range(20):
+        work = server.start(RCHAN, "work", "jobs", "done", "--", "sh", "-c", killing)
+        assert work.wait(PATIENCE) == -signal.SIGKILL
+    commands = (server.folder / "pids").read_text().split()
+    assert len(commands) == 20
+    wait_for(lambda: not any(map(is_alive, commands)))
+
+
 @pytest.mark.parametrize("slots", [1, 2], ids=["busy", "drained"])
 @pytest.mark.parametrize("end", [signal.SIGTERM, signal.SIGKILL])
 def test_commands_end_with_the_cluster(tmp_path, slots, end):
