@@ -4,6 +4,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <paths.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -67,6 +69,33 @@ static char **make_words(const char *const *command, struct item_text item) {
     return words;
 }
 
+/* Does what execvp does, and returns the errno if it fails. But execvp gives a file of unknown
+ * format to sh, so a program built for another machine would fail every job with a syntax error. */
+static int exec_on_path(char **words) {
+    if (!**words || strchr(*words, '/')) {
+        execv(*words, words);
+        return errno;
+    }
+    const char *folders = getenv("PATH");
+    int error = ENOENT;
+    for (const char *folder = folders ? folders : _PATH_DEFPATH;; folder++) {
+        char path[PATH_MAX];
+        int length = (int)strcspn(folder, ":"); /* An empty one is the current folder. */
+        if (snprintf(path, PATH_MAX, "%.*s%s%s", length, folder, length ? "/" : "", *words) >=
+            PATH_MAX)
+            return ENAMETOOLONG;
+        execv(path, words);
+        if (errno == EACCES)
+            error = EACCES;
+        else if (errno != ENOENT && errno != ENOTDIR && errno != ESTALE && errno != ENODEV &&
+                 errno != ETIMEDOUT)
+            return errno;
+        folder += length;
+        if (!*folder)
+            return error;
+    }
+}
+
 /* Runs in the child. The lifeline is a pipe that signals the child's process group when our end
  * closes. The child sets that up itself, because we may be killed as soon as the command runs. If
  * the command cannot be started, the child writes the errno into the lifeline. The command has no
@@ -74,19 +103,18 @@ static char **make_words(const char *const *command, struct item_text item) {
 static _Noreturn void exec_command(char **words, int output, const int *lifeline) {
     int watched = lifeline[READ_END];
     close(STDIN_FILENO);
-    if (setsid() >= 0 && open("/dev/null", O_RDONLY) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-        !fcntl(watched, F_SETFD, 0) && !fcntl(watched, F_SETOWN, -getpid()) &&
-        !fcntl(watched, F_SETSIG, SIGTERM) && !fcntl(watched, F_SETFL, O_ASYNC))
-        /* execvp gives a file with no #! line to sh. A script named by its path is refused. */
-        (strchr(*words, '/') ? execv : execvp)(*words, words);
-    int error = errno;
+    bool is_ready = setsid() >= 0 && open("/dev/null", O_RDONLY) >= 0 &&
+                    dup2(output, STDOUT_FILENO) >= 0 && !fcntl(watched, F_SETFD, 0) &&
+                    !fcntl(watched, F_SETOWN, -getpid()) && !fcntl(watched, F_SETSIG, SIGTERM) &&
+                    !fcntl(watched, F_SETFL, O_ASYNC);
+    int error = is_ready ? exec_on_path(words) : errno;
     while (write(lifeline[WRITE_END], &error, sizeof error) < 0 && errno == EINTR)
         continue;
     _exit(EXIT_FAILURE);
 }
 
 /* Returns an errno. posix_spawn cannot set the lifeline's owner. vfork is as fast, and is safe here
- * because `rchan work` has no signal handlers and the child makes only system calls. */
+ * because `rchan work` has no signal handlers and the child neither locks nor allocates. */
 static int start(pid_t *pid, char **words, int output, const int *lifeline) {
     pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
     if (!child)

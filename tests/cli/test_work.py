@@ -161,6 +161,34 @@ def test_a_bad_first_line_is_named(server, text, why):
     assert why in server.run("sh", "-c", "! rchan serve --cluster inner -- ./script").stderr
 
 
+@pytest.mark.parametrize(
+    ("content", "mode", "why"),
+    [
+        (b"\x7fELF for another machine", 0o755, "Exec format error"),
+        (b"echo\n", 0o755, "#!/bin/sh"),
+        (b"#!/bin/sh\n", 0o644, "Permission denied"),
+    ],
+    ids=["binary", "script", "forbidden"],
+)
+def test_a_program_on_the_path_that_cannot_run_leaves_the_jobs(server, content, mode, why):
+    (server.folder / "program").write_bytes(content)
+    (server.folder / "program").chmod(mode)
+    server.rchan("put jobs a b --close")
+    work = ("env", f"PATH={server.folder}:/bin", RCHAN, "work", "jobs", "done", "--", "program")
+    assert why in server.run(*work, status=1).stderr
+    assert sorted(server.lines("take jobs")) == ["a", "b"]
+
+
+@pytest.mark.parametrize("path", ["PATH=missing:forbidden:/bin", "PATH=missing:", "-uPATH"])
+def test_the_path_is_searched_as_a_shell_does(server, path):
+    (server.folder / "echo").symlink_to("/bin/echo")
+    (server.folder / "forbidden").mkdir()
+    (server.folder / "forbidden" / "echo").touch()
+    server.rchan("put jobs a --close")
+    server.run("env", path, RCHAN, "work", "jobs", "done", "--", "echo")
+    assert server.lines("take done") == ["a"]
+
+
 def test_results_close_though_every_work_is_killed(server):
     server.rchan("put jobs a --close")
     for attempt in (1, 2, 3):
