@@ -3,7 +3,7 @@
 #include "channels/channel.h"
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
-#include "runtime/process/cancel.h"
+#include "runtime/driver/cancel.h"
 
 struct round {
     const struct reference **open; /* those that had no item but may get one */

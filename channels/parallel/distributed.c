@@ -1,8 +1,8 @@
 /* A parallel for, and its reduction. */
 #include "runtime/base/error.h"
-#include "runtime/process/calls.h"
-#include "runtime/process/fan_out.h"
-#include "runtime/process/functions.h"
+#include "runtime/calls/calls.h"
+#include "runtime/calls/fan_out.h"
+#include "runtime/calls/functions.h"
 #include "runtime/values/pattern.h"
 
 #include <rchan/process.h>

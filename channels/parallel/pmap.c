@@ -6,10 +6,10 @@
 #include "channels/parallel/pool.h"
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
-#include "runtime/process/ask.h"
-#include "runtime/process/cancel.h"
-#include "runtime/process/process.h"
-#include "runtime/process/sleeper.h"
+#include "runtime/driver/ask.h"
+#include "runtime/driver/cancel.h"
+#include "runtime/driver/process.h"
+#include "runtime/driver/sleeper.h"
 
 #include <utlist.h>
 

@@ -3,11 +3,11 @@
 #include "abi/sized.h"
 #include "runtime/base/error.h"
 #include "runtime/core/members.h"
-#include "runtime/process/ask.h"
-#include "runtime/process/calls.h"
-#include "runtime/process/functions.h"
-#include "runtime/process/process.h"
-#include "runtime/process/roster.h"
+#include "runtime/driver/ask.h"
+#include "runtime/calls/calls.h"
+#include "runtime/calls/functions.h"
+#include "runtime/driver/process.h"
+#include "runtime/driver/roster.h"
 #include "runtime/values/pattern.h"
 
 #include <rchan/channel.h>

@@ -4,8 +4,8 @@
 #include "runtime/base/error.h"
 #include "runtime/base/memory.h"
 #include "runtime/placement/placement.h"
-#include "runtime/process/fan_out.h"
-#include "runtime/process/functions.h"
+#include "runtime/calls/fan_out.h"
+#include "runtime/calls/functions.h"
 #include "runtime/values/array.h"
 
 #include <rchan/process.h>

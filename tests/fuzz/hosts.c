@@ -1,6 +1,6 @@
 /* Any bytes as a host file: they are either refused, or give hosts that are safe on a command line.
  */
-#include "runtime/launchers/hosts.h"
+#include "runtime/cluster/launchers/hosts.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

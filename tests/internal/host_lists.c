@@ -1,4 +1,4 @@
-#include "runtime/launchers/hosts.h"
+#include "runtime/cluster/launchers/hosts.h"
 #include "tests/support/harness.h"
 
 #include <stdio.h>

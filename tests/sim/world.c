@@ -1,6 +1,6 @@
 #include "tests/sim/world.h"
 
-#include "runtime/process/inspect/trace.h"
+#include "runtime/driver/trace.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

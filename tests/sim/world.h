@@ -10,7 +10,7 @@
 #include "channels/queue.h"
 #include "runtime/core/members.h"
 #include "runtime/core/references.h"
-#include "runtime/process/inspect/recorder.h"
+#include "runtime/driver/recorder.h"
 #include "tests/support/random.h"
 
 enum { MOST_LIVING = 8, IDS = 14, MOST_OBJECTS = 24, MOST_ITEMS = 4096, MOST_OPERATIONS = 2048 };

@@ -1,0 +1,78 @@
+#include "runtime/base/identity.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+#include <zlib.h>
+
+void host_name(char *out, size_t capacity) {
+    struct utsname system = {0};
+    const char *chosen = getenv("RCHAN_HOSTNAME");
+    uname(&system);
+    snprintf(out, capacity, "%s", chosen && *chosen ? chosen : system.nodename);
+}
+
+static uintmax_t inode_of(const char *path) {
+    struct stat facts;
+    return stat(path, &facts) ? 0 : facts.st_ino;
+}
+
+static uint64_t sum_of(const char *text) { return crc32_z(0, (const Bytef *)text, strlen(text)); }
+
+uint64_t machine_key(void) {
+    char boot[64] = "";
+    char place[512];
+    int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (file >= 0 && (read(file, boot, sizeof boot - 1) < 0) + close(file))
+        boot[0] = '\0';
+    int length = snprintf(place, sizeof place, "%ju %ju %u ", inode_of("/proc/self/ns/net"),
+                          inode_of("/proc/self/ns/pid"), geteuid());
+    host_name(place + length, sizeof place - length);
+    return sum_of(boot) << 32 | sum_of(place);
+}
+
+struct survey {
+    uint32_t key;
+    int objects;
+};
+
+static void add_build_id(struct survey *survey, const char *at, const char *end) {
+    for (ElfW(Nhdr) note; at + sizeof note <= end;) {
+        memcpy(&note, at, sizeof note);
+        const char *content = at + sizeof note + roundup((size_t)note.n_namesz, 4);
+        at = content + roundup((size_t)note.n_descsz, 4);
+        if (note.n_type == NT_GNU_BUILD_ID && at <= end)
+            survey->key = crc32(survey->key, (const Bytef *)content, note.n_descsz);
+    }
+}
+
+/* The executable comes first. */
+static int visit(struct dl_phdr_info *object, size_t size, void *context) {
+    (void)size;
+    struct survey *survey = context;
+    const ElfW(Phdr) *end = object->dlpi_phdr + object->dlpi_phnum;
+    bool is_wanted = !survey->objects++;
+    for (const ElfW(Phdr) *part = object->dlpi_phdr; part < end; part++)
+        is_wanted |= part->p_type == PT_LOAD &&
+                     (uintptr_t)visit - object->dlpi_addr - part->p_vaddr < part->p_memsz;
+    for (const ElfW(Phdr) *part = object->dlpi_phdr; is_wanted && part < end; part++) {
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers. */
+        const char *start = (const char *)(object->dlpi_addr + part->p_vaddr);
+        if (part->p_type == PT_NOTE)
+            add_build_id(survey, start, start + part->p_memsz);
+    }
+    return 0;
+}
+
+uint32_t build_key(void) {
+    struct survey survey = {0};
+    dl_iterate_phdr(visit, &survey);
+    return survey.key;
+}

@@ -1,0 +1,171 @@
+#include "runtime/cluster/launchers/options.h"
+
+#include "runtime/base/error.h"
+#include "runtime/base/numbers.h"
+#include "runtime/base/small_file.h"
+#include "runtime/core/message.h"
+#include "runtime/cluster/launchers/engines.h"
+
+enum { DEFAULT_TIMEOUT_MS = 60000 };
+
+static rchan_launch defaults;
+
+/* That of the default host file is read once, as it may be a pipe. */
+static const char *hostfile_text;
+static size_t hostfile_size;
+
+static const struct {
+    const char *name, **field;
+} texts[] = {
+    {"RCHAN_LAUNCHER", &defaults.launcher}, {"RCHAN_HOSTS", &defaults.hosts},
+    {"RCHAN_HOSTFILE", &defaults.hostfile}, {"RCHAN_LAUNCH_FLAGS", &defaults.flags},
+    {"RCHAN_CLUSTER", &defaults.cluster},   {"RCHAN_LISTEN", &defaults.listen},
+    {"RCHAN_PORTS", &defaults.ports},
+};
+
+/* A cluster file that this program is meant to connect to is not for it to write. */
+static const char *variable(const char *name) {
+    const char *text = getenv(name);
+    const char *served = strcmp(name, "RCHAN_CLUSTER") ? NULL : getenv("RCHAN_SERVING");
+    return text && *text && !(served && !strcmp(served, text)) ? text : NULL;
+}
+
+static rchan_status refuse(const char *name, const char *wanted) {
+    return rchan_fail_with(RCHAN_INVALID, "%s wants %s, not '%s'", name, wanted, variable(name));
+}
+
+static rchan_status read_number(int *out, const char *name, int lowest, int highest,
+                                const char *wanted) {
+    const char *at = variable(name);
+    return !at || (number_read(&at, out, highest) && !*at && *out >= lowest) ? RCHAN_OK
+                                                                             : refuse(name, wanted);
+}
+
+/* `choices` ends with NULL. */
+static rchan_status read_choice(int *out, const char *name, const char *wanted,
+                                const char *const *choices) {
+    for (*out = 0; variable(name) && choices[*out]; ++*out)
+        if (!strcmp(variable(name), choices[*out]))
+            return RCHAN_OK;
+    return variable(name) ? refuse(name, wanted) : RCHAN_OK;
+}
+
+rchan_status options_read_workers(int *out) {
+    const char *text = variable("RCHAN_WORKERS");
+    *out = text ? WORKERS_AUTO : WORKERS_UNSET;
+    return text && !strcmp(text, "auto")
+               ? RCHAN_OK
+               : read_number(out, "RCHAN_WORKERS", 0, MAX_WORKERS, "0 to 1000, or auto");
+}
+
+static rchan_status read_texts(void) {
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
+        rchan_release(*texts[i].field);
+        *texts[i].field = variable(texts[i].name) ? text_copy(variable(texts[i].name)) : NULL;
+        if (variable(texts[i].name) && !*texts[i].field)
+            return fail_memory();
+    }
+    rchan_release(hostfile_text);
+    hostfile_text = NULL;
+    return defaults.hostfile
+               ? small_file_read(&hostfile_text, &hostfile_size, defaults.hostfile, "the host file")
+               : RCHAN_OK;
+}
+
+rchan_status options_read_variables(int *workers) {
+    int pin = 0;
+    int is_off = 0;
+    defaults.threads = 1;
+    defaults.timeout_ms = DEFAULT_TIMEOUT_MS;
+    rchan_status status = options_read_workers(workers);
+    if (status || (status = read_texts()) ||
+        (status =
+             read_number(&defaults.threads, "RCHAN_THREADS", 1, INT32_MAX, "a number from 1")) ||
+        (status = read_choice(&pin, "RCHAN_PIN", "none, cores or nodes",
+                              (const char *[]){"none", "cores", "nodes", NULL})) ||
+        (status = read_choice(&is_off, "RCHAN_ENCRYPT", "on or off",
+                              (const char *[]){"on", "off", NULL})) ||
+        (status = seconds_from_variable(&defaults.timeout_ms, "RCHAN_LAUNCH_TIMEOUT")))
+        return status;
+    defaults.pin = pin;
+    defaults.unencrypted = is_off;
+    defaults.timeout_ms = defaults.timeout_ms ? defaults.timeout_ms : RCHAN_FOREVER;
+    return RCHAN_OK;
+}
+
+void options_unset_variables(void) {
+    static const char *const others[] = {"RCHAN_WORKERS", "RCHAN_THREADS",        "RCHAN_PIN",
+                                         "RCHAN_ENCRYPT", "RCHAN_LAUNCH_TIMEOUT", "RCHAN_TRACE",
+                                         "RCHAN_DEBUG"};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        if (variable(texts[i].name))
+            unsetenv(texts[i].name);
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++)
+        unsetenv(others[i]);
+}
+
+static void complete(rchan_launch *options) {
+#define INHERIT(field) options->field = options->field ? options->field : defaults.field
+    if (!options->launcher && !options->hosts && !options->hostfile) {
+        INHERIT(launcher);
+        INHERIT(hosts);
+        INHERIT(hostfile);
+        INHERIT(flags);
+    }
+    INHERIT(threads);
+    INHERIT(pin);
+    INHERIT(timeout_ms);
+    INHERIT(cluster);
+    INHERIT(listen);
+    INHERIT(ports);
+    INHERIT(unencrypted);
+#undef INHERIT
+}
+
+static rchan_status read_hosts(struct hosts *out, const rchan_launch *options) {
+    if (options->hosts && options->hostfile)
+        return rchan_fail_with(RCHAN_INVALID, "give hosts or a host file, not both");
+    if (options->hosts)
+        return hosts_parse(out, options->hosts, strlen(options->hosts), "the list of hosts");
+    if (!options->hostfile)
+        return RCHAN_OK;
+    RCHAN_AUTO const char *text = NULL;
+    size_t size = hostfile_size;
+    rchan_status status = options->hostfile == defaults.hostfile
+                              ? RCHAN_OK
+                              : small_file_read(&text, &size, options->hostfile, "the host file");
+    return status ? status : hosts_parse(out, text ? text : hostfile_text, size, options->hostfile);
+}
+
+rchan_status options_settle(struct launch_plan *plan, const rchan_launch *given) {
+    rchan_launch *options = &plan->options;
+    *options = given ? *given : (rchan_launch){0};
+    complete(options);
+    const char *ports = options->ports;
+    if (options->threads < 0)
+        return rchan_fail_with(RCHAN_INVALID, "the number of threads is negative");
+    if ((unsigned)options->pin > RCHAN_PIN_NODES)
+        return rchan_fail_with(RCHAN_INVALID, "%d is not an rchan_pin", (int)options->pin);
+    if (ports && (!range_read(&ports, &plan->first_port, &plan->last_port, UINT16_MAX) || *ports ||
+                  !plan->first_port))
+        return rchan_fail_with(RCHAN_INVALID, "the ports are '%s', not a range such as 9000-9100",
+                               options->ports);
+    rchan_status status = read_hosts(&plan->hosts, options);
+    const char *usual = plan->hosts.count ? "ssh" : "local";
+    if (status ||
+        (status = launcher_find(&plan->launcher, options->launcher ? options->launcher : usual)))
+        return status;
+    if (plan->hosts.count && !plan->launcher->start)
+        return rchan_fail_with(RCHAN_INVALID, "the launcher %s takes no hosts",
+                               plan->launcher->name);
+    if (plan->launcher == &join_launcher && !options->cluster)
+        return rchan_fail_with(RCHAN_INVALID, "workers join by a file; name one with --cluster");
+    return RCHAN_OK;
+}
+
+rchan_status options_count_workers(int *out, const struct launch_plan *plan) {
+    const rchan_launcher *launcher = plan->launcher;
+    if ((*out = hosts_slots(&plan->hosts)))
+        return RCHAN_OK;
+    return launcher->count ? launcher->count(out, launcher->context) : count_cores(out);
+}

@@ -1,0 +1,165 @@
+#include "runtime/cluster/remote/invitation.h"
+
+#include "runtime/base/error.h"
+#include "runtime/base/handle.h"
+#include "runtime/base/small_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define HEX_DIGITS "0123456789abcdef"
+
+enum { PROBE_MS = 1000 };
+
+rchan_status invitation_print(char out[static INVITATION_CAPACITY],
+                              const struct invitation *invitation) {
+    char secret[2 * SECRET_BYTES + 1];
+    for (size_t i = 0; i < SECRET_BYTES; i++)
+        snprintf(secret + 2 * i, 3, "%02x", invitation->secret[i]);
+    json_t *addresses = json_array();
+    for (size_t i = 0; i < invitation->addresses.count; i++)
+        json_array_append_new(addresses, json_string(invitation->addresses.at[i]));
+    json_auto_t *all =
+        json_pack("{si si sI ss so si ss sb ss si}", "version", INVITATION_VERSION, "protocol",
+                  invitation->protocol, "build", (json_int_t)invitation->build, "host",
+                  invitation->host, "addresses", addresses, "port", invitation->port, "secret",
+                  secret, "encrypted", invitation->is_encrypted, "listen", invitation->listen,
+                  "failure_timeout_ms", invitation->failure_timeout_ms);
+    if (invitation->ticket &&
+        (json_object_set_new(all, "ticket", json_integer(invitation->ticket)) ||
+         json_object_set_new(all, "workers", json_integer(invitation->workers))))
+        return fail_memory();
+    size_t size = all ? json_dumpb(all, out, INVITATION_CAPACITY - 2, 0) : 0;
+    if (!size || size > INVITATION_CAPACITY - 2)
+        return rchan_fail_with(RCHAN_INVALID, "the host name '%s' cannot be written as JSON",
+                               invitation->host);
+    memcpy(out + size, "\n", 2);
+    return RCHAN_OK;
+}
+
+static bool read_secret(uint8_t out[static SECRET_BYTES], const char *text) {
+    if (strspn(text, HEX_DIGITS) != (size_t)2 * SECRET_BYTES || text[(size_t)2 * SECRET_BYTES])
+        return false;
+    for (size_t i = 0; i < SECRET_BYTES; i++)
+        out[i] = (uint8_t)strtoul((char[]){text[2 * i], text[2 * i + 1], 0}, NULL, 16);
+    return true;
+}
+
+static bool read_addresses(struct addresses *out, const json_t *list) {
+    for (; out->count < json_array_size(list) && out->count < MOST_ADDRESSES; out->count++) {
+        const char *address = json_string_value(json_array_get(list, out->count));
+        if (!address || !address_is_valid(address))
+            return false;
+        snprintf(out->at[out->count], IP_CAPACITY, "%s", address);
+    }
+    return out->count;
+}
+
+/* Gives what is wrong, or NULL. */
+static const char *read_fields(struct invitation *out, json_t *all, json_error_t *error) {
+    const char *host = NULL;
+    const char *secret = NULL;
+    const char *listen = NULL;
+    json_t *addresses = NULL;
+    json_int_t build = 0;
+    json_int_t port = 0;
+    int is_encrypted = true;
+    if (json_unpack_ex(all, error, 0, "{si sI ss so sI ss sb ss si s?i s?i}", "protocol",
+                       &out->protocol, "build", &build, "host", &host, "addresses", &addresses,
+                       "port", &port, "secret", &secret, "encrypted", &is_encrypted, "listen",
+                       &listen, "failure_timeout_ms", &out->failure_timeout_ms, "ticket",
+                       &out->ticket, "workers", &out->workers))
+        return error->text;
+    out->build = (uint32_t)build;
+    out->port = (int)port;
+    out->is_encrypted = is_encrypted;
+    snprintf(out->host, sizeof out->host, "%s", host);
+    snprintf(out->listen, sizeof out->listen, "%s", listen);
+    if (port < 1 || port > UINT16_MAX || out->failure_timeout_ms < 0 || out->workers < 0 ||
+        out->workers > MAX_WORKERS)
+        return "a number is out of range";
+    if (!read_addresses(&out->addresses, addresses))
+        return "its addresses are not a list of IPv4 addresses";
+    return read_secret(out->secret, secret) ? NULL : "its secret is not 64 hexadecimal digits";
+}
+
+rchan_status invitation_parse(struct invitation *out, const char *text, size_t size,
+                              const char *source) {
+    json_error_t error;
+    size_t mark = size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
+    json_auto_t *all = json_loadb(text + mark, size - mark, 0, &error);
+    json_int_t version = json_integer_value(json_object_get(all, "version"));
+    *out = (struct invitation){0};
+    if (version > INVITATION_VERSION)
+        return rchan_fail_with(RCHAN_UNSUPPORTED, "%s has version %lld, and needs a newer rchan",
+                               source, version);
+    const char *problem = !all          ? "it is not JSON"
+                          : version < 1 ? "it has no version"
+                                        : read_fields(out, all, &error);
+    return problem ? rchan_fail_with(RCHAN_INVALID, "%s is not a cluster file: %s", source, problem)
+                   : RCHAN_OK;
+}
+
+rchan_status cluster_file_read(struct invitation *out, const char *path) {
+    RCHAN_AUTO const char *text = NULL;
+    size_t size = 0;
+    rchan_status status = small_file_read(&text, &size, path, "the cluster file");
+    return status ? status : invitation_parse(out, text, size, path);
+}
+
+/* An address of this host's may lead to the new master, and not to one on another host. */
+static bool is_running(const struct invitation *old, const struct invitation *new) {
+    char found[IP_CAPACITY];
+    char own[IP_CAPACITY];
+    return !addresses_probe(&old->addresses, old->port, PROBE_MS, found, own) &&
+           (!address_is_own(found) || (!strcmp(old->host, new->host) && old->port != new->port));
+}
+
+/* A master that was killed leaves its file. */
+static rchan_status check_vacant(const struct invitation *new, const char *path) {
+    struct stat facts;
+    struct invitation old;
+    if (stat(path, &facts) || (S_ISREG(facts.st_mode) && !facts.st_size))
+        return RCHAN_OK;
+    if (!S_ISREG(facts.st_mode) || cluster_file_read(&old, path))
+        return rchan_fail_with(RCHAN_INVALID,
+                               "%s exists, and is not a cluster file; choose another name", path);
+    if (!is_running(&old, new))
+        return RCHAN_OK;
+    return rchan_fail_with(RCHAN_INVALID,
+                           "%s belongs to a master that is running, but RCHAN_CLUSTER or --cluster "
+                           "names it for this new master to write; unset RCHAN_CLUSTER for this "
+                           "program, or choose another name",
+                           path);
+}
+
+rchan_status cluster_file_write(const struct invitation *invitation, const char *path) {
+    char text[INVITATION_CAPACITY];
+    char draft[PATH_MAX + 8];
+    rchan_status status = check_vacant(invitation, path);
+    if (status || (status = invitation_print(text, invitation)))
+        return status;
+    snprintf(draft, sizeof draft, "%s.XXXXXX", path);
+    int file = mkostemp(draft, O_CLOEXEC);
+    bool is_written = file >= 0 && dprintf(file, "%s", text) > 0;
+    if (file >= 0 && !close(file) && is_written && !rename(draft, path))
+        return RCHAN_OK;
+    status =
+        rchan_fail_with(RCHAN_IO, "cannot write the cluster file %s: %s", path, strerror(errno));
+    if (file >= 0)
+        unlink(draft);
+    return status;
+}
+
+void cluster_file_remove(const struct invitation *invitation, const char *path) {
+    struct saved_error saved;
+    struct invitation found;
+    error_save(&saved);
+    if (!cluster_file_read(&found, path) && !memcmp(found.secret, invitation->secret, SECRET_BYTES))
+        unlink(path);
+    error_restore(&saved, RCHAN_OK);
+}

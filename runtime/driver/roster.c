@@ -1,0 +1,111 @@
+#include "runtime/driver/roster.h"
+
+#include "runtime/base/error.h"
+#include "runtime/base/thread.h"
+#include "runtime/core/members.h"
+#include "runtime/driver/ask.h"
+#include "runtime/driver/process.h"
+
+static int compare_ids(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
+
+static bool is_in_scope(const struct peer *peer, enum roster_scope scope) {
+    if (scope == ROSTER_WITH_SUCCESSORS && is_guest(peer->id))
+        return false;
+    if (peer->state == PEER_UNANNOUNCED)
+        return peer->is_successor && scope == ROSTER_WITH_SUCCESSORS;
+    return peer->state == PEER_ALIVE && (peer->spoken_to || scope != ROSTER_SPOKEN_TO);
+}
+
+rchan_status roster_take(struct roster **out, enum roster_scope scope) {
+    rchan_status status = process_lock();
+    if (status)
+        return status;
+    const struct table *peers = &process.core.peers;
+    struct roster *roster =
+        handle_new(HANDLE_PRIVATE, sizeof *roster, table_count(peers) * sizeof(int), NULL);
+    TABLE_EACH (struct peer, peer, peers)
+        if (roster && is_in_scope(peer, scope))
+            roster->ids[roster->count++] = peer->id;
+    core_unlock(&process.core);
+    if (!roster)
+        return fail_memory();
+    qsort(roster->ids, roster->count, sizeof(int), compare_ids);
+    *out = roster;
+    return RCHAN_OK;
+}
+
+void roster_flush(int timeout_ms) {
+    struct saved_error saved;
+    error_save(&saved);
+    RCHAN_AUTO struct roster *roster = NULL;
+    int64_t deadline = deadline_after(timeout_ms);
+    rchan_status status = roster_take(&roster, ROSTER_SPOKEN_TO);
+    for (size_t i = 0; !status && i < roster->count && deadline_remaining_ms(deadline); i++)
+        ask_process(roster->ids[i], (struct message){.type = MESSAGE_SURVEY},
+                    deadline_remaining_ms(deadline), NULL);
+    error_restore(&saved, RCHAN_OK);
+}
+
+static size_t list_processes(int *ids, size_t capacity, bool with_master) {
+    int alone = with_master ? MASTER : members_stand_in(&process.core);
+    struct saved_error saved;
+    error_save(&saved);
+    RCHAN_AUTO struct roster *roster = NULL;
+    bool any = !roster_take(&roster, ROSTER_WITH_SUCCESSORS) && roster->count > 1;
+    error_restore(&saved, RCHAN_OK);
+    const int *listed = any ? roster->ids + !with_master : &alone;
+    size_t count = any ? roster->count - !with_master : 1;
+    for (size_t i = 0; ids && i < count && i < capacity; i++)
+        ids[i] = listed[i];
+    return count;
+}
+
+size_t rchan_workers(int *ids, size_t capacity) { return list_processes(ids, capacity, false); }
+
+size_t rchan_procs(int *ids, size_t capacity) { return list_processes(ids, capacity, true); }
+
+int rchan_any_worker(void) {
+    static atomic_size_t turn;
+    int ids[MAX_WORKERS];
+    size_t count = rchan_workers(ids, MAX_WORKERS);
+    return ids[turn++ % (count < MAX_WORKERS ? count : MAX_WORKERS)];
+}
+
+static rchan_status find_card(struct card *out, int id) {
+    rchan_status status = process_lock_for(id);
+    if (status)
+        return status;
+    RCHAN_AUTO rchan_value *packed = handle_share(peer_find(&process.core, id)->card);
+    core_unlock(&process.core);
+    if (!packed)
+        return rchan_fail_with(RCHAN_NOT_FOUND, "worker %d is a replacement, and has yet to join",
+                               id);
+    return card_unpack(out, packed);
+}
+
+rchan_status rchan_process_describe(int id, rchan_process_info *out) {
+    struct card card = {0};
+    rchan_status status = out ? find_card(&card, id) : fail_null("out");
+    if (!status)
+        *out = card.info;
+    return status;
+}
+
+bool rchan_process_is_local(int id) {
+    struct saved_error saved;
+    struct card card = {0};
+    error_save(&saved);
+    bool is_local =
+        id == rchan_myid() || (!find_card(&card, id) && card.machine == process.card.machine);
+    error_restore(&saved, RCHAN_OK);
+    return is_local;
+}
+
+rchan_status roster_unpack(const rchan_value *list, int *ids, size_t capacity, size_t *count) {
+    rchan_status status = RCHAN_OK;
+    for (size_t i = 0; !status && i < rchan_value_length(list) && i < capacity; i++)
+        status = rchan_value_at(list, i, &ids[i]);
+    if (!status)
+        *count = rchan_value_length(list);
+    return status;
+}
