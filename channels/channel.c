@@ -1,7 +1,7 @@
 #include "channels/channel.h"
 
 #include "runtime/base/error.h"
-#include "runtime/calls/target.h"
+#include "runtime/calls/put_fetch_wait.h"
 #include "runtime/values/pattern.h"
 
 #include <rchan/process.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "channels/queue.h"
-#include "runtime/driver/ask.h"
+#include "runtime/driver/request.h"
 
 #include <rchan/channel.h>
 

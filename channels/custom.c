@@ -9,7 +9,7 @@
 #include "runtime/base/error.h"
 #include "runtime/core/members.h"
 #include "runtime/core/references.h"
-#include "runtime/driver/process.h"
+#include "runtime/driver/driver.h"
 #include "runtime/values/pattern.h"
 
 #include <rchan/custom_channel.h>

@@ -1,7 +1,7 @@
 /* The master's table of named channels, and the calls that reach it. */
 #include "channels/channel.h"
 #include "runtime/base/error.h"
-#include "runtime/calls/functions.h"
+#include "runtime/calls/callee.h"
 
 #include <rchan/rchan.h>
 

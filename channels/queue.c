@@ -8,7 +8,7 @@
 
 #include "channels/binding.h"
 #include "channels/queue_state.h"
-#include "runtime/core/events.h"
+#include "runtime/core/trace_hook.h"
 #include "runtime/core/members.h"
 #include "runtime/core/requests.h"
 

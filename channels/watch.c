@@ -2,7 +2,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/handle.h"
 #include "runtime/base/thread.h"
-#include "runtime/base/pool.h"
+#include "runtime/base/threadpool.h"
 
 #include <rchan/channel.h>
 #include <rchan/process.h>

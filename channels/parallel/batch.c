@@ -1,7 +1,7 @@
 #include "channels/parallel/batch.h"
 
 #include "runtime/base/thread.h"
-#include "runtime/calls/functions.h"
+#include "runtime/calls/callee.h"
 #include "runtime/values/row.h"
 
 /* A batch that has met slow items gives the rest back, for idle workers to share. */

@@ -2,7 +2,7 @@
 #include "runtime/base/error.h"
 #include "runtime/calls/calls.h"
 #include "runtime/calls/fan_out.h"
-#include "runtime/calls/functions.h"
+#include "runtime/calls/callee.h"
 #include "runtime/values/pattern.h"
 
 #include <rchan/process.h>

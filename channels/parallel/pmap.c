@@ -2,13 +2,13 @@
  * batch under way, and acts on whichever is answered first. ledger.c decides what is to be run. */
 #include "abi/sized.h"
 #include "channels/parallel/batch.h"
-#include "channels/parallel/ledger.h"
+#include "channels/parallel/task_table.h"
 #include "channels/parallel/pool.h"
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
-#include "runtime/driver/ask.h"
+#include "runtime/driver/request.h"
 #include "runtime/driver/cancel.h"
-#include "runtime/driver/process.h"
+#include "runtime/driver/driver.h"
 #include "runtime/driver/sleeper.h"
 
 #include <utlist.h>

@@ -3,11 +3,11 @@
 #include "abi/sized.h"
 #include "runtime/base/error.h"
 #include "runtime/core/members.h"
-#include "runtime/driver/ask.h"
+#include "runtime/driver/request.h"
 #include "runtime/calls/calls.h"
-#include "runtime/calls/functions.h"
-#include "runtime/driver/process.h"
-#include "runtime/driver/roster.h"
+#include "runtime/calls/callee.h"
+#include "runtime/driver/driver.h"
+#include "runtime/driver/member_list.h"
 #include "runtime/values/pattern.h"
 
 #include <rchan/channel.h>

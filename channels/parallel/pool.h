@@ -2,7 +2,7 @@
  * and the worker gives itself back when that ends, so nobody has to wait for it. */
 #pragma once
 
-#include "channels/parallel/roll.h"
+#include "channels/parallel/pool_members.h"
 
 #include <rchan/pool.h>
 

@@ -5,7 +5,7 @@
 #include "runtime/base/memory.h"
 #include "runtime/placement/placement.h"
 #include "runtime/calls/fan_out.h"
-#include "runtime/calls/functions.h"
+#include "runtime/calls/callee.h"
 #include "runtime/values/array.h"
 
 #include <rchan/process.h>

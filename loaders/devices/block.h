@@ -1,7 +1,7 @@
 /* Memory for rows, at any site. A block is a handle. Any thread may call these. */
 #pragma once
 
-#include "loaders/devices/site.h"
+#include "loaders/devices/device.h"
 
 #include <rchan/handle.h>
 

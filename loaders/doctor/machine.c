@@ -1,7 +1,7 @@
 #include "loaders/doctor/machine.h"
 
 #include "loaders/base/support.h"
-#include "loaders/devices/site.h"
+#include "loaders/devices/device.h"
 #include "loaders/formats/formats.h"
 #include "loaders/io/cufile.h"
 

@@ -1,7 +1,7 @@
 #include "loaders/formats/container.h"
 
 #include "loaders/base/support.h"
-#include "loaders/formats/columns.h"
+#include "loaders/formats/fortran_order.h"
 
 rchan_status container_open(struct container *container, const char *path,
                             const rchan_io_options *settings) {

@@ -2,7 +2,7 @@
  * One thread uses a container, which must not move. Errors name the file. */
 #pragma once
 
-#include "loaders/base/texts.h"
+#include "loaders/base/string_list.h"
 #include "loaders/formats/formats.h"
 #include "loaders/formats/stored.h"
 #include "loaders/io/input.h"

@@ -1,7 +1,7 @@
 /* NumPy's .npz: a zip archive of .npy files. A stored member is plain bytes. A deflated one can be
  * read only from its start, so it is one chunk, and each read goes on from the last. */
 #include "loaders/base/support.h"
-#include "loaders/formats/columns.h"
+#include "loaders/formats/fortran_order.h"
 #include "loaders/formats/formats.h"
 #include "loaders/formats/npy.h"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "loaders/base/file.h"
-#include "loaders/io/lane.h"
+#include "loaders/io/read_context.h"
 
 #include <pthread.h>
 

@@ -1,7 +1,7 @@
 #include "loaders/io/settings.h"
 
 #include "loaders/base/parallel.h"
-#include "loaders/base/record.h"
+#include "loaders/base/builder.h"
 #include "loaders/base/support.h"
 
 #include <ctype.h>

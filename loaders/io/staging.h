@@ -8,7 +8,7 @@
  * Any thread may call these once it has entered the GPU. A thread holds one slot at most. */
 #pragma once
 
-#include "loaders/devices/site.h"
+#include "loaders/devices/device.h"
 
 #include <rchan/io.h>
 

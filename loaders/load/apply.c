@@ -1,5 +1,5 @@
 /* Running a tile function on a dataset's tiles, where they live. */
-#include "loaders/base/record.h"
+#include "loaders/base/builder.h"
 #include "loaders/base/support.h"
 #include "loaders/load/dataset.h"
 #include "loaders/load/outcome.h"

@@ -1,7 +1,7 @@
 /* The inside of a dataset. Only the load that makes it changes it. */
 #pragma once
 
-#include "loaders/io/lane.h"
+#include "loaders/io/read_context.h"
 #include "loaders/load/destination.h"
 #include "loaders/load/digest.h"
 

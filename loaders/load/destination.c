@@ -1,8 +1,8 @@
 #include "loaders/load/destination.h"
 
-#include "loaders/base/record.h"
+#include "loaders/base/builder.h"
 #include "loaders/base/support.h"
-#include "loaders/io/lane.h"
+#include "loaders/io/read_context.h"
 #include "loaders/source/source.h"
 
 static void destination_destroy(void *handle) {

@@ -2,7 +2,7 @@
  * source, a few. No tile or array lies across two. A destination is a handle. */
 #pragma once
 
-#include "loaders/load/job.h"
+#include "loaders/load/spec.h"
 
 struct destination {
     size_t count;

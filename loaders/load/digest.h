@@ -2,7 +2,7 @@
  * three read it back from where it was loaded. Any thread may call these. */
 #pragma once
 
-#include "loaders/load/job.h"
+#include "loaders/load/spec.h"
 
 struct digest {
     uint32_t crc32;

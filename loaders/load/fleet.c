@@ -1,7 +1,7 @@
 #include "loaders/load/fleet.h"
 
 #include "loaders/base/support.h"
-#include "loaders/devices/site.h"
+#include "loaders/devices/device.h"
 
 #include <sched.h>
 #include <stdio.h>

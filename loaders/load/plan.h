@@ -2,7 +2,7 @@
  * leave open. */
 #pragma once
 
-#include "loaders/devices/site.h"
+#include "loaders/devices/device.h"
 #include "loaders/load/fleet.h"
 #include "loaders/load/tiling.h"
 

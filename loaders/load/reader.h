@@ -6,8 +6,8 @@
 #pragma once
 
 #include "loaders/base/parallel.h"
-#include "loaders/io/lane.h"
-#include "loaders/load/job.h"
+#include "loaders/io/read_context.h"
+#include "loaders/load/spec.h"
 
 struct reader;
 

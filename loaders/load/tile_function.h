@@ -1,7 +1,7 @@
 /* The tile functions that this process has registered. Any thread may call these. */
 #pragma once
 
-#include "loaders/load/job.h"
+#include "loaders/load/spec.h"
 
 rchan_status tile_function_check(const char *name);
 

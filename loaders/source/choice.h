@@ -1,7 +1,7 @@
 /* Which of the files in one place are the shards, judged by their names. */
 #pragma once
 
-#include "loaders/base/texts.h"
+#include "loaders/base/string_list.h"
 #include "loaders/formats/formats.h"
 
 /* The shards are the files of the highest rank. UNWANTED is for a format that was not asked for. */

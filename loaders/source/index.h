@@ -2,7 +2,7 @@
  * "weight_map" gives, for each tensor's name, the file beside the index that holds it. */
 #pragma once
 
-#include "loaders/base/texts.h"
+#include "loaders/base/string_list.h"
 
 /* Whether it is named *.safetensors.index*.json. */
 bool path_is_index(const char *path);

@@ -2,7 +2,7 @@
  * noticing one that is missing. */
 #pragma once
 
-#include "loaders/base/texts.h"
+#include "loaders/base/string_list.h"
 
 /* Whether an array has the name that was asked for, which may start with a slash, as in HDF5. */
 bool name_is(const char *wanted, const char *name);

@@ -1,5 +1,5 @@
 /* Sending a source to a worker, which then needs to find nothing for itself. */
-#include "loaders/base/record.h"
+#include "loaders/base/builder.h"
 #include "loaders/base/support.h"
 #include "loaders/source/source.h"
 

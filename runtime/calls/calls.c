@@ -2,10 +2,10 @@
 
 #include "runtime/base/error.h"
 #include "runtime/core/credit.h"
-#include "runtime/driver/ask.h"
-#include "runtime/calls/functions.h"
+#include "runtime/driver/request.h"
+#include "runtime/calls/callee.h"
 #include "runtime/calls/pacing.h"
-#include "runtime/driver/process.h"
+#include "runtime/driver/driver.h"
 #include "runtime/values/future_proxy.h"
 #include "runtime/values/pattern.h"
 

@@ -5,7 +5,7 @@
 #include "runtime/core/members.h"
 #include "runtime/calls/calls.h"
 #include "runtime/calls/fan_out.h"
-#include "runtime/driver/process.h"
+#include "runtime/driver/driver.h"
 #include "runtime/calls/replay.h"
 
 #include <utlist.h>

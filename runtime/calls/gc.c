@@ -2,10 +2,10 @@
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
 #include "runtime/core/objects.h"
-#include "runtime/driver/ask.h"
-#include "runtime/base/pool.h"
-#include "runtime/driver/roster.h"
-#include "runtime/calls/target.h"
+#include "runtime/driver/request.h"
+#include "runtime/base/threadpool.h"
+#include "runtime/driver/member_list.h"
+#include "runtime/calls/put_fetch_wait.h"
 
 #include <rchan/gc.h>
 

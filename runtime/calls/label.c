@@ -1,9 +1,9 @@
 /* Naming an object for those who look at it. */
 #include "runtime/base/error.h"
 #include "runtime/core/objects.h"
-#include "runtime/driver/ask.h"
-#include "runtime/driver/process.h"
-#include "runtime/calls/target.h"
+#include "runtime/driver/request.h"
+#include "runtime/driver/driver.h"
+#include "runtime/calls/put_fetch_wait.h"
 
 #include <rchan/inspect.h>
 

@@ -9,7 +9,7 @@
 #include "runtime/core/credit.h"
 #include "runtime/driver/cancel.h"
 #include "runtime/driver/activity.h"
-#include "runtime/driver/process.h"
+#include "runtime/driver/driver.h"
 
 #include <rchan/call.h>
 

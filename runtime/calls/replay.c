@@ -1,7 +1,7 @@
 #include "runtime/calls/replay.h"
 
-#include "runtime/calls/functions.h"
-#include "runtime/driver/process.h"
+#include "runtime/calls/callee.h"
+#include "runtime/driver/driver.h"
 
 #include <utlist.h>
 

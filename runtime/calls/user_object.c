@@ -3,7 +3,7 @@
 #include "runtime/base/error.h"
 #include "runtime/core/describe.h"
 #include "runtime/core/references.h"
-#include "runtime/driver/process.h"
+#include "runtime/driver/driver.h"
 
 struct user_object {
     const rchan_object_type *type;

@@ -1,7 +1,7 @@
 /* The kind of object behind rchan_object. */
 #pragma once
 
-#include "runtime/calls/functions.h"
+#include "runtime/calls/callee.h"
 
 #include <rchan/object.h>
 

@@ -5,7 +5,7 @@
  * stays open. When it closes, for whatever reason, the kernel kills the worker. */
 #pragma once
 
-#include "runtime/driver/process.h"
+#include "runtime/driver/driver.h"
 
 #define WORKER_VARIABLE "RCHAN_WORKER"
 

@@ -3,10 +3,10 @@
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
 #include "runtime/core/members.h"
-#include "runtime/driver/ask.h"
+#include "runtime/driver/request.h"
 #include "runtime/driver/cancel.h"
-#include "runtime/driver/complaint.h"
-#include "runtime/driver/roster.h"
+#include "runtime/driver/error_log.h"
+#include "runtime/driver/member_list.h"
 
 #include <rchan/channel.h>
 

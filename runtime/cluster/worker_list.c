@@ -3,7 +3,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
 #include "runtime/core/members.h"
-#include "runtime/driver/roster.h"
+#include "runtime/driver/member_list.h"
 
 #include <sys/eventfd.h>
 #include <utlist.h>

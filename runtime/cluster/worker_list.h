@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/base/child_state.h"
-#include "runtime/cluster/spawn.h"
+#include "runtime/cluster/child.h"
 
 /* Of a worker that is the child of a keeper (remote/keeper.c), and not of the master. */
 struct remote {

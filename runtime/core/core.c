@@ -4,12 +4,12 @@
 #include "runtime/core/barrier.h"
 #include "runtime/core/credit.h"
 #include "runtime/core/departed.h"
-#include "runtime/core/events.h"
+#include "runtime/core/trace_hook.h"
 #include "runtime/core/members.h"
 #include "runtime/core/objects.h"
 #include "runtime/core/references.h"
 #include "runtime/core/requests.h"
-#include "runtime/core/suspicion.h"
+#include "runtime/core/failure_detector.h"
 
 #include <utlist.h>
 

@@ -2,7 +2,7 @@
 
 #include "runtime/core/credit.h"
 #include "runtime/core/describe.h"
-#include "runtime/core/events.h"
+#include "runtime/core/trace_hook.h"
 #include "runtime/core/requests.h"
 
 enum { LINE_READERS };

@@ -4,7 +4,7 @@
  * death fails. A lower one that is missing has been freed, and is never made again. */
 #include "runtime/core/objects.h"
 
-#include "runtime/core/events.h"
+#include "runtime/core/trace_hook.h"
 #include "runtime/core/members.h"
 #include "runtime/core/requests.h"
 

@@ -11,7 +11,7 @@
  * A dead process sends no DEL and no ADD. barrier.c decides when it is safe to act for it. */
 #include "runtime/core/references.h"
 
-#include "runtime/core/events.h"
+#include "runtime/core/trace_hook.h"
 #include "runtime/core/members.h"
 #include "runtime/core/objects.h"
 

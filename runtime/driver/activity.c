@@ -2,7 +2,7 @@
 
 #include "runtime/base/thread.h"
 #include "runtime/core/describe.h"
-#include "runtime/driver/process.h"
+#include "runtime/driver/driver.h"
 #include "runtime/driver/sleeper.h"
 
 #include <time.h>

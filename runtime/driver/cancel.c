@@ -2,9 +2,9 @@
 
 #include "runtime/base/thread.h"
 #include "runtime/core/objects.h"
-#include "runtime/driver/ask.h"
-#include "runtime/driver/process.h"
-#include "runtime/calls/target.h"
+#include "runtime/driver/request.h"
+#include "runtime/driver/driver.h"
+#include "runtime/calls/put_fetch_wait.h"
 
 #include <rchan/call.h>
 

@@ -6,7 +6,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
-#include "runtime/driver/process.h"
+#include "runtime/driver/driver.h"
 
 #include <sched.h>
 #include <sys/param.h>

@@ -1,6 +1,6 @@
 #include "runtime/driver/recorder.h"
 
-#include "runtime/core/events.h"
+#include "runtime/core/trace_hook.h"
 #include "runtime/base/identity.h"
 
 #include <errno.h>

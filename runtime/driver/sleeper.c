@@ -4,7 +4,7 @@
 #include "runtime/driver/cancel.h"
 #include "runtime/driver/activity.h"
 #include "runtime/driver/polling.h"
-#include "runtime/driver/process.h"
+#include "runtime/driver/driver.h"
 
 #include <utlist.h>
 

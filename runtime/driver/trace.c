@@ -4,7 +4,7 @@
 #include "runtime/base/thread.h"
 #include "runtime/driver/activity.h"
 #include "runtime/driver/recorder.h"
-#include "runtime/driver/process.h"
+#include "runtime/driver/driver.h"
 
 #include <rchan/inspect.h>
 

@@ -5,7 +5,7 @@
 #include "runtime/core/members.h"
 #include "runtime/core/references.h"
 #include "runtime/driver/activity.h"
-#include "runtime/driver/process.h"
+#include "runtime/driver/driver.h"
 
 /* The lock is held meanwhile. Past this many, only those that someone waits on are listed. */
 enum { MOST_LISTED = 10000 };

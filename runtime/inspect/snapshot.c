@@ -8,8 +8,8 @@
 #include "runtime/core/describe.h"
 #include "runtime/driver/cancel.h"
 #include "runtime/inspect/report.h"
-#include "runtime/driver/process.h"
-#include "runtime/driver/roster.h"
+#include "runtime/driver/driver.h"
+#include "runtime/driver/member_list.h"
 #include "runtime/driver/sleeper.h"
 
 #include <rchan/inspect.h>

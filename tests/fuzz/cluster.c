@@ -1,5 +1,5 @@
 /* Any bytes as a cluster file: they are either refused, or can be written and read again. */
-#include "runtime/cluster/remote/invitation.h"
+#include "runtime/cluster/remote/cluster_file.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

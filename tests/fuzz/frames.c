@@ -1,6 +1,6 @@
 /* Any bytes as worker 3's stream, into a real core that has a channel, a future and a pool. The
  * core must not halt. The first byte says which process that is, and how the stream is cut. */
-#include "channels/parallel/roll.h"
+#include "channels/parallel/pool_members.h"
 #include "runtime/core/future.h"
 #include "runtime/core/members.h"
 #include "runtime/links/frame.h"

@@ -1,5 +1,5 @@
 /* Workers whose heartbeats are held up, though they are not stopped. */
-#include "runtime/driver/process.h"
+#include "runtime/driver/driver.h"
 #include "tests/support/cluster.h"
 
 #include <unistd.h>

@@ -4,7 +4,7 @@
 #include "runtime/links/ring.h"
 #include "runtime/links/sockets.h"
 #include "runtime/links/window.h"
-#include "runtime/driver/process.h"
+#include "runtime/driver/driver.h"
 #include "tests/support/cluster.h"
 #include "tests/support/random.h"
 

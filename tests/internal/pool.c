@@ -1,6 +1,6 @@
 /* The end of a pool's threads. A process exits right after it stops its pools, so no thread may
  * still be destroying its thread-local data then. */
-#include "runtime/base/pool.h"
+#include "runtime/base/threadpool.h"
 
 #include "runtime/base/thread.h"
 #include "tests/support/harness.h"

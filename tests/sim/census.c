@@ -5,7 +5,7 @@
 #include "channels/queue.h"
 #include "runtime/core/members.h"
 #include "runtime/core/references.h"
-#include "runtime/core/suspicion.h"
+#include "runtime/core/failure_detector.h"
 #include "runtime/links/frame.h"
 
 #include <utlist.h>

@@ -1,6 +1,6 @@
 /* The simulated clock and links. A link keeps its order, and carries real frames. Each has its own
  * pace, so that one process hears of something long after another. */
-#include "runtime/core/suspicion.h"
+#include "runtime/core/failure_detector.h"
 #include "runtime/links/frame.h"
 #include "tests/sim/world.h"
 

@@ -4,8 +4,8 @@
 #include "runtime/core/members.h"
 #include "runtime/cluster/launchers/engines.h"
 #include "runtime/base/identity.h"
-#include "runtime/driver/ask.h"
-#include "runtime/cluster/remote/reception.h"
+#include "runtime/driver/request.h"
+#include "runtime/cluster/remote/join_server.h"
 #include "runtime/cluster/welcome.h"
 
 #define LOOPBACK "127.0.0.1"

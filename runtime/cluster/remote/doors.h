@@ -2,7 +2,7 @@
  * workers_starting held, or rchan shutting down. */
 #pragma once
 
-#include "runtime/cluster/remote/invitation.h"
+#include "runtime/cluster/remote/cluster_file.h"
 #include "runtime/cluster/launchers/options.h"
 
 /* Has the master and its workers listen, unless they do, and writes the plan's cluster file. */

@@ -3,10 +3,10 @@
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
-#include "runtime/driver/ask.h"
+#include "runtime/driver/request.h"
 #include "runtime/driver/cancel.h"
-#include "runtime/cluster/remote/line.h"
-#include "runtime/driver/roster.h"
+#include "runtime/cluster/remote/control.h"
+#include "runtime/driver/member_list.h"
 
 #include <sys/eventfd.h>
 #include <unistd.h>

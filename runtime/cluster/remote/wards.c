@@ -1,7 +1,7 @@
 #include "runtime/cluster/remote/wards.h"
 
 #include "runtime/base/thread.h"
-#include "runtime/cluster/spawn.h"
+#include "runtime/cluster/child.h"
 
 #include <sys/eventfd.h>
 #include <sys/wait.h>

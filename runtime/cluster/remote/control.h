@@ -1,7 +1,7 @@
 /* The connection of a keeper or a guest to the master's reception. One thread at a time uses it. */
 #pragma once
 
-#include "runtime/cluster/remote/invitation.h"
+#include "runtime/cluster/remote/cluster_file.h"
 #include "runtime/links/sockets.h"
 #include "runtime/cluster/remote/orders.h"
 

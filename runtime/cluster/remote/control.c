@@ -1,4 +1,4 @@
-#include "runtime/cluster/remote/line.h"
+#include "runtime/cluster/remote/control.h"
 
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"

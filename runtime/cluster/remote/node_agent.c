@@ -10,9 +10,9 @@
 #include "runtime/base/thread.h"
 #include "runtime/base/identity.h"
 #include "runtime/cluster/launchers/options.h"
-#include "runtime/cluster/remote/line.h"
+#include "runtime/cluster/remote/control.h"
 #include "runtime/cluster/remote/wards.h"
-#include "runtime/cluster/spawn.h"
+#include "runtime/cluster/child.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>

@@ -5,13 +5,13 @@
 #include "runtime/base/thread.h"
 #include "runtime/base/identity.h"
 #include "runtime/driver/activity.h"
-#include "runtime/inspect/leftovers.h"
+#include "runtime/inspect/leak_report.h"
 #include "runtime/cluster/launch.h"
 #include "runtime/driver/polling.h"
 #include "runtime/cluster/remote/guest.h"
 #include "runtime/calls/replay.h"
-#include "runtime/driver/roster.h"
-#include "runtime/cluster/spawn.h"
+#include "runtime/driver/member_list.h"
+#include "runtime/cluster/child.h"
 
 #include <errno.h>
 #include <sys/random.h>

@@ -1,4 +1,4 @@
-#include "loaders/base/texts.h"
+#include "loaders/base/string_list.h"
 
 #include "loaders/base/support.h"
 

@@ -9,7 +9,7 @@
 #include "runtime/links/links.h"
 #include "runtime/driver/card.h"
 #include "runtime/driver/trace.h"
-#include "runtime/base/pool.h"
+#include "runtime/base/threadpool.h"
 
 struct role {
     struct credentials credentials;

@@ -1,4 +1,4 @@
-#include "runtime/cluster/remote/invitation.h"
+#include "runtime/cluster/remote/cluster_file.h"
 
 #include "runtime/base/error.h"
 #include "runtime/base/handle.h"

@@ -1,4 +1,4 @@
-#include "loaders/load/job.h"
+#include "loaders/load/spec.h"
 
 #include "loaders/base/support.h"
 #include "loaders/io/settings.h"

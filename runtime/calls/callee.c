@@ -1,4 +1,4 @@
-#include "runtime/calls/functions.h"
+#include "runtime/calls/callee.h"
 
 #include "runtime/base/error.h"
 #include "runtime/core/credit.h"
@@ -6,7 +6,7 @@
 #include "runtime/driver/cancel.h"
 #include "runtime/driver/activity.h"
 #include "runtime/driver/trace.h"
-#include "runtime/driver/process.h"
+#include "runtime/driver/driver.h"
 #include "runtime/calls/user_object.h"
 
 struct registration {

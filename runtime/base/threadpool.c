@@ -1,4 +1,4 @@
-#include "runtime/base/pool.h"
+#include "runtime/base/threadpool.h"
 
 #include "runtime/base/thread.h"
 

@@ -1,4 +1,4 @@
-#include "loaders/devices/site.h"
+#include "loaders/devices/device.h"
 
 #include "loaders/base/plugin.h"
 #include "loaders/base/support.h"

@@ -1,4 +1,4 @@
-#include "loaders/io/lane.h"
+#include "loaders/io/read_context.h"
 
 #include "loaders/base/support.h"
 

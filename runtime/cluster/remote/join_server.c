@@ -1,4 +1,4 @@
-#include "runtime/cluster/remote/reception.h"
+#include "runtime/cluster/remote/join_server.h"
 
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"

@@ -1,4 +1,4 @@
-#include "loaders/base/record.h"
+#include "loaders/base/builder.h"
 
 #include "loaders/base/support.h"
 

@@ -1,4 +1,4 @@
-#include "loaders/formats/columns.h"
+#include "loaders/formats/fortran_order.h"
 
 #include "loaders/base/support.h"
 

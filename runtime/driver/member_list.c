@@ -1,10 +1,10 @@
-#include "runtime/driver/roster.h"
+#include "runtime/driver/member_list.h"
 
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
 #include "runtime/core/members.h"
-#include "runtime/driver/ask.h"
-#include "runtime/driver/process.h"
+#include "runtime/driver/request.h"
+#include "runtime/driver/driver.h"
 
 static int compare_ids(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
 

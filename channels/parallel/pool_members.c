@@ -1,6 +1,6 @@
 /* It runs under the core's lock. A member is lent to a process with a ticket, and comes back with
  * that ticket from its own call, or when the borrower dies. */
-#include "channels/parallel/roll.h"
+#include "channels/parallel/pool_members.h"
 
 #include "runtime/core/describe.h"
 #include "runtime/core/members.h"

@@ -1,4 +1,4 @@
-#include "runtime/inspect/leftovers.h"
+#include "runtime/inspect/leak_report.h"
 
 #include "runtime/base/error.h"
 #include "runtime/inspect/snapshot.h"

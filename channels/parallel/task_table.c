@@ -1,4 +1,4 @@
-#include "channels/parallel/ledger.h"
+#include "channels/parallel/task_table.h"
 
 #include "runtime/base/error.h"
 #include "runtime/base/handle.h"

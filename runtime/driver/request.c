@@ -1,10 +1,10 @@
-#include "runtime/driver/ask.h"
+#include "runtime/driver/request.h"
 
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
 #include "runtime/core/objects.h"
 #include "runtime/driver/cancel.h"
-#include "runtime/driver/process.h"
+#include "runtime/driver/driver.h"
 #include "runtime/driver/sleeper.h"
 
 #include <rchan/call.h>

@@ -1,4 +1,4 @@
-#include "runtime/cluster/spawn.h"
+#include "runtime/cluster/child.h"
 
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"

@@ -1,11 +1,11 @@
 /* The calls that take either a channel or a future. */
-#include "runtime/calls/target.h"
+#include "runtime/calls/put_fetch_wait.h"
 
 #include "runtime/base/error.h"
 #include "runtime/core/future.h"
 #include "runtime/core/objects.h"
-#include "runtime/driver/ask.h"
-#include "runtime/driver/process.h"
+#include "runtime/driver/request.h"
+#include "runtime/driver/driver.h"
 #include "runtime/values/pattern.h"
 
 #include <rchan/channel.h>

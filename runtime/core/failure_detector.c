@@ -4,7 +4,7 @@
  *
  * A process that gets a message which no sound peer would send reads nothing more from that peer,
  * and accuses it too. An accusation goes to the master's driver, which makes it a death. */
-#include "runtime/core/suspicion.h"
+#include "runtime/core/failure_detector.h"
 
 #include "runtime/core/members.h"
 

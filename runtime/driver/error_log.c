@@ -1,6 +1,6 @@
-#include "runtime/driver/complaint.h"
+#include "runtime/driver/error_log.h"
 
-#include "runtime/driver/process.h"
+#include "runtime/driver/driver.h"
 
 /* While stderr is this far behind, they are only counted. */
 enum { MOST_WAITING = 50000 };
