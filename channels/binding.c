@@ -22,7 +22,7 @@ static void binding_free(struct binding *binding) {
     free(binding);
 }
 
-static void call_ended(struct core *core, struct request *wait) {
+static void on_source_ended(struct core *core, struct request *wait) {
     struct binding *binding = (struct binding *)wait;
     rchan_status status = wait->reply ? (rchan_status)wait->reply->numbers[0] : wait->status;
     bool last = *binding->list == binding && !binding->next;
@@ -49,7 +49,7 @@ void bindings_add(struct core *core, struct binding **list, struct object *chann
         }
         struct reference *call = handle_share(future->attachments[0]);
         *binding =
-            (struct binding){{.complete = call_ended}, call, channel, close, list, NULL, NULL};
+            (struct binding){{.complete = on_source_ended}, call, channel, close, list, NULL, NULL};
         DL_APPEND(*list, binding);
         request_start(core, &binding->wait,
                       &(struct message){MESSAGE_OPERATE, .code = (int)message->numbers[0],

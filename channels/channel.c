@@ -10,7 +10,7 @@
 
 /* A batch is offered in parts that double, so little is sent that the channel has no room for.
  * The first part is larger by what this thread's last batch stored, as far as that is cheap. */
-enum { FIRST_OFFER = 256, CHEAP_BYTES = 64 << 10 };
+enum { MIN_PART = 256, CHEAP_BYTES = 64 << 10 };
 static _Thread_local size_t last_stored;
 
 rchan_status channel_check(const rchan_channel *channel) {
@@ -23,7 +23,7 @@ rchan_status channel_check(const rchan_channel *channel) {
 rchan_status channel_ask(const rchan_channel *channel, struct message draft, int timeout_ms,
                          enum patience patience, struct message **reply) {
     rchan_status status = channel_check(channel);
-    return status ? status : ask_owner(reference_of(channel), draft, timeout_ms, patience, reply);
+    return status ? status : proxy_request(reference_of(channel), draft, timeout_ms, patience, reply);
 }
 
 static rchan_status create(rchan_channel **out, int owner, size_t capacity, const char *type,
@@ -57,7 +57,7 @@ rchan_status rchan_take_outs(rchan_channel *channel, int timeout_ms, const rchan
     if (status)
         return status;
     struct message take = {.code = QUEUE_TAKE, .numbers = {1}, .text = pattern.letters};
-    status = channel_ask(channel, take, timeout_ms, OWNER_DECIDES, &reply);
+    status = channel_ask(channel, take, timeout_ms, TIMEOUT_BY_OWNER, &reply);
     return status ? status : rchan_unpack_outs(reply->value, outs, count);
 }
 
@@ -67,7 +67,7 @@ rchan_status rchan_take_many(rchan_channel *channel, rchan_value **out, size_t c
         return fail_null(moved ? "out" : "moved");
     MESSAGE_AUTO struct message *reply = NULL;
     struct message take = {.code = QUEUE_TAKE, .numbers = {(int64_t)capacity}};
-    rchan_status status = capacity ? channel_ask(channel, take, timeout_ms, OWNER_DECIDES, &reply)
+    rchan_status status = capacity ? channel_ask(channel, take, timeout_ms, TIMEOUT_BY_OWNER, &reply)
                                    : channel_check(channel);
     if (status)
         return status;
@@ -79,9 +79,9 @@ rchan_status rchan_take_many(rchan_channel *channel, rchan_value **out, size_t c
     return RCHAN_OK;
 }
 
-static size_t first_offer(rchan_value *const *values, size_t count) {
-    size_t part = FIRST_OFFER;
-    for (size_t bytes = 0; part < MIN(count, FIRST_OFFER + last_stored); part++)
+static size_t first_part_length(rchan_value *const *values, size_t count) {
+    size_t part = MIN_PART;
+    for (size_t bytes = 0; part < MIN(count, MIN_PART + last_stored); part++)
         if (values[part]->attachment_count || (bytes += values[part]->size) > CHEAP_BYTES)
             break;
     return part;
@@ -98,14 +98,14 @@ rchan_status rchan_put_many(rchan_channel *channel, rchan_value *const *values, 
     error_save(&saved);
     rchan_status status = channel_check(channel);
     size_t stored = 0;
-    for (size_t offered = 0; !status && stored == offered && stored < count;) {
-        size_t part = stored ? FIRST_OFFER + stored : first_offer(values, count);
+    for (size_t published = 0; !status && stored == published && stored < count;) {
+        size_t part = stored ? MIN_PART + stored : first_part_length(values, count);
         part = MIN(part, count - stored);
         MESSAGE_AUTO struct message *reply = NULL;
         struct message put = {
             .code = OPERATION_PUT, .values = (rchan_value **)values + stored, .value_count = part};
-        status = channel_ask(channel, put, stored ? 0 : timeout_ms, OWNER_DECIDES, &reply);
-        offered += part;
+        status = channel_ask(channel, put, stored ? 0 : timeout_ms, TIMEOUT_BY_OWNER, &reply);
+        published += part;
         stored += status ? 0 : reply->numbers[0];
     }
     last_stored = stored;
@@ -117,7 +117,7 @@ rchan_status rchan_put_many(rchan_channel *channel, rchan_value *const *values, 
 
 static rchan_status close_with(rchan_channel *channel, rchan_status status, const char *error) {
     struct message close = {.code = QUEUE_CLOSE, .numbers = {status}, .text = error};
-    return channel_ask(channel, close, RCHAN_FOREVER, PROMPT, NULL);
+    return channel_ask(channel, close, RCHAN_FOREVER, NEVER_WAITS, NULL);
 }
 
 rchan_status rchan_close(rchan_channel *channel, const char *error) {
@@ -130,7 +130,7 @@ static rchan_status add_call(struct message *bind, rchan_channel *channel, rchan
     STATE_AUTO struct future_state state = {0};
     if (handle_type(call) != HANDLE_FUTURE_PROXY)
         return rchan_fail_with(RCHAN_INVALID, "a call to bind is not a future");
-    rchan_status status = target_read(&state, call);
+    rchan_status status = proxy_read(&state, call);
     if (status || !state.reference)
         return state.status ? close_with(channel, RCHAN_FAILED, state.error) : status;
     return future_state_pack(&bind->values[bind->value_count++], &state);
@@ -146,7 +146,7 @@ rchan_status rchan_bind(rchan_channel *channel, rchan_future *const *calls, size
     for (size_t i = 0; !status && i < count; i++)
         status = add_call(&bind, channel, calls[i]);
     if (!status)
-        status = channel_ask(channel, bind, RCHAN_FOREVER, PROMPT, NULL);
+        status = channel_ask(channel, bind, RCHAN_FOREVER, NEVER_WAITS, NULL);
     message_reset(&bind, 0);
     return status;
 }
@@ -159,10 +159,10 @@ rchan_status rchan_close_after(rchan_channel *channel, rchan_channel *source) {
     if (!memcmp(&reference_of(channel)->id, &reference_of(source)->id, sizeof(struct object_id)))
         return rchan_fail_with(RCHAN_INVALID, "a channel cannot close after itself");
     struct message bind = {.code = QUEUE_BIND, .numbers = {QUEUE_AWAIT_END}, .value = packed};
-    return channel_ask(channel, bind, RCHAN_FOREVER, PROMPT, NULL);
+    return channel_ask(channel, bind, RCHAN_FOREVER, NEVER_WAITS, NULL);
 }
 
 rchan_status rchan_set_capacity(rchan_channel *channel, size_t capacity) {
     struct message set = {.code = QUEUE_CAPACITY, .numbers = {(int64_t)capacity}};
-    return channel_ask(channel, set, RCHAN_FOREVER, PROMPT, NULL);
+    return channel_ask(channel, set, RCHAN_FOREVER, NEVER_WAITS, NULL);
 }

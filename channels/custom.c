@@ -26,7 +26,7 @@ enum { TIMED_OUT = MESSAGE_NUMBERS - 1 };
 struct custom {
     const rchan_channel_type *type;
     void *state;
-    struct message *untried; /* its first may be having its try */
+    struct message *runnable; /* its first may be having its try */
     bool is_served;          /* by an errand, which holds the object */
     rchan_status closed;
     const char *close_error;
@@ -48,10 +48,10 @@ static rchan_status run(rchan_function *operation, const struct custom *custom,
 static rchan_status check_fit(const struct custom *custom, const rchan_value *key,
                               const char *pattern) {
     RCHAN_AUTO rchan_value *item = NULL;
-    struct misfit misfit;
+    struct mismatch mismatch;
     rchan_status status = pattern ? run(custom->type->fetch, custom, key, &item) : RCHAN_OK;
-    if (!status && !pattern_fits(pattern, item, &misfit))
-        return rchan_fail_with(RCHAN_TYPE, "%s; the item stays in the channel", misfit.reason);
+    if (!status && !pattern_fits(pattern, item, &mismatch))
+        return rchan_fail_with(RCHAN_TYPE, "%s; the item stays in the channel", mismatch.reason);
     return status;
 }
 
@@ -80,8 +80,8 @@ static rchan_status attempt(const struct custom *custom, const struct message *r
 /* Those that have waited longest go first. */
 static void retry_waiting(struct object *object) {
     struct custom *custom = object->state;
-    DL_CONCAT(object->lines[LINE_WAITING], custom->untried);
-    custom->untried = object->lines[LINE_WAITING];
+    DL_CONCAT(object->lines[LINE_WAITING], custom->runnable);
+    custom->runnable = object->lines[LINE_WAITING];
     object->lines[LINE_WAITING] = NULL;
 }
 
@@ -110,7 +110,7 @@ static void conclude(struct core *core, struct object *object, struct message *r
 }
 
 static void try_first(struct core *core, struct object *object, struct custom *custom) {
-    struct message *request = custom->untried;
+    struct message *request = custom->runnable;
     RCHAN_AUTO rchan_value *result = NULL;
     rchan_status status = RCHAN_TIMEOUT;
     if (!peer_is_gone(core, request->from) && !(custom->closed && request->code == OPERATION_PUT)) {
@@ -118,7 +118,7 @@ static void try_first(struct core *core, struct object *object, struct custom *c
         status = attempt(custom, request, &result);
         core_lock(core);
     }
-    DL_DELETE(custom->untried, request);
+    DL_DELETE(custom->runnable, request);
     conclude(core, object, request, status, result);
 }
 
@@ -126,7 +126,7 @@ static void serve(void *argument) {
     struct object *object = argument;
     struct custom *custom = object->state;
     core_lock(&process.core);
-    while (custom->untried)
+    while (custom->runnable)
         try_first(&process.core, object, custom);
     custom->is_served = false;
     rchan_release(object);
@@ -135,15 +135,15 @@ static void serve(void *argument) {
 
 static void ensure_served(struct core *core, struct object *object) {
     struct custom *custom = object->state;
-    if (custom->is_served || !custom->untried)
+    if (custom->is_served || !custom->runnable)
         return;
     if ((custom->is_served = pool_submit(&process.errands, serve, object))) {
         rchan_retain(object); /* the errand needs the lock first */
         return;
     }
-    while (custom->untried) {
-        struct message *request = custom->untried;
-        DL_DELETE(custom->untried, request);
+    while (custom->runnable) {
+        struct message *request = custom->runnable;
+        DL_DELETE(custom->runnable, request);
         reply_failure(core, request, RCHAN_LIMIT,
                       text_copy("the channel's owner could not start a thread"));
     }
@@ -157,7 +157,7 @@ static void custom_close(struct core *core, struct object *object, rchan_status 
         return;
     custom->closed = status;
     custom->close_error = handle_share(error);
-    DL_CONCAT(custom->untried, object->lines[LINE_WAITING]);
+    DL_CONCAT(custom->runnable, object->lines[LINE_WAITING]);
     object->lines[LINE_WAITING] = NULL;
     ensure_served(core, object);
 }
@@ -165,7 +165,7 @@ static void custom_close(struct core *core, struct object *object, rchan_status 
 static void custom_operate(struct core *core, struct object *object, struct message *message) {
     struct custom *custom = object->state;
     if (message->code == OPERATION_PUT || is_reading(message)) {
-        DL_APPEND(custom->untried, message);
+        DL_APPEND(custom->runnable, message);
         ensure_served(core, object);
     } else if (message->code == QUEUE_CLOSE) {
         custom_close(core, object, message->numbers[0], message->text);
@@ -181,12 +181,12 @@ static void custom_operate(struct core *core, struct object *object, struct mess
 
 static void custom_cancel(struct object *object, const struct message *cancel) {
     const struct custom *custom = object->state;
-    for (struct message *request = custom->untried; request; request = request->next)
+    for (struct message *request = custom->runnable; request; request = request->next)
         if (request->from == cancel->from && request->request == cancel->request)
             request->numbers[TIMED_OUT] = true;
 }
 
-static void custom_forget(struct core *core, struct object *object) {
+static void custom_before_free(struct core *core, struct object *object) {
     bindings_abandon(core, &((struct custom *)object->state)->bindings);
 }
 
@@ -198,7 +198,7 @@ static void custom_destroy(void *state) {
 }
 
 static const struct object_kind custom_kind = {"custom channel", .operate = custom_operate,
-                                               .cancel = custom_cancel, .forget = custom_forget,
+                                               .cancel = custom_cancel, .forget = custom_before_free,
                                                .destroy = custom_destroy};
 
 /* A type is registered as the function that creates its channels. */

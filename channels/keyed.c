@@ -21,7 +21,7 @@ static rchan_status read_item(int operation, rchan_channel *channel, rchan_item 
     rchan_status status = pattern_of_outs(&pattern, outs, count);
     if (status ||
         (status = ask_with_key(channel, key, draft, timeout_ms,
-                               operation == QUEUE_TAKE ? OWNER_DECIDES : GIVE_UP, &reply)))
+                               operation == QUEUE_TAKE ? TIMEOUT_BY_OWNER : GIVE_UP, &reply)))
         return status;
     return rchan_unpack_outs(reply->value, outs, count);
 }
@@ -46,7 +46,7 @@ rchan_status rchan_isready_key_item(rchan_channel *channel, rchan_item key, bool
     if (!out)
         return fail_null("out");
     rchan_status status = ask_with_key(channel, key, (struct message){.code = OPERATION_ISREADY},
-                                       RCHAN_FOREVER, PROMPT, &reply);
+                                       RCHAN_FOREVER, NEVER_WAITS, &reply);
     if (!status)
         *out = reply->numbers[0];
     return status;

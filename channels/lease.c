@@ -17,7 +17,7 @@ static void lease_destroy(void *handle) {
     if (lease->channel && !lease->finished) {
         const struct reference *channel = reference_of(lease->channel);
         core_lock(channel->core);
-        core_tell(channel->core, channel->id.owner,
+        core_queue_copy(channel->core, channel->id.owner,
                   (struct message){MESSAGE_OPERATE, .code = QUEUE_RETURN, .object = channel->id,
                                    .numbers = {lease->number}});
         core_unlock(channel->core);
@@ -48,7 +48,7 @@ static rchan_status take(rchan_channel *channel, size_t capacity, int timeout_ms
         return fail_memory();
     struct message draft = {
         .code = QUEUE_LEASE, .numbers = {(int64_t)capacity}, .undo = QUEUE_RETURN};
-    rchan_status status = channel_ask(channel, draft, timeout_ms, OWNER_DECIDES, &reply);
+    rchan_status status = channel_ask(channel, draft, timeout_ms, TIMEOUT_BY_OWNER, &reply);
     if (status)
         return status;
     lease->channel = handle_share(channel);
@@ -72,16 +72,16 @@ rchan_status rchan_lease_take_many(rchan_channel *channel, size_t capacity, int 
                     : rchan_fail_with(RCHAN_INVALID, "a lease needs room for at least one item");
 }
 
-static bool is_lease(const rchan_lease *lease) { return handle_type(lease) == HANDLE_LEASE; }
+static bool has_type(const rchan_lease *lease) { return handle_type(lease) == HANDLE_LEASE; }
 
 const rchan_value *rchan_lease_value(const rchan_lease *lease) {
-    return is_lease(lease) ? lease->value : NULL;
+    return has_type(lease) ? lease->value : NULL;
 }
 
-int rchan_lease_attempt(const rchan_lease *lease) { return is_lease(lease) ? lease->attempt : 0; }
+int rchan_lease_attempt(const rchan_lease *lease) { return has_type(lease) ? lease->attempt : 0; }
 
 static rchan_status check_lease(const rchan_lease *lease) {
-    if (!is_lease(lease))
+    if (!has_type(lease))
         return rchan_fail_with(RCHAN_INVALID, "the lease is %s",
                                lease ? "another kind of handle" : "NULL");
     return lease->finished ? rchan_fail_with(RCHAN_INVALID, LEASE_FINISHED) : RCHAN_OK;
@@ -94,7 +94,7 @@ static rchan_status finish(rchan_lease *lease, const rchan_channel *at, int oper
                             .numbers = {lease->number, jobs.creator, (int64_t)jobs.sequence},
                             .value = result};
     rchan_status status =
-        channel_ask(at, draft, RCHAN_FOREVER, result ? OWNER_DECIDES : PROMPT, NULL);
+        channel_ask(at, draft, RCHAN_FOREVER, result ? TIMEOUT_BY_OWNER : NEVER_WAITS, NULL);
     if (!status)
         lease->finished = true;
     return status;
@@ -110,7 +110,7 @@ rchan_status rchan_lease_keep(rchan_lease *lease, size_t count) {
     if (status)
         return status;
     struct message keep = {.code = QUEUE_KEEP, .numbers = {lease->number, (int64_t)count}};
-    if (!(status = channel_ask(lease->channel, keep, RCHAN_FOREVER, PROMPT, NULL)))
+    if (!(status = channel_ask(lease->channel, keep, RCHAN_FOREVER, NEVER_WAITS, NULL)))
         lease->finished = true;
     return status;
 }
@@ -136,13 +136,13 @@ rchan_status rchan_lease_limit(rchan_channel *channel, int leases) {
     if (leases < 1)
         return rchan_fail_with(RCHAN_INVALID, "an item needs at least one lease, not %d", leases);
     return channel_ask(channel, (struct message){.code = QUEUE_LEASE_LIMIT, .numbers = {leases}},
-                       RCHAN_FOREVER, PROMPT, NULL);
+                       RCHAN_FOREVER, NEVER_WAITS, NULL);
 }
 
 rchan_status rchan_lease_set_aside(rchan_channel *channel, rchan_value **out) {
     MESSAGE_AUTO struct message *reply = NULL;
     rchan_status status = out ? channel_ask(channel, (struct message){.code = QUEUE_SET_ASIDE},
-                                            RCHAN_FOREVER, PROMPT, &reply)
+                                            RCHAN_FOREVER, NEVER_WAITS, &reply)
                               : fail_null("out");
     return status ? status : list_values(out, reply);
 }

@@ -5,9 +5,9 @@
 
 #include <rchan/rchan.h>
 
-#define SERVE_NAMES ERRAND_PREFIX "names"
+#define NAMES_FUNCTION SYSTEM_FUNCTION_PREFIX "names"
 
-enum action { MAKE, PUBLISH, LOOK_UP, UNPUBLISH };
+enum action { FIND_OR_CREATE, PUBLISH, LOOK_UP, UNPUBLISH };
 
 struct entry {
     struct table_row row;
@@ -47,7 +47,7 @@ static rchan_status add(const char *name, rchan_channel *channel) {
     return RCHAN_OK;
 }
 
-static rchan_status act(enum action action, const char *name, const rchan_value *offered,
+static rchan_status perform(enum action action, const char *name, const rchan_value *published,
                         rchan_value **result) {
     RCHAN_AUTO rchan_channel *channel = NULL;
     struct entry *entry = find(name);
@@ -58,43 +58,43 @@ static rchan_status act(enum action action, const char *name, const rchan_value 
         drop(entry);
     if (entry)
         return status;
-    if (action != MAKE && action != PUBLISH)
+    if (action != FIND_OR_CREATE && action != PUBLISH)
         return rchan_fail_with(RCHAN_NOT_FOUND, "no channel is named \"%s\"", name);
-    status = action == MAKE ? rchan_channel_new(&channel, MASTER, RCHAN_UNBOUNDED, NULL)
-                            : rchan_unpack(offered, &channel);
+    status = action == FIND_OR_CREATE ? rchan_channel_new(&channel, MASTER, RCHAN_UNBOUNDED, NULL)
+                            : rchan_unpack(published, &channel);
     return status || (status = add(name, channel)) ? status : rchan_pack(result, channel);
 }
 
 static rchan_status serve_names(const rchan_value *args, rchan_value **result, void *context) {
     (void)context;
     RCHAN_AUTO const char *name = NULL;
-    RCHAN_AUTO rchan_value *offered = NULL;
+    RCHAN_AUTO rchan_value *published = NULL;
     int action = 0;
-    rchan_status status = rchan_unpack(args, &action, &name, &offered);
+    rchan_status status = rchan_unpack(args, &action, &name, &published);
     if (status)
         return status;
     pthread_mutex_lock(&entries_mutex);
-    status = act(action, name, offered, result);
+    status = perform(action, name, published, result);
     pthread_mutex_unlock(&entries_mutex);
     return status;
 }
 
 __attribute__((constructor)) static void register_names(void) {
-    functions_register_wrapper(SERVE_NAMES, serve_names);
+    function_register_wrapper(NAMES_FUNCTION, serve_names);
 }
 
 static rchan_status ask(rchan_channel **out, enum action action, const char *name,
-                        rchan_channel *offered) {
+                        rchan_channel *published) {
     if (!name || !*name)
         return rchan_fail_with(RCHAN_INVALID, "a channel's name is %s", name ? "empty" : "NULL");
     rchan_item items[] = {RCHAN_ITEM((int)action), RCHAN_ITEM(name),
-                          offered ? RCHAN_ITEM(offered) : (rchan_item){0}};
-    return rchan_remotecall_fetch_items(out ? RCHAN_OUT(out) : (rchan_out){0}, MASTER, SERVE_NAMES,
+                          published ? RCHAN_ITEM(published) : (rchan_item){0}};
+    return rchan_remotecall_fetch_items(out ? RCHAN_OUT(out) : (rchan_out){0}, MASTER, NAMES_FUNCTION,
                                         items, 3);
 }
 
 rchan_status rchan_channel_named(rchan_channel **out, const char *name) {
-    return out ? ask(out, MAKE, name, NULL) : fail_null("out");
+    return out ? ask(out, FIND_OR_CREATE, name, NULL) : fail_null("out");
 }
 
 rchan_status rchan_lookup(rchan_channel **out, const char *name) {

@@ -14,10 +14,10 @@
 
 #include <utlist.h>
 
-enum { LINE_PUTTERS, LINE_TAKERS, LINE_WATCHERS, LINE_JOINERS };
+enum { PUTTERS, TAKERS, LINE_WATCHERS, JOINERS };
 enum { DEFAULT_LEASE_LIMIT = 3, ITEMS_NAMED = 16, LEASE_BYTES = 1 << 20 };
 
-static void settle_endings(struct core *core, struct object *object);
+static void serve_end(struct core *core, struct object *object);
 
 static struct object_kind queue_kind;
 
@@ -46,7 +46,7 @@ static rchan_value *unwrap(struct item *item) {
     return value;
 }
 
-static struct message *first_in(struct object *object, int line) {
+static struct message *unpark_first(struct object *object, int line) {
     return object_unpark(object, line, object->lines[line]);
 }
 
@@ -93,7 +93,7 @@ static void end_lease(struct queue *queue, struct item *first, size_t kept, stru
 
 static void finish_lease(struct core *core, struct object *object, struct item *item) {
     end_lease(object->state, item, SIZE_MAX, NULL, 0);
-    settle_endings(core, object);
+    serve_end(core, object);
     WITNESS(core, EVENT_CHANGE, .object = object);
 }
 
@@ -141,7 +141,7 @@ static struct object *jobs_of(struct core *core, const struct message *reply) {
  * wrong type. */
 static void admit(struct core *core, struct object *object, size_t room) {
     struct queue *queue = object->state;
-    struct message *putter = first_in(object, LINE_PUTTERS);
+    struct message *putter = unpark_first(object, PUTTERS);
     struct object *jobs = putter->code == QUEUE_REPLY ? jobs_of(core, putter) : NULL;
     struct item *job = find_lease(jobs, putter);
     if (putter->code == QUEUE_REPLY && !job) {
@@ -149,9 +149,9 @@ static void admit(struct core *core, struct object *object, size_t room) {
         return;
     }
     size_t stored = 0;
-    struct misfit misfit;
+    struct mismatch mismatch;
     while (stored < putter->value_count && queue->length < room &&
-           (!stored || pattern_fits(queue->type.letters, putter->values[stored], &misfit)) &&
+           (!stored || pattern_fits(queue->type.letters, putter->values[stored], &mismatch)) &&
            push(queue, putter->values[stored]))
         stored++;
     if (!stored) {
@@ -171,7 +171,7 @@ static const rchan_value *next_value(const struct object *object) {
     const struct queue *queue = object->state;
     if (queue->items)
         return queue->items->value;
-    return object->lines[LINE_PUTTERS] ? object->lines[LINE_PUTTERS]->values[0] : NULL;
+    return object->lines[PUTTERS] ? object->lines[PUTTERS]->values[0] : NULL;
 }
 
 /* As many of the first items as one message can carry, within `room` bytes, and at least one. */
@@ -188,7 +188,7 @@ static size_t batch_length(const struct queue *queue, size_t wanted, size_t room
     return count;
 }
 
-static void hand_over(struct core *core, struct queue *queue, struct message *taker) {
+static void answer_take(struct core *core, struct queue *queue, struct message *taker) {
     size_t count = batch_length(queue, taker->numbers[0], SIZE_MAX);
     if (!message_reset(taker, count)) {
         reply_failure(core, taker, RCHAN_NO_MEMORY, NULL);
@@ -199,7 +199,7 @@ static void hand_over(struct core *core, struct queue *queue, struct message *ta
     reply_as_is(core, taker, RCHAN_OK);
 }
 
-static void lend_out(struct core *core, struct queue *queue, struct message *taker) {
+static void grant_lease(struct core *core, struct queue *queue, struct message *taker) {
     struct item *first = queue->items;
     size_t count = batch_length(queue, taker->numbers[0], LEASE_BYTES);
     first->lease = ++queue->last_lease;
@@ -223,16 +223,16 @@ static void lend_out(struct core *core, struct queue *queue, struct message *tak
 
 static void serve_first_taker(struct core *core, struct object *object) {
     struct queue *queue = object->state;
-    struct misfit misfit;
-    if (!pattern_fits(object->lines[LINE_TAKERS]->text, next_value(object), &misfit))
-        reply_failure(core, first_in(object, LINE_TAKERS), RCHAN_TYPE,
-                      text_format("%s; the item stays in the channel", misfit.reason));
+    struct mismatch mismatch;
+    if (!pattern_fits(object->lines[TAKERS]->text, next_value(object), &mismatch))
+        reply_failure(core, unpark_first(object, TAKERS), RCHAN_TYPE,
+                      text_format("%s; the item stays in the channel", mismatch.reason));
     else if (!queue->items)
         admit(core, object, 1);
-    else if (object->lines[LINE_TAKERS]->code == QUEUE_LEASE)
-        lend_out(core, queue, first_in(object, LINE_TAKERS));
+    else if (object->lines[TAKERS]->code == QUEUE_LEASE)
+        grant_lease(core, queue, unpark_first(object, TAKERS));
     else
-        hand_over(core, queue, first_in(object, LINE_TAKERS));
+        answer_take(core, queue, unpark_first(object, TAKERS));
 }
 
 /* The end. */
@@ -271,7 +271,7 @@ static void answer_joiner(struct core *core, struct object *object, struct messa
     bool finished = !queue->items && !table_count(&queue->leases);
     if (joiner->code == QUEUE_AWAIT_END && !(finished && queue->closed))
         return;
-    object_unpark(object, LINE_JOINERS, joiner);
+    object_unpark(object, JOINERS, joiner);
     if (joiner->code == QUEUE_AWAIT_END)
         reply_final(core, queue, joiner);
     else if (!finished)
@@ -282,15 +282,15 @@ static void answer_joiner(struct core *core, struct object *object, struct messa
         reply_value(core, joiner, NULL);
 }
 
-static void settle_endings(struct core *core, struct object *object) {
+static void serve_end(struct core *core, struct object *object) {
     const struct queue *queue = object->state;
     if (queue->closed && !queue->items) {
         end_line(core, object, LINE_WATCHERS);
-        end_line(core, object, LINE_TAKERS);
+        end_line(core, object, TAKERS);
     }
     bool finished = !queue->items && !table_count(&queue->leases);
     bool failed = queue->closed && queue->closed != RCHAN_CLOSED;
-    for (struct message *joiner = object->lines[LINE_JOINERS], *next = NULL;
+    for (struct message *joiner = object->lines[JOINERS], *next = NULL;
          joiner && (finished || failed); joiner = next) {
         next = joiner->next;
         answer_joiner(core, object, joiner);
@@ -300,19 +300,19 @@ static void settle_endings(struct core *core, struct object *object) {
 static void settle(struct core *core, struct object *object) {
     const struct queue *queue = object->state;
     for (;;) {
-        if (object->lines[LINE_PUTTERS] && queue->length < queue->capacity) {
+        if (object->lines[PUTTERS] && queue->length < queue->capacity) {
             admit(core, object, queue->capacity);
         } else if (object->lines[LINE_WATCHERS] && next_value(object)) {
-            struct message *watcher = first_in(object, LINE_WATCHERS);
+            struct message *watcher = unpark_first(object, LINE_WATCHERS);
             reply_value(core, watcher,
                         watcher->code == OPERATION_FETCH ? next_value(object) : NULL);
-        } else if (object->lines[LINE_TAKERS] && next_value(object)) {
+        } else if (object->lines[TAKERS] && next_value(object)) {
             serve_first_taker(core, object);
         } else {
             break;
         }
     }
-    settle_endings(core, object);
+    serve_end(core, object);
 }
 
 static void queue_close(struct core *core, struct object *object, rchan_status status,
@@ -322,26 +322,26 @@ static void queue_close(struct core *core, struct object *object, rchan_status s
         return;
     queue->closed = status;
     queue->close_error = handle_share(error);
-    while (object->lines[LINE_PUTTERS])
-        reply_closed(core, queue, first_in(object, LINE_PUTTERS));
-    settle_endings(core, object);
+    while (object->lines[PUTTERS])
+        reply_closed(core, queue, unpark_first(object, PUTTERS));
+    serve_end(core, object);
     WITNESS(core, EVENT_CHANGE, .object = object);
 }
 
 /* The table of operations. */
 
-static void receive_put(struct core *core, struct object *object, struct message *putter) {
+static void on_put(struct core *core, struct object *object, struct message *putter) {
     const struct queue *queue = object->state;
-    struct misfit misfit;
+    struct mismatch mismatch;
     if (!putter->value_count)
         refuse(core, putter, "there is nothing to put");
     else if (queue->closed)
         reply_closed(core, queue, putter);
-    else if (!pattern_fits(queue->type.letters, putter->values[0], &misfit))
+    else if (!pattern_fits(queue->type.letters, putter->values[0], &mismatch))
         reply_failure(core, putter, RCHAN_TYPE,
-                      text_format("the channel's type refuses the item: %s", misfit.reason));
+                      text_format("the channel's type refuses the item: %s", mismatch.reason));
     else
-        object_park(object, LINE_PUTTERS, putter);
+        object_park(object, PUTTERS, putter);
 }
 
 static void receive_lease_end(struct core *core, struct object *object, struct message *message) {
@@ -391,11 +391,11 @@ static void queue_operate(struct core *core, struct object *object, struct messa
     switch (message->code) {
     case OPERATION_PUT:
     case QUEUE_REPLY:
-        receive_put(core, object, message);
+        on_put(core, object, message);
         break;
     case QUEUE_TAKE:
     case QUEUE_LEASE:
-        object_park(object, LINE_TAKERS, message);
+        object_park(object, TAKERS, message);
         break;
     case OPERATION_FETCH:
     case OPERATION_WAIT:
@@ -406,7 +406,7 @@ static void queue_operate(struct core *core, struct object *object, struct messa
         break;
     case QUEUE_JOIN:
     case QUEUE_AWAIT_END:
-        object_park(object, LINE_JOINERS, message);
+        object_park(object, JOINERS, message);
         break;
     case QUEUE_DONE:
     case QUEUE_KEEP:
@@ -435,7 +435,7 @@ static void push_notice(struct core *core, struct queue *queue, const struct pee
         core_halt_without_memory(core);
 }
 
-static void queue_announce(struct core *core, struct object *object, const struct peer *peer) {
+static void queue_on_member_change(struct core *core, struct object *object, const struct peer *peer) {
     struct queue *queue = object->state;
     struct item *head = queue->items;
     TABLE_EACH (struct item, item, &queue->leases)
@@ -459,7 +459,7 @@ static void *queue_create(const struct message *message) {
     return queue;
 }
 
-static void queue_forget(struct core *core, struct object *object) {
+static void queue_before_free(struct core *core, struct object *object) {
     bindings_abandon(core, &((struct queue *)object->state)->bindings);
 }
 
@@ -478,8 +478,8 @@ __attribute__((constructor)) static void register_queue(void) {
     queue_kind = (struct object_kind){QUEUE_KIND,
                                       queue_create,
                                       queue_operate,
-                                      .announce = queue_announce,
-                                      .forget = queue_forget,
+                                      .on_member_change = queue_on_member_change,
+                                      .forget = queue_before_free,
                                       .destroy = queue_destroy,
                                       .describe = queue_describe};
     object_kind_register(&queue_kind);

@@ -51,7 +51,7 @@ void queue_describe(const struct object *object, json_t *facts, bool is_brief) {
 }
 
 __attribute__((constructor)) static void name_operations(void) {
-    operations_name((const char *[MOST_OPERATION_CODES]){
+    operations_register_names((const char *[MAX_OPERATION_CODES]){
         [QUEUE_TAKE] = "take",
         [QUEUE_LEASE] = "lease",
         [QUEUE_DONE] = "done",

@@ -60,7 +60,7 @@ static struct map describe_stats(const rchan_stats *stats) {
     return map;
 }
 
-static void add_digests(struct map *map, const rchan_load_options *options, uint32_t crc32,
+static void add_stats_and_crc(struct map *map, const rchan_load_options *options, uint32_t crc32,
                         const rchan_stats *stats) {
     if (options->stats)
         add_map(map, "stats", describe_stats(stats));
@@ -77,7 +77,7 @@ static rchan_status describe_named_array(rchan_value **out, const rchan_source *
         map.status =
             rchan_dataset_tensor(&tensor, load->dataset, rchan_source_array_name(source, index));
     if (tensor)
-        add_digests(&map, load->options, tensor->crc32, &tensor->stats);
+        add_stats_and_crc(&map, load->options, tensor->crc32, &tensor->stats);
     return finish(out, &map);
 }
 
@@ -131,6 +131,6 @@ rchan_status describe_load(rchan_value **out, const struct finished_load *load) 
     add_map(&map, "io_operations", describe_paths(report->io.operations));
     if (report->io_fallback[0])
         ADD(&map, "io_fallback", report->io_fallback);
-    add_digests(&map, load->options, report->crc32, &report->stats);
+    add_stats_and_crc(&map, load->options, report->crc32, &report->stats);
     return finish(out, &map);
 }

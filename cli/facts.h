@@ -22,7 +22,7 @@ static inline size_t count_at(const json_t *facts, const char *key) {
     return json_array_size(json_object_get(facts, key));
 }
 
-static inline bool says(const json_t *facts, const char *key, const char *text) {
+static inline bool text_is(const json_t *facts, const char *key, const char *text) {
     return !strcmp(text_at(facts, key), text);
 }
 

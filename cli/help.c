@@ -9,20 +9,20 @@ void print_commands(FILE *out) {
     fprintf(out, "\nSee 'rchan COMMAND --help', or 'rchan --man | man -l -'.\n");
 }
 
-struct phrase {
+struct short_text {
     char text[128];
 };
 
-static struct phrase usage_of(const struct command *command) {
-    struct phrase usage;
+static struct short_text usage_of(const struct command *command) {
+    struct short_text usage;
     snprintf(usage.text, sizeof usage.text,
              strstr(command->words, "[ARG...]") ? "rchan %s [options] %s" : "rchan %s %s [options]",
              command->name, command->words);
     return usage;
 }
 
-static struct phrase spelling_of(const struct flag *flag) {
-    struct phrase spelling;
+static struct short_text spelling_of(const struct flag *flag) {
+    struct short_text spelling;
     char letter[] = {'-', flag->letter, ',', ' ', '\0'};
     snprintf(spelling.text, sizeof spelling.text, "%s--%s %s", flag->letter ? letter : "",
              flag->name, flag->value_name ? flag->value_name : "");

@@ -67,11 +67,11 @@ static bool wants_all_arrays(const struct arguments *arguments) {
 }
 
 static void check_flags_for_all_arrays(const struct arguments *arguments) {
-    static const int misfits[] = {DATASET, COLUMNS, ROWS, TILE_ROWS, OUT};
-    for (size_t i = 0; i < sizeof misfits / sizeof *misfits; i++)
-        if (arguments->values[misfits[i]])
+    static const int one_array_flags[] = {DATASET, COLUMNS, ROWS, TILE_ROWS, OUT};
+    for (size_t i = 0; i < sizeof one_array_flags / sizeof *one_array_flags; i++)
+        if (arguments->values[one_array_flags[i]])
             usage_error(arguments->command, "--%s is for a load of one array, and not for --all",
-                        arguments->command->flags[misfits[i]].name);
+                        arguments->command->flags[one_array_flags[i]].name);
     if (arguments->values[INTO] && strcmp(arguments->values[INTO], "array") != 0)
         flag_error(arguments, INTO, "array when all the arrays are loaded");
 }

@@ -10,14 +10,14 @@ rchan_source_options source_options(const struct arguments *arguments,
     for (int flag = 0; flag < AFTER_FORMAT_FLAGS; flag++)
         if (values[flag] && !values[flag][0])
             flag_error(arguments, flag, arguments->command->flags[flag].value_name);
-    bool skips = values[OFFSET] && strcmp(values[OFFSET], "0") != 0;
+    bool has_offset = values[OFFSET] && strcmp(values[OFFSET], "0") != 0;
     return (rchan_source_options){values[FORMAT],
                                   values[DATASET],
                                   values[COLUMNS],
                                   values[RAW_DTYPE],
                                   flag_shape(arguments, ROW_SHAPE, row_shape),
                                   row_shape,
-                                  skips ? flag_bytes(arguments, OFFSET) : 0};
+                                  has_offset ? flag_bytes(arguments, OFFSET) : 0};
 }
 
 void print_warning(const rchan_source *source) {

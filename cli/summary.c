@@ -25,7 +25,7 @@ static void print_totals(const rchan_source *all) {
     printf("shards    %zu\n", rchan_source_shards(all));
 }
 
-static void add_digests(struct table *table, const struct finished_load *load, const char *name) {
+static void add_stats_and_crc(struct table *table, const struct finished_load *load, const char *name) {
     RCHAN_AUTO const rchan_tensor *tensor = NULL;
     if (rchan_dataset_tensor(&tensor, load->dataset, name))
         return;
@@ -55,7 +55,7 @@ static void list_arrays(const rchan_source *all, const struct finished_load *loa
         table_cell(&table, "%s", layout->dtype);
         table_cell(&table, "%s", size_text(layout->bytes).text);
         if (load)
-            add_digests(&table, load, rchan_source_array_name(all, i));
+            add_stats_and_crc(&table, load, rchan_source_array_name(all, i));
     }
     table_close(&table, stdout);
 }

@@ -44,7 +44,7 @@ static rchan_status sum(const rchan_value *args, rchan_value **result, void *con
     return status == RCHAN_CLOSED ? rchan_pack(result, total) : status;
 }
 
-static void expect_told(rchan_future *end, const char *cause) {
+static void expect_failure(rchan_future *end, const char *cause) {
     expect(rchan_wait(end, RCHAN_FOREVER) == RCHAN_FAILED && strstr(rchan_error(), cause));
     printf("  %s\n", rchan_error());
 }
@@ -71,8 +71,8 @@ static void run(enum mishap mishap, const char *cause) {
         return;
     }
     printf("with a %s in the middle:\n", mishap == DEATH ? "death" : "failure");
-    expect_told(first, cause);
-    expect_told(last, cause);
+    expect_failure(first, cause);
+    expect_failure(last, cause);
 }
 
 int main(int argc, char **argv) {

@@ -18,14 +18,14 @@
 #include <unistd.h>
 
 /* A leaver gives calls that have only just arrived a moment to run. */
-enum { LAST_CALLS_MS = 100, LAST_FRAMES_MS = 2000 };
+enum { LAST_CALLS_MS = 100, LAST_MESSAGES_MS = 2000 };
 
 enum { DEFAULT_FAILURE_MS = 10000 };
 
-static pthread_mutex_t lifecycle_mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t init_mutex = PTHREAD_MUTEX_INITIALIZER;
 static bool stopped;
 
-int rchan_myid(void) { return spawned_id() ? spawned_id() : guest_id() ? guest_id() : MASTER; }
+int rchan_myid(void) { return is_worker() ? is_worker() : guest_id() ? guest_id() : MASTER; }
 
 /* A forked child inherits this handler, but not the threads that it needs. An exit from a signal
  * handler may have interrupted rchan, which then cannot go on; the lifelines end the workers. */
@@ -33,10 +33,10 @@ static void at_exit(void) {
     if (getpid() != process.card.info.pid || core_is_entered() || polling_is_entered())
         return;
     process.exiting_aside = gettid() != getpid();
-    if (!spawned_id())
+    if (!is_worker())
         rchan_shutdown();
     else
-        roster_flush(LAST_FRAMES_MS);
+        member_list_sync(LAST_MESSAGES_MS);
 }
 
 static void do_nothing(int signal_number) { (void)signal_number; }
@@ -69,19 +69,19 @@ static rchan_status serve_until_asked_to_leave(void) {
 }
 
 /* With a call unfinished, exit handlers would free what it may be using, so they are skipped. */
-static _Noreturn void live_as_worker(void) {
+static _Noreturn void run_as_worker(void) {
     leave_interrupts_to_master();
     if (serve_until_asked_to_leave()) {
         fprintf(stderr, "rchan: %s\n", rchan_error());
         _exit(EXIT_FAILURE);
     }
-    pool_await_quiet(&process.calls, deadline_after(LAST_CALLS_MS));
-    roster_flush(LAST_FRAMES_MS);
-    if (!pool_await_quiet(&process.calls, deadline_after(0))) {
+    threadpool_await_quiet(&process.calls, deadline_after(LAST_CALLS_MS));
+    member_list_sync(LAST_MESSAGES_MS);
+    if (!threadpool_await_quiet(&process.calls, deadline_after(0))) {
         fflush(NULL);
         _exit(EXIT_SUCCESS);
     }
-    process_stop();
+    driver_stop();
     exit(EXIT_SUCCESS);
 }
 
@@ -100,7 +100,7 @@ static rchan_status start_master(int argc, char **argv) {
     role.machine = machine_key();
     rchan_status status = seconds_from_variable(&role.failure_timeout_ms, "RCHAN_FAILURE_TIMEOUT");
     if (!status && !(status = read_link_choice(&role.uses_zmq)) && !(status = launch_prepare()) &&
-        !(status = leftovers_read_variable()) && !(status = spawn_remember(argc, argv)) &&
+        !(status = leftovers_read_variable()) && !(status = command_line_save(argc, argv)) &&
         !(status = trace_choose_folder(&role.trace)) && !(status = process_start(&role, NULL)))
         atexit(at_exit);
     return status;
@@ -111,18 +111,18 @@ static rchan_status fail_started(const char *call) {
                            "%s can be called only once in a process, and not beside %s; this one "
                            "is or was a %s",
                            call, strcmp(call, "rchan_init") ? "rchan_init" : "rchan_connect",
-                           spawned_id() ? "worker"
+                           is_worker() ? "worker"
                            : guest_id() ? "guest"
                                         : "master");
 }
 
 rchan_status rchan_init(int argc, char **argv) {
-    if (spawned_id() && !process.started)
-        live_as_worker();
-    activity_enlist();
-    pthread_mutex_lock(&lifecycle_mutex);
+    if (is_worker() && !process.started)
+        run_as_worker();
+    activity_register();
+    pthread_mutex_lock(&init_mutex);
     rchan_status status = process.started ? fail_started("rchan_init") : start_master(argc, argv);
-    pthread_mutex_unlock(&lifecycle_mutex);
+    pthread_mutex_unlock(&init_mutex);
     return status ? status : launch_first();
 }
 
@@ -130,12 +130,12 @@ rchan_status rchan_connect(const char *cluster_file) {
     struct saved_error saved;
     const char *path = cluster_file ? cluster_file : getenv("RCHAN_CLUSTER");
     error_save(&saved);
-    pthread_mutex_lock(&lifecycle_mutex);
+    pthread_mutex_lock(&init_mutex);
     rchan_status status =
-        process.started || spawned_id() ? fail_started("rchan_connect")
+        process.started || is_worker() ? fail_started("rchan_connect")
         : path && *path                 ? guest_arrive(path)
                         : rchan_fail_with(RCHAN_NOT_FOUND, "RCHAN_CLUSTER names no cluster file");
-    pthread_mutex_unlock(&lifecycle_mutex);
+    pthread_mutex_unlock(&init_mutex);
     if (!status)
         atexit(at_exit);
     else if (status == RCHAN_NOT_FOUND)
@@ -146,19 +146,19 @@ rchan_status rchan_connect(const char *cluster_file) {
 }
 
 rchan_status rchan_shutdown(void) {
-    if (spawned_id())
+    if (is_worker())
         return rchan_fail_with(RCHAN_INVALID,
                                "only the master may shut rchan down, and this is worker %d",
                                rchan_myid());
-    pthread_mutex_lock(&lifecycle_mutex);
+    pthread_mutex_lock(&init_mutex);
     if (guest_id()) {
         guest_leave();
     } else if (process.started && !stopped) {
         stopped = true;
-        leftovers_list();
+        leak_report_print();
         launch_end_all();
-        process_stop();
+        driver_stop();
     }
-    pthread_mutex_unlock(&lifecycle_mutex);
+    pthread_mutex_unlock(&init_mutex);
     return RCHAN_OK;
 }

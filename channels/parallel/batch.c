@@ -12,7 +12,7 @@ static rchan_status run_item(rchan_value **outcome, const char *function, const 
     RCHAN_AUTO rchan_value *item = NULL;
     RCHAN_AUTO rchan_value *result = NULL;
     rchan_status status = rchan_value_at(items, index, &item);
-    if (status || (status = functions_run(function, item, &result)))
+    if (status || (status = function_run(function, item, &result)))
         return rchan_pack(outcome, (int)status, rchan_error());
     return rchan_pack(outcome, (int)RCHAN_OK, result);
 }
@@ -32,11 +32,11 @@ static rchan_status run_batch(const rchan_value *args, rchan_value **result, voi
     for (size_t i = 0; !status && i < outcomes->count && (!i || deadline_remaining_ms(deadline));
          i++)
         status = run_item(&outcomes->at[i], function, items, i);
-    if (status || (status = row_list(&list, outcomes)))
+    if (status || (status = list_builder_finish(&list, outcomes)))
         return status;
     return rchan_pack(result, (double)(deadline_after(0) - start) / 1e9, list);
 }
 
 __attribute__((constructor)) static void register_batch(void) {
-    functions_register_wrapper(BATCH_FUNCTION, run_batch);
+    function_register_wrapper(BATCH_FUNCTION, run_batch);
 }

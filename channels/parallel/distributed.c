@@ -20,7 +20,7 @@ static rchan_status call_shares(struct fan **out, int64_t first, int64_t end, co
         start += length / workers + (i < length % workers);
         items[1] = RCHAN_ITEM((int64_t)start);
         if (!(status = rchan_pack_items(&args, items, count)))
-            fan_call(*out, ids[i], body, args);
+            fan_out_call(*out, ids[i], body, args);
     }
     return status;
 }
@@ -33,7 +33,7 @@ static rchan_status reduce(rchan_out out, const char *reducer, const struct fan 
         RCHAN_AUTO rchan_value *pair = NULL;
         total = NULL;
         if (!(status = rchan_pack(&pair, left, fan->branches[i].result)))
-            status = functions_run(reducer, pair, &total);
+            status = function_run(reducer, pair, &total);
     }
     return status ? status : call_unpack(out, reducer, total);
 }

@@ -21,7 +21,7 @@ enum { BATCHES_LEFT_PER_WORKER = 2, GROWTH = 4 };
 enum { SHUTDOWN_CHECK_MS = 100 };
 
 struct batch {
-    struct question call;
+    struct pending_request call;
     struct batch *prev, *next;
     struct lot lot;
     int worker;
@@ -31,27 +31,27 @@ struct map {
     const char *function;
     const rchan_value *list;
     const rchan_pool *pool;
-    struct ledger ledger;
+    struct task_table task_table;
     size_t given_size; /* 0 for automatic */
     size_t size;       /* of the next automatic batch */
 
-    struct sleeper sleeper;
-    struct question take;
+    struct waits_for waits_for;
+    struct pending_request take;
     bool is_taking;
     struct batch *batches;  /* under way */
     struct batch *finished; /* answered, and not yet recorded */
 };
 
-static void ask(struct map *map, struct question *question, struct message draft) {
+static void ask(struct map *map, struct pending_request *pending_request, struct message draft) {
     core_lock(&process.core);
-    sleeper_ask(&map->sleeper, question, &draft);
+    sleeper_ask(&map->waits_for, pending_request, &draft);
     core_unlock(&process.core);
 }
 
 static size_t choose_size(const struct map *map, size_t workers) {
     if (map->given_size)
         return map->given_size;
-    size_t left = map->ledger.results->count - map->ledger.done;
+    size_t left = map->task_table.results->count - map->task_table.done;
     size_t share = left / (BATCHES_LEFT_PER_WORKER * workers) + 1;
     return share < map->size ? share : map->size;
 }
@@ -70,7 +70,7 @@ static rchan_status pack_batch(rchan_value **out, const struct map *map, struct 
     rchan_status status = row_new(&row, lot.count);
     for (size_t i = 0; !status && i < lot.count; i++)
         status = rchan_value_at(map->list, lot.first + i, &row->at[i]);
-    if (status || (status = row_list(&items, row)) ||
+    if (status || (status = list_builder_finish(&items, row)) ||
         (status = rchan_pack(&args, map->function, items, !map->given_size)))
         return status;
     return loan_pack_call(out, map->pool, loan, BATCH_FUNCTION, args);
@@ -78,7 +78,7 @@ static rchan_status pack_batch(rchan_value **out, const struct map *map, struct 
 
 static rchan_status send_batch(struct map *map, const struct message *loan) {
     RCHAN_AUTO rchan_value *args = NULL;
-    struct lot lot = ledger_draw(&map->ledger, choose_size(map, loan->numbers[LOAN_MEMBERS]));
+    struct lot lot = ledger_draw(&map->task_table, choose_size(map, loan->numbers[LOAN_MEMBERS]));
     rchan_status status = pack_batch(&args, map, lot, loan);
     struct batch *batch = status ? NULL : malloc(sizeof *batch);
     if (!batch)
@@ -97,23 +97,23 @@ static const char *error_of(const struct request *request) {
 
 /* Each item that has no worker to run it fails, and can still go to the handler. */
 static void use_loan(struct map *map, const struct request *take) {
-    struct ledger *ledger = &map->ledger;
+    struct task_table *task_table = &map->task_table;
     map->is_taking = false;
     if (take->reply) {
-        bool wanted = !ledger->status && !map->finished; /* a finished batch may end the map */
+        bool wanted = !task_table->status && !map->finished; /* a finished batch may end the map */
         if (wanted)
-            ledger_abort(ledger, send_batch(map, take->reply));
-        if (!wanted || ledger->status)
-            loan_give_back(map->pool, take->reply);
+            tasks_abort_if(task_table, send_batch(map, take->reply));
+        if (!wanted || task_table->status)
+            assignment_cancel(map->pool, take->reply);
         return;
     }
     if (take->status == RCHAN_TIMEOUT) /* it was withdrawn */
         return;
     if (take->status != RCHAN_DIED)
-        ledger_abort(ledger, process_report(take->status, take->error));
-    while (ledger_next_due(ledger) != DEADLINE_NEVER) {
-        struct lot lot = ledger_draw(ledger, 1);
-        ledger_fail(ledger,
+        tasks_abort_if(task_table, process_report(take->status, take->error));
+    while (tasks_next_due(task_table) != DEADLINE_NEVER) {
+        struct lot lot = ledger_draw(task_table, 1);
+        ledger_fail(task_table,
                     (rchan_pmap_failure){lot.first, lot.attempts, 0, RCHAN_DIED, error_of(take)});
     }
 }
@@ -126,9 +126,9 @@ static rchan_status record_outcome(struct map *map, const struct batch *batch,
     size_t index = batch->lot.first + i;
     rchan_status status = rchan_value_at(outcomes, i, &failure, &content);
     if (!status && !failure)
-        ledger_succeed(&map->ledger, index, content);
+        tasks_succeed(&map->task_table, index, content);
     else if (!status && !(status = rchan_unpack(content, &error)))
-        ledger_fail(&map->ledger, (rchan_pmap_failure){index, batch->lot.attempts + 1,
+        ledger_fail(&map->task_table, (rchan_pmap_failure){index, batch->lot.attempts + 1,
                                                        batch->worker, failure, error});
     return status;
 }
@@ -138,7 +138,7 @@ static rchan_status record_batch(struct map *map, const struct batch *batch) {
     struct lot lot = batch->lot;
     if (call->status == RCHAN_DIED) {
         for (size_t i = 0; i < lot.count; i++)
-            ledger_fail(&map->ledger,
+            ledger_fail(&map->task_table,
                         (rchan_pmap_failure){lot.first + i, lot.attempts + 1, batch->worker,
                                              RCHAN_DIED, error_of(call)});
         return RCHAN_OK;
@@ -154,8 +154,8 @@ static rchan_status record_batch(struct map *map, const struct batch *batch) {
         map->size = 1;
     else
         learn_pace(map, ran, seconds);
-    ledger_put_back(
-        &map->ledger,
+    tasks_requeue(
+        &map->task_table,
         (struct lot){.first = lot.first + ran, .count = lot.count - ran, .attempts = lot.attempts});
     return status;
 }
@@ -165,20 +165,20 @@ static void unlist(struct batch **list, struct batch *batch) {
     DL_DELETE(*list, batch);
 }
 
-static void batch_free(struct batch **list, struct batch *batch) {
+static void free_call(struct batch **list, struct batch *batch) {
     unlist(list, batch);
     request_clear(&batch->call.request);
     free(batch);
 }
 
 /* The batches of a cancelled map run on, and their workers give themselves back. */
-static void abandon_batches(struct map *map) {
+static void abandon_running(struct map *map) {
     core_lock(&process.core);
     for (struct batch *batch = map->batches, *next = NULL; batch; batch = next) {
         next = batch->next;
         if (batch->call.request.id) {
             request_abandon(&process.core, &batch->call.request);
-            batch_free(&map->batches, batch);
+            free_call(&map->batches, batch);
         }
     }
     core_unlock(&process.core);
@@ -187,10 +187,10 @@ static void abandon_batches(struct map *map) {
 /* A map that shutdown cuts short must not pass for one whose workers died. */
 static void check_running(struct map *map) {
     if (process.leaving)
-        ledger_abort(&map->ledger, rchan_fail_with(RCHAN_INVALID, "rchan is shutting down"));
+        tasks_abort_if(&map->task_table, rchan_fail_with(RCHAN_INVALID, "rchan is shutting down"));
 }
 
-static struct question *await_answer(struct map *map, int64_t due, bool cancellable) {
+static struct pending_request *await_answer(struct map *map, int64_t due, bool cancellable) {
     struct core *core = &process.core;
     if (!map->is_taking && !deadline_remaining_ms(due)) {
         map->is_taking = true;
@@ -201,10 +201,10 @@ static struct question *await_answer(struct map *map, int64_t due, bool cancella
     if (due != DEADLINE_NEVER && deadline_remaining_ms(due) > SHUTDOWN_CHECK_MS)
         due = deadline_after(SHUTDOWN_CHECK_MS);
     core_lock(core);
-    if (map->is_taking && (map->ledger.status || map->finished))
+    if (map->is_taking && (map->task_table.status || map->finished))
         request_cancel(core, &map->take.request);
     int64_t deadline = map->is_taking ? DEADLINE_NEVER : due;
-    struct question *answered = sleeper_wait(&map->sleeper, deadline, cancellable);
+    struct pending_request *answered = waiter_wait(&map->waits_for, deadline, cancellable);
     core_unlock(core);
     check_running(map);
     return answered;
@@ -212,7 +212,7 @@ static struct question *await_answer(struct map *map, int64_t due, bool cancella
 
 /* A batch is recorded only while no worker is being asked for, since a callback may want one. */
 static void step(struct map *map, int64_t due, bool cancellable) {
-    struct question *answered = await_answer(map, due, cancellable);
+    struct pending_request *answered = await_answer(map, due, cancellable);
     if (answered == &map->take) {
         use_loan(map, &answered->request);
         request_clear(&answered->request);
@@ -221,25 +221,25 @@ static void step(struct map *map, int64_t due, bool cancellable) {
         DL_APPEND(map->finished, (struct batch *)answered);
     }
     while (map->finished && !map->is_taking) {
-        ledger_abort(&map->ledger, record_batch(map, map->finished));
-        batch_free(&map->finished, map->finished);
+        tasks_abort_if(&map->task_table, record_batch(map, map->finished));
+        free_call(&map->finished, map->finished);
     }
 }
 
 static void run(struct map *map) {
-    sleeper_init(&map->sleeper);
+    sleeper_init(&map->waits_for);
     for (;;) {
         bool cancelled = rchan_cancelled();
         if (cancelled) {
-            ledger_abort(&map->ledger, cancel_check());
-            abandon_batches(map);
+            tasks_abort_if(&map->task_table, cancel_check());
+            abandon_running(map);
         }
-        int64_t due = ledger_next_due(&map->ledger);
+        int64_t due = tasks_next_due(&map->task_table);
         if (due == DEADLINE_NEVER && !map->batches && !map->is_taking)
             break;
         step(map, due, !cancelled);
     }
-    sleeper_destroy(&map->sleeper);
+    sleeper_destroy(&map->waits_for);
 }
 
 rchan_status rchan_pmap_sized(rchan_value **out, const char *function, const rchan_value *list,
@@ -261,8 +261,8 @@ rchan_status rchan_pmap_sized(rchan_value **out, const char *function, const rch
     struct map map = {function, list, options->pool ? options->pool : own_pool, .size = 1};
     map.given_size =
         options->batch_size ? options->batch_size : options->on_error && !options->retries;
-    if (status || (status = ledger_open(&map.ledger, rchan_value_length(list), options)))
+    if (status || (status = tasks_open(&map.task_table, rchan_value_length(list), options)))
         return status;
     run(&map);
-    return error_restore(&saved, ledger_close(&map.ledger, out));
+    return error_restore(&saved, tasks_close(&map.task_table, out));
 }

@@ -23,39 +23,39 @@ static void send_return(const rchan_pool *pool, int64_t worker, int64_t ticket,
         (struct message){.code = POOL_RETURN, .numbers = {worker, ticket}, .value = keeper},
         reference_of(pool));
     core_lock(&process.core);
-    core_tell(&process.core, draft.to, draft);
+    core_queue_copy(&process.core, draft.to, draft);
     core_unlock(&process.core);
 }
 
 /* The worker's side. */
 
-static _Thread_local const rchan_value *own_state;
+static _Thread_local const rchan_value *current_state;
 
-const rchan_value *rchan_pool_state(void) { return own_state; }
+const rchan_value *rchan_pool_state(void) { return current_state; }
 
 static void release_state(void *state) { rchan_release(state); }
 
-static const rchan_object_type keeper_type = {"pool state", NULL, release_state};
+static const rchan_object_type state_object_type = {"pool state", NULL, release_state};
 
 /* `carried` is the state itself the first time, and this then makes a keeper for it. */
-static rchan_status find_state(const rchan_value **state, rchan_value **new_keeper,
+static rchan_status find_state(const rchan_value **state, rchan_value **new_object,
                                const rchan_value *carried, bool is_kept) {
     RCHAN_AUTO rchan_object *keeper = NULL;
     rchan_status status = is_kept ? rchan_unpack(carried, &keeper)
-                                  : rchan_object_new(&keeper, &keeper_type, (void *)carried);
+                                  : rchan_object_new(&keeper, &state_object_type, (void *)carried);
     if (status || is_kept)
-        return status ? status : rchan_object_state(keeper, &keeper_type, (void **)state);
+        return status ? status : rchan_object_state(keeper, &state_object_type, (void **)state);
     *state = handle_share(carried);
-    return rchan_pack(new_keeper, keeper);
+    return rchan_pack(new_object, keeper);
 }
 
 enum carriage { NO_STATE, STATE, KEEPER };
 
-static rchan_status run_on_loan(const rchan_value *packed, rchan_value **result, void *context) {
+static rchan_status run_assigned(const rchan_value *packed, rchan_value **result, void *context) {
     (void)context;
     RCHAN_AUTO rchan_pool *pool = NULL;
     RCHAN_AUTO rchan_value *carried = NULL;
-    RCHAN_AUTO rchan_value *new_keeper = NULL;
+    RCHAN_AUTO rchan_value *new_object = NULL;
     RCHAN_AUTO const char *function = NULL;
     RCHAN_AUTO rchan_value *args = NULL;
     int64_t ticket = 0;
@@ -64,17 +64,17 @@ static rchan_status run_on_loan(const rchan_value *packed, rchan_value **result,
         rchan_unpack(packed, &pool, &ticket, &carriage, &carried, &function, &args);
     if (status)
         return status;
-    const rchan_value *outer = own_state; /* a refused call borrows the thread of a blocked one */
+    const rchan_value *outer = current_state; /* a refused call borrows the thread of a blocked one */
     if (carriage == NO_STATE ||
-        !(status = find_state(&own_state, &new_keeper, carried, carriage == KEEPER)))
-        status = functions_run(function, args, result);
-    own_state = outer;
-    send_return(pool, rchan_myid(), ticket, new_keeper);
+        !(status = find_state(&current_state, &new_object, carried, carriage == KEEPER)))
+        status = function_run(function, args, result);
+    current_state = outer;
+    send_return(pool, rchan_myid(), ticket, new_object);
     return status;
 }
 
 __attribute__((constructor)) static void register_run(void) {
-    functions_register_wrapper(POOL_FUNCTION, run_on_loan);
+    function_register_wrapper(POOL_FUNCTION, run_assigned);
 }
 
 /* The caller's side. */
@@ -86,13 +86,13 @@ rchan_status pool_check(const rchan_pool *pool) {
     return RCHAN_OK;
 }
 
-static rchan_status ask_pool(const rchan_pool *pool, struct message draft, int timeout_ms,
+static rchan_status pool_command(const rchan_pool *pool, struct message draft, int timeout_ms,
                              struct message **reply) {
     rchan_status status = pool_check(pool);
     draft.undo = draft.code == POOL_TAKE ? POOL_RETURN : 0;
     return status ? status
-                  : ask_owner(reference_of(pool), draft, timeout_ms,
-                              draft.code == POOL_TAKE ? OWNER_DECIDES : PROMPT, reply);
+                  : proxy_request(reference_of(pool), draft, timeout_ms,
+                              draft.code == POOL_TAKE ? TIMEOUT_BY_OWNER : NEVER_WAITS, reply);
 }
 
 rchan_status loan_pack_call(rchan_value **out, const rchan_pool *pool, const struct message *loan,
@@ -105,7 +105,7 @@ rchan_status loan_pack_call(rchan_value **out, const rchan_pool *pool, const str
     return rchan_pack_items(out, items, sizeof items / sizeof *items);
 }
 
-void loan_give_back(const rchan_pool *pool, const struct message *loan) {
+void assignment_cancel(const rchan_pool *pool, const struct message *loan) {
     send_return(pool, loan->numbers[LOAN_WORKER], loan->numbers[LOAN_TICKET], NULL);
 }
 
@@ -114,7 +114,7 @@ static rchan_status send_on_loan(bool *sent, rchan_future **future, const rchan_
                                  const char *function, const rchan_value *args) {
     MESSAGE_AUTO struct message *loan = NULL;
     RCHAN_AUTO rchan_value *packed = NULL;
-    rchan_status status = ask_pool(pool, (struct message){.code = POOL_TAKE}, RCHAN_FOREVER, &loan);
+    rchan_status status = pool_command(pool, (struct message){.code = POOL_TAKE}, RCHAN_FOREVER, &loan);
     if (status)
         return status;
     int worker = (int)loan->numbers[LOAN_WORKER];
@@ -125,7 +125,7 @@ static rchan_status send_on_loan(bool *sent, rchan_future **future, const rchan_
         core_unlock(&process.core);
     }
     if (status)
-        loan_give_back(pool, loan);
+        assignment_cancel(pool, loan);
     return status;
 }
 
@@ -195,7 +195,7 @@ rchan_status rchan_pool_new_sized(rchan_pool **out, const rchan_pool_options *op
     if (status || (status = process_lock()))
         return status;
     struct reference *pool =
-        roll_create(&process.core, options->ids, options->count, options->state);
+        pool_create(&process.core, options->ids, options->count, options->state);
     core_unlock(&process.core);
     if (!pool)
         return fail_memory();
@@ -206,7 +206,7 @@ rchan_status rchan_pool_new_sized(rchan_pool **out, const rchan_pool_options *op
 rchan_status rchan_pool_add(rchan_pool *pool, int id) {
     rchan_status status = check_known(id);
     return status ? status
-                  : ask_pool(pool, (struct message){.code = POOL_ADD, .numbers = {id}},
+                  : pool_command(pool, (struct message){.code = POOL_ADD, .numbers = {id}},
                              RCHAN_FOREVER, NULL);
 }
 
@@ -215,14 +215,14 @@ rchan_status rchan_pool_workers(rchan_pool *pool, int *ids, size_t capacity, siz
     if (!count || (capacity && !ids))
         return fail_null(count ? "ids" : "count");
     rchan_status status =
-        ask_pool(pool, (struct message){.code = POOL_LIST}, RCHAN_FOREVER, &reply);
+        pool_command(pool, (struct message){.code = POOL_LIST}, RCHAN_FOREVER, &reply);
     return status ? status : roster_unpack(reply->value, ids, capacity, count);
 }
 
 rchan_status rchan_pool_take(rchan_pool *pool, int timeout_ms, int *id) {
     MESSAGE_AUTO struct message *loan = NULL;
     rchan_status status =
-        id ? ask_pool(pool, (struct message){.code = POOL_TAKE, .numbers = {true}}, timeout_ms,
+        id ? pool_command(pool, (struct message){.code = POOL_TAKE, .numbers = {true}}, timeout_ms,
                       &loan)
            : fail_null("id");
     if (!status)
@@ -231,6 +231,6 @@ rchan_status rchan_pool_take(rchan_pool *pool, int timeout_ms, int *id) {
 }
 
 rchan_status rchan_pool_put(rchan_pool *pool, int id) {
-    return ask_pool(pool, (struct message){.code = POOL_RETURN, .numbers = {id}}, RCHAN_FOREVER,
+    return pool_command(pool, (struct message){.code = POOL_RETURN, .numbers = {id}}, RCHAN_FOREVER,
                     NULL);
 }

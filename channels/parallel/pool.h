@@ -15,4 +15,4 @@ rchan_status loan_pack_call(rchan_value **out, const rchan_pool *pool, const str
                             const char *function, const rchan_value *args);
 
 /* For a loan that no call will use. Call it without the core's lock. */
-void loan_give_back(const rchan_pool *pool, const struct message *loan);
+void assignment_cancel(const rchan_pool *pool, const struct message *loan);

@@ -8,7 +8,7 @@
 
 #include <utlist.h>
 
-enum { LINE_TAKERS };
+enum { TAKERS };
 
 struct member {
     struct member *prev, *next;
@@ -59,12 +59,12 @@ static void strike(struct roll *roll, struct member *member) {
 /* A successor is a member from the start, but is lent only once it has joined. */
 static void settle(struct core *core, struct object *object) {
     struct roll *roll = object->state;
-    for (struct member *member = roll->members; member && object->lines[LINE_TAKERS];
+    for (struct member *member = roll->members; member && object->lines[TAKERS];
          member = member->next) {
         const struct peer *peer = peer_find(core, member->id);
         if (member->borrower || !peer || peer->state != PEER_ALIVE)
             continue;
-        struct message *taker = object_unpark(object, LINE_TAKERS, object->lines[LINE_TAKERS]);
+        struct message *taker = object_unpark(object, TAKERS, object->lines[TAKERS]);
         member->borrower = taker->from;
         member->ticket = taker->numbers[0] ? 0 : ++roll->last_ticket;
         taker->numbers[LOAN_WORKER] = member->id;
@@ -76,8 +76,8 @@ static void settle(struct core *core, struct object *object) {
                     : member->keeper ? member->keeper
                                      : roll->state);
     }
-    while (!roll->members && object->lines[LINE_TAKERS])
-        reply_failure(core, object_unpark(object, LINE_TAKERS, object->lines[LINE_TAKERS]),
+    while (!roll->members && object->lines[TAKERS])
+        reply_failure(core, object_unpark(object, TAKERS, object->lines[TAKERS]),
                       RCHAN_DIED,
                       text_format("no worker is left in the pool%s%s", roll->epitaph ? ": " : "",
                                   roll->epitaph ? roll->epitaph : ""));
@@ -118,7 +118,7 @@ static void roll_operate(struct core *core, struct object *object, struct messag
     struct roll *roll = object->state;
     RCHAN_AUTO rchan_value *ids = NULL;
     if (message->code == POOL_TAKE) {
-        object_park(object, LINE_TAKERS, message);
+        object_park(object, TAKERS, message);
     } else if (message->code == POOL_RETURN) {
         take_back(core, roll, message);
     } else if (message->code == POOL_ADD) {
@@ -162,16 +162,16 @@ static void roll_destroy(void *state) {
 }
 
 static const struct object_kind roll_kind = {"pool", .operate = roll_operate,
-                                             .announce = roll_announce, .destroy = roll_destroy};
+                                             .on_member_change = roll_announce, .destroy = roll_destroy};
 
 __attribute__((constructor)) static void name_operations(void) {
-    operations_name((const char *[MOST_OPERATION_CODES]){[POOL_TAKE] = "pool_take",
+    operations_register_names((const char *[MAX_OPERATION_CODES]){[POOL_TAKE] = "pool_take",
                                                          [POOL_RETURN] = "pool_return",
                                                          [POOL_ADD] = "pool_add",
                                                          [POOL_LIST] = "pool_list"});
 }
 
-struct reference *roll_create(struct core *core, const int *ids, size_t count,
+struct reference *pool_create(struct core *core, const int *ids, size_t count,
                               const rchan_value *state) {
     struct roll *roll = calloc(1, sizeof *roll);
     if (!roll)
@@ -182,7 +182,7 @@ struct reference *roll_create(struct core *core, const int *ids, size_t count,
         enrol(core, roll, ids[i]);
     TABLE_EACH (struct peer, peer, &core->peers)
         if (!ids && peer->id != MASTER && !is_guest(peer->id) &&
-            (peer->state == PEER_ALIVE || peer->is_successor))
+            (peer->state == PEER_ALIVE || peer->is_replacement))
             enrol(core, roll, peer->id);
     if (!ids && !roll->members) {
         enrol(core, roll, members_stand_in(core));

@@ -17,5 +17,5 @@ enum {
 enum loan_figure { LOAN_WORKER, LOAN_TICKET, LOAN_IS_KEPT, LOAN_MEMBERS };
 
 /* With the core's lock held. With no ids, it follows the cluster. NULL when out of memory. */
-struct reference *roll_create(struct core *core, const int *ids, size_t count,
+struct reference *pool_create(struct core *core, const int *ids, size_t count,
                               const rchan_value *state);

@@ -14,7 +14,7 @@ struct lot {
     int64_t due;  /* a deadline */
 };
 
-struct ledger {
+struct task_table {
     rchan_pmap_options options;
     struct row *results;
     size_t done;
@@ -24,21 +24,21 @@ struct ledger {
     const char *error;
 };
 
-rchan_status ledger_open(struct ledger *ledger, size_t count, const rchan_pmap_options *options);
+rchan_status tasks_open(struct task_table *task_table, size_t count, const rchan_pmap_options *options);
 
 /* Gives the results, or the failure with the partial results. */
-rchan_status ledger_close(struct ledger *ledger, rchan_value **out);
+rchan_status tasks_close(struct task_table *task_table, rchan_value **out);
 
 /* When there will next be something to draw: 0 for now, and DEADLINE_NEVER if there will not. */
-int64_t ledger_next_due(const struct ledger *ledger);
+int64_t tasks_next_due(const struct task_table *task_table);
 
 /* Takes the next items, whether they are due or not: up to `most`. Each retry is a lot of one. */
-struct lot ledger_draw(struct ledger *ledger, size_t most);
+struct lot ledger_draw(struct task_table *task_table, size_t most);
 
 /* What became of drawn items. */
-void ledger_succeed(struct ledger *ledger, size_t index, const rchan_value *result);
-void ledger_fail(struct ledger *ledger, rchan_pmap_failure failure);
-void ledger_put_back(struct ledger *ledger, struct lot lot);
+void tasks_succeed(struct task_table *task_table, size_t index, const rchan_value *result);
+void ledger_fail(struct task_table *task_table, rchan_pmap_failure failure);
+void tasks_requeue(struct task_table *task_table, struct lot lot);
 
 /* Ends the map with this thread's error, unless `status` is RCHAN_OK or it has failed already. */
-void ledger_abort(struct ledger *ledger, rchan_status status);
+void tasks_abort_if(struct task_table *task_table, rchan_status status);

@@ -68,12 +68,12 @@ static rchan_status join(const rchan_value *args, rchan_value **result, void *co
     if (!status && ways)
         status = take_pages(array, ways);
     if (!status && *init)
-        status = functions_run(init, init_args, &unused);
+        status = function_run(init, init_args, &unused);
     return status ? status : rchan_pack(result);
 }
 
 __attribute__((constructor)) static void register_join(void) {
-    functions_register_wrapper(JOIN_FUNCTION, join);
+    function_register_wrapper(JOIN_FUNCTION, join);
 }
 
 static rchan_status call_members(rchan_shared_array *array,
@@ -93,7 +93,7 @@ static rchan_status call_members(rchan_shared_array *array,
         (status = fan_new(&fan, label->member_count)))
         return status;
     for (int i = 0; i < label->member_count; i++)
-        fan_call(fan, (int)label->numbers[label->ndim + i], JOIN_FUNCTION, args);
+        fan_out_call(fan, (int)label->numbers[label->ndim + i], JOIN_FUNCTION, args);
     return fan_finish(fan, options->init ? options->init : "making the shared array", false);
 }
 
@@ -199,10 +199,10 @@ static rchan_status make(rchan_shared_array **out, const struct label *label, si
                          const rchan_shared_array_options *options) {
     int descriptor = -1;
     rchan_status status =
-        options->file ? open_file(&descriptor, options, size) : segment_memory(&descriptor, size);
+        options->file ? open_file(&descriptor, options, size) : segment_create_memfd(&descriptor, size);
     if (status)
         return status;
-    struct segment_facts facts = {
+    struct segment_info facts = {
         .size = size,
         .offset = options->offset,
         .read_only = options->read_only,

@@ -21,7 +21,7 @@ rchan_status open_with_capacity(rchan_channel **out, const struct arguments *arg
 
 static rchan_status convert(rchan_value **out, json_t *json);
 
-static rchan_status convert_children(rchan_value **out, json_t *json) {
+static rchan_status container_from_json(rchan_value **out, json_t *json) {
     size_t count = json_array_size(json) + json_object_size(json);
     rchan_entry *entries = calloc(count + 1, sizeof *entries);
     rchan_item *items = calloc(count + 1, sizeof *items);
@@ -61,7 +61,7 @@ static rchan_status convert(rchan_value **out, json_t *json) {
     case JSON_STRING:
         return rchan_text_new(out, json_string_value(json), json_string_length(json));
     default:
-        return convert_children(out, json);
+        return container_from_json(out, json);
     }
 }
 

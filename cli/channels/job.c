@@ -15,14 +15,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PLACE "{}"
+#define PLACEHOLDER "{}"
 
 enum { READ_END, WRITE_END };
 enum { RETRY_MS = 100 };
 
 /* A word with blanks, quotes or operators may be a script, in which an item would become code. */
 const char *job_unsafe_word(const char *const *command) {
-    while (*command && !(strstr(*command, PLACE) && strpbrk(*command, " \t\n;|&<>()$`'\"")))
+    while (*command && !(strstr(*command, PLACEHOLDER) && strpbrk(*command, " \t\n;|&<>()$`'\"")))
         command++;
     return *command;
 }
@@ -39,19 +39,19 @@ rchan_status job_fail_to_start(const char *program, int error) {
 /* Each word ends with a NUL. Gives how many there are. */
 static size_t write_words(FILE *out, const char *const *command, struct item_text item) {
     size_t count = 0;
-    bool is_placed = false;
+    bool has_placeholder = false;
     for (; command[count]; count++) {
         const char *rest = command[count];
-        for (const char *place = NULL; (place = strstr(rest, PLACE));
-             rest = place + strlen(PLACE)) {
+        for (const char *place = NULL; (place = strstr(rest, PLACEHOLDER));
+             rest = place + strlen(PLACEHOLDER)) {
             fprintf(out, "%.*s%.*s", (int)(place - rest), rest, (int)item.size, item.bytes);
-            is_placed = true;
+            has_placeholder = true;
         }
         fprintf(out, "%s%c", rest, '\0');
     }
-    if (!is_placed)
+    if (!has_placeholder)
         fprintf(out, "%.*s%c", (int)item.size, item.bytes, '\0');
-    return count + !is_placed;
+    return count + !has_placeholder;
 }
 
 /* One block to free, or NULL. */
@@ -124,7 +124,7 @@ static int start(pid_t *pid, char **words, int output, const int *lifeline) {
 }
 
 /* Once the child has ended, this disarms the lifeline and gives the errno in it, or 0. */
-static int exec_error(int lifeline) {
+static int disarm_watch_pipe(int lifeline) {
     int error = 0;
     fcntl(lifeline, F_SETFL, O_NONBLOCK);
     return read(lifeline, &error, sizeof error) > 0 ? error : 0;
@@ -145,7 +145,7 @@ static rchan_status collect(FILE *out, int output, pid_t pid) {
 }
 
 /* Returns the errno with which it could not be started, or else sets *status. */
-static int try_words(FILE *out, char **words, rchan_status *status) {
+static int run_once(FILE *out, char **words, rchan_status *status) {
     int output[2] = {-1, -1};
     int lifeline[2] = {-1, -1};
     pid_t pid = 0;
@@ -155,7 +155,7 @@ static int try_words(FILE *out, char **words, rchan_status *status) {
     close(output[WRITE_END]);
     if (!error) {
         *status = collect(out, output[READ_END], pid);
-        error = exec_error(lifeline[READ_END]);
+        error = disarm_watch_pipe(lifeline[READ_END]);
     }
     close(output[READ_END]);
     close(lifeline[READ_END]);
@@ -168,11 +168,11 @@ static bool is_passing(int error) {
            error == ETXTBSY;
 }
 
-static rchan_status run_words(FILE *out, char **words, bool item_is_program) {
+static rchan_status run_with_retries(FILE *out, char **words, bool item_is_program) {
     static atomic_int last_told;
     rchan_status status = RCHAN_OK;
     int error = 0;
-    while (is_passing(error = try_words(out, words, &status))) {
+    while (is_passing(error = run_once(out, words, &status))) {
         if (atomic_exchange(&last_told, error) != error)
             fprintf(stderr, "rchan: cannot run %s just now: %s; trying until it can\n", *words,
                     strerror(error));
@@ -196,10 +196,10 @@ static rchan_status run_on_text(rchan_value **result, const char *const *command
         return rchan_fail("it has a NUL, and so cannot be an argument");
     char *text = NULL;
     size_t size = 0;
-    bool item_is_program = strstr(*command, PLACE);
+    bool item_is_program = strstr(*command, PLACEHOLDER);
     char **words = make_words(command, item);
     FILE *out = words ? open_memstream(&text, &size) : NULL;
-    rchan_status status = out ? run_words(out, words, item_is_program) : RCHAN_OK;
+    rchan_status status = out ? run_with_retries(out, words, item_is_program) : RCHAN_OK;
     if (!out || ferror(out) + fclose(out))
         status = rchan_fail_with(RCHAN_NO_MEMORY, "there is no memory for its output");
     if (!status && (status = item_parse(result, text, less_line_end(text, size), as_json)))

@@ -13,7 +13,7 @@
 
 enum { SLOTS, JSON, CAPACITY };
 enum { JOBS_WORD, RESULTS_WORD, COMMAND_WORD };
-enum { CHECK_NS = 100000000, SECOND_NS = 1000000000, OWN_DESCRIPTORS = 64 };
+enum { OWNER_CHECK_NS = 100000000, SECOND_NS = 1000000000, OWN_DESCRIPTORS = 64 };
 
 static struct {
     const struct arguments *arguments;
@@ -80,7 +80,7 @@ static void start_job(rchan_lease *lease) {
 static size_t await_briefly(size_t count) {
     struct timespec until;
     clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_nsec += CHECK_NS;
+    until.tv_nsec += OWNER_CHECK_NS;
     until = (struct timespec){until.tv_sec + until.tv_nsec / SECOND_NS, until.tv_nsec % SECOND_NS};
     pthread_mutex_lock(&work.mutex);
     while (work.ended < count &&
@@ -159,7 +159,7 @@ static rchan_status conclude(rchan_status status) {
 }
 
 /* Connecting raises the soft limit to the hard one. */
-static void check_slots(const struct arguments *arguments, size_t slots) {
+static void check_open_file_limit(const struct arguments *arguments, size_t slots) {
     struct rlimit limit;
     size_t needed = OWN_DESCRIPTORS + slots * JOB_DESCRIPTORS;
     if (!getrlimit(RLIMIT_NOFILE, &limit) && limit.rlim_max < needed)
@@ -181,7 +181,7 @@ static int run(const struct arguments *arguments) {
                     "an item in place of the {} in '%s' could be run as code; give it as an "
                     "argument, as in sh -c '... \"$1\"' sh {}, and write other braces as { }",
                     job_unsafe_word(words + COMMAND_WORD));
-    check_slots(arguments, slots);
+    check_open_file_limit(arguments, slots);
     const char *cluster = getenv("RCHAN_CLUSTER");
     const char *served = getenv("RCHAN_SERVING");
     bool is_in_script = cluster && served && !strcmp(cluster, served);

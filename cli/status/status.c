@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum { JSON, WATCH, INTERVAL };
-enum { PATIENCE_MS = 2000, USUAL_INTERVAL_MS = 1000 };
+enum { PATIENCE_MS = 2000, DEFAULT_INTERVAL_MS = 1000 };
 
 #define CLEAR_SCREEN "\033[H\033[2J"
 
@@ -33,7 +33,7 @@ static rchan_status show(const struct arguments *arguments) {
 
 static int run(const struct arguments *arguments) {
     const char *const *values = arguments->values;
-    int interval_ms = values[INTERVAL] ? flag_milliseconds(arguments, INTERVAL) : USUAL_INTERVAL_MS;
+    int interval_ms = values[INTERVAL] ? flag_milliseconds(arguments, INTERVAL) : DEFAULT_INTERVAL_MS;
     const char *variable = getenv("RCHAN_CLUSTER");
     if (values[INTERVAL] && !values[WATCH])
         usage_error(arguments->command, "--interval goes with --watch");

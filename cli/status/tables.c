@@ -113,7 +113,7 @@ void print_tables(FILE *out, const json_t *snapshot) {
     int channels = 0;
     table_open(&table, "CHANNEL LABEL LENGTH CAPACITY STATE WAITERS LEASES");
     EACH_AT (object, snapshot, "objects")
-        if (says(object, "kind", "channel") && channels++ < MOST_ROWS)
+        if (text_is(object, "kind", "channel") && channels++ < MOST_ROWS)
             add_channel(&table, object);
     table_close(&table, out);
 

@@ -5,7 +5,7 @@ enum { MOST_NAMED = 8 };
 
 static const json_t *find_object(const json_t *snapshot, const char *id) {
     EACH_AT (object, snapshot, "objects")
-        if (says(object, "object", id))
+        if (text_is(object, "object", id))
             return object;
     return NULL;
 }
@@ -20,7 +20,7 @@ static const char *verb_of(const json_t *wait) {
                                            {"await_end", "for the end of"},
                                            {"call", "for a method of"}};
     for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
-        if (says(wait, "for", verbs[i][0]))
+        if (text_is(wait, "for", verbs[i][0]))
             return verbs[i][1];
     return "on";
 }
@@ -29,8 +29,8 @@ static void print_wait(FILE *out, const json_t *snapshot, const json_t *wait) {
     const json_t *object = find_object(snapshot, text_at(wait, "object"));
     if (!*text_at(wait, "object")) {
         fprintf(out, "for %s process %lld",
-                says(wait, "for", "call")     ? "a call on"
-                : says(wait, "for", "credit") ? "room in the queue of"
+                text_is(wait, "for", "call")     ? "a call on"
+                : text_is(wait, "for", "credit") ? "room in the queue of"
                                               : "an answer from",
                 number_at(wait, "process"));
         return;
@@ -66,9 +66,9 @@ void print_holders(FILE *out, const json_t *object) {
 static void print_cause(FILE *out, const json_t *object) {
     const json_t *capacity = json_object_get(object, "capacity");
     long long length = number_at(object, "length");
-    if (says(object, "kind", "future")) {
+    if (text_is(object, "kind", "future")) {
         fputs("it has no value yet", out);
-    } else if (!says(object, "kind", "channel")) {
+    } else if (!text_is(object, "kind", "channel")) {
         fputs("it has nothing to give", out);
     } else {
         fprintf(out, "it is %s and %s", flag_at(object, "closed") ? "closed" : "open",

@@ -45,7 +45,7 @@ static json_int_t flow_id(struct chrome *chrome, long long from, long long to, l
 }
 
 static void emit_message(struct chrome *chrome, json_t *event) {
-    bool is_sent = says(event, "event", "send");
+    bool is_sent = text_is(event, "event", "send");
     long long from = number_at(event, is_sent ? "process" : "from");
     long long to = number_at(event, is_sent ? "to" : "process");
     json_auto_t *name =
@@ -69,12 +69,12 @@ static void emit_span(struct chrome *chrome, json_t *event) {
 }
 
 static void emit_event(struct chrome *chrome, json_t *event) {
-    if (says(event, "event", "send") || says(event, "event", "receive"))
+    if (text_is(event, "event", "send") || text_is(event, "event", "receive"))
         emit_message(chrome, event);
-    else if (says(event, "event", "span"))
+    else if (text_is(event, "event", "span"))
         emit_span(chrome, event);
-    else if (says(event, "event", "start") || says(event, "event", "end"))
-        emit(chrome, event, says(event, "event", "start") ? "B" : "E", text_at(event, "function"),
+    else if (text_is(event, "event", "start") || text_is(event, "event", "end"))
+        emit(chrome, event, text_is(event, "event", "start") ? "B" : "E", text_at(event, "function"),
              json_pack("{sO}", "args", event));
     else
         emit(chrome, event, "i", text_at(event, "event"), json_pack("{sO}", "args", event));

@@ -3,10 +3,10 @@
 /* The files of viewer/ as one page, which cmake/viewer.cmake makes. */
 extern const unsigned char viewer_page[];
 
-#define PLACE "@EVENTS@"
+#define PLACEHOLDER "@EVENTS@"
 
 /* In JSON a < can only be within a string. Without one, no text can end the page's element. */
-static int write_inert(const char *bytes, size_t size, void *out) {
+static int write_html_safe(const char *bytes, size_t size, void *out) {
     for (size_t i = 0; i < size; i++)
         if (bytes[i] == '<')
             fputs("\\u003c", out);
@@ -16,7 +16,7 @@ static int write_inert(const char *bytes, size_t size, void *out) {
 }
 
 static void write_line(FILE *out, json_t *taken) {
-    json_dump_callback(taken, write_inert, out, JSON_COMPACT);
+    json_dump_callback(taken, write_html_safe, out, JSON_COMPACT);
     fputc('\n', out);
     json_decref(taken);
 }
@@ -30,11 +30,11 @@ rchan_status write_lines(FILE *out, struct run *run) {
 
 rchan_status write_page(FILE *out, struct run *run) {
     const char *page = (const char *)viewer_page;
-    const char *place = strstr(page, PLACE);
+    const char *place = strstr(page, PLACEHOLDER);
     fwrite(page, 1, place - page, out);
     rchan_status status = write_lines(out, run);
     write_line(out,
                json_pack("{so sb}", "processes", run_processes(run), "is_cut", run_has_more(run)));
-    fputs(place + strlen(PLACE), out);
+    fputs(place + strlen(PLACEHOLDER), out);
     return status;
 }

@@ -30,7 +30,7 @@ static rchan_status choose_folder(struct run *run, const char *given) {
                                strerror(errno));
     snprintf(run->folder, sizeof run->folder, "%s%s%s", given, count ? "/" : "",
              count ? entries[count - 1]->d_name : "");
-    run->runs_beside = count ? count - 1 : 0;
+    run->older_runs = count ? count - 1 : 0;
     free_entries(entries, count);
     return RCHAN_OK;
 }
@@ -83,7 +83,7 @@ static struct key key_of(long long process) {
 
 /* A sender whose trace has ended, or is missing, keeps nobody waiting. */
 static bool awaits_sender(const struct run *run, const struct stream *stream) {
-    if (!says(stream->head, "event", "receive"))
+    if (!text_is(stream->head, "event", "receive"))
         return false;
     const struct stream *sender =
         bsearch(&(struct stream){.process = (int)number_at(stream->head, "from")}, run->streams,
@@ -93,7 +93,7 @@ static bool awaits_sender(const struct run *run, const struct stream *stream) {
                number_at(stream->head, "number");
 }
 
-static int64_t time_of(const struct stream *stream) { return stream->time_us + stream->shift_us; }
+static int64_t time_of(const struct stream *stream) { return stream->time_us + stream->clock_offset_us; }
 
 static struct stream *earliest(const struct run *run, bool is_causal) {
     struct stream *best = NULL;
@@ -118,14 +118,14 @@ rchan_status run_next(struct run *run, json_t **out) {
                                "one run?",
                                earliest(run, false)->path, earliest(run, false)->line);
     if (time_of(stream) < run->now_us)
-        stream->shift_us = run->now_us - stream->time_us;
+        stream->clock_offset_us = run->now_us - stream->time_us;
     run->now_us = time_of(stream);
     run->first_us = run->first_us < 0 ? run->now_us : run->first_us;
     run->events_left--;
     json_auto_t *event = json_incref(stream->head);
     json_object_set_new(event, "time", json_integer(run->now_us - run->first_us));
     json_object_set_new(event, "process", json_integer(stream->process));
-    if (says(event, "event", "send"))
+    if (text_is(event, "event", "send"))
         json_object_set(stream->sent, key_of(number_at(event, "to")).text,
                         json_object_get(event, "number"));
     rchan_status status = stream_advance(stream);

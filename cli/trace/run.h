@@ -8,7 +8,7 @@
 
 struct run {
     char folder[PATH_MAX];
-    size_t runs_beside;
+    size_t older_runs;
     struct stream *streams; /* by process */
     size_t count;
     int64_t first_us, now_us;

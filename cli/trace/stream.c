@@ -67,7 +67,7 @@ rchan_status stream_open(struct stream *stream, const char *path) {
         return status;
     long long version = number_at(stream->header, "version");
     stream->process = (int)number_at(stream->header, "process");
-    if (!says(stream->header, "format", "rchan-trace") || version < 1 || stream->process < 1)
+    if (!text_is(stream->header, "format", "rchan-trace") || version < 1 || stream->process < 1)
         return rchan_fail_with(RCHAN_INVALID, "%s is not a trace of rchan's", path);
     if (version > NEWEST_VERSION)
         return rchan_fail_with(

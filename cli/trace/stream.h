@@ -16,7 +16,7 @@ struct stream {
     size_t size, offset, line;
 
     /* For the merge. */
-    int64_t shift_us;
+    int64_t clock_offset_us;
     json_t *sent; /* the number of its last message to each process */
 };
 

@@ -26,7 +26,7 @@ static const struct form *choose_form(const struct arguments *arguments) {
     flag_error(arguments, OUT, "a name that ends in .html, .json or .jsonl");
 }
 
-static rchan_status check_apart(const struct run *run, const char *path) {
+static rchan_status check_not_an_input(const struct run *run, const char *path) {
     char its_path[PATH_MAX];
     char whole[PATH_MAX];
     for (size_t i = 0; i < run->count && realpath(path, whole); i++)
@@ -55,10 +55,10 @@ static int run_trace(const struct arguments *arguments) {
     __attribute__((cleanup(run_close))) struct run run;
     rchan_status status = run_open(&run, arguments->words[0]);
     run.events_left = wanted;
-    if (status || (status = check_apart(&run, path)) || (status = write_file(path, form, &run)))
+    if (status || (status = check_not_an_input(&run, path)) || (status = write_file(path, form, &run)))
         return exit_status(status);
-    if (run.runs_beside)
-        fprintf(stderr, "rchan: %s is the newest of %zu runs\n", run.folder, run.runs_beside + 1);
+    if (run.older_runs)
+        fprintf(stderr, "rchan: %s is the newest of %zu runs\n", run.folder, run.older_runs + 1);
     if (run_has_more(&run))
         fprintf(stderr, "rchan: the later events are left out; --events can ask for more\n");
     printf("%s: %zu events of %zu process%s\n", path, wanted - run.events_left, run.count,

@@ -33,7 +33,7 @@ static void pass_on(struct node *node, const rchan_channel *channel) {
     RCHAN_AUTO rchan_value *args = NULL;
     check(rchan_pack(&args, channel));
     LOCKED (node)
-        core_tell(
+        core_queue_copy(
             core, RECEIVER,
             (struct message){MESSAGE_CALL, .code = CALL_DETACHED, .text = "greet", .value = args});
 }

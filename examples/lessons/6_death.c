@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-enum { DOOMED = 2, SURVIVOR = 3, JOBS = 3, FATAL_JOB = 2, PATIENCE_MS = 10000 };
+enum { VICTIM = 2, SURVIVOR = 3, JOBS = 3, FATAL_JOB = 2, PATIENCE_MS = 10000 };
 
 static rchan_status work(const rchan_value *args, rchan_value **result, void *context) {
     (void)result, (void)context;
@@ -17,7 +17,7 @@ static rchan_status work(const rchan_value *args, rchan_value **result, void *co
         if (status)
             return status == RCHAN_CLOSED ? RCHAN_OK : status;
         TRY(rchan_unpack(rchan_lease_value(lease), &job));
-        if (job == FATAL_JOB && rchan_myid() == DOOMED)
+        if (job == FATAL_JOB && rchan_myid() == VICTIM)
             raise(SIGKILL);
         TRY(rchan_lease_reply(lease, results, job, rchan_myid(), rchan_lease_attempt(lease)));
     }
@@ -38,8 +38,8 @@ int main(int argc, char **argv) {
         check(rchan_put(jobs, job));
     check(rchan_close(jobs, NULL));
 
-    printf("the call on worker %d gives %s\n", DOOMED,
-           rchan_status_name(rchan_remotecall_wait(NULL, DOOMED, "work", jobs, results)));
+    printf("the call on worker %d gives %s\n", VICTIM,
+           rchan_status_name(rchan_remotecall_wait(NULL, VICTIM, "work", jobs, results)));
     check(rchan_remotecall_wait(NULL, SURVIVOR, "work", jobs, results));
 
     for (int i = 0, job = 0, worker = 0, attempt = 0; i < JOBS; i++) {

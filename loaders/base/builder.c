@@ -10,20 +10,20 @@ static rchan_status add(struct record *record, const char *key, rchan_item item)
     return status;
 }
 
-void record_add(struct record *record, const char *key, rchan_item item) {
+void builder_add(struct record *record, const char *key, rchan_item item) {
     if (!record->status)
         record->status = add(record, key, item);
 }
 
-void record_text(struct record *record, const char *key, const char *text) {
-    record_add(record, key, text && *text ? RCHAN_ITEM(text) : (rchan_item){0});
+void builder_add_text(struct record *record, const char *key, const char *text) {
+    builder_add(record, key, text && *text ? RCHAN_ITEM(text) : (rchan_item){0});
 }
 
-void record_nest(struct record *whole, const char *key, struct record *part) {
+void builder_nest(struct record *whole, const char *key, struct record *part) {
     RCHAN_AUTO rchan_value *value = NULL;
-    rchan_status status = record_finish(&value, part);
+    rchan_status status = builder_finish(&value, part);
     whole->status = whole->status ? whole->status : status;
-    RECORD(whole, key, value);
+    BUILDER_ADD(whole, key, value);
 }
 
 static rchan_status make_list(rchan_value **out, const struct record *record) {
@@ -33,7 +33,7 @@ static rchan_status make_list(rchan_value **out, const struct record *record) {
     return items ? rchan_list_new(out, items, record->count) : fail_allocation();
 }
 
-rchan_status record_finish(rchan_value **out, struct record *record) {
+rchan_status builder_finish(rchan_value **out, struct record *record) {
     rchan_status status = record->status;
     if (!status)
         status = record->is_list ? make_list(out, record)

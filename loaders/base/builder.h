@@ -12,13 +12,13 @@ struct record {
 };
 
 /* The item is copied and the key is borrowed. In a list the key is NULL. */
-#define RECORD(record, key, item) record_add(record, key, RCHAN_ITEM(item))
-void record_add(struct record *record, const char *key, rchan_item item);
+#define BUILDER_ADD(record, key, item) builder_add(record, key, RCHAN_ITEM(item))
+void builder_add(struct record *record, const char *key, rchan_item item);
 
 /* Adds nil for a text that is NULL or empty. */
-void record_text(struct record *record, const char *key, const char *text);
+void builder_add_text(struct record *record, const char *key, const char *text);
 
 /* Finishes `part` as an item of `whole`. */
-void record_nest(struct record *whole, const char *key, struct record *part);
+void builder_nest(struct record *whole, const char *key, struct record *part);
 
-rchan_status record_finish(rchan_value **out, struct record *record);
+rchan_status builder_finish(rchan_value **out, struct record *record);

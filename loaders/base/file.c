@@ -91,11 +91,11 @@ static rchan_status create(struct draft *draft) {
     const char *folder = copy ? dirname(copy) : NULL;
     uint64_t random = 0;
     if (getrandom(&random, sizeof random, 0) < 0 || !folder ||
-        !(draft->hidden = string_format("%s/.rchan-%016" PRIx64, folder, random)))
+        !(draft->hidden_path = string_format("%s/.rchan-%016" PRIx64, folder, random)))
         return fail_allocation();
     int descriptor = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
     if (descriptor < 0) {
-        descriptor = open(draft->hidden, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+        descriptor = open(draft->hidden_path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
         draft->is_named = descriptor >= 0;
     }
     if (descriptor < 0)
@@ -105,7 +105,7 @@ static rchan_status create(struct draft *draft) {
     return RCHAN_OK;
 }
 
-rchan_status draft_open(struct draft *draft, const char *path, size_t size) {
+rchan_status temp_file_open(struct draft *draft, const char *path, size_t size) {
     struct stat old;
     bool replaces = !stat(path, &old);
     *draft = (struct draft){.file = {-1, path}};
@@ -123,23 +123,23 @@ rchan_status draft_open(struct draft *draft, const char *path, size_t size) {
     return reserve(&draft->file, size);
 }
 
-rchan_status draft_publish(struct draft *draft) {
+rchan_status temp_file_publish(struct draft *draft) {
     if (!draft->is_named)
         draft->is_named =
-            !linkat(AT_FDCWD, draft->alias, AT_FDCWD, draft->hidden, AT_SYMLINK_FOLLOW);
-    if (!draft->is_named || rename(draft->hidden, draft->target))
+            !linkat(AT_FDCWD, draft->alias, AT_FDCWD, draft->hidden_path, AT_SYMLINK_FOLLOW);
+    if (!draft->is_named || rename(draft->hidden_path, draft->target))
         return fail_file(draft->file.path, "create it");
     draft->is_named = false;
     return RCHAN_OK;
 }
 
-void draft_close(struct draft *draft) {
+void temp_file_close(struct draft *draft) {
     if (!draft->target)
         return;
     if (draft->is_named)
-        unlink(draft->hidden);
+        unlink(draft->hidden_path);
     file_close(&draft->file);
-    free(draft->hidden);
+    free(draft->hidden_path);
     free(draft->target);
     *draft = (struct draft){0};
 }

@@ -38,15 +38,15 @@ rchan_status file_write(const struct file *file, const void *from, size_t size, 
 struct draft {
     struct file file;
     char *target;   /* the path, with links followed */
-    char *hidden;   /* a name beside the target, on the way to it */
+    char *hidden_path;   /* a name beside the target, on the way to it */
     bool is_named;  /* by `hidden` */
     char alias[48]; /* a path by which this user's processes on this host can open the draft */
 };
 
 /* Reserves the space. It borrows `path`. Close the draft whatever this returns. */
-rchan_status draft_open(struct draft *draft, const char *path, size_t size);
-rchan_status draft_publish(struct draft *draft);
+rchan_status temp_file_open(struct draft *draft, const char *path, size_t size);
+rchan_status temp_file_publish(struct draft *draft);
 
 /* A zeroed draft may be closed. */
-void draft_close(struct draft *draft);
-#define DRAFT_AUTO __attribute__((cleanup(draft_close)))
+void temp_file_close(struct draft *draft);
+#define TEMP_FILE_AUTO __attribute__((cleanup(temp_file_close)))

@@ -2,7 +2,7 @@
 
 #include "loaders/base/support.h"
 
-rchan_status texts_add(struct texts *texts, const char *text) {
+rchan_status string_list_add(struct texts *texts, const char *text) {
     if (grow(&texts->at, texts->count, sizeof *texts->at) ||
         !(texts->at[texts->count] = strdup(text)))
         return fail_allocation();
@@ -10,7 +10,7 @@ rchan_status texts_add(struct texts *texts, const char *text) {
     return RCHAN_OK;
 }
 
-void texts_clear(struct texts *texts) {
+void string_list_clear(struct texts *texts) {
     while (texts->count)
         free(texts->at[--texts->count]);
     free(texts->at);

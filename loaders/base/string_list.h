@@ -10,7 +10,7 @@ struct texts {
 };
 
 /* Adds a copy. */
-rchan_status texts_add(struct texts *texts, const char *text);
+rchan_status string_list_add(struct texts *texts, const char *text);
 
-void texts_clear(struct texts *texts);
-#define TEXTS_AUTO __attribute__((cleanup(texts_clear)))
+void string_list_clear(struct texts *texts);
+#define STRING_LIST_AUTO __attribute__((cleanup(string_list_clear)))

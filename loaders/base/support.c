@@ -11,7 +11,7 @@ rchan_status fail_file(const char *path, const char *action) {
     return rchan_fail_with(status, "%s: cannot %s: %s", path, action, strerror(errno));
 }
 
-rchan_status blame(rchan_status status, const char *subject) {
+rchan_status prefix_error(rchan_status status, const char *subject) {
     size_t length = strlen(subject);
     if (!status || (!strncmp(rchan_error(), subject, length) && rchan_error()[length] == ':'))
         return status;
@@ -85,7 +85,7 @@ double seconds_now(void) {
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-rchan_status keep_error(rchan_status status, const char *before) {
+rchan_status restore_error(rchan_status status, const char *before) {
     if (!status && before)
         rchan_fail("%s", before);
     return status;
@@ -101,5 +101,5 @@ void calls_end(rchan_future *const *calls, size_t count, bool cancel) {
         rchan_release(calls[i]);
     }
     rchan_set_cancellable(cancellable);
-    keep_error(RCHAN_OK, error);
+    restore_error(RCHAN_OK, error);
 }

@@ -25,7 +25,7 @@ rchan_status fail_file(const char *path, const char *action);
 
 /* Puts "SUBJECT: " before the present error, unless the status is RCHAN_OK or the error starts so.
  * Returns the status. */
-rchan_status blame(rchan_status status, const char *subject);
+rchan_status prefix_error(rchan_status status, const char *subject);
 
 static inline void free_at(void *address) { free(*(void **)address); }
 #define FREE_AUTO __attribute__((cleanup(free_at)))
@@ -61,7 +61,7 @@ double seconds_now(void);
 
 /* For a call that can succeed although a step failed: on RCHAN_OK it brings back the sentence that
  * the call found. It returns the status. */
-rchan_status keep_error(rchan_status status, const char *before);
+rchan_status restore_error(rchan_status status, const char *before);
 
 /* Waits for these calls, having cancelled them if `cancel`, and releases them. NULL ones are passed
  * over. It waits even in a call that is cancelled, and leaves the error alone. */

@@ -97,16 +97,16 @@ const char *allocate(void **out, size_t size) { return problem_of(cudaMalloc(out
 
 void release(void *memory) { problem_of(cudaFree(memory)); }
 
-static_assert(sizeof(gpu_ticket) == sizeof(cudaIpcMemHandle_t), "a ticket is an IPC handle");
+static_assert(sizeof(gpu_ipc_handle) == sizeof(cudaIpcMemHandle_t), "a ticket is an IPC handle");
 
-const char *share(gpu_ticket *out, void *memory) {
+const char *share(gpu_ipc_handle *out, void *memory) {
     cudaIpcMemHandle_t handle{};
     cudaError_t error = cudaIpcGetMemHandle(&handle, memory);
     std::memcpy(out, &handle, sizeof handle);
     return problem_of(error);
 }
 
-const char *attach(void **out, const gpu_ticket *ticket) {
+const char *attach(void **out, const gpu_ipc_handle *ticket) {
     cudaIpcMemHandle_t handle;
     std::memcpy(&handle, ticket, sizeof handle);
     return problem_of(cudaIpcOpenMemHandle(out, handle, cudaIpcMemLazyEnablePeerAccess));

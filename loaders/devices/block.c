@@ -7,7 +7,7 @@ static void block_destroy(void *handle) {
     const struct gpu_driver *gpu = block->site.gpu;
     rchan_release(block->array);
     rchan_release(block->segment);
-    KEEP_GPU_CHOICE(block->site);
+    PRESERVE_CURRENT_GPU(block->site);
     if (block->memory == BLOCK_MAPPED)
         pages_free(block->data, block->size);
     else if (block->memory != BLOCK_BORROWED && !gpu->use(block->site.device))
@@ -15,7 +15,7 @@ static void block_destroy(void *handle) {
 }
 
 static rchan_status block_empty(struct block **out, struct site site) {
-    rchan_status status = site_enter(site);
+    rchan_status status = device_select(site);
     if (!status && !(status = rchan_handle_new((void **)out, sizeof **out, block_destroy)))
         (*out)->site = site;
     return status;
@@ -23,7 +23,7 @@ static rchan_status block_empty(struct block **out, struct site site) {
 
 static rchan_status allocate_on_gpu(struct block *block) {
     const char *problem = block->site.gpu->allocate((void **)&block->data, MAX(block->size, 1));
-    rchan_status status = site_check(block->site, "allocate memory", problem);
+    rchan_status status = device_check(block->site, "allocate memory", problem);
     if (status == RCHAN_NO_MEMORY)
         rchan_fail("GPU %d has no room for %zu more bytes: %s", block->site.device, block->size,
                    problem);
@@ -46,7 +46,7 @@ static rchan_status allocate_on_host(struct block *block, enum block_kind kind) 
 }
 
 rchan_status block_new(struct block **out, struct site site, size_t size, enum block_kind kind) {
-    KEEP_GPU_CHOICE(site);
+    PRESERVE_CURRENT_GPU(site);
     RCHAN_AUTO struct block *block = NULL;
     TRY(block_empty(&block, site));
     block->size = size;
@@ -57,12 +57,12 @@ rchan_status block_new(struct block **out, struct site site, size_t size, enum b
 rchan_status block_pack(rchan_value **out, const struct block *block) {
     if (!block->site.gpu)
         return rchan_pack(out, block->segment);
-    struct gpu_ticket ticket = {0};
+    struct gpu_ipc_handle ticket = {0};
     RCHAN_AUTO rchan_value *bytes = NULL;
-    KEEP_GPU_CHOICE(block->site);
-    rchan_status status = site_enter(block->site);
+    PRESERVE_CURRENT_GPU(block->site);
+    rchan_status status = device_select(block->site);
     if (status ||
-        (status = site_check(block->site, "share the array",
+        (status = device_check(block->site, "share the array",
                              block->site.gpu->share(&ticket, block->data))) ||
         (status = rchan_bytes_new(&bytes, &ticket, sizeof ticket)))
         return status;
@@ -78,7 +78,7 @@ static rchan_status attach(struct block *block, const rchan_value *packed) {
         memcpy(&block->data, &address, sizeof address);
         return status;
     }
-    status = site_check(block->site, "open the caller's array",
+    status = device_check(block->site, "open the caller's array",
                         block->site.gpu->attach((void **)&block->data, rchan_value_bytes(ticket)));
     if (!status)
         block->memory = BLOCK_ATTACHED;
@@ -86,7 +86,7 @@ static rchan_status attach(struct block *block, const rchan_value *packed) {
 }
 
 rchan_status block_open(struct block **out, struct site site, const rchan_value *packed) {
-    KEEP_GPU_CHOICE(site);
+    PRESERVE_CURRENT_GPU(site);
     RCHAN_AUTO struct block *block = NULL;
     rchan_status status = block_empty(&block, site);
     if (!status && site.gpu)
@@ -101,10 +101,10 @@ rchan_status block_read(const struct block *block, size_t offset, size_t size, v
         memcpy(to, block->data + offset, size);
         return RCHAN_OK;
     }
-    KEEP_GPU_CHOICE(block->site);
-    rchan_status status = site_enter(block->site);
+    PRESERVE_CURRENT_GPU(block->site);
+    rchan_status status = device_select(block->site);
     return status ? status
-                  : site_check(block->site, "copy rows back",
+                  : device_check(block->site, "copy rows back",
                                block->site.gpu->download(to, block->data + offset, size));
 }
 
@@ -112,10 +112,10 @@ rchan_status block_copy(struct block **out, const struct block *block, size_t of
                         bool to_host) {
     struct site site = to_host ? (struct site){0} : block->site;
     RCHAN_AUTO struct block *copy = NULL;
-    KEEP_GPU_CHOICE(site);
+    PRESERVE_CURRENT_GPU(site);
     TRY(block_new(&copy, site, size, BLOCK_PRIVATE));
-    TRY(site_enter(site));
-    TRY(site.gpu ? site_check(site, "copy the array",
+    TRY(device_select(site));
+    TRY(site.gpu ? device_check(site, "copy the array",
                               site.gpu->copy(copy->data, block->data + offset, size))
                  : block_read(block, offset, size, copy->data));
     return hand_out(out, copy);

@@ -55,25 +55,25 @@ static bool may_have_gpu_memory(void) {
            !pthread_once(&once, open_once);
 }
 
-struct site site_of(const void *memory) {
+struct site device_of(const void *memory) {
     int device = may_have_gpu_memory() && !plugin.problem[0] ? plugin.driver->locate(memory) : -1;
     return device < 0 ? (struct site){0} : (struct site){plugin.driver, device};
 }
 
-bool sites_are_in_doubt(void) { return may_have_gpu_memory() && plugin.problem[0]; }
+bool may_miss_gpu_memory(void) { return may_have_gpu_memory() && plugin.problem[0]; }
 
-rchan_status site_check(struct site site, const char *action, const char *problem) {
+rchan_status device_check(struct site site, const char *action, const char *problem) {
     if (!problem)
         return RCHAN_OK;
     return rchan_fail_with(strcmp(problem, "out of memory") ? RCHAN_IO : RCHAN_NO_MEMORY,
                            "GPU %d could not %s: %s", site.device, action, problem);
 }
 
-rchan_status site_enter(struct site site) {
-    return site_check(site, "be used", site.gpu ? site.gpu->use(site.device) : NULL);
+rchan_status device_select(struct site site) {
+    return device_check(site, "be used", site.gpu ? site.gpu->use(site.device) : NULL);
 }
 
-int site_node(struct site site) {
+int device_node(struct site site) {
     const rchan_topology *topology = NULL;
     char address[sizeof topology->gpus->pci_address];
     if (!site.gpu || site.gpu->pci_address(address, sizeof address, site.device) ||

@@ -14,30 +14,30 @@ struct site {
 rchan_status gpus_find(const struct gpu_driver **driver, int *count);
 
 /* The host's, too, if it is on a GPU that the plugin cannot use. */
-struct site site_of(const void *memory);
+struct site device_of(const void *memory);
 
 /* Whether that could be so. */
-bool sites_are_in_doubt(void);
+bool may_miss_gpu_memory(void);
 
 /* Makes a driver's answer a status: "GPU 0 could not ACTION: PROBLEM". */
-rchan_status site_check(struct site site, const char *action, const char *problem);
+rchan_status device_check(struct site site, const char *action, const char *problem);
 
 /* Makes the site's GPU, if it has one, this thread's. */
-rchan_status site_enter(struct site site);
+rchan_status device_select(struct site site);
 
 /* For a thread that may be the user's: its own choice of GPU comes back at the end of the scope. */
-struct gpu_choice {
+struct saved_gpu {
     const struct gpu_driver *gpu;
     void *saved;
 };
 
-static inline void gpu_choice_restore(const struct gpu_choice *choice) {
+static inline void saved_gpu_restore(const struct saved_gpu *choice) {
     if (choice->gpu)
         choice->gpu->restore(choice->saved);
 }
-#define KEEP_GPU_CHOICE(site)                                                             \
-    __attribute__((cleanup(gpu_choice_restore), unused)) struct gpu_choice gpu_choice = { \
+#define PRESERVE_CURRENT_GPU(site)                                                             \
+    __attribute__((cleanup(saved_gpu_restore), unused)) struct saved_gpu saved_gpu = { \
         (site).gpu, (site).gpu ? (site).gpu->save() : NULL}
 
 /* The memory node that the site's GPU is near, or RCHAN_ANY_NODE. */
-int site_node(struct site site);
+int device_node(struct site site);

@@ -11,7 +11,7 @@
 enum { GPU_DRIVER_VERSION = 3 };
 
 /* Names an allocation to other processes on the host. */
-struct gpu_ticket {
+struct gpu_ipc_handle {
     char bytes[64];
 };
 
@@ -34,8 +34,8 @@ struct gpu_driver {
     void (*release)(void *memory);
 
     /* The process that allocated may not attach, and may release only once all have detached. */
-    const char *(*share)(struct gpu_ticket *out, void *memory);
-    const char *(*attach)(void **out, const struct gpu_ticket *ticket);
+    const char *(*share)(struct gpu_ipc_handle *out, void *memory);
+    const char *(*attach)(void **out, const struct gpu_ipc_handle *ticket);
     void (*detach)(void *memory);
 
     /* Pins whole pages of host memory, so that the GPU can copy from them by itself. */

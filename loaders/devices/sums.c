@@ -41,7 +41,7 @@ static inline double half_value(uint16_t half) {
 
 static inline double bfloat_value(uint16_t bits) { return narrow_value(BFLOAT16, bits); }
 
-static inline double truth_value(uint8_t byte) { return byte != 0; }
+static inline double bool_value(uint8_t byte) { return byte != 0; }
 
 #define WIDEN(letter, type, convert)              \
     if (kind == (letter) && size == sizeof(type)) \
@@ -50,7 +50,7 @@ static inline double truth_value(uint8_t byte) { return byte != 0; }
 
 VECTORISED static void widen(double *restrict out, const void *restrict data, size_t count,
                              char kind, size_t size) {
-    WIDEN('b', uint8_t, truth_value);
+    WIDEN('b', uint8_t, bool_value);
     WIDEN('i', int8_t, (double));
     WIDEN('i', int16_t, (double));
     WIDEN('i', int32_t, (double));

@@ -24,21 +24,21 @@ static void add_storage(struct record *report, const char *path, const struct fi
     struct record storage = {0};
     FILE_AUTO struct file place = {open(path, O_PATH | O_CLOEXEC)};
     bool sampled = sample->descriptor >= 0;
-    RECORD(&storage, "path", path);
-    RECORD(&storage, "filesystem", filesystem_of((sampled ? sample : &place)->descriptor).name);
-    record_add(&storage, "o_direct", sampled ? RCHAN_ITEM(takes_direct(sample)) : (rchan_item){0});
-    record_text(&storage, "source_problem", source_problem);
-    record_nest(report, "storage", &storage);
+    BUILDER_ADD(&storage, "path", path);
+    BUILDER_ADD(&storage, "filesystem", filesystem_of((sampled ? sample : &place)->descriptor).name);
+    builder_add(&storage, "o_direct", sampled ? RCHAN_ITEM(takes_direct(sample)) : (rchan_item){0});
+    builder_add_text(&storage, "source_problem", source_problem);
+    builder_nest(report, "storage", &storage);
 }
 
-static const char *explain(const struct lane *lane, const rchan_io_options *settings,
+static const char *explain(const struct read_context *read_context, const rchan_io_options *settings,
                            rchan_io_path path) {
-    if (lane->tally.fallback[0])
-        return lane->tally.fallback;
-    if (!lane->site.gpu && settings->direct_io == RCHAN_MODE_AUTO)
+    if (read_context->read_counters.fallback[0])
+        return read_context->read_counters.fallback;
+    if (!read_context->site.gpu && settings->direct_io == RCHAN_MODE_AUTO)
         return "the rows go to host memory, and direct_io is auto, which reads past the page cache "
                "only what that could not keep";
-    if (!lane->site.gpu)
+    if (!read_context->site.gpu)
         return settings->direct_io == RCHAN_MODE_ON
                    ? "the rows go to host memory, and direct_io is on"
                    : "the rows go to host memory, and direct_io is off";
@@ -51,25 +51,25 @@ static const char *explain(const struct lane *lane, const rchan_io_options *sett
                : "cuFile takes the file; a load with cufile_stats on shows whether it is direct";
 }
 
-static void add_forecast(struct record *report, struct input *input, struct extent extent,
+static void add_prediction(struct record *report, struct input *input, struct extent extent,
                          rchan_device device) {
     const rchan_io_options *settings = input->settings;
     struct record load = {0};
-    struct lane lane = {0};
+    struct read_context read_context = {0};
     rchan_io_path path = RCHAN_PATH_POSIX_BUFFERED;
     rchan_status status =
-        device == RCHAN_DEVICE_CPU ? RCHAN_OK : gpus_find(&lane.site.gpu, &(int){0});
-    KEEP_GPU_CHOICE(lane.site);
+        device == RCHAN_DEVICE_CPU ? RCHAN_OK : gpus_find(&read_context.site.gpu, &(int){0});
+    PRESERVE_CURRENT_GPU(read_context.site);
     if (!status)
-        status = site_enter(lane.site);
+        status = device_select(read_context.site);
     else if (device == RCHAN_DEVICE_AUTO && settings->compat_mode != RCHAN_MODE_OFF)
         status = RCHAN_OK;
     if (!status)
-        status = input_choose(input, &lane, extent, &path);
-    RECORD(&load, "device", lane.site.gpu || status ? "gpu" : "cpu");
-    record_text(&load, "path", status ? NULL : rchan_io_path_name(path));
-    RECORD(&load, "reason", status ? rchan_error() : explain(&lane, settings, path));
-    record_nest(report, "load", &load);
+        status = input_choose(input, &read_context, extent, &path);
+    BUILDER_ADD(&load, "device", read_context.site.gpu || status ? "gpu" : "cpu");
+    builder_add_text(&load, "path", status ? NULL : rchan_io_path_name(path));
+    BUILDER_ADD(&load, "reason", status ? rchan_error() : explain(&read_context, settings, path));
+    builder_nest(report, "load", &load);
 }
 
 static rchan_status examine_source(struct record *report, const char *path,
@@ -78,19 +78,19 @@ static rchan_status examine_source(struct record *report, const char *path,
     __attribute__((cleanup(source_reader_clear))) struct source_reader reader = {0};
     const struct shard *shard = source->shape[0] ? source_shard_of(source, 0) : source->shards;
     rchan_status status = source->layout.bytes
-                              ? source_reader_move(&reader, source, settings, shard)
+                              ? source_reader_seek(&reader, source, settings, shard)
                               : container_open(&reader.container, shard->path, settings);
     if (status)
         return status;
     size_t size = MIN(shard->rows * source->layout.row_bytes, settings->task_size);
     add_storage(report, path, &reader.container.input.file, NULL);
-    add_forecast(report, &reader.container.input, stored_extent(&reader.container.array, size),
+    add_prediction(report, &reader.container.input, stored_extent(&reader.container.array, size),
                  device);
     return RCHAN_OK;
 }
 
 /* In a folder, a nameless file stands in for a large shard of plain, aligned bytes. */
-static void examine_place(struct record *report, const char *path, const rchan_io_options *settings,
+static void examine_path(struct record *report, const char *path, const rchan_io_options *settings,
                           rchan_device device) {
     FREE_AUTO char *problem = strdup(rchan_error());
     __attribute__((cleanup(input_close))) struct input input = {0};
@@ -100,9 +100,9 @@ static void examine_place(struct record *report, const char *path, const rchan_i
     }
     add_storage(report, path, &input.file, problem);
     if (input.file.descriptor >= 0 && path_is_folder(path))
-        add_forecast(report, &input, (struct extent){0, SIZE_MAX}, device);
+        add_prediction(report, &input, (struct extent){0, SIZE_MAX}, device);
     else
-        record_text(report, "load", NULL);
+        builder_add_text(report, "load", NULL);
 }
 
 /* Files that make no one array may still be a checkpoint. If not, the first error stands. */
@@ -137,13 +137,13 @@ rchan_status rchan_doctor_sized(rchan_value **out, const char *path,
         return status;
     struct record report = {0};
     machine_describe(&report);
-    RECORD(&report, "settings", in_force);
+    BUILDER_ADD(&report, "settings", in_force);
     if (!(status = open_either_way(&opened, path, source))) {
         status = examine_source(&report, path, opened, &settings, device);
     } else if (!access(path, F_OK)) {
-        examine_place(&report, path, &settings, device);
+        examine_path(&report, path, &settings, device);
         status = RCHAN_OK;
     }
     report.status = status ? status : report.status;
-    return keep_error(record_finish(out, &report), error_before);
+    return restore_error(builder_finish(out, &report), error_before);
 }

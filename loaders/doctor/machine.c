@@ -20,14 +20,14 @@ static void add_scanned(struct record *record, const char *key, const char *path
     if (file)
         fclose(file);
     sscanf(line, format, text);
-    record_text(record, key, text);
+    builder_add_text(record, key, text);
 }
 
 static void add_version(struct record *record, const char *key, int version) {
     char text[32] = "";
     if (version)
         snprintf(text, sizeof text, "%d.%d", version / 1000, version % 1000 / 10);
-    record_text(record, key, text);
+    builder_add_text(record, key, text);
 }
 
 static void add_gpu(struct record *gpus, struct site site) {
@@ -38,11 +38,11 @@ static void add_gpu(struct record *gpus, struct site site) {
     site.gpu->name(name, sizeof name, site.device);
     site.gpu->pci_address(address, sizeof address, site.device);
     site.gpu->capacity(&bytes, site.device);
-    RECORD(&gpu, "name", name);
-    RECORD(&gpu, "bytes", bytes);
-    RECORD(&gpu, "pci_address", address);
-    RECORD(&gpu, "node", site_node(site));
-    record_nest(gpus, NULL, &gpu);
+    BUILDER_ADD(&gpu, "name", name);
+    BUILDER_ADD(&gpu, "bytes", bytes);
+    BUILDER_ADD(&gpu, "pci_address", address);
+    BUILDER_ADD(&gpu, "node", device_node(site));
+    builder_nest(gpus, NULL, &gpu);
 }
 
 static void add_cuda(struct record *report) {
@@ -50,24 +50,24 @@ static void add_cuda(struct record *report) {
     struct record gpus = {.is_list = true};
     struct site site = {0};
     int count = 0;
-    record_text(&cuda, "problem", gpus_find(&site.gpu, &count) ? rchan_error() : NULL);
+    builder_add_text(&cuda, "problem", gpus_find(&site.gpu, &count) ? rchan_error() : NULL);
     add_scanned(&cuda, "driver", "/sys/module/nvidia/version", "%63s");
     add_version(&cuda, "version", count ? site.gpu->cuda_version() : 0);
     for (; site.device < count; site.device++)
         add_gpu(&gpus, site);
-    record_nest(&cuda, "gpus", &gpus);
-    record_nest(report, "cuda", &cuda);
+    builder_nest(&cuda, "gpus", &gpus);
+    builder_nest(report, "cuda", &cuda);
 }
 
 static void add_cufile(struct record *report) {
     struct record cufile = {0};
     int version = 0;
     const char *problem = cufile_version(&version);
-    record_text(&cufile, "problem", problem);
+    builder_add_text(&cufile, "problem", problem);
     add_version(&cufile, "version", version);
-    record_text(&cufile, "nvidia_fs", cufile_module().version);
-    record_text(&cufile, "stats_problem", problem ? NULL : cufile_check_stats());
-    record_nest(report, "cufile", &cufile);
+    builder_add_text(&cufile, "nvidia_fs", cufile_module().version);
+    builder_add_text(&cufile, "stats_problem", problem ? NULL : cufile_check_stats());
+    builder_nest(report, "cufile", &cufile);
 }
 
 static void add_nodes(struct record *report) {
@@ -78,26 +78,26 @@ static void add_nodes(struct record *report) {
         int cores = 0;
         for (int core = 0; core < topology->core_count; core++)
             cores += topology->cores[core].node == i;
-        RECORD(&node, "cores", cores);
-        RECORD(&node, "bytes", topology->nodes[i].bytes);
-        record_nest(&nodes, NULL, &node);
+        BUILDER_ADD(&node, "cores", cores);
+        BUILDER_ADD(&node, "bytes", topology->nodes[i].bytes);
+        builder_nest(&nodes, NULL, &node);
     }
-    record_nest(report, "nodes", &nodes);
+    builder_nest(report, "nodes", &nodes);
 }
 
 static void add_huge_pages(struct record *report) {
     struct record pages = {0};
     add_scanned(&pages, "private", HUGE_PAGES "enabled", "%*[^[][%63[^]]");
     add_scanned(&pages, "shared", HUGE_PAGES "shmem_enabled", "%*[^[][%63[^]]");
-    record_nest(report, "huge_pages", &pages);
+    builder_nest(report, "huge_pages", &pages);
 }
 
 static void add_formats(struct record *report) {
     struct record formats = {0};
     for (const struct format *format = formats_first(); format; format = format->next)
-        RECORD(&formats, format->table->name,
+        BUILDER_ADD(&formats, format->table->name,
                format_load(&(const rchan_format *){NULL}, format) ? rchan_error() : "built");
-    record_nest(report, "formats", &formats);
+    builder_nest(report, "formats", &formats);
 }
 
 void machine_describe(struct record *report) {

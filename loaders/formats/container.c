@@ -9,11 +9,11 @@ rchan_status container_open(struct container *container, const char *path,
     return status ? status : file_stamp(&container->input.file, &container->stamp);
 }
 
-rchan_status container_blame(rchan_status status, const struct container *container) {
+rchan_status container_prefix_error(rchan_status status, const struct container *container) {
     const char *path = container->input.file.path;
     if (status && container->name && strncmp(rchan_error(), path, strlen(path)) != 0)
         return rchan_fail_with(status, "%s[%s]: %s", path, container->name, rchan_error());
-    return blame(status, path);
+    return prefix_error(status, path);
 }
 
 rchan_status container_enter(struct container *container, const char *format,
@@ -31,18 +31,18 @@ rchan_status container_enter(struct container *container, const char *format,
         (status = format ? format_named(&container->format, format)
                          : format_of(&container->format, file)) ||
         (status = format_load(&container->table, container->format)))
-        return blame(status, file->path);
+        return prefix_error(status, file->path);
     file->context = container->format->context;
-    return blame(container->table->open ? container->table->open(file) : RCHAN_OK, file->path);
+    return prefix_error(container->table->open ? container->table->open(file) : RCHAN_OK, file->path);
 }
 
 static rchan_status take_name(const char *name, void *names) {
-    return name ? texts_add(names, name)
+    return name ? string_list_add(names, name)
                 : rchan_fail_with(RCHAN_INVALID, "an array's name is NULL");
 }
 
 rchan_status container_list(struct container *container, struct texts *names) {
-    return blame(container->table->list(&container->file, take_name, names), container->file.path);
+    return prefix_error(container->table->list(&container->file, take_name, names), container->file.path);
 }
 
 rchan_status container_describe(struct container *container, const char *name) {
@@ -53,7 +53,7 @@ rchan_status container_describe(struct container *container, const char *name) {
     if (!status && array->told.encoded && !container->table->read)
         status =
             rchan_fail_with(RCHAN_INVALID, "it is encoded, but its format has no read function");
-    return container_blame(status ? status : stored_settle(array, container->file.size), container);
+    return container_prefix_error(status ? status : stored_validate(array, container->file.size), container);
 }
 
 void container_assume_plain(struct container *container, const char *name, size_t offset) {
@@ -67,47 +67,47 @@ static rchan_status read_rows(struct container *container, size_t start, size_t 
     rchan_range rows = {(int64_t)(start / array->row_bytes),
                         (int64_t)((start + size) / array->row_bytes)};
     return array->told.encoded ? container->table->read(&container->file, rows, to)
-                               : columns_read(array, &container->input.file, rows, to);
+                               : fortran_order_read(array, &container->input.file, rows, to);
 }
 
 /* On the way to a GPU the rows are made in the lane's own buffer, as a pinned slot may hold less
  * than one of them, and should not be kept while they are decoded. */
-static rchan_status read_through_host(struct container *container, struct lane *lane,
+static rchan_status read_through_host(struct container *container, struct read_context *read_context,
                                       rchan_io_path *path, struct extent extent, char *to) {
     const struct stored_array *array = &container->array;
     size_t grain = extent.by_rows ? array->row_bytes : array->element.size;
     size_t most = extent.size;
-    if (lane->site.gpu) {
+    if (read_context->site.gpu) {
         most = MIN(most, MAX(container->input.settings->bounce_buffer_size / grain, 1) * grain);
-        TRY(scratch_reserve(&lane->rows, most));
+        TRY(scratch_reserve(&read_context->rows, most));
     }
     for (size_t done = 0, part = 0; done < extent.size; done += part) {
-        char *room = lane->site.gpu ? lane->rows.data : to + done;
+        char *room = read_context->site.gpu ? read_context->rows.data : to + done;
         size_t start = extent.start + done;
         part = MIN(extent.size - done, most);
         TRY(extent.by_rows ? read_rows(container, start, part, room)
-                           : input_read_host(&container->input, lane, path, room, part,
+                           : input_read_host(&container->input, read_context, path, room, part,
                                              extent.offset + start));
         element_swap(&array->element, room, part / array->element.size);
-        if (lane->site.gpu)
-            TRY(lane_write(lane, to + done, room, part));
+        if (read_context->site.gpu)
+            TRY(context_write(read_context, to + done, room, part));
     }
     return RCHAN_OK;
 }
 
-rchan_status container_read(struct container *container, struct lane *lane, size_t start,
+rchan_status container_read(struct container *container, struct read_context *read_context, size_t start,
                             size_t size, char *to) {
     struct extent extent = stored_extent(&container->array, size);
     rchan_io_path path = RCHAN_PATH_POSIX_BUFFERED;
     extent.start = start;
-    rchan_status status = input_choose(&container->input, lane, extent, &path);
+    rchan_status status = input_choose(&container->input, read_context, extent, &path);
     if (!status)
-        status = extent.host_work
-                     ? read_through_host(container, lane, &path, extent, to)
-                     : input_read(&container->input, lane, &path, to, size, extent.offset + start);
+        status = extent.host_reason
+                     ? read_through_host(container, read_context, &path, extent, to)
+                     : input_read(&container->input, read_context, &path, to, size, extent.offset + start);
     if (!status)
-        lane_count(lane, path, size);
-    return container_blame(status, container);
+        context_count(read_context, path, size);
+    return container_prefix_error(status, container);
 }
 
 void container_close(struct container *container) {

@@ -39,11 +39,11 @@ rchan_status container_describe(struct container *container, const char *name);
 void container_assume_plain(struct container *container, const char *name, size_t offset);
 
 /* Puts the names of the file and its array before the present error. Returns the status. */
-rchan_status container_blame(rchan_status status, const struct container *container);
+rchan_status container_prefix_error(rchan_status status, const struct container *container);
 
 /* Reads `size` bytes from `start` of the array, as it is in C order and this machine's byte order,
  * to the lane's site. They must be whole elements or, unless it is plain C order, whole rows. */
-rchan_status container_read(struct container *container, struct lane *lane, size_t start,
+rchan_status container_read(struct container *container, struct read_context *read_context, size_t start,
                             size_t size, char *to);
 
 void container_close(struct container *container);

@@ -116,7 +116,7 @@ static const struct format *format_by_content(const rchan_shard_file *file) {
     return NULL;
 }
 
-static bool is_own(const struct format *format) {
+static bool is_built_in(const struct format *format) {
     const struct format *other = own;
     while (other && other != format)
         other = other->next;
@@ -124,11 +124,11 @@ static bool is_own(const struct format *format) {
 }
 
 /* Raw bytes can look like anything, so their content is no reason to refuse them. */
-static rchan_status tell(const struct format **out, const rchan_shard_file *file) {
+static rchan_status detect_format(const struct format **out, const rchan_shard_file *file) {
     if ((*out = format_by_content(file)))
         return RCHAN_OK;
     *out = format_by_suffix(file->path);
-    if (*out && !is_own(*out))
+    if (*out && !is_built_in(*out))
         return RCHAN_OK;
     if (*out && *out != raw)
         return foreign_check_content(file);
@@ -149,9 +149,9 @@ static rchan_status tell(const struct format **out, const rchan_shard_file *file
 rchan_status format_of(const struct format **out, const rchan_shard_file *file) {
     const rchan_source_options *options = file->options;
     rchan_status status = foreign_check_pointer(file);
-    if (status || (status = options->format ? format_named(out, options->format) : tell(out, file)))
+    if (status || (status = options->format ? format_named(out, options->format) : detect_format(out, file)))
         return status;
-    if (*out != raw && is_own(*out) && (options->dtype || options->row_ndim || options->offset))
+    if (*out != raw && is_built_in(*out) && (options->dtype || options->row_ndim || options->offset))
         return rchan_fail_with(RCHAN_INVALID,
                                "it is %s, which gives its own dtype and shape; leave out --dtype, "
                                "--row-shape and --offset, or read its bytes with --format raw",

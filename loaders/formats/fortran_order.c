@@ -15,25 +15,25 @@ struct panel {
 };
 
 /* Counts through the trailing axes in the file's order, the first fastest. */
-struct odometer {
+struct column_cursor {
     int64_t index[RCHAN_MAX_NDIM];
     size_t stride[RCHAN_MAX_NDIM];
     size_t place;
 };
 
-static size_t next_place(struct odometer *odometer, const struct stored_array *array) {
-    size_t place = odometer->place;
+static size_t next_place(struct column_cursor *column_cursor, const struct stored_array *array) {
+    size_t place = column_cursor->place;
     for (int axis = 1; axis < array->told.ndim; axis++) {
-        odometer->place += odometer->stride[axis];
-        if (++odometer->index[axis] < array->told.shape[axis])
+        column_cursor->place += column_cursor->stride[axis];
+        if (++column_cursor->index[axis] < array->told.shape[axis])
             break;
-        odometer->place -= odometer->stride[axis] * array->told.shape[axis];
-        odometer->index[axis] = 0;
+        column_cursor->place -= column_cursor->stride[axis] * array->told.shape[axis];
+        column_cursor->index[axis] = 0;
     }
     return place;
 }
 
-static inline void turn_sized(const struct panel *panel, char *to, size_t row_bytes, size_t size) {
+static inline void transpose_sized(const struct panel *panel, char *to, size_t row_bytes, size_t size) {
     for (size_t row = 0; row < panel->rows; row++, to += row_bytes)
         for (size_t column = 0; column < panel->columns; column++)
             memcpy(to + panel->places[column], panel->bytes + column * panel->pitch + row * size,
@@ -43,15 +43,15 @@ static inline void turn_sized(const struct panel *panel, char *to, size_t row_by
 /* A constant size makes each copy one instruction. */
 static void turn(const struct panel *panel, char *to, size_t row_bytes, size_t size) {
     if (size == 1)
-        turn_sized(panel, to, row_bytes, 1);
+        transpose_sized(panel, to, row_bytes, 1);
     else if (size == 2)
-        turn_sized(panel, to, row_bytes, 2);
+        transpose_sized(panel, to, row_bytes, 2);
     else if (size == 4)
-        turn_sized(panel, to, row_bytes, 4);
+        transpose_sized(panel, to, row_bytes, 4);
     else if (size == 8)
-        turn_sized(panel, to, row_bytes, 8);
+        transpose_sized(panel, to, row_bytes, 8);
     else
-        turn_sized(panel, to, row_bytes, size);
+        transpose_sized(panel, to, row_bytes, size);
 }
 
 /* Reads panel->rows rows, from all the columns. */
@@ -64,11 +64,11 @@ static rchan_status read_band(const struct stored_array *array, const struct fil
     bool together = file_pitch - run <= GAP_BYTES;
     panel->pitch = together ? file_pitch : run + 64; /* or the runs could share cache sets */
 
-    struct odometer odometer = {0};
+    struct column_cursor column_cursor = {0};
     for (int axis = array->told.ndim - 1; axis > 0; axis--)
-        odometer.stride[axis] = axis == array->told.ndim - 1
+        column_cursor.stride[axis] = axis == array->told.ndim - 1
                                     ? size
-                                    : odometer.stride[axis + 1] * array->told.shape[axis + 1];
+                                    : column_cursor.stride[axis + 1] * array->told.shape[axis + 1];
 
     rchan_status status = RCHAN_OK;
     for (size_t column = 0; !status && column < columns; column += panel->columns) {
@@ -77,7 +77,7 @@ static rchan_status read_band(const struct stored_array *array, const struct fil
         if (together)
             status = file_read(file, panel->bytes, (panel->columns - 1) * file_pitch + run, from);
         for (size_t i = 0; !status && i < panel->columns; i++) {
-            panel->places[i] = next_place(&odometer, array);
+            panel->places[i] = next_place(&column_cursor, array);
             if (!together)
                 status =
                     file_read(file, panel->bytes + i * panel->pitch, run, from + i * file_pitch);
@@ -88,7 +88,7 @@ static rchan_status read_band(const struct stored_array *array, const struct fil
     return status;
 }
 
-rchan_status columns_read(const struct stored_array *array, const struct file *file,
+rchan_status fortran_order_read(const struct stored_array *array, const struct file *file,
                           rchan_range rows, char *to) {
     size_t count = rows.end - rows.first;
     size_t band_rows = MAX(RUN_BYTES / array->element.size, 1);

@@ -4,5 +4,5 @@
 #include "loaders/formats/stored.h"
 
 /* They come in C order, and in the byte order of the file. */
-rchan_status columns_read(const struct stored_array *array, const struct file *file,
+rchan_status fortran_order_read(const struct stored_array *array, const struct file *file,
                           rchan_range rows, char *to);

@@ -39,7 +39,7 @@ static int by_name(const void *a, const void *b) {
     return strcmp(((const struct member *)a)->name, ((const struct member *)b)->name);
 }
 
-static int by_name_and_place(const void *a, const void *b) {
+static int by_name_and_position(const void *a, const void *b) {
     const struct member *first = a;
     const struct member *second = b;
     int order = by_name(a, b);
@@ -50,7 +50,7 @@ static int by_name_and_place(const void *a, const void *b) {
 static void sort_members(struct archive *archive) {
     struct member *members = archive->members;
     size_t kept = 0;
-    qsort(members, archive->count, sizeof *members, by_name_and_place);
+    qsort(members, archive->count, sizeof *members, by_name_and_position);
     for (size_t i = 0; i < archive->count; i++)
         if (i + 1 < archive->count && !by_name(&members[i], &members[i + 1]))
             free(members[i].name);
@@ -123,7 +123,7 @@ static rchan_status list(rchan_shard_file *file, rchan_name_taker *take, void *n
 }
 
 /* Whoever reaches the end has inflated all of it, and so can check it. */
-static rchan_status read_on(struct archive *archive, char *to, size_t size) {
+static rchan_status inflate_next(struct archive *archive, char *to, size_t size) {
     for (size_t done = 0; done < size;) {
         int moved = unzReadCurrentFile(archive->zip, to + done, MIN(size - done, MAX_CALL_BYTES));
         if (moved <= 0)
@@ -146,8 +146,8 @@ static rchan_status read_member(void *state, void *to, size_t size, size_t offse
     char skipped[PIECE_BYTES];
     rchan_status status = offset < archive->position ? rewind_member(archive) : RCHAN_OK;
     while (!status && archive->position < offset)
-        status = read_on(archive, skipped, MIN(offset - archive->position, sizeof skipped));
-    return status ? status : read_on(archive, to, size);
+        status = inflate_next(archive, skipped, MIN(offset - archive->position, sizeof skipped));
+    return status ? status : inflate_next(archive, to, size);
 }
 
 static rchan_status describe(rchan_shard_file *file, const char *name, rchan_stored_array *out) {
@@ -172,7 +172,7 @@ static rchan_status describe(rchan_shard_file *file, const char *name, rchan_sto
     if (status ||
         (status = npy_parse(&archive->array.told, &archive->header, archive->size, read_member,
                             archive)) ||
-        (status = stored_settle(&archive->array, archive->size)))
+        (status = stored_validate(&archive->array, archive->size)))
         return status;
     *out = archive->array.told;
     out->offset += start;
@@ -205,7 +205,7 @@ static rchan_status read_rows(rchan_shard_file *file, rchan_range rows, void *to
         return read_member(archive, to, (rows.end - rows.first) * array->row_bytes,
                            array->told.offset + rows.first * array->row_bytes);
     rchan_status status = archive->inflated.descriptor < 0 ? inflate_whole(archive) : RCHAN_OK;
-    return status ? status : columns_read(array, &archive->inflated, rows, to);
+    return status ? status : fortran_order_read(array, &archive->inflated, rows, to);
 }
 
 const rchan_format npz_format = {"npz",      ".npz", recognise, open_file,

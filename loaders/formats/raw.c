@@ -112,7 +112,7 @@ static rchan_status consult_sidecar(rchan_shard_file *file, rchan_stored_array *
         return rchan_fail_with(RCHAN_INVALID, "a raw file needs --dtype, or a sidecar %s.json",
                                basename(file->path));
     rchan_status status = file->state ? RCHAN_OK : load_json((json_t **)&file->state, path);
-    return blame(status ? status : read_sidecar(out, file->state), path);
+    return prefix_error(status ? status : read_sidecar(out, file->state), path);
 }
 
 static rchan_status count_rows(rchan_stored_array *out, size_t size) {
@@ -120,7 +120,7 @@ static rchan_status count_rows(rchan_stored_array *out, size_t size) {
     STORED_AUTO struct stored_array empty = {*out};
     empty.told.shape[0] = 0;
     empty.told.offset = 0;
-    rchan_status status = stored_settle(&empty, size);
+    rchan_status status = stored_validate(&empty, size);
     if (status)
         return status;
     if (out->offset > size)

@@ -43,7 +43,7 @@ static bool is_sound(const rchan_stored_array *told) {
            (!told->chunk_count || told->chunk_ends[told->chunk_count - 1] == told->shape[0]);
 }
 
-rchan_status stored_settle(struct stored_array *array, size_t size) {
+rchan_status stored_validate(struct stored_array *array, size_t size) {
     rchan_stored_array *told = &array->told;
     if (!told->ndim)
         told->shape[0] = 1;
@@ -68,9 +68,9 @@ void stored_clear(struct stored_array *array) {
 
 struct extent stored_extent(const struct stored_array *array, size_t size) {
     const rchan_stored_array *told = &array->told;
-    const char *host_work = told->encoded               ? "its rows must be decoded"
+    const char *host_reason = told->encoded               ? "its rows must be decoded"
                             : told->fortran_order       ? "it is in Fortran order"
                             : array->element.swap_count ? "its bytes must be swapped"
                                                         : NULL;
-    return (struct extent){told->offset, size, host_work, told->encoded || told->fortran_order};
+    return (struct extent){told->offset, size, host_reason, told->encoded || told->fortran_order};
 }

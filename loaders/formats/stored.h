@@ -14,7 +14,7 @@ struct stored_array {
 
 /* Fills in the rest from `told`, for a file of `size` bytes. An array with no axes is given one row
  * of one element. Clear the array whatever this returns. */
-rchan_status stored_settle(struct stored_array *array, size_t size);
+rchan_status stored_validate(struct stored_array *array, size_t size);
 
 void stored_clear(struct stored_array *array);
 #define STORED_AUTO __attribute__((cleanup(stored_clear)))

@@ -15,9 +15,9 @@ struct rchan_file {
     rchan_io_options settings;
     struct input input;
     size_t size;
-    size_t cache_room; /* how much of the file's start the page cache could keep */
+    size_t cache_budget; /* how much of the file's start the page cache could keep */
     pthread_mutex_t lock;
-    struct tally tally;
+    struct read_counters read_counters;
     char path[];
 };
 
@@ -56,32 +56,32 @@ rchan_status rchan_file_open(rchan_file **out, const char *path, const rchan_io_
     file->size = stamp.size;
     bool must_choose =
         file->settings.direct_io == RCHAN_MODE_AUTO && file->size >= ALWAYS_CACHED_BYTES;
-    file->cache_room = must_choose ? input_cache_room(rchan_memory_available(), 0) : SIZE_MAX;
+    file->cache_budget = must_choose ? input_cache_budget(rchan_memory_available(), 0) : SIZE_MAX;
     return hand_out(out, file);
 }
 
 size_t rchan_file_size(const rchan_file *file) { return file ? file->size : 0; }
 
-static rchan_status do_task(rchan_io_future *read, struct lane *lane, size_t task) {
+static rchan_status do_task(rchan_io_future *read, struct read_context *read_context, size_t task) {
     struct input *input = &read->file->input;
     size_t start = task * input->settings->task_size;
     size_t size = MIN(input->settings->task_size, read->extent.size - start);
     rchan_io_path path = RCHAN_PATH_POSIX_BUFFERED;
     struct extent extent = read->extent;
     extent.start = start;
-    lane->cache_is_full = extent.offset + start >= read->file->cache_room;
-    rchan_status status = input_choose(input, lane, extent, &path);
-    if (!status && !(status = input_read(input, lane, &path, read->to + start, size,
+    read_context->cache_is_full = extent.offset + start >= read->file->cache_budget;
+    rchan_status status = input_choose(input, read_context, extent, &path);
+    if (!status && !(status = input_read(input, read_context, &path, read->to + start, size,
                                          read->extent.offset + start)))
-        lane_count(lane, path, size);
+        context_count(read_context, path, size);
     return status;
 }
 
-static rchan_status do_tasks(rchan_io_future *read, struct lane *lane) {
-    TRY(site_enter(read->site));
-    TRY(staging_get(&lane->staging, read->site, &read->file->settings));
+static rchan_status do_tasks(rchan_io_future *read, struct read_context *read_context) {
+    TRY(device_select(read->site));
+    TRY(staging_get(&read_context->staging, read->site, &read->file->settings));
     for (size_t task = 0; !read->failure.happened && (task = read->next++) < read->tasks;)
-        TRY(do_task(read, lane, task));
+        TRY(do_task(read, read_context, task));
     return RCHAN_OK;
 }
 
@@ -89,16 +89,16 @@ static void run(struct pool_work *work) {
     rchan_io_future *read = (rchan_io_future *)work;
     rchan_file *file = read->file;
     struct copies copies = {0};
-    struct lane lane = {read->site, NULL, staging_slot_bytes(&file->settings), &copies};
-    KEEP_GPU_CHOICE(read->site);
-    failure_keep(&read->failure, do_tasks(read, &lane));
-    failure_keep(&read->failure, lane_flush(&lane));
-    failure_keep(&read->failure, staging_await(lane.staging, &copies));
+    struct read_context read_context = {read->site, NULL, staging_slot_bytes(&file->settings), &copies};
+    PRESERVE_CURRENT_GPU(read->site);
+    failure_keep(&read->failure, do_tasks(read, &read_context));
+    failure_keep(&read->failure, context_flush(&read_context));
+    failure_keep(&read->failure, staging_await(read_context.staging, &copies));
     pthread_mutex_lock(&file->lock);
-    tally_move(&file->tally, &lane.tally);
+    read_counters_move(&file->read_counters, &read_context.read_counters);
     pthread_mutex_unlock(&file->lock);
-    rchan_release(lane.staging);
-    lane_clear(&lane);
+    rchan_release(read_context.staging);
+    context_clear(&read_context);
 }
 
 static void future_destroy(void *handle) {
@@ -109,11 +109,11 @@ static void future_destroy(void *handle) {
 }
 
 /* The kernel tells, with the read's own first byte, where a copy of ours would crash. */
-static rchan_status check_reach(const rchan_file *file, void *to, size_t offset) {
-    if (!sites_are_in_doubt() || pread(file->input.file.descriptor, to, 1, (off_t)offset) >= 0 ||
+static rchan_status check_host_buffer(const rchan_file *file, void *to, size_t offset) {
+    if (!may_miss_gpu_memory() || pread(file->input.file.descriptor, to, 1, (off_t)offset) >= 0 ||
         errno != EFAULT)
         return RCHAN_OK;
-    return blame(gpus_find(&(const struct gpu_driver *){NULL}, &(int){0}),
+    return prefix_error(gpus_find(&(const struct gpu_driver *){NULL}, &(int){0}),
                  "the buffer is not host memory");
 }
 
@@ -126,12 +126,12 @@ static rchan_status start(rchan_io_future **out, rchan_file *file, void *to, siz
         return rchan_fail_with(RCHAN_INVALID, "%s has %zu bytes, so it has no %zu bytes at %zu",
                                file->path, file->size, size, offset);
     RCHAN_AUTO rchan_io_future *read = NULL;
-    rchan_status status = size ? check_reach(file, to, offset) : RCHAN_OK;
+    rchan_status status = size ? check_host_buffer(file, to, offset) : RCHAN_OK;
     if (status || (status = rchan_handle_new((void **)&read, sizeof *read, future_destroy)))
         return status;
     rchan_retain(file);
     *read = (rchan_io_future){.work.run = run,
-                              .site = site_of(to),
+                              .site = device_of(to),
                               .file = file,
                               .to = to,
                               .extent = {offset, size},
@@ -172,7 +172,7 @@ rchan_io_counters rchan_file_counters(rchan_file *file) {
     if (!file)
         return (rchan_io_counters){0};
     pthread_mutex_lock(&file->lock);
-    rchan_io_counters counters = file->tally.counters;
+    rchan_io_counters counters = file->read_counters.counters;
     pthread_mutex_unlock(&file->lock);
     return counters;
 }
@@ -182,7 +182,7 @@ const char *rchan_file_fallback(rchan_file *file) {
     if (!file)
         return "";
     pthread_mutex_lock(&file->lock);
-    const char *fallback = file->tally.fallback[0] ? file->tally.fallback : "";
+    const char *fallback = file->read_counters.fallback[0] ? file->read_counters.fallback : "";
     pthread_mutex_unlock(&file->lock);
     return fallback;
 }

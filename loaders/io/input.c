@@ -13,7 +13,7 @@
 
 /* The most that one O_DIRECT read moves through a lane's buffer: half of a default task, with a
  * block to spare for a start that is not aligned. */
-#define MOST_UNALIGNED_BYTES (2 * MIB + DIRECT_ALIGNMENT)
+#define MAX_UNALIGNED_BYTES (2 * MIB + DIRECT_ALIGNMENT)
 
 /* How much of a range is looked for in the page cache. */
 enum { SAMPLED_PAGES = 1024 };
@@ -37,10 +37,10 @@ void input_close(struct input *input) {
     *input = (struct input){0};
 }
 
-static void note(const struct input *input, struct lane *lane, const char *without,
+static void note(const struct input *input, struct read_context *read_context, const char *without,
                  const char *why) {
-    if (!lane->tally.fallback[0])
-        snprintf(lane->tally.fallback, sizeof lane->tally.fallback, "no %s for %s: %s", without,
+    if (!read_context->read_counters.fallback[0])
+        snprintf(read_context->read_counters.fallback, sizeof read_context->read_counters.fallback, "no %s for %s: %s", without,
                  input->file.path + MAX(strlen(input->file.path), 200) - 200, why);
 }
 
@@ -54,24 +54,24 @@ static bool takes_direct(struct input *input) {
 
 static const char *register_once(struct input *input) {
     if (!input->tried_cufile) {
-        bool insists = input->settings->compat_mode == RCHAN_MODE_OFF;
-        const char *problem = insists ? NULL : cufile_check_direct(input->file.descriptor);
+        bool is_required = input->settings->compat_mode == RCHAN_MODE_OFF;
+        const char *problem = is_required ? NULL : cufile_check_direct(input->file.descriptor);
         if (!problem && takes_direct(input))
             problem = cufile_register(&input->cufile, input->direct.descriptor);
         else if (!problem)
-            problem = insists ? cufile_register(&input->cufile, input->file.descriptor) : NO_DIRECT;
+            problem = is_required ? cufile_register(&input->cufile, input->file.descriptor) : NO_DIRECT;
         snprintf(input->cufile_problem, sizeof input->cufile_problem, "%s", problem ? problem : "");
     }
     input->tried_cufile = true;
     return input->cufile_problem[0] ? input->cufile_problem : NULL;
 }
 
-static rchan_status do_without_cufile(const struct input *input, struct lane *lane,
+static rchan_status fall_back_from_cufile(const struct input *input, struct read_context *read_context,
                                       rchan_status refusal, const char *why) {
     if (input->settings->compat_mode == RCHAN_MODE_OFF)
         return rchan_fail_with(refusal, "%s: compat_mode is OFF, but cuFile cannot read it: %s",
                                input->file.path, why);
-    note(input, lane, "cuFile", why);
+    note(input, read_context, "cuFile", why);
     return RCHAN_OK;
 }
 
@@ -108,10 +108,10 @@ static bool was_already_cached(const struct input *input, size_t offset, size_t 
 
 /* Left to choose, it reads through the page cache whatever is there already, and whatever could
  * stay there for the next load. The rest would only push that out, and so goes around it. */
-rchan_io_path input_choose_posix(struct input *input, struct lane *lane, struct extent extent) {
+rchan_io_path input_choose_posix(struct input *input, struct read_context *read_context, struct extent extent) {
     rchan_io_mode mode = input->settings->direct_io;
     bool wants_direct = mode == RCHAN_MODE_ON ||
-                        (mode == RCHAN_MODE_AUTO && lane->cache_is_full &&
+                        (mode == RCHAN_MODE_AUTO && read_context->cache_is_full &&
                          !was_already_cached(input, extent.offset + extent.start, extent.size));
     if (!wants_direct)
         return RCHAN_PATH_POSIX_BUFFERED;
@@ -119,15 +119,15 @@ rchan_io_path input_choose_posix(struct input *input, struct lane *lane, struct 
     bool direct = !extent.by_rows && takes_direct(input);
     pthread_mutex_unlock(&input->lock);
     if (!direct && mode == RCHAN_MODE_ON)
-        note(input, lane, "direct I/O", extent.by_rows ? extent.host_work : NO_DIRECT);
+        note(input, read_context, "direct I/O", extent.by_rows ? extent.host_reason : NO_DIRECT);
     return direct ? RCHAN_PATH_POSIX_DIRECT : RCHAN_PATH_POSIX_BUFFERED;
 }
 
-size_t input_cache_room(size_t available, size_t held) { return available - MIN(available, held); }
+size_t input_cache_budget(size_t available, size_t held) { return available - MIN(available, held); }
 
-static const char *cufile_obstacle(struct input *input, struct extent extent) {
-    if (extent.host_work)
-        return extent.host_work;
+static const char *cufile_problem_for(struct input *input, struct extent extent) {
+    if (extent.host_reason)
+        return extent.host_reason;
     pthread_mutex_lock(&input->lock);
     const char *problem = register_once(input);
     pthread_mutex_unlock(&input->lock);
@@ -137,53 +137,53 @@ static const char *cufile_obstacle(struct input *input, struct extent extent) {
     return problem;
 }
 
-rchan_status input_choose(struct input *input, struct lane *lane, struct extent extent,
+rchan_status input_choose(struct input *input, struct read_context *read_context, struct extent extent,
                           rchan_io_path *path) {
     const rchan_io_options *settings = input->settings;
     rchan_status status = RCHAN_OK;
-    if (lane->site.gpu && settings->compat_mode != RCHAN_MODE_ON &&
+    if (read_context->site.gpu && settings->compat_mode != RCHAN_MODE_ON &&
         extent.size >= settings->gds_threshold) {
-        const char *obstacle = cufile_obstacle(input, extent);
+        const char *obstacle = cufile_problem_for(input, extent);
         *path = RCHAN_PATH_CUFILE_UNKNOWN;
         if (!obstacle)
             return RCHAN_OK;
-        status = do_without_cufile(input, lane, RCHAN_UNSUPPORTED, obstacle);
+        status = fall_back_from_cufile(input, read_context, RCHAN_UNSUPPORTED, obstacle);
     }
-    *path = input_choose_posix(input, lane, extent);
+    *path = input_choose_posix(input, read_context, extent);
     return status;
 }
 
 /* One call. Whole aligned blocks go straight to their place, and others through the lane's buffer.
  * It returns as pread does. */
-static ssize_t read_some_direct(const struct input *input, struct lane *lane, char *to, size_t size,
+static ssize_t read_some_direct(const struct input *input, struct read_context *read_context, char *to, size_t size,
                                 size_t offset) {
     size_t skip = offset % DIRECT_ALIGNMENT;
-    bool in_step = (uintptr_t)to % DIRECT_ALIGNMENT == skip;
-    if (in_step && !skip && size >= DIRECT_ALIGNMENT)
+    bool same_alignment = (uintptr_t)to % DIRECT_ALIGNMENT == skip;
+    if (same_alignment && !skip && size >= DIRECT_ALIGNMENT)
         return pread(input->direct.descriptor, to, size - size % DIRECT_ALIGNMENT, (off_t)offset);
-    size_t wanted = in_step ? DIRECT_ALIGNMENT
-                            : MIN(roundup(skip + size, DIRECT_ALIGNMENT), MOST_UNALIGNED_BYTES);
-    if (scratch_reserve(&lane->blocks, wanted))
+    size_t wanted = same_alignment ? DIRECT_ALIGNMENT
+                            : MIN(roundup(skip + size, DIRECT_ALIGNMENT), MAX_UNALIGNED_BYTES);
+    if (scratch_reserve(&read_context->blocks, wanted))
         return -1;
     ssize_t moved =
-        pread(input->direct.descriptor, lane->blocks.data, wanted, (off_t)(offset - skip));
+        pread(input->direct.descriptor, read_context->blocks.data, wanted, (off_t)(offset - skip));
     if (moved <= (ssize_t)skip)
         return MIN(moved, 0);
     size = MIN(size, moved - skip);
-    memcpy(to, lane->blocks.data + skip, size);
+    memcpy(to, read_context->blocks.data + skip, size);
     return (ssize_t)size;
 }
 
 /* Some file systems open with O_DIRECT, and refuse only the read. */
-rchan_status input_read_host(struct input *input, struct lane *lane, rchan_io_path *path, char *to,
+rchan_status input_read_host(struct input *input, struct read_context *read_context, rchan_io_path *path, char *to,
                              size_t size, size_t offset) {
     size_t done = 0;
     while (*path == RCHAN_PATH_POSIX_DIRECT && done < size) {
-        ssize_t moved = read_some_direct(input, lane, to + done, size - done, offset + done);
+        ssize_t moved = read_some_direct(input, read_context, to + done, size - done, offset + done);
         if (moved == 0)
             return fail_shrank(input->file.path);
         if (moved < 0 && errno != EINTR) {
-            note(input, lane, "direct I/O", strerror(errno));
+            note(input, read_context, "direct I/O", strerror(errno));
             *path = RCHAN_PATH_POSIX_BUFFERED;
         }
         done += MAX(moved, 0);
@@ -191,32 +191,32 @@ rchan_status input_read_host(struct input *input, struct lane *lane, rchan_io_pa
     return file_read(&input->file, to + done, size - done, offset + done);
 }
 
-static void give_up_cufile(struct input *input, const char *problem) {
+static void disable_cufile(struct input *input, const char *problem) {
     pthread_mutex_lock(&input->lock);
     if (!input->cufile_problem[0] && input->settings->compat_mode != RCHAN_MODE_OFF)
         snprintf(input->cufile_problem, sizeof input->cufile_problem, "%s", problem);
     pthread_mutex_unlock(&input->lock);
 }
 
-rchan_status input_read(struct input *input, struct lane *lane, rchan_io_path *path, char *to,
+rchan_status input_read(struct input *input, struct read_context *read_context, rchan_io_path *path, char *to,
                         size_t size, size_t offset) {
     rchan_status status = RCHAN_OK;
     if (*path == RCHAN_PATH_CUFILE_UNKNOWN) {
         bool asks_path = input->settings->cufile_stats == RCHAN_MODE_ON;
         if (asks_path && cufile_check_stats())
-            note(input, lane, "cuFile statistics", cufile_check_stats());
+            note(input, read_context, "cuFile statistics", cufile_check_stats());
         const char *problem = cufile_read(input->cufile, to, size, offset, asks_path, path);
         if (!problem)
             return RCHAN_OK;
-        give_up_cufile(input, problem);
-        status = do_without_cufile(input, lane, RCHAN_IO, problem);
-        *path = input_choose_posix(input, lane, (struct extent){offset, size});
+        disable_cufile(input, problem);
+        status = fall_back_from_cufile(input, read_context, RCHAN_IO, problem);
+        *path = input_choose_posix(input, read_context, (struct extent){offset, size});
     }
     for (size_t done = 0, part = 0; !status && done < size; done += part) {
         char *room = NULL;
-        part = MIN(size - done, lane_reach(lane));
-        if (!(status = lane_room(lane, to + done, part, &room)))
-            status = input_read_host(input, lane, path, room, part, offset + done);
+        part = MIN(size - done, context_max_reserve(read_context));
+        if (!(status = context_reserve(read_context, to + done, part, &room)))
+            status = input_read_host(input, read_context, path, room, part, offset + done);
     }
     return status;
 }

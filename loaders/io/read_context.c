@@ -8,18 +8,18 @@ const char *rchan_io_path_name(rchan_io_path path) {
     return (unsigned)path < RCHAN_IO_PATHS ? names[path] : "unknown";
 }
 
-void counters_add(rchan_io_counters *whole, const rchan_io_counters *part) {
+void io_counters_add(rchan_io_counters *whole, const rchan_io_counters *part) {
     for (int path = 0; path < RCHAN_IO_PATHS; path++) {
         whole->operations[path] += part->operations[path];
         whole->bytes[path] += part->bytes[path];
     }
 }
 
-void tally_move(struct tally *whole, struct tally *part) {
-    counters_add(&whole->counters, &part->counters);
+void read_counters_move(struct read_counters *whole, struct read_counters *part) {
+    io_counters_add(&whole->counters, &part->counters);
     if (!whole->fallback[0] && part->fallback[0])
         stpcpy(whole->fallback, part->fallback);
-    *part = (struct tally){0};
+    *part = (struct read_counters){0};
 }
 
 rchan_status scratch_reserve(struct scratch *scratch, size_t size) {
@@ -32,41 +32,41 @@ rchan_status scratch_reserve(struct scratch *scratch, size_t size) {
     return scratch->data ? RCHAN_OK : fail_allocation();
 }
 
-rchan_status lane_flush(struct lane *lane) {
-    struct slot *slot = lane->slot;
-    lane->slot = NULL;
-    return slot ? staging_send(lane->staging, slot, lane->to, lane->gathered, lane->copies)
+rchan_status context_flush(struct read_context *read_context) {
+    struct slot *slot = read_context->slot;
+    read_context->slot = NULL;
+    return slot ? staging_send(read_context->staging, slot, read_context->to, read_context->gathered, read_context->copies)
                 : RCHAN_OK;
 }
 
-rchan_status lane_room(struct lane *lane, char *to, size_t size, char **room) {
+rchan_status context_reserve(struct read_context *read_context, char *to, size_t size, char **room) {
     *room = to;
-    if (!lane->site.gpu)
+    if (!read_context->site.gpu)
         return RCHAN_OK;
-    bool follows_on = lane->slot && to == lane->to + lane->gathered;
-    if (!follows_on || size > lane->slot_bytes - lane->gathered) {
-        TRY(lane_flush(lane));
-        lane->slot = staging_take(lane->staging);
-        lane->to = to;
-        lane->gathered = 0;
+    bool follows_on = read_context->slot && to == read_context->to + read_context->gathered;
+    if (!follows_on || size > read_context->slot_bytes - read_context->gathered) {
+        TRY(context_flush(read_context));
+        read_context->slot = staging_take(read_context->staging);
+        read_context->to = to;
+        read_context->gathered = 0;
     }
-    *room = lane->slot->buffer + lane->gathered;
-    lane->gathered += size;
+    *room = read_context->slot->buffer + read_context->gathered;
+    read_context->gathered += size;
     return RCHAN_OK;
 }
 
-rchan_status lane_write(struct lane *lane, char *to, const char *from, size_t size) {
+rchan_status context_write(struct read_context *read_context, char *to, const char *from, size_t size) {
     for (size_t done = 0, part = 0; done < size; done += part) {
         char *room = NULL;
-        part = MIN(size - done, lane_reach(lane));
-        TRY(lane_room(lane, to + done, part, &room));
+        part = MIN(size - done, context_max_reserve(read_context));
+        TRY(context_reserve(read_context, to + done, part, &room));
         memcpy(room, from + done, part);
     }
     return RCHAN_OK;
 }
 
-void lane_clear(struct lane *lane) {
-    free(lane->blocks.data);
-    free(lane->rows.data);
-    *lane = (struct lane){0};
+void context_clear(struct read_context *read_context) {
+    free(read_context->blocks.data);
+    free(read_context->rows.data);
+    *read_context = (struct read_context){0};
 }

@@ -11,15 +11,15 @@ enum { DIRECT_ALIGNMENT = 4096 };
 
 enum { FALLBACK_BYTES = 512 };
 
-struct tally {
+struct read_counters {
     rchan_io_counters counters;
     char fallback[FALLBACK_BYTES]; /* the first */
 };
 
-void counters_add(rchan_io_counters *whole, const rchan_io_counters *part);
+void io_counters_add(rchan_io_counters *whole, const rchan_io_counters *part);
 
 /* Adds the part to the whole, and empties it. */
-void tally_move(struct tally *whole, struct tally *part);
+void read_counters_move(struct read_counters *whole, struct read_counters *part);
 
 /* Host memory that is kept from one read to the next, and aligned for O_DIRECT. */
 struct scratch {
@@ -31,14 +31,14 @@ struct scratch {
 rchan_status scratch_reserve(struct scratch *scratch, size_t size);
 
 /* A zeroed lane reads to the host. For a GPU, set the first four fields and enter the site. */
-struct lane {
+struct read_context {
     struct site site;
     struct staging *staging; /* borrowed */
     size_t slot_bytes;
     struct copies *copies; /* those that this lane's copies join */
 
     bool cache_is_full; /* the page cache could not keep what is read now; see input.c */
-    struct tally tally;
+    struct read_counters read_counters;
 
     struct slot *slot; /* in which bytes are gathering, or NULL */
     char *to;          /* where they go */
@@ -50,17 +50,17 @@ struct lane {
 
 /* Gives host memory whose content will be at `to` once the lane has been flushed and its copies
  * waited for. The size is at most lane_reach. Fill the room before the lane's next call. */
-rchan_status lane_room(struct lane *lane, char *to, size_t size, char **room);
+rchan_status context_reserve(struct read_context *read_context, char *to, size_t size, char **room);
 
-static inline size_t lane_reach(const struct lane *lane) {
-    return lane->site.gpu ? lane->slot_bytes : SIZE_MAX;
+static inline size_t context_max_reserve(const struct read_context *read_context) {
+    return read_context->site.gpu ? read_context->slot_bytes : SIZE_MAX;
 }
 
 /* Copies any number of bytes from host memory to `to`, through as many rooms as that takes. */
-rchan_status lane_write(struct lane *lane, char *to, const char *from, size_t size);
+rchan_status context_write(struct read_context *read_context, char *to, const char *from, size_t size);
 
 /* Starts the copy of what has gathered. Call it after reading, whether or not that failed. */
-rchan_status lane_flush(struct lane *lane);
+rchan_status context_flush(struct read_context *read_context);
 
 /* Frees the buffers of a lane that has been flushed. */
-void lane_clear(struct lane *lane);
+void context_clear(struct read_context *read_context);

@@ -20,7 +20,7 @@ static const struct {
     [SIZE] = {INT64_MAX, "a size above 0, such as 65536, 64K, 8M or 1G"},
 };
 
-enum { MOST_VARIABLES = 3 };
+enum { MAX_VARIABLES = 3 };
 
 #define FIELD(name) #name, offsetof(rchan_io_options, name)
 
@@ -29,7 +29,7 @@ static const struct setting {
     size_t offset;
     enum kind kind;
     uint64_t usual;
-    const char *variables[MOST_VARIABLES];
+    const char *variables[MAX_VARIABLES];
 } settings[SETTINGS] = {
     {FIELD(compat_mode), MODE, RCHAN_MODE_AUTO, {"RCHAN_COMPAT_MODE", "KVIKIO_COMPAT_MODE"}},
     {FIELD(gds_threshold), THRESHOLD, 16 * KIB, {"RCHAN_GDS_THRESHOLD", "KVIKIO_GDS_THRESHOLD"}},
@@ -106,7 +106,7 @@ static rchan_status settle(rchan_io_options *options, const struct setting *sett
                                kinds[setting->kind].wanted, given);
     if (given)
         return RCHAN_OK;
-    for (int i = 0; i < MOST_VARIABLES && setting->variables[i]; i++) {
+    for (int i = 0; i < MAX_VARIABLES && setting->variables[i]; i++) {
         const char *text = getenv(*origin = setting->variables[i]);
         if (text && *text)
             return parse(options, setting, *origin, text);
@@ -126,7 +126,7 @@ rchan_status settings_resolve(rchan_io_options *out, const rchan_io_options *giv
 }
 
 int settings_default_threads(void) {
-    return MIN(MAX(rchan_cores_available(), 2), MOST_DEFAULT_THREADS);
+    return MIN(MAX(rchan_cores_available(), 2), MAX_DEFAULT_THREADS);
 }
 
 rchan_status settings_describe(rchan_value **out, const rchan_io_options *given) {
@@ -139,13 +139,13 @@ rchan_status settings_describe(rchan_value **out, const rchan_io_options *given)
                                  settle(&options, setting, settings_default_threads(), &origin)};
         int64_t value = one.status ? 0 : get(&options, setting);
         if (setting->kind <= SWITCH)
-            RECORD(&one, "value", mode_names[value]);
+            BUILDER_ADD(&one, "value", mode_names[value]);
         else
-            RECORD(&one, "value", value);
-        RECORD(&one, "from", origin);
-        record_nest(&all, setting->name, &one);
+            BUILDER_ADD(&one, "value", value);
+        BUILDER_ADD(&one, "from", origin);
+        builder_nest(&all, setting->name, &one);
     }
-    return record_finish(out, &all);
+    return builder_finish(out, &all);
 }
 
 rchan_status settings_pack(rchan_value **out, const rchan_io_options *options) {

@@ -3,7 +3,7 @@
 
 #include <rchan/io.h>
 
-enum { SETTINGS = 7, MOST_DEFAULT_THREADS = 16 };
+enum { SETTINGS = 7, MAX_DEFAULT_THREADS = 16 };
 
 /* No field of `out` is left at zero. `given` may be NULL. */
 rchan_status settings_resolve(rchan_io_options *out, const rchan_io_options *given,

@@ -21,12 +21,12 @@ struct staging {
     struct slot slots[];
 };
 
-static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t stagings_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct staging *kept;
 
 /* A child of fork cannot use its parent's GPU. */
 static void forget_stagings(void) {
-    pthread_mutex_init(&kept_lock, NULL);
+    pthread_mutex_init(&stagings_lock, NULL);
     kept = NULL;
 }
 
@@ -49,7 +49,7 @@ static bool is_pinned(const struct staging *staging) {
 static void staging_destroy(void *handle) {
     struct staging *staging = handle;
     const struct gpu_driver *gpu = staging->site.gpu;
-    KEEP_GPU_CHOICE(staging->site);
+    PRESERVE_CURRENT_GPU(staging->site);
     if (!gpu->use(staging->site.device) && is_pinned(staging)) {
         for (size_t i = 0; i < staging->slot_count && staging->slots[i].stream; i++)
             gpu->stream_close(staging->slots[i].stream);
@@ -76,11 +76,11 @@ static rchan_status staging_new(struct staging **out, struct site site, size_t s
     /* After a fork, copy-on-write could give this process other pages than those that are pinned.
      */
     madvise(staging->block, slot_count * slot_bytes, MADV_DONTFORK);
-    TRY(site_check(site, "pin a buffer", site.gpu->pin(staging->block, slot_count * slot_bytes)));
+    TRY(device_check(site, "pin a buffer", site.gpu->pin(staging->block, slot_count * slot_bytes)));
     for (size_t i = 0; i < slot_count; i++) {
         struct slot *slot = &staging->slots[i];
         slot->buffer = staging->block + i * slot_bytes;
-        TRY(site_check(site, "make a stream", site.gpu->stream_open(&slot->stream)));
+        TRY(device_check(site, "make a stream", site.gpu->stream_open(&slot->stream)));
         DL_APPEND(staging->queue, slot);
     }
     return hand_out(out, staging);
@@ -109,11 +109,11 @@ rchan_status staging_get(struct staging **out, struct site site, const rchan_io_
     *out = NULL;
     if (!site.gpu)
         return RCHAN_OK;
-    pthread_mutex_lock(&kept_lock);
+    pthread_mutex_lock(&stagings_lock);
     rchan_status status =
         find_or_replace(out, site, (size_t)SLOTS_PER_THREAD * settings->read_threads,
                         roundup(staging_slot_bytes(settings), PAGE_BYTES));
-    pthread_mutex_unlock(&kept_lock);
+    pthread_mutex_unlock(&stagings_lock);
     return status;
 }
 
@@ -157,7 +157,7 @@ rchan_status staging_send(struct staging *staging, struct slot *slot, char *to, 
     DL_APPEND(staging->queue, slot);
     pthread_cond_broadcast(&staging->changed);
     pthread_mutex_unlock(&staging->lock);
-    return site_check(staging->site, "take the rows", problem);
+    return device_check(staging->site, "take the rows", problem);
 }
 
 /* A pending copy whose slot is not in the queue is being waited for by another thread. */
@@ -177,5 +177,5 @@ rchan_status staging_await(struct staging *staging, struct copies *copies) {
     }
     const char *problem = copies->problem;
     pthread_mutex_unlock(&staging->lock);
-    return site_check(staging->site, "take the rows", problem);
+    return device_check(staging->site, "take the rows", problem);
 }

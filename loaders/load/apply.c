@@ -13,7 +13,7 @@ static rchan_status apply_in_array(struct record *results, const rchan_dataset *
         RCHAN_AUTO rchan_value *result = NULL;
         struct span span = destination_tile(dataset->destination, dataset->job, i);
         if (!(status = tile_function_run(&result, function, args, dataset->job, span, true)))
-            RECORD(results, NULL, result);
+            BUILDER_ADD(results, NULL, result);
     }
     return status;
 }
@@ -23,7 +23,7 @@ static rchan_status take_result(struct record *results, rchan_future *call) {
     RCHAN_AUTO rchan_value *result = NULL;
     rchan_status status = rchan_fetch(call, &outcome);
     if (!status && !(status = outcome_unpack(&result, outcome)))
-        RECORD(results, NULL, result);
+        BUILDER_ADD(results, NULL, result);
     return status;
 }
 
@@ -39,7 +39,7 @@ static rchan_status apply_to_residents(struct record *results, const rchan_datas
     for (size_t i = 0; !status && i < count; i++)
         status = take_result(results, calls[i]);
     calls_end(calls, count, status);
-    return status == RCHAN_DIED ? blame(status, "tiles are lost, and must be loaded again")
+    return status == RCHAN_DIED ? prefix_error(status, "tiles are lost, and must be loaded again")
                                 : status;
 }
 
@@ -60,7 +60,7 @@ rchan_status rchan_dataset_map(rchan_value **out, const rchan_dataset *dataset,
         status = (dataset->destination ? apply_in_array : apply_to_residents)(
             &results, dataset, function, args ? args : nil);
     results.status = status ? status : results.status;
-    return keep_error(record_finish(out, &results), error_before);
+    return restore_error(builder_finish(out, &results), error_before);
 }
 
 static rchan_status fold(rchan_value **total, const char *reducer, const rchan_value *results,

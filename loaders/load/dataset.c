@@ -7,15 +7,15 @@
 
 #include <stdio.h>
 
-void dataset_note_paths(rchan_dataset *dataset, struct tile *tile, const struct tally *tally) {
+void dataset_note_paths(rchan_dataset *dataset, struct tile *tile, const struct read_counters *read_counters) {
     rchan_io_path most = 0;
     for (int path = 0; path < RCHAN_IO_PATHS; path++)
-        if (tally->counters.bytes[path] > tally->counters.bytes[most])
+        if (read_counters->counters.bytes[path] > read_counters->counters.bytes[most])
             most = path;
     tile->report.io = rchan_io_path_name(most);
-    tile->report.counters = tally->counters;
+    tile->report.counters = read_counters->counters;
     if (!dataset->io_fallback[0])
-        stpcpy(dataset->io_fallback, tally->fallback);
+        stpcpy(dataset->io_fallback, read_counters->fallback);
 }
 
 void dataset_note_fallback(rchan_dataset *dataset, const char *what, const char *why) {
@@ -57,7 +57,7 @@ rchan_status dataset_digest_destination(rchan_dataset *dataset) {
     return parallel_for(source->array_count, threads, digest_one_array, dataset);
 }
 
-void tile_vacate(struct tile *tile) {
+void tile_reset(struct tile *tile) {
     rchan_release(tile->report.value);
     rchan_release(tile->resident);
     tile->report.worker = 0;
@@ -69,7 +69,7 @@ void tile_vacate(struct tile *tile) {
 static void dataset_destroy(void *handle) {
     rchan_dataset *dataset = handle;
     for (size_t i = 0; i < dataset->report.tiles; i++)
-        tile_vacate(&dataset->tiles[i]);
+        tile_reset(&dataset->tiles[i]);
     free(dataset->array_digests);
     rchan_release(dataset->destination);
     rchan_release(dataset->job);
@@ -89,17 +89,17 @@ rchan_status dataset_new(rchan_dataset **out, struct job *job) {
     for (size_t i = 0; i < tiling->tiles; i++) {
         rchan_range rows = tiling_rows_of(tiling, i);
         dataset->tiles[i].report =
-            (rchan_tile_report){i, rows.first, rows_count(rows), job_span(job, i, NULL).size};
+            (rchan_tile_report){i, rows.first, rows_count(rows), spec_tile_region(job, i, NULL).size};
     }
     return hand_out(&dataset->job, job);
 }
 
-void dataset_sum_up(rchan_dataset *dataset) {
+void dataset_finish_report(rchan_dataset *dataset) {
     rchan_load_report *report = &dataset->report;
     struct digest whole = {.sums = sums_empty()};
     for (const struct tile *tile = dataset->tiles; tile < dataset->tiles + report->tiles; tile++) {
         report->retried_tiles += tile->retried;
-        counters_add(&report->io, &tile->report.counters);
+        io_counters_add(&report->io, &tile->report.counters);
         if (tile->digested)
             digest_append(&whole, &tile->digest, tile->report.bytes);
     }
@@ -138,7 +138,7 @@ rchan_status rchan_dataset_read(const rchan_dataset *dataset, rchan_range rows, 
     rchan_status status = RCHAN_OK;
     for (size_t at = start, part = 0; !status && at < start + size; at += part) {
         size_t tile = tiling_tile_of(tiling, tiling->rows.first + (int64_t)(at / row_bytes));
-        struct span span = job_span(dataset->job, tile, NULL);
+        struct span span = spec_tile_region(dataset->job, tile, NULL);
         part = MIN(start + size, span.in_load + span.size) - at;
         status = resident_read(dataset->tiles[tile].resident, at - span.in_load, part,
                                (char *)buffer + (at - start));

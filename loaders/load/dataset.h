@@ -12,7 +12,7 @@ struct tile {
     rchan_object *resident;
     struct digest digest;
     bool digested, retried;
-    int fatal_digests;
+    int digest_deaths;
 };
 
 struct rchan_dataset {
@@ -28,7 +28,7 @@ struct rchan_dataset {
 /* With no tile in place. It retains the job. */
 rchan_status dataset_new(rchan_dataset **out, struct job *job);
 
-void dataset_note_paths(rchan_dataset *dataset, struct tile *tile, const struct tally *tally);
+void dataset_note_paths(rchan_dataset *dataset, struct tile *tile, const struct read_counters *read_counters);
 
 /* Notes why a slower way was taken, unless something has been noted already. */
 void dataset_note_fallback(rchan_dataset *dataset, const char *what, const char *why);
@@ -40,7 +40,7 @@ rchan_status dataset_check_one_array(const rchan_dataset *dataset, const char *c
 rchan_status dataset_digest_destination(rchan_dataset *dataset);
 
 /* Forgets what a worker sent for the tile. */
-void tile_vacate(struct tile *tile);
+void tile_reset(struct tile *tile);
 
 /* Once every tile is in place, and digested if the job wants that: completes the report. */
-void dataset_sum_up(rchan_dataset *dataset);
+void dataset_finish_report(rchan_dataset *dataset);

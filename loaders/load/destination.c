@@ -36,9 +36,9 @@ rchan_status destination_pack(rchan_value **out, const struct destination *desti
     for (size_t i = 0; !list.status && i < destination->count; i++) {
         RCHAN_AUTO rchan_value *block = NULL;
         list.status = block_pack(&block, destination->blocks[i]);
-        RECORD(&list, NULL, block);
+        BUILDER_ADD(&list, NULL, block);
     }
-    return record_finish(out, &list);
+    return builder_finish(out, &list);
 }
 
 rchan_status destination_open(struct destination **out, struct site site,
@@ -64,7 +64,7 @@ static struct span place(const struct destination *destination, const struct job
 
 struct span destination_tile(const struct destination *destination, const struct job *job,
                              size_t tile) {
-    return place(destination, job, job_span(job, tile, NULL));
+    return place(destination, job, spec_tile_region(job, tile, NULL));
 }
 
 struct span destination_bytes(const struct destination *destination, const struct job *job,
@@ -77,13 +77,13 @@ rchan_status destination_write(struct span span, const char *from,
     struct site site = span.block->site;
     RCHAN_AUTO struct staging *staging = NULL;
     struct copies copies = {0};
-    KEEP_GPU_CHOICE(site);
-    TRY(site_enter(site));
+    PRESERVE_CURRENT_GPU(site);
+    TRY(device_select(site));
     TRY(staging_get(&staging, site, settings));
     TRY(block_populate(span.block, span.in_block, span.size));
-    struct lane lane = {site, staging, staging_slot_bytes(settings), &copies};
-    rchan_status status = lane_write(&lane, span.block->data + span.in_block, from, span.size);
-    rchan_status sent = lane_flush(&lane);
+    struct read_context read_context = {site, staging, staging_slot_bytes(settings), &copies};
+    rchan_status status = context_write(&read_context, span.block->data + span.in_block, from, span.size);
+    rchan_status sent = context_flush(&read_context);
     rchan_status copied = staging_await(staging, &copies);
     return copied ? copied : sent ? sent : status;
 }

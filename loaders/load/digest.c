@@ -23,16 +23,16 @@ rchan_status digest_elements(struct digest *out, const struct job *job, struct s
     bool sums_on_host = has_sums && !sums_on_gpu;
     *out = (struct digest){.sums = sums_empty()};
 
-    KEEP_GPU_CHOICE(site);
+    PRESERVE_CURRENT_GPU(site);
     FILE_AUTO struct file output = {-1, job->out};
     FREE_AUTO char *copy = site.gpu ? malloc(PIECE_BYTES) : NULL;
-    rchan_status status = site.gpu && !copy ? fail_allocation() : site_enter(site);
+    rchan_status status = site.gpu && !copy ? fail_allocation() : device_select(site);
     bool writes_itself = job->out[0] && rchan_process_is_local(rchan_owner(job->writer));
     if (!status && writes_itself &&
         (output.descriptor = open(job->out_alias, O_WRONLY | O_CLOEXEC)) < 0)
         status = fail_file(job->out, "write it");
     if (!status && sums_on_gpu)
-        status = site_check(site, "compute the stats",
+        status = device_check(site, "compute the stats",
                             site.gpu->add(&out->sums, data, span.size / element->size,
                                           element->kind, element->size));
     if (!job->checksum && !job->out[0] && !sums_on_host)

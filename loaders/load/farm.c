@@ -45,7 +45,7 @@ rchan_status farm_open(struct farm *farm) {
     return list_new_workers(farm);
 }
 
-bool farm_has_other_workers(const struct farm *farm) {
+bool coordinator_has_other_workers(const struct farm *farm) {
     return farm->worker_count > (find_worker(farm, rchan_myid()) != NULL);
 }
 
@@ -73,7 +73,7 @@ rchan_status farm_start(struct farm *farm, const rchan_value *job, bool shares_d
                         int caller_threads) {
     rchan_dataset *dataset = farm->dataset;
     bool caller_reads = dataset->job->caller_reads;
-    farm->caller_reads_alone = caller_reads && !farm_has_other_workers(farm);
+    farm->caller_reads_alone = caller_reads && !coordinator_has_other_workers(farm);
     if (!farm->caller_reads_alone) {
         rchan_status status = pack_worker_call(farm, job, shares_destination);
         if (status && !caller_reads)
@@ -100,7 +100,7 @@ static rchan_status requeue(struct farm *farm, struct tile *tile) {
     farm->tiles_in_place--;
     farm->bytes_in_place -= tile->report.bytes;
     tile->retried = true;
-    tile_vacate(tile);
+    tile_reset(tile);
     return rchan_put(farm->call.jobs, tile->report.index);
 }
 
@@ -179,9 +179,9 @@ static rchan_status take_result(struct farm *farm, const rchan_value *outcome) {
     TRY(rchan_unpack(reply, &index, &attempt, &report->worker, &report->seconds, &paths,
                      &report->value, &tile_result));
     TRY(keep_tile_result(tile, dataset, tile_result));
-    struct tally tally = {0};
-    memcpy(&tally, rchan_value_bytes(paths), MIN(rchan_value_length(paths), sizeof tally - 1));
-    dataset_note_paths(dataset, tile, &tally);
+    struct read_counters read_counters = {0};
+    memcpy(&read_counters, rchan_value_bytes(paths), MIN(rchan_value_length(paths), sizeof read_counters - 1));
+    dataset_note_paths(dataset, tile, &read_counters);
     tile->retried |= attempt > 1;
     farm->tiles_in_place++;
     farm->bytes_in_place += report->bytes;
@@ -285,5 +285,5 @@ void farm_close(struct farm *farm) {
     rchan_release(farm->call.jobs);
     rchan_release(farm->call.results);
     rchan_release(farm->notices);
-    keep_error(RCHAN_OK, error);
+    restore_error(RCHAN_OK, error);
 }

@@ -38,7 +38,7 @@ struct farm {
 rchan_status farm_open(struct farm *farm);
 
 /* Whether any of those is another process. */
-bool farm_has_other_workers(const struct farm *farm);
+bool coordinator_has_other_workers(const struct farm *farm);
 
 /* Queues every tile of farm->dataset, and sets the workers to them, as it will any that join. They
  * write the dataset's destination if `shares_destination`, and otherwise send its rows. If the

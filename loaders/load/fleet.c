@@ -31,7 +31,7 @@ static rchan_status describe_self(const rchan_value *args, rchan_value **result,
     size_t gpu_bytes = 0;
     rchan_status status = rchan_unpack(args, &wants_gpus);
     if (!status && wants_gpus && !(status = gpus_find(&site.gpu, &gpus)))
-        status = site_check(site, "give its size", site.gpu->capacity(&gpu_bytes, 0));
+        status = device_check(site, "give its size", site.gpu->capacity(&gpu_bytes, 0));
     return rchan_pack(result, rchan_cores_available(), first_cpu(), rchan_memory_available(), gpus,
                       gpu_bytes, status ? rchan_error() : "");
 }
@@ -41,7 +41,7 @@ __attribute__((constructor)) static void register_survey(void) {
 }
 
 /* Workers that share a GPU each count all of it: one that is full hands its tile back. */
-static rchan_status add_answer(struct fleet *fleet, struct answer *answers, size_t index) {
+static rchan_status add_answer(struct inventory *inventory, struct answer *answers, size_t index) {
     struct answer *answer = &answers[index];
     RCHAN_AUTO const char *problem = NULL;
     size_t host_bytes = 0;
@@ -54,12 +54,12 @@ static rchan_status add_answer(struct fleet *fleet, struct answer *answers, size
     for (size_t i = 0; i < index; i++)
         if (answers[i].cores && !strcmp(answers[i].info.host, answer->info.host))
             host_bytes = 0;
-    fleet->workers++;
-    fleet->host_bytes += host_bytes;
-    fleet->gpu_bytes += gpu_bytes;
-    fleet->gpus = MAX(fleet->gpus, gpus);
+    inventory->workers++;
+    inventory->host_bytes += host_bytes;
+    inventory->gpu_bytes += gpu_bytes;
+    inventory->gpus = MAX(inventory->gpus, gpus);
     if (*problem)
-        snprintf(fleet->gpu_problem, sizeof fleet->gpu_problem, "on %.64s %s", answer->info.host,
+        snprintf(inventory->gpu_problem, sizeof inventory->gpu_problem, "on %.64s %s", answer->info.host,
                  problem);
     return RCHAN_OK;
 }
@@ -76,12 +76,12 @@ static size_t fewest_cores(const struct answer *answers, size_t count) {
     return fewest;
 }
 
-rchan_status fleet_count(struct fleet *out) {
+rchan_status fleet_count(struct inventory *out) {
     size_t capacity = rchan_workers(NULL, 0);
     FREE_AUTO int *ids = calloc(capacity, sizeof *ids);
     if (!ids)
         return fail_allocation();
-    *out = (struct fleet){.cores_each = SIZE_MAX};
+    *out = (struct inventory){.cores_each = SIZE_MAX};
     size_t present = rchan_workers(ids, capacity);
     rchan_process_info info;
     for (size_t i = 0; i < MIN(present, capacity); i++)
@@ -89,13 +89,13 @@ rchan_status fleet_count(struct fleet *out) {
     return RCHAN_OK;
 }
 
-rchan_status fleet_survey(struct fleet *out, bool wants_gpus) {
+rchan_status fleet_survey(struct inventory *out, bool wants_gpus) {
     size_t capacity = rchan_workers(NULL, 0);
     FREE_AUTO int *ids = calloc(capacity, sizeof *ids);
     FREE_AUTO struct answer *answers = calloc(capacity, sizeof *answers);
     if (!ids || !answers)
         return fail_allocation();
-    *out = (struct fleet){0};
+    *out = (struct inventory){0};
     size_t present = rchan_workers(ids, capacity);
     size_t count = 0;
     for (size_t i = 0; i < MIN(present, capacity); i++)

@@ -3,7 +3,7 @@
 
 #include <rchan/status.h>
 
-struct fleet {
+struct inventory {
     size_t workers;    /* 0 if all are on this host, or rchan is not running */
     size_t cores_each; /* the fewest that any has to itself */
     size_t host_bytes, gpu_bytes;
@@ -12,7 +12,7 @@ struct fleet {
 };
 
 /* Counts them, and asks them nothing. */
-rchan_status fleet_count(struct fleet *out);
+rchan_status fleet_count(struct inventory *out);
 
 /* It waits for each of them to answer or die. GPUs are looked for only if they are wanted. */
-rchan_status fleet_survey(struct fleet *out, bool wants_gpus);
+rchan_status fleet_survey(struct inventory *out, bool wants_gpus);

@@ -8,7 +8,7 @@
 #include "loaders/load/plan.h"
 #include "loaders/load/resident.h"
 
-enum { MOST_FATAL_DIGESTS = 3 };
+enum { MAX_DIGEST_DEATHS = 3 };
 
 /* A tile that is lost meanwhile is queued again, and left for the next round. A worker's death is
  * laid to the first of its tiles that had not come back. */
@@ -17,7 +17,7 @@ static rchan_status await_digest(struct farm *farm, struct tile *tile, rchan_sta
     RCHAN_AUTO rchan_value *outcome = NULL;
     RCHAN_AUTO rchan_value *packed = NULL;
     rchan_status status = started ? started : rchan_fetch(call, &outcome);
-    if (status == RCHAN_DIED && tile->resident && ++tile->fatal_digests == MOST_FATAL_DIGESTS)
+    if (status == RCHAN_DIED && tile->resident && ++tile->digest_deaths == MAX_DIGEST_DEATHS)
         return rchan_fail("tile %zu ends each worker that sums it or writes it out (%s)",
                           tile->report.index, rchan_error());
     if (status == RCHAN_DIED)
@@ -60,7 +60,7 @@ static rchan_status collect_and_digest(struct farm *farm, double start) {
     return RCHAN_OK;
 }
 
-static rchan_status pack_job(rchan_value **out, const struct plan *plan, const rchan_source *source,
+static rchan_status pack_spec(rchan_value **out, const struct plan *plan, const rchan_source *source,
                              struct draft *output, struct farm *farm) {
     const rchan_load_options *options = &plan->options;
     struct job draft = {
@@ -69,9 +69,9 @@ static rchan_status pack_job(rchan_value **out, const struct plan *plan, const r
         .gpus = plan->gpus,
         .array_gpu = plan->site.device,
         .caller_reads = plan->caller_reads,
-        .readers = farm->worker_count + (plan->caller_reads && farm_has_other_workers(farm)),
+        .readers = farm->worker_count + (plan->caller_reads && coordinator_has_other_workers(farm)),
         .reads_ahead = plan->reads_ahead,
-        .cache_room = plan->cache_room,
+        .cache_budget = plan->cache_budget,
         .io = options->io,
         .stats = options->stats,
         .checksum = options->checksum,
@@ -86,7 +86,7 @@ static rchan_status pack_job(rchan_value **out, const struct plan *plan, const r
         TRY(output_writer_new(&farm->writer, &output->file));
         draft.writer = farm->writer;
     }
-    return job_pack(out, &draft);
+    return spec_pack(out, &draft);
 }
 
 /* One array on the host is shared memory unless the caller says otherwise, since programs may count
@@ -94,7 +94,7 @@ static rchan_status pack_job(rchan_value **out, const struct plan *plan, const r
 static rchan_status make_destination(struct farm *farm, const struct plan *plan) {
     const struct job *job = farm->dataset->job;
     bool is_private = plan->options.private_memory ||
-                      (rchan_source_arrays(job->source) && !farm_has_other_workers(farm));
+                      (rchan_source_arrays(job->source) && !coordinator_has_other_workers(farm));
     rchan_status status = destination_new(&farm->dataset->destination, job, plan->site,
                                           is_private ? BLOCK_PRIVATE : BLOCK_SHARED);
     if (status == RCHAN_NO_MEMORY)
@@ -106,19 +106,19 @@ static rchan_status plan_and_run(struct farm *farm, struct draft *output,
                                  const rchan_source *source, const rchan_load_options *options) {
     double start = seconds_now();
     PLAN_AUTO struct plan plan = {0};
-    RCHAN_AUTO rchan_value *packed_job = NULL;
+    RCHAN_AUTO rchan_value *packed_spec = NULL;
     RCHAN_AUTO struct job *job = NULL;
     TRY(farm_open(farm));
     TRY(plan_make(&plan, source, options, farm->worker_count));
-    TRY(pack_job(&packed_job, &plan, source, output, farm));
-    TRY(job_unpack(&job, packed_job, source));
+    TRY(pack_spec(&packed_spec, &plan, source, output, farm));
+    TRY(spec_unpack(&job, packed_spec, source));
     TRY(dataset_new(&farm->dataset, job));
     farm->dataset->report.workers = farm->worker_count;
     farm->progress = options->progress;
     farm->progress_context = options->progress_context;
     if (job->into == RCHAN_INTO_ARRAY)
         TRY(make_destination(farm, &plan));
-    TRY(farm_start(farm, packed_job, job->into == RCHAN_INTO_ARRAY && !plan.workers_send_rows,
+    TRY(farm_start(farm, packed_spec, job->into == RCHAN_INTO_ARRAY && !plan.workers_send_rows,
                    plan.caller_threads));
     return collect_and_digest(farm, start);
 }
@@ -130,7 +130,7 @@ rchan_status rchan_load_sized(rchan_dataset **out, const rchan_source *source,
     rchan_load_options known;
     TRY(sized_read(&known, sizeof known, options, options_size));
     FREE_AUTO char *error_before = strdup(rchan_error());
-    DRAFT_AUTO struct draft output = {0};
+    TEMP_FILE_AUTO struct draft output = {0};
     struct farm farm = {0};
     rchan_status status = plan_and_run(&farm, &output, source, &known);
     farm_close(&farm);
@@ -139,6 +139,6 @@ rchan_status rchan_load_sized(rchan_dataset **out, const rchan_source *source,
     TRY(status);
     if (output.target)
         TRY(output_finish(&output));
-    dataset_sum_up(dataset);
-    return keep_error(hand_out(out, dataset), error_before);
+    dataset_finish_report(dataset);
+    return restore_error(hand_out(out, dataset), error_before);
 }

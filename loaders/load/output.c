@@ -14,7 +14,7 @@ static bool is_same(const char *path, const struct stat *other) {
     return !stat(path, &facts) && facts.st_dev == other->st_dev && facts.st_ino == other->st_ino;
 }
 
-static rchan_status check_apart(const char *path, const rchan_source *source) {
+static rchan_status check_not_an_input(const char *path, const rchan_source *source) {
     struct stat facts;
     bool exists = !stat(path, &facts);
     for (size_t i = 0; exists && i < source->shard_count; i++)
@@ -40,13 +40,13 @@ rchan_status output_open(struct draft *draft, size_t *offset, const char *path,
     FREE_AUTO char *header = NULL;
     rchan_status status =
         npy_header_new(&header, offset, source->element.descr, layout.ndim, shape);
-    if (status || (status = check_apart(path, source)) ||
-        (status = draft_open(draft, path, *offset + layout.bytes)))
+    if (status || (status = check_not_an_input(path, source)) ||
+        (status = temp_file_open(draft, path, *offset + layout.bytes)))
         return status;
     return file_write(&draft->file, header, *offset, 0);
 }
 
 rchan_status output_finish(struct draft *draft) {
     return fdatasync(draft->file.descriptor) ? fail_file(draft->file.path, "write it")
-                                             : draft_publish(draft);
+                                             : temp_file_publish(draft);
 }

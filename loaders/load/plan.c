@@ -16,22 +16,22 @@ enum { MAX_HOST_WORKERS = 32, BYTES_PER_HOST_WORKER = 16 << 20 };
 
 /* Even on few cores, a second thread keeps a GPU's copies going while the first waits for
  * a disk. */
-enum { FEWEST_GPU_THREADS = 2 };
+enum { MIN_GPU_THREADS = 2 };
 
 /* A tile whose rows are sent to the caller is held twice over on its way. */
 #define LARGEST_GATHERED_TILE (32 * MIB)
 
 static rchan_status check_options_for_all_arrays(const rchan_load_options *options) {
-    const char *misfit = options->into == RCHAN_INTO_NONE ? "--into none"
+    const char *mismatch = options->into == RCHAN_INTO_NONE ? "--into none"
                          : options->rows                  ? "--rows"
                          : options->tile_rows             ? "--tile-rows"
                          : options->out                   ? "--out"
                          : options->function              ? "a tile function"
                                                           : NULL;
-    if (!misfit)
+    if (!mismatch)
         return RCHAN_OK;
     return rchan_fail_with(RCHAN_INVALID,
-                           "%s is for a load of one array, and not of all the arrays", misfit);
+                           "%s is for a load of one array, and not of all the arrays", mismatch);
 }
 
 static rchan_status check_options(const rchan_source *source, const rchan_load_options *options) {
@@ -61,34 +61,34 @@ static rchan_status check_options(const rchan_source *source, const rchan_load_o
 }
 
 /* Every host that is to hold rows must have one. */
-static rchan_status find_gpus(struct plan *plan, bool needs_own) {
-    rchan_status status = needs_own ? gpus_find(&plan->site.gpu, &plan->own_gpus) : RCHAN_OK;
-    if (!status && plan->fleet.gpu_problem[0]) {
+static rchan_status find_gpus(struct plan *plan, bool needs_local) {
+    rchan_status status = needs_local ? gpus_find(&plan->site.gpu, &plan->local_gpus) : RCHAN_OK;
+    if (!status && plan->inventory.gpu_problem[0]) {
         plan->site.gpu = NULL;
-        return rchan_fail_with(RCHAN_UNSUPPORTED, "%s", plan->fleet.gpu_problem);
+        return rchan_fail_with(RCHAN_UNSUPPORTED, "%s", plan->inventory.gpu_problem);
     }
-    if (!status && needs_own && plan->options.gpu >= plan->own_gpus) {
+    if (!status && needs_local && plan->options.gpu >= plan->local_gpus) {
         plan->site.gpu = NULL;
         return rchan_fail_with(RCHAN_NOT_FOUND, "there is no GPU %d, as this process sees only %d",
-                               plan->options.gpu, plan->own_gpus);
+                               plan->options.gpu, plan->local_gpus);
     }
     plan->site.device = status ? 0 : plan->options.gpu;
     if (plan->options.into == RCHAN_INTO_ARRAY)
-        plan->gpus = plan->own_gpus = !status;
+        plan->gpus = plan->local_gpus = !status;
     else if (!status)
-        plan->gpus = MAX(plan->own_gpus, plan->fleet.gpus);
+        plan->gpus = MAX(plan->local_gpus, plan->inventory.gpus);
     return status;
 }
 
 /* A caller that reads asks nothing of other hosts, whose workers may be busy. */
 static rchan_status choose_device(struct plan *plan, size_t workers) {
     rchan_device wanted = plan->options.device;
-    TRY(plan->caller_reads ? fleet_count(&plan->fleet)
-                           : fleet_survey(&plan->fleet, wanted != RCHAN_DEVICE_CPU));
+    TRY(plan->caller_reads ? fleet_count(&plan->inventory)
+                           : fleet_survey(&plan->inventory, wanted != RCHAN_DEVICE_CPU));
     rchan_status status = RCHAN_OK;
     if (wanted != RCHAN_DEVICE_CPU)
-        status = find_gpus(plan, plan->options.into == RCHAN_INTO_ARRAY || !plan->fleet.workers ||
-                                     workers > plan->fleet.workers);
+        status = find_gpus(plan, plan->options.into == RCHAN_INTO_ARRAY || !plan->inventory.workers ||
+                                     workers > plan->inventory.workers);
     if (status == RCHAN_NOT_FOUND)
         return status;
     if (status && wanted == RCHAN_DEVICE_GPU)
@@ -101,13 +101,13 @@ static rchan_status choose_device(struct plan *plan, size_t workers) {
 }
 
 /* Of that many, those on this host. */
-static size_t own_workers(const struct plan *plan, size_t workers) {
-    return workers - MIN(workers, plan->fleet.workers);
+static size_t local_workers(const struct plan *plan, size_t workers) {
+    return workers - MIN(workers, plan->inventory.workers);
 }
 
-static rchan_status settle_io(rchan_io_options *out, const struct plan *plan, size_t cores) {
+static rchan_status resolve_io(rchan_io_options *out, const struct plan *plan, size_t cores) {
     rchan_io_options given = plan->options.io;
-    size_t threads = MIN(MAX(cores, plan->gpus ? FEWEST_GPU_THREADS : 1), MOST_DEFAULT_THREADS);
+    size_t threads = MIN(MAX(cores, plan->gpus ? MIN_GPU_THREADS : 1), MAX_DEFAULT_THREADS);
     if (plan->options.threads)
         given.read_threads = plan->options.threads;
     return settings_resolve(out, &given, (int)threads);
@@ -115,12 +115,12 @@ static rchan_status settle_io(rchan_io_options *out, const struct plan *plan, si
 
 /* Workers share the cores. A caller that reads takes them all, as the workers may be busy. */
 static rchan_status choose_threads(struct plan *plan, size_t workers, size_t cores) {
-    size_t sharers = own_workers(plan, workers);
+    size_t sharers = local_workers(plan, workers);
     rchan_io_options for_caller;
-    TRY(settle_io(&for_caller, plan, cores));
+    TRY(resolve_io(&for_caller, plan, cores));
     plan->caller_threads = for_caller.read_threads;
-    return settle_io(&plan->options.io, plan,
-                     MIN(plan->fleet.cores_each, sharers ? cores / sharers : cores));
+    return resolve_io(&plan->options.io, plan,
+                     MIN(plan->inventory.cores_each, sharers ? cores / sharers : cores));
 }
 
 /* A caller that reads has threads for that. Only a decoder that threads cannot share needs more
@@ -128,7 +128,7 @@ static rchan_status choose_threads(struct plan *plan, size_t workers, size_t cor
 static int suitable_workers(const struct plan *plan, const rchan_source *source, size_t cores) {
     size_t bytes = rows_count(rows_wanted(source, &plan->options)) * source->layout.row_bytes;
     int on_host = (int)MIN(MIN(cores, 1 + bytes / BYTES_PER_HOST_WORKER), MAX_HOST_WORKERS);
-    if (plan->fleet.workers)
+    if (plan->inventory.workers)
         return (int)rchan_workers(NULL, 0);
     if (plan->caller_reads)
         return source->needs_processes ? on_host - 1 : 0;
@@ -137,18 +137,18 @@ static int suitable_workers(const struct plan *plan, const rchan_source *source,
 
 /* The caller is about to use its array's GPU anyway, so it can ask what is free there. It starts
  * nothing on GPUs that only workers use, and so knows only their size. */
-static rchan_status measure_gpu_room(size_t *room, const struct plan *plan, size_t workers) {
+static rchan_status measure_gpu_memory(size_t *room, const struct plan *plan, size_t workers) {
     struct site site = plan->site;
     if (plan->options.into == RCHAN_INTO_ARRAY) {
-        KEEP_GPU_CHOICE(site);
-        TRY(site_enter(site));
-        return site_check(site, "say how much memory is free", site.gpu->available(room));
+        PRESERVE_CURRENT_GPU(site);
+        TRY(device_select(site));
+        return device_check(site, "say how much memory is free", site.gpu->available(room));
     }
-    *room = plan->fleet.gpu_bytes;
-    for (; site.gpu && site.device < MIN(plan->own_gpus, (int)own_workers(plan, workers));
+    *room = plan->inventory.gpu_bytes;
+    for (; site.gpu && site.device < MIN(plan->local_gpus, (int)local_workers(plan, workers));
          site.device++) {
         size_t capacity = 0;
-        TRY(site_check(site, "give its size", site.gpu->capacity(&capacity, site.device)));
+        TRY(device_check(site, "give its size", site.gpu->capacity(&capacity, site.device)));
         *room += capacity;
     }
     return RCHAN_OK;
@@ -168,15 +168,15 @@ static rchan_status check_memory(struct plan *plan, const rchan_source *source, 
     bool is_array = plan->options.into == RCHAN_INTO_ARRAY;
     bool streams = plan->options.into == RCHAN_INTO_NONE;
     size_t all = rows_count(tiling->rows);
-    size_t rows = streams && workers < tiling->tiles ? MIN(workers * tiling->most_rows, all) : all;
+    size_t rows = streams && workers < tiling->tiles ? MIN(workers * tiling->max_rows, all) : all;
     size_t needed = rows * source->layout.row_bytes;
-    size_t host_room = is_array ? 0 : plan->fleet.host_bytes;
-    if (is_array || own_workers(plan, workers))
-        host_room += rchan_memory_available();
-    size_t room = host_room;
+    size_t host_available = is_array ? 0 : plan->inventory.host_bytes;
+    if (is_array || local_workers(plan, workers))
+        host_available += rchan_memory_available();
+    size_t room = host_available;
     if (plan->gpus)
-        TRY(measure_gpu_room(&room, plan, workers));
-    plan->cache_room = input_cache_room(host_room, plan->gpus ? 0 : needed);
+        TRY(measure_gpu_memory(&room, plan, workers));
+    plan->cache_budget = input_cache_budget(host_available, plan->gpus ? 0 : needed);
     plan->reads_ahead = !streams || needed <= room / 4;
     if (needed <= room)
         return RCHAN_OK;
@@ -218,7 +218,7 @@ rchan_status plan_make(struct plan *plan, const rchan_source *source,
     plan->workers_send_rows =
         plan->gpus ? plan->caller_reads && source->needs_processes : options->private_memory;
     bool has_others = workers > 1 || plan->advice.workers || !is_only_worker();
-    bool gathers_rows = plan->fleet.workers || (plan->workers_send_rows && has_others);
+    bool gathers_rows = plan->inventory.workers || (plan->workers_send_rows && has_others);
     if (options->into == RCHAN_INTO_ARRAY && gathers_rows && !options->largest_tile)
         options->largest_tile = MAX(LARGEST_GATHERED_TILE, options->smallest_tile);
     TRY(tiling_choose(&plan->tiling, source, options, workers));
@@ -234,10 +234,10 @@ rchan_status rchan_load_check_sized(rchan_load_plan *out, const rchan_source *so
     TRY(sized_read(&known, sizeof known, options, options_size));
     FREE_AUTO char *error_before = strdup(rchan_error());
     PLAN_AUTO struct plan plan = {0};
-    DRAFT_AUTO struct draft trial = {0};
+    TEMP_FILE_AUTO struct draft trial = {0};
     TRY(plan_make(&plan, source, &known, MAX(workers, 0)));
     if (known.out)
         TRY(output_open(&trial, &(size_t){0}, known.out, source, rows_count(plan.tiling.rows)));
     *out = plan.advice;
-    return keep_error(RCHAN_OK, error_before);
+    return restore_error(RCHAN_OK, error_before);
 }

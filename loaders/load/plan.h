@@ -11,13 +11,13 @@ struct plan {
     rchan_load_plan advice;
     struct site site; /* the caller's */
     int gpus;         /* that the workers of a host share; 0 for host memory */
-    int own_gpus;     /* of those, this host's */
+    int local_gpus;     /* of those, this host's */
     bool caller_reads;
     bool workers_send_rows; /* as the array is private, or on a GPU that decoders stay off */
     int caller_threads;
-    size_t cache_room; /* this and the next are as in a job */
+    size_t cache_budget; /* this and the next are as in a job */
     bool reads_ahead;
-    struct fleet fleet;
+    struct inventory inventory;
     struct tiling tiling;
 };
 

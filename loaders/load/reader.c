@@ -40,8 +40,8 @@ static void reader_destroy(void *handle) {
 
 /* A task in a column-major shard takes a read for each column, so it had better be tall. */
 static size_t choose_task_bytes(const struct job *job, int threads) {
-    size_t grain = source_grain(job->source);
-    size_t tile = job->tiling.most_rows * job->source->layout.row_bytes;
+    size_t grain = source_granularity(job->source);
+    size_t tile = job->tiling.max_rows * job->source->layout.row_bytes;
     size_t most = job->source->any_column_major ? SIZE_MAX : job->io.task_size;
     size_t share = MAX(divide_up(tile, threads), MIN(tile, MIB));
     return MAX(divide_up(MIN(share, most), grain), 1) * grain;
@@ -64,16 +64,16 @@ static rchan_status read_task(const struct reader *reader, struct source_reader 
     const struct span *span = &reading->span;
     size_t start = task_start(reader, span, task);
     size_t size = task_start(reader, span, task + 1) - start;
-    struct lane *lane = &source_reader->lane;
-    lane->copies = &reading->copies;
-    lane->cache_is_full = span->in_load + start >= job->cache_room;
-    TRY(site_enter(reader->site));
+    struct read_context *read_context = &source_reader->read_context;
+    read_context->copies = &reading->copies;
+    read_context->cache_is_full = span->in_load + start >= job->cache_budget;
+    TRY(device_select(reader->site));
     TRY(block_populate(span->block, span->in_block + start, size));
     int64_t begun = rchan_span_begin();
     rchan_status status = source_read(source_reader, job->source, &job->io, span->in_source + start,
                                       size, span->block->data + span->in_block + start);
     rchan_span_end(begun, "read", NULL);
-    rchan_status sent = lane_flush(lane);
+    rchan_status sent = context_flush(read_context);
     return sent ? sent : status;
 }
 
@@ -82,10 +82,10 @@ static size_t run_length(const struct task_run *run) { return run->end - run->ne
 /* A thread reads consecutive tasks, since the kernel reads ahead only for a reader that moves
  * through a file in order. When its run is done, it takes the later half of the longest one. */
 static size_t take_task(struct reading *reading, size_t thread) {
-    struct task_run *own = &reading->runs[thread % MOST_RUNS];
+    struct task_run *own = &reading->runs[thread % MAX_RUNS];
     if (!run_length(own)) {
         struct task_run *longest = reading->runs;
-        for (size_t i = 1; i < MOST_RUNS; i++)
+        for (size_t i = 1; i < MAX_RUNS; i++)
             if (run_length(&reading->runs[i]) > run_length(longest))
                 longest = &reading->runs[i];
         *own = (struct task_run){longest->next + run_length(longest) / 2, longest->end};
@@ -104,7 +104,7 @@ static void do_task(struct reader *reader, struct thread_state *state, struct re
     rchan_status status = read_task(reader, &state->source_reader, reading, task);
     failure_keep(&reading->failure, status);
     pthread_mutex_lock(&reader->lock);
-    tally_move(&reading->tally, &state->source_reader.lane.tally);
+    read_counters_move(&reading->read_counters, &state->source_reader.read_context.read_counters);
     if (status)
         reading->taken = reading->tasks;
     if (!--reading->running)
@@ -151,8 +151,8 @@ rchan_status reader_new(struct reader **out, const struct job *job, struct site 
     settings.read_threads = threads;
     TRY(staging_get(&reader->staging, site, &settings));
     for (int i = 0; i < threads; i++)
-        reader->states[i].source_reader.lane =
-            (struct lane){site, reader->staging, staging_slot_bytes(&settings)};
+        reader->states[i].source_reader.read_context =
+            (struct read_context){site, reader->staging, staging_slot_bytes(&settings)};
     return hand_out(out, reader);
 }
 
@@ -193,7 +193,7 @@ bool reader_help(struct reader *reader, struct reading *reading) {
 }
 
 /* The lock is held before, and released here. */
-static rchan_status await_reading(struct reader *reader, struct reading *reading) {
+static rchan_status await_tile_read(struct reader *reader, struct reading *reading) {
     while (reading->running)
         pthread_cond_wait(&reader->task_ended, &reader->lock);
     LL_DELETE(reader->readings, reading);
@@ -211,13 +211,13 @@ rchan_status reader_finish(struct reader *reader, struct reading *reading) {
     struct reading *next = first_with_tasks(reader);
     if (next && (reading->running || reader->site.gpu))
         do_task(reader, &reader->states[0], next);
-    return await_reading(reader, reading);
+    return await_tile_read(reader, reading);
 }
 
 void reader_abandon(struct reader *reader, struct reading *reading) {
     FREE_AUTO char *error = strdup(rchan_error());
     pthread_mutex_lock(&reader->lock);
     reading->taken = reading->tasks;
-    await_reading(reader, reading);
-    keep_error(RCHAN_OK, error);
+    await_tile_read(reader, reading);
+    restore_error(RCHAN_OK, error);
 }

@@ -12,7 +12,7 @@
 struct reader;
 
 /* The tasks that one thread means to do next. Beyond this many, threads share their runs. */
-enum { MOST_RUNS = 16 };
+enum { MAX_RUNS = 16 };
 struct task_run {
     size_t next, end;
 };
@@ -20,9 +20,9 @@ struct task_run {
 /* One tile that is being read. The reader uses it from reader_start until reader_finish. */
 struct reading {
     struct span span;
-    struct tally tally;
+    struct read_counters read_counters;
     size_t tasks, taken, running;
-    struct task_run runs[MOST_RUNS];
+    struct task_run runs[MAX_RUNS];
     struct copies copies;
     struct first_failure failure;
     struct reading *next;

@@ -46,7 +46,7 @@ rchan_status resident_new(rchan_object **out, const struct job *job, size_t tile
         return fail_allocation();
     rchan_retain(job);
     rchan_retain(block);
-    *resident = (struct resident){job, job_span(job, tile, block)};
+    *resident = (struct resident){job, spec_tile_region(job, tile, block)};
     rchan_status status = rchan_object_new(out, &resident_type, resident);
     if (status)
         destroy(resident);

@@ -37,7 +37,7 @@ static void drop_lease(const struct session *session, struct leased_tile *tile) 
 }
 
 /* Returns the tile to the jobs channel as if it had never been leased. */
-static void hand_back(const struct session *session, struct leased_tile *tile) {
+static void return_tile(const struct session *session, struct leased_tile *tile) {
     if (tile->is_being_read)
         reader_abandon(session->reader, &tile->reading);
     tile->is_being_read = false;
@@ -48,10 +48,10 @@ static void hand_back(const struct session *session, struct leased_tile *tile) {
 
 static void session_destroy(void *handle) {
     struct session *session = handle;
-    KEEP_GPU_CHOICE(session->setup.site);
-    site_enter(session->setup.site);
-    hand_back(session, session->next);
-    hand_back(session, session->current);
+    PRESERVE_CURRENT_GPU(session->setup.site);
+    device_select(session->setup.site);
+    return_tile(session, session->next);
+    return_tile(session, session->current);
     rchan_release(session->reader);
     rchan_release(session->next->block);
     rchan_release(session->current->block);
@@ -63,8 +63,8 @@ rchan_status session_new(struct session **out, const struct session_setup *setup
     session->setup = *setup;
     session->current = &session->tiles[0];
     session->next = &session->tiles[1];
-    KEEP_GPU_CHOICE(setup->site);
-    TRY(site_enter(setup->site));
+    PRESERVE_CURRENT_GPU(setup->site);
+    TRY(device_select(setup->site));
     TRY(reader_new(&session->reader, setup->job, setup->site, setup->threads));
     return hand_out(out, session);
 }
@@ -86,13 +86,13 @@ static rchan_status start_tile(const struct session *session, struct leased_tile
                            job->tiling.tiles - tile->index > job->readers;
     if (!destination && !tile->block) {
         size_t size = job->into == RCHAN_INTO_NONE
-                          ? job->tiling.most_rows * job->source->layout.row_bytes
-                          : job_span(job, tile->index, NULL).size;
+                          ? job->tiling.max_rows * job->source->layout.row_bytes
+                          : spec_tile_region(job, tile->index, NULL).size;
         TRY(block_new(&tile->block, session->setup.site, size, BLOCK_SENDABLE));
     }
     reader_start(session->reader, &tile->reading,
                  destination ? destination_tile(destination, job, tile->index)
-                             : job_span(job, tile->index, tile->block));
+                             : spec_tile_region(job, tile->index, tile->block));
     tile->is_being_read = true;
     return RCHAN_OK;
 }
@@ -103,7 +103,7 @@ static void look_ahead(const struct session *session) {
     session->current->may_look_ahead = false;
     if (lease_tile(session, next, 0) || rchan_lease_attempt(next->lease) > 1 ||
         start_tile(session, next))
-        hand_back(session, next);
+        return_tile(session, next);
 }
 
 static rchan_status run_function(rchan_value **out, const struct job *job, struct span span) {
@@ -149,13 +149,13 @@ static rchan_status finish_tile(rchan_value **outcome, const struct session *ses
     RCHAN_AUTO rchan_value *value = NULL;
     RCHAN_AUTO rchan_value *tile_result = NULL;
     RCHAN_AUTO rchan_value *reply = NULL;
-    const struct tally *tally = &tile->reading.tally;
+    const struct read_counters *read_counters = &tile->reading.read_counters;
     tile->is_being_read = false;
     TRY(reader_finish(session->reader, &tile->reading));
     double seconds = seconds_now() - tile->start;
     TRY(run_function(&value, session->setup.job, tile->reading.span));
     TRY(pack_tile_result(&tile_result, &session->setup, tile->reading.span));
-    TRY(rchan_bytes_new(&paths, tally, sizeof tally->counters + strlen(tally->fallback)));
+    TRY(rchan_bytes_new(&paths, read_counters, sizeof read_counters->counters + strlen(read_counters->fallback)));
     TRY(rchan_pack(&reply, tile->index, rchan_lease_attempt(tile->lease), rchan_myid(), seconds,
                    paths, value, tile_result));
     return outcome_pack(outcome, RCHAN_OK, reply);
@@ -187,7 +187,7 @@ static rchan_status reply(struct session *session, rchan_status failure) {
     rchan_span_end(tile->span_begun, "tile", label);
     if (failure) {
         TRY(session_pack_failure(&outcome, &session->setup, failure, tile->index));
-        hand_back(session, session->next);
+        return_tile(session, session->next);
     }
     TRY(rchan_lease_reply(tile->lease, session->setup.results, outcome));
     drop_lease(session, tile);
@@ -201,8 +201,8 @@ static rchan_status reply(struct session *session, rchan_status failure) {
 
 rchan_status session_step(struct session *session, int timeout_ms) {
     struct leased_tile *tile = session->current;
-    KEEP_GPU_CHOICE(session->setup.site);
-    TRY(site_enter(session->setup.site));
+    PRESERVE_CURRENT_GPU(session->setup.site);
+    TRY(device_select(session->setup.site));
     if (!tile->lease) {
         TRY(lease_tile(session, tile, timeout_ms));
         rchan_status failure = start_tile(session, tile);

@@ -15,7 +15,7 @@ struct job {
     bool caller_reads;   /* the caller reads tiles too, so the load needs no worker */
     size_t readers;      /* how many processes read, at the start */
     bool reads_ahead;    /* each has room for a second tile */
-    size_t cache_room;   /* how many of the first bytes the page cache could keep */
+    size_t cache_budget;   /* how many of the first bytes the page cache could keep */
     rchan_io_options io; /* settled */
     bool stats, checksum;
     const char *function; /* "" for none */
@@ -27,10 +27,10 @@ struct job {
 
 /* The draft is borrowed, and its texts are plain ones. The source is left out, as it can be large
  * and only workers need a copy. */
-rchan_status job_pack(rchan_value **out, const struct job *draft);
+rchan_status spec_pack(rchan_value **out, const struct job *draft);
 
 /* It retains the source. */
-rchan_status job_unpack(struct job **out, const rchan_value *packed, const rchan_source *source);
+rchan_status spec_unpack(struct job **out, const rchan_value *packed, const rchan_source *source);
 
 /* A tile's bytes, and where they are in the source, among the loaded rows, and in memory. */
 struct span {
@@ -41,4 +41,4 @@ struct span {
 };
 
 /* The span of a tile that starts at the start of the block, which may be NULL. */
-struct span job_span(const struct job *job, size_t tile, const struct block *block);
+struct span spec_tile_region(const struct job *job, size_t tile, const struct block *block);

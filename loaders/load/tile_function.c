@@ -58,9 +58,9 @@ rchan_status tile_function_check(const char *name) {
 
 rchan_status tile_function_run(rchan_value **out, const char *name, const rchan_value *args,
                                const struct job *job, struct span span, bool is_held) {
-    KEEP_GPU_CHOICE(span.block->site);
+    PRESERVE_CURRENT_GPU(span.block->site);
     rchan_status status = tile_function_check(name);
-    if (status || (status = site_enter(span.block->site)))
+    if (status || (status = device_select(span.block->site)))
         return status;
     const struct entry *entry = find(name);
     int64_t shape[RCHAN_MAX_NDIM];

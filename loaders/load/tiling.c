@@ -56,7 +56,7 @@ struct cutter {
     const rchan_source *source;
     int64_t end;
     uint64_t tile_rows; /* that each would have but for chunks */
-    uint64_t most_rows; /* that chunks may make it; 0 to pay them no heed */
+    uint64_t max_rows; /* that chunks may make it; 0 to pay them no heed */
 };
 
 /* Decoding a chunk twice costs more than a tile that is larger than the default. */
@@ -84,14 +84,14 @@ static int64_t tile_end(const struct cutter *cutter, int64_t first) {
     if (cutter->tile_rows >= (uint64_t)(cutter->end - first))
         return cutter->end;
     int64_t even = first + (int64_t)cutter->tile_rows;
-    if (!cutter->most_rows)
+    if (!cutter->max_rows)
         return even;
     rchan_range chunk = source_chunk_of(cutter->source, even);
     chunk.end = MIN(chunk.end, cutter->end);
-    bool fits = (uint64_t)(chunk.end - first) <= cutter->most_rows;
+    bool fits = (uint64_t)(chunk.end - first) <= cutter->max_rows;
     if (chunk.first > first && (!fits || even - chunk.first <= chunk.end - even))
         return chunk.first;
-    return fits ? chunk.end : first + (int64_t)cutter->most_rows;
+    return fits ? chunk.end : first + (int64_t)cutter->max_rows;
 }
 
 rchan_status tiling_choose(struct tiling *out, const rchan_source *source,
@@ -116,7 +116,7 @@ rchan_status tiling_choose(struct tiling *out, const rchan_source *source,
     starts[0] = out->rows.first;
     for (size_t i = 0; i < out->tiles; i++) {
         starts[i + 1] = tile_end(&cutter, starts[i]);
-        out->most_rows = MAX(out->most_rows, starts[i + 1] - starts[i]);
+        out->max_rows = MAX(out->max_rows, starts[i + 1] - starts[i]);
     }
     return RCHAN_OK;
 }

@@ -5,7 +5,7 @@
 
 struct tiling {
     rchan_range rows;  /* of the source */
-    int64_t most_rows; /* in a tile */
+    int64_t max_rows; /* in a tile */
     size_t tiles;
     rchan_array *starts; /* the first row of each tile, and then the end */
 };

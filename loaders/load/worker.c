@@ -12,7 +12,7 @@ static int choose_gpu(const struct gpu_driver *driver, int gpus, const rchan_pro
     int near[gpus];
     int count = 0;
     for (int device = 0; own->node != RCHAN_ANY_NODE && device < gpus; device++)
-        if (site_node((struct site){driver, device}) == own->node)
+        if (device_node((struct site){driver, device}) == own->node)
             near[count++] = device;
     if (!count || rchan_topology_get(&topology))
         return own->rank % gpus;
@@ -20,15 +20,15 @@ static int choose_gpu(const struct gpu_driver *driver, int gpus, const rchan_pro
 }
 
 /* The thread moves to the GPU's node if it may, so that its threads and buffers are there too. */
-static rchan_status enter_gpu(struct site *site, const struct job *job, bool writes_array) {
+static rchan_status select_gpu(struct site *site, const struct job *job, bool writes_array) {
     rchan_process_info own;
     int visible = 0;
     TRY(gpus_find(&site->gpu, &visible));
     TRY(rchan_process_describe(rchan_myid(), &own));
     site->device =
         writes_array ? job->array_gpu : choose_gpu(site->gpu, MIN(job->gpus, visible), &own);
-    rchan_run_on_node(site_node(*site));
-    return site_enter(*site);
+    rchan_run_on_node(device_node(*site));
+    return device_select(*site);
 }
 
 /* The setup holds the job and the destination, whatever this returns. */
@@ -36,14 +36,14 @@ static rchan_status set_up(struct session_setup *setup, const struct worker_call
     RCHAN_AUTO rchan_source *source = NULL;
     bool is_far = !rchan_process_is_local(rchan_owner(call->results));
     TRY(source_unpack(&source, call->source));
-    source->was_found_elsewhere = is_far;
-    TRY(job_unpack((struct job **)&setup->job, call->job, source));
+    source->opened_on_other_host = is_far;
+    TRY(spec_unpack((struct job **)&setup->job, call->job, source));
     const struct job *job = setup->job;
     setup->threads = job->io.read_threads;
     bool writes_array = !is_far && rchan_value_kind(call->destination) != RCHAN_KIND_NIL;
     bool only_sends_rows = job->into == RCHAN_INTO_ARRAY && !writes_array && !job->function[0];
     if (job->gpus && !only_sends_rows)
-        TRY(enter_gpu(&setup->site, job, writes_array));
+        TRY(select_gpu(&setup->site, job, writes_array));
     if (writes_array)
         TRY(destination_open((struct destination **)&setup->destination, setup->site,
                              call->destination));
@@ -115,5 +115,5 @@ void worker_end(rchan_future *call, rchan_channel *setup, bool always_waits) {
     else
         rchan_release(call);
     rchan_release(setup);
-    keep_error(RCHAN_OK, error);
+    restore_error(RCHAN_OK, error);
 }

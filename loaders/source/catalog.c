@@ -21,7 +21,7 @@ void catalog_clear(struct catalog *catalog) {
         free(entry->left_out);
         free(entry);
     }
-    texts_clear(&catalog->absolute_paths);
+    string_list_clear(&catalog->absolute_paths);
 }
 
 static struct catalog_entry *find(const struct catalog *catalog, const char *name) {
@@ -34,7 +34,7 @@ static const char *path_of(const struct catalog *catalog, size_t file) {
     return catalog->files->shards.at[file];
 }
 
-static rchan_status note_name(struct catalog_entry **out, struct catalog *catalog, const char *name,
+static rchan_status count_name(struct catalog_entry **out, struct catalog *catalog, const char *name,
                               size_t file) {
     struct catalog_entry *entry = find(catalog, name);
     if (!entry) {
@@ -110,7 +110,7 @@ static rchan_status add_part(struct catalog *catalog, struct catalog_entry *entr
 
 enum interest { UNWANTED_ARRAY, MATCHED_ARRAY, NAMED_ARRAY };
 
-static enum interest interest_in(const struct catalog *catalog, const char *name) {
+static enum interest match_name(const struct catalog *catalog, const char *name) {
     enum interest interest = catalog->pattern_count ? UNWANTED_ARRAY : MATCHED_ARRAY;
     for (size_t i = 0; i < catalog->pattern_count; i++) {
         if (name_is(catalog->patterns[i], name))
@@ -122,37 +122,37 @@ static enum interest interest_in(const struct catalog *catalog, const char *name
 }
 
 /* A format that fails in this way before it has a dtype has found text, a pickle or the like. */
-static bool is_no_array(rchan_status status, const struct container *container) {
+static bool is_not_an_array(rchan_status status, const struct container *container) {
     return (status == RCHAN_UNSUPPORTED || status == RCHAN_TYPE) && !container->array.told.dtype;
 }
 
 static rchan_status add_array(struct catalog *catalog, struct container *container,
                               const char *name, size_t file) {
     struct catalog_entry *entry = NULL;
-    TRY(note_name(&entry, catalog, name, file));
+    TRY(count_name(&entry, catalog, name, file));
     if (catalog->files->is_model && entry->file_count > 1)
         return rchan_fail_with(RCHAN_TYPE,
                                "'%s' is in both %s and %s, which look like two versions of a "
                                "model's weights; give one of them as the source",
                                name, path_of(catalog, entry->first_file), path_of(catalog, file));
-    enum interest interest = interest_in(catalog, name);
+    enum interest interest = match_name(catalog, name);
     if (interest == UNWANTED_ARRAY || entry->left_out)
         return RCHAN_OK;
     rchan_status status = container_describe(container, entry->name);
-    if (interest == MATCHED_ARRAY && !entry->part_count && is_no_array(status, container))
+    if (interest == MATCHED_ARRAY && !entry->part_count && is_not_an_array(status, container))
         return (entry->left_out = strdup(rchan_error())) ? RCHAN_OK : fail_allocation();
     if (interest == MATCHED_ARRAY && (status == RCHAN_UNSUPPORTED || status == RCHAN_NOT_FOUND))
         rchan_fail("%s; to do without it, choose the others with --names", rchan_error());
-    return status ? status : container_blame(add_part(catalog, entry, container, file), container);
+    return status ? status : container_prefix_error(add_part(catalog, entry, container, file), container);
 }
 
 static rchan_status add_file(struct catalog *catalog, size_t file) {
     static const rchan_io_options unused;
     const char *path = path_of(catalog, file);
     CONTAINER_AUTO struct container container = {.lists_all = true};
-    TEXTS_AUTO struct texts names = {0};
+    STRING_LIST_AUTO struct texts names = {0};
     FREE_AUTO char *absolute = path_absolute(path);
-    TRY(absolute ? texts_add(&catalog->absolute_paths, absolute) : fail_allocation());
+    TRY(absolute ? string_list_add(&catalog->absolute_paths, absolute) : fail_allocation());
     TRY(container_open(&container, path, &unused));
     TRY(container_enter(&container, NULL, catalog->options));
     if (!container.table->list)
@@ -211,9 +211,9 @@ static rchan_status check_index(const struct catalog *catalog) {
 
 static rchan_status fail_no_match(const struct catalog *catalog, const char *pattern,
                                   const char *flag) {
-    TEXTS_AUTO struct texts names = {0};
+    STRING_LIST_AUTO struct texts names = {0};
     for (const struct catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next)
-        TRY(texts_add(&names, entry->name));
+        TRY(string_list_add(&names, entry->name));
     names_sort(names.at, names.count);
     rchan_fail("%s%s no array '%s'; choose with %s from", path_of(catalog, 0),
                catalog->files->shards.count == 1 ? " has" : " and the files with it have", pattern,

@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 
 void choice_clear(struct choice *choice) {
-    texts_clear(&choice->shards);
-    texts_clear(&choice->others);
-    texts_clear(&choice->indexes);
-    texts_clear(&choice->indexed_tensors);
+    string_list_clear(&choice->shards);
+    string_list_clear(&choice->others);
+    string_list_clear(&choice->indexes);
+    string_list_clear(&choice->indexed_tensors);
 }
 
 static bool is_note(const char *path) {
@@ -29,7 +29,7 @@ static enum rank rank_of(const char *path, const struct choice *choice) {
     return format->table == &raw_format ? RAW : KNOWN;
 }
 
-enum rank choice_best_rank(const struct choice *choice, const struct texts *files) {
+enum rank selection_best_rank(const struct choice *choice, const struct texts *files) {
     enum rank best = NOTE;
     for (size_t i = 0; i < files->count; i++)
         best = MAX(best, rank_of(files->at[i], choice));
@@ -51,7 +51,7 @@ static bool are_alike(const char *a, const char *b) {
 }
 
 rchan_status choice_add(struct choice *choice, struct texts *files, bool alike) {
-    enum rank best = choice_best_rank(choice, files);
+    enum rank best = selection_best_rank(choice, files);
     names_sort(files->at, files->count);
     rchan_status status = RCHAN_OK;
     const char *last = NULL;
@@ -66,9 +66,9 @@ rchan_status choice_add(struct choice *choice, struct texts *files, bool alike) 
                                    "that ends in '*%s'",
                                    last, path, ending_of(*path_suffix(path) ? path : last));
         if (rank == best)
-            status = texts_add(&choice->shards, last = path);
+            status = string_list_add(&choice->shards, last = path);
         else if (rank != NOTE && !choice->wanted)
-            status = texts_add(&choice->others, path);
+            status = string_list_add(&choice->others, path);
     }
     return status;
 }

@@ -18,9 +18,9 @@ struct choice {
 };
 
 void choice_clear(struct choice *choice);
-#define CHOICE_AUTO __attribute__((cleanup(choice_clear)))
+#define SELECTION_AUTO __attribute__((cleanup(choice_clear)))
 
-enum rank choice_best_rank(const struct choice *choice, const struct texts *files);
+enum rank selection_best_rank(const struct choice *choice, const struct texts *files);
 
 /* Sorts the files, and adds those of the best rank. With `alike`, they must be of one kind. */
 rchan_status choice_add(struct choice *choice, struct texts *files, bool alike);

@@ -20,9 +20,9 @@ char *path_absolute(const char *path) {
     return folder ? string_format("%s/%s", folder, path) : strdup(path);
 }
 
-static bool is_stray(const char *path) { return strspn(basename(path), "._"); }
+static bool is_hidden(const char *path) { return strspn(basename(path), "._"); }
 
-static bool is_plain_file(const char *path) { return !is_stray(path) && !path_is_folder(path); }
+static bool is_plain_file(const char *path) { return !is_hidden(path) && !path_is_folder(path); }
 
 bool path_is_npy_shard(const char *path) {
     return is_among(path_suffix(path), npy_format.suffixes) && is_plain_file(path);
@@ -39,7 +39,7 @@ rchan_status paths_add_folder(struct texts *paths, const char *folder,
         if (!path)
             status = fail_allocation();
         else if (wanted(path))
-            status = texts_add(paths, path);
+            status = string_list_add(paths, path);
     }
     if (!status && errno)
         status = fail_file(folder, "list it");
@@ -48,7 +48,7 @@ rchan_status paths_add_folder(struct texts *paths, const char *folder,
 }
 
 static rchan_status add_index(struct choice *choice, const char *path) {
-    TRY(texts_add(&choice->indexes, path));
+    TRY(string_list_add(&choice->indexes, path));
     return index_read(path, &choice->shards, &choice->indexed_tensors);
 }
 
@@ -95,7 +95,7 @@ static void drop_other_frameworks(struct texts *files) {
 
 static bool may_be_checkpoint(const struct choice *choice, const struct texts *files) {
     return choice->wanted ? choice->wanted->table == &safetensors_format
-                          : choice_best_rank(choice, files) < NPY;
+                          : selection_best_rank(choice, files) < NPY;
 }
 
 static rchan_status add_folder(struct choice *choice, const char *given) {
@@ -105,7 +105,7 @@ static rchan_status add_folder(struct choice *choice, const char *given) {
     for (size_t end = strlen(folder); end > 1 && folder[end - 1] == '/'; end--)
         folder[end - 1] = '\0';
     FREE_AUTO char *escaped = names_escape(folder);
-    TEXTS_AUTO struct texts files = {0};
+    STRING_LIST_AUTO struct texts files = {0};
     rchan_status status =
         escaped ? paths_add_folder(&files, folder, is_plain_file) : fail_allocation();
     if (status)
@@ -120,7 +120,7 @@ static rchan_status add_folder(struct choice *choice, const char *given) {
         if ((is_model = is_model_folder(&files)))
             drop_other_frameworks(&files);
     }
-    if (choice_best_rank(choice, &files) == NOTE)
+    if (selection_best_rank(choice, &files) == NOTE)
         return rchan_fail_with(
             RCHAN_NOT_FOUND,
             "%s has no shards; for those in its subfolders, give the pattern '%s/**'", folder,
@@ -136,31 +136,31 @@ static rchan_status add_folder(struct choice *choice, const char *given) {
 /* For a pattern that matches both: it empties whichever list has the poorer shards. */
 static rchan_status choose_files_or_folders(const struct choice *choice, struct texts *files,
                                             struct texts *folders, const char *pattern) {
-    TEXTS_AUTO struct texts inner = {0};
-    enum rank rank = choice_best_rank(choice, files);
+    STRING_LIST_AUTO struct texts inner = {0};
+    enum rank rank = selection_best_rank(choice, files);
     for (size_t i = 0; rank == KNOWN && i < folders->count; i++)
         paths_add_folder(&inner, folders->at[i], is_plain_file); /* an unreadable one has none */
-    enum rank inner_rank = choice_best_rank(choice, &inner);
+    enum rank inner_rank = selection_best_rank(choice, &inner);
     if (inner_rank == KNOWN)
         return rchan_fail_with(RCHAN_INVALID,
                                "%s matches both shards and folders of shards; end it with a '/' "
                                "for the folders, or with the files' suffix",
                                pattern);
-    texts_clear(rank >= KNOWN && rank > inner_rank ? folders : files);
+    string_list_clear(rank >= KNOWN && rank > inner_rank ? folders : files);
     return RCHAN_OK;
 }
 
 static rchan_status add_pattern(struct choice *choice, const char *pattern) {
-    TEXTS_AUTO struct texts matches = {0};
-    TEXTS_AUTO struct texts files = {0};
-    TEXTS_AUTO struct texts folders = {0};
+    STRING_LIST_AUTO struct texts matches = {0};
+    STRING_LIST_AUTO struct texts files = {0};
+    STRING_LIST_AUTO struct texts folders = {0};
     bool open_ended = strchr("*/", pattern[strlen(pattern) - 1]);
     rchan_status status = pattern_match(&matches, pattern);
     for (size_t i = 0; !status && i < matches.count; i++)
         if (is_plain_file(matches.at[i]))
-            status = texts_add(&files, matches.at[i]);
-        else if (!is_stray(matches.at[i]) && !strstr(pattern, "**"))
-            status = texts_add(&folders, matches.at[i]);
+            status = string_list_add(&files, matches.at[i]);
+        else if (!is_hidden(matches.at[i]) && !strstr(pattern, "**"))
+            status = string_list_add(&folders, matches.at[i]);
     if (status ||
         (folders.count && (status = choose_files_or_folders(choice, &files, &folders, pattern))))
         return status;
@@ -182,7 +182,7 @@ static rchan_status add_source(struct choice *choice, const char *source) {
         return add_pattern(choice, source);
     if (path_is_folder(source))
         return add_folder(choice, source);
-    return path_is_index(source) ? add_index(choice, source) : texts_add(&choice->shards, source);
+    return path_is_index(source) ? add_index(choice, source) : string_list_add(&choice->shards, source);
 }
 
 /* A shell expands model* to an index and also to the files that it names. */
@@ -201,11 +201,11 @@ static void drop_repeats(struct texts *files) {
 }
 
 rchan_status discover(struct choice *choice, const char *const *sources, size_t count) {
-    TEXTS_AUTO struct texts given = {0};
+    STRING_LIST_AUTO struct texts given = {0};
     rchan_status status = RCHAN_OK;
     for (size_t i = 0; !status && i < count; i++)
         status = sources[i] && *sources[i]
-                     ? texts_add(&given, sources[i])
+                     ? string_list_add(&given, sources[i])
                      : rchan_fail_with(RCHAN_INVALID, "a source's path is empty");
     if (!status)
         names_sort_globbed(given.at, given.count);

@@ -43,7 +43,7 @@ static rchan_status add_file(struct texts *files, const char *index, const char 
         return fail_allocation();
     if (access(path, F_OK))
         return rchan_fail_with(RCHAN_NOT_FOUND, "%s is missing, but %s names it", path, index);
-    return texts_add(files, path);
+    return string_list_add(files, path);
 }
 
 rchan_status index_read(const char *path, struct texts *files, struct texts *tensors) {
@@ -61,7 +61,7 @@ rchan_status index_read(const char *path, struct texts *files, struct texts *ten
         if (!name || !*name)
             return rchan_fail_with(RCHAN_IO, "%s gives no file's name for the tensor '%s'", path,
                                    tensor);
-        TRY(texts_add(tensors, tensor));
+        TRY(string_list_add(tensors, tensor));
         if (json_object_get(seen, name))
             continue;
         if (json_object_set_new(seen, name, json_true()))

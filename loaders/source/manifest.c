@@ -81,7 +81,7 @@ static rchan_status check_disk(const char *folder, const struct texts *old, size
 }
 
 rchan_status manifest_restart(struct manifest *manifest, const char *folder, size_t bytes) {
-    TEXTS_AUTO struct texts old = {0};
+    STRING_LIST_AUTO struct texts old = {0};
     FREE_AUTO char *list = NULL;
     *manifest = (struct manifest){.path = string_format("%s/" MANIFEST_NAME, folder)};
     if (!manifest->path)
@@ -118,7 +118,7 @@ rchan_status manifest_check_whole(const char *folder) {
     FREE_AUTO char *list = NULL;
     if (!path || read_list(&list, path) || !strstr(list, "\nshard_") ||
         strstr(list, "\n" LAST_LINE))
-        return keep_error(RCHAN_OK, error_before);
+        return restore_error(RCHAN_OK, error_before);
     return rchan_fail_with(
         RCHAN_IO,
         "%s: rchan write did not finish there; run it again, or remove %s to load what there is",

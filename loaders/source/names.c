@@ -10,7 +10,7 @@
  * of offsets or epochs. Neither is plain counting. */
 enum { FIRST_DATE = 100000, WIDE_STEP = 10 };
 
-enum { MOST_NAMES_SHOWN = 20 };
+enum { MAX_NAMES_SHOWN = 20 };
 
 bool name_is(const char *wanted, const char *name) {
     return !strcmp(wanted, name) || (*wanted == '/' && !strcmp(wanted + 1, name));
@@ -25,7 +25,7 @@ bool name_matches(const char *wanted, const char *name) {
 
 void names_append_to_error(const struct texts *names) {
     size_t shown = 0;
-    for (; shown < MIN(names->count, MOST_NAMES_SHOWN) && strlen(rchan_error()) < 700; shown++)
+    for (; shown < MIN(names->count, MAX_NAMES_SHOWN) && strlen(rchan_error()) < 700; shown++)
         rchan_fail("%s%s %s", rchan_error(), shown ? "," : "", names->at[shown]);
     if (shown < names->count)
         rchan_fail("%s and %zu more", rchan_error(), names->count - shown);
@@ -61,7 +61,7 @@ static int by_number(const void *left, const void *right) {
     return order ? order : strcmp(a, b);
 }
 
-static int by_family(const void *left, const void *right) {
+static int by_series(const void *left, const void *right) {
     int order = compare(*(char *const *)left, *(char *const *)right, false);
     return order ? order : by_number(left, right);
 }
@@ -79,7 +79,7 @@ bool names_differ_only_in_numbers(char *const *names, size_t count) {
 }
 
 /* Whether two names first differ within a number. */
-static bool part_at_number(const char *a, const char *b) {
+static bool differ_at_number(const char *a, const char *b) {
     size_t at = 0;
     while (a[at] && a[at] == b[at])
         at++;
@@ -115,7 +115,7 @@ void names_sort_globbed(char **names, size_t count) {
         return;
     }
     for (size_t first = 0, end = 1; first < count; first = end++) {
-        while (end < count && part_at_number(names[end - 1], names[end]))
+        while (end < count && differ_at_number(names[end - 1], names[end]))
             end++;
         if (is_in_text_order(names + first, end - first))
             names_sort(names + first, end - first);
@@ -166,7 +166,7 @@ static rchan_status fail_missing(const char *sibling, int at, uint64_t number, c
                            suffix ? suffix : "");
 }
 
-static rchan_status check_family(char *const *family, size_t count, const char *folder) {
+static rchan_status check_series(char *const *family, size_t count, const char *folder) {
     int at = counter_position(family, count);
     if (at < 0 || number_at(family[0] + at) >= FIRST_DATE)
         return RCHAN_OK;
@@ -196,12 +196,12 @@ rchan_status names_check_sequences(char *const *names, size_t count, const char 
     if (!sorted)
         return fail_allocation();
     memcpy(sorted, names, count * sizeof *sorted);
-    qsort(sorted, count, sizeof *sorted, by_family);
+    qsort(sorted, count, sizeof *sorted, by_series);
     rchan_status status = RCHAN_OK;
     for (size_t first = 0, end = 0; !status && first < count; first = end) {
         while (end < count && !compare(sorted[first], sorted[end], false))
             end++;
-        status = check_family(sorted + first, end - first, folder);
+        status = check_series(sorted + first, end - first, folder);
     }
     return status;
 }

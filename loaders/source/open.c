@@ -10,15 +10,15 @@
 /* The source so far, and the shard that the others must match. */
 struct survey {
     rchan_source *source;
-    char *model, *model_columns;
-    int64_t model_rows;
-    bool model_is_vague;
+    char *model, *reference_columns;
+    int64_t reference_rows;
+    bool reference_width_unknown;
 };
 
-static void survey_clear(const struct survey *survey) {
+static void open_state_clear(const struct survey *survey) {
     rchan_release(survey->source);
     free(survey->model);
-    free(survey->model_columns);
+    free(survey->reference_columns);
 }
 
 static char *title_of(const struct container *container) {
@@ -27,7 +27,7 @@ static char *title_of(const struct container *container) {
 }
 
 /* An empty table cannot tell how long its lists would be. */
-static bool is_vague(const struct stored_array *array) {
+static bool width_is_unknown(const struct stored_array *array) {
     return array->told.columns && !array->told.shape[0] && !array->row_bytes;
 }
 
@@ -35,22 +35,22 @@ static rchan_status adopt(struct survey *survey, const struct container *contain
     const struct stored_array *array = &container->array;
     free(survey->model);
     survey->model = title_of(container);
-    survey->model_rows = array->told.shape[0];
-    survey->model_is_vague = is_vague(array);
+    survey->reference_rows = array->told.shape[0];
+    survey->reference_width_unknown = width_is_unknown(array);
     if (!survey->model)
         return fail_allocation();
     return source_set_row(survey->source, &array->element, array->told.ndim, array->told.shape);
 }
 
 static rchan_status check_columns(struct survey *survey, const char *columns) {
-    if (columns && !survey->model_columns && !(survey->model_columns = strdup(columns)))
+    if (columns && !survey->reference_columns && !(survey->reference_columns = strdup(columns)))
         return fail_allocation();
-    if (!columns || !strcmp(columns, survey->model_columns))
+    if (!columns || !strcmp(columns, survey->reference_columns))
         return RCHAN_OK;
     return rchan_fail_with(RCHAN_TYPE,
                            "its columns are %.300s, but an earlier shard's are %.300s; name those "
                            "to load, in order, with --columns",
-                           columns, survey->model_columns);
+                           columns, survey->reference_columns);
 }
 
 static rchan_status check_match(const struct survey *survey, const struct stored_array *array) {
@@ -61,8 +61,8 @@ static rchan_status check_match(const struct survey *survey, const struct stored
                                "%.500s, but %s is %.500s; all shards must have one dtype",
                                array->element.name, survey->model, source->element.name);
     int64_t shape[RCHAN_MAX_NDIM];
-    int ndim = source_layout_of(source, survey->model_rows, shape).ndim;
-    if (is_vague(array) || survey->model_is_vague ||
+    int ndim = source_layout_of(source, survey->reference_rows, shape).ndim;
+    if (width_is_unknown(array) || survey->reference_width_unknown ||
         (told->ndim == ndim && !memcmp(told->shape + 1, shape + 1, (ndim - 1) * sizeof *shape)))
         return RCHAN_OK;
     return rchan_fail_with(RCHAN_TYPE, "shape %s, but %s has %s; shards may differ only in axis 0",
@@ -88,8 +88,8 @@ static rchan_status add_shard(struct survey *survey, const struct container *con
                                title, container->format->table->name);
     rchan_status status = check_columns(survey, told->columns);
     if (status || (survey->model && (status = check_match(survey, &container->array))))
-        return blame(status, title);
-    if ((!survey->model || survey->model_is_vague) && (status = adopt(survey, container)))
+        return prefix_error(status, title);
+    if ((!survey->model || survey->reference_width_unknown) && (status = adopt(survey, container)))
         return status;
     source->any_column_major |= told->fortran_order;
     source->any_encoded |= told->encoded;
@@ -102,7 +102,7 @@ static rchan_status add_array(struct survey *survey, struct container *container
     return status ? status : add_shard(survey, container);
 }
 
-static rchan_status fail_choice(const char *path, const char *wanted, const struct texts *names) {
+static rchan_status fail_dataset_name(const char *path, const char *wanted, const struct texts *names) {
     if (!names->count)
         return rchan_fail_with(RCHAN_NOT_FOUND, "%s: it has no array with rows", path);
     if (wanted)
@@ -120,7 +120,7 @@ static rchan_status fail_choice(const char *path, const char *wanted, const stru
 static rchan_status add_named_arrays(struct survey *survey, struct container *container) {
     const char *wanted = survey->source->options.dataset;
     rchan_status status = wanted ? add_array(survey, container, wanted) : RCHAN_NOT_FOUND;
-    TEXTS_AUTO struct texts names = {0};
+    STRING_LIST_AUTO struct texts names = {0};
     if (status != RCHAN_NOT_FOUND || (status = container_list(container, &names)))
         return status;
     names_sort(names.at, names.count);
@@ -129,7 +129,7 @@ static rchan_status add_named_arrays(struct survey *survey, struct container *co
         if (wanted ? name_matches(wanted, names.at[i]) : names.count == 1)
             status = add_array(survey, container, names.at[i]);
     if (!status && survey->source->shard_count == before)
-        return fail_choice(container->file.path, wanted, &names);
+        return fail_dataset_name(container->file.path, wanted, &names);
     return status;
 }
 
@@ -149,10 +149,10 @@ static rchan_status add_file(struct survey *survey, const char *path) {
     return add_array(survey, &container, NULL);
 }
 
-static rchan_status note_folder(rchan_source *source, const char *folder) {
+static rchan_status add_searched_folder(rchan_source *source, const char *folder) {
     FREE_AUTO char *path = path_absolute(folder);
     rchan_status status = path ? manifest_check_whole(folder) : fail_allocation();
-    return status ? status : texts_add(&source->folders, path);
+    return status ? status : string_list_add(&source->folders, path);
 }
 
 rchan_status source_check_options(const struct format **wanted,
@@ -183,7 +183,7 @@ rchan_status source_discover(rchan_source **out, struct choice *found, const cha
     TRY(source_new(out, options));
     for (size_t i = 0; i < count; i++)
         if (path_is_folder(paths[i]))
-            TRY(note_folder(*out, paths[i]));
+            TRY(add_searched_folder(*out, paths[i]));
     (*out)->warning = choice_warning(found);
     return RCHAN_OK;
 }
@@ -238,13 +238,13 @@ rchan_status rchan_source_open_with(rchan_source **out, const char *const *paths
         return rchan_fail_with(RCHAN_INVALID,
                                "rchan_source_open needs an out, and one or more paths");
     FREE_AUTO char *error_before = strdup(rchan_error());
-    CHOICE_AUTO struct choice found = {0};
-    __attribute__((cleanup(survey_clear))) struct survey survey = {0};
+    SELECTION_AUTO struct choice found = {0};
+    __attribute__((cleanup(open_state_clear))) struct survey survey = {0};
     TRY(source_discover(&survey.source, &found, paths, count, options));
     TRY(add_files(&survey, &found));
     TRY(check_join(survey.source, &found));
     TRY(source_finish(survey.source));
-    return keep_error(hand_out(out, survey.source), error_before);
+    return restore_error(hand_out(out, survey.source), error_before);
 }
 
 rchan_status rchan_source_open(rchan_source **out, const char *const *paths, size_t count) {

@@ -17,7 +17,7 @@ enum { BLOCK_LIMIT_DIVISOR = 16 };
 
 static bool is_loaded(const struct catalog_entry *entry) { return entry->part_count; }
 
-static int by_place(const struct catalog_entry *a, const struct catalog_entry *b) {
+static int by_file_position(const struct catalog_entry *a, const struct catalog_entry *b) {
     if (a->first_file != b->first_file)
         return a->first_file < b->first_file ? -1 : 1;
     size_t a_offset = is_loaded(a) ? a->parts->offset : 0;
@@ -81,11 +81,11 @@ static rchan_status cut_into_blocks(rchan_source *source) {
 
 /* Warns of the arrays that were left out. If no other is there, that is the error. */
 static rchan_status report_left_out(rchan_source *source, const struct catalog *catalog) {
-    TEXTS_AUTO struct texts others = {0};
+    STRING_LIST_AUTO struct texts others = {0};
     const char *first = NULL;
     for (const struct catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next) {
         if (entry->left_out && first)
-            TRY(texts_add(&others, entry->name));
+            TRY(string_list_add(&others, entry->name));
         else if (entry->left_out)
             first = entry->left_out;
     }
@@ -111,7 +111,7 @@ static rchan_status lay_out(rchan_source *source, struct catalog *catalog) {
     source->file_count = catalog->files->shards.count;
     if (!(source->arrays = calloc(HASH_COUNT(catalog->entries) + 1, sizeof *source->arrays)))
         return fail_allocation();
-    HASH_SORT(catalog->entries, by_place);
+    HASH_SORT(catalog->entries, by_file_position);
     for (struct catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next)
         if (is_loaded(entry))
             TRY(append_array(source, entry));
@@ -135,13 +135,13 @@ rchan_status rchan_source_open_all(rchan_source **out, const char *const *paths,
             "%s is for a load of one array; choose among all the arrays with --names",
             options->dataset ? "--dataset" : "--columns");
     FREE_AUTO char *error_before = strdup(rchan_error());
-    CHOICE_AUTO struct choice found = {.wants_names = true};
+    SELECTION_AUTO struct choice found = {.wants_names = true};
     RCHAN_AUTO rchan_source *source = NULL;
     TRY(source_discover(&source, &found, paths, count, options));
     CATALOG_AUTO struct catalog catalog = {&found, &source->options, names, name_count};
     TRY(catalog_read(&catalog));
     TRY(lay_out(source, &catalog));
-    return keep_error(hand_out(out, source), error_before);
+    return restore_error(hand_out(out, source), error_before);
 }
 
 size_t rchan_source_arrays(const rchan_source *source) { return source ? source->array_count : 0; }

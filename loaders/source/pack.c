@@ -11,7 +11,7 @@ static void add_numbers(struct record *list, const int64_t *numbers, size_t coun
     if (!list->status)
         list->status =
             rchan_bytes_new(&bytes, count ? numbers : &(int64_t){0}, count * sizeof *numbers);
-    RECORD(list, NULL, bytes);
+    BUILDER_ADD(list, NULL, bytes);
 }
 
 static size_t count_numbers(const rchan_value *bytes) {
@@ -28,47 +28,47 @@ static int copy_axes(int64_t out[static RCHAN_MAX_NDIM], const rchan_value *byte
 
 static void add_options(struct record *whole, const rchan_source_options *options) {
     struct record list = {.is_list = true};
-    record_add(&list, NULL, optional(options->format));
-    record_add(&list, NULL, optional(options->dataset));
-    record_add(&list, NULL, optional(options->columns));
-    record_add(&list, NULL, optional(options->dtype));
+    builder_add(&list, NULL, optional(options->format));
+    builder_add(&list, NULL, optional(options->dataset));
+    builder_add(&list, NULL, optional(options->columns));
+    builder_add(&list, NULL, optional(options->dtype));
     add_numbers(&list, options->row_shape, options->row_ndim);
-    RECORD(&list, NULL, options->offset);
-    record_nest(whole, NULL, &list);
+    BUILDER_ADD(&list, NULL, options->offset);
+    builder_nest(whole, NULL, &list);
 }
 
 static void add_shard(struct record *shards, const struct shard *shard) {
     struct record list = {.is_list = true};
-    RECORD(&list, NULL, shard->path);
-    RECORD(&list, NULL, shard->format);
-    record_add(&list, NULL, optional(shard->name));
-    RECORD(&list, NULL, shard->first_row);
-    RECORD(&list, NULL, shard->rows);
-    RECORD(&list, NULL, shard->row_bytes);
-    RECORD(&list, NULL, shard->offset);
-    RECORD(&list, NULL, shard->is_plain);
-    RECORD(&list, NULL, shard->by_rows);
-    RECORD(&list, NULL, shard->stamp.size);
-    RECORD(&list, NULL, shard->stamp.modified_ns);
-    RECORD(&list, NULL, shard->chunk_rows);
+    BUILDER_ADD(&list, NULL, shard->path);
+    BUILDER_ADD(&list, NULL, shard->format);
+    builder_add(&list, NULL, optional(shard->name));
+    BUILDER_ADD(&list, NULL, shard->first_row);
+    BUILDER_ADD(&list, NULL, shard->rows);
+    BUILDER_ADD(&list, NULL, shard->row_bytes);
+    BUILDER_ADD(&list, NULL, shard->offset);
+    BUILDER_ADD(&list, NULL, shard->is_plain);
+    BUILDER_ADD(&list, NULL, shard->by_rows);
+    BUILDER_ADD(&list, NULL, shard->stamp.size);
+    BUILDER_ADD(&list, NULL, shard->stamp.modified_ns);
+    BUILDER_ADD(&list, NULL, shard->chunk_rows);
     add_numbers(&list, shard->chunk_ends, shard->chunk_count);
-    record_nest(shards, NULL, &list);
+    builder_nest(shards, NULL, &list);
 }
 
 rchan_status source_pack(rchan_value **out, const rchan_source *source) {
     struct record whole = {.is_list = true};
     struct record shards = {.is_list = true};
     add_options(&whole, &source->options);
-    RECORD(&whole, NULL, source->element.name);
-    RECORD(&whole, NULL, source->any_column_major);
-    RECORD(&whole, NULL, source->any_encoded);
-    RECORD(&whole, NULL, source->is_all_arrays);
+    BUILDER_ADD(&whole, NULL, source->element.name);
+    BUILDER_ADD(&whole, NULL, source->any_column_major);
+    BUILDER_ADD(&whole, NULL, source->any_encoded);
+    BUILDER_ADD(&whole, NULL, source->is_all_arrays);
     add_numbers(&whole, source->block_starts, source->later_blocks);
     add_numbers(&whole, source->shape, source->layout.ndim);
     for (size_t i = 0; i < source->shard_count; i++)
         add_shard(&shards, &source->shards[i]);
-    record_nest(&whole, NULL, &shards);
-    return record_finish(out, &whole);
+    builder_nest(&whole, NULL, &shards);
+    return builder_finish(out, &whole);
 }
 
 /* The text at an index, or NULL for nil. */

@@ -23,7 +23,7 @@ static rchan_status match_plain(struct texts *out, const char *pattern) {
                               ? fail_file(pattern, "list a folder on its way")
                               : RCHAN_OK;
     for (size_t i = 0; !status && i < found.gl_pathc; i++)
-        status = texts_add(out, found.gl_pathv[i]);
+        status = string_list_add(out, found.gl_pathv[i]);
     globfree(&found);
     return status;
 }
@@ -59,7 +59,7 @@ static rchan_status visit(struct texts *out, void **seen, FTS *tree, FTSENT *fol
 static rchan_status follow_later(struct texts *roots, const char *link) {
     struct stat facts;
     if (!stat(link, &facts))
-        return S_ISDIR(facts.st_mode) ? texts_add(roots, link) : RCHAN_OK;
+        return S_ISDIR(facts.st_mode) ? string_list_add(roots, link) : RCHAN_OK;
     return *path_suffix(link) ? RCHAN_OK : fail_file(link, "follow this link");
 }
 
@@ -98,7 +98,7 @@ rchan_status pattern_match(struct texts *out, const char *pattern) {
     const char *after = stars + strspn(stars, "*");
     const char *rest = *after != '/' ? after - 1 : after[1] ? after + 1 : "*";
     FREE_AUTO char *start = stars == pattern ? strdup("./") : strndup(pattern, stars - pattern);
-    TEXTS_AUTO struct texts roots = {0};
+    STRING_LIST_AUTO struct texts roots = {0};
     rchan_status status = start ? match_plain(&roots, start) : fail_allocation();
     void *seen = NULL;
     names_sort(roots.at, roots.count);

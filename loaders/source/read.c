@@ -8,7 +8,7 @@
 #define LONGEST_RUN_BYTES (512 * KIB)
 #define WIDEST_GAP_BYTES (4 * KIB)
 
-size_t source_grain(const rchan_source *source) {
+size_t source_granularity(const rchan_source *source) {
     bool by_rows = source->any_column_major || source->any_encoded;
     return MAX(by_rows ? source->layout.row_bytes : source->layout.element_bytes, 1);
 }
@@ -20,7 +20,7 @@ static void leave_file(struct source_reader *reader) {
 
 void source_reader_clear(struct source_reader *reader) {
     leave_file(reader);
-    lane_clear(&reader->lane);
+    context_clear(&reader->read_context);
 }
 
 static rchan_status fail_changed(const struct shard *shard, const char *how) {
@@ -34,7 +34,7 @@ static rchan_status check_stamp(const struct shard *shard, struct stamp stamp) {
     return fail_changed(shard, stamp.size < shard->stamp.size ? "shrank" : "changed");
 }
 
-static bool is_as_surveyed(const struct stored_array *array, const rchan_source *source,
+static bool is_as_described(const struct stored_array *array, const rchan_source *source,
                            const struct shard *shard) {
     if (array->row_bytes != shard->row_bytes ||
         array->told.shape[0] * array->row_bytes != shard->rows * source->layout.row_bytes ||
@@ -43,7 +43,7 @@ static bool is_as_surveyed(const struct stored_array *array, const rchan_source 
     return source->is_all_arrays || !strcmp(array->element.name, source->element.name);
 }
 
-rchan_status source_reader_move(struct source_reader *reader, const rchan_source *source,
+rchan_status source_reader_seek(struct source_reader *reader, const rchan_source *source,
                                 const rchan_io_options *settings, const struct shard *shard) {
     struct container *container = &reader->container;
     rchan_status status = RCHAN_OK;
@@ -53,7 +53,7 @@ rchan_status source_reader_move(struct source_reader *reader, const rchan_source
         leave_file(reader);
         if ((status = container_open(container, shard->path, settings)))
             return status;
-        if (source->was_found_elsewhere && !stamps_equal(container->stamp, shard->stamp))
+        if (source->opened_on_other_host && !stamps_equal(container->stamp, shard->stamp))
             return rchan_fail_with(RCHAN_IO,
                                    "%s differs in size or time from the file that the load began "
                                    "with; every host must see the same one",
@@ -68,7 +68,7 @@ rchan_status source_reader_move(struct source_reader *reader, const rchan_source
     if (!container->table)
         TRY(container_enter(container, shard->format, &source->options));
     TRY(container_describe(container, shard->name));
-    return is_as_surveyed(&container->array, source, shard) ? RCHAN_OK
+    return is_as_described(&container->array, source, shard) ? RCHAN_OK
                                                             : fail_changed(shard, "changed");
 }
 
@@ -108,20 +108,20 @@ static const struct shard *run_last(const rchan_source *source, const struct sha
 static rchan_status read_run(struct source_reader *reader, const struct shard *last, char *to) {
     const struct shard *first = reader->shard;
     struct input *input = &reader->container.input;
-    struct lane *lane = &reader->lane;
+    struct read_context *read_context = &reader->read_context;
     struct extent extent = {first->offset, end_in_file(last) - first->offset};
-    rchan_io_path path = input_choose_posix(input, lane, extent);
+    rchan_io_path path = input_choose_posix(input, read_context, extent);
     char *room = NULL;
     size_t delivered = 0;
-    TRY(scratch_reserve(&lane->rows, LONGEST_RUN_BYTES));
-    TRY(input_read_host(input, lane, &path, lane->rows.data, extent.size, extent.offset));
-    TRY(lane_room(lane, to, end_in_source(last) - first->first_row, &room));
+    TRY(scratch_reserve(&read_context->rows, LONGEST_RUN_BYTES));
+    TRY(input_read_host(input, read_context, &path, read_context->rows.data, extent.size, extent.offset));
+    TRY(context_reserve(read_context, to, end_in_source(last) - first->first_row, &room));
     for (const struct shard *shard = first; shard <= last; shard++) {
         memcpy(room + (shard->first_row - first->first_row),
-               lane->rows.data + (shard->offset - first->offset), shard->rows);
+               read_context->rows.data + (shard->offset - first->offset), shard->rows);
         delivered += shard->rows;
     }
-    lane_count(lane, path, delivered);
+    context_count(read_context, path, delivered);
     return RCHAN_OK;
 }
 
@@ -136,16 +136,16 @@ static rchan_status read_next(size_t *reached, struct source_reader *reader,
         *reached = shard[1].first_row;
         return RCHAN_OK;
     }
-    TRY(source_reader_move(reader, source, settings, shard));
-    bool insists_on_cufile = reader->lane.site.gpu && settings->compat_mode == RCHAN_MODE_OFF;
+    TRY(source_reader_seek(reader, source, settings, shard));
+    bool requires_cufile = reader->read_context.site.gpu && settings->compat_mode == RCHAN_MODE_OFF;
     const struct shard *last = shard;
-    if (source->is_all_arrays && !inside && !insists_on_cufile)
-        last = run_last(source, shard, start + MIN(end - start, lane_reach(&reader->lane)));
+    if (source->is_all_arrays && !inside && !requires_cufile)
+        last = run_last(source, shard, start + MIN(end - start, context_max_reserve(&reader->read_context)));
     *reached = MIN(end, (last->first_row + last->rows) * row_bytes);
     if (last != shard)
         return check_unchanged(reader, read_run(reader, last, to));
     return check_unchanged(
-        reader, container_read(&reader->container, &reader->lane, inside, *reached - start, to));
+        reader, container_read(&reader->container, &reader->read_context, inside, *reached - start, to));
 }
 
 rchan_status source_read(struct source_reader *reader, const rchan_source *source,

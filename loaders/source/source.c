@@ -5,7 +5,7 @@
 static void source_destroy(void *handle) {
     rchan_source *source = handle;
     element_clear(&source->element);
-    texts_clear(&source->folders);
+    string_list_clear(&source->folders);
     free(source->warning);
     free((char *)source->options.dataset);
     free((char *)source->options.columns);
@@ -78,7 +78,7 @@ struct shard shard_described(const struct container *container, const char *path
                           .stamp = container->stamp,
                           .row_bytes = container->array.row_bytes,
                           .offset = told->offset,
-                          .is_plain = !extent.host_work,
+                          .is_plain = !extent.host_reason,
                           .by_rows = extent.by_rows,
                           .chunk_rows = told->encoded ? told->chunk_rows : 0,
                           .chunk_ends = (int64_t *)told->chunk_ends,

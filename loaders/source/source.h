@@ -44,7 +44,7 @@ struct rchan_source {
     bool any_column_major, any_encoded;
     struct shard *shards;
     size_t shard_count;
-    bool was_found_elsewhere; /* on another host; a worker sets it before it reads */
+    bool opened_on_other_host; /* on another host; a worker sets it before it reads */
 
     /* With all the arrays, the rows are bytes, and there can be padding between the shards. They
      * are loaded into several blocks of memory. Any other source is loaded into one. */
@@ -108,15 +108,15 @@ rchan_range source_chunk_of(const rchan_source *source, int64_t row);
 struct source_reader {
     const struct shard *shard;
     struct container container;
-    struct lane lane;
+    struct read_context read_context;
 };
 
 /* A range that is read must start and end on a multiple of this, and also on a chunk if
  * the source has all the arrays. */
-size_t source_grain(const rchan_source *source);
+size_t source_granularity(const rchan_source *source);
 
 /* Makes the reader's container that of the shard. It borrows the settings. */
-rchan_status source_reader_move(struct source_reader *reader, const rchan_source *source,
+rchan_status source_reader_seek(struct source_reader *reader, const rchan_source *source,
                                 const rchan_io_options *settings, const struct shard *shard);
 
 /* Reads bytes of the whole array to the lane's site. RCHAN_IO if a shard has changed since the

@@ -9,7 +9,7 @@
 
 enum { DEFAULT_SHARDS = 4, MAX_SHARDS = 1000000, PIECE_BYTES = 1 << 20 };
 
-struct recipe {
+struct generator {
     rchan_dtype type;
     int shards, ndim;
     int64_t shape[RCHAN_MAX_NDIM];
@@ -49,84 +49,84 @@ static void put_number(char *to, char kind, size_t width, uint64_t bits) {
         memcpy(to, &(double){fraction(bits)}, 8);
 }
 
-static void fill(const struct recipe *recipe, size_t start, size_t size, char *to) {
-    struct swap_run run = swap_run_of(&recipe->type);
+static void fill(const struct generator *generator, size_t start, size_t size, char *to) {
+    struct swap_run run = swap_run_of(&generator->type);
     size_t first = start / run.width;
     for (size_t i = 0; i < size / run.width; i++)
-        put_number(to + i * run.width, recipe->type.kind, run.width,
-                   random_at(recipe->seed, first + i));
+        put_number(to + i * run.width, generator->type.kind, run.width,
+                   random_at(generator->seed, first + i));
     struct element element = {
-        .size = recipe->type.size, .swaps = &run, .swap_count = run.count > 0};
+        .size = generator->type.size, .swaps = &run, .swap_count = run.count > 0};
     element_swap(&element, to, size / element.size);
 }
 
 /* Each boundary strays from its even place by up to 0.4 of a shard. */
-static int64_t first_row_of(const struct recipe *recipe, int shard) {
-    if (shard == 0 || shard == recipe->shards)
-        return shard ? recipe->shape[0] : 0;
-    double place = shard + 0.8 * (fraction(random_at(~recipe->seed, shard)) - 0.5);
-    return (int64_t)(place / recipe->shards * (double)recipe->shape[0] + 0.5);
+static int64_t first_row_of(const struct generator *generator, int shard) {
+    if (shard == 0 || shard == generator->shards)
+        return shard ? generator->shape[0] : 0;
+    double place = shard + 0.8 * (fraction(random_at(~generator->seed, shard)) - 0.5);
+    return (int64_t)(place / generator->shards * (double)generator->shape[0] + 0.5);
 }
 
-static rchan_status write_rows(const struct recipe *recipe, const struct file *file, size_t offset,
+static rchan_status write_rows(const struct generator *generator, const struct file *file, size_t offset,
                                size_t start, size_t size) {
     FREE_AUTO char *piece = malloc(PIECE_BYTES);
     rchan_status status = piece ? RCHAN_OK : fail_allocation();
     for (size_t done = 0; !status && done < size; done += PIECE_BYTES) {
         size_t part = MIN(size - done, PIECE_BYTES);
-        fill(recipe, start + done, part, piece);
+        fill(generator, start + done, part, piece);
         status = file_write(file, piece, part, offset + done);
     }
     return status;
 }
 
-static rchan_status write_shard(const struct recipe *recipe, const char *folder, int shard,
+static rchan_status write_shard(const struct generator *generator, const char *folder, int shard,
                                 struct manifest *manifest) {
-    int64_t first_row = first_row_of(recipe, shard);
+    int64_t first_row = first_row_of(generator, shard);
     int64_t shape[RCHAN_MAX_NDIM];
-    memcpy(shape, recipe->shape, sizeof shape);
-    shape[0] = first_row_of(recipe, shard + 1) - first_row;
-    size_t size = shape[0] * recipe->row_bytes;
-    char descr[sizeof recipe->type.type_string + 2];
-    snprintf(descr, sizeof descr, "'%s'", recipe->type.type_string);
+    memcpy(shape, generator->shape, sizeof shape);
+    shape[0] = first_row_of(generator, shard + 1) - first_row;
+    size_t size = shape[0] * generator->row_bytes;
+    char descr[sizeof generator->type.type_string + 2];
+    snprintf(descr, sizeof descr, "'%s'", generator->type.type_string);
 
     FREE_AUTO char *path = string_format("%s/" SHARD_NAME, folder, shard);
     FREE_AUTO char *header = NULL;
-    DRAFT_AUTO struct draft draft = {0};
+    TEMP_FILE_AUTO struct draft draft = {0};
     size_t offset = 0;
     rchan_status status =
-        path ? npy_header_new(&header, &offset, descr, recipe->ndim, shape) : fail_allocation();
-    if (status || (status = draft_open(&draft, path, offset + size)) ||
+        path ? npy_header_new(&header, &offset, descr, generator->ndim, shape) : fail_allocation();
+    if (status || (status = temp_file_open(&draft, path, offset + size)) ||
         (status = file_write(&draft.file, header, offset, 0)) ||
-        (status = write_rows(recipe, &draft.file, offset, first_row * recipe->row_bytes, size)) ||
+        (status = write_rows(generator, &draft.file, offset, first_row * generator->row_bytes, size)) ||
         (status = manifest_add(manifest, &draft.file)))
         return status;
-    return draft_publish(&draft);
+    return temp_file_publish(&draft);
 }
 
-static rchan_status read_options(struct recipe *recipe, const rchan_write_options *options) {
-    *recipe = (struct recipe){.shards = options->shards ? options->shards : DEFAULT_SHARDS,
+static rchan_status read_options(struct generator *generator, const rchan_write_options *options) {
+    *generator = (struct generator){.shards = options->shards ? options->shards : DEFAULT_SHARDS,
                               .ndim = options->ndim ? options->ndim : 2,
                               .shape = {4000000, 8},
                               .seed = options->seed};
-    if (recipe->shards < 0 || recipe->shards > MAX_SHARDS)
+    if (generator->shards < 0 || generator->shards > MAX_SHARDS)
         return rchan_fail_with(RCHAN_INVALID, "the number of shards must be from 1 to %d",
                                MAX_SHARDS);
     if (options->ndim < 0 || options->ndim > RCHAN_MAX_NDIM || (options->ndim && !options->shape))
         return rchan_fail_with(RCHAN_INVALID, "the shape must have 1 to %d axes", RCHAN_MAX_NDIM);
     for (int axis = 0; axis < options->ndim; axis++)
-        if ((recipe->shape[axis] = options->shape[axis]) < 0)
+        if ((generator->shape[axis] = options->shape[axis]) < 0)
             return rchan_fail_with(RCHAN_INVALID, "axis %d of the shape is negative", axis);
     rchan_status status =
-        rchan_dtype_parse(&recipe->type, options->dtype ? options->dtype : "float32");
+        rchan_dtype_parse(&generator->type, options->dtype ? options->dtype : "float32");
     if (status)
         return status;
-    if (!strchr("biufc", recipe->type.kind) || swap_run_of(&recipe->type).width > 8)
+    if (!strchr("biufc", generator->type.kind) || swap_run_of(&generator->type).width > 8)
         return rchan_fail_with(RCHAN_INVALID,
                                "cannot make random %s; choose bool, an integer, or a float or "
                                "complex of up to double precision",
-                               recipe->type.name);
-    return measure_row(&recipe->row_bytes, recipe->type.size, recipe->ndim, recipe->shape);
+                               generator->type.name);
+    return measure_row(&generator->row_bytes, generator->type.size, generator->ndim, generator->shape);
 }
 
 static rchan_status make_folders(const char *folder) {
@@ -146,20 +146,20 @@ static void remove_written(const char *folder) {
     FREE_AUTO char *error = strdup(rchan_error());
     MANIFEST_AUTO struct manifest manifest = {0};
     manifest_restart(&manifest, folder, 0);
-    keep_error(RCHAN_OK, error);
+    restore_error(RCHAN_OK, error);
 }
 
 rchan_status rchan_write_shards(const char *folder, const rchan_write_options *options) {
     if (!folder || !*folder)
         return rchan_fail_with(RCHAN_INVALID, "the folder's name is empty");
-    struct recipe recipe;
+    struct generator generator;
     MANIFEST_AUTO struct manifest manifest = {0};
-    rchan_status status = read_options(&recipe, options ? options : &(rchan_write_options){0});
+    rchan_status status = read_options(&generator, options ? options : &(rchan_write_options){0});
     if (status || (status = make_folders(folder)) ||
-        (status = manifest_restart(&manifest, folder, recipe.shape[0] * recipe.row_bytes)))
+        (status = manifest_restart(&manifest, folder, generator.shape[0] * generator.row_bytes)))
         return status;
-    for (int shard = 0; !status && shard < recipe.shards; shard++)
-        status = write_shard(&recipe, folder, shard, &manifest);
+    for (int shard = 0; !status && shard < generator.shards; shard++)
+        status = write_shard(&generator, folder, shard, &manifest);
     if (status || (status = manifest_finish(&manifest)))
         remove_written(folder);
     return status;

@@ -23,9 +23,9 @@ NATIVE(future_new) {
 NATIVE(lookup) {
     RCHAN_AUTO rchan_channel *channel = NULL;
     const char *name = NULL;
-    int makes = false;
-    return PyArg_ParseTuple(args, "sp", &name, &makes) &&
-                   WAITED(makes ? rchan_channel_named(&channel, name)
+    int may_create = false;
+    return PyArg_ParseTuple(args, "sp", &name, &may_create) &&
+                   WAITED(may_create ? rchan_channel_named(&channel, name)
                                 : rchan_lookup(&channel, name))
                ? handle_new(channel, RCHAN_TAG_CHANNEL)
                : NULL;

@@ -6,25 +6,25 @@
 
 #include <dlpack/dlpack.h>
 
-#define TENSOR "dltensor"
+#define CAPSULE_NAME "dltensor"
 
 /* `names` is None for one array, or else a list of bytes, which is empty for all of them. */
 static bool open_source(rchan_source **out, PyObject *paths, const rchan_source_options *options,
                         PyObject *names) {
-    char **path_words = to_words(paths);
-    char **name_words = path_words && names != Py_None ? to_words(names) : NULL;
-    const char *const *words = (const char *const *)path_words;
+    char **path_strings = to_c_strings(paths);
+    char **name_strings = path_strings && names != Py_None ? to_c_strings(names) : NULL;
+    const char *const *words = (const char *const *)path_strings;
     size_t count = PyList_GET_SIZE(paths);
     bool is_open = false;
-    if (name_words) {
+    if (name_strings) {
         size_t name_count = PyList_GET_SIZE(names);
         is_open = WAITED(rchan_source_open_all(out, words, count, options,
-                                               (const char *const *)name_words, name_count));
-    } else if (path_words && names == Py_None) {
+                                               (const char *const *)name_strings, name_count));
+    } else if (path_strings && names == Py_None) {
         is_open = WAITED(rchan_source_open_with(out, words, count, options));
     }
-    PyMem_Free(name_words);
-    PyMem_Free(path_words);
+    PyMem_Free(name_strings);
+    PyMem_Free(path_strings);
     return is_open;
 }
 
@@ -63,7 +63,7 @@ struct load_request {
     rchan_source *source;
     rchan_load_options options;
     rchan_range rows;
-    int draws, describes;
+    int shows_progress, wants_report;
 };
 
 static bool parse_request(struct load_request *request, PyObject *args) {
@@ -75,7 +75,7 @@ static bool parse_request(struct load_request *request, PyObject *args) {
                           &options->device, &options->gpu, &request->rows.first, &request->rows.end,
                           &options->tile_rows, &options->tiles_per_worker, &options->smallest_tile,
                           &options->largest_tile, to_io_options, &options->io, &stats, &checksum,
-                          &private_memory, &request->draws, &request->describes, &options->out))
+                          &private_memory, &request->shows_progress, &request->wants_report, &options->out))
         return false;
     options->into = RCHAN_INTO_ARRAY;
     options->rows = rchan_source_arrays(request->source) ? NULL : &request->rows;
@@ -98,11 +98,11 @@ static rchan_status load_and_describe(rchan_dataset **dataset, rchan_value **des
                                       struct load_request *request) {
     struct progress progress = progress_start();
     rchan_load_options options = request->options;
-    options.progress = request->draws ? progress_draw : NULL;
+    options.progress = request->shows_progress ? progress_draw : NULL;
     options.progress_context = &progress;
     rchan_status status = rchan_load(dataset, request->source, &options);
     progress_erase(&progress);
-    if (status || !request->describes)
+    if (status || !request->wants_report)
         return status ? status : rchan_pack(description);
     struct finished_load load = {*dataset, &options, request->source,
                                  rchan_dataset_report(*dataset)->seconds};
@@ -170,7 +170,7 @@ NATIVE(tensor_copy) {
 /* Whoever takes the tensor renames its capsule. */
 static void free_unclaimed(PyObject *capsule) {
     DLManagedTensor *tensor =
-        PyCapsule_IsValid(capsule, TENSOR) ? PyCapsule_GetPointer(capsule, TENSOR) : NULL;
+        PyCapsule_IsValid(capsule, CAPSULE_NAME) ? PyCapsule_GetPointer(capsule, CAPSULE_NAME) : NULL;
     if (tensor)
         tensor->deleter(tensor);
 }
@@ -181,7 +181,7 @@ NATIVE(export) {
     if (!PyArg_ParseTuple(args, "O&", to_pointer, &array) ||
         !succeeded(rchan_tensor_export(&tensor, array)))
         return NULL;
-    PyObject *capsule = PyCapsule_New(tensor, TENSOR, free_unclaimed);
+    PyObject *capsule = PyCapsule_New(tensor, CAPSULE_NAME, free_unclaimed);
     if (!capsule)
         tensor->deleter(tensor);
     return capsule;

@@ -20,7 +20,7 @@ static void handle_free(PyObject *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
-static int handle_lend(PyObject *self, Py_buffer *view, int flags) {
+static int handle_get_buffer(PyObject *self, Py_buffer *view, int flags) {
     const struct handle *handle = (struct handle *)self;
     return PyBuffer_FillInfo(view, self, handle->size ? handle->data : "", (Py_ssize_t)handle->size,
                              handle->is_read_only, flags);
@@ -32,7 +32,7 @@ PyTypeObject handle_type = {
     .tp_doc = "A handle that Python can only hold and pass on.",
     .tp_basicsize = sizeof(struct handle),
     .tp_dealloc = handle_free,
-    .tp_as_buffer = &(PyBufferProcs){handle_lend},
+    .tp_as_buffer = &(PyBufferProcs){handle_get_buffer},
     .tp_flags = Py_TPFLAGS_DEFAULT,
 };
 

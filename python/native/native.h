@@ -29,7 +29,7 @@ int to_value(PyObject *object, void *out);
 int to_timeout(PyObject *object, void *out);
 
 /* Of a list of bytes, from which it borrows. Free it with PyMem_Free. */
-char **to_words(PyObject *list);
+char **to_c_strings(PyObject *list);
 
 PyObject *from_value(const rchan_value *value);
 PyObject *from_text(const char *text);
@@ -48,7 +48,7 @@ bool end_wait(rchan_status status);
 /* From then on, a forked child must leave rchan alone. */
 void note_start(void);
 
-static inline PyObject *none_if(bool is_fine) { return is_fine ? Py_NewRef(Py_None) : NULL; }
+static inline PyObject *none_if(bool is_ok) { return is_ok ? Py_NewRef(Py_None) : NULL; }
 
 static inline void decref_at(PyObject **object) { Py_XDECREF(*object); }
 #define PY_AUTO __attribute__((cleanup(decref_at)))

@@ -3,7 +3,7 @@
 
 enum { MOST_WORKERS = 1000 };
 
-char **to_words(PyObject *list) {
+char **to_c_strings(PyObject *list) {
     char **words = PyMem_Calloc(PyList_GET_SIZE(list) + 1, sizeof *words);
     for (Py_ssize_t i = 0; words && i < PyList_GET_SIZE(list); i++) {
         if (PyBytes_AsStringAndSize(PyList_GET_ITEM(list, i), &words[i], NULL)) {
@@ -16,12 +16,12 @@ char **to_words(PyObject *list) {
 
 NATIVE(init) {
     PyObject *list = NULL;
-    char **words = PyArg_ParseTuple(args, "O!", &PyList_Type, &list) ? to_words(list) : NULL;
+    char **words = PyArg_ParseTuple(args, "O!", &PyList_Type, &list) ? to_c_strings(list) : NULL;
     int count = words ? (int)PyList_GET_SIZE(list) : 0;
     note_start();
-    bool is_fine = words && WAITED(rchan_init(count, words));
+    bool is_ok = words && WAITED(rchan_init(count, words));
     PyMem_Free(words);
-    return none_if(is_fine);
+    return none_if(is_ok);
 }
 
 NATIVE(connect) {

@@ -38,15 +38,15 @@ static bool children_to_item(PyObject *children, PyObject *keys, rchan_item *out
     size_t count = PyTuple_GET_SIZE(children);
     rchan_item *items = PyMem_Calloc(count + 1, sizeof *items);
     rchan_entry *entries = PyMem_Calloc(keys ? count + 1 : 1, sizeof *entries);
-    bool is_fine = (items && entries) || PyErr_NoMemory();
+    bool is_ok = (items && entries) || PyErr_NoMemory();
     size_t made = 0;
-    while (is_fine && made < count &&
-           (is_fine = to_item(PyTuple_GET_ITEM(children, made), &items[made])))
+    while (is_ok && made < count &&
+           (is_ok = to_item(PyTuple_GET_ITEM(children, made), &items[made])))
         made++;
-    for (size_t i = 0; is_fine && keys && i < count; i++)
+    for (size_t i = 0; is_ok && keys && i < count; i++)
         entries[i] = (rchan_entry){PyBytes_AS_STRING(PyTuple_GET_ITEM(keys, i)), items[i]};
     rchan_value *value = NULL;
-    is_fine = is_fine && hold(out,
+    is_ok = is_ok && hold(out,
                               keys ? rchan_map_new(&value, entries, count)
                                    : rchan_list_new(&value, items, count),
                               &value);
@@ -54,7 +54,7 @@ static bool children_to_item(PyObject *children, PyObject *keys, rchan_item *out
         release_item(items[--made]);
     PyMem_Free(items);
     PyMem_Free(entries);
-    return is_fine;
+    return is_ok;
 }
 
 static PyObject *encode_key(PyObject *key) {
@@ -114,9 +114,9 @@ static bool to_item(PyObject *object, rchan_item *out) {
     } else {
         if (Py_EnterRecursiveCall(" while packing a value"))
             return false;
-        bool is_fine = compound_to_item(object, out);
+        bool is_ok = compound_to_item(object, out);
         Py_LeaveRecursiveCall();
-        return is_fine;
+        return is_ok;
     }
     return true;
 }

@@ -10,17 +10,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-bool child_await_end(pid_t pid, char fate[static FATE_CAPACITY]) {
+bool child_await_exit(pid_t pid, char fate[static EXIT_REASON_CAPACITY]) {
     siginfo_t end = {0};
     while (waitid(P_PID, pid, &end, WEXITED | WNOWAIT) && errno == EINTR)
         continue;
     if (end.si_code == CLD_EXITED)
-        snprintf(fate, FATE_CAPACITY, "exited with status %d", end.si_status);
+        snprintf(fate, EXIT_REASON_CAPACITY, "exited with status %d", end.si_status);
     else if (end.si_code)
-        snprintf(fate, FATE_CAPACITY, "was killed by signal %d (%s)", end.si_status,
+        snprintf(fate, EXIT_REASON_CAPACITY, "was killed by signal %d (%s)", end.si_status,
                  strsignal(end.si_status));
     else
-        snprintf(fate, FATE_CAPACITY, "ended");
+        snprintf(fate, EXIT_REASON_CAPACITY, "ended");
     return end.si_code == CLD_EXITED && !end.si_status;
 }
 
@@ -56,4 +56,4 @@ bool child_is_computing(pid_t pid) {
     return found;
 }
 
-int exit_signal_open(pid_t pid) { return (int)syscall(SYS_pidfd_open, pid, 0); }
+int pidfd_for(pid_t pid) { return (int)syscall(SYS_pidfd_open, pid, 0); }

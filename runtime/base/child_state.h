@@ -4,11 +4,11 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-enum { FATE_CAPACITY = 160 };
+enum { EXIT_REASON_CAPACITY = 160 };
 
 /* Waits for its end, leaves it to be reaped, and says what that was: "exited with status 1". True
  * if it exited with 0. */
-bool child_await_end(pid_t pid, char fate[static FATE_CAPACITY]);
+bool child_await_exit(pid_t pid, char fate[static EXIT_REASON_CAPACITY]);
 
 bool child_is_stopped(pid_t pid);
 
@@ -16,4 +16,4 @@ bool child_is_stopped(pid_t pid);
 bool child_is_computing(pid_t pid);
 
 /* For any process: a descriptor that is readable once it has ended. -1 before Linux 5.3. */
-int exit_signal_open(pid_t pid);
+int pidfd_for(pid_t pid);

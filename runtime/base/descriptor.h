@@ -23,8 +23,8 @@ void descriptor_close(int descriptor);
 bool descriptor_make_room(size_t wanted);
 
 /* False if none is left. */
-bool descriptor_give_up_one(void);
+bool descriptor_release_spare(void);
 
 /* These replace those that were given up: with any that are free, or only if there are plenty. */
-void descriptor_take_aside(void);
-void descriptor_put_aside(void);
+void descriptor_fill_spares(void);
+void descriptor_refill_spares_if_plenty(void);

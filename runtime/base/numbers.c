@@ -7,7 +7,7 @@ enum { SHORTEST_MS = 100, LONGEST_MS = 2000000000 };
 
 static bool is_digit(char character) { return character >= '0' && character <= '9'; }
 
-bool number_read(const char **at, int *out, int highest) {
+bool parse_int(const char **at, int *out, int highest) {
     int64_t number = 0;
     if (!is_digit(**at))
         return false;
@@ -18,11 +18,11 @@ bool number_read(const char **at, int *out, int highest) {
     return true;
 }
 
-bool range_read(const char **at, int *first, int *last, int highest) {
-    if (!number_read(at, first, highest))
+bool parse_range(const char **at, int *first, int *last, int highest) {
+    if (!parse_int(at, first, highest))
         return false;
     *last = *first;
-    return **at != '-' || (++*at, number_read(at, last, highest) && *first <= *last);
+    return **at != '-' || (++*at, parse_int(at, last, highest) && *first <= *last);
 }
 
 rchan_status seconds_from_variable(int *out_ms, const char *name) {

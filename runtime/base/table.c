@@ -2,7 +2,7 @@
 
 /* In a large table each record that a search passes is a miss in the cache, and uthash would let
  * ten share a bucket. With no memory for more buckets, it goes on with those that it has. */
-static void spread(UT_hash_table *head) {
+static void grow_buckets(UT_hash_table *head) {
     int failed = 0;
     if (head->num_items > head->num_buckets / 2)
         HASH_EXPAND_BUCKETS(hh, head, failed);
@@ -13,7 +13,7 @@ bool table_add(struct table *table, void *record, const void *key, size_t key_si
     struct table_row *row = record;
     HASH_ADD_KEYPTR(hh, table->rows, key, key_size, row);
     if (row->hh.tbl)
-        spread(row->hh.tbl);
+        grow_buckets(row->hh.tbl);
     return row->hh.tbl;
 }
 

@@ -41,38 +41,38 @@ static void run_first(struct pool *pool) {
 }
 
 /* True if this thread was given a job meanwhile. */
-static bool poll_for_turn(struct pool *pool) {
+static bool poll_for_task(struct pool *pool) {
     if (!pool->poll || pool->is_polling)
         return false;
     pool->is_polling = true;
-    atomic_store_explicit(&pool->poller_is_summoned, false, memory_order_relaxed);
+    atomic_store_explicit(&pool->poller_has_task, false, memory_order_relaxed);
     pthread_mutex_unlock(&pool->mutex);
-    pool->poll(&pool->poller_is_summoned);
+    pool->poll(&pool->poller_has_task);
     pthread_mutex_lock(&pool->mutex);
     pool->is_polling = false;
-    return pool->poller_is_summoned;
+    return pool->poller_has_task;
 }
 
 /* Gives up this thread's place among the running. True when it has one again, for a new job. */
-static bool await_turn(struct pool *pool) {
+static bool await_task(struct pool *pool) {
     if (pool->waiting && pool->running <= pool->limit) {
         pool->waiting--;
         return true;
     }
     if (!--pool->running)
         pthread_cond_broadcast(&pool->quiet);
-    if (poll_for_turn(pool))
+    if (poll_for_task(pool))
         return true;
     if (pool->idle - SPARE_THREADS >= pool->limit)
         return false;
     pool->idle++;
-    while (!pool->summonses && !pool->stopped)
+    while (!pool->wakeups && !pool->stopped)
         pthread_cond_wait(&pool->summoned, &pool->mutex);
-    if (!pool->summonses) {
+    if (!pool->wakeups) {
         pool->idle--;
         return false;
     }
-    pool->summonses--;
+    pool->wakeups--;
     return true;
 }
 
@@ -98,26 +98,26 @@ static void *serve(void *argument) {
     pthread_mutex_lock(&pool->mutex);
     do
         run_first(pool);
-    while (await_turn(pool));
+    while (await_task(pool));
     end_thread(pool);
     return NULL;
 }
 
 static bool has_free_poller(const struct pool *pool) {
-    return pool->is_polling && !pool->poller_is_summoned;
+    return pool->is_polling && !pool->poller_has_task;
 }
 
 /* False if a thread was wanted and could not be had. */
-static bool start_what_may(struct pool *pool) {
+static bool start_tasks(struct pool *pool) {
     for (; pool->waiting && pool->running < pool->limit; pool->waiting--, pool->running++) {
         pthread_t thread;
         if (has_free_poller(pool)) {
-            atomic_store_explicit(&pool->poller_is_summoned, true, memory_order_release);
+            atomic_store_explicit(&pool->poller_has_task, true, memory_order_release);
         } else if (pool->idle) {
             pool->idle--;
-            pool->summonses++;
+            pool->wakeups++;
             pthread_cond_signal(&pool->summoned);
-        } else if (pool->blocked >= MAX_BLOCKED_JOBS || thread_start(&thread, serve, pool)) {
+        } else if (pool->blocked >= MAX_BLOCKED_TASKS || thread_start(&thread, serve, pool)) {
             return false;
         }
     }
@@ -135,7 +135,7 @@ bool pool_submit_or_refuse(struct pool *pool, void (*run)(void *argument),
     pool->waiting++;
     pool->refusable += refuse != NULL;
     bool accepted =
-        !pool->stopped && (start_what_may(pool) || pool->running || (pool->blocked && !refuse));
+        !pool->stopped && (start_tasks(pool) || pool->running || (pool->blocked && !refuse));
     if (!accepted) {
         pool->waiting--;
         free(unlist(pool, job));
@@ -162,23 +162,23 @@ static struct job *take_refusable(struct pool *pool) {
     return taken;
 }
 
-struct pool_load pool_load(struct pool *pool) {
+struct threadpool_load threadpool_load(struct pool *pool) {
     pthread_mutex_lock(&pool->mutex);
-    struct pool_load load = {pool->waiting, pool->running};
+    struct threadpool_load load = {pool->waiting, pool->running};
     pthread_mutex_unlock(&pool->mutex);
     return load;
 }
 
-bool pool_is_own(const struct pool *pool) { return pool == own_pool; }
+bool threadpool_is_own(const struct pool *pool) { return pool == own_pool; }
 
-void pool_block(void) {
+void threadpool_block(void) {
     struct pool *pool = own_pool;
     if (!pool)
         return;
     pthread_mutex_lock(&pool->mutex);
     pool->blocked++;
     pool->running--;
-    struct job *refused = start_what_may(pool) || pool->running ? NULL : take_refusable(pool);
+    struct job *refused = start_tasks(pool) || pool->running ? NULL : take_refusable(pool);
     if (!pool->running || pool->is_joining)
         pthread_cond_broadcast(&pool->quiet);
     pthread_mutex_unlock(&pool->mutex);
@@ -189,7 +189,7 @@ void pool_block(void) {
     }
 }
 
-void pool_unblock(void) {
+void threadpool_unblock(void) {
     struct pool *pool = own_pool;
     if (!pool)
         return;
@@ -199,7 +199,7 @@ void pool_unblock(void) {
     pthread_mutex_unlock(&pool->mutex);
 }
 
-bool pool_await_quiet(struct pool *pool, int64_t deadline) {
+bool threadpool_await_quiet(struct pool *pool, int64_t deadline) {
     pthread_mutex_lock(&pool->mutex);
     while (pool->running && condition_wait(&pool->quiet, &pool->mutex, deadline))
         continue;
@@ -208,7 +208,7 @@ bool pool_await_quiet(struct pool *pool, int64_t deadline) {
     return empty;
 }
 
-void pool_stop(struct pool *pool, int64_t deadline) {
+void threadpool_stop(struct pool *pool, int64_t deadline) {
     pthread_mutex_lock(&pool->mutex);
     pool->stopped = pool->is_joining = true;
     pthread_cond_broadcast(&pool->summoned);

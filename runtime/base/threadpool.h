@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 /* Each has a thread. With this many, no more are started. */
-enum { MAX_BLOCKED_JOBS = 10000 };
+enum { MAX_BLOCKED_TASKS = 10000 };
 
 struct pool {
     pthread_mutex_t mutex;
@@ -20,7 +20,7 @@ struct pool {
     struct job *jobs;
     size_t waiting;   /* jobs that no thread has been summoned for */
     size_t refusable; /* among the jobs */
-    int limit, running, blocked, idle, summonses;
+    int limit, running, blocked, idle, wakeups;
     bool stopped;
 
     /* While pool_stop waits, each thread that ends joins the one that ended before it. So pool_stop
@@ -31,7 +31,7 @@ struct pool {
     /* If set, one idle thread calls it before it sleeps. It returns soon, and at once if *done. */
     void (*poll)(const atomic_bool *done);
     bool is_polling;
-    atomic_bool poller_is_summoned;
+    atomic_bool poller_has_task;
 };
 
 void pool_init(struct pool *pool, int limit);
@@ -44,23 +44,23 @@ bool pool_submit(struct pool *pool, void (*run)(void *argument), void *argument)
 bool pool_submit_or_refuse(struct pool *pool, void (*run)(void *argument),
                            void (*refuse)(void *argument), void *argument);
 
-struct pool_load {
+struct threadpool_load {
     size_t waiting;
     int running;
 };
-struct pool_load pool_load(struct pool *pool);
+struct threadpool_load threadpool_load(struct pool *pool);
 
 /* Whether this thread is one of that pool's; or with NULL, of none. */
-bool pool_is_own(const struct pool *pool);
+bool threadpool_is_own(const struct pool *pool);
 
 /* Around a wait, so that another job can start. On a thread that is no pool's they do nothing. */
-void pool_block(void);
-void pool_unblock(void);
+void threadpool_block(void);
+void threadpool_unblock(void);
 
 /* Waits until no job is running or waiting. True if then there is none at all, not even blocked. */
-bool pool_await_quiet(struct pool *pool, int64_t deadline);
+bool threadpool_await_quiet(struct pool *pool, int64_t deadline);
 
 /* Ends the idle threads, and waits for that until the deadline, so that the destructors of their
  * thread-local data do not run while the process exits. Other threads end when their jobs do.
  * It may be called only once. */
-void pool_stop(struct pool *pool, int64_t deadline);
+void threadpool_stop(struct pool *pool, int64_t deadline);

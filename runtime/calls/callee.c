@@ -16,7 +16,7 @@ struct registration {
 };
 
 /* Workers that are removed together fail each other's calls, which is no cause for complaint. */
-static _Thread_local bool lost_a_fellow_leaver;
+static _Thread_local bool failed_while_leaving;
 
 /* A wrapper whose call is refused is still run, to do its own duties. */
 static _Thread_local bool is_refusing;
@@ -40,7 +40,7 @@ static rchan_status add_registration(const char *name, struct callable callable)
     return fail_memory();
 }
 
-static rchan_status register_locked(const char *name, struct callable callable) {
+static rchan_status lock_and_register(const char *name, struct callable callable) {
     pthread_mutex_lock(&registry_mutex);
     rchan_status status = add_registration(name, callable);
     pthread_mutex_unlock(&registry_mutex);
@@ -50,11 +50,11 @@ static rchan_status register_locked(const char *name, struct callable callable) 
 rchan_status rchan_register(const char *name, rchan_function *function, void *context) {
     if (!name || !function)
         return fail_null(name ? "the function" : "the function's name");
-    return register_locked(name, (struct callable){function, context});
+    return lock_and_register(name, (struct callable){function, context});
 }
 
-void functions_register_wrapper(const char *name, rchan_function *function) {
-    register_locked(name, (struct callable){function, .is_wrapper = true});
+void function_register_wrapper(const char *name, rchan_function *function) {
+    lock_and_register(name, (struct callable){function, .is_wrapper = true});
 }
 
 static rchan_status find_function(struct callable *out, const char *name) {
@@ -69,13 +69,13 @@ static rchan_status find_function(struct callable *out, const char *name) {
     return RCHAN_OK;
 }
 
-bool function_is_own(const char *name) { return name && !strncmp(name, "rchan.", 6); }
+bool function_is_builtin(const char *name) { return name && !strncmp(name, "rchan.", 6); }
 
 rchan_status functions_check(const char *name) {
     return find_function(&(struct callable){0}, name);
 }
 
-static rchan_status run_users(struct callable callable, const rchan_value *args,
+static rchan_status run_user_function(struct callable callable, const rchan_value *args,
                               rchan_value **result) {
     const char *name = callable.name;
     error_clear();
@@ -83,7 +83,7 @@ static rchan_status run_users(struct callable callable, const rchan_value *args,
         rchan_cancelled() ? RCHAN_CANCELLED : callable.function(args, result, callable.context);
     if (!status && *result && handle_type(*result) != HANDLE_VALUE)
         status = rchan_fail("its result is not an rchan_value; make one with rchan_pack");
-    lost_a_fellow_leaver = status == RCHAN_DIED && process.leaving;
+    failed_while_leaving = status == RCHAN_DIED && process.leaving;
     if (!status)
         return *result ? RCHAN_OK : rchan_pack(result);
     rchan_release(*result);
@@ -95,14 +95,14 @@ static rchan_status run_users(struct callable callable, const rchan_value *args,
                       *rchan_error() ? rchan_error() : rchan_status_name(status));
 }
 
-static rchan_status run_as(struct callable callable, const rchan_value *args,
+static rchan_status run_callable(struct callable callable, const rchan_value *args,
                            rchan_value **result) {
-    const char *outer = activity_run(callable.name);
+    const char *outer = activity_set_function(callable.name);
     bool is_traced = trace_is_on && !callable.is_wrapper;
     if (is_traced)
         trace_call_start(callable.name);
     rchan_status status = callable.is_wrapper ? callable.function(args, result, NULL)
-                                              : run_users(callable, args, result);
+                                              : run_user_function(callable, args, result);
     if (is_traced)
         trace_call_end(callable.name, status, *result);
     activity_resume(outer);
@@ -113,22 +113,22 @@ static rchan_status fail_no_thread(void) {
     return rchan_fail_with(RCHAN_LIMIT,
                            "process %d has no thread for the call: the system's limit, or that of "
                            "%d blocked calls, is reached; try again when some have ended",
-                           process.core.id, MAX_BLOCKED_JOBS);
+                           process.core.id, MAX_BLOCKED_TASKS);
 }
 
 static bool find_wrapper(struct callable *out, const char *name) {
-    return function_is_own(name) && !find_function(out, name) && out->is_wrapper;
+    return function_is_builtin(name) && !find_function(out, name) && out->is_wrapper;
 }
 
-rchan_status functions_run(const char *name, const rchan_value *args, rchan_value **result) {
+rchan_status function_run(const char *name, const rchan_value *args, rchan_value **result) {
     struct callable callable;
     rchan_status status = is_refusing ? fail_no_thread() : find_function(&callable, name);
-    return status ? status : run_as(callable, args, result);
+    return status ? status : run_callable(callable, args, result);
 }
 
 /* A wrapper that does not run could keep a pool's worker for ever, which a death does not. */
 static rchan_status fail_hollow(const struct message *call) {
-    RCHAN_AUTO const char *error = describe_hollow(&process.core, call);
+    RCHAN_AUTO const char *error = describe_dropped_payload(&process.core, call);
     if (find_wrapper(&(struct callable){0}, call->text)) {
         core_lock(&process.core);
         core_halt(&process.core, RCHAN_NO_MEMORY, error ? error : "out of memory");
@@ -140,13 +140,13 @@ static rchan_status fail_hollow(const struct message *call) {
 static rchan_status invoke(const struct message *call, rchan_value **result) {
     if (process.core.halted || !call->text || !call->value)
         return rchan_fail_with(RCHAN_INVALID, "the call cannot be run");
-    if (call->hollow_bytes)
+    if (call->dropped_bytes)
         return fail_hollow(call);
     if (call->code != CALL_METHOD)
-        return functions_run(call->text, call->value, result);
+        return function_run(call->text, call->value, result);
     struct callable method;
     rchan_status status = user_object_find_method(&method, call->target, call->text);
-    return status ? status : run_as(method, call->value, result);
+    return status ? status : run_callable(method, call->value, result);
 }
 
 /* The arguments are released first, so that whoever sees the call end sees them released. */
@@ -178,7 +178,7 @@ static void run(void *argument) {
     cancel_follow(call_cancellation(call));
     rchan_status status = invoke(call, &result);
     cancel_follow(NULL);
-    finish(call, call->code == CALL_DETACHED && lost_a_fellow_leaver ? RCHAN_OK : status, result);
+    finish(call, call->code == CALL_DETACHED && failed_while_leaving ? RCHAN_OK : status, result);
 }
 
 static void refuse(void *argument) {
@@ -189,7 +189,7 @@ static void refuse(void *argument) {
     error_save(&bystander);
     give_credit(call);
     is_refusing = true;
-    if (call->hollow_bytes)
+    if (call->dropped_bytes)
         fail_hollow(call);
     else if (find_wrapper(&wrapper, call->text))
         wrapper.function(call->value, &unused, NULL);
@@ -200,7 +200,7 @@ static void refuse(void *argument) {
 
 /* With no thread to be had, a call that nobody waits for stays queued, and so slows its caller. */
 void functions_start_call(struct message *call) {
-    bool is_errand = call->text && !strncmp(call->text, ERRAND_PREFIX, strlen(ERRAND_PREFIX));
+    bool is_errand = call->text && !strncmp(call->text, SYSTEM_FUNCTION_PREFIX, strlen(SYSTEM_FUNCTION_PREFIX));
     if (!pool_submit_or_refuse(is_errand ? &process.errands : &process.calls, run,
                                call->code == CALL_DETACHED ? NULL : refuse, call))
         refuse(call);

@@ -6,7 +6,7 @@
 #include <rchan/call.h>
 
 /* A function whose name starts so is brief, and does not wait behind the user's calls. */
-#define ERRAND_PREFIX "rchan.errand."
+#define SYSTEM_FUNCTION_PREFIX "rchan.errand."
 
 struct callable {
     rchan_function *function;
@@ -20,13 +20,13 @@ void functions_start_call(struct message *call);
 
 /* Registers a function of the library's that runs others. It starts even if its call is cancelled
  * or refused, so it must not block, and its failure reaches the caller as it is. */
-void functions_register_wrapper(const char *name, rchan_function *function);
+void function_register_wrapper(const char *name, rchan_function *function);
 
 /* Whether the name is the library's. It bounds the number of such calls itself. */
-bool function_is_own(const char *name);
+bool function_is_builtin(const char *name);
 
 /* RCHAN_NOT_FOUND unless this process has that function. */
 rchan_status functions_check(const char *name);
 
 /* Runs a function in this thread, and fails as a call of it would. On success *result is set. */
-rchan_status functions_run(const char *name, const rchan_value *args, rchan_value **result);
+rchan_status function_run(const char *name, const rchan_value *args, rchan_value **result);

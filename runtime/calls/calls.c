@@ -28,7 +28,7 @@ static rchan_status wrap_future(rchan_future **out, struct reference *reference)
 static rchan_status check_limits(const struct peer *callee, const struct message *call) {
     if (!message_fits(call))
         return rchan_fail_with(RCHAN_LIMIT, MESSAGE_TOO_LARGE);
-    if (callee->spent.calls < MAX_QUEUED_CALLS || function_is_own(call->text))
+    if (callee->spent.calls < MAX_QUEUED_CALLS || function_is_builtin(call->text))
         return RCHAN_OK;
     return rchan_fail_with(RCHAN_LIMIT,
                            "process %d has the limit of a million calls from process %d queued; "
@@ -109,8 +109,8 @@ static rchan_status call_and_wait(rchan_out out, int id, const struct reference 
         return status;
     struct message call = {MESSAGE_CALL, .code = object ? CALL_METHOD : CALL_REPLY,
                            .text = function, .value = args};
-    status = object ? ask_owner(object, call, RCHAN_FOREVER, GIVE_UP, &reply)
-                    : ask_process(id, call, RCHAN_FOREVER, &reply);
+    status = object ? proxy_request(object, call, RCHAN_FOREVER, GIVE_UP, &reply)
+                    : request_to_process(id, call, RCHAN_FOREVER, &reply);
     return status ? status : call_unpack(out, function, reply->value);
 }
 

@@ -73,7 +73,7 @@ static rchan_status call_each(struct fan **out, const rchan_everywhere_options *
     size_t count = options->ids ? options->count : rchan_procs(all, MAX_WORKERS + 1);
     rchan_status status = fan_new(out, count);
     for (size_t i = 0; !status && i < count; i++)
-        fan_call(*out, ids[i], function, args);
+        fan_out_call(*out, ids[i], function, args);
     return status;
 }
 

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static void fan_destroy(void *handle) {
+static void fan_out_destroy(void *handle) {
     struct fan *fan = handle;
     for (struct branch *branch = fan->branches; branch < fan->branches + fan->count; branch++) {
         rchan_release(branch->call);
@@ -20,7 +20,7 @@ static void fan_destroy(void *handle) {
 
 rchan_status fan_new(struct fan **out, size_t capacity) {
     return rchan_handle_new((void **)out, sizeof **out + capacity * sizeof(struct branch),
-                            fan_destroy);
+                            fan_out_destroy);
 }
 
 static void note(struct branch *branch, rchan_status status) {
@@ -28,7 +28,7 @@ static void note(struct branch *branch, rchan_status status) {
     branch->error = status ? text_copy(rchan_error()) : NULL;
 }
 
-void fan_call(struct fan *fan, int id, const char *function, const rchan_value *args) {
+void fan_out_call(struct fan *fan, int id, const char *function, const rchan_value *args) {
     struct branch *branch = &fan->branches[fan->count++];
     branch->id = id;
     note(branch, rchan_remotecall(&branch->call, id, function, args));

@@ -20,7 +20,7 @@ struct fan {
 rchan_status fan_new(struct fan **out, size_t capacity);
 
 /* Adds a call on a process that must be known. A failure to start is kept for fan_finish. */
-void fan_call(struct fan *fan, int id, const char *function, const rchan_value *args);
+void fan_out_call(struct fan *fan, int id, const char *function, const rchan_value *args);
 
 /* Waits for them all, and with `fetch` keeps their results. If this thread's call is cancelled
  * meanwhile, so are they. */

@@ -15,12 +15,12 @@ enum { NOT_QUIET = -1 };
 
 /* Sums every process's figures. *activity is NOT_QUIET if one is busy or a message is in flight. */
 static rchan_status survey_all(int64_t *activity, int64_t deadline) {
-    RCHAN_AUTO struct roster *roster = NULL;
+    RCHAN_AUTO struct member_list *member_list = NULL;
     int64_t sums[MESSAGE_NUMBERS] = {0};
-    rchan_status status = roster_take(&roster, ROSTER_ALIVE);
-    for (size_t i = 0; !status && i < roster->count; i++) {
+    rchan_status status = member_list_get(&member_list, MEMBERS_ALIVE);
+    for (size_t i = 0; !status && i < member_list->count; i++) {
         MESSAGE_AUTO struct message *reply = NULL;
-        status = ask_process(roster->ids[i], (struct message){.type = MESSAGE_SURVEY},
+        status = request_to_process(member_list->ids[i], (struct message){.type = MESSAGE_SURVEY},
                              deadline_remaining_ms(deadline), &reply);
         for (int figure = 0; !status && figure < MESSAGE_NUMBERS; figure++)
             sums[figure] += reply->numbers[figure];
@@ -47,9 +47,9 @@ rchan_status rchan_gc_settle(int timeout_ms) {
         if (!deadline_remaining_ms(deadline))
             return rchan_fail_with(RCHAN_TIMEOUT, "reference counting had not settled after %d ms",
                                    timeout_ms);
-        pool_block();
+        threadpool_block();
         nanosleep(&(struct timespec){.tv_nsec = 500000}, NULL);
-        pool_unblock();
+        threadpool_unblock();
     }
 }
 
@@ -58,7 +58,7 @@ rchan_status rchan_gc_owned(int id, size_t *out) {
     if (!out)
         return fail_null("out");
     rchan_status status =
-        ask_process(id, (struct message){.type = MESSAGE_SURVEY}, RCHAN_FOREVER, &reply);
+        request_to_process(id, (struct message){.type = MESSAGE_SURVEY}, RCHAN_FOREVER, &reply);
     if (!status)
         *out = reply->numbers[SURVEY_OWNED];
     return status;
@@ -69,9 +69,9 @@ rchan_status rchan_gc_holders(const void *handle, int *ids, size_t capacity, siz
     MESSAGE_AUTO struct message *reply = NULL;
     if (!count || (capacity && !ids))
         return fail_null(count ? "ids" : "count");
-    rchan_status status = target_read(&target, handle);
+    rchan_status status = proxy_read(&target, handle);
     if (!status && target.reference)
-        status = ask_owner(target.reference, (struct message){.code = OPERATION_HOLDERS},
-                           RCHAN_FOREVER, PROMPT, &reply);
+        status = proxy_request(target.reference, (struct message){.code = OPERATION_HOLDERS},
+                           RCHAN_FOREVER, NEVER_WAITS, &reply);
     return status ? status : roster_unpack(reply ? reply->value : NULL, ids, capacity, count);
 }

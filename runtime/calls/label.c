@@ -12,7 +12,7 @@ enum { LONGEST_LABEL = 200 };
 rchan_status rchan_set_label(const void *handle, const char *label) {
     STATE_AUTO struct future_state target = {0};
     char cut[LONGEST_LABEL + 1];
-    rchan_status status = label ? target_read(&target, handle) : fail_null("the label");
+    rchan_status status = label ? proxy_read(&target, handle) : fail_null("the label");
     if (status || !target.reference || (status = process_lock()))
         return status;
     size_t size = strnlen(label, LONGEST_LABEL);
@@ -21,7 +21,7 @@ rchan_status rchan_set_label(const void *handle, const char *label) {
     snprintf(cut, size + 1, "%s", label);
     struct message draft =
         addressed((struct message){.code = OPERATION_LABEL, .text = cut}, target.reference);
-    core_tell(&process.core, draft.to, draft);
+    core_queue_copy(&process.core, draft.to, draft);
     core_unlock(&process.core);
     return RCHAN_OK;
 }

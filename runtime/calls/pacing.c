@@ -58,20 +58,20 @@ rchan_status pacing_lock_for(int id) {
     struct waiter own = {.callee = id};
     if (status || !must_wait(own.callee, NULL))
         return status;
-    bool is_call = pool_is_own(&process.calls);
+    bool is_call = threadpool_is_own(&process.calls);
     bool stalls = is_call && making_way == MOST_THAT_MAKE_WAY;
     peer_find(core, id)->stalled_calls += stalls;
     making_way += is_call && !stalls;
     DL_APPEND(line, &own);
     core_unlock(core);
     if (!stalls)
-        pool_block();
+        threadpool_block();
     core_lock(core);
     activity_wait_for_credit(id);
     wait_in_line(&own, stalls);
     activity_wait_for_credit(0);
     if (!stalls)
-        pool_unblock();
+        threadpool_unblock();
     DL_DELETE(line, &own); /* NOLINT: it is in the list */
     peer_find(core, id)->stalled_calls -= stalls;
     making_way -= is_call && !stalls;

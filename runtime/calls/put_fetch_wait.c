@@ -13,7 +13,7 @@
 
 static bool is_future(const void *handle) { return handle_type(handle) == HANDLE_FUTURE_PROXY; }
 
-rchan_status target_read(struct future_state *out, const void *handle) {
+rchan_status proxy_read(struct future_state *out, const void *handle) {
     if (is_future(handle))
         *out = future_proxy_read((rchan_future *)handle);
     else if (is_reference(handle))
@@ -28,13 +28,13 @@ static rchan_status read_channel_or_future(struct future_state *out, const void 
     if (!is_future(handle) && handle_type(handle) != RCHAN_KIND_CHANNEL)
         return rchan_fail_with(RCHAN_INVALID, "the target is %s",
                                handle ? "neither a channel nor a future" : "NULL");
-    return target_read(out, handle);
+    return proxy_read(out, handle);
 }
 
 int rchan_owner(const void *handle) {
     STATE_AUTO struct future_state state = {0};
     if (is_future(handle) || is_reference(handle))
-        target_read(&state, handle);
+        proxy_read(&state, handle);
     return state.reference ? state.reference->id.owner : 0;
 }
 
@@ -48,8 +48,8 @@ rchan_status rchan_put_items(void *target, int timeout_ms, const rchan_item *ite
         return rchan_fail_with(RCHAN_INVALID, FUTURE_WRITTEN);
     if ((status = rchan_pack_items(&value, items, count)))
         return status;
-    return ask_owner(state.reference, (struct message){.code = OPERATION_PUT, .value = value},
-                     timeout_ms, OWNER_DECIDES, NULL);
+    return proxy_request(state.reference, (struct message){.code = OPERATION_PUT, .value = value},
+                     timeout_ms, TIMEOUT_BY_OWNER, NULL);
 }
 
 /* Leaves the outcome in `state`, unless the owner could not be asked. */
@@ -59,14 +59,14 @@ static rchan_status read_outcome(struct future_state *state, void *target, int o
     rchan_status status = read_channel_or_future(state, target);
     if (status || !state->reference)
         return status;
-    if ((status = ask_owner(state->reference, (struct message){.code = operation}, timeout_ms,
+    if ((status = proxy_request(state->reference, (struct message){.code = operation}, timeout_ms,
                             GIVE_UP, &reply)))
         return status;
     state->status = reply->numbers[0];
     state->value = handle_share(reply->value);
     state->error = handle_share(reply->text);
     if (operation == OPERATION_FETCH && is_future(target) && (state->value || state->error))
-        future_proxy_settle(target,
+        future_proxy_resolve(target,
                             (struct future_state){NULL, state->status, handle_share(state->value),
                                                   handle_share(state->error)});
     return RCHAN_OK;
@@ -92,8 +92,8 @@ rchan_status rchan_isready(void *target, bool *out) {
     MESSAGE_AUTO struct message *reply = NULL;
     rchan_status status = out ? read_channel_or_future(&state, target) : fail_null("out");
     if (!status && state.reference)
-        status = ask_owner(state.reference, (struct message){.code = OPERATION_ISREADY},
-                           RCHAN_FOREVER, PROMPT, &reply);
+        status = proxy_request(state.reference, (struct message){.code = OPERATION_ISREADY},
+                           RCHAN_FOREVER, NEVER_WAITS, &reply);
     if (!status)
         *out = !reply || reply->numbers[0];
     return status;

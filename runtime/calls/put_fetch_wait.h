@@ -4,4 +4,4 @@
 #include "runtime/values/future_proxy.h"
 
 /* The reference, or a fetched future's outcome. Give it back with future_state_release. */
-rchan_status target_read(struct future_state *out, const void *handle);
+rchan_status proxy_read(struct future_state *out, const void *handle);

@@ -47,7 +47,7 @@ static rchan_status run_replays(const rchan_value *calls, rchan_value **result, 
         RCHAN_AUTO rchan_value *args = NULL;
         RCHAN_AUTO rchan_value *unused = NULL;
         if (!(status = rchan_value_at(calls, i, &function, &args)))
-            status = functions_run(function, args, &unused);
+            status = function_run(function, args, &unused);
     }
     if (status)
         return status; /* and the master removes this worker */
@@ -56,5 +56,5 @@ static rchan_status run_replays(const rchan_value *calls, rchan_value **result, 
 }
 
 __attribute__((constructor)) static void register_replay(void) {
-    functions_register_wrapper(REPLAY_FUNCTION, run_replays);
+    function_register_wrapper(REPLAY_FUNCTION, run_replays);
 }

@@ -34,7 +34,7 @@ __attribute__((constructor)) static void read_variable(void) {
     unsetenv(WORKER_VARIABLE);
 }
 
-int spawned_id(void) { return own_id; }
+int is_worker(void) { return own_id; }
 
 rchan_status spawned_briefing(struct briefing *out) {
     if (own_briefing.role.credentials.version != PROTOCOL_VERSION)

@@ -16,7 +16,7 @@ struct briefing {
 };
 
 /* The id that this process was started with; 0 if it is no worker. */
-int spawned_id(void);
+int is_worker(void);
 
 /* In a worker: what its master told it. */
 rchan_status spawned_briefing(struct briefing *out);

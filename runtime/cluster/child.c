@@ -41,7 +41,7 @@ __attribute__((constructor)) static void guard_lifelines(void) {
     pthread_atfork(NULL, NULL, close_lifelines);
 }
 
-rchan_status spawn_remember(int argc, char **argv) {
+rchan_status command_line_save(int argc, char **argv) {
     char *fallback[] = {program_invocation_name};
     if (argc < 1 || !argv) {
         argc = 1;
@@ -84,14 +84,14 @@ static const char *running_program(char path[static PATH_MAX]) {
 }
 
 /* The kernel marks the name of a file that has been replaced. */
-const char *spawn_program(char path[static PATH_MAX]) {
+const char *command_line_program(char path[static PATH_MAX]) {
     char *mark = running_program(path) == path ? NULL : strrchr(path, ' ');
     if (mark && !strcmp(mark, " (deleted)"))
         *mark = '\0';
     return path;
 }
 
-char *const *spawn_arguments(void) { return command_line + (command_line[0] != NULL); }
+char *const *command_line_arguments(void) { return command_line + (command_line[0] != NULL); }
 
 static char **environment_with(char *variable) {
     size_t count = 0;
@@ -103,7 +103,7 @@ static char **environment_with(char *variable) {
     return variables;
 }
 
-struct recipe {
+struct generator {
     const char *path;
     char *const *words;
     int worker; /* or 0 */
@@ -111,9 +111,9 @@ struct recipe {
     size_t input_size;
 };
 
-static bool arrange_input(posix_spawn_file_actions_t *actions, const struct recipe *recipe,
+static bool arrange_input(posix_spawn_file_actions_t *actions, const struct generator *generator,
                           int lifeline) {
-    if (!recipe->worker)
+    if (!generator->worker)
         return !fcntl(lifeline, F_SETSIG, SIGTERM) && !fcntl(lifeline, F_SETFL, O_ASYNC) &&
                !posix_spawn_file_actions_adddup2(actions, lifeline, STDIN_FILENO);
     /* Onto itself, which keeps it open across exec. */
@@ -122,25 +122,25 @@ static bool arrange_input(posix_spawn_file_actions_t *actions, const struct reci
 }
 
 /* Returns an errno. */
-static int launch(pid_t *pid, const struct recipe *recipe, int pipes[PIPE_COUNT][2]) {
+static int launch(pid_t *pid, const struct generator *generator, int pipes[PIPE_COUNT][2]) {
     int lifeline = pipes[LIFELINE_PIPE][READ_END];
     char variable[64];
-    snprintf(variable, sizeof variable, WORKER_VARIABLE "=%d,%d", recipe->worker, lifeline);
-    char **variables = environment_with(recipe->worker ? variable : NULL);
+    snprintf(variable, sizeof variable, WORKER_VARIABLE "=%d,%d", generator->worker, lifeline);
+    char **variables = environment_with(generator->worker ? variable : NULL);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_t attributes; /* this thread may be one of ours, which block every signal */
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSIGMASK | (recipe->worker ? 0 : POSIX_SPAWN_SETSID));
+                             POSIX_SPAWN_SETSIGMASK | (generator->worker ? 0 : POSIX_SPAWN_SETSID));
     posix_spawnattr_setsigmask(&attributes, &process.calls.signals);
     int error = ENOMEM;
     if (variables &&
         !posix_spawn_file_actions_adddup2(&actions, pipes[OUTPUT_PIPE][WRITE_END], STDOUT_FILENO) &&
         !posix_spawn_file_actions_adddup2(&actions, pipes[ERROR_PIPE][WRITE_END], STDERR_FILENO) &&
-        arrange_input(&actions, recipe, lifeline))
-        error = posix_spawnp(pid, recipe->path, &actions, &attributes, recipe->words, variables);
-    if (!error && !recipe->worker)
+        arrange_input(&actions, generator, lifeline))
+        error = posix_spawnp(pid, generator->path, &actions, &attributes, generator->words, variables);
+    if (!error && !generator->worker)
         fcntl(lifeline, F_SETOWN, -*pid);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
@@ -149,13 +149,13 @@ static int launch(pid_t *pid, const struct recipe *recipe, int pipes[PIPE_COUNT]
 }
 
 /* A child inherits its CPUs, so every thread that it ever has is in place from the start. */
-static int launch_on(const struct cpus *cpus, pid_t *pid, const struct recipe *recipe,
+static int launch_on(const struct cpus *cpus, pid_t *pid, const struct generator *generator,
                      int pipes[PIPE_COUNT][2]) {
     struct cpus before;
     int error = cpus ? cpus_enter(cpus, &before) : 0;
     if (error)
         return error;
-    error = launch(pid, recipe, pipes);
+    error = launch(pid, generator, pipes);
     if (cpus)
         cpus_enter(&before, NULL);
     return error;
@@ -169,22 +169,22 @@ static void close_descriptors(const struct child *child) {
 }
 
 /* Returns an errno. */
-static int start_child(struct child *child, pid_t *pid, const struct recipe *recipe,
+static int start_child(struct child *child, pid_t *pid, const struct generator *generator,
                        const struct cpus *cpus) {
     int pipes[PIPE_COUNT][2] = {{-1, -1}, {-1, -1}, {-1, -1}};
     int ended = eventfd(0, EFD_CLOEXEC);
     bool ready = ended >= 0;
     for (int i = 0; i < PIPE_COUNT; i++)
         ready = ready && !pipe2(pipes[i], O_CLOEXEC);
-    ready = ready && write(pipes[LIFELINE_PIPE][WRITE_END], recipe->input, recipe->input_size) > 0;
+    ready = ready && write(pipes[LIFELINE_PIPE][WRITE_END], generator->input, generator->input_size) > 0;
     child->lifeline = pipes[LIFELINE_PIPE][WRITE_END];
-    child->relay = (struct relay){recipe->worker,
+    child->relay = (struct relay){generator->worker,
                                   {pipes[OUTPUT_PIPE][READ_END], pipes[ERROR_PIPE][READ_END]},
                                   ended,
                                   .intercept = child->relay.intercept,
                                   .context = child->relay.context};
     int error = ready ? relay_start(&child->relay) : errno;
-    if (ready && !error && (error = launch_on(cpus, pid, recipe, pipes)))
+    if (ready && !error && (error = launch_on(cpus, pid, generator, pipes)))
         relay_finish(&child->relay);
     descriptor_close(pipes[OUTPUT_PIPE][WRITE_END]);
     descriptor_close(pipes[ERROR_PIPE][WRITE_END]);
@@ -200,7 +200,7 @@ static rchan_status status_of(int error) {
     return error == EAGAIN || error == EMFILE ? RCHAN_LIMIT : RCHAN_IO;
 }
 
-rchan_status spawn_worker(struct child *child, pid_t *pid, struct briefing briefing,
+rchan_status child_spawn_worker(struct child *child, pid_t *pid, struct briefing briefing,
                           rchan_pin pin) {
     struct role *role = &briefing.role;
     struct cpus cpus;
@@ -209,17 +209,17 @@ rchan_status spawn_worker(struct child *child, pid_t *pid, struct briefing brief
         pin ? placement_of_worker(&cpus, &role->node, pin, role->rank, role->threads) : RCHAN_OK;
     if (status)
         return status;
-    struct recipe recipe = {running_program(path), command_line, role->credentials.id, &briefing,
+    struct generator generator = {running_program(path), command_line, role->credentials.id, &briefing,
                             sizeof briefing};
-    int error = start_child(child, pid, &recipe, pin ? &cpus : NULL);
-    return error ? rchan_fail_with(status_of(error), "cannot start worker %d: %s", recipe.worker,
+    int error = start_child(child, pid, &generator, pin ? &cpus : NULL);
+    return error ? rchan_fail_with(status_of(error), "cannot start worker %d: %s", generator.worker,
                                    strerror(error))
                  : RCHAN_OK;
 }
 
 rchan_status spawn_command(struct child *child, pid_t *pid, char *const *words, const char *input) {
     int error =
-        start_child(child, pid, &(struct recipe){*words, words, 0, input, strlen(input)}, NULL);
+        start_child(child, pid, &(struct generator){*words, words, 0, input, strlen(input)}, NULL);
     return error ? rchan_fail_with(status_of(error), "cannot run %s: %s", *words, strerror(error))
                  : RCHAN_OK;
 }

@@ -13,17 +13,17 @@ struct child {
 };
 
 /* Keeps a copy of the command line for the workers. */
-rchan_status spawn_remember(int argc, char **argv);
+rchan_status command_line_save(int argc, char **argv);
 
 /* The path that this was started from, which may hold another build by now, and the arguments. */
-const char *spawn_program(char path[static PATH_MAX]);
-char *const *spawn_arguments(void);
+const char *command_line_program(char path[static PATH_MAX]);
+char *const *command_line_arguments(void);
 
 /* Checks that there are descriptors for this many more workers and keepers. */
 rchan_status spawn_reserve(int count, int keepers);
 
 /* It runs on the cores that its rank and `pin` give it. */
-rchan_status spawn_worker(struct child *child, pid_t *pid, struct briefing briefing, rchan_pin pin);
+rchan_status child_spawn_worker(struct child *child, pid_t *pid, struct briefing briefing, rchan_pin pin);
 
 /* In a session of its own, so that neither a prompt nor Ctrl-C reaches it. Its lifeline is its
  * stdin, which carries `input` first. The caller may set the relay's `intercept` beforehand. */

@@ -32,7 +32,7 @@ static rchan_status start_here(struct mission *mission) {
     rchan_status status = RCHAN_OK;
     while (!status && mission->enlisted < mission->request.workers) {
         core_lock(&process.core);
-        draft.rank = workers_free_rank(draft.machine);
+        draft.rank = workers_lowest_free_rank(draft.machine);
         status = worker_enlist(&mission->recruits[mission->enlisted], &draft);
         core_unlock(&process.core);
         if (!status)
@@ -56,14 +56,14 @@ static int count_newcomers(int most, bool takes) {
 
 static rchan_status await_newcomers(int count, const rchan_launch *options) {
     int patience_ms = options->timeout_ms;
-    pool_block();
+    threadpool_block();
     core_lock(&process.core);
     while (count_newcomers(count, false) < count && !process.leaving && !process.core.halted &&
            await_change(&patience_ms))
         continue;
     int come = count_newcomers(count, count_newcomers(count, false) == count);
     core_unlock(&process.core);
-    pool_unblock();
+    threadpool_unblock();
     if (come == count)
         return RCHAN_OK;
     if (cancel_check())

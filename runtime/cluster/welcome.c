@@ -59,7 +59,7 @@ static rchan_status check_reachable(int id, int timeout_ms) {
         memcpy(host, worker->host, sizeof host);
     core_unlock(&process.core);
     rchan_status status =
-        host[0] ? ask_process(id, (struct message){MESSAGE_SURVEY}, timeout_ms, NULL) : RCHAN_OK;
+        host[0] ? request_to_process(id, (struct message){MESSAGE_SURVEY}, timeout_ms, NULL) : RCHAN_OK;
     return status ? rchan_fail_with(status,
                                     "worker %d called the master, but did not answer it (%s); any "
                                     "firewall on %s must let in the --ports",
@@ -69,14 +69,14 @@ static rchan_status check_reachable(int id, int timeout_ms) {
 
 static rchan_status await_ready(const struct recruit *recruits, int count, int timeout_ms) {
     rchan_status status = RCHAN_OK;
-    pool_block();
+    threadpool_block();
     core_lock(&process.core);
     for (int late = 0, patience_ms = timeout_ms;
          !status && !(status = check_on(recruits, count, &late)) && late;)
         if (!await_change(&patience_ms))
             status = cancel_check() ? RCHAN_CANCELLED : fail_late(late, timeout_ms);
     core_unlock(&process.core);
-    pool_unblock();
+    threadpool_unblock();
     for (int i = 0; !status && i < count; i++)
         status = check_reachable(recruits[i].id, timeout_ms);
     for (int i = 0; !status && i < count; i++)
@@ -101,7 +101,7 @@ rchan_status welcome(struct recruit *recruits, int count, rchan_status started, 
         worker_find(ids[i])->ready = true;
     pthread_cond_broadcast(&process.changed);
     core_unlock(&process.core);
-    roster_flush(NEWS_PATIENCE_MS);
+    member_list_sync(NEWS_PATIENCE_MS);
     return RCHAN_OK;
 }
 
@@ -109,9 +109,9 @@ void welcome_unasked(struct recruit recruit, rchan_status started) {
     if (!welcome(&recruit, 1, started, USUAL_WELCOME_MS) || process.leaving)
         return;
     core_lock(&process.core);
-    bool is_successor = peer_find(&process.core, recruit.id)->is_successor;
+    bool is_replacement = peer_find(&process.core, recruit.id)->is_replacement;
     core_unlock(&process.core);
     rchan_fail("worker %d, a %s, did not start: %s", recruit.id,
-               is_successor ? "replacement" : "newcomer", rchan_error());
+               is_replacement ? "replacement" : "newcomer", rchan_error());
     complain(rchan_error());
 }

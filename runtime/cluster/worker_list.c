@@ -34,7 +34,7 @@ bool worker_kill(struct worker *worker) {
 
 void worker_ask_to_leave(struct worker *worker) {
     worker->asked_to_leave = true;
-    core_tell(&process.core, worker->id, (struct message){.type = MESSAGE_LEAVE});
+    core_queue_copy(&process.core, worker->id, (struct message){.type = MESSAGE_LEAVE});
 }
 
 struct worker *worker_find(int id) {
@@ -59,28 +59,28 @@ static bool is_condemned(const struct worker *worker) {
 
 /* Of two workers that cannot reach each other, one must go: that which has had this trouble more
  * often, or else the accused. `accuser` is NULL for the master. */
-static struct worker *choose_end(struct worker *accused, struct worker *accuser) {
+static struct worker *choose_end(struct worker *reported, struct worker *accuser) {
     if (!accuser)
-        return accused;
+        return reported;
     if (is_condemned(accuser))
         return NULL;
-    return ++accuser->quarrels > ++accused->quarrels ? accuser : accused;
+    return ++accuser->quarrels > ++reported->quarrels ? accuser : reported;
 }
 
 /* One that is leaving closes its links. */
 void workers_judge(const struct message *accusation) {
     core_lock(&process.core);
-    struct worker *accused = worker_find((int)accusation->numbers[0]);
-    struct worker *guilty = accused && !is_condemned(accused) ? accused : NULL;
-    if (guilty && accusation->code == CHARGE_SILENCE && may_be_silent(accused))
+    struct worker *reported = worker_find((int)accusation->numbers[0]);
+    struct worker *guilty = reported && !is_condemned(reported) ? reported : NULL;
+    if (guilty && accusation->code == FAILURE_SILENCE && may_be_silent(reported))
         guilty = NULL;
-    if (guilty && accusation->code == CHARGE_UNREACHABLE)
-        guilty = accused->asked_to_leave || peer_is_gone(&process.core, accusation->from)
+    if (guilty && accusation->code == FAILURE_UNREACHABLE)
+        guilty = reported->asked_to_leave || peer_is_gone(&process.core, accusation->from)
                      ? NULL
-                     : choose_end(accused, worker_find(accusation->from));
-    if (guilty && guilty != accused)
+                     : choose_end(reported, worker_find(accusation->from));
+    if (guilty && guilty != reported)
         snprintf(guilty->verdict, sizeof guilty->verdict, "could not reach process %d",
-                 accused->id);
+                 reported->id);
     else if (guilty)
         snprintf(guilty->verdict, sizeof guilty->verdict, "%s",
                  accusation->text ? accusation->text : "failed");
@@ -116,7 +116,7 @@ int workers_remove_and_unlock(const int *ids, size_t count, int timeout_ms) {
         if (is_among(worker, ids, count))
             worker_ask_to_leave(worker);
     core_unlock(core);
-    pool_block();
+    threadpool_block();
     core_lock(core);
     int killed = 0;
     if (!await_gone(ids, count, deadline_after(timeout_ms), false))
@@ -125,7 +125,7 @@ int workers_remove_and_unlock(const int *ids, size_t count, int timeout_ms) {
                 killed = worker->id;
     await_gone(ids, count, DEADLINE_NEVER, true);
     core_unlock(core);
-    pool_unblock();
+    threadpool_unblock();
     return killed;
 }
 
@@ -145,7 +145,7 @@ rchan_status rchan_rmprocs(const int *ids, size_t count, int timeout_ms) {
         return status;
     }
     int killed = workers_remove_and_unlock(ids, count, timeout_ms);
-    roster_flush(timeout_ms >= 0 && timeout_ms < NEWS_PATIENCE_MS ? timeout_ms + 1
+    member_list_sync(timeout_ms >= 0 && timeout_ms < NEWS_PATIENCE_MS ? timeout_ms + 1
                                                                   : NEWS_PATIENCE_MS);
     return killed ? rchan_fail_with(RCHAN_TIMEOUT,
                                     "worker %d had not left after %d ms, and was killed", killed,

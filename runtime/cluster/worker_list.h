@@ -10,7 +10,7 @@ struct remote {
     struct keeper *keeper; /* once that has reported */
     bool is_stopped, is_computing; /* as last reported */
     bool is_doomed;                /* it is to be killed, or with no keeper given up */
-    char fate[FATE_CAPACITY];      /* why it was given up */
+    char fate[EXIT_REASON_CAPACITY];      /* why it was given up */
     bool is_awaited;               /* a launch has counted it */
 };
 

@@ -27,7 +27,7 @@ rchan_status worker_enlist(struct recruit *out, const struct worker *draft) {
         free(worker);
         return status ? status : fail_memory();
     }
-    peer_find(&process.core, id)->is_invited = true;
+    peer_find(&process.core, id)->may_join = true;
     *worker = *draft;
     worker->id = out->id = id;
     worker->has_replay = out->replay;
@@ -35,7 +35,7 @@ rchan_status worker_enlist(struct recruit *out, const struct worker *draft) {
     return RCHAN_OK;
 }
 
-int workers_free_rank(uint64_t machine) {
+int workers_lowest_free_rank(uint64_t machine) {
     bool taken[MAX_WORKERS + 1] = {false};
     for (const struct worker *worker = workers; worker; worker = worker->next)
         taken[worker->rank] |= worker->machine == machine && !worker->is_guest &&
@@ -53,7 +53,7 @@ int workers_room(void) {
     return room;
 }
 
-struct briefing worker_briefing(const struct worker *worker) {
+struct briefing worker_make_config(const struct worker *worker) {
     struct briefing briefing = {{process.credentials, worker->rank, RCHAN_ANY_NODE, worker->threads,
                                  process.core.failure_timeout_ms, process.uses_zmq, worker->machine,
                                  process.network, process.trace},
@@ -102,8 +102,8 @@ void worker_declare_end(struct worker *worker, const char *fate, struct recruit 
     write_epitaph(epitaph, sizeof epitaph, worker, fate);
     const struct peer *peer = peer_find(&process.core, worker->id);
     if (worker->ready && !worker->asked_to_leave)
-        core_tell(&process.core, MASTER, (struct message){MESSAGE_COMPLAINT, .text = epitaph});
-    if ((worker->ready || peer->is_successor) && !worker->asked_to_leave)
+        core_queue_copy(&process.core, MASTER, (struct message){MESSAGE_LOG_ERROR, .text = epitaph});
+    if ((worker->ready || peer->is_replacement) && !worker->asked_to_leave)
         enlist_successor(successor, worker);
     members_declare_gone(&process.core, worker->id, worker->asked_to_leave, epitaph, successor->id);
 }
@@ -117,9 +117,9 @@ static void delist(struct worker *worker) {
 /* The child is reaped under the lock, so its pid is never signalled once it could be another's. */
 static void *watch(void *argument) {
     struct worker *worker = argument;
-    char fate[FATE_CAPACITY];
+    char fate[EXIT_REASON_CAPACITY];
     struct recruit successor = {0};
-    child_await_end(worker->pid, fate);
+    child_await_exit(worker->pid, fate);
     core_lock(&process.core);
     waitpid(worker->pid, NULL, WNOHANG);
     worker->pid = 0;
@@ -139,13 +139,13 @@ static void *watch(void *argument) {
 rchan_status worker_spawn(int id) {
     core_lock(&process.core);
     struct worker *worker = worker_find(id);
-    struct briefing briefing = worker_briefing(worker);
+    struct briefing briefing = worker_make_config(worker);
     worker->listens = process.network.listen[0];
     core_unlock(&process.core);
     pid_t pid = 0;
     rchan_status status = process.leaving
                               ? rchan_fail_with(RCHAN_INVALID, "rchan is shutting down")
-                              : spawn_worker(&worker->child, &pid, briefing, worker->pin);
+                              : child_spawn_worker(&worker->child, &pid, briefing, worker->pin);
     core_lock(&process.core);
     worker->pid = pid;
     if (status)

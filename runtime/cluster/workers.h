@@ -23,12 +23,12 @@ rchan_status worker_spawn(int id);
 rchan_status worker_enlist(struct recruit *out, const struct worker *draft);
 
 /* The lowest that no worker on that machine has. */
-int workers_free_rank(uint64_t machine);
+int workers_lowest_free_rank(uint64_t machine);
 
 /* How many more there may be. */
 int workers_room(void);
 
-struct briefing worker_briefing(const struct worker *worker);
+struct briefing worker_make_config(const struct worker *worker);
 
 /* Declares that it has exited, or is lost. If a successor is enlisted, *successor has its id. The
  * lock must be let go before the next such declaration. */

@@ -17,7 +17,7 @@ static void settle_if_synced(struct core *core) {
     TABLE_EACH (struct peer, peer, &core->peers)
         if (peer->sync_due)
             return;
-    core_tell(core, MASTER, (struct message){MESSAGE_SETTLED, .numbers = {core->epoch}});
+    core_queue_copy(core, MASTER, (struct message){MESSAGE_SETTLED, .numbers = {core->epoch}});
 }
 
 void barrier_enter(struct core *core, int64_t epoch) {
@@ -26,13 +26,13 @@ void barrier_enter(struct core *core, int64_t epoch) {
     TABLE_EACH (struct peer, peer, &core->peers) {
         peer->sync_due = peer->added_to && peer->state != PEER_GONE;
         if (peer->sync_due)
-            core_tell(core, peer->id, (struct message){MESSAGE_SYNC, .numbers = {core->epoch}});
+            core_queue_copy(core, peer->id, (struct message){MESSAGE_SYNC, .numbers = {core->epoch}});
     }
     settle_if_synced(core);
 }
 
 void barrier_on_sync(struct core *core, const struct message *message) {
-    core_tell(core, message->from,
+    core_queue_copy(core, message->from,
               (struct message){MESSAGE_SYNCED, .numbers = {message->numbers[0]}});
 }
 

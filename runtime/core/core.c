@@ -61,14 +61,14 @@ void core_send(struct core *core, struct message *message) {
     }
     references_lend(core, message);
     WITNESS(core, EVENT_SEND, message, .count = peer->sent);
-    peer->spoken_to = true;
+    peer->was_contacted = true;
     if (peer->state == PEER_ALIVE)
         DL_APPEND(core->outbox, message);
     else
         DL_APPEND(peer->unsent, message);
 }
 
-void core_tell(struct core *core, int to, struct message draft) {
+void core_queue_copy(struct core *core, int to, struct message draft) {
     draft.to = to;
     struct message *message = message_new(&draft);
     if (message)
@@ -77,12 +77,12 @@ void core_tell(struct core *core, int to, struct message draft) {
         core_halt_without_memory(core);
 }
 
-void core_notify_driver(struct core *core, struct message *message) {
+void core_queue_for_driver(struct core *core, struct message *message) {
     message->to = core->id;
     DL_APPEND(core->outbox, message);
 }
 
-static void answer_survey(struct core *core, struct message *message) {
+static void on_survey(struct core *core, struct message *message) {
     int64_t *figures = message->numbers;
     figures[SURVEY_OWNED] = (int64_t)objects_count(core);
     figures[SURVEY_ACTIVITY] = core->counting_activity + core->epoch;
@@ -101,8 +101,8 @@ static const struct handler {
     [MESSAGE_HELLO] = {.read = members_on_hello},
     [MESSAGE_JOINED] = {.take = members_on_joined},
     [MESSAGE_DEAD] = {.take = members_on_dead},
-    [MESSAGE_LEAVE] = {.take = core_notify_driver},
-    [MESSAGE_ACCUSATION] = {.take = core_notify_driver},
+    [MESSAGE_LEAVE] = {.take = core_queue_for_driver},
+    [MESSAGE_FAILURE_REPORT] = {.take = core_queue_for_driver},
     [MESSAGE_ADD] = {.read = references_on_add},
     [MESSAGE_UNPIN] = {.read = references_on_unpin},
     [MESSAGE_DEL] = {.read = references_on_del},
@@ -113,22 +113,22 @@ static const struct handler {
     [MESSAGE_CREATE] = {.take = objects_on_create},
     [MESSAGE_OPERATE] = {.take = objects_on_operate},
     [MESSAGE_CALL] = {.take = objects_on_call},
-    [MESSAGE_SURVEY] = {.take = answer_survey},
+    [MESSAGE_SURVEY] = {.take = on_survey},
     [MESSAGE_CANCEL] = {.read = objects_on_cancel},
     [MESSAGE_REPLY] = {.take = requests_on_reply},
     [MESSAGE_CREDIT] = {.take = credit_on_message},
     [MESSAGE_PROBE] = {.take = credit_on_probe},
-    [MESSAGE_COMPLAINT] = {.take = core_notify_driver},
-    [MESSAGE_LISTEN] = {.take = core_notify_driver},
+    [MESSAGE_LOG_ERROR] = {.take = core_queue_for_driver},
+    [MESSAGE_LISTEN] = {.take = core_queue_for_driver},
 };
 
 /* A call or a reply fails further on. Whatever else cannot be refused could be a lost count. */
-static bool refuse_hollow(struct core *core, struct message *message) {
-    if (!message->hollow_bytes || message->type == MESSAGE_CALL || message->type == MESSAGE_REPLY)
+static bool refuse_if_payload_dropped(struct core *core, struct message *message) {
+    if (!message->dropped_bytes || message->type == MESSAGE_CALL || message->type == MESSAGE_REPLY)
         return false;
     if (!message->request)
         core_halt_without_memory(core);
-    reply_failure(core, message, RCHAN_NO_MEMORY, describe_hollow(core, message));
+    reply_failure(core, message, RCHAN_NO_MEMORY, describe_dropped_payload(core, message));
     return true;
 }
 
@@ -138,7 +138,7 @@ static void dispatch(struct core *core, struct message *message) {
         message_free(message);
         return;
     }
-    if (peer->id != core->id && !suspicion_screen(core, peer, message)) {
+    if (peer->id != core->id && !failure_detector_accept(core, peer, message)) {
         message_free(message);
         return;
     }
@@ -152,7 +152,7 @@ static void dispatch(struct core *core, struct message *message) {
     core->counting_activity += is_counting(message);
     if (peer->id != core->id)
         references_borrow(core, message);
-    if (refuse_hollow(core, message))
+    if (refuse_if_payload_dropped(core, message))
         return;
     const struct handler *handler = &handlers[message->type];
     if (handler->take) {
@@ -163,7 +163,7 @@ static void dispatch(struct core *core, struct message *message) {
     }
 }
 
-static void work_through_inbox(struct core *core) {
+static void dispatch_inbox(struct core *core) {
     while (core->inbox) {
         struct message *message = core->inbox;
         DL_DELETE(core->inbox, message);
@@ -173,7 +173,7 @@ static void work_through_inbox(struct core *core) {
 
 void core_receive(struct core *core, struct message *message) {
     DL_APPEND(core->inbox, message);
-    work_through_inbox(core);
+    dispatch_inbox(core);
 }
 
 static void tear_down(struct core *core) {
@@ -214,7 +214,7 @@ static void unlock_and_destroy(struct core *core) {
 /* A thread that finds the driver busy leaves its output to the thread that is in it. */
 void core_unlock(struct core *core) {
     for (;;) {
-        work_through_inbox(core);
+        dispatch_inbox(core);
         if (core->halted && !core->torn_down)
             tear_down(core);
         if (core->driver_busy || !(core->outbox || core->driver_wanted))

@@ -43,7 +43,7 @@ struct core {
     bool driver_wanted; /* call it even with no output */
     bool driver_busy;
 
-    void (*witness)(struct core *core,
+    void (*trace_hook)(struct core *core,
                     const struct core_event *event); /* under the lock; or NULL */
     void *witness_context;
 
@@ -69,9 +69,9 @@ void core_receive(struct core *core, struct message *message);
 
 /* To `message->to`, or nowhere if that process is dead. core_tell sends a copy of a draft. */
 void core_send(struct core *core, struct message *message);
-void core_tell(struct core *core, int to, struct message draft);
+void core_queue_copy(struct core *core, int to, struct message draft);
 
-void core_notify_driver(struct core *core, struct message *message);
+void core_queue_for_driver(struct core *core, struct message *message);
 
 /* Stops for good: requests fail with this status, objects are freed, and nothing more is sent.
  * A core that cannot allocate its own bookkeeping halts, as going on could lose a count. */

@@ -26,7 +26,7 @@ static void pay(struct core *core, struct peer *caller) {
     if (owed.bytes < BATCH_BYTES || caller->unfinished_bytes > MOST_UNFINISHED_BYTES)
         return;
     caller->owed = (struct credit){0};
-    core_tell(
+    core_queue_copy(
         core, caller->id,
         (struct message){MESSAGE_CREDIT, .numbers = {(int64_t)owed.calls, (int64_t)owed.bytes}});
 }
@@ -49,7 +49,7 @@ void credit_end(struct core *core, const struct message *call) {
 
 void credit_probe(struct core *core, const struct peer *callee) {
     int64_t serial = ++peer_find(core, core->id)->last_probe;
-    core_tell(core, callee->id,
+    core_queue_copy(core, callee->id,
               (struct message){MESSAGE_PROBE, .numbers = {core->id, callee->id, serial}});
 }
 
@@ -57,7 +57,7 @@ void credit_on_message(struct core *core, struct message *message) {
     struct credit *spent = &peer_find(core, message->from)->spent;
     spent->calls -= MIN(spent->calls, (uint64_t)message->numbers[0]);
     spent->bytes -= MIN(spent->bytes, (uint64_t)message->numbers[1]);
-    core_notify_driver(core, message);
+    core_queue_for_driver(core, message);
 }
 
 void credit_on_probe(struct core *core, struct message *message) {
@@ -66,14 +66,14 @@ void credit_on_probe(struct core *core, struct message *message) {
     struct peer *callee = peer_find(core, (int)numbers[1]);
     if (origin && callee && origin->id == core->id) {
         callee->spent.bytes = MIN(callee->spent.bytes, CREDIT_WINDOW_BYTES - BATCH_BYTES);
-        core_notify_driver(core, message);
+        core_queue_for_driver(core, message);
         return;
     }
     if (origin && numbers[2] > origin->last_probe) {
         origin->last_probe = numbers[2];
         TABLE_EACH (struct peer, peer, &core->peers)
             if (peer->stalled_calls)
-                core_tell(core, peer->id,
+                core_queue_copy(core, peer->id,
                           (struct message){MESSAGE_PROBE,
                                            .numbers = {numbers[0], numbers[1], numbers[2]}});
     }

@@ -9,13 +9,13 @@
 
 enum { PREVIEW_BYTES = 80 };
 
-static const char *operations[MOST_OPERATION_CODES] = {
+static const char *operations[MAX_OPERATION_CODES] = {
     [OPERATION_HOLDERS] = "holders", [OPERATION_PUT] = "put",         [OPERATION_FETCH] = "fetch",
     [OPERATION_WAIT] = "wait",       [OPERATION_ISREADY] = "isready", [OPERATION_CANCEL] = "cancel",
     [OPERATION_LABEL] = "label"};
 
-void operations_name(const char *const names[static MOST_OPERATION_CODES]) {
-    for (int code = 0; code < MOST_OPERATION_CODES; code++) {
+void operations_register_names(const char *const names[static MAX_OPERATION_CODES]) {
+    for (int code = 0; code < MAX_OPERATION_CODES; code++) {
         assert(!(names[code] && operations[code]));
         operations[code] = names[code] ? names[code] : operations[code];
     }
@@ -33,16 +33,16 @@ const char *message_type_name(enum message_type type) {
 const char *request_name(enum message_type type, int code) {
     if (type != MESSAGE_OPERATE)
         return type == MESSAGE_CALL ? "call" : type == MESSAGE_CREATE ? "create" : "ask";
-    return code < MOST_OPERATION_CODES && operations[code] ? operations[code] : "unknown";
+    return code < MAX_OPERATION_CODES && operations[code] ? operations[code] : "unknown";
 }
 
 json_t *describe_text(const char *text) {
     json_t *sound = text ? json_string(text) : json_null();
     RCHAN_AUTO rchan_value *value = NULL;
-    RCHAN_AUTO const char *mended = NULL;
-    if (sound || rchan_pack(&value, text) || rchan_value_json(value, &mended))
+    RCHAN_AUTO const char *repaired = NULL;
+    if (sound || rchan_pack(&value, text) || rchan_value_json(value, &repaired))
         return sound;
-    return json_loads(mended, JSON_DECODE_ANY, NULL);
+    return json_loads(repaired, JSON_DECODE_ANY, NULL);
 }
 
 /* A creator numbers all that it makes in one sequence, so the owner need not be said. */
@@ -71,7 +71,7 @@ void describe_more(json_t *facts, json_t *more) {
 
 static json_t *describe_waiters(const struct object *object, size_t most) {
     json_t *waiters = json_array();
-    for (int line = 0; line < OBJECT_LINES; line++)
+    for (int line = 0; line < OBJECT_WAIT_QUEUES; line++)
         for (const struct message *parked = object->lines[line];
              parked && json_array_size(waiters) < most; parked = parked->next)
             json_array_append_new(waiters, json_pack("{si ss}", "process", parked->from, "for",
@@ -95,12 +95,12 @@ json_t *describe_object(const struct object *object, bool is_brief) {
     return facts;
 }
 
-static json_t *describe_particulars(const struct message *message) {
+static json_t *describe_fields(const struct message *message) {
     static const char *const styles[] = {"detached", "reply", "future", "method"};
     json_int_t first = message->numbers[0];
     switch (message->type) {
     case MESSAGE_JOINED:
-    case MESSAGE_ACCUSATION:
+    case MESSAGE_FAILURE_REPORT:
     case MESSAGE_ADD:
     case MESSAGE_UNPIN:
         return json_pack("{sI}", "about", first);
@@ -149,8 +149,8 @@ json_t *describe_message(const struct message *message) {
         json_object_set_new(facts, "object", describe_id(message->object));
     if (message->text)
         json_object_set_new(facts, "text", describe_text(message->text));
-    describe_more(facts, describe_particulars(message));
-    if (has_users_values && message->value_count && !message->hollow_bytes)
+    describe_more(facts, describe_fields(message));
+    if (has_users_values && message->value_count && !message->dropped_bytes)
         describe_more(facts, describe_values(message));
     return facts;
 }

@@ -10,7 +10,7 @@
 enum { SHOWN_ENTRIES = 8 };
 
 /* From a constructor. `names` is indexed by the operation's code, and has gaps. */
-void operations_name(const char *const names[static MOST_OPERATION_CODES]);
+void operations_register_names(const char *const names[static MAX_OPERATION_CODES]);
 
 const char *message_type_name(enum message_type type);
 

@@ -11,11 +11,11 @@
 enum { TICKS_PER_TIMEOUT = 10 };
 
 static void accuse(struct core *core, int id, enum charge charge, const char *why) {
-    core_tell(core, MASTER,
-              (struct message){MESSAGE_ACCUSATION, .code = charge, .numbers = {id}, .text = why});
+    core_queue_copy(core, MASTER,
+              (struct message){MESSAGE_FAILURE_REPORT, .code = charge, .numbers = {id}, .text = why});
 }
 
-static void judge_silence(struct core *core) {
+static void report_silent_peers(struct core *core) {
     char why[80];
     TABLE_EACH (struct peer, peer, &core->peers) {
         if (peer->id == MASTER || peer->state == PEER_GONE ||
@@ -24,40 +24,40 @@ static void judge_silence(struct core *core) {
         peer->silent_ticks = 0;
         snprintf(why, sizeof why, "was silent for %g s (RCHAN_FAILURE_TIMEOUT)",
                  core->failure_timeout_ms / 1e3);
-        accuse(core, peer->id, CHARGE_SILENCE, why);
+        accuse(core, peer->id, FAILURE_SILENCE, why);
     }
 }
 
 /* A link reads its peers in turn. A master that is behind reads enough batches between its ticks
  * for every worker's turn to come twice within the timeout. */
-static bool is_too_soon(struct core *core) {
+static bool must_delay_tick(struct core *core) {
     return core->id == MASTER &&
            ++core->late_batches * TICKS_PER_TIMEOUT < 2 * table_count(&core->peers);
 }
 
-int suspicion_tick(struct core *core, int64_t now_ms, bool is_behind) {
+int failure_detector_tick(struct core *core, int64_t now_ms, bool is_behind) {
     if (!core->failure_timeout_ms)
         return RCHAN_FOREVER;
     if (now_ms >= core->next_tick_ms) {
-        if (is_behind && is_too_soon(core))
+        if (is_behind && must_delay_tick(core))
             return 0;
         core->late_batches = 0;
         core->next_tick_ms = now_ms + (core->failure_timeout_ms - 1) / TICKS_PER_TIMEOUT + 1;
         if (core->id == MASTER)
-            judge_silence(core);
+            report_silent_peers(core);
         else
-            core_tell(core, MASTER, (struct message){.type = MESSAGE_HEARTBEAT});
+            core_queue_copy(core, MASTER, (struct message){.type = MESSAGE_HEARTBEAT});
     }
     return (int)(core->next_tick_ms - now_ms);
 }
 
-void suspicion_note_unreachable(struct core *core, int id) {
+void failure_detector_note_unreachable(struct core *core, int id) {
     char why[128];
     snprintf(why, sizeof why,
              "could not be reached from process %d for %g s (RCHAN_FAILURE_TIMEOUT)", core->id,
              core->failure_timeout_ms / 1e3);
     if (id != MASTER)
-        accuse(core, id, CHARGE_UNREACHABLE, why);
+        accuse(core, id, FAILURE_UNREACHABLE, why);
 }
 
 static bool makes_new_object(const struct core *core, const struct peer *sender,
@@ -78,10 +78,10 @@ static bool is_sound(const struct core *core, const struct peer *sender,
     case MESSAGE_LISTEN:
         return sender->id == MASTER;
     case MESSAGE_HELLO:
-        return core->id == MASTER && sender->is_invited && message->value;
-    case MESSAGE_ACCUSATION:
+        return core->id == MASTER && sender->may_join && message->value;
+    case MESSAGE_FAILURE_REPORT:
     case MESSAGE_SETTLED:
-    case MESSAGE_COMPLAINT:
+    case MESSAGE_LOG_ERROR:
         return core->id == MASTER;
     case MESSAGE_ADD:
     case MESSAGE_DEL:
@@ -97,23 +97,23 @@ static bool is_sound(const struct core *core, const struct peer *sender,
     }
 }
 
-static void shun(struct core *core, struct peer *peer, const struct message *message) {
+static void quarantine(struct core *core, struct peer *peer, const struct message *message) {
     char why[256];
     snprintf(why, sizeof why, "could not be understood by process %d (%s)", core->id,
              message->type == MESSAGE_JUNK && message->text ? message->text
                                                             : "it broke the protocol");
     peer->is_shunned = true;
     if (peer->id != MASTER) {
-        accuse(core, peer->id, CHARGE_JUNK, why);
+        accuse(core, peer->id, FAILURE_JUNK, why);
         return;
     }
     RCHAN_AUTO const char *reason = text_format("the master %s", why);
     core_halt(core, RCHAN_IO, reason ? reason : why);
 }
 
-bool suspicion_screen(struct core *core, struct peer *sender, const struct message *message) {
+bool failure_detector_accept(struct core *core, struct peer *sender, const struct message *message) {
     sender->silent_ticks = 0;
     if (!sender->is_shunned && !is_sound(core, sender, message))
-        shun(core, sender, message);
+        quarantine(core, sender, message);
     return !sender->is_shunned && message->type != MESSAGE_HEARTBEAT;
 }

@@ -5,7 +5,7 @@
 #include "runtime/core/trace_hook.h"
 #include "runtime/core/requests.h"
 
-enum { LINE_READERS };
+enum { READERS };
 
 struct future {
     bool of_call, written;
@@ -47,8 +47,8 @@ static void resolve(struct core *core, struct object *object, rchan_status statu
     future->status = status;
     future->value = value;
     future->error = error;
-    while (object->lines[LINE_READERS])
-        answer(core, future, object_unpark(object, LINE_READERS, object->lines[LINE_READERS]));
+    while (object->lines[READERS])
+        answer(core, future, object_unpark(object, READERS, object->lines[READERS]));
     WITNESS(core, EVENT_CHANGE, .object = object);
 }
 
@@ -71,8 +71,8 @@ static void cancel(struct core *core, struct future *future, struct message *mes
         return;
     }
     future->cancellation.requested = true;
-    if (future->cancellation.sleeper)
-        future->cancellation.wake(future->cancellation.sleeper);
+    if (future->cancellation.waits_for)
+        future->cancellation.wake(future->cancellation.waits_for);
     reply_value(core, message, NULL);
 }
 
@@ -94,7 +94,7 @@ static void future_operate(struct core *core, struct object *object, struct mess
     } else if (future->written) {
         answer(core, future, message);
     } else {
-        object_park(object, LINE_READERS, message);
+        object_park(object, READERS, message);
     }
 }
 
@@ -123,7 +123,7 @@ void call_finish(struct core *core, struct message *call, rchan_status status, r
         return;
     }
     if (call->code == CALL_DETACHED && error)
-        core_tell(core, MASTER, (struct message){MESSAGE_COMPLAINT, .text = error});
+        core_queue_copy(core, MASTER, (struct message){MESSAGE_LOG_ERROR, .text = error});
     if (status)
         reply_failure(core, call, status, error);
     else

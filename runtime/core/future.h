@@ -8,8 +8,8 @@
 /* How a call that has a future learns that it is cancelled. It lasts as long as that object. */
 struct cancellation {
     atomic_bool requested; /* it can be read without the lock */
-    void (*wake)(void *sleeper);
-    void *sleeper; /* NULL unless the call is blocked */
+    void (*wake)(void *waits_for);
+    void *waits_for; /* NULL unless the call is blocked */
 };
 
 /* NULL if the call has no future. It does not need the lock. */

@@ -46,7 +46,7 @@ void peer_drop_messages(struct peer *peer) {
 void members_tell_living(struct core *core, struct message draft) {
     TABLE_EACH (struct peer, peer, &core->peers)
         if (peer->state == PEER_ALIVE)
-            core_tell(core, peer->id, draft);
+            core_queue_copy(core, peer->id, draft);
 }
 
 static struct message joined(int id, rchan_value *card) {
@@ -58,7 +58,7 @@ static struct message dead(int id, int64_t epoch, bool left, const char *epitaph
                             .text = epitaph};
 }
 
-static void introduce(struct core *core, int id, rchan_value *card) {
+static void list_as_alive(struct core *core, int id, rchan_value *card) {
     struct message draft = joined(id, card);
     struct message *message = message_new(&draft);
     if (message)
@@ -67,12 +67,12 @@ static void introduce(struct core *core, int id, rchan_value *card) {
         core_halt_without_memory(core);
 }
 
-void members_start(struct core *core, rchan_value *own_card, rchan_value *master_card) {
-    introduce(core, core->id, own_card);
+void members_start(struct core *core, rchan_value *own_endpoint, rchan_value *master_endpoint) {
+    list_as_alive(core, core->id, own_endpoint);
     if (core->id == MASTER)
         return;
-    introduce(core, MASTER, master_card);
-    core_tell(core, MASTER, (struct message){MESSAGE_HELLO, .value = own_card});
+    list_as_alive(core, MASTER, master_endpoint);
+    core_queue_copy(core, MASTER, (struct message){MESSAGE_HELLO, .value = own_endpoint});
 }
 
 /* The joiner is told of the dead before the living, so it has fenced them before it reads
@@ -83,15 +83,15 @@ void members_on_hello(struct core *core, const struct message *message) {
         return;
     TABLE_EACH (struct peer, peer, &core->peers)
         if (peer->state == PEER_GONE)
-            core_tell(
+            core_queue_copy(
                 core, joiner,
                 dead(peer->id, peer->death_epoch, peer->left, peer->epitaph, peer->successor));
     RCHAN_AUTO rchan_value *departed = departed_pack(core);
-    core_tell(core, joiner,
+    core_queue_copy(core, joiner,
               (struct message){MESSAGE_PURGE, .numbers = {core->purged_epoch}, .value = departed});
     TABLE_EACH (struct peer, peer, &core->peers)
         if (peer->state == PEER_ALIVE && peer->id != MASTER)
-            core_tell(core, joiner, joined(peer->id, peer->card));
+            core_queue_copy(core, joiner, joined(peer->id, peer->card));
     members_tell_living(core, joined(joiner, message->value));
 }
 
@@ -103,7 +103,7 @@ void members_on_joined(struct core *core, struct message *message) {
     }
     peer->state = PEER_ALIVE;
     peer->card = handle_share(message->value);
-    core_notify_driver(core, message);
+    core_queue_for_driver(core, message);
     DL_CONCAT(core->outbox, peer->unsent);
     DL_CONCAT(core->inbox, peer->unread);
     peer->unsent = peer->unread = NULL;
@@ -129,11 +129,11 @@ void members_on_dead(struct core *core, struct message *message) {
     peer->death_epoch = message->numbers[1];
     peer->successor = (int)message->numbers[2];
     if (peer->successor && peer_get(core, peer->successor))
-        peer_find(core, peer->successor)->is_successor = true;
+        peer_find(core, peer->successor)->is_replacement = true;
     rchan_release(peer->card);
     peer->card = NULL;
     peer_drop_messages(peer);
-    core_notify_driver(core, message);
+    core_queue_for_driver(core, message);
 
     objects_announce(core, peer);
     requests_fail(core, peer->id, RCHAN_DIED, peer->epitaph);

@@ -14,9 +14,9 @@ struct peer {
     enum { PEER_UNANNOUNCED, PEER_ALIVE, PEER_GONE } state;
     rchan_value *card;               /* while it is alive */
     struct message *unsent, *unread; /* wait until it is announced */
-    bool spoken_to;
-    bool is_invited; /* on the master, by its driver: it may join */
-    bool is_successor;
+    bool was_contacted;
+    bool may_join; /* on the master, by its driver: it may join */
+    bool is_replacement;
     int silent_ticks;        /* on the master */
     bool is_shunned;         /* it sent junk */
     bool is_observer;        /* a guest that only looks at the others */
@@ -55,7 +55,7 @@ static inline int members_stand_in(const struct core *core) {
 }
 
 /* Makes a core know itself, and then its master, which it asks to admit it. */
-void members_start(struct core *core, rchan_value *own_card, rchan_value *master_card);
+void members_start(struct core *core, rchan_value *own_endpoint, rchan_value *master_endpoint);
 
 /* On the master: a process has exited, admitted or not. */
 void members_declare_gone(struct core *core, int id, bool left, const char *epitaph, int successor);

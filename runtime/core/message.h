@@ -28,7 +28,7 @@ enum message_type {
     /* Failure detection. A link makes the first two itself, from what it reads. */
     MESSAGE_HEARTBEAT,
     MESSAGE_JUNK,       /* text: why the sender can be read no further */
-    MESSAGE_ACCUSATION, /* to the master; numbers: process; code: enum charge; text: why */
+    MESSAGE_FAILURE_REPORT, /* to the master; numbers: process; code: enum charge; text: why */
 
     /* Reference counting, and its barrier. */
     MESSAGE_ADD,   /* object; numbers: the lender */
@@ -50,12 +50,12 @@ enum message_type {
     MESSAGE_REPLY,     /* request; code: a status; text: its sentence */
     MESSAGE_CREDIT,    /* numbers: the calls that have started, and their bytes */
     MESSAGE_PROBE,     /* numbers: a process that is stalled, the one that it waits for, a serial */
-    MESSAGE_COMPLAINT, /* to the master; text: what went wrong where no caller would hear of it */
+    MESSAGE_LOG_ERROR, /* to the master; text: what went wrong where no caller would hear of it */
     MESSAGE_LISTEN, /* a request of the master's, for the driver: to open a link to other hosts */
     MESSAGE_TYPE_COUNT,
 };
 
-enum charge { CHARGE_JUNK, CHARGE_SILENCE, CHARGE_UNREACHABLE };
+enum charge { FAILURE_JUNK, FAILURE_SILENCE, FAILURE_UNREACHABLE };
 enum call_style { CALL_DETACHED, CALL_REPLY, CALL_FUTURE, CALL_METHOD };
 enum survey_figure { SURVEY_OWNED, SURVEY_ACTIVITY, SURVEY_BALANCE, SURVEY_BUSY, MESSAGE_NUMBERS };
 
@@ -72,7 +72,7 @@ struct message {
     /* These do not travel. */
     int from, to;
     int undo; /* of a request: the operation that gives back what a hollow reply had lent, or 0 */
-    size_t hollow_bytes;   /* of its values, for which there was no memory: they cannot be read */
+    size_t dropped_bytes;   /* of its values, for which there was no memory: they cannot be read */
     rchan_value *value;    /* where `values` points if there is only one */
     struct object *target; /* of a call: its future, or the object whose method it runs */
     struct message *prev, *next;

@@ -131,7 +131,7 @@ static void reply_missing(struct core *core, struct message *message) {
 void object_free(struct core *core, struct object *object) {
     WITNESS(core, EVENT_FREE, .object = object);
     table_remove(&core->objects, object);
-    for (int line = 0; line < OBJECT_LINES; line++)
+    for (int line = 0; line < OBJECT_WAIT_QUEUES; line++)
         while (object->lines[line])
             reply_missing(core, object_unpark(object, line, object->lines[line]));
     if (object->kind && object->kind->forget)
@@ -152,7 +152,7 @@ void objects_free_all(struct core *core) {
 }
 
 static void drop_parked_from(struct object *object, int peer) {
-    for (int line = 0; line < OBJECT_LINES; line++) {
+    for (int line = 0; line < OBJECT_WAIT_QUEUES; line++) {
         for (struct message *message = object->lines[line], *next = NULL; message; message = next) {
             next = message->next;
             if (message->from == peer)
@@ -172,9 +172,9 @@ void objects_announce(struct core *core, const struct peer *peer) {
             object_free(core, object);
     }
     TABLE_EACH (struct object, object, &core->objects) {
-        if (!object->kind || !object->kind->announce)
+        if (!object->kind || !object->kind->on_member_change)
             continue;
-        object->kind->announce(core, object, peer);
+        object->kind->on_member_change(core, object, peer);
         /* Guests come and go all the time, and change only what they hold. */
         if (!is_guest(peer->id) || is_held_by(object, peer->id))
             WITNESS(core, EVENT_CHANGE, .object = object);
@@ -212,7 +212,7 @@ void objects_on_call(struct core *core, struct message *message) {
         core_halt_without_memory(core);
     else if (message->code == CALL_FUTURE)
         object_set_label(core, message->target, message->text);
-    core_notify_driver(core, message);
+    core_queue_for_driver(core, message);
 }
 
 static void write_holders(struct writer *writer, const void *subject) {
@@ -256,7 +256,7 @@ void objects_on_operate(struct core *core, struct message *message) {
 
 void objects_on_cancel(struct core *core, const struct message *message) {
     struct object *object = object_find(core, message->object);
-    for (int line = 0; object && line < OBJECT_LINES; line++) {
+    for (int line = 0; object && line < OBJECT_WAIT_QUEUES; line++) {
         for (struct message *parked = object->lines[line]; parked; parked = parked->next) {
             if (parked->from == message->from && parked->request == message->request) {
                 reply_failure(core, object_unpark(object, line, parked), RCHAN_TIMEOUT, NULL);

@@ -23,7 +23,7 @@ enum {
     OPERATION_CANCEL,  /* of a call's future */
     OPERATION_LABEL,   /* the runtime answers this one too; text: the label */
     OPERATION_OF_KIND,
-    MOST_OPERATION_CODES = 64,
+    MAX_OPERATION_CODES = 64,
 };
 
 /* All but `destroy` run under the lock. Only `name` is required. */
@@ -40,7 +40,7 @@ struct object_kind {
     void (*cancel)(struct object *object, const struct message *cancel);
 
     /* A process has joined, or it is gone and its parked messages are too. */
-    void (*announce)(struct core *core, struct object *object, const struct peer *peer);
+    void (*on_member_change)(struct core *core, struct object *object, const struct peer *peer);
 
     /* The last holder has gone. `destroy` follows, outside the lock. */
     void (*forget)(struct core *core, struct object *object);
@@ -52,7 +52,7 @@ struct object_kind {
     struct object_kind *next;
 };
 
-enum { OBJECT_LINES = 4 };
+enum { OBJECT_WAIT_QUEUES = 4 };
 
 /* A handle, so that a running call can keep it. With no kind, it is a placeholder for an object
  * whose creation has been overtaken. */
@@ -64,7 +64,7 @@ struct object {
     const char *label; /* counted text, or NULL */
     int *holders;      /* ascending */
     size_t holder_count;
-    struct message *lines[OBJECT_LINES]; /* parked requests; the kind says what each line is for */
+    struct message *lines[OBJECT_WAIT_QUEUES]; /* parked requests; the kind says what each line is for */
 };
 
 /* Before any core starts. */

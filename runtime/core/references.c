@@ -20,7 +20,7 @@
 static void delete_if_unused(struct core *core, struct use *use) {
     if (use->handles || use->pins)
         return;
-    core_tell(core, use->id.owner, (struct message){MESSAGE_DEL, .object = use->id});
+    core_queue_copy(core, use->id.owner, (struct message){MESSAGE_DEL, .object = use->id});
     table_remove(&core->uses, use);
     free(use);
 }
@@ -115,7 +115,7 @@ static bool borrow(struct core *core, struct reference *reference, int lender) {
     if (!owner || !count_use(core, reference))
         return false;
     owner->added_to = true;
-    core_tell(core, owner->id,
+    core_queue_copy(core, owner->id,
               (struct message){MESSAGE_ADD, .object = reference->id, .numbers = {lender}});
     return true;
 }
@@ -132,7 +132,7 @@ void references_on_add(struct core *core, const struct message *message) {
     struct object *object = object_expect(core, message->object);
     if (object)
         object_add_holder(core, object, message->from);
-    core_tell(
+    core_queue_copy(
         core, (int)message->numbers[0],
         (struct message){MESSAGE_UNPIN, .object = message->object, .numbers = {message->from}});
 }

@@ -50,7 +50,7 @@ void request_start(struct core *core, struct request *request, const struct mess
 
 void request_cancel(struct core *core, struct request *request) {
     if (request->id && request->object.sequence)
-        core_tell(core, request->peer,
+        core_queue_copy(core, request->peer,
                   (struct message){MESSAGE_CANCEL, request->id, .object = request->object});
 }
 
@@ -72,15 +72,15 @@ void requests_fail(struct core *core, int peer, rchan_status status, const char 
             fail(core, request, status, error);
 }
 
-const char *describe_hollow(const struct core *core, const struct message *message) {
+const char *describe_dropped_payload(const struct core *core, const struct message *message) {
     return text_format("process %d has no memory for %zu bytes from process %d", core->id,
-                       message->hollow_bytes, message->from);
+                       message->dropped_bytes, message->from);
 }
 
 static void fail_hollow(struct core *core, struct request *request, const struct message *reply) {
-    RCHAN_AUTO const char *error = describe_hollow(core, reply);
+    RCHAN_AUTO const char *error = describe_dropped_payload(core, reply);
     if (request->undo)
-        core_tell(core, request->peer,
+        core_queue_copy(core, request->peer,
                   (struct message){MESSAGE_OPERATE, .code = request->undo,
                                    .object = request->object,
                                    .numbers = {reply->numbers[0], reply->numbers[1]}});
@@ -92,7 +92,7 @@ void requests_on_reply(struct core *core, struct message *message) {
         table_find(&core->requests, &message->request, sizeof message->request);
     if (!request || request->peer != message->from) {
         message_free(message);
-    } else if (message->code || message->hollow_bytes) {
+    } else if (message->code || message->dropped_bytes) {
         if (message->code)
             fail(core, request, message->code, message->text);
         else
@@ -112,7 +112,7 @@ void reply_as_is(struct core *core, struct message *message, rchan_status status
     }
     message->type = MESSAGE_REPLY;
     message->code = status;
-    message->hollow_bytes = 0;
+    message->dropped_bytes = 0;
     message->to = message->from;
     core_send(core, message);
 }

@@ -36,7 +36,7 @@ void request_clear(struct request *request);
 void requests_fail(struct core *core, int peer, rchan_status status, const char *error);
 
 /* Counted text that says why a message is hollow. */
-const char *describe_hollow(const struct core *core, const struct message *message);
+const char *describe_dropped_payload(const struct core *core, const struct message *message);
 
 void requests_on_reply(struct core *core, struct message *message);
 

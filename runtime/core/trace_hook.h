@@ -23,6 +23,6 @@ struct core_event {
 
 /* With no witness, it costs one test. */
 #define WITNESS(core, ...)                    \
-    (__builtin_expect(!(core)->witness, true) \
+    (__builtin_expect(!(core)->trace_hook, true) \
          ? (void)0                            \
-         : (core)->witness(core, &(struct core_event){__VA_ARGS__}))
+         : (core)->trace_hook(core, &(struct core_event){__VA_ARGS__}))

@@ -14,13 +14,13 @@
 struct activity {
     struct activity *prev, *next;
     int thread; /* 0 until it is listed */
-    bool is_pools;
+    bool is_in_pool;
     _Atomic(const char *) function;
     atomic_int caller;
     _Atomic int64_t call_began_ms;
 
     /* Under the core's lock. */
-    const struct sleeper *sleeper;
+    const struct waits_for *waits_for;
     int awaited_callee;
     int64_t wait_began_ms;
     bool has_timeout;
@@ -49,26 +49,26 @@ __attribute__((constructor)) static void make_key(void) {
     pthread_key_create(&at_thread_end, delist);
 }
 
-void activity_enlist(void) {
+void activity_register(void) {
     struct activity *activity = &own;
     if (activity->thread || pthread_setspecific(at_thread_end, activity))
         return;
     activity->thread = gettid();
-    activity->is_pools = !pool_is_own(NULL);
+    activity->is_in_pool = !threadpool_is_own(NULL);
     pthread_mutex_lock(&mutex);
     DL_APPEND(activities, activity);
     pthread_mutex_unlock(&mutex);
 }
 
 void activity_begin_call(int caller) {
-    activity_enlist();
+    activity_register();
     SET(own.caller, caller);
     SET(own.call_began_ms, coarse_ms());
 }
 
 int activity_caller(void) { return own.caller ? own.caller : process.core.id; }
 
-const char *activity_run(const char *function) {
+const char *activity_set_function(const char *function) {
     const char *outer = own.function;
     SET(own.function, function);
     return outer;
@@ -76,10 +76,10 @@ const char *activity_run(const char *function) {
 
 void activity_resume(const char *outer) { SET(own.function, outer); }
 
-void activity_wait(const struct sleeper *sleeper, int64_t deadline) {
-    own.sleeper = sleeper;
+void activity_wait(const struct waits_for *waits_for, int64_t deadline) {
+    own.waits_for = waits_for;
     own.has_timeout = deadline != DEADLINE_NEVER;
-    if (sleeper)
+    if (waits_for)
         own.wait_began_ms = coarse_ms();
 }
 
@@ -112,9 +112,9 @@ static json_t *waits_of(const struct activity *activity, const json_t *all_waits
     if (activity->awaited_callee)
         return json_pack("[{ss sn si}]", "for", "credit", "object", "process",
                          activity->awaited_callee);
-    if (!activity->sleeper || activity->sleeper->answered)
+    if (!activity->waits_for || activity->waits_for->answered)
         return NULL;
-    snprintf(key, sizeof key, "%p", (const void *)activity->sleeper);
+    snprintf(key, sizeof key, "%p", (const void *)activity->waits_for);
     return json_incref(json_object_get(all_waits, key));
 }
 
@@ -135,7 +135,7 @@ json_t *activities_describe(void) {
     pthread_mutex_lock(&mutex);
     for (const struct activity *activity = activities; activity; activity = activity->next) {
         const char *function = activity->function;
-        if (activity != &own && (function || !activity->is_pools))
+        if (activity != &own && (function || !activity->is_in_pool))
             json_array_append_new(threads, describe(activity, function, all_waits));
     }
     pthread_mutex_unlock(&mutex);

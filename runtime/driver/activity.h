@@ -6,19 +6,19 @@
 #include <stdint.h>
 
 struct json_t;
-struct sleeper;
+struct waits_for;
 
-void activity_enlist(void);
+void activity_register(void);
 
 void activity_begin_call(int caller);
 int activity_caller(void);
 
 /* Around a function, whose name must last for good. The first gives what the second wants. */
-const char *activity_run(const char *function);
+const char *activity_set_function(const char *function);
 void activity_resume(const char *outer);
 
 /* Around a wait, after which it is given NULL. With the core's lock held. */
-void activity_wait(const struct sleeper *sleeper, int64_t deadline);
+void activity_wait(const struct waits_for *waits_for, int64_t deadline);
 
 /* The same, around a wait for room to call a process; afterwards it is given 0. */
 void activity_wait_for_credit(int callee);

@@ -80,10 +80,10 @@ bool cancel_wait(pthread_cond_t *condition, int64_t deadline, bool cancellable) 
     if (cancellation == &interrupt.cancellation && interrupt.next_check < deadline)
         return await_next_check(condition);
     cancellation->wake = wake;
-    cancellation->sleeper = condition;
+    cancellation->waits_for = condition;
     bool woken =
         !cancellation->requested && condition_wait(condition, &process.core.mutex, deadline);
-    cancellation->sleeper = NULL;
+    cancellation->waits_for = NULL;
     return woken;
 }
 
@@ -91,9 +91,9 @@ rchan_status rchan_cancel(rchan_future *call) {
     STATE_AUTO struct future_state state = {0};
     if (handle_type(call) != HANDLE_FUTURE_PROXY)
         return rchan_fail_with(RCHAN_INVALID, "the call to cancel is not a future");
-    rchan_status status = target_read(&state, call);
+    rchan_status status = proxy_read(&state, call);
     if (status || !state.reference)
         return status;
-    return ask_owner(state.reference, (struct message){.code = OPERATION_CANCEL}, RCHAN_FOREVER,
-                     PROMPT, NULL);
+    return proxy_request(state.reference, (struct message){.code = OPERATION_CANCEL}, RCHAN_FOREVER,
+                     NEVER_WAITS, NULL);
 }

@@ -29,7 +29,7 @@ enum {
 
 struct process process;
 
-void process_halt_on_failure(rchan_status status) {
+void halt_on_link_failure(rchan_status status) {
     if (!status)
         return;
     rchan_fail("rchan has stopped on process %d: %s", process.core.id, rchan_error());
@@ -52,7 +52,7 @@ static rchan_status connect_to(int peer, const rchan_value *packed_card) {
 }
 
 /* With the link's lock held. */
-static rchan_status open_network(const struct network *network) {
+static rchan_status open_network_link(const struct network *network) {
     struct link *link = NULL;
     if (process.links.network || !network->listen[0])
         return RCHAN_OK;
@@ -70,18 +70,18 @@ rchan_status process_listen(const struct network *network) {
     pthread_mutex_lock(&process.link_mutex);
     rchan_status status = process.core.halted
                               ? process_report(process.core.halted, process.core.halt_reason)
-                              : open_network(network);
+                              : open_network_link(network);
     pthread_mutex_unlock(&process.link_mutex);
     return status;
 }
 
 /* The answer is this process's new card. */
-static void answer_listen(struct message *request) {
+static void on_listen(struct message *request) {
     struct network network = {0};
     RCHAN_AUTO rchan_value *card = NULL;
     if (rchan_value_length(request->value) == sizeof network)
         memcpy(&network, rchan_value_bytes(request->value), sizeof network);
-    rchan_status status = open_network(&network);
+    rchan_status status = open_network_link(&network);
     if (!status)
         status = card_pack(&card, &process.card);
     core_lock(&process.core);
@@ -101,10 +101,10 @@ static void announce_change(void) {
 static void follow_change(struct message *message) {
     int peer = (int)message->numbers[0];
     if (message->type == MESSAGE_JOINED)
-        process_halt_on_failure(connect_to(peer, message->value));
+        halt_on_link_failure(connect_to(peer, message->value));
     else if (message->type == MESSAGE_DEAD)
-        process_halt_on_failure(links_disconnect(&process.links, peer));
-    else if (message->type == MESSAGE_ACCUSATION)
+        halt_on_link_failure(links_disconnect(&process.links, peer));
+    else if (message->type == MESSAGE_FAILURE_REPORT)
         workers_judge(message);
     else if (message->type == MESSAGE_LEAVE)
         process.leaving = true;
@@ -124,10 +124,10 @@ static void act_on(struct message *message) {
         links_send(&process.links, message);
     else if (message->type == MESSAGE_CALL)
         accept_call(message);
-    else if (message->type == MESSAGE_COMPLAINT)
-        complaint_print(message);
+    else if (message->type == MESSAGE_LOG_ERROR)
+        error_log_print(message);
     else if (message->type == MESSAGE_LISTEN)
-        answer_listen(message);
+        on_listen(message);
     else
         follow_change(message);
 }
@@ -143,8 +143,8 @@ static void drive(void *context, struct message *output) {
     enum backlog before = process.backlog;
     enum backlog backlog = BACKLOG_NONE;
     if (!process.core.halted) {
-        polling_tell_link();
-        process_halt_on_failure(links_flush(&process.links, &backlog));
+        polling_tell_links();
+        halt_on_link_failure(links_flush(&process.links, &backlog));
     }
     if (backlog != before)
         process.backlog = backlog;
@@ -169,12 +169,12 @@ static int keep_time(bool is_behind) {
     int for_links_ms = links_tick(&process.links, now_ms, LONGEST_SLEEP_MS, &unreachable);
     pthread_mutex_unlock(&process.link_mutex);
     core_lock(core);
-    int for_core_ms = suspicion_tick(core, now_ms, is_behind);
+    int for_core_ms = failure_detector_tick(core, now_ms, is_behind);
     if (unreachable)
-        suspicion_note_unreachable(core, unreachable);
+        failure_detector_note_unreachable(core, unreachable);
     core->driver_wanted = true;
     core_unlock(core);
-    stores_expire();
+    stores_expire_spares();
     return for_core_ms < 0 ? for_links_ms : MIN(for_core_ms, for_links_ms);
 }
 
@@ -185,23 +185,23 @@ static void *serve(void *unused) {
         links_wait(&process.links, is_lively ? 0 : patience_ms(until_tick_ms));
         bool is_behind = polling_read();
         until_tick_ms = keep_time(is_behind);
-        is_lively = (is_behind || is_lively) && polling_stand_in();
+        is_lively = (is_behind || is_lively) && polling_run_for_service();
     }
     stores_keep_spares(false);
     return unused;
 }
 
 static rchan_status introduce_and_serve(const struct card *master) {
-    RCHAN_AUTO rchan_value *own_card = NULL;
-    RCHAN_AUTO rchan_value *master_card = NULL;
-    rchan_status status = card_pack(&own_card, &process.card);
-    if (status || (master && (status = card_pack(&master_card, master))))
+    RCHAN_AUTO rchan_value *own_endpoint = NULL;
+    RCHAN_AUTO rchan_value *master_endpoint = NULL;
+    rchan_status status = card_pack(&own_endpoint, &process.card);
+    if (status || (master && (status = card_pack(&master_endpoint, master))))
         return status;
     /* The lock keeps the service thread out until the core knows who it is. */
     core_lock(&process.core);
     int error = thread_start(&process.service, serve, NULL);
     if (!error)
-        members_start(&process.core, own_card, master_card);
+        members_start(&process.core, own_endpoint, master_endpoint);
     process.started = !error;
     core_unlock(&process.core);
     return error ? rchan_fail_with(RCHAN_LIMIT, "cannot start a thread: %s", strerror(error))
@@ -237,13 +237,13 @@ rchan_status process_start(const struct role *role, const struct card *master) {
     pool_init(&process.chores, 1);
     pool_init(&process.errands, MOST_ERRANDS);
     process.trace = role->trace;
-    if ((status = trace_open(&role->trace)) || (status = open_network(&role->network)) ||
+    if ((status = trace_open(&role->trace)) || (status = open_network_link(&role->network)) ||
         (status = introduce_and_serve(master)))
         links_close(&process.links);
     return status;
 }
 
-void process_stop(void) {
+void driver_stop(void) {
     core_lock(&process.core);
     core_halt(&process.core, RCHAN_INVALID, "rchan has been shut down");
     core_unlock(&process.core);
@@ -255,13 +255,13 @@ void process_stop(void) {
     pthread_mutex_unlock(&process.link_mutex);
     links_close(&links);
 
-    pool_await_quiet(&process.errands, deadline_after(CHORES_PATIENCE_MS));
-    pool_stop(&process.errands, deadline_after(ENDING_THREADS_MS));
-    pool_await_quiet(&process.chores, deadline_after(CHORES_PATIENCE_MS));
-    pool_stop(&process.chores, deadline_after(ENDING_THREADS_MS));
+    threadpool_await_quiet(&process.errands, deadline_after(CHORES_PATIENCE_MS));
+    threadpool_stop(&process.errands, deadline_after(ENDING_THREADS_MS));
+    threadpool_await_quiet(&process.chores, deadline_after(CHORES_PATIENCE_MS));
+    threadpool_stop(&process.chores, deadline_after(ENDING_THREADS_MS));
     /* A call that has just given its result needs a moment more before its thread is idle. */
-    pool_await_quiet(&process.calls, deadline_after(ENDING_CALLS_MS));
-    pool_stop(&process.calls, deadline_after(ENDING_THREADS_MS));
+    threadpool_await_quiet(&process.calls, deadline_after(ENDING_CALLS_MS));
+    threadpool_stop(&process.calls, deadline_after(ENDING_THREADS_MS));
 }
 
 rchan_status process_report(rchan_status status, const char *error) {
@@ -312,7 +312,7 @@ static rchan_status unlock_with(rchan_status status) {
 rchan_status process_lock(void) {
     if (!process.started)
         return rchan_fail_with(RCHAN_INVALID, "rchan is not running; call rchan_init first");
-    activity_enlist();
+    activity_register();
     core_lock(&process.core);
     if (process.core.halted)
         return unlock_with(process_report(process.core.halted, process.core.halt_reason));
@@ -324,7 +324,7 @@ rchan_status process_lock_for(int id) {
     if (status)
         return status;
     const struct peer *peer = peer_find(&process.core, id);
-    if (!peer || (peer->state == PEER_UNANNOUNCED && !peer->is_successor))
+    if (!peer || (peer->state == PEER_UNANNOUNCED && !peer->is_replacement))
         return unlock_with(rchan_fail_with(
             RCHAN_NOT_FOUND, "there is no process %d; rchan_workers lists the workers", id));
     return peer->state == PEER_GONE ? unlock_with(process_report(RCHAN_DIED, peer->epitaph))

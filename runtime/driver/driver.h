@@ -52,10 +52,10 @@ rchan_status process_start(const struct role *role, const struct card *master);
 rchan_status process_listen(const struct network *network);
 
 /* Halts the core, and waits for the service thread and for the chores. */
-void process_stop(void);
+void driver_stop(void);
 
 /* Halts the core with this thread's error, unless the status is RCHAN_OK. Without its lock. */
-void process_halt_on_failure(rchan_status status);
+void halt_on_link_failure(rchan_status status);
 
 /* Takes the core's lock, or fails if rchan is not running. */
 rchan_status process_lock(void);

@@ -9,7 +9,7 @@ static atomic_size_t waiting, left_out;
 
 void complain(const char *sentence) {
     core_lock(&process.core);
-    core_tell(&process.core, MASTER, (struct message){MESSAGE_COMPLAINT, .text = sentence});
+    core_queue_copy(&process.core, MASTER, (struct message){MESSAGE_LOG_ERROR, .text = sentence});
     core_unlock(&process.core);
 }
 
@@ -23,7 +23,7 @@ static void print(void *argument) {
                 count);
 }
 
-void complaint_print(struct message *complaint) {
+void error_log_print(struct message *complaint) {
     if (waiting >= MOST_WAITING) {
         left_out++;
         message_free(complaint);

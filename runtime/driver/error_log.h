@@ -7,4 +7,4 @@
 void complain(const char *sentence);
 
 /* On the master: takes a MESSAGE_COMPLAINT, for a thread that can afford to wait for stderr. */
-void complaint_print(struct message *complaint);
+void error_log_print(struct message *complaint);

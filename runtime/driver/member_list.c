@@ -8,40 +8,40 @@
 
 static int compare_ids(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
 
-static bool is_in_scope(const struct peer *peer, enum roster_scope scope) {
-    if (scope == ROSTER_WITH_SUCCESSORS && is_guest(peer->id))
+static bool is_in_scope(const struct peer *peer, enum member_scope scope) {
+    if (scope == MEMBERS_FOR_WORK && is_guest(peer->id))
         return false;
     if (peer->state == PEER_UNANNOUNCED)
-        return peer->is_successor && scope == ROSTER_WITH_SUCCESSORS;
-    return peer->state == PEER_ALIVE && (peer->spoken_to || scope != ROSTER_SPOKEN_TO);
+        return peer->is_replacement && scope == MEMBERS_FOR_WORK;
+    return peer->state == PEER_ALIVE && (peer->was_contacted || scope != MEMBERS_CONTACTED);
 }
 
-rchan_status roster_take(struct roster **out, enum roster_scope scope) {
+rchan_status member_list_get(struct member_list **out, enum member_scope scope) {
     rchan_status status = process_lock();
     if (status)
         return status;
     const struct table *peers = &process.core.peers;
-    struct roster *roster =
-        handle_new(HANDLE_PRIVATE, sizeof *roster, table_count(peers) * sizeof(int), NULL);
+    struct member_list *member_list =
+        handle_new(HANDLE_PRIVATE, sizeof *member_list, table_count(peers) * sizeof(int), NULL);
     TABLE_EACH (struct peer, peer, peers)
-        if (roster && is_in_scope(peer, scope))
-            roster->ids[roster->count++] = peer->id;
+        if (member_list && is_in_scope(peer, scope))
+            member_list->ids[member_list->count++] = peer->id;
     core_unlock(&process.core);
-    if (!roster)
+    if (!member_list)
         return fail_memory();
-    qsort(roster->ids, roster->count, sizeof(int), compare_ids);
-    *out = roster;
+    qsort(member_list->ids, member_list->count, sizeof(int), compare_ids);
+    *out = member_list;
     return RCHAN_OK;
 }
 
-void roster_flush(int timeout_ms) {
+void member_list_sync(int timeout_ms) {
     struct saved_error saved;
     error_save(&saved);
-    RCHAN_AUTO struct roster *roster = NULL;
+    RCHAN_AUTO struct member_list *member_list = NULL;
     int64_t deadline = deadline_after(timeout_ms);
-    rchan_status status = roster_take(&roster, ROSTER_SPOKEN_TO);
-    for (size_t i = 0; !status && i < roster->count && deadline_remaining_ms(deadline); i++)
-        ask_process(roster->ids[i], (struct message){.type = MESSAGE_SURVEY},
+    rchan_status status = member_list_get(&member_list, MEMBERS_CONTACTED);
+    for (size_t i = 0; !status && i < member_list->count && deadline_remaining_ms(deadline); i++)
+        request_to_process(member_list->ids[i], (struct message){.type = MESSAGE_SURVEY},
                     deadline_remaining_ms(deadline), NULL);
     error_restore(&saved, RCHAN_OK);
 }
@@ -50,11 +50,11 @@ static size_t list_processes(int *ids, size_t capacity, bool with_master) {
     int alone = with_master ? MASTER : members_stand_in(&process.core);
     struct saved_error saved;
     error_save(&saved);
-    RCHAN_AUTO struct roster *roster = NULL;
-    bool any = !roster_take(&roster, ROSTER_WITH_SUCCESSORS) && roster->count > 1;
+    RCHAN_AUTO struct member_list *member_list = NULL;
+    bool any = !member_list_get(&member_list, MEMBERS_FOR_WORK) && member_list->count > 1;
     error_restore(&saved, RCHAN_OK);
-    const int *listed = any ? roster->ids + !with_master : &alone;
-    size_t count = any ? roster->count - !with_master : 1;
+    const int *listed = any ? member_list->ids + !with_master : &alone;
+    size_t count = any ? member_list->count - !with_master : 1;
     for (size_t i = 0; ids && i < count && i < capacity; i++)
         ids[i] = listed[i];
     return count;

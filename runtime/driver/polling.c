@@ -23,21 +23,21 @@ enum {
 
 /* Polls are brief, and spins stop, after this many misses in a row, but now and then one is tried
  * in full. A rest is at most LONGEST_REST times what a yield lost. */
-enum { MOST_MISSES = 4, RETRY_EVERY = 16, LONGEST_REST = 64 };
+enum { MAX_MISSES = 4, RETRY_EVERY = 16, MAX_BACKOFF_FACTOR = 64 };
 
 static atomic_int pollers;
-static _Atomic int64_t rest_until, rest_factor;
+static _Atomic int64_t backoff_until, backoff_factor;
 
 static _Thread_local struct poller {
     volatile bool is_entered;
-    bool shares_core;
-    enum { UNRANKED, ORDINARY, HUMBLE } rank;
+    bool shares_cpu;
+    enum { PRIORITY_UNKNOWN, ORDINARY, PRIORITY_LOW } rank;
     unsigned poll_misses, spin_misses;
 } own;
 
 bool polling_is_entered(void) { return own.is_entered; }
 
-void polling_tell_link(void) {
+void polling_tell_links(void) {
     if (pollers)
         links_set_polled(&process.links, true);
 }
@@ -62,7 +62,7 @@ static bool read_and_unlock(void) {
         core_receive(core, arrived);
     }
     core_unlock(core);
-    process_halt_on_failure(status);
+    halt_on_link_failure(status);
     return true;
 }
 
@@ -73,33 +73,33 @@ bool polling_read(void) {
 
 /* Rests grow while the cores are still taken after each. */
 static void rest(int64_t now, int64_t lost) {
-    if (now < rest_until)
+    if (now < backoff_until)
         return;
-    bool is_again = now - lost - rest_until < 2 * lost;
-    rest_factor = is_again ? MIN(2 * rest_factor + 1, LONGEST_REST) : 0;
-    rest_until = now + MIN(lost, 4L * SLICE_NS) * rest_factor;
+    bool is_again = now - lost - backoff_until < 2 * lost;
+    backoff_factor = is_again ? MIN(2 * backoff_factor + 1, MAX_BACKOFF_FACTOR) : 0;
+    backoff_until = now + MIN(lost, 4L * SLICE_NS) * backoff_factor;
 }
 
 /* Gives the time after it. */
 static int64_t yield(struct poller *poller, int64_t before) {
     sched_yield();
     int64_t now = clock_ns();
-    poller->shares_core = now - before > SWITCH_NS;
+    poller->shares_cpu = now - before > SWITCH_NS;
     if (now - before > SLICE_NS) {
         rest(now, now - before);
-        poller->rank = UNRANKED;
+        poller->rank = PRIORITY_UNKNOWN;
     }
     return now;
 }
 
 static void count_miss(unsigned *misses) {
-    *misses = *misses + 1 < RETRY_EVERY ? *misses + 1 : MOST_MISSES - 1;
+    *misses = *misses + 1 < RETRY_EVERY ? *misses + 1 : MAX_MISSES - 1;
 }
 
 /* Nothing arrives by ZeroMQ unless its threads get a core. */
 static int64_t spin_ns(const struct poller *poller) {
     return process.uses_zmq || process.links.network ||
-                   (poller->shares_core && poller->spin_misses >= MOST_MISSES)
+                   (poller->shares_cpu && poller->spin_misses >= MAX_MISSES)
                ? 0
                : SPIN_NS;
 }
@@ -109,22 +109,22 @@ static bool is_finished(const atomic_bool *done) {
 }
 
 /* Nobody reads the link while its poller waits for a core, so a thread of low priority is none. */
-static bool is_humble(struct poller *poller) {
-    if (poller->rank == UNRANKED)
+static bool has_low_priority(struct poller *poller) {
+    if (poller->rank == PRIORITY_UNKNOWN)
         poller->rank = getpriority(PRIO_PROCESS, 0) > getpriority(PRIO_PROCESS, getpid()) ||
                                sched_getscheduler(0) == SCHED_IDLE
-                           ? HUMBLE
+                           ? PRIORITY_LOW
                            : ORDINARY;
-    return poller->rank == HUMBLE;
+    return poller->rank == PRIORITY_LOW;
 }
 
 /* Whether anything came of it. */
 static bool poll_briefly(struct poller *poller, const atomic_bool *done) {
     int64_t now = clock_ns();
-    int64_t end = now + (poller->poll_misses < MOST_MISSES ? POLL_NS : BRIEF_POLL_NS);
+    int64_t end = now + (poller->poll_misses < MAX_MISSES ? POLL_NS : BRIEF_POLL_NS);
     int64_t next_yield = now + spin_ns(poller);
     bool any = false;
-    for (bool has_yielded = false; now < end && now >= rest_until;) {
+    for (bool has_yielded = false; now < end && now >= backoff_until;) {
         bool arrived = !pthread_mutex_trylock(&process.link_mutex) && read_and_unlock();
         any |= arrived;
         if (arrived && !has_yielded)
@@ -149,31 +149,31 @@ void polling_announce(void) {
 }
 
 /* The last to leave has the link wake the service thread again, and looks once more. */
-static bool poll_and_leave(const atomic_bool *done) {
+static bool poll_and_stop(const atomic_bool *done) {
     struct poller *poller = &own;
     struct saved_error saved;
     error_save(&saved);
-    bool is_fruitful =
-        is_finished(done) ? done != NULL : !is_humble(poller) && poll_briefly(poller, done);
+    bool was_useful =
+        is_finished(done) ? done != NULL : !has_low_priority(poller) && poll_briefly(poller, done);
     count_miss(&poller->poll_misses);
-    if (is_fruitful)
+    if (was_useful)
         poller->poll_misses = 0;
     if (!--pollers)
         polling_read();
     error_restore(&saved, RCHAN_OK);
     poller->is_entered = false;
-    return is_fruitful;
+    return was_useful;
 }
 
 void polling_run(const atomic_bool *done) {
     if (!own.is_entered)
         polling_announce();
-    poll_and_leave(done);
+    poll_and_stop(done);
 }
 
-bool polling_stand_in(void) {
+bool polling_run_for_service(void) {
     if (pollers)
         return false;
     polling_announce();
-    return poll_and_leave(NULL);
+    return poll_and_stop(NULL);
 }

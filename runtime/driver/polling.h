@@ -18,10 +18,10 @@ void polling_run(const atomic_bool *done);
 
 /* For the service thread, which stops when another thread polls, or when there is a backlog. True
  * if anything arrived. */
-bool polling_stand_in(void);
+bool polling_run_for_service(void);
 
 /* With the link's lock held: tells the link if it is being polled. */
-void polling_tell_link(void);
+void polling_tell_links(void);
 
 /* Whether this thread is in any of these. */
 bool polling_is_entered(void);

@@ -12,7 +12,7 @@
 
 static void stop(struct core *core) {
     close(((struct recorder *)core->witness_context)->file);
-    core->witness = NULL;
+    core->trace_hook = NULL;
 }
 
 /* Returns an errno. */
@@ -36,7 +36,7 @@ static int write_line(struct recorder *recorder, const json_t *facts) {
 void recorder_write(struct core *core, const char *event, json_t *facts) {
     struct recorder *recorder = core->witness_context;
     json_auto_t *taken = facts;
-    if (!core->witness)
+    if (!core->trace_hook)
         return;
     json_auto_t *line =
         json_pack("{sI ss}", "time", (json_int_t)recorder->now_us(), "event", event);
@@ -60,7 +60,7 @@ static void write_message(struct core *core, const struct core_event *event) {
     recorder_write(core, is_sent ? "send" : "receive", facts);
 }
 
-static void witness(struct core *core, const struct core_event *event) {
+static void trace_hook(struct core *core, const struct core_event *event) {
     static const char *const names[] = {
         [EVENT_CREATE] = "create", [EVENT_CHANGE] = "change", [EVENT_FREE] = "free",
         [EVENT_PIN] = "pin",       [EVENT_UNPIN] = "unpin",   [EVENT_HALT] = "halt"};
@@ -77,7 +77,7 @@ static void witness(struct core *core, const struct core_event *event) {
                                  event->borrower, "count", (json_int_t)event->count));
     } else {
         recorder_write(core, name, json_pack("{so}", "text", describe_text(core->halt_reason)));
-        if (core->witness)
+        if (core->trace_hook)
             stop(core);
     }
 }
@@ -114,7 +114,7 @@ rchan_status recorder_open(struct recorder *recorder, struct core *core, const c
         close(recorder->file);
     if (error)
         return rchan_fail_with(RCHAN_IO, "cannot write %s: %s", path, strerror(error));
-    core->witness = witness;
+    core->trace_hook = trace_hook;
     core->witness_context = recorder;
     return RCHAN_OK;
 }

@@ -6,22 +6,22 @@
 
 enum patience {
     /* At the timeout, ask the owner to give up, and wait for its word: an item may have moved. */
-    OWNER_DECIDES,
+    TIMEOUT_BY_OWNER,
     /* At the timeout, stop waiting, once the owner has had a fair time to answer. */
     GIVE_UP,
     /* The same, for what is answered without waiting. Only this kind goes on in a
      * cancelled call. */
-    PROMPT,
+    NEVER_WAITS,
 };
 
 /* A request to a process, which must be alive. */
-rchan_status ask_process(int id, struct message draft, int timeout_ms, struct message **reply);
+rchan_status request_to_process(int id, struct message draft, int timeout_ms, struct message **reply);
 
 /* A draft for an object's owner. One with no type is MESSAGE_OPERATE. */
 struct message addressed(struct message draft, const struct reference *target);
 
 /* A request to an object's owner. */
-rchan_status ask_owner(const struct reference *target, struct message draft, int timeout_ms,
+rchan_status proxy_request(const struct reference *target, struct message draft, int timeout_ms,
                        enum patience patience, struct message **reply);
 
 /* Has `owner` create an object. The draft's text names the kind. */

@@ -8,53 +8,53 @@
 
 #include <utlist.h>
 
-void sleeper_init(struct sleeper *sleeper) {
-    *sleeper = (struct sleeper){.answered = NULL};
-    condition_init(&sleeper->woken);
+void sleeper_init(struct waits_for *waits_for) {
+    *waits_for = (struct waits_for){.answered = NULL};
+    condition_init(&waits_for->woken);
 }
 
-void sleeper_destroy(struct sleeper *sleeper) { pthread_cond_destroy(&sleeper->woken); }
+void sleeper_destroy(struct waits_for *waits_for) { pthread_cond_destroy(&waits_for->woken); }
 
 static void note_answer(struct core *core, struct request *request) {
     (void)core;
-    struct question *question = (struct question *)request;
-    DL_APPEND(question->sleeper->answered, question);
-    question->sleeper->has_answer = true;
-    pthread_cond_signal(&question->sleeper->woken);
+    struct pending_request *pending_request = (struct pending_request *)request;
+    DL_APPEND(pending_request->waits_for->answered, pending_request);
+    pending_request->waits_for->has_answer = true;
+    pthread_cond_signal(&pending_request->waits_for->woken);
 }
 
-const struct sleeper *sleeper_of(const struct request *request) {
-    return request->complete == note_answer ? ((const struct question *)request)->sleeper : NULL;
+const struct waits_for *sleeper_of(const struct request *request) {
+    return request->complete == note_answer ? ((const struct pending_request *)request)->waits_for : NULL;
 }
 
-void sleeper_ask(struct sleeper *sleeper, struct question *question, const struct message *draft) {
-    *question = (struct question){{.complete = note_answer}, sleeper};
-    request_start(&process.core, &question->request, draft);
+void sleeper_ask(struct waits_for *waits_for, struct pending_request *pending_request, const struct message *draft) {
+    *pending_request = (struct pending_request){{.complete = note_answer}, waits_for};
+    request_start(&process.core, &pending_request->request, draft);
 }
 
-struct question *sleeper_wait(struct sleeper *sleeper, int64_t deadline, bool cancellable) {
-    activity_wait(sleeper, deadline);
-    bool is_announced = process.core.outbox && !sleeper->answered;
+struct pending_request *waiter_wait(struct waits_for *waits_for, int64_t deadline, bool cancellable) {
+    activity_wait(waits_for, deadline);
+    bool is_announced = process.core.outbox && !waits_for->answered;
     if (is_announced)
         polling_announce();
     core_unlock(&process.core);
-    bool blocks = !sleeper->has_answer;
+    bool blocks = !waits_for->has_answer;
     if (blocks)
-        pool_block();
+        threadpool_block();
     if (blocks || is_announced)
-        polling_run(&sleeper->has_answer);
-    if (cancellable && sleeper->has_answer)
+        polling_run(&waits_for->has_answer);
+    if (cancellable && waits_for->has_answer)
         cancel_poll();
     core_lock(&process.core);
     if (blocks) {
-        while (!sleeper->answered && cancel_wait(&sleeper->woken, deadline, cancellable))
+        while (!waits_for->answered && cancel_wait(&waits_for->woken, deadline, cancellable))
             continue;
-        pool_unblock();
+        threadpool_unblock();
     }
     activity_wait(NULL, DEADLINE_NEVER);
-    struct question *question = sleeper->answered;
-    if (question)
-        DL_DELETE(sleeper->answered, question);
-    sleeper->has_answer = sleeper->answered;
-    return question;
+    struct pending_request *pending_request = waits_for->answered;
+    if (pending_request)
+        DL_DELETE(waits_for->answered, pending_request);
+    waits_for->has_answer = waits_for->answered;
+    return pending_request;
 }

@@ -5,27 +5,27 @@
 
 #include "runtime/core/requests.h"
 
-struct question {
+struct pending_request {
     struct request request;
-    struct sleeper *sleeper;
-    struct question *prev, *next;
+    struct waits_for *waits_for;
+    struct pending_request *prev, *next;
 };
 
-struct sleeper {
+struct waits_for {
     pthread_cond_t woken;
-    struct question *answered;
+    struct pending_request *answered;
     atomic_bool has_answer;
 };
 
-void sleeper_init(struct sleeper *sleeper);
-void sleeper_destroy(struct sleeper *sleeper);
+void sleeper_init(struct waits_for *waits_for);
+void sleeper_destroy(struct waits_for *waits_for);
 
 /* Sends a copy of the draft. The question stays in place until it is answered or abandoned. */
-void sleeper_ask(struct sleeper *sleeper, struct question *question, const struct message *draft);
+void sleeper_ask(struct waits_for *waits_for, struct pending_request *pending_request, const struct message *draft);
 
 /* NULL if that request is no question. */
-const struct sleeper *sleeper_of(const struct request *request);
+const struct waits_for *sleeper_of(const struct request *request);
 
 /* Gives each answered question once; NULL at the deadline, or if it is `cancellable` and its call
  * is cancelled. It lets go of the lock meanwhile, which sends what is pending. */
-struct question *sleeper_wait(struct sleeper *sleeper, int64_t deadline, bool cancellable);
+struct pending_request *waiter_wait(struct waits_for *waits_for, int64_t deadline, bool cancellable);

@@ -53,7 +53,7 @@ static void print_all(const json_t *snapshot) {
         print_object(json_array_get(objects, i));
 }
 
-void leftovers_list(void) {
+void leak_report_print(void) {
     struct saved_error saved;
     json_auto_t *snapshot = NULL;
     if (!is_wanted)

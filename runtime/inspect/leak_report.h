@@ -6,4 +6,4 @@
 rchan_status leftovers_read_variable(void);
 
 /* On stderr, if that was asked for. It waits a few seconds at most. */
-void leftovers_list(void);
+void leak_report_print(void);

@@ -11,7 +11,7 @@
 enum { MOST_LISTED = 10000 };
 
 static bool has_waiters(const struct object *object) {
-    for (int line = 0; line < OBJECT_LINES; line++)
+    for (int line = 0; line < OBJECT_WAIT_QUEUES; line++)
         if (object->lines[line])
             return true;
     return false;
@@ -45,9 +45,9 @@ static json_t *describe_process(struct core *core) {
         received += counts ? (json_int_t)peer->received : 0;
     }
     bool is_observer = peer_find(core, core->id)->is_observer && !table_count(&core->uses);
-    struct pool_load calls = pool_load(&process.calls);
-    bool is_busy = calls.running || pool_load(&process.chores).running ||
-                   pool_load(&process.errands).running > 1;
+    struct threadpool_load calls = threadpool_load(&process.calls);
+    bool is_busy = calls.running || threadpool_load(&process.chores).running ||
+                   threadpool_load(&process.errands).running > 1;
     return json_pack("{so sI sI so so sb sb sI sI}", "threads", activities_describe(),
                      "queued_calls", (json_int_t)calls.waiting, "owned",
                      (json_int_t)table_count(&core->objects), "objects", list_objects(core), "pins",
@@ -71,5 +71,5 @@ static rchan_status report(const rchan_value *args, rchan_value **result, void *
 }
 
 __attribute__((constructor)) static void register_report(void) {
-    functions_register_wrapper(REPORT_FUNCTION, report);
+    function_register_wrapper(REPORT_FUNCTION, report);
 }

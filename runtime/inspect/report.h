@@ -5,4 +5,4 @@
 
 /* It takes whether its caller is an observer, and gives JSON text. Besides what a snapshot shows,
  * that has "busy", and the messages "sent" to and "received" from all who are no observers. */
-#define REPORT_FUNCTION ERRAND_PREFIX "report"
+#define REPORT_FUNCTION SYSTEM_FUNCTION_PREFIX "report"

@@ -15,12 +15,12 @@
 #include <rchan/inspect.h>
 
 /* The observer's own arrival stirs the others for a moment. */
-enum { MOST_ROUNDS = 8 };
+enum { MAX_ROUNDS = 8 };
 
 struct round {
     json_t *processes, *objects, *pins;
     json_int_t sent, received;
-    bool can_move; /* some thread is not blocked for good, or may not be */
+    bool can_progress; /* some thread is not blocked for good, or may not be */
     bool is_busy, has_waiter;
 };
 
@@ -41,9 +41,9 @@ static const char *judge(struct round *round, const json_t *report) {
     for (size_t i = 0; i < json_array_size(threads); i++) {
         const json_t *thread = json_array_get(threads, i);
         runs |= !json_array_size(json_object_get(thread, "waits"));
-        round->can_move |= may_wake_itself(thread);
+        round->can_progress |= may_wake_itself(thread);
     }
-    round->can_move |= !report || runs;
+    round->can_progress |= !report || runs;
     round->has_waiter |= json_array_size(threads) > 0;
     round->is_busy |= json_is_true(json_object_get(report, "busy"));
     round->sent += number_at(report, "sent");
@@ -74,28 +74,28 @@ static void add_report(struct round *round, int id, const struct message *reply)
     json_array_extend(round->pins, json_object_get(report, "pins"));
 }
 
-static rchan_status ask_all(struct question *questions, const struct roster *roster,
+static rchan_status ask_all(struct pending_request *questions, const struct member_list *member_list,
                             int timeout_ms) {
     struct core *core = &process.core;
     RCHAN_AUTO rchan_value *is_observer = NULL;
-    struct sleeper sleeper;
+    struct waits_for waits_for;
     rchan_status status = process_lock();
     if (status)
         return status;
     status = rchan_pack(&is_observer, (bool)(is_guest(core->id) && !table_count(&core->uses)));
-    size_t asked = status ? 0 : roster->count;
-    sleeper_init(&sleeper);
+    size_t asked = status ? 0 : member_list->count;
+    sleeper_init(&waits_for);
     for (size_t i = 0; i < asked; i++)
-        sleeper_ask(&sleeper, &questions[i],
+        sleeper_ask(&waits_for, &questions[i],
                     &(struct message){MESSAGE_CALL, .code = CALL_REPLY, .text = REPORT_FUNCTION,
-                                      .value = is_observer, .to = roster->ids[i]});
+                                      .value = is_observer, .to = member_list->ids[i]});
     int64_t deadline = deadline_after(timeout_ms);
-    for (size_t left = asked; left && sleeper_wait(&sleeper, deadline, true);)
+    for (size_t left = asked; left && waiter_wait(&waits_for, deadline, true);)
         left--;
     for (size_t i = 0; i < asked; i++)
         request_abandon(core, &questions[i].request);
     core_unlock(core);
-    sleeper_destroy(&sleeper);
+    sleeper_destroy(&waits_for);
     if (!status && core->halted)
         return process_report(core->halted, core->halt_reason);
     return status ? status : cancel_check();
@@ -108,19 +108,19 @@ static void round_clear(struct round *round) {
 }
 
 static rchan_status take_round(struct round *round, int timeout_ms) {
-    RCHAN_AUTO struct roster *roster = NULL;
+    RCHAN_AUTO struct member_list *member_list = NULL;
     round_clear(round);
     *round = (struct round){json_array(), json_array(), json_array()};
-    rchan_status status = roster_take(&roster, ROSTER_ALIVE);
+    rchan_status status = member_list_get(&member_list, MEMBERS_ALIVE);
     if (status)
         return status;
-    struct question *questions = calloc(roster->count, sizeof *questions);
+    struct pending_request *questions = calloc(member_list->count, sizeof *questions);
     if (!questions)
         return fail_memory();
-    status = ask_all(questions, roster, timeout_ms);
-    for (size_t i = 0; i < roster->count; i++) {
+    status = ask_all(questions, member_list, timeout_ms);
+    for (size_t i = 0; i < member_list->count; i++) {
         if (!status)
-            add_report(round, roster->ids[i], questions[i].request.reply);
+            add_report(round, member_list->ids[i], questions[i].request.reply);
         request_clear(&questions[i].request);
     }
     free(questions);
@@ -148,12 +148,12 @@ rchan_status snapshot_take(json_t **out, int timeout_ms) {
     __attribute__((cleanup(round_clear))) struct round round = {0};
     json_int_t sent_when_quiet = -1;
     bool is_stuck = false;
-    for (int left = MOST_ROUNDS; left && !is_stuck && !round.can_move; left--) {
+    for (int left = MAX_ROUNDS; left && !is_stuck && !round.can_progress; left--) {
         rchan_status status = take_round(&round, timeout_ms);
         if (status)
             return status;
         bool is_quiet =
-            round.has_waiter && !round.can_move && !round.is_busy && round.sent == round.received;
+            round.has_waiter && !round.can_progress && !round.is_busy && round.sent == round.received;
         is_stuck = is_quiet && round.sent == sent_when_quiet;
         sent_when_quiet = is_quiet ? round.sent : -1;
     }

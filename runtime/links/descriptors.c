@@ -12,29 +12,29 @@
 #include <unistd.h>
 #include <utlist.h>
 
-enum { FIRST_KNOCK_MS = 8, LONGEST_KNOCK_MS = 1024 };
+enum { FIRST_RETRY_MS = 8, LONGEST_RETRY_MS = 1024 };
 
 /* For a new socket of our own, and for one that is still connecting. */
 enum { ROOM_TO_SPARE = 4 };
 
-struct slip {
+struct datagram_body {
     struct credentials credentials;
-    enum errand { PARCEL, LOAN, OFFER, KNOCK, WELCOME } errand;
+    enum datagram_type { DATAGRAM_SEGMENT, DATAGRAM_LOAN, DATAGRAM_OFFER, DATAGRAM_REQUEST, DATAGRAM_GRANT } datagram_type;
     char address[ADDRESS_CAPACITY]; /* of the sender */
 };
 
 /* A slip as it arrived. Descriptors that did not are -1. */
-struct delivery {
-    struct slip slip;
+struct arrival {
+    struct datagram_body datagram_body;
     int descriptors[OFFER_DESCRIPTORS];
     bool is_from_member, is_whole;
 };
 
 /* A descriptor, a store or a welcome that has not been claimed, or a knock with no connection
  * yet. */
-struct parcel {
-    struct parcel *prev, *next;
-    enum errand errand;
+struct unclaimed {
+    struct unclaimed *prev, *next;
+    enum datagram_type datagram_type;
     int from, descriptor;
     struct store *store;
 };
@@ -55,16 +55,16 @@ static int open_socket(void) {
     return socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 }
 
-rchan_status descriptors_open(struct descriptor_port *port, const char *address,
+rchan_status descriptors_open(struct descriptor_socket *port, const char *address,
                               const struct credentials *own) {
     struct sockaddr_un name;
-    *port = (struct descriptor_port){open_socket(), *own, address};
+    *port = (struct descriptor_socket){open_socket(), *own, address};
     if (port->socket < 0 || bind(port->socket, (struct sockaddr *)&name, name_of(&name, address)))
         return rchan_fail_with(RCHAN_IO, "cannot open a Unix socket: %s", strerror(errno));
     return RCHAN_OK;
 }
 
-rchan_status descriptors_check(const struct descriptor_port *port) {
+rchan_status descriptors_check(const struct descriptor_socket *port) {
     rchan_status failure = port->failure;
     return !failure ? RCHAN_OK : failure == RCHAN_LIMIT ? fail_descriptors() : fail_memory();
 }
@@ -76,7 +76,7 @@ static bool send_from(int own, const struct msghdr *datagram) {
 
 /* What stopped peers have not read counts against the socket that sent it, and must not hold up
  * the others. */
-static bool send_datagram(const struct descriptor_port *port, const struct msghdr *datagram) {
+static bool send_datagram(const struct descriptor_socket *port, const struct msghdr *datagram) {
     if (send_from(port->socket, datagram))
         return true;
     if (poll(&(struct pollfd){port->socket, POLLOUT}, 1, 0))
@@ -87,12 +87,12 @@ static bool send_datagram(const struct descriptor_port *port, const struct msghd
     return is_sent;
 }
 
-static bool send_slip(const struct descriptor_port *port, const char *address, enum errand errand,
+static bool send_body(const struct descriptor_socket *port, const char *address, enum datagram_type datagram_type,
                       const int *descriptors, size_t count) {
     struct sockaddr_un name;
-    struct slip slip = {port->own, errand};
-    memcpy(slip.address, port->address, ADDRESS_CAPACITY);
-    struct iovec content = {&slip, sizeof slip};
+    struct datagram_body datagram_body = {port->own, datagram_type};
+    memcpy(datagram_body.address, port->address, ADDRESS_CAPACITY);
+    struct iovec content = {&datagram_body, sizeof datagram_body};
     struct msghdr datagram = {&name, name_of(&name, address), .msg_iov = &content, .msg_iovlen = 1};
     union control control = {.room = {0}};
     if (count) {
@@ -106,57 +106,57 @@ static bool send_slip(const struct descriptor_port *port, const char *address, e
     return send_datagram(port, &datagram);
 }
 
-bool descriptors_pass(struct descriptor_port *port, const char *address, int descriptor) {
-    return send_slip(port, address, PARCEL, &descriptor, descriptor >= 0);
+bool descriptors_send(struct descriptor_socket *port, const char *address, int descriptor) {
+    return send_body(port, address, DATAGRAM_SEGMENT, &descriptor, descriptor >= 0);
 }
 
-bool descriptors_lend(struct descriptor_port *port, const char *address,
+bool descriptors_lend(struct descriptor_socket *port, const char *address,
                       const struct store *store) {
-    return send_slip(port, address, LOAN, &store->loan, 1);
+    return send_body(port, address, DATAGRAM_LOAN, &store->loan, 1);
 }
 
-bool descriptors_offer(struct descriptor_port *port, const char *address,
+bool descriptors_offer(struct descriptor_socket *port, const char *address,
                        const int descriptors[OFFER_DESCRIPTORS]) {
-    return send_slip(port, address, OFFER, descriptors, OFFER_DESCRIPTORS);
+    return send_body(port, address, DATAGRAM_OFFER, descriptors, OFFER_DESCRIPTORS);
 }
 
-static struct parcel *find(const struct descriptor_port *port, int peer, enum errand errand) {
-    struct parcel *parcel = port->received;
-    while (parcel && (parcel->from != peer || parcel->errand != errand))
-        parcel = parcel->next;
-    return parcel;
+static struct unclaimed *find(const struct descriptor_socket *port, int peer, enum datagram_type datagram_type) {
+    struct unclaimed *unclaimed = port->received;
+    while (unclaimed && (unclaimed->from != peer || unclaimed->datagram_type != datagram_type))
+        unclaimed = unclaimed->next;
+    return unclaimed;
 }
 
-bool descriptors_make_room(struct descriptor_port *port) {
+bool descriptors_make_room(struct descriptor_socket *port) {
     size_t wanted = ROOM_TO_SPARE;
-    for (const struct parcel *parcel = port->received; parcel; parcel = parcel->next)
-        wanted += parcel->errand == KNOCK;
+    for (const struct unclaimed *unclaimed = port->received; unclaimed; unclaimed = unclaimed->next)
+        wanted += unclaimed->datagram_type == DATAGRAM_REQUEST;
     if (!descriptor_make_room(wanted))
         port->failure = RCHAN_LIMIT;
     return !port->failure;
 }
 
-static void discard(struct parcel parcel) {
-    descriptor_close(parcel.descriptor);
-    store_free(parcel.store);
+static void discard(struct unclaimed unclaimed) {
+    descriptor_close(unclaimed.descriptor);
+    store_free(unclaimed.store);
 }
 
-static void keep(struct descriptor_port *port, struct parcel parcel) {
-    struct parcel *kept = malloc(sizeof *kept);
+static void keep(struct descriptor_socket *port, struct unclaimed unclaimed) {
+    struct unclaimed *kept = malloc(sizeof *kept);
     if (!kept) {
         port->failure = RCHAN_NO_MEMORY;
-        discard(parcel);
+        discard(unclaimed);
         return;
     }
-    *kept = parcel;
+    *kept = unclaimed;
     DL_APPEND(port->received, kept);
 }
 
 /* It leaves the datagram in the socket, so descriptors that found no room can be had again. */
-static bool peek(const struct descriptor_port *port, struct delivery *out) {
+static bool peek(const struct descriptor_socket *port, struct arrival *out) {
     union control control;
-    *out = (struct delivery){.descriptors = {-1, -1, -1}};
-    struct iovec content = {&out->slip, sizeof out->slip};
+    *out = (struct arrival){.descriptors = {-1, -1, -1}};
+    struct iovec content = {&out->datagram_body, sizeof out->datagram_body};
     struct msghdr datagram = {.msg_iov = &content,
                               .msg_iovlen = 1,
                               .msg_control = &control,
@@ -164,118 +164,118 @@ static bool peek(const struct descriptor_port *port, struct delivery *out) {
     ssize_t size = recvmsg(port->socket, &datagram, MSG_PEEK | MSG_CMSG_CLOEXEC);
     if (size >= 0 && datagram.msg_controllen >= CMSG_LEN(sizeof(int)))
         memcpy(out->descriptors, CMSG_DATA(&control.header), control.header.cmsg_len - CMSG_LEN(0));
-    out->slip.address[ADDRESS_CAPACITY - 1] = '\0';
+    out->datagram_body.address[ADDRESS_CAPACITY - 1] = '\0';
     out->is_from_member =
-        size == sizeof out->slip && credentials_match(&port->own, &out->slip.credentials);
+        size == sizeof out->datagram_body && credentials_match(&port->own, &out->datagram_body.credentials);
     out->is_whole = !(datagram.msg_flags & MSG_CTRUNC);
     return size >= 0;
 }
 
-static void close_descriptors(const struct delivery *delivery) {
+static void close_descriptors(const struct arrival *arrival) {
     for (int i = 0; i < OFFER_DESCRIPTORS; i++)
-        descriptor_close(delivery->descriptors[i]);
+        descriptor_close(arrival->descriptors[i]);
 }
 
 /* A loan is mapped at once, so that those that wait for their frames need no descriptors. */
-static void accept_delivery(struct descriptor_port *port, struct delivery *delivery) {
-    const struct slip *slip = &delivery->slip;
-    struct parcel parcel = {.errand = slip->errand, slip->credentials.id, -1};
-    if (slip->errand == OFFER) {
+static void accept_arrival(struct descriptor_socket *port, struct arrival *arrival) {
+    const struct datagram_body *datagram_body = &arrival->datagram_body;
+    struct unclaimed unclaimed = {.datagram_type = datagram_body->datagram_type, datagram_body->credentials.id, -1};
+    if (datagram_body->datagram_type == DATAGRAM_OFFER) {
         if (port->accept_offer && !port->failure)
-            port->failure = delivery->is_whole
-                                ? port->accept_offer(port->context, parcel.from, slip->address,
-                                                     delivery->descriptors)
+            port->failure = arrival->is_whole
+                                ? port->accept_offer(port->context, unclaimed.from, datagram_body->address,
+                                                     arrival->descriptors)
                                 : RCHAN_LIMIT;
         return;
     }
-    if (slip->errand == KNOCK && descriptors_make_room(port))
-        send_slip(port, slip->address, WELCOME, NULL, 0);
-    if (slip->errand >= KNOCK && find(port, parcel.from, slip->errand))
+    if (datagram_body->datagram_type == DATAGRAM_REQUEST && descriptors_make_room(port))
+        send_body(port, datagram_body->address, DATAGRAM_GRANT, NULL, 0);
+    if (datagram_body->datagram_type >= DATAGRAM_REQUEST && find(port, unclaimed.from, datagram_body->datagram_type))
         return;
-    if (slip->errand == LOAN)
-        parcel.store = store_borrow(delivery->descriptors[0]);
+    if (datagram_body->datagram_type == DATAGRAM_LOAN)
+        unclaimed.store = store_borrow(arrival->descriptors[0]);
     else
-        parcel.descriptor = delivery->descriptors[0];
-    delivery->descriptors[0] = -1;
-    keep(port, parcel);
+        unclaimed.descriptor = arrival->descriptors[0];
+    arrival->descriptors[0] = -1;
+    keep(port, unclaimed);
 }
 
 /* Offers and loans may use the descriptors that were put aside, as they give most of them back. */
-static bool collect_one(struct descriptor_port *port) {
-    struct delivery delivery;
-    if (!peek(port, &delivery))
+static bool collect_one(struct descriptor_socket *port) {
+    struct arrival arrival;
+    if (!peek(port, &arrival))
         return false;
-    enum errand errand = delivery.slip.errand;
+    enum datagram_type datagram_type = arrival.datagram_body.datagram_type;
     bool is_short =
-        delivery.is_from_member && !delivery.is_whole && (errand == OFFER || errand == LOAN);
-    for (bool has_room = is_short; has_room && !delivery.is_whole; peek(port, &delivery)) {
-        close_descriptors(&delivery);
-        has_room = descriptor_give_up_one();
+        arrival.is_from_member && !arrival.is_whole && (datagram_type == DATAGRAM_OFFER || datagram_type == DATAGRAM_LOAN);
+    for (bool has_room = is_short; has_room && !arrival.is_whole; peek(port, &arrival)) {
+        close_descriptors(&arrival);
+        has_room = descriptor_release_spare();
     }
     recv(port->socket, NULL, 0, 0);
-    if (delivery.is_from_member)
-        accept_delivery(port, &delivery);
-    close_descriptors(&delivery);
+    if (arrival.is_from_member)
+        accept_arrival(port, &arrival);
+    close_descriptors(&arrival);
     if (is_short)
-        descriptor_take_aside();
+        descriptor_fill_spares();
     return true;
 }
 
-void descriptors_collect(struct descriptor_port *port) {
+void descriptors_collect(struct descriptor_socket *port) {
     while (port->socket >= 0 && collect_one(port))
         continue;
 }
 
-static struct parcel unwrap(struct descriptor_port *port, struct parcel *parcel) {
-    struct parcel content = *parcel;
+static struct unclaimed unwrap(struct descriptor_socket *port, struct unclaimed *unclaimed) {
+    struct unclaimed content = *unclaimed;
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
-    DL_DELETE(port->received, parcel);
-    free(parcel);
+    DL_DELETE(port->received, unclaimed);
+    free(unclaimed);
     return content;
 }
 
-static struct parcel claim(struct descriptor_port *port, int peer, enum errand errand) {
-    if (!find(port, peer, errand))
+static struct unclaimed claim(struct descriptor_socket *port, int peer, enum datagram_type datagram_type) {
+    if (!find(port, peer, datagram_type))
         descriptors_collect(port);
-    struct parcel *parcel = find(port, peer, errand);
-    return parcel ? unwrap(port, parcel) : (struct parcel){.descriptor = -1};
+    struct unclaimed *unclaimed = find(port, peer, datagram_type);
+    return unclaimed ? unwrap(port, unclaimed) : (struct unclaimed){.descriptor = -1};
 }
 
-int descriptors_claim(struct descriptor_port *port, int peer) {
-    return claim(port, peer, PARCEL).descriptor;
+int descriptors_claim(struct descriptor_socket *port, int peer) {
+    return claim(port, peer, DATAGRAM_SEGMENT).descriptor;
 }
 
-struct store *descriptors_borrow(struct descriptor_port *port, int peer) {
-    return claim(port, peer, LOAN).store;
+struct store *descriptors_borrow(struct descriptor_socket *port, int peer) {
+    return claim(port, peer, DATAGRAM_LOAN).store;
 }
 
 /* A welcome is lost if this socket is full, so the knock is repeated, ever more rarely. */
-bool descriptors_knock(struct descriptor_port *port, struct knock *knock, int peer,
+bool descriptors_knock(struct descriptor_socket *port, struct connection_request *connection_request, int peer,
                        const char *address) {
-    if (claim(port, peer, WELCOME).from)
+    if (claim(port, peer, DATAGRAM_GRANT).from)
         return true;
-    if (!deadline_remaining_ms(knock->again) && send_slip(port, address, KNOCK, NULL, 0)) {
-        knock->pause_ms = MIN(MAX(2 * knock->pause_ms, FIRST_KNOCK_MS), LONGEST_KNOCK_MS);
-        knock->again = deadline_after(knock->pause_ms);
+    if (!deadline_remaining_ms(connection_request->again) && send_body(port, address, DATAGRAM_REQUEST, NULL, 0)) {
+        connection_request->pause_ms = MIN(MAX(2 * connection_request->pause_ms, FIRST_RETRY_MS), LONGEST_RETRY_MS);
+        connection_request->again = deadline_after(connection_request->pause_ms);
     }
     return false;
 }
 
-void descriptors_note_connection(struct descriptor_port *port, int peer) {
+void descriptors_note_connection(struct descriptor_socket *port, int peer) {
     descriptors_collect(port);
-    claim(port, peer, KNOCK);
+    claim(port, peer, DATAGRAM_REQUEST);
 }
 
-void descriptors_drop(struct descriptor_port *port, int peer) {
+void descriptors_drop(struct descriptor_socket *port, int peer) {
     descriptors_collect(port);
-    for (struct parcel *parcel = port->received, *next = NULL; parcel; parcel = next) {
-        next = parcel->next;
-        if (!peer || parcel->from == peer)
-            discard(unwrap(port, parcel));
+    for (struct unclaimed *unclaimed = port->received, *next = NULL; unclaimed; unclaimed = next) {
+        next = unclaimed->next;
+        if (!peer || unclaimed->from == peer)
+            discard(unwrap(port, unclaimed));
     }
 }
 
-void descriptors_close(struct descriptor_port *port) {
+void descriptors_close(struct descriptor_socket *port) {
     descriptor_close(port->socket);
     port->socket = -1;
     descriptors_drop(port, 0);

@@ -23,7 +23,7 @@ struct frame_writer {
     msgpack_sbuffer header; /* of the first message, once it is begun */
     struct frame_position position;
     bool is_sharing;         /* it stopped to let a store move, and can go on at once */
-    bool leaves_large_spans; /* for frame_take_span */
+    bool is_zero_copy; /* for frame_take_span */
 };
 
 struct frame_reader {
@@ -35,7 +35,7 @@ struct frame_reader {
     struct frame_position position;
 };
 
-struct descriptor_carrier {
+struct descriptor_hooks {
     bool (*pass)(void *context, int descriptor); /* false if it must be tried again later */
     int (*claim)(void *context);                 /* the next one from that peer, or -1 */
     void *context;
@@ -46,7 +46,7 @@ struct descriptor_carrier {
 };
 
 /* Moves up to `capacity` bytes of the queue into `out`. A message is freed once it is all out. */
-rchan_status frame_write(struct frame_writer *writer, const struct descriptor_carrier *carrier,
+rchan_status frame_write(struct frame_writer *writer, const struct descriptor_hooks *hooks,
                          char *out, size_t capacity, size_t *size);
 
 /* The next bytes of the stream, up to `capacity`, where they lie. The size is 0 unless they are
@@ -59,7 +59,7 @@ struct frame_span frame_take_span(struct frame_writer *writer, size_t capacity);
 
 /* Appends the messages that these bytes complete. One whose values there is no memory for is
  * hollow. RCHAN_IO if they are not frames. */
-rchan_status frame_read(struct frame_reader *reader, const struct descriptor_carrier *carrier,
+rchan_status frame_read(struct frame_reader *reader, const struct descriptor_hooks *hooks,
                         const char *bytes, size_t size, struct message **arrived);
 
 /* A zeroed writer or reader is ready for use, and these make it so again. */

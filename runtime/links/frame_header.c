@@ -31,7 +31,7 @@ static void write_id(msgpack_packer *packer, struct object_id id) {
 }
 
 static void write_segment(msgpack_packer *packer, const rchan_segment *segment) {
-    const struct segment_facts *facts = &segment->facts;
+    const struct segment_info *facts = &segment->facts;
     msgpack_pack_uint64(packer, facts->id[0]);
     msgpack_pack_uint64(packer, facts->id[1]);
     msgpack_pack_uint64(packer, facts->size);
@@ -41,12 +41,12 @@ static void write_segment(msgpack_packer *packer, const rchan_segment *segment) 
     msgpack_pack_bin_body(packer, segment->label, facts->label_size);
 }
 
-bool frame_lends(const struct descriptor_carrier *carrier, const rchan_array *array) {
-    return carrier && carrier->lend && array_store(array) && array_store(array)->loan >= 0;
+bool lends(const struct descriptor_hooks *hooks, const rchan_array *array) {
+    return hooks && hooks->lend && array_store(array) && array_store(array)->loan >= 0;
 }
 
 static void write_attachment(msgpack_packer *packer, const void *handle,
-                             const struct descriptor_carrier *carrier) {
+                             const struct descriptor_hooks *hooks) {
     msgpack_pack_int(packer, handle_type(handle));
     if (is_reference(handle)) {
         write_id(packer, ((const struct reference *)handle)->id);
@@ -57,14 +57,14 @@ static void write_attachment(msgpack_packer *packer, const void *handle,
         msgpack_pack_int(packer, rchan_array_ndim(handle));
         for (int axis = 0; axis < rchan_array_ndim(handle); axis++)
             msgpack_pack_int64(packer, rchan_array_shape(handle)[axis]);
-        msgpack_pack_int(packer, frame_lends(carrier, handle));
+        msgpack_pack_int(packer, lends(hooks, handle));
     }
 }
 
 /* Flattened, the packer's calls of `append` become plain stores. */
 __attribute__((flatten)) bool frame_header_write(msgpack_sbuffer *out,
                                                  const struct message *message,
-                                                 const struct descriptor_carrier *carrier) {
+                                                 const struct descriptor_hooks *hooks) {
     struct sink sink = {out, false};
     msgpack_packer packer = {&sink, append};
     msgpack_pack_int(&packer, message->type);
@@ -83,7 +83,7 @@ __attribute__((flatten)) bool frame_header_write(msgpack_sbuffer *out,
         msgpack_pack_uint64(&packer, value->size);
         msgpack_pack_uint64(&packer, value->attachment_count);
         for (size_t j = 0; j < value->attachment_count; j++)
-            write_attachment(&packer, value->attachments[j], carrier);
+            write_attachment(&packer, value->attachments[j], hooks);
     }
     return !sink.failed;
 }
@@ -91,9 +91,9 @@ __attribute__((flatten)) bool frame_header_write(msgpack_sbuffer *out,
 /* After the first failure, every read gives 0 or NULL. */
 struct parser {
     struct cursor cursor;
-    const struct descriptor_carrier *carrier;
+    const struct descriptor_hooks *hooks;
     rchan_status status;
-    size_t hollow_bytes;
+    size_t dropped_bytes;
 };
 
 static bool require(struct parser *parser, bool condition) {
@@ -150,24 +150,24 @@ static rchan_array *read_array(struct parser *parser) {
     int64_t shape[RCHAN_MAX_NDIM];
     for (int axis = 0; axis < ndim; axis++)
         shape[axis] = read_integer(parser);
-    const struct descriptor_carrier *carrier = parser->carrier;
-    bool can_borrow = carrier && carrier->borrow;
+    const struct descriptor_hooks *hooks = parser->hooks;
+    bool can_borrow = hooks && hooks->borrow;
     bool is_lent = read_up_to(parser, can_borrow) && can_borrow;
     rchan_array *array = NULL;
     if (!parser->status)
-        parser->status = array_new_hollow(&array, dtype, ndim, shape);
+        parser->status = array_new_unallocated(&array, dtype, ndim, shape);
     if (array && is_lent)
         require(parser,
-                array_adopt(array, carrier->borrow(carrier->context, rchan_array_nbytes(array))));
+                array_adopt(array, hooks->borrow(hooks->context, rchan_array_nbytes(array))));
     else if (array)
         array_allocate(array, true);
     if (array && !rchan_array_data(array))
-        parser->hollow_bytes += MAX(rchan_array_nbytes(array), 1);
+        parser->dropped_bytes += MAX(rchan_array_nbytes(array), 1);
     return array;
 }
 
 static rchan_segment *read_segment(struct parser *parser, rchan_kind kind) {
-    struct segment_facts facts;
+    struct segment_info facts;
     struct token label;
     facts.id[0] = read_integer(parser);
     facts.id[1] = read_integer(parser);
@@ -177,7 +177,7 @@ static rchan_segment *read_segment(struct parser *parser, rchan_kind kind) {
     if (!require(parser, cursor_next(&parser->cursor, &label) && label.kind == RCHAN_KIND_BYTES))
         return NULL;
     facts.label_size = label.scalar.via.bin.size;
-    int descriptor = parser->carrier->claim(parser->carrier->context);
+    int descriptor = parser->hooks->claim(parser->hooks->context);
     return require_memory(parser, segment_adopt(kind, facts, label.scalar.via.bin.ptr, descriptor));
 }
 
@@ -199,16 +199,16 @@ static rchan_value *read_value(struct parser *parser) {
     if (!value && (value = require_memory(parser, value_allocate(0, attachments)))) {
         value->bytes = NULL;
         value->size = size;
-        parser->hollow_bytes += MAX(size, 1);
+        parser->dropped_bytes += MAX(size, 1);
     }
     for (size_t i = 0; value && !parser->status && i < value->attachment_count; i++)
         value->attachments[i] = read_attachment(parser);
     return value;
 }
 
-rchan_status frame_header_read(struct message **out, const char *bytes, size_t size,
-                               const struct descriptor_carrier *carrier) {
-    struct parser parser = {{bytes, bytes + size, 0}, carrier, RCHAN_OK};
+rchan_status read_header(struct message **out, const char *bytes, size_t size,
+                               const struct descriptor_hooks *hooks) {
+    struct parser parser = {{bytes, bytes + size, 0}, hooks, RCHAN_OK};
     struct message *message = message_new(&(struct message){0});
     if (!message)
         return fail_memory();
@@ -223,7 +223,7 @@ rchan_status frame_header_read(struct message **out, const char *bytes, size_t s
     message->text = text;
     for (size_t i = 0; !parser.status && i < message->value_count; i++)
         message->values[i] = read_value(&parser);
-    message->hollow_bytes = parser.hollow_bytes;
+    message->dropped_bytes = parser.dropped_bytes;
     if (require(&parser, parser.cursor.at == parser.cursor.end))
         *out = message;
     else

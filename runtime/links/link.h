@@ -29,7 +29,7 @@ static inline bool credentials_match(const struct credentials *own,
 struct network {
     char listen[IP_CAPACITY]; /* an address of its own, "0.0.0.0" for all, or "" if it does not */
     char master[IP_CAPACITY]; /* where it finds the master's host */
-    bool is_beside_master, is_encrypted;
+    bool is_on_master_host, is_encrypted;
     int first_port, last_port; /* 0 for any */
     int failure_timeout_ms;
 };

@@ -19,10 +19,10 @@
 #include <unistd.h>
 #include <utlist.h>
 
-enum { OFFER_RING, OFFER_BELL, OFFER_WAKE, OPENING_DESCRIPTORS = 4, FLUSH_RECORDS = 64 };
-enum { GRACE_NS = 1000, IDLE_MS = 1000 };
+enum { OFFER_RING, OFFER_DOORBELL, OFFER_WAKE, OPENING_DESCRIPTORS = 4, FLUSH_RECORDS = 64 };
+enum { DOORBELL_SPIN_NS = 1000, IDLE_MS = 1000 };
 
-struct bell {
+struct doorbell {
     atomic_bool is_armed;
 };
 
@@ -31,15 +31,15 @@ struct ring_route {
     struct ring out, in;
     uint64_t written_at_tick;
     bool has_offered;
-    struct bell *bell; /* the peer's, with `wake` and `in`, once it has made its offer */
+    struct doorbell *doorbell; /* the peer's, with `wake` and `in`, once it has made its offer */
     int wake;
     struct ring_route *prev, *next; /* among those that are read, if `prev` is set */
 };
 
 struct ring_link {
     struct router router;
-    struct bell *bell;
-    int bell_memory;
+    struct doorbell *doorbell;
+    int doorbell_memory;
     bool is_polled;
     int64_t next_tick_ms;
     struct ring_route *readable; /* a circle, at the one whose turn is next */
@@ -74,7 +74,7 @@ static rchan_status offer(struct ring_route *route) {
     route->out.memory = memory < 0 ? NULL : map_shared(memory, sizeof(struct ring_memory));
     rchan_status status = route->out.memory ? RCHAN_OK : fail_sharing();
     int parts[OFFER_DESCRIPTORS] = {
-        [OFFER_RING] = memory, [OFFER_BELL] = link->bell_memory, [OFFER_WAKE] = link->router.wake};
+        [OFFER_RING] = memory, [OFFER_DOORBELL] = link->doorbell_memory, [OFFER_WAKE] = link->router.wake};
     route->has_offered =
         !status && descriptors_offer(&link->router.port, route->route.address, parts);
     if (!route->has_offered) {
@@ -82,7 +82,7 @@ static rchan_status offer(struct ring_route *route) {
         route->out.memory = NULL;
     }
     descriptor_close(memory);
-    descriptor_take_aside();
+    descriptor_fill_spares();
     return status;
 }
 
@@ -91,10 +91,10 @@ static rchan_status accept_offer(void *context, int peer, const char *address,
                                  int parts[OFFER_DESCRIPTORS]) {
     struct ring_link *link = context;
     struct ring_route *route = (struct ring_route *)route_to(&link->router, peer);
-    if (!route || route->route.gone || route->bell)
+    if (!route || route->route.gone || route->doorbell)
         return route ? RCHAN_OK : RCHAN_NO_MEMORY;
     if (!(route->in.memory = map_shared(parts[OFFER_RING], sizeof(struct ring_memory))) ||
-        !(route->bell = map_shared(parts[OFFER_BELL], sizeof(struct bell))))
+        !(route->doorbell = map_shared(parts[OFFER_DOORBELL], sizeof(struct doorbell))))
         return RCHAN_NO_MEMORY;
     route->wake = parts[OFFER_WAKE];
     parts[OFFER_WAKE] = -1;
@@ -112,11 +112,11 @@ static rchan_status accept_offer(void *context, int peer, const char *address,
 /* A reader between two waits is back sooner than its service thread could be woken. If this process
  * is killed between the last two steps, that thread wakes by itself within a second. */
 static void ring_bell(const struct ring_route *route) {
-    if (!route->bell || !route->bell->is_armed)
+    if (!route->doorbell || !route->doorbell->is_armed)
         return;
-    for (int64_t end = clock_ns() + GRACE_NS; route->bell->is_armed && clock_ns() < end;)
+    for (int64_t end = clock_ns() + DOORBELL_SPIN_NS; route->doorbell->is_armed && clock_ns() < end;)
         continue;
-    if (route->bell->is_armed && atomic_exchange(&route->bell->is_armed, false))
+    if (route->doorbell->is_armed && atomic_exchange(&route->doorbell->is_armed, false))
         eventfd_write(route->wake, 1);
 }
 
@@ -150,7 +150,7 @@ static int tick(struct link *base, int64_t now_ms, int *unreachable) {
     link->next_tick_ms = now_ms + IDLE_MS;
     TABLE_EACH (struct ring_route, route, &link->router.routes) {
         if (!route->route.gone && route->out.at == route->written_at_tick)
-            ring_give_back(&route->out);
+            ring_release_pages(&route->out);
         route->written_at_tick = route->out.at;
     }
     return RCHAN_FOREVER;
@@ -158,19 +158,19 @@ static int tick(struct link *base, int64_t now_ms, int *unreachable) {
 
 static void close_route(struct route *base) {
     struct ring_route *route = (struct ring_route *)base;
-    if (route->bell) {
+    if (route->doorbell) {
         CDL_DELETE(link_of(route)->readable, route);
         close(route->wake);
     }
     unmap(route->out.memory, sizeof(struct ring_memory));
     unmap(route->in.memory, sizeof(struct ring_memory));
-    unmap(route->bell, sizeof(struct bell));
+    unmap(route->doorbell, sizeof(struct doorbell));
 }
 
 static rchan_status read_record(struct ring_route *route, struct message **arrived) {
     const char *bytes = NULL;
     size_t size = 0;
-    enum ring_finding finding =
+    enum ring_result finding =
         route->route.sent_junk ? RING_EMPTY : ring_peek(&route->in, &bytes, &size);
     if (finding == RING_EMPTY)
         return RCHAN_OK;
@@ -179,7 +179,7 @@ static rchan_status read_record(struct ring_route *route, struct message **arriv
         return route_refuse(&route->route, arrived);
     }
     rchan_status status = route_read(&route->route, bytes, size, arrived);
-    if (ring_pass(&route->in, size))
+    if (ring_consume(&route->in, size))
         eventfd_write(route->wake, 1);
     return status;
 }
@@ -191,15 +191,15 @@ static rchan_status receive(struct link *base, struct message **arrived) {
     struct router *router = &link->router;
     rchan_status status = router_begin_batch(router);
     if (!link->is_polled)
-        link->bell->is_armed = true;
+        link->doorbell->is_armed = true;
     for (const struct ring_route *last = link->readable; last && !status;) {
         struct ring_route *route = link->readable;
-        size_t pieces = router->batch_pieces;
+        size_t pieces = router->batch_chunks;
         link->readable = route->next;
         status = read_record(route, arrived);
         if (router_batch_is_full(router))
             break;
-        if (router->batch_pieces > pieces && !link->is_polled)
+        if (router->batch_chunks > pieces && !link->is_polled)
             last = link->readable;
         else if (link->readable == last)
             break;
@@ -212,15 +212,15 @@ static rchan_status receive(struct link *base, struct message **arrived) {
 static void set_polled(struct link *base, bool is_polled) {
     struct ring_link *link = (struct ring_link *)base;
     if (is_polled && !link->is_polled)
-        atomic_store_explicit(&link->bell->is_armed, false, memory_order_relaxed);
+        atomic_store_explicit(&link->doorbell->is_armed, false, memory_order_relaxed);
     link->is_polled = is_polled;
 }
 
 static void close_link(struct link *base) {
     struct ring_link *link = (struct ring_link *)base;
     router_close(&link->router);
-    unmap(link->bell, sizeof(struct bell));
-    descriptor_close(link->bell_memory);
+    unmap(link->doorbell, sizeof(struct doorbell));
+    descriptor_close(link->doorbell_memory);
     free(link);
 }
 
@@ -240,11 +240,11 @@ rchan_status link_open_rings(struct link **out, const struct credentials *own) {
     link->router.port.accept_offer = accept_offer;
     link->router.port.context = link;
     /* As large as a ring, to learn now whether one can be made. */
-    link->bell_memory = memory_create(sizeof(struct ring_memory));
-    if (!status && link->bell_memory < 0)
+    link->doorbell_memory = memory_create(sizeof(struct ring_memory));
+    if (!status && link->doorbell_memory < 0)
         status = rchan_fail_with(RCHAN_UNSUPPORTED, "cannot make shared memory for the link: %s",
                                  strerror(errno));
-    if (!status && !(link->bell = map_shared(link->bell_memory, sizeof(struct bell))))
+    if (!status && !(link->doorbell = map_shared(link->doorbell_memory, sizeof(struct doorbell))))
         status = fail_sharing();
     if (status)
         close_link(&link->router.link);

@@ -14,17 +14,17 @@
 #include <sys/epoll.h>
 
 /* ZeroMQ aborts if it has none for its threads. */
-enum { OPENING_DESCRIPTORS = 11, DOORMAN_DESCRIPTORS = 2 };
+enum { OPENING_DESCRIPTORS = 11, ZAP_DESCRIPTORS = 2 };
 
 /* A peer that cannot be reached is tried every millisecond at first, and then at each tick. */
 enum { TICK_MS = 100, EAGER_TICKS = 2, FLUSH_PIECES = 16 };
 
 struct zmq_route {
     struct route route;
-    struct knock knock;
+    struct connection_request connection_request;
     void *dealer;
     struct window window;
-    bool has_been_heard;
+    bool has_received;
     int64_t blocked_ticks; /* with something to send, and no room for it */
 };
 
@@ -50,25 +50,25 @@ static void close_route(struct route *base) {
 
 static rchan_status open_dealer(struct zmq_route *route) {
     struct route *base = &route->route;
-    struct descriptor_port *port = &base->router->port;
+    struct descriptor_socket *port = &base->router->port;
     if (base->router->kind->descriptors &&
-        !descriptors_knock(port, &route->knock, base->peer, base->address))
+        !descriptors_knock(port, &route->connection_request, base->peer, base->address))
         return RCHAN_OK;
     if (!descriptors_make_room(port))
         return descriptors_check(port);
-    base->writer.leaves_large_spans = true;
+    base->writer.is_zero_copy = true;
     return sockets_connect(&link_of(route)->sockets, &route->dealer, base->address, &port->own,
                            sizeof port->own);
 }
 
-static bool can_make_piece(const struct zmq_route *route) {
+static bool can_make_chunk(const struct zmq_route *route) {
     return route->route.writer.queue && !window_is_full(&route->window);
 }
 
 /* A peer has no address here until the master has announced it. */
 static bool has_output(const struct zmq_route *route) {
     return route->route.address[0] && !route->route.gone &&
-           (can_make_piece(route) || route->route.heartbeat_due ||
+           (can_make_chunk(route) || route->route.heartbeat_due ||
             window_has_output(&route->window));
 }
 
@@ -90,7 +90,7 @@ static rchan_status flush_route(struct route *base, enum backlog *backlog) {
     int pieces = 0;
     while (is_due && pieces < FLUSH_PIECES && has_output(route) && socket_has_room(route->dealer)) {
         route->blocked_ticks = 0;
-        if (can_make_piece(route) && !window_has_output(&route->window) &&
+        if (can_make_chunk(route) && !window_has_output(&route->window) &&
             ((status = make_piece(route, &is_due)) || !is_due))
             break;
         window_send(&route->window, route->dealer);
@@ -107,20 +107,20 @@ static int tick(struct link *base, int64_t now_ms, int *unreachable) {
     int patience_ms = link->sockets.network.failure_timeout_ms;
     if (now_ms < link->next_tick_ms)
         return (int)(link->next_tick_ms - now_ms);
-    bool is_unsettled = false;
+    bool needs_ticks = false;
     link->next_tick_ms = now_ms + TICK_MS;
     TABLE_EACH (struct zmq_route, route, &link->router.routes) {
-        is_unsettled |= window_tick(&route->window);
+        needs_ticks |= window_tick(&route->window);
         if (!has_output(route))
             continue;
-        is_unsettled = true;
+        needs_ticks = true;
         route_mark_pending(&route->route);
         if (route->blocked_ticks++ * TICK_MS > patience_ms && patience_ms && !*unreachable) {
             *unreachable = route->route.peer;
             route->blocked_ticks = EAGER_TICKS;
         }
     }
-    return is_unsettled ? TICK_MS : RCHAN_FOREVER;
+    return needs_ticks ? TICK_MS : RCHAN_FOREVER;
 }
 
 /* What a ROUTER gives: the sender's name, and the one or two parts of a piece. */
@@ -129,19 +129,19 @@ enum { PART_SENDER, PART_START, PART_SPAN, PARTS };
 static rchan_status read_piece(struct zmq_route *route, zmq_msg_t parts[PARTS],
                                struct message **arrived) {
     struct link *link = &route->route.router->link;
-    struct piece_head head;
-    if (!route->has_been_heard)
+    struct chunk_header head;
+    if (!route->has_received)
         descriptors_note_connection(&route->route.router->port, route->route.peer);
-    route->has_been_heard = true;
-    bool has_head = zmq_msg_size(&parts[PART_START]) >= sizeof head;
-    if (has_head)
+    route->has_received = true;
+    bool has_header = zmq_msg_size(&parts[PART_START]) >= sizeof head;
+    if (has_header)
         memcpy(&head, zmq_msg_data(&parts[PART_START]), sizeof head);
     bool has_span = zmq_msg_more(&parts[PART_START]);
     zmq_msg_t *part = &parts[has_span ? PART_SPAN : PART_START];
     size_t skipped = has_span ? 0 : sizeof head;
     size_t size = zmq_msg_size(part) - skipped;
-    enum window_finding finding =
-        has_head ? window_receive(&route->window, &head, size) : WINDOW_JUNK;
+    enum window_result finding =
+        has_header ? window_receive(&route->window, &head, size) : WINDOW_JUNK;
     if (finding == WINDOW_JUNK) {
         rchan_fail("a piece of its stream is damaged");
         return route_refuse(&route->route, arrived);
@@ -163,7 +163,7 @@ static rchan_status read_message(struct router *router, zmq_msg_t parts[PARTS],
     struct route *route = is_member ? route_to(router, shown.id) : NULL;
     if (route && !route->gone && !route->sent_junk)
         return read_piece((struct zmq_route *)route, parts, arrived);
-    router->batch_pieces++;
+    router->batch_chunks++;
     return is_member && !route ? fail_memory() : RCHAN_OK;
 }
 
@@ -173,7 +173,7 @@ static rchan_status receive(struct link *base, struct message **arrived) {
     for (int i = 0; i < PARTS; i++)
         zmq_msg_init(&parts[i]);
     if (!link->is_polled)
-        descriptor_put_aside();
+        descriptor_refill_spares_if_plenty();
     rchan_status status = router_begin_batch(&link->router);
     while (!status && !router_batch_is_full(&link->router) &&
            socket_receive(link->socket, parts, PARTS))
@@ -222,7 +222,7 @@ rchan_status link_open_zmq(struct link **out, const struct credentials *own,
     static const struct route_kind kinds[] = {
         {sizeof(struct zmq_route), PASSES_SEGMENTS, flush_route, close_route},
         {sizeof(struct zmq_route), PASSES_NOTHING, flush_route, close_route}};
-    if (!descriptor_make_room(OPENING_DESCRIPTORS + (network ? DOORMAN_DESCRIPTORS : 0)))
+    if (!descriptor_make_room(OPENING_DESCRIPTORS + (network ? ZAP_DESCRIPTORS : 0)))
         return fail_descriptors();
     struct zmq_link *link = calloc(1, sizeof *link);
     if (!link)

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 /* The reader copies one record out while the writer copies the next in. */
-enum { MOST_RECORD_LINES = RING_LINES / 8, MARK_BYTES = offsetof(struct ring_line, bytes) };
+enum { MAX_RECORD_LINES = RING_LINES / 8, MARK_BYTES = offsetof(struct ring_line, bytes) };
 
 static struct ring_line *line_at(const struct ring *ring, uint64_t at) {
     return &ring->memory->lines[at % RING_LINES];
@@ -22,9 +22,9 @@ static size_t free_lines(const struct ring *ring) {
 }
 
 char *ring_reserve(struct ring *ring, size_t *capacity) {
-    if (free_lines(ring) < MOST_RECORD_LINES)
+    if (free_lines(ring) < MAX_RECORD_LINES)
         ring->known_read = atomic_load_explicit(&ring->memory->lines_read, memory_order_acquire);
-    size_t lines = MIN(MIN(free_lines(ring), lines_to_end(ring)), MOST_RECORD_LINES);
+    size_t lines = MIN(MIN(free_lines(ring), lines_to_end(ring)), MAX_RECORD_LINES);
     if (!lines) {
         ring->memory->wants_room = true;
         return NULL;
@@ -51,15 +51,15 @@ void ring_commit(struct ring *ring, size_t size) {
 }
 
 /* They read as zeros afterwards, which is to say empty. The first has the reader's place. */
-void ring_give_back(struct ring *ring) {
-    if (ring->at - ring->emptied < RING_LINES / 16 || ring->memory->lines_read != ring->at)
+void ring_release_pages(struct ring *ring) {
+    if (ring->at - ring->released_at < RING_LINES / 16 || ring->memory->lines_read != ring->at)
         return;
     size_t page = getpagesize();
     madvise((char *)ring->memory + page, sizeof *ring->memory - page, MADV_REMOVE);
-    ring->emptied = ring->at;
+    ring->released_at = ring->at;
 }
 
-enum ring_finding ring_peek(const struct ring *ring, const char **bytes, size_t *size) {
+enum ring_result ring_peek(const struct ring *ring, const char **bytes, size_t *size) {
     const struct ring_line *first = line_at(ring, ring->at);
     uint32_t mark = first->mark;
     if (!mark)
@@ -69,7 +69,7 @@ enum ring_finding ring_peek(const struct ring *ring, const char **bytes, size_t 
     return lines_of(*size) <= lines_to_end(ring) ? RING_RECORD : RING_DAMAGED;
 }
 
-bool ring_pass(struct ring *ring, size_t size) {
+bool ring_consume(struct ring *ring, size_t size) {
     ring->at += lines_of(size);
     atomic_store_explicit(&ring->memory->lines_read, ring->at, memory_order_release);
     return ring->memory->wants_room && atomic_exchange(&ring->memory->wants_room, false);

@@ -31,7 +31,7 @@ struct ring {
     uint64_t at;         /* the lines that this end has passed */
     uint64_t known_read; /* by the writer, which looks again only when it is short of room */
     uint64_t cleared;    /* the last line whose mark the writer cleared */
-    uint64_t emptied;    /* where the writer last gave the pages back */
+    uint64_t released_at;    /* where the writer last gave the pages back */
 };
 
 /* Where the next record goes, and how large it may be. NULL if the ring is full. */
@@ -39,11 +39,11 @@ char *ring_reserve(struct ring *ring, size_t *capacity);
 void ring_commit(struct ring *ring, size_t size);
 
 /* For the writer, once all has been read: gives back the pages, if it has used more than a few. */
-void ring_give_back(struct ring *ring);
+void ring_release_pages(struct ring *ring);
 
 /* The next record, which stays until it is passed. */
-enum ring_finding { RING_EMPTY, RING_RECORD, RING_DAMAGED };
-enum ring_finding ring_peek(const struct ring *ring, const char **bytes, size_t *size);
+enum ring_result { RING_EMPTY, RING_RECORD, RING_DAMAGED };
+enum ring_result ring_peek(const struct ring *ring, const char **bytes, size_t *size);
 
 /* True if the writer had found the ring full, and should be woken. */
-bool ring_pass(struct ring *ring, size_t size);
+bool ring_consume(struct ring *ring, size_t size);

@@ -13,7 +13,7 @@
 #include <utlist.h>
 
 /* A batch must be handled well within a heartbeat, and its pieces may be all tiny frames. */
-enum { BATCH_PIECES = 32, BATCH_MESSAGES = 4096 };
+enum { BATCH_CHUNKS = 32, BATCH_MESSAGES = 4096 };
 
 /* A closed route drops what was still on its way. Whatever comes much later, the core drops. */
 enum { CLOSED_ROUTES_KEPT = 64 };
@@ -21,13 +21,13 @@ enum { CLOSED_ROUTES_KEPT = 64 };
 static bool pass_descriptor(void *context, int descriptor) {
     struct route *route = context;
     return !route->router->kind->descriptors ||
-           descriptors_pass(&route->router->port, route->address, descriptor);
+           descriptors_send(&route->router->port, route->address, descriptor);
 }
 
 static int claim_descriptor(void *context) {
     struct route *route = context;
     return route->router->kind->descriptors ? descriptors_claim(&route->router->port, route->peer)
-                                            : SEGMENT_ELSEWHERE;
+                                            : SEGMENT_FROM_OTHER_HOST;
 }
 
 static bool lend_store(void *context, const struct store *store, size_t nbytes) {
@@ -49,10 +49,10 @@ struct route *route_to(struct router *router, int peer) {
         return route;
     route->peer = peer;
     route->router = router;
-    route->carrier = (struct descriptor_carrier){pass_descriptor, claim_descriptor, route};
+    route->hooks = (struct descriptor_hooks){pass_descriptor, claim_descriptor, route};
     if (router->kind->descriptors == PASSES_ARRAYS_TOO) {
-        route->carrier.lend = lend_store;
-        route->carrier.borrow = borrow_store;
+        route->hooks.lend = lend_store;
+        route->hooks.borrow = borrow_store;
     }
     if (table_add(&router->routes, route, &route->peer, sizeof peer))
         return route;
@@ -136,7 +136,7 @@ static void router_send(struct link *link, struct message *message) {
 
 rchan_status route_write(struct route *route, char *out, size_t capacity, size_t *size,
                          bool *is_due) {
-    rchan_status status = frame_write(&route->writer, &route->carrier, out, capacity, size);
+    rchan_status status = frame_write(&route->writer, &route->hooks, out, capacity, size);
     *is_due = !status && (*size || route->heartbeat_due);
     route->heartbeat_due = false;
     route->router->link.bytes_sent += *size;
@@ -159,16 +159,16 @@ static rchan_status router_flush(struct link *link, enum backlog *backlog) {
 }
 
 rchan_status router_begin_batch(struct router *router) {
-    router->batch_pieces = router->batch_messages = 0;
-    if (router->port_is_ready) {
-        router->port_is_ready = false;
+    router->batch_chunks = router->batch_messages = 0;
+    if (router->descriptors_are_ready) {
+        router->descriptors_are_ready = false;
         descriptors_collect(&router->port);
     }
     return descriptors_check(&router->port);
 }
 
 bool router_batch_is_full(const struct router *router) {
-    return router->batch_pieces >= BATCH_PIECES || router->batch_messages >= BATCH_MESSAGES;
+    return router->batch_chunks >= BATCH_CHUNKS || router->batch_messages >= BATCH_MESSAGES;
 }
 
 static void deliver(struct route *route, struct message *messages, struct message **arrived) {
@@ -199,9 +199,9 @@ rchan_status route_refuse(struct route *route, struct message **arrived) {
 rchan_status route_read(struct route *route, const char *bytes, size_t size,
                         struct message **arrived) {
     struct message *messages = NULL;
-    route->router->batch_pieces++;
+    route->router->batch_chunks++;
     route->router->link.bytes_received += size;
-    rchan_status status = frame_read(&route->reader, &route->carrier, bytes, size, &messages);
+    rchan_status status = frame_read(&route->reader, &route->hooks, bytes, size, &messages);
     deliver(route, messages, arrived);
     if (status)
         return route_refuse(route, arrived);
@@ -217,7 +217,7 @@ static void router_wait(struct link *link, int timeout_ms) {
         if (ready[i].data.fd == router->wake)
             eventfd_read(router->wake, &(eventfd_t){0});
         else if (ready[i].data.fd == router->port.socket)
-            router->port_is_ready = true;
+            router->descriptors_are_ready = true;
     }
 }
 

@@ -16,7 +16,7 @@ struct route {
     struct router *router;
     char address[ADDRESS_CAPACITY];
     bool gone, sent_junk, heartbeat_due;
-    struct descriptor_carrier carrier;
+    struct descriptor_hooks hooks;
     struct frame_writer writer;
     struct frame_reader reader;
     struct route *prev, *next; /* among the router's pending ones, if `prev` is set */
@@ -32,12 +32,12 @@ struct route_kind {
 struct router {
     struct link link;
     const struct route_kind *kind;
-    struct descriptor_port port;
+    struct descriptor_socket port;
     int wake; /* an eventfd; it and the port are in the link's `events`, an epoll set */
-    atomic_bool port_is_ready;
+    atomic_bool descriptors_are_ready;
     struct table routes;
     struct route *pending;
-    size_t batch_pieces, batch_messages;
+    size_t batch_chunks, batch_messages;
 };
 
 /* Fills in all of the link's table but `tick`, `set_polled`, `receive` and `close`. Whether or not

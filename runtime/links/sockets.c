@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 enum { MAX_SOCKETS = 4096, QUEUED_MESSAGES = 128, LOCAL_BUFFER_BYTES = 1 << 20 };
-enum { SHORTEST_CUT_MS = 1000, KEY_CHARACTERS = 41, ENDPOINT_CAPACITY = ADDRESS_CAPACITY + 24 };
+enum { SHORTEST_OUTAGE_MS = 1000, KEY_CHARACTERS = 41, ENDPOINT_CAPACITY = ADDRESS_CAPACITY + 24 };
 
 static rchan_status fail_zmq(const char *action) {
     return rchan_fail_with(errno == EMFILE ? RCHAN_LIMIT : RCHAN_IO, "ZeroMQ could not %s: %s",
@@ -94,7 +94,7 @@ static rchan_status post_doorman(struct sockets *sockets) {
     sockets->zap = zmq_socket(sockets->context, ZMQ_REP);
     if (sockets->zap && !set_option(sockets->zap, ZMQ_LINGER, 0) &&
         !zmq_bind(sockets->zap, "inproc://zeromq.zap.01") &&
-        !(errno = thread_start(&sockets->doorman, keep_door, sockets)))
+        !(errno = thread_start(&sockets->zap_thread, keep_door, sockets)))
         return RCHAN_OK;
     rchan_status status = fail_zmq("check the keys of peers");
     socket_close(sockets->zap);
@@ -125,12 +125,12 @@ void sockets_close(struct sockets *sockets) {
     while (sockets->context && zmq_ctx_term(sockets->context) && errno == EINTR)
         continue;
     if (sockets->zap)
-        pthread_join(sockets->doorman, NULL);
+        pthread_join(sockets->zap_thread, NULL);
 }
 
 /* The kernel answers keep-alives even for a process that is stopped, which is thus not cut off. */
-static int notice_cuts(void *socket, int failure_timeout_ms) {
-    int cut_ms = MAX(failure_timeout_ms / 4, SHORTEST_CUT_MS);
+static int detect_outages(void *socket, int failure_timeout_ms) {
+    int cut_ms = MAX(failure_timeout_ms / 4, SHORTEST_OUTAGE_MS);
     int idle_seconds = MIN(cut_ms / 1000, INT16_MAX);
     return failure_timeout_ms && (set_option(socket, ZMQ_TCP_KEEPALIVE, 1) ||
                                   set_option(socket, ZMQ_TCP_KEEPALIVE_IDLE, idle_seconds) ||
@@ -147,7 +147,7 @@ static int make_socket(const struct sockets *sockets, void **out, int type) {
            set_option(socket, ZMQ_RCVHWM, QUEUED_MESSAGES) ||
            zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &(int64_t){LARGEST_PART_BYTES},
                           sizeof(int64_t)) ||
-           notice_cuts(socket, sockets->network.failure_timeout_ms) ||
+           detect_outages(socket, sockets->network.failure_timeout_ms) ||
            (sockets->network.is_encrypted &&
             zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, sockets->private_key, SECRET_BYTES));
 }
@@ -160,7 +160,7 @@ static rchan_status bind_port(const struct network *network, void *router,
         if (!zmq_bind(router, endpoint) &&
             !zmq_getsockopt(router, ZMQ_LAST_ENDPOINT, endpoint, &(size_t){sizeof endpoint})) {
             snprintf(address, ADDRESS_CAPACITY, "%s%s",
-                     network->is_beside_master ? "" : network->listen, strrchr(endpoint, ':'));
+                     network->is_on_master_host ? "" : network->listen, strrchr(endpoint, ':'));
             return RCHAN_OK;
         }
         if (errno != EADDRINUSE)

@@ -20,7 +20,7 @@ struct sockets {
     struct network network; /* zeroed on one host */
     uint8_t private_key[SECRET_BYTES], public_key[SECRET_BYTES];
     void *zap;
-    pthread_t doorman;
+    pthread_t zap_thread;
 };
 
 /* Whether or not it succeeds, sockets_close follows, once the sockets have been closed. */

@@ -7,44 +7,44 @@
 #include <sys/param.h>
 
 /* With nothing going the other way, an acknowledgement is sent for each quarter of a window. */
-enum { UNTOLD_FRACTION = 4, TICKS_PER_PROBE = 4 };
+enum { ACK_FRACTION = 4, TICKS_PER_PROBE = 4 };
 
-static struct kept_piece *kept_at(struct window *window, uint64_t number) {
-    return &window->kept[number % WINDOW_PIECES];
+static struct kept_chunk *kept_at(struct window *window, uint64_t number) {
+    return &window->kept[number % WINDOW_CHUNKS];
 }
 
-static size_t size_of(const struct kept_piece *kept) {
+static size_t size_of(const struct kept_chunk *kept) {
     return zmq_msg_size(&kept->start) + zmq_msg_size(&kept->span);
 }
 
 /* Whatever leaves carries an acknowledgement. */
-static struct piece_head acknowledging(struct window *window, struct piece_head head) {
+static struct chunk_header with_acknowledgement(struct window *window, struct chunk_header head) {
     head.acknowledged = window->told = window->received;
-    window->untold_bytes = 0;
+    window->bytes_to_acknowledge = 0;
     return head;
 }
 
 bool window_is_full(const struct window *window) {
-    return window->made - window->acknowledged == WINDOW_PIECES ||
+    return window->made - window->acknowledged == WINDOW_CHUNKS ||
            window->kept_bytes >= WINDOW_BYTES;
 }
 
 /* A keeper may be released on one of ZeroMQ's threads. This shows ThreadSanitizer the hand-over. */
-static atomic_size_t keepers_out;
+static atomic_size_t handles_in_zmq;
 
-static void release_keeper(void *bytes, void *keeper) {
+static void release_span(void *bytes, void *keeper) {
     (void)bytes;
-    keepers_out--;
+    handles_in_zmq--;
     rchan_release(keeper);
 }
 
 rchan_status window_keep(struct window *window, struct piece *piece, size_t size,
                          struct frame_span span) {
-    struct kept_piece *kept = kept_at(window, window->made);
-    piece->head = acknowledging(window, (struct piece_head){PIECE_DATA, .number = window->made});
-    keepers_out += span.size > 0;
+    struct kept_chunk *kept = kept_at(window, window->made);
+    piece->head = with_acknowledgement(window, (struct chunk_header){CHUNK_DATA, .number = window->made});
+    handles_in_zmq += span.size > 0;
     if (span.size
-            ? zmq_msg_init_data(&kept->span, span.bytes, span.size, release_keeper, span.keeper)
+            ? zmq_msg_init_data(&kept->span, span.bytes, span.size, release_span, span.keeper)
             : zmq_msg_init(&kept->span)) {
         rchan_release(span.keeper);
         return fail_memory();
@@ -61,12 +61,12 @@ rchan_status window_keep(struct window *window, struct piece *piece, size_t size
 
 bool window_has_output(const struct window *window) {
     return window->sent < window->made || window->probe_due || window->answer.kind ||
-           window->received - window->told >= WINDOW_PIECES / UNTOLD_FRACTION ||
-           window->untold_bytes >= WINDOW_BYTES / UNTOLD_FRACTION;
+           window->received - window->told >= WINDOW_CHUNKS / ACK_FRACTION ||
+           window->bytes_to_acknowledge >= WINDOW_BYTES / ACK_FRACTION;
 }
 
 /* ZeroMQ counts the holders of a part, so this copies no more than a few bytes. */
-static bool send_again(void *dealer, zmq_msg_t *part, bool has_more) {
+static bool send_shared(void *dealer, zmq_msg_t *part, bool has_more) {
     zmq_msg_t same;
     zmq_msg_init(&same);
     return !zmq_msg_copy(&same, part) && socket_send(dealer, &same, has_more);
@@ -74,27 +74,27 @@ static bool send_again(void *dealer, zmq_msg_t *part, bool has_more) {
 
 /* What ZeroMQ refuses is as good as lost on the way. */
 void window_send(struct window *window, void *dealer) {
-    struct piece_head head = {PIECE_NOTE};
+    struct chunk_header head = {CHUNK_ACK};
     if (window->answer.kind) {
         head = window->answer;
-        window->answer = (struct piece_head){0};
+        window->answer = (struct chunk_header){0};
     } else if (window->sent < window->made) {
-        struct kept_piece *kept = kept_at(window, window->sent++);
+        struct kept_chunk *kept = kept_at(window, window->sent++);
         bool has_span = zmq_msg_size(&kept->span);
-        if (send_again(dealer, &kept->start, has_span) && has_span)
-            send_again(dealer, &kept->span, false);
+        if (send_shared(dealer, &kept->start, has_span) && has_span)
+            send_shared(dealer, &kept->span, false);
         return;
     } else if (window->probe_due) {
-        head = (struct piece_head){PIECE_PROBE, window->round, window->sent};
+        head = (struct chunk_header){CHUNK_PROBE, window->round, window->sent};
         window->probe_due = false;
     }
-    head = acknowledging(window, head);
+    head = with_acknowledgement(window, head);
     socket_send_bytes(dealer, &head, sizeof head, false);
 }
 
-static void forget_up_to(struct window *window, uint64_t number) {
+static void free_acknowledged(struct window *window, uint64_t number) {
     while (window->acknowledged < number) {
-        struct kept_piece *kept = kept_at(window, window->acknowledged++);
+        struct kept_chunk *kept = kept_at(window, window->acknowledged++);
         window->kept_bytes -= size_of(kept);
         zmq_msg_close(&kept->start);
         zmq_msg_close(&kept->span);
@@ -103,22 +103,22 @@ static void forget_up_to(struct window *window, uint64_t number) {
     window->sent = MAX(window->sent, number);
 }
 
-enum window_finding window_receive(struct window *window, const struct piece_head *head,
+enum window_result window_receive(struct window *window, const struct chunk_header *head,
                                    size_t size) {
-    if ((unsigned)head->kind > PIECE_ANSWER || head->acknowledged > window->made)
+    if ((unsigned)head->kind > CHUNK_PROBE_REPLY || head->acknowledged > window->made)
         return WINDOW_JUNK;
-    forget_up_to(window, head->acknowledged);
-    if (head->kind == PIECE_PROBE)
-        window->answer = (struct piece_head){PIECE_ANSWER, head->round, head->number};
-    if (head->kind == PIECE_ANSWER && head->round == window->round &&
+    free_acknowledged(window, head->acknowledged);
+    if (head->kind == CHUNK_PROBE)
+        window->answer = (struct chunk_header){CHUNK_PROBE_REPLY, head->round, head->number};
+    if (head->kind == CHUNK_PROBE_REPLY && head->round == window->round &&
         window->acknowledged < head->number) {
         window->sent = window->acknowledged;
         window->round++;
     }
-    if (head->kind != PIECE_DATA || head->number != window->received)
+    if (head->kind != CHUNK_DATA || head->number != window->received)
         return WINDOW_NOTHING_NEW;
     window->received++;
-    window->untold_bytes += size;
+    window->bytes_to_acknowledge += size;
     return WINDOW_NEXT;
 }
 
@@ -129,4 +129,4 @@ bool window_tick(struct window *window) {
     return is_waiting;
 }
 
-void window_clear(struct window *window) { forget_up_to(window, window->made); }
+void window_clear(struct window *window) { free_acknowledged(window, window->made); }

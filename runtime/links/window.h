@@ -11,26 +11,26 @@
 
 #include <zmq.h>
 
-enum { PIECE_BYTES = 1 << 20, WINDOW_PIECES = 64, WINDOW_BYTES = 16 * PIECE_BYTES };
+enum { PIECE_BYTES = 1 << 20, WINDOW_CHUNKS = 64, WINDOW_BYTES = 16 * PIECE_BYTES };
 
 /* What every piece starts with. Only data is numbered and kept. */
-struct piece_head {
-    enum piece_kind { PIECE_DATA, PIECE_NOTE, PIECE_PROBE, PIECE_ANSWER } kind;
+struct chunk_header {
+    enum piece_kind { CHUNK_DATA, CHUNK_ACK, CHUNK_PROBE, CHUNK_PROBE_REPLY } kind;
     uint32_t round;        /* of a probe, and its answer */
     uint64_t number;       /* of data; or the next, as a probe and its answer have it */
     uint64_t acknowledged; /* how many have come the other way */
 };
 
 struct piece {
-    struct piece_head head;
+    struct chunk_header head;
     char bytes[PIECE_BYTES];
 };
 
 /* Both directions of one pair. It starts zeroed. */
 struct window {
-    struct kept_piece {
+    struct kept_chunk {
         zmq_msg_t start, span;
-    } kept[WINDOW_PIECES];
+    } kept[WINDOW_CHUNKS];
     uint64_t acknowledged, sent, made;
     size_t kept_bytes;
     uint32_t round;
@@ -38,8 +38,8 @@ struct window {
     bool probe_due;
 
     uint64_t received, told;
-    size_t untold_bytes;
-    struct piece_head answer; /* if it is due */
+    size_t bytes_to_acknowledge;
+    struct chunk_header answer; /* if it is due */
 };
 
 bool window_is_full(const struct window *window);
@@ -53,8 +53,8 @@ bool window_has_output(const struct window *window);
 /* Sends one thing that is due, or else a note, which serves as a heartbeat. */
 void window_send(struct window *window, void *dealer);
 
-enum window_finding { WINDOW_NEXT, WINDOW_NOTHING_NEW, WINDOW_JUNK };
-enum window_finding window_receive(struct window *window, const struct piece_head *head,
+enum window_result { WINDOW_NEXT, WINDOW_NOTHING_NEW, WINDOW_JUNK };
+enum window_result window_receive(struct window *window, const struct chunk_header *head,
                                    size_t size);
 
 /* Call it several times a second while it returns true. */

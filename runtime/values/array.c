@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAPPED_FROM_BYTES = 1 << 20 };
+enum { LARGE_ARRAY_BYTES = 1 << 20 };
 
 struct rchan_array {
     void *data;
@@ -44,7 +44,7 @@ rchan_status array_measure(size_t *nbytes, int ndim, const int64_t *shape) {
     return RCHAN_OK;
 }
 
-rchan_status array_new_hollow(rchan_array **out, const char *dtype, int ndim,
+rchan_status array_new_unallocated(rchan_array **out, const char *dtype, int ndim,
                               const int64_t *shape) {
     rchan_dtype type;
     rchan_status status = array_dtype_parse(&type, dtype);
@@ -66,23 +66,23 @@ rchan_status array_new_hollow(rchan_array **out, const char *dtype, int ndim,
     return RCHAN_OK;
 }
 
-static void keep_in(rchan_array *array, struct store *store) {
+static void set_store(rchan_array *array, struct store *store) {
     array->store = store;
     array->data = store ? store->data : NULL;
 }
 
 bool array_allocate(rchan_array *array, bool is_arriving) {
     size_t nbytes = array->nbytes;
-    if (nbytes >= MAPPED_FROM_BYTES)
-        keep_in(array, store_new(nbytes, is_arriving));
+    if (nbytes >= LARGE_ARRAY_BYTES)
+        set_store(array, store_new(nbytes, is_arriving));
     else
-        while (!(array->data = calloc(nbytes ? nbytes : 1, 1)) && stores_give_way())
+        while (!(array->data = calloc(nbytes ? nbytes : 1, 1)) && stores_free_spares())
             continue;
     return array->data;
 }
 
 bool array_adopt(rchan_array *array, struct store *store) {
-    keep_in(array, store);
+    set_store(array, store);
     array->frozen = true;
     return !store || store->size >= array->nbytes;
 }
@@ -95,7 +95,7 @@ bool array_is_frozen(const rchan_array *array) { return array->frozen; }
 
 rchan_status rchan_array_new(rchan_array **out, const char *dtype, int ndim, const int64_t *shape) {
     RCHAN_AUTO rchan_array *array = NULL;
-    rchan_status status = out ? array_new_hollow(&array, dtype, ndim, shape) : fail_null("out");
+    rchan_status status = out ? array_new_unallocated(&array, dtype, ndim, shape) : fail_null("out");
     if (status)
         return status;
     if (!array_allocate(array, false))

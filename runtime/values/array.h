@@ -17,7 +17,7 @@ bool array_is_frozen(const rchan_array *array);
 
 /* rchan_array_new in two steps. Between them, its data is NULL. One that is arriving need
  * not be zeroed. */
-rchan_status array_new_hollow(rchan_array **out, const char *dtype, int ndim, const int64_t *shape);
+rchan_status array_new_unallocated(rchan_array **out, const char *dtype, int ndim, const int64_t *shape);
 bool array_allocate(rchan_array *array, bool is_arriving);
 
 /* In place of array_allocate: takes a borrowed store, or NULL, and is frozen. False if the store

@@ -40,7 +40,7 @@ struct future_state future_proxy_read(rchan_future *future) {
     return state;
 }
 
-void future_proxy_settle(rchan_future *future, struct future_state outcome) {
+void future_proxy_resolve(rchan_future *future, struct future_state outcome) {
     struct future_state unwanted = outcome;
     pthread_mutex_lock(&future->mutex);
     if (future->state.reference) {

@@ -23,7 +23,7 @@ void future_state_release(const struct future_state *state);
 #define STATE_AUTO __attribute__((cleanup(future_state_release)))
 
 /* Takes the outcome, and drops the reference. The first one stays. */
-void future_proxy_settle(rchan_future *future, struct future_state outcome);
+void future_proxy_resolve(rchan_future *future, struct future_state outcome);
 
 rchan_status future_state_pack(rchan_value **out, const struct future_state *state);
 

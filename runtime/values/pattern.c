@@ -104,7 +104,7 @@ static bool in_range(const struct rule *rule, const msgpack_object *integer) {
 }
 
 /* `place` is the index in a tuple, or -1 for the value itself. */
-static bool place_fits(char letter, struct cursor at, int place, struct misfit *misfit) {
+static bool item_fits(char letter, struct cursor at, int place, struct mismatch *mismatch) {
     const struct rule *rule = rule_of(letter);
     struct token token;
     cursor_next(&at, &token);
@@ -116,37 +116,37 @@ static bool place_fits(char letter, struct cursor at, int place, struct misfit *
     if (place >= 0)
         snprintf(subject, sizeof subject, "item %d of the value", place);
     if (integer && rule->kind == RCHAN_KIND_INT)
-        snprintf(misfit->reason, sizeof misfit->reason,
+        snprintf(mismatch->reason, sizeof mismatch->reason,
                  "%s is outside the range %" PRId64 " to %" PRIu64, subject, rule->lowest,
                  rule->highest);
     else
-        snprintf(misfit->reason, sizeof misfit->reason, "%s is %s, not %s", subject,
+        snprintf(mismatch->reason, sizeof mismatch->reason, "%s is %s, not %s", subject,
                  kind_phrase(token.kind), kind_phrase(rule->kind));
     return false;
 }
 
-bool pattern_fits(const char *letters, const rchan_value *value, struct misfit *misfit) {
+bool pattern_fits(const char *letters, const rchan_value *value, struct mismatch *mismatch) {
     if (!letters)
         return true;
     struct cursor cursor = cursor_of(value);
     size_t count = strlen(letters);
     if (count <= 1)
-        return place_fits(letters[0], cursor, -1, misfit);
+        return item_fits(letters[0], cursor, -1, mismatch);
 
     struct token list;
     cursor_next(&cursor, &list);
     if (list.kind != RCHAN_KIND_LIST) {
-        snprintf(misfit->reason, sizeof misfit->reason, "the value is %s, not a tuple of %zu",
+        snprintf(mismatch->reason, sizeof mismatch->reason, "the value is %s, not a tuple of %zu",
                  kind_phrase(list.kind), count);
         return false;
     }
     if (list.children != count) {
-        snprintf(misfit->reason, sizeof misfit->reason, "the value is a tuple of %zu, not of %zu",
+        snprintf(mismatch->reason, sizeof mismatch->reason, "the value is a tuple of %zu, not of %zu",
                  list.children, count);
         return false;
     }
     for (size_t i = 0; i < count; i++, cursor_skip(&cursor))
-        if (!place_fits(letters[i], cursor, (int)i, misfit))
+        if (!item_fits(letters[i], cursor, (int)i, mismatch))
             return false;
     return true;
 }

@@ -9,7 +9,7 @@ struct pattern {
     char letters[RCHAN_MAX_ITEMS + 1];
 };
 
-struct misfit {
+struct mismatch {
     char reason[160];
 };
 
@@ -19,4 +19,4 @@ rchan_status pattern_of_outs(struct pattern *out, const rchan_out *outs, size_t 
 rchan_status pattern_of_words(struct pattern *out, const char *words);
 
 /* NULL letters accept any value. It leaves the thread's error alone, so the core can call it. */
-bool pattern_fits(const char *letters, const rchan_value *value, struct misfit *misfit);
+bool pattern_fits(const char *letters, const rchan_value *value, struct mismatch *mismatch);

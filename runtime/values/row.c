@@ -27,6 +27,6 @@ static void write_list(struct writer *writer, const void *subject) {
             write_value(writer, row->at[i]);
 }
 
-rchan_status row_list(rchan_value **out, const struct row *row) {
+rchan_status list_builder_finish(rchan_value **out, const struct row *row) {
     return value_build(out, write_list, row);
 }

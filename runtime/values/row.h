@@ -12,4 +12,4 @@ struct row {
 rchan_status row_new(struct row **out, size_t count);
 
 /* Of those that are not NULL. */
-rchan_status row_list(rchan_value **out, const struct row *row);
+rchan_status list_builder_finish(rchan_value **out, const struct row *row);

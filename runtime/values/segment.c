@@ -15,15 +15,15 @@
 #include <unistd.h>
 
 static struct table known;
-static pthread_mutex_t known_mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t segments_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 /* A mapping starts on a page of its file, and nothing of length 0 can be mapped. */
-static size_t lead_of(const rchan_segment *segment) {
+static size_t leading_bytes(const rchan_segment *segment) {
     return segment->facts.offset % sysconf(_SC_PAGESIZE);
 }
 
 static size_t mapped_size(const rchan_segment *segment) {
-    return lead_of(segment) + (segment->facts.size ? segment->facts.size : 1);
+    return leading_bytes(segment) + (segment->facts.size ? segment->facts.size : 1);
 }
 
 static void unlist(rchan_segment *segment) {
@@ -34,16 +34,16 @@ static void unlist(rchan_segment *segment) {
 
 static void segment_destroy(void *handle) {
     rchan_segment *segment = handle;
-    pthread_mutex_lock(&known_mutex);
+    pthread_mutex_lock(&segments_mutex);
     unlist(segment);
-    pthread_mutex_unlock(&known_mutex);
+    pthread_mutex_unlock(&segments_mutex);
     if (segment->data)
         munmap(segment->data, mapped_size(segment));
     if (segment->descriptor >= 0)
         close(segment->descriptor);
 }
 
-static rchan_segment *list_new(rchan_kind kind, struct segment_facts facts, const void *label,
+static rchan_segment *new_in_table(rchan_kind kind, struct segment_info facts, const void *label,
                                int descriptor) {
     rchan_segment *segment = handle_new(kind, sizeof *segment, facts.label_size, segment_destroy);
     if (!segment)
@@ -56,28 +56,28 @@ static rchan_segment *list_new(rchan_kind kind, struct segment_facts facts, cons
     return segment;
 }
 
-rchan_segment *segment_adopt(rchan_kind kind, struct segment_facts facts, const void *label,
+rchan_segment *segment_adopt(rchan_kind kind, struct segment_info facts, const void *label,
                              int descriptor) {
     while (!facts.id[0] && getrandom(facts.id, sizeof facts.id, 0) < 0)
         continue;
-    pthread_mutex_lock(&known_mutex);
+    pthread_mutex_lock(&segments_mutex);
     rchan_segment *segment = table_find(&known, facts.id, sizeof facts.id);
     if (!segment || !handle_revive(segment)) {
         if (segment)
             unlist(segment);
         segment =
-            list_new(kind, facts, label, descriptor_is_reserved(descriptor) ? -1 : descriptor);
+            new_in_table(kind, facts, label, descriptor_is_reserved(descriptor) ? -1 : descriptor);
     }
-    pthread_mutex_unlock(&known_mutex);
+    pthread_mutex_unlock(&segments_mutex);
     if (descriptor >= 0 && (!segment || segment->descriptor != descriptor))
         close(descriptor);
     return segment;
 }
 
 /* The kernel would say that it does not fit only later, and with a signal. */
-rchan_status segment_memory(int *out, size_t size) {
+rchan_status segment_create_memfd(int *out, size_t size) {
     size_t available = size < HUGE_PAGE_BYTES ? size : rchan_memory_available();
-    if (size > available && stores_give_way())
+    if (size > available && stores_free_spares())
         available = rchan_memory_available();
     if (size > available)
         return rchan_fail_with(RCHAN_NO_MEMORY,
@@ -100,11 +100,11 @@ rchan_status segment_memory(int *out, size_t size) {
 
 rchan_status rchan_segment_new(rchan_segment **out, size_t size) {
     int descriptor = -1;
-    rchan_status status = out ? segment_memory(&descriptor, size) : fail_null("out");
+    rchan_status status = out ? segment_create_memfd(&descriptor, size) : fail_null("out");
     if (status)
         return status;
     rchan_segment *segment =
-        segment_adopt(RCHAN_KIND_SEGMENT, (struct segment_facts){.size = size}, "", descriptor);
+        segment_adopt(RCHAN_KIND_SEGMENT, (struct segment_info){.size = size}, "", descriptor);
     if (!segment)
         return fail_memory();
     *out = segment;
@@ -114,7 +114,7 @@ rchan_status rchan_segment_new(rchan_segment **out, size_t size) {
 rchan_status rchan_segment_map(rchan_segment *segment, void **out) {
     if (!segment || !out)
         return fail_null(out ? "the segment" : "out");
-    if (segment->descriptor == SEGMENT_ELSEWHERE)
+    if (segment->descriptor == SEGMENT_FROM_OTHER_HOST)
         return rchan_fail_with(RCHAN_UNSUPPORTED, "the shared memory came from another host, and "
                                                   "cannot be used on this one; send an array");
     if (segment->descriptor < 0)
@@ -122,12 +122,12 @@ rchan_status rchan_segment_map(rchan_segment *segment, void **out) {
                                "the shared memory reached a process that was out of descriptors "
                                "(raise ulimit -n), or was passed on from another host");
     if (!segment->data) {
-        const struct segment_facts *facts = &segment->facts;
+        const struct segment_info *facts = &segment->facts;
         char *none = NULL;
         char *data = NULL;
         while (!(data = memory_map(mapped_size(segment), segment->descriptor,
-                                   facts->offset - lead_of(segment), !facts->read_only)) &&
-               stores_give_way())
+                                   facts->offset - leading_bytes(segment), !facts->read_only)) &&
+               stores_free_spares())
             continue;
         if (!data)
             return rchan_fail_with(RCHAN_NO_MEMORY, "cannot map %zu bytes of shared memory: %s",
@@ -135,7 +135,7 @@ rchan_status rchan_segment_map(rchan_segment *segment, void **out) {
         if (!atomic_compare_exchange_strong(&segment->data, &none, data))
             munmap(data, mapped_size(segment));
     }
-    *out = segment->data + lead_of(segment);
+    *out = segment->data + leading_bytes(segment);
     return RCHAN_OK;
 }
 
@@ -145,7 +145,7 @@ size_t rchan_segment_size(const rchan_segment *segment) {
 
 /* A huge page comes from the node of its seed, and small pages are interleaved by their number. So
  * the first pages would all be one node's, and this picks one of each node in turn. */
-static size_t seed_of(size_t huge_page, size_t ways) {
+static size_t first_touch_offset(size_t huge_page, size_t ways) {
     size_t page = sysconf(_SC_PAGESIZE);
     size_t first = huge_page * (HUGE_PAGE_BYTES / page);
     return (first + (huge_page + ways - first % ways) % ways) * page;
@@ -165,6 +165,6 @@ rchan_status segment_populate(rchan_segment *segment, size_t offset, size_t size
                                offset, segment->facts.size);
     size_t at = offset - offset % HUGE_PAGE_BYTES;
     for (; at < offset + size && at + HUGE_PAGE_BYTES <= segment->facts.size; at += HUGE_PAGE_BYTES)
-        memory_collapse(segment->descriptor, data, at, seed_of(at / HUGE_PAGE_BYTES, ways));
+        memory_collapse(segment->descriptor, data, at, first_touch_offset(at / HUGE_PAGE_BYTES, ways));
     return RCHAN_OK;
 }

@@ -10,10 +10,10 @@
 #include <rchan/segment.h>
 
 /* In place of a descriptor, for a segment that came from another host. */
-enum { SEGMENT_ELSEWHERE = -2 };
+enum { SEGMENT_FROM_OTHER_HOST = -2 };
 
 /* What travels, beside the descriptor and the label. */
-struct segment_facts {
+struct segment_info {
     uint64_t id[2]; /* random */
     size_t size;
     size_t offset; /* in its file */
@@ -24,7 +24,7 @@ struct segment_facts {
 struct rchan_segment {
     struct table_row row;
     bool listed;
-    struct segment_facts facts;
+    struct segment_info facts;
     int descriptor;       /* a sealed memfd or a file; negative if it could not be received */
     _Atomic(char *) data; /* mapped on first use */
     _Alignas(max_align_t) char label[];
@@ -36,10 +36,10 @@ static inline bool is_segment(const void *handle) {
 }
 
 /* A descriptor for this much zeroed shared memory. */
-rchan_status segment_memory(int *out, size_t size);
+rchan_status segment_create_memfd(int *out, size_t size);
 
 /* Takes the descriptor. An id of zero asks for a new one. NULL when out of memory. */
-rchan_segment *segment_adopt(rchan_kind kind, struct segment_facts facts, const void *label,
+rchan_segment *segment_adopt(rchan_kind kind, struct segment_info facts, const void *label,
                              int descriptor);
 
 /* As rchan_segment_populate, for memory whose policy interleaves it over this many nodes. */

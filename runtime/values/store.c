@@ -18,8 +18,8 @@
 #include <unistd.h>
 #include <utlist.h>
 
-enum { SPARE_MS = 1000, MOST_SPARES = 64, MOST_SPARE_BYTES = 512 << 20 };
-enum { MOST_DESCRIPTORS = 512, DESCRIPTOR_FRACTION = 8, STEP_BYTES = 2 * HUGE_PAGE_BYTES };
+enum { SPARE_MS = 1000, MOST_SPARES = 64, MAX_SPARE_BYTES = 512 << 20 };
+enum { MAX_DESCRIPTORS = 512, DESCRIPTOR_FRACTION = 8, STEP_BYTES = 2 * HUGE_PAGE_BYTES };
 
 static pthread_mutex_t spares_mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct store *spares; /* the oldest first */
@@ -37,7 +37,7 @@ static struct store *writable;
 /* The descriptor, if it is within the budget. If not, it is closed. */
 static int hold(int descriptor) {
     if (descriptor < 0 || descriptor_is_reserved(descriptor) ||
-        descriptors_held >= MIN(MOST_DESCRIPTORS, descriptor_limit() / DESCRIPTOR_FRACTION)) {
+        descriptors_held >= MIN(MAX_DESCRIPTORS, descriptor_limit() / DESCRIPTOR_FRACTION)) {
         descriptor_close(descriptor);
         return -1;
     }
@@ -45,13 +45,13 @@ static int hold(int descriptor) {
     return descriptor;
 }
 
-static void let_go(int *descriptor) {
+static void close_counted(int *descriptor) {
     descriptors_held -= *descriptor >= 0;
     descriptor_close(*descriptor);
     *descriptor = -1;
 }
 
-static void unlist_writable(struct store *store) {
+static void remove_writable(struct store *store) {
     if (store->is_writable)
         DL_DELETE(writable, store);
     store->is_writable = false;
@@ -62,10 +62,10 @@ static void unlist_writable(struct store *store) {
 static void before_fork(void) {
     pthread_mutex_lock(&spares_mutex);
     forks++;
-    for (; writable; unlist_writable(writable))
+    for (; writable; remove_writable(writable))
         if (mmap(writable->data, writable->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED,
                  writable->memory, 0) != MAP_FAILED)
-            let_go(&writable->memory);
+            close_counted(&writable->memory);
 }
 
 static void after_fork(void) { pthread_mutex_unlock(&spares_mutex); }
@@ -76,7 +76,7 @@ __attribute__((constructor)) static void watch_forks(void) {
 
 static void end_writing(struct store *store) {
     pthread_mutex_lock(&spares_mutex);
-    unlist_writable(store);
+    remove_writable(store);
     pthread_mutex_unlock(&spares_mutex);
 }
 
@@ -88,7 +88,7 @@ void store_freeze(struct store *store) {
 static struct store *map_store(size_t size, int descriptor) {
     struct store *store = malloc(sizeof *store);
     char *data = NULL;
-    while (store && !(data = memory_map(size, descriptor, 0, descriptor < 0)) && stores_give_way())
+    while (store && !(data = memory_map(size, descriptor, 0, descriptor < 0)) && stores_free_spares())
         continue;
     if (!data) {
         free(store);
@@ -99,12 +99,12 @@ static struct store *map_store(size_t size, int descriptor) {
 }
 
 static void stop_sharing(struct store *store) {
-    if (store->new_home)
-        munmap(store->new_home, store->size);
-    store->new_home = NULL;
+    if (store->memfd_mapping)
+        munmap(store->memfd_mapping, store->size);
+    store->memfd_mapping = NULL;
     store->is_unshareable = true;
-    let_go(&store->memory);
-    let_go(&store->loan);
+    close_counted(&store->memory);
+    close_counted(&store->loan);
 }
 
 static void destroy(struct store *store) {
@@ -125,7 +125,7 @@ static bool trim_spares(bool all) {
     for (bool any = false;; any = true) {
         pthread_mutex_lock(&spares_mutex);
         bool is_due = spares && (all || !keeps_spares || spare_count > MOST_SPARES ||
-                                 spare_bytes > MOST_SPARE_BYTES ||
+                                 spare_bytes > MAX_SPARE_BYTES ||
                                  !deadline_remaining_ms(spares->spare_until));
         struct store *oldest = is_due ? unlist(spares) : NULL;
         pthread_mutex_unlock(&spares_mutex);
@@ -135,9 +135,9 @@ static bool trim_spares(bool all) {
     }
 }
 
-void stores_expire(void) { trim_spares(false); }
+void stores_expire_spares(void) { trim_spares(false); }
 
-bool stores_give_way(void) { return trim_spares(true); }
+bool stores_free_spares(void) { return trim_spares(true); }
 
 void stores_keep_spares(bool keep) {
     pthread_mutex_lock(&spares_mutex);
@@ -177,7 +177,7 @@ struct store *store_new(size_t size, bool is_arriving) {
     if (!store)
         store = map_store(size, -1);
     if (store)
-        store->has_travelled |= is_arriving;
+        store->was_transferred |= is_arriving;
     return store;
 }
 
@@ -197,12 +197,12 @@ void store_free(struct store *store) {
     if (!store)
         return;
     end_writing(store);
-    if (!store->has_travelled || store->is_borrowed || store->new_home ||
-        store->size > MOST_SPARE_BYTES || store->forks != forks) {
+    if (!store->was_transferred || store->is_borrowed || store->memfd_mapping ||
+        store->size > MAX_SPARE_BYTES || store->forks != forks) {
         destroy(store);
         return;
     }
-    let_go(&store->loan);
+    close_counted(&store->loan);
     store->spare_until = deadline_after(SPARE_MS);
     pthread_mutex_lock(&spares_mutex);
     DL_APPEND(spares, store);
@@ -217,10 +217,10 @@ static bool begin_move(struct store *store) {
     if (store->size >= STEP_BYTES && store->size > rchan_memory_available())
         return false;
     store->memory = hold(memory_create(store->size));
-    store->new_home = store->memory < 0 ? NULL : memory_map(store->size, store->memory, 0, false);
+    store->memfd_mapping = store->memory < 0 ? NULL : memory_map(store->size, store->memory, 0, false);
     store->moved = 0;
     store->forks = forks;
-    return store->new_home;
+    return store->memfd_mapping;
 }
 
 /* The last step puts the new mapping in the place of the old, under any thread that reads it. */
@@ -228,15 +228,15 @@ static bool move_on(struct store *store) {
     size_t first = store->moved;
     size_t size = MIN(STEP_BYTES, store->size - first);
     for (size_t at = first; at + HUGE_PAGE_BYTES <= first + size; at += HUGE_PAGE_BYTES)
-        memory_collapse(store->memory, store->new_home, at, at);
+        memory_collapse(store->memory, store->memfd_mapping, at, at);
     if (pwrite(store->memory, store->data + first, size, (off_t)first) != (ssize_t)size)
         return false;
     if ((store->moved += size) < store->size)
         return true;
-    if (mremap(store->new_home, store->size, store->size, MREMAP_MAYMOVE | MREMAP_FIXED,
+    if (mremap(store->memfd_mapping, store->size, store->size, MREMAP_MAYMOVE | MREMAP_FIXED,
                store->data) == MAP_FAILED)
         return false;
-    store->new_home = NULL;
+    store->memfd_mapping = NULL;
     return true;
 }
 
@@ -250,8 +250,8 @@ static bool open_loan(struct store *store) {
 bool store_share(struct store *store) {
     if (store->loan >= 0 || store->is_unshareable)
         return true;
-    if ((store->memory < 0 && !begin_move(store)) || (store->new_home && !move_on(store)) ||
-        (!store->new_home && !open_loan(store)))
+    if ((store->memory < 0 && !begin_move(store)) || (store->memfd_mapping && !move_on(store)) ||
+        (!store->memfd_mapping && !open_loan(store)))
         stop_sharing(store);
-    return !store->new_home;
+    return !store->memfd_mapping;
 }

@@ -18,11 +18,11 @@ struct store {
     char *data;
     size_t size;
     int loan;           /* once it is shared, or else -1 */
-    bool has_travelled; /* only such a one becomes a spare, as others may be barely touched */
+    bool was_transferred; /* only such a one becomes a spare, as others may be barely touched */
 
     /* The rest is store.c's. */
     int memory;     /* the memfd, in the process that made it; or -1 */
-    char *new_home; /* its mapping, while the data is moving there */
+    char *memfd_mapping; /* its mapping, while the data is moving there */
     size_t moved;
     bool is_borrowed, is_unshareable, is_writable;
     unsigned forks;
@@ -44,10 +44,10 @@ void store_free(struct store *store);
 bool store_share(struct store *store);
 
 /* Frees the spares that nobody has wanted for a second. */
-void stores_expire(void);
+void stores_expire_spares(void);
 
 /* Frees them all, for what has found no memory. False if there were none. */
-bool stores_give_way(void);
+bool stores_free_spares(void);
 
 /* There are spares only while this is set, as somebody must expire them. */
 void stores_keep_spares(bool keep);

@@ -77,12 +77,12 @@ static rchan_status check_value(const rchan_value *value) {
 
 rchan_status rchan_unpack_outs(const rchan_value *value, const rchan_out *outs, size_t count) {
     struct pattern pattern;
-    struct misfit misfit;
+    struct mismatch mismatch;
     rchan_status status = check_value(value);
     if (status || (status = pattern_of_outs(&pattern, outs, count)))
         return status;
-    if (!pattern_fits(pattern.letters, value, &misfit))
-        return rchan_fail_with(RCHAN_TYPE, "%s", misfit.reason);
+    if (!pattern_fits(pattern.letters, value, &mismatch))
+        return rchan_fail_with(RCHAN_TYPE, "%s", mismatch.reason);
 
     struct staged staged[RCHAN_MAX_ITEMS];
     struct cursor cursor = cursor_of(value);

@@ -25,7 +25,7 @@ rchan_value *value_allocate(size_t size, size_t attachment_count) {
     size_t head = sizeof(rchan_value) + attachment_count * sizeof(void *);
     rchan_value *value = NULL;
     while (!(value = handle_new(HANDLE_VALUE, head, size, value_destroy)))
-        if (!stores_give_way())
+        if (!stores_free_spares())
             return NULL;
     value->bytes = (char *)value + head;
     value->size = size;
@@ -164,7 +164,7 @@ bool cursor_next(struct cursor *cursor, struct token *token) {
 }
 
 /* Passes one value, and checks its handles against those of `owner` if there is one. */
-static bool walk(struct cursor *cursor, const rchan_value *owner) {
+static bool scan_headers(struct cursor *cursor, const rchan_value *owner) {
     struct token token;
     for (size_t left = 1; left; left += token.children - 1) {
         if (!cursor_next(cursor, &token))
@@ -177,11 +177,11 @@ static bool walk(struct cursor *cursor, const rchan_value *owner) {
     return true;
 }
 
-bool cursor_skip(struct cursor *cursor) { return walk(cursor, NULL); }
+bool cursor_skip(struct cursor *cursor) { return scan_headers(cursor, NULL); }
 
-bool value_is_sound(const rchan_value *value) {
+bool value_is_valid(const rchan_value *value) {
     struct cursor cursor = cursor_of(value);
-    return walk(&cursor, value) && cursor.at == cursor.end &&
+    return scan_headers(&cursor, value) && cursor.at == cursor.end &&
            cursor.attachment == value->attachment_count;
 }
 

@@ -26,7 +26,7 @@ struct rchan_value {
 rchan_value *value_allocate(size_t size, size_t attachment_count);
 
 /* Whether bytes from elsewhere are exactly one value that agrees with its attachments. */
-bool value_is_sound(const rchan_value *value);
+bool value_is_valid(const rchan_value *value);
 
 /* The most that a frame's header needs to describe the value and its handles. */
 size_t value_table_bytes(const rchan_value *value);

@@ -5,10 +5,10 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct invitation first;
     struct invitation again;
-    char text[INVITATION_CAPACITY];
-    if (invitation_parse(&first, (const char *)data, size, "it") || invitation_print(text, &first))
+    char text[CLUSTER_FILE_CAPACITY];
+    if (cluster_file_parse(&first, (const char *)data, size, "it") || cluster_file_format(text, &first))
         return 0;
-    REQUIRE(!invitation_parse(&again, text, strlen(text), "it"));
+    REQUIRE(!cluster_file_parse(&again, text, strlen(text), "it"));
     REQUIRE(first.port == again.port && !memcmp(first.secret, again.secret, SECRET_BYTES) &&
             first.addresses.count == again.addresses.count);
     return 0;

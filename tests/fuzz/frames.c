@@ -15,13 +15,13 @@ static struct core core;
 
 static bool pass(void *context, int descriptor) { return (void)context, (void)descriptor, true; }
 static int claim(void *context) { return (void)context, -1; }
-static const struct descriptor_carrier carrier = {pass, claim};
+static const struct descriptor_hooks hooks = {pass, claim};
 
 static void send_nowhere(struct message *message) {
     static char bytes[1 << 16];
     struct frame_writer writer = {0};
     DL_APPEND(writer.queue, message);
-    REQUIRE(!frame_write(&writer, &carrier, bytes, sizeof bytes, &(size_t){0}));
+    REQUIRE(!frame_write(&writer, &hooks, bytes, sizeof bytes, &(size_t){0}));
     frame_writer_clear(&writer);
 }
 
@@ -58,7 +58,7 @@ static struct reference *start(int id) {
     receive(SENDER, (struct message){MESSAGE_CREATE, .object = {id, SENDER, 1}, .numbers = {2},
                                      .text = "channel", .value = any});
     receive(SENDER, (struct message){MESSAGE_CREATE, .object = {id, SENDER, 2}, .text = "future"});
-    struct reference *pool = roll_create(&core, NULL, 0, any);
+    struct reference *pool = pool_create(&core, NULL, 0, any);
     core_unlock(&core);
     return pool;
 }
@@ -68,7 +68,7 @@ static bool deliver(struct message *arrived) {
     bool whole = true;
     for (struct message *message = arrived; message; message = arrived) {
         arrived = message->next;
-        whole = whole && !message->hollow_bytes;
+        whole = whole && !message->dropped_bytes;
         for (size_t i = 0; whole && i < message->value_count; i++)
             if (!message->values[i]->attachment_count)
                 explore(message->values[i], 0);
@@ -89,7 +89,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     bool readable = true;
     for (size_t at = 1; readable && at < size; at += piece) {
         struct message *arrived = NULL;
-        readable = !frame_read(&reader, &carrier, (const char *)data + at, MIN(piece, size - at),
+        readable = !frame_read(&reader, &hooks, (const char *)data + at, MIN(piece, size - at),
                                &arrived);
         if (deliver(arrived))
             REQUIRE(!core.halted);

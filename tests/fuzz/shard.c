@@ -17,7 +17,7 @@ static void read_start(const rchan_source *source) {
     static char rows[1 << 16];
     struct source_reader reader = {0};
     rchan_io_options settings;
-    size_t grain = source_grain(source);
+    size_t grain = source_granularity(source);
     REQUIRE(!settings_resolve(&settings, NULL, 1));
     rchan_status status = source_read(&reader, source, &settings, 0,
                                       MIN(source->layout.bytes, sizeof rows) / grain * grain, rows);

@@ -5,7 +5,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     RCHAN_AUTO rchan_value *value = value_allocate(size, 0);
     memcpy(value->bytes, data, size);
-    if (value_is_sound(value))
+    if (value_is_valid(value))
         explore(value, 0);
     return 0;
 }

@@ -70,7 +70,7 @@ static void start_cores(void) {
     for (int id = MASTER; id < PLACES; id++) {
         core_init(&cores[id], id, 0, drive, &cores[id]);
         LOCKED (MASTER)
-            peer_get(core, id)->is_invited = true;
+            peer_get(core, id)->may_join = true;
         LOCKED (id)
             members_start(core, card, card);
     }
@@ -95,7 +95,7 @@ static void pass_on(int from, int to, const struct reference *reference) {
     RCHAN_AUTO rchan_value *value = NULL;
     OK(value_build(&value, write_reference, reference));
     LOCKED (from)
-        core_tell(core, to, (struct message){MESSAGE_CALL, .value = value});
+        core_queue_copy(core, to, (struct message){MESSAGE_CALL, .value = value});
 }
 
 /* The sender calls the owner, passes the future to the receiver, and drops it. */
@@ -103,7 +103,7 @@ static struct object_id call_and_pass_on(void) {
     RCHAN_AUTO struct reference *future = NULL;
     LOCKED (SENDER) {
         future = reference_first(core, RCHAN_KIND_FUTURE, OWNER);
-        core_tell(core, OWNER,
+        core_queue_copy(core, OWNER,
                   (struct message){MESSAGE_CALL, .code = CALL_FUTURE, .object = future->id});
     }
     pass_on(SENDER, RECEIVER, future);

@@ -71,6 +71,6 @@ TEST_EACH(workers_are_dealt_by_slots, variant, 4, _i) {
                  {1, 1, "1*@c:0 "}};
     HOSTS_AUTO struct hosts hosts = {0};
     OK(hosts_parse(&hosts, "3*a,0*b,c", 9, "f"));
-    hosts_deal(&hosts, cases[variant].skipped, cases[variant].workers);
+    hosts_distribute(&hosts, cases[variant].skipped, cases[variant].workers);
     expect_hosts(&hosts, cases[variant].wanted);
 }

@@ -26,13 +26,13 @@ static void send_by_zmq(const void *credentials, size_t size, const void *bytes,
     char endpoint[ADDRESS_CAPACITY + 8];
     char piece[1024] = {0}; /* its head is that of the first */
     snprintf(endpoint, sizeof endpoint, "ipc://@%s", process.card.address);
-    memcpy(piece + sizeof(struct piece_head), bytes, count);
+    memcpy(piece + sizeof(struct chunk_header), bytes, count);
     void *context = zmq_ctx_new();
     void *dealer = zmq_socket(context, ZMQ_DEALER);
     ck_assert(!zmq_setsockopt(dealer, ZMQ_ROUTING_ID, credentials, size) &&
               !zmq_setsockopt(dealer, ZMQ_LINGER, &(int){PATIENCE_MS}, sizeof(int)) &&
               !zmq_connect(dealer, endpoint) &&
-              zmq_send(dealer, piece, sizeof(struct piece_head) + count, 0) >= 0);
+              zmq_send(dealer, piece, sizeof(struct chunk_header) + count, 0) >= 0);
     zmq_close(dealer);
     zmq_ctx_term(context);
 }
@@ -40,7 +40,7 @@ static void send_by_zmq(const void *credentials, size_t size, const void *bytes,
 /* One memory serves as the ring and as the bell. */
 static void send_by_ring(const struct credentials *shown, const void *bytes, size_t count) {
     static const char address[ADDRESS_CAPACITY] = "";
-    struct descriptor_port port = {socket(AF_UNIX, SOCK_DGRAM, 0), *shown, address};
+    struct descriptor_socket port = {socket(AF_UNIX, SOCK_DGRAM, 0), *shown, address};
     int memory = memory_create(sizeof(struct ring_memory));
     int parts[OFFER_DESCRIPTORS] = {memory, memory, eventfd(0, 0)};
     struct ring ring = {memory_map(sizeof(struct ring_memory), memory, 0, true)};
@@ -117,7 +117,7 @@ REMOTE(misbehave) {
     int kind = 0;
     TRY(rchan_unpack(args, &to, &kind));
     core_lock(&process.core);
-    core_tell(&process.core, to, junk[kind]);
+    core_queue_copy(&process.core, to, junk[kind]);
     core_unlock(&process.core);
     return RCHAN_OK;
 }

@@ -149,7 +149,7 @@ LINK_TEST(no_wake_up_is_lost) {
 TEST(a_large_array_leaves_from_where_it_lies_and_outlives_its_message) {
     enum { SIZE = 300000 };
     static char piece[SIZE];
-    struct frame_writer writer = {.leaves_large_spans = true};
+    struct frame_writer writer = {.is_zero_copy = true};
     rchan_array *array = NULL;
     rchan_value *value = NULL;
     size_t size = 0;

@@ -49,12 +49,12 @@ static void start_threads(void (*destroy)(void *data), void (*poll)(const atomic
     ck_assert(!pthread_barrier_init(&all_running, NULL, THREADS));
     for (int i = 0; i < THREADS; i++)
         ck_assert(pool_submit(&pool, keep_local_data, &pool));
-    ck_assert(pool_await_quiet(&pool, deadline_after(PATIENCE_MS)));
+    ck_assert(threadpool_await_quiet(&pool, deadline_after(PATIENCE_MS)));
 }
 
 TEST_EACH(a_stop_returns_once_the_idle_threads_have_ended, one_polls, 2, _i) {
     start_threads(destroy_slowly, one_polls ? poll_until_stopped : NULL);
-    pool_stop(&pool, deadline_after(PATIENCE_MS));
+    threadpool_stop(&pool, deadline_after(PATIENCE_MS));
     ck_assert_int_eq(destroyed, THREADS);
 }
 
@@ -63,15 +63,15 @@ TEST(a_stop_does_not_wait_for_a_running_job) {
     start_threads(destroy_slowly, NULL);
     ck_assert(pool_submit(&pool, await_release, NULL));
     int64_t deadline = deadline_after(PATIENCE_MS);
-    pool_stop(&pool, deadline);
+    threadpool_stop(&pool, deadline);
     ck_assert_int_gt(deadline_remaining_ms(deadline), 0);
     ck_assert_int_eq(destroyed, THREADS - 1);
-    ck_assert_int_eq(pool_load(&pool).running, 1);
+    ck_assert_int_eq(threadpool_load(&pool).running, 1);
 }
 
 TEST(a_destructor_that_hangs_holds_a_stop_only_until_its_deadline) {
     sem_init(&released, 0, 0);
     start_threads(await_release, NULL);
-    pool_stop(&pool, deadline_after(100));
+    threadpool_stop(&pool, deadline_after(100));
     ck_assert(!pool_submit(&pool, await_release, NULL));
 }

@@ -225,7 +225,7 @@ static void expect_cover(const rchan_source *source, const rchan_load_options *o
     int64_t next = options->rows->first;
     for (size_t i = 0; i < tiling.tiles; i++) {
         rchan_range tile = tiling_rows_of(&tiling, i);
-        ck_assert(tile.first == next && tile.end > next && tile.end - next <= tiling.most_rows);
+        ck_assert(tile.first == next && tile.end > next && tile.end - next <= tiling.max_rows);
         ck_assert(tiling_tile_of(&tiling, next) == i && tiling_tile_of(&tiling, tile.end - 1) == i);
         next = tile.end;
     }

@@ -11,7 +11,7 @@
 
 static struct ring_memory memory;
 
-static enum ring_finding look(const struct ring *ring) {
+static enum ring_result look(const struct ring *ring) {
     return ring_peek(ring, &(const char *){NULL}, &(size_t){0});
 }
 
@@ -43,7 +43,7 @@ static void read_records(double end) {
         for (size_t size = 0; ring_peek(&ring, &bytes, &size) == RING_RECORD; record++) {
             for (size_t i = 0; i < size; i++)
                 wrong += bytes[i] != filling(record);
-            ring_pass(&ring, size);
+            ring_consume(&ring, size);
         }
     }
     ck_assert(record == RECORDS && !wrong && look(&ring) == RING_EMPTY);
@@ -63,8 +63,8 @@ TEST(a_full_ring_asks_once_for_its_writer_to_be_woken) {
     for (; ring_reserve(&writer, &(size_t){0}); records++)
         ring_commit(&writer, 1);
     ck_assert_int_eq(records, RING_LINES - 1);
-    ck_assert(ring_pass(&reader, 1));
-    ck_assert(!ring_pass(&reader, 1));
+    ck_assert(ring_consume(&reader, 1));
+    ck_assert(!ring_consume(&reader, 1));
     ck_assert_ptr_nonnull(ring_reserve(&writer, &(size_t){0}));
 }
 
@@ -83,11 +83,11 @@ TEST(pages_are_given_back_only_once_all_is_read) {
         for (; ring_reserve(&writer, &(size_t){0}); records++)
             ring_commit(&writer, 1);
         for (; records; records--) {
-            ring_give_back(&writer);
+            ring_release_pages(&writer);
             ck_assert_int_eq(look(&reader), RING_RECORD);
-            ring_pass(&reader, 1);
+            ring_consume(&reader, 1);
         }
-        ring_give_back(&writer);
+        ring_release_pages(&writer);
         ck_assert_uint_eq(pages_of(file), 1);
         ck_assert_int_eq(look(&reader), RING_EMPTY);
     }

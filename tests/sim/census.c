@@ -88,7 +88,7 @@ static void join(int id) {
     REQUIRE(!rchan_pack(&card));
     core_init(&cores[id], id, FAILURE_TIMEOUT_MS, drive, &cores[id]);
     core_lock(&cores[MASTER]);
-    peer_get(&cores[MASTER], id)->is_invited = true;
+    peer_get(&cores[MASTER], id)->may_join = true;
     core_unlock(&cores[MASTER]);
     core_lock(&cores[id]);
     members_start(&cores[id], card, card);
@@ -100,7 +100,7 @@ static void pass_timeout(void) {
     for (int now_ms = 0; now_ms < FAILURE_TIMEOUT_MS; now_ms += 100, settle()) {
         for (struct core *core = cores + MASTER; core <= cores + last_id; core++) {
             core_lock(core);
-            suspicion_tick(core, now_ms, false);
+            failure_detector_tick(core, now_ms, false);
             core_unlock(core);
         }
     }
@@ -112,7 +112,7 @@ static void create_channel(int owner) {
     REQUIRE(!rchan_pack(&any, ""));
     core_lock(master);
     struct reference *channel = reference_first(master, RCHAN_KIND_CHANNEL, owner);
-    core_tell(
+    core_queue_copy(
         master, owner,
         (struct message){MESSAGE_CREATE, .object = channel->id, .text = QUEUE_KIND, .value = any});
     core_unlock(master);
@@ -125,7 +125,7 @@ static void hand_out(int last_owner) {
     REQUIRE(!rchan_list_new(&list, channels + MASTER, last_owner));
     for (int id = MASTER + 1; id <= last_id; id++, settle()) {
         core_lock(&cores[MASTER]);
-        core_tell(&cores[MASTER], id,
+        core_queue_copy(&cores[MASTER], id,
                   (struct message){MESSAGE_CALL, .text = "hold", .value = list});
         core_unlock(&cores[MASTER]);
     }

@@ -6,7 +6,7 @@
 
 #include <utlist.h>
 
-enum { SHORT_STOP_MS = LONGEST_DELAY_MS, LONG_STOP_MS = 2 * FAILURE_TIMEOUT_MS };
+enum { SHORT_STOP_MS = MAX_DELAY_MS, LONG_STOP_MS = 2 * FAILURE_TIMEOUT_MS };
 
 static struct node *const master = &world.nodes[MASTER];
 
@@ -61,14 +61,14 @@ static void leave(struct node *node, void *unused) {
 void fault_leave(struct node *node) {
     if (node != master && is_running(master))
         LOCKED (master)
-            core_tell(core, node->id, (struct message){.type = MESSAGE_LEAVE});
+            core_queue_copy(core, node->id, (struct message){.type = MESSAGE_LEAVE});
 }
 
 static void wake_up(struct node *node, void *unused) {
-    REQUIRE(!node->deserves_accusation || node->declared || world.master_was_stopped,
+    REQUIRE(!node->should_be_declared || node->declared || world.master_was_stopped,
             "%d was silent for twice the timeout, and is not declared dead", node->id);
-    if (node->deserves_accusation)
-        schedule(below(LONGEST_DELAY_MS), node, crash_later, unused);
+    if (node->should_be_declared)
+        schedule(below(MAX_DELAY_MS), node, crash_later, unused);
 }
 
 void fault_stop(struct node *node) {
@@ -79,7 +79,7 @@ void fault_stop(struct node *node) {
     trace("%d is stopped for %d ms", node->id, stop_ms);
     node->was_stopped = true;
     node->stopped_until_ms = world.now_ms + stop_ms;
-    node->deserves_accusation = is_long && node != master;
+    node->should_be_declared = is_long && node != master;
     world.master_was_stopped |= node == master;
     schedule(stop_ms, node, wake_up, NULL);
 }
@@ -90,9 +90,9 @@ void fault_pause_all(struct node *unused) {
     world.paused_ms += below(100 * FAILURE_TIMEOUT_MS);
 }
 
-static void judge(struct node *unused, void *accused) {
-    struct node *node = accused;
-    REQUIRE(node->exited || node->deserves_accusation, "%d is accused, though it is sound",
+static void judge(struct node *unused, void *reported) {
+    struct node *node = reported;
+    REQUIRE(node->exited || node->should_be_declared, "%d is accused, though it is sound",
             node->id);
     notice_crash(unused, node);
 }
@@ -108,7 +108,7 @@ static void drive(void *context, struct message *output) {
         } else {
             if (message->type == MESSAGE_LEAVE)
                 schedule(below(20), node, leave, NULL);
-            if (message->type == MESSAGE_ACCUSATION)
+            if (message->type == MESSAGE_FAILURE_REPORT)
                 schedule(0, node, judge, &world.nodes[message->numbers[0]]);
             message_free(message);
         }
@@ -123,7 +123,7 @@ void node_join(struct node *unused) {
     int living = 0;
     EACH_NODE (other)
         living += is_living(other);
-    if (living == MOST_LIVING || world.last_id + 1 == IDS)
+    if (living == MAX_LIVING || world.last_id + 1 == IDS)
         return;
     struct node *node = &world.nodes[++world.last_id];
     *node = (struct node){world.last_id, .started = true};
@@ -135,7 +135,7 @@ void node_join(struct node *unused) {
                 !recorder_open(&node->recorder, &node->core, world.trace_folder, now_us),
             "%s", rchan_error());
     LOCKED (master)
-        peer_get(core, node->id)->is_invited = true;
+        peer_get(core, node->id)->may_join = true;
     LOCKED (node)
         members_start(core, card, card);
     network_start_clock(node);

@@ -108,7 +108,7 @@ static void note_order(const struct operation *take, const struct item *item) {
 static void note_take(const struct operation *take) {
     const struct message *reply = take->request.reply;
     if (!reply && take->node->core.halted)
-        take->record->excused += take->count;
+        take->record->may_be_lost += take->count;
     for (size_t i = 0; reply && i < reply->value_count; i++) {
         struct item *item = item_of(reply->values[i]);
         note_stored(item, take->record);
@@ -183,7 +183,7 @@ void history_note(const struct operation *operation) {
     const struct record *record = operation->record;
     totals.timeouts += request->status == RCHAN_TIMEOUT;
     if (request->status == RCHAN_NOT_FOUND && is_living(operation->node) && owner_lives(record))
-        violated("object %d.%d.%d is freed while held by %d", NAME(record), operation->node->id);
+        fail_run("object %d.%d.%d is freed while held by %d", NAME(record), operation->node->id);
     if (operation->type == MESSAGE_CALL && request->reply)
         REQUIRE(item_of(request->reply->value) == operation->items, "a call gets another's result");
     if (operation->type == MESSAGE_OPERATE)
@@ -194,14 +194,14 @@ void history_note(const struct operation *operation) {
 void history_check_losses(void) {
     struct item *const end = world.items + world.last_serial + 1;
     for (const struct item *item = world.items + 1; item < end; item++)
-        if (item->job && item->state == OFFERED && (!item->in->drained || item->in->excused))
+        if (item->job && item->state == OFFERED && (!item->in->drained || item->in->may_be_lost))
             item->job->may_be_finished = true;
     for (const struct item *item = world.items + 1; item < end; item++) {
         struct record *in = item->in;
         if (!in || !in->drained || item->state != STORED || item->takes || item->finishes ||
             item->may_be_finished)
             continue;
-        REQUIRE((in->kind == JOBS ? --in->set_aside : --in->excused) >= 0, "%s %d is lost",
+        REQUIRE((in->kind == JOBS ? --in->set_aside : --in->may_be_lost) >= 0, "%s %d is lost",
                 in->kind == JOBS ? "job" : "item", serial_of(item));
     }
 }

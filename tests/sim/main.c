@@ -11,23 +11,23 @@ static const struct {
     void (*take)(struct node *node);
     int weight;
 } steps[] = {
-    {user_create, 10}, {user_call, 30},      {user_hand_on, 20}, {user_drop, 10},
-    {user_put, 50},    {user_take, 50},      {user_watch, 10},   {user_select, 5},
+    {user_create, 10}, {user_call, 30},      {user_pass_on, 20}, {user_drop, 10},
+    {user_put, 50},    {user_take, 50},      {user_read, 10},   {user_select, 5},
     {user_close, 1},   {user_bind, 3},       {node_join, 2},     {fault_leave, 1},
     {fault_crash, 2},  {fault_crash_two, 2}, {fault_stop, 1},    {fault_pause_all, 1},
 };
-enum { STEP_KINDS = sizeof steps / sizeof *steps, ALWAYS_TAKEN = 2, MOST_STEPS = 300 };
+enum { STEP_KINDS = sizeof steps / sizeof *steps, ALWAYS_ENABLED = 2, MAX_STEPS = 300 };
 
 static int weights[STEP_KINDS], total_weight;
 
 static void exit_user(struct node *node) {
-    users_conclude();
+    users_handle_completions();
     user_return_leases(node);
     user_drop_all(node);
 }
 
 static void conclude(const struct node *node) {
-    users_conclude();
+    users_handle_completions();
     if (node)
         history_check_lifetimes(node);
 }
@@ -45,25 +45,25 @@ static void take_step(struct node *unused, void *nothing) {
     if (!is_running(node) || node->core.halted)
         return;
     steps[kind].take(node);
-    users_conclude();
+    users_handle_completions();
     history_check_lifetimes(node);
 }
 
-static void run_in_disorder(void) {
+static void run_with_faults(void) {
     total_weight = 0;
     for (int kind = 0; kind < STEP_KINDS; kind++) {
-        weights[kind] = kind >= ALWAYS_TAKEN && one_in(3) ? 0 : steps[kind].weight * (1 + below(3));
+        weights[kind] = kind >= ALWAYS_ENABLED && one_in(3) ? 0 : steps[kind].weight * (1 + below(3));
         total_weight += weights[kind];
     }
-    for (int count = 2 + below(MOST_LIVING - 1); count > 0; count--)
+    for (int count = 2 + below(MAX_LIVING - 1); count > 0; count--)
         node_join(NULL);
     if (!one_in(4))
         run_until_rest();
-    world.relays = one_in(3);
-    if (!world.relays && !one_in(3))
+    world.forwards = one_in(3);
+    if (!world.forwards && !one_in(3))
         user_set_up_farm(&world.nodes[MASTER]);
     int longest_gap_ms = 2 << below(6);
-    for (int count = 1 + below(world.relays ? MOST_STEPS / 10 : MOST_STEPS), at_ms = 0; count > 0;
+    for (int count = 1 + below(world.forwards ? MAX_STEPS / 10 : MAX_STEPS), at_ms = 0; count > 0;
          count--)
         schedule(at_ms += below(longest_gap_ms), NULL, take_step, NULL);
     run_until_rest();
@@ -92,7 +92,7 @@ static void end_reading(void) {
     }
     run_until_rest();
     EACH_WAITING (operation)
-        violated("a request of %d never completes", operation->node->id);
+        fail_run("a request of %d never completes", operation->node->id);
 }
 
 /* The oldest go first, as draining one can free those older than itself. */
@@ -104,10 +104,10 @@ static void drain_channels(void) {
             continue;
         rchan_status status = RCHAN_OK;
         while (!status)
-            status = user_probe(record, QUEUE_TAKE, MOST_ITEMS)->request.status;
+            status = user_try(record, QUEUE_TAKE, MAX_ITEMS)->request.status;
         REQUIRE(status != RCHAN_TIMEOUT || !(record->closed || record->bound),
                 "a channel that should have ended has not");
-        REQUIRE(user_probe(record, QUEUE_JOIN, 0)->request.status != RCHAN_TIMEOUT,
+        REQUIRE(user_try(record, QUEUE_JOIN, 0)->request.status != RCHAN_TIMEOUT,
                 "a lease is out, though nobody holds one");
         record->drained = true;
     }
@@ -138,10 +138,10 @@ static void run(uint64_t seed, bool traced) {
     world.traced = traced;
     world.trace_folder = traced ? trace_folder_wanted() : NULL;
     network_open();
-    run_in_disorder();
+    run_with_faults();
 
     trace("the faults are over");
-    world.calm = true;
+    world.faults_are_over = true;
     end_writing();
     end_reading();
     drain_channels();

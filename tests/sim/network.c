@@ -7,12 +7,12 @@
 #include <sys/param.h>
 #include <utlist.h>
 
-enum { MOST_WAITING = 1 << 14, MOST_EVENTS = 200000, FRAME_BYTES = 1024 };
+enum { MOST_WAITING = 1 << 14, MAX_EVENTS = 200000, FRAME_BYTES = 1024 };
 
 struct event {
     int64_t due_ms;
     uint64_t number;
-    bool is_routine;
+    bool is_heartbeat;
     struct node *node;
     event_handler *handler;
     void *subject;
@@ -26,12 +26,12 @@ struct packet {
 };
 
 struct line {
-    int longest_delay_ms, fixed_delay_ms;
+    int max_delay_ms, fixed_delay_ms;
     int64_t last_due_ms, cut_ms;
 };
 
 static struct event heap[MOST_WAITING];
-static size_t waiting, work_waiting;
+static size_t waiting, scheduled_work;
 static uint64_t events;
 static struct line lines[IDS][IDS];
 
@@ -40,12 +40,12 @@ static bool is_before(const struct event *a, const struct event *b) {
 }
 
 static void push(struct event event) {
-    REQUIRE(waiting < MOST_WAITING && events < MOST_EVENTS, "it does not come to rest");
+    REQUIRE(waiting < MOST_WAITING && events < MAX_EVENTS, "it does not come to rest");
     size_t at = waiting++;
     for (; at && is_before(&event, &heap[(at - 1) / 2]); at = (at - 1) / 2)
         heap[at] = heap[(at - 1) / 2];
     heap[at] = event;
-    work_waiting += !event.is_routine;
+    scheduled_work += !event.is_heartbeat;
 }
 
 static struct event pop(void) {
@@ -59,7 +59,7 @@ static struct event pop(void) {
         heap[at] = heap[child];
     }
     heap[at] = last;
-    work_waiting -= !first.is_routine;
+    scheduled_work -= !first.is_heartbeat;
     return first;
 }
 
@@ -70,7 +70,7 @@ void schedule(int delay_ms, struct node *node, event_handler *handler, void *sub
 static void tick(struct node *node, void *unused) {
     int delay_ms = 0;
     LOCKED (node)
-        delay_ms = suspicion_tick(core, world.now_ms + world.paused_ms, false);
+        delay_ms = failure_detector_tick(core, world.now_ms + world.paused_ms, false);
     push((struct event){world.now_ms + delay_ms, events++, true, node, tick, unused});
 }
 
@@ -106,7 +106,7 @@ static void deliver(struct node *node, void *subject) {
 void network_send(struct node *from, struct message *message) {
     struct node *to = &world.nodes[message->to];
     struct line *line = &lines[from->id][to->id];
-    bool is_routine = message->type == MESSAGE_HEARTBEAT;
+    bool is_heartbeat = message->type == MESSAGE_HEARTBEAT;
     struct frame_writer writer = {0};
     struct packet *packet = malloc(sizeof *packet + FRAME_BYTES);
     DL_APPEND(writer.queue, message);
@@ -114,11 +114,11 @@ void network_send(struct node *from, struct message *message) {
                 !writer.queue,
             "a frame cannot be written");
     frame_writer_clear(&writer);
-    int delay_ms = below(world.calm ? 3 : one_in(50) ? LONGEST_DELAY_MS : line->longest_delay_ms);
+    int delay_ms = below(world.faults_are_over ? 3 : one_in(50) ? MAX_DELAY_MS : line->max_delay_ms);
     delay_ms = line->fixed_delay_ms ? line->fixed_delay_ms : delay_ms;
     packet->from = from->id;
     packet->due_ms = line->last_due_ms = MAX(line->last_due_ms, world.now_ms + delay_ms);
-    push((struct event){packet->due_ms, events++, is_routine, to, deliver, packet});
+    push((struct event){packet->due_ms, events++, is_heartbeat, to, deliver, packet});
 }
 
 void network_fix_delay(int from, int to, int delay_ms) {
@@ -129,7 +129,7 @@ void network_cut(const struct node *from) {
     EACH_NODE (to)
         if (one_in(2))
             lines[from->id][to->id].cut_ms =
-                world.now_ms + below(lines[from->id][to->id].longest_delay_ms);
+                world.now_ms + below(lines[from->id][to->id].max_delay_ms);
 }
 
 static void discard(const struct event *event) {
@@ -140,7 +140,7 @@ static void discard(const struct event *event) {
 /* An event that is put off keeps its number, and so its place on its link. */
 void run_until_rest(void) {
     program.conclude(NULL);
-    while (work_waiting) {
+    while (scheduled_work) {
         struct event event = pop();
         world.now_ms = event.due_ms;
         if (event.node && !event.node->exited && !is_running(event.node)) {
@@ -151,7 +151,7 @@ void run_until_rest(void) {
         if (!event.node || !event.node->exited)
             event.handler(event.node, event.subject);
         discard(&event);
-        program.conclude(event.is_routine ? NULL : event.node);
+        program.conclude(event.is_heartbeat ? NULL : event.node);
     }
 }
 
@@ -162,7 +162,7 @@ void network_open(void) {
     for (int from = 0; from < IDS; from++)
         for (int to = 0; to < IDS; to++)
             lines[from][to] = (struct line){
-                one_in(slow_one_in) ? 1 + below(LONGEST_DELAY_MS) : usual_ms, .cut_ms = INT64_MAX};
+                one_in(slow_one_in) ? 1 + below(MAX_DELAY_MS) : usual_ms, .cut_ms = INT64_MAX};
 }
 
 void network_close(void) {

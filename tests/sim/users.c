@@ -37,7 +37,7 @@ static void keep(struct node *node, const struct reference *handle) {
 }
 
 static void keep_some(struct node *node, const struct message *message) {
-    for (size_t i = 0; !world.calm && i < message->value_count; i++)
+    for (size_t i = 0; !world.faults_are_over && i < message->value_count; i++)
         if (message->values[i]->attachment_count && !one_in(5))
             keep(node, message->values[i]->attachments[0]);
 }
@@ -92,7 +92,7 @@ static rchan_value *pack_for(struct node *node, const struct record *in, const s
 }
 
 static struct item *item_new(const struct node *node, struct record *in) {
-    REQUIRE(++world.last_serial < MOST_ITEMS, "there are too many items");
+    REQUIRE(++world.last_serial < MAX_ITEMS, "there are too many items");
     world.items[world.last_serial] = (struct item){in, node->id};
     return &world.items[world.last_serial];
 }
@@ -124,7 +124,7 @@ static void abandon(struct node *node, void *subject) {
 
 static struct operation *operation_new(struct node *node, struct record *record,
                                        const struct reference *handle) {
-    REQUIRE(world.operation_count < MOST_OPERATIONS, "there are too many requests");
+    REQUIRE(world.operation_count < MAX_OPERATIONS, "there are too many requests");
     struct operation *operation = &world.operations[world.operation_count++];
     *operation = (struct operation){{.complete = end}, node, record, handle_share(handle)};
     totals.requests++;
@@ -158,7 +158,7 @@ static void perhaps_time_out(struct operation *operation, event_handler *how) {
         schedule(below(1 << below(9)), operation->node, how, operation);
 }
 
-struct operation *user_probe(struct record *record, int code, int count) {
+struct operation *user_try(struct record *record, int code, int count) {
     struct operation *operation = operation_new(&world.nodes[record->id.owner], record, NULL);
     operation->count = count;
     LOCKED (operation->node) {
@@ -190,7 +190,7 @@ static void create(struct node *node, enum record_kind kind, int owner) {
 }
 
 void user_create(struct node *node) {
-    if (world.record_count < MOST_OBJECTS)
+    if (world.record_count < MAX_OBJECTS)
         create(node, below(CALL), pick_process(node));
 }
 
@@ -236,7 +236,7 @@ void user_set_up_farm(struct node *node) {
 }
 
 void user_call(struct node *node) {
-    send_call(node, below(world.record_count < MOST_OBJECTS ? CALL_METHOD : CALL_FUTURE),
+    send_call(node, below(world.record_count < MAX_OBJECTS ? CALL_METHOD : CALL_FUTURE),
               pick_process(node), pick(node, ANY_KIND));
 }
 
@@ -249,7 +249,7 @@ static void hand_on(struct node *node, const struct record *record) {
     }
 }
 
-void user_hand_on(struct node *node) {
+void user_pass_on(struct node *node) {
     const struct reference *handle = pick(node, ANY_KIND);
     if (handle)
         hand_on(node, record_of(handle));
@@ -272,8 +272,8 @@ static void relay(struct node *node, void *record) {
         fault_crash_soon(node);
 }
 
-static void perhaps_relay(struct node *node, const struct reference *handle) {
-    if (world.relays && !one_in(6))
+static void perhaps_forward(struct node *node, const struct reference *handle) {
+    if (world.forwards && !one_in(6))
         schedule(below(1 << below(8)), node, relay, record_of(handle));
 }
 
@@ -286,7 +286,7 @@ static void start_call(struct node *node, void *subject) {
         credit_earn(core, call);
     keep_some(node, call);
     if (call->value->attachment_count)
-        perhaps_relay(node, call->value->attachments[0]);
+        perhaps_forward(node, call->value->attachments[0]);
     schedule(below(1 << below(8)), node, finish_call, subject);
 }
 
@@ -299,7 +299,7 @@ void user_receive_call(struct node *node, struct message *call) {
 
 static struct operation *offer(struct node *node, const struct reference *handle, int count,
                                struct message draft) {
-    rchan_value *values[MOST_IN_BATCH];
+    rchan_value *values[MAX_BATCH];
     for (int i = 0; i < count; i++)
         values[i] = pack_for(node, record_of(handle), item_new(node, record_of(handle)));
     draft.values = values;
@@ -316,7 +316,7 @@ static struct operation *offer(struct node *node, const struct reference *handle
 void user_put(struct node *node) {
     const struct reference *handle = pick(node, CHANNELS | 1 << FUTURE);
     if (handle)
-        offer(node, handle, record_of(handle)->kind == FUTURE ? 1 : 1 + below(MOST_IN_BATCH),
+        offer(node, handle, record_of(handle)->kind == FUTURE ? 1 : 1 + below(MAX_BATCH),
               (struct message){.code = OPERATION_PUT});
 }
 
@@ -332,10 +332,10 @@ static struct operation *take(struct node *node, const struct reference *handle,
 void user_take(struct node *node) {
     const struct reference *handle = pick(node, CHANNELS);
     if (handle)
-        perhaps_time_out(take(node, handle, 1 + below(MOST_IN_BATCH)), operation_cancel);
+        perhaps_time_out(take(node, handle, 1 + below(MAX_BATCH)), operation_cancel);
 }
 
-void user_watch(struct node *node) {
+void user_read(struct node *node) {
     const struct reference *handle = pick(node, ANY_KIND);
     int code = one_in(3) ? OPERATION_WAIT : OPERATION_FETCH;
     if (handle && record_of(handle)->kind == JOBS && one_in(2))
@@ -349,8 +349,8 @@ void user_select(struct node *node) {
     if (!handles[0] || !handles[1])
         return;
     struct operation *first = ask(node, handles[0], (struct message){.code = OPERATION_WAIT});
-    first->rival = ask(node, handles[1], (struct message){.code = OPERATION_WAIT});
-    first->rival->rival = first;
+    first->other_wait = ask(node, handles[1], (struct message){.code = OPERATION_WAIT});
+    first->other_wait->other_wait = first;
     perhaps_time_out(first, abandon);
 }
 
@@ -360,13 +360,13 @@ void user_close(struct node *node) {
         ask(node, handle, (struct message){.code = QUEUE_CLOSE, .numbers = {RCHAN_CLOSED}});
 }
 
-static void write_alone(struct writer *writer, const void *handle) { write_handle(writer, handle); }
+static void write_one_handle(struct writer *writer, const void *handle) { write_handle(writer, handle); }
 
 void user_bind(struct node *node) {
     const struct reference *channel = pick(node, 1 << QUEUE);
     const struct reference *call = pick(node, 1 << CALL);
     RCHAN_AUTO rchan_value *value = NULL;
-    if (channel && call && !value_build(&value, write_alone, call))
+    if (channel && call && !value_build(&value, write_one_handle, call))
         ask(node, channel, (struct message){.code = QUEUE_BIND, .value = value});
 }
 
@@ -384,7 +384,7 @@ static void give_back(struct node *node, struct lease lease) {
         return;
     keep_first(node, &lease, 0);
     LOCKED (node)
-        core_tell(core, lease.channel->id.owner,
+        core_queue_copy(core, lease.channel->id.owner,
                   (struct message){MESSAGE_OPERATE, .code = QUEUE_RETURN,
                                    .object = lease.channel->id, .numbers = {lease.number}});
     rchan_release(lease.channel);
@@ -434,28 +434,28 @@ static void act_on(const struct operation *operation, const struct message *repl
     bool operates = operation->type == MESSAGE_OPERATE;
     if (operation->type == MESSAGE_CREATE) {
         keep(node, operation->handle);
-        perhaps_relay(node, operation->handle);
+        perhaps_forward(node, operation->handle);
     }
     if (operates && operation->code == QUEUE_LEASE) {
         struct lease lease = {handle_share(operation->handle), reply->numbers[0]};
         for (; lease.count < (int)reply->value_count; lease.count++)
             lease.jobs[lease.count] = item_of(reply->values[lease.count]);
-        give_back(node, world.calm ? lease : swap(&node->leases[below(LEASES)], lease));
-        if (!world.calm && !one_in(4))
+        give_back(node, world.faults_are_over ? lease : swap(&node->leases[below(LEASES)], lease));
+        if (!world.faults_are_over && !one_in(4))
             schedule(below(1 << below(6)), node, finish_lease, NULL);
     }
-    if (operation->rival && !world.calm)
+    if (operation->other_wait && !world.faults_are_over)
         operation_cancel(node, take(node, operation->handle, 1));
     keep_some(node, reply);
 }
 
-void users_conclude(void) {
+void users_handle_completions(void) {
     while (world.ended) {
         struct operation *operation = world.ended;
         world.ended = operation->next_ended;
         history_note(operation);
-        if (operation->rival)
-            abandon(operation->node, operation->rival);
+        if (operation->other_wait)
+            abandon(operation->node, operation->other_wait);
         if (operation->request.reply) {
             act_on(operation, operation->request.reply);
             rchan_release(operation->lease.channel);

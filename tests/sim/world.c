@@ -19,7 +19,7 @@ void trace(const char *format, ...) {
     putchar('\n');
 }
 
-void violated(const char *format, ...) {
+void fail_run(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     printf("seed %" PRIu64 ", at %" PRId64 " ms: ", world.seed, world.now_ms);

@@ -13,9 +13,9 @@
 #include "runtime/driver/recorder.h"
 #include "tests/support/random.h"
 
-enum { MOST_LIVING = 8, IDS = 14, MOST_OBJECTS = 24, MOST_ITEMS = 4096, MOST_OPERATIONS = 2048 };
-enum { HANDLES = 4, LEASES = 2, MOST_IN_BATCH = 3 };
-enum { FAILURE_TIMEOUT_MS = 2000, LONGEST_DELAY_MS = 600 };
+enum { MAX_LIVING = 8, IDS = 14, MAX_OBJECTS = 24, MAX_ITEMS = 4096, MAX_OPERATIONS = 2048 };
+enum { HANDLES = 4, LEASES = 2, MAX_BATCH = 3 };
+enum { FAILURE_TIMEOUT_MS = 2000, MAX_DELAY_MS = 600 };
 
 /* Items hold only older objects, so there are no cycles. */
 struct record {
@@ -25,7 +25,7 @@ struct record {
     bool existed, freed;
     bool closed, bound, drained;
     bool has_waiting_taker;
-    int excused;              /* items that plain takers may have died with */
+    int may_be_lost;              /* items that plain takers may have died with */
     int set_aside;            /* as its owner says at the end */
     struct item *value;       /* of a future, once that is known */
     int last_taken[IDS][IDS]; /* by taker, or with 0 by any, and putter */
@@ -49,7 +49,7 @@ struct lease {
     struct reference *channel; /* NULL if there is none */
     int64_t number;
     int count;
-    struct item *jobs[MOST_IN_BATCH];
+    struct item *jobs[MAX_BATCH];
 };
 
 struct node {
@@ -58,7 +58,7 @@ struct node {
     struct recorder recorder;
     bool started, exited, declared;
     int64_t stopped_until_ms;
-    bool was_stopped, deserves_accusation;
+    bool was_stopped, should_be_declared;
     struct reference *handles[HANDLES];
     struct reference *farm[2]; /* a QUEUE and its JOBS, which are kept to the end */
     struct lease leases[LEASES];
@@ -75,7 +75,7 @@ struct operation {
     int code, count;
     struct item *items;
     struct lease lease;
-    struct operation *rival; /* the next of the same select, in a ring */
+    struct operation *other_wait; /* the next of the same select, in a ring */
 
     bool was_closed;
     int taken_before[IDS];
@@ -85,15 +85,15 @@ struct operation {
 
 extern struct world {
     uint64_t seed, random, digest;
-    bool relays; /* a process passes on at once what a call brings it, and may then crash */
-    bool traced, calm, master_was_stopped;
+    bool forwards; /* a process passes on at once what a call brings it, and may then crash */
+    bool traced, faults_are_over, master_was_stopped;
     const char *trace_folder; /* or NULL */
     int64_t now_ms, paused_ms;
 
     struct node nodes[IDS];
-    struct record records[MOST_OBJECTS];
-    struct item items[MOST_ITEMS];
-    struct operation operations[MOST_OPERATIONS];
+    struct record records[MAX_OBJECTS];
+    struct item items[MAX_ITEMS];
+    struct operation operations[MAX_OPERATIONS];
     int last_id, record_count, last_serial, operation_count;
     struct operation *ended;
 } world;
@@ -130,8 +130,8 @@ static inline bool is_running(const struct node *node) {
          core_unlock(core), core = NULL)
 
 /* Prints the seed, and exits. */
-_Noreturn void violated(const char *format, ...) __attribute__((format(printf, 1, 2)));
-#define REQUIRE(condition, ...) ((condition) ? (void)0 : violated(__VA_ARGS__))
+_Noreturn void fail_run(const char *format, ...) __attribute__((format(printf, 1, 2)));
+#define REQUIRE(condition, ...) ((condition) ? (void)0 : fail_run(__VA_ARGS__))
 
 void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
@@ -179,11 +179,11 @@ void fault_pause_all(struct node *unused);
 void user_set_up_farm(struct node *node);
 void user_create(struct node *node);
 void user_call(struct node *node);
-void user_hand_on(struct node *node);
+void user_pass_on(struct node *node);
 void user_drop(struct node *node);
 void user_put(struct node *node);
 void user_take(struct node *node);
-void user_watch(struct node *node);
+void user_read(struct node *node);
 void user_select(struct node *node);
 void user_close(struct node *node);
 void user_bind(struct node *node);
@@ -193,12 +193,12 @@ void user_return_leases(struct node *node);
 void user_drop_all(struct node *node);
 
 /* A request by an object's owner, which needs no handle. It only tries. */
-struct operation *user_probe(struct record *record, int code, int count);
+struct operation *user_try(struct record *record, int code, int count);
 
 void operation_cancel(struct node *node, void *operation);
 
 /* Acts on the requests that have ended. */
-void users_conclude(void);
+void users_handle_completions(void);
 
 /* history.c */
 

@@ -183,12 +183,12 @@ static void release(void *memory) {
     detach(memory);
 }
 
-static const char *share(struct gpu_ticket *out, void *memory) {
+static const char *share(struct gpu_ipc_handle *out, void *memory) {
     memcpy(out, allocation_of(memory), sizeof(struct allocation));
     return NULL;
 }
 
-static const char *attach(void **out, const struct gpu_ticket *ticket) {
+static const char *attach(void **out, const struct gpu_ipc_handle *ticket) {
     struct allocation allocation;
     memcpy(&allocation, ticket, sizeof allocation);
     if (allocation.pid == getpid() || allocation.device != current)

@@ -38,7 +38,7 @@ std::string names_of(const arrow::Schema &schema, const std::vector<int> &fields
 
 namespace {
 
-constexpr size_t MOST_NAMES_SHOWN = 30;
+constexpr size_t MAX_NAMES_SHOWN = 30;
 
 std::set<std::string> pandas_index(const arrow::Schema &schema) {
     std::set<std::string> names;
@@ -70,7 +70,7 @@ Result<std::vector<int>> named_fields(const arrow::Schema &schema, const char *c
         chosen.push_back(schema.GetFieldIndex(name));
         if (chosen.back() < 0)
             return Status::KeyError("it has no one column named '", name, "'; its columns are ",
-                                    names_of(schema, data_fields(schema), MOST_NAMES_SHOWN));
+                                    names_of(schema, data_fields(schema), MAX_NAMES_SHOWN));
     }
     return chosen;
 }
@@ -87,7 +87,7 @@ Status refuse_field(const arrow::Schema &schema, const arrow::Field &field) {
                                                       : field.type()->ToString(),
                              ", not numbers; cast it",
                              numeric.empty() ? "" : ", or choose with --columns from ",
-                             names_of(schema, numeric, MOST_NAMES_SHOWN));
+                             names_of(schema, numeric, MAX_NAMES_SHOWN));
 }
 
 Status check_fields(const arrow::Schema &schema, const std::vector<int> &fields) {

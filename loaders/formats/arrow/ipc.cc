@@ -43,9 +43,9 @@ class Ipc : public Batches {
     Result<std::vector<int64_t>> select(const std::vector<int> &fields) override {
         options.included_fields = fields;
         if (!indexed)
-            return walk(0);
+            return scan_headers(0);
         ARROW_ASSIGN_OR_RAISE(indexed, arrow::ipc::RecordBatchFileReader::Open(file, options));
-        auto ends = walk(PREFIX_BYTES);
+        auto ends = scan_headers(PREFIX_BYTES);
         if (ends.ok() && std::ssize(*ends) == indexed->num_record_batches())
             return ends;
         return read_for_lengths();
@@ -93,7 +93,7 @@ class Ipc : public Batches {
     }
 
     /* A batch that is read with no fields gives its length, and needs no body. */
-    Result<std::vector<int64_t>> walk(int64_t place) {
+    Result<std::vector<int64_t>> scan_headers(int64_t place) {
         std::vector<int64_t> ends;
         auto bare = arrow::ipc::IpcReadOptions::Defaults();
         bare.use_threads = false;

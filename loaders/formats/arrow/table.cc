@@ -24,7 +24,7 @@ Status has_nulls(const arrow::Field &field) {
 namespace {
 
 /* A batch stays in the cache until it is copied, unless that would make it very short. */
-constexpr int64_t BATCH_BYTES = 1 << 20, FEWEST_BATCH_ROWS = 256, BLOCK_BYTES = 16 << 10;
+constexpr int64_t BATCH_BYTES = 1 << 20, MIN_BATCH_ROWS = 256, BLOCK_BYTES = 16 << 10;
 
 using Column = std::shared_ptr<arrow::Array>;
 
@@ -103,7 +103,7 @@ class Table {
                     : item_bits == 32 ? interleave<uint32_t>
                                       : interleave<uint64_t>;
         for (int64_t row = wanted.first, end = 0; row < wanted.end; row = end) {
-            ARROW_RETURN_NOT_OK(reach(row));
+            ARROW_RETURN_NOT_OK(seek_to_row(row));
             end = std::min(wanted.end, held.end);
             copy(columns, (row - held.first) * length, (end - row) * length,
                  to + (row - wanted.first) * row_bytes());
@@ -122,14 +122,14 @@ class Table {
         if (!rows())
             return Status::OK();
         length = -1;
-        Status status = reach(0);
+        Status status = seek_to_row(0);
         chunk = SIZE_MAX; /* its batches were made short */
         held = {0, 0};
         return status;
     }
 
     /* Makes `columns` the batch that has this row. */
-    Status reach(int64_t row) {
+    Status seek_to_row(int64_t row) {
         size_t wanted =
             std::upper_bound(chunk_ends.begin(), chunk_ends.end(), row) - chunk_ends.begin();
         if (wanted != chunk || row < held.first) {
@@ -138,7 +138,7 @@ class Table {
             ARROW_RETURN_NOT_OK(batches->start(
                 chunk, length < 0 ? 1
                                   : std::max(BATCH_BYTES / std::max<int64_t>(row_bytes(), 1),
-                                             FEWEST_BATCH_ROWS)));
+                                             MIN_BATCH_ROWS)));
         }
         while (row >= held.end) {
             columns.clear();

@@ -10,7 +10,7 @@
 
 enum { MAX_DEPTH = 256, MAX_LINKS = 1 << 22 };
 
-static bool is_bare_dimension(hid_t dataset) {
+static bool is_dimension_placeholder(hid_t dataset) {
     char name[256] = "";
     ID_AUTO hid_t attribute =
         H5Aexists(dataset, "NAME") > 0 ? H5Aopen(dataset, "NAME", H5P_DEFAULT) : -1;
@@ -26,7 +26,7 @@ hid_t dataset_open(hid_t file, const char *name, hid_t access) {
     hid_t dataset = H5Dopen2(file, name, access);
     if (dataset < 0)
         fail_library("open it");
-    if (dataset < 0 || !is_bare_dimension(dataset))
+    if (dataset < 0 || !is_dimension_placeholder(dataset))
         return dataset;
     const char *last = basename(name);
     FREE_AUTO char *renamed = string_format("%.*s" RENAMED "%s", (int)(last - name), name, last);
@@ -90,7 +90,7 @@ static rchan_status list_object(hid_t object, const char *path, const struct lev
         return list_group(object, (struct level){listing, level, path, level->depth + 1});
     ID_AUTO hid_t space = H5Iget_type(object) == H5I_DATASET ? H5Dget_space(object) : -1;
     if (object < 0 || (space > 0 && H5Sget_simple_extent_ndims(space) >= listing->fewest_axes &&
-                       !is_bare_dimension(object)))
+                       !is_dimension_placeholder(object)))
         return listing->take(path, listing->names);
     return RCHAN_OK;
 }

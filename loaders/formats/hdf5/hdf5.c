@@ -14,7 +14,7 @@ struct store {
 };
 
 static rchan_status open_file(rchan_shard_file *file) {
-    TAKE_TURN;
+    LOCK_LIBRARY;
     struct store *store = file->state = calloc(1, sizeof *store);
     if (!store)
         return fail_allocation();
@@ -22,7 +22,7 @@ static rchan_status open_file(rchan_shard_file *file) {
     return store->file < 0 ? fail_library("open it") : RCHAN_OK;
 }
 
-static void leave_dataset(struct store *store) {
+static void close_dataset(struct store *store) {
     id_release(&store->memory_type);
     id_release(&store->space);
     id_release(&store->dataset);
@@ -31,17 +31,17 @@ static void leave_dataset(struct store *store) {
 }
 
 static void close_file(rchan_shard_file *file) {
-    TAKE_TURN;
+    LOCK_LIBRARY;
     struct store *store = file->state;
     if (store) {
-        leave_dataset(store);
+        close_dataset(store);
         id_release(&store->file);
     }
     free(store);
 }
 
 static rchan_status list(rchan_shard_file *file, rchan_name_taker *take, void *names) {
-    TAKE_TURN;
+    LOCK_LIBRARY;
     const struct store *store = file->state;
     return datasets_list(store->file, file, take, names);
 }
@@ -116,10 +116,10 @@ static rchan_status describe_chunks(struct store *store, hid_t creation, const c
 }
 
 static rchan_status describe(rchan_shard_file *file, const char *name, rchan_stored_array *out) {
-    TAKE_TURN;
+    LOCK_LIBRARY;
     struct store *store = file->state;
     hsize_t lengths[H5S_MAX_RANK];
-    leave_dataset(store);
+    close_dataset(store);
     if ((store->dataset = dataset_open(store->file, name, H5P_DEFAULT)) < 0)
         return RCHAN_NOT_FOUND;
     store->space = H5Dget_space(store->dataset);
@@ -145,7 +145,7 @@ static rchan_status describe(rchan_shard_file *file, const char *name, rchan_sto
 
 /* With no fill value, the library would leave the place of an unwritten chunk as it found it. */
 static rchan_status read_rows(rchan_shard_file *file, rchan_range rows, void *to) {
-    TAKE_TURN;
+    LOCK_LIBRARY;
     const struct store *store = file->state;
     hsize_t start[H5S_MAX_RANK] = {rows.first};
     hsize_t count[H5S_MAX_RANK];

@@ -6,7 +6,7 @@
 /* Not every build of the library has a lock of its own. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-struct turn turn_begin(void) {
+struct turn library_lock(void) {
     struct turn turn = {0};
     pthread_mutex_lock(&lock);
     H5Eget_auto2(H5E_DEFAULT, &turn.printer, &turn.printer_context);
@@ -14,7 +14,7 @@ struct turn turn_begin(void) {
     return turn;
 }
 
-void turn_end(const struct turn *turn) {
+void library_unlock(const struct turn *turn) {
     H5Eclear2(H5E_DEFAULT);
     H5Eset_auto2(H5E_DEFAULT, turn->printer, turn->printer_context);
     pthread_mutex_unlock(&lock);

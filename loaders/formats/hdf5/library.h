@@ -11,9 +11,9 @@ struct turn {
     void *printer_context;
 };
 
-struct turn turn_begin(void);
-void turn_end(const struct turn *turn);
-#define TAKE_TURN __attribute__((cleanup(turn_end), unused)) struct turn turn = turn_begin()
+struct turn library_lock(void);
+void library_unlock(const struct turn *turn);
+#define LOCK_LIBRARY __attribute__((cleanup(library_unlock), unused)) struct turn turn = library_lock()
 
 /* RCHAN_IO, with the library's reason. Call it straight after the call that failed. */
 rchan_status fail_library(const char *action);

@@ -7,7 +7,7 @@
 
 static rchan_status write_type(FILE *out, hid_t type);
 
-static rchan_status fail_odd(void) {
+static rchan_status fail_no_numpy_type(void) {
     return rchan_fail_with(RCHAN_TYPE, "its type has no match in NumPy");
 }
 
@@ -32,7 +32,7 @@ static rchan_status write_number(FILE *out, hid_t type, char kind, size_t parts)
     bool usual = size <= 8 && !(size & (size - 1)) && H5Tget_precision(type) == 8 * size &&
                  order != H5T_ORDER_VAX && (H5Tget_class(type) != H5T_FLOAT || is_ieee(type));
     if (!usual && H5Tequal(type, H5T_NATIVE_LDOUBLE) <= 0)
-        return fail_odd();
+        return fail_no_numpy_type();
     fprintf(out, "'%c%c%zu'", order == H5T_ORDER_BE ? '>' : '<', kind, parts * size);
     return RCHAN_OK;
 }

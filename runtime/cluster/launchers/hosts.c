@@ -11,7 +11,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t"
 
-enum { NAME_CAPACITY = 256, MOST_SLOTS = 1000000, MOST_NAMES = 100000 };
+enum { NAME_CAPACITY = 256, MAX_SLOTS = 1000000, MAX_NAMES = 100000 };
 
 struct parser {
     struct hosts *hosts;
@@ -37,11 +37,11 @@ static bool is_same(const rchan_host *a, const rchan_host *b) {
 
 static rchan_status add(struct parser *parser, rchan_host host) {
     struct hosts *hosts = parser->hosts;
-    if (++parser->names > MOST_NAMES)
-        return refuse("there are more than %d names", MOST_NAMES);
+    if (++parser->names > MAX_NAMES)
+        return refuse("there are more than %d names", MAX_NAMES);
     for (rchan_host *known = hosts->at; known < hosts->at + hosts->count; known++) {
         if (is_same(known, &host)) {
-            known->workers = MIN(known->workers + host.workers, MOST_SLOTS);
+            known->workers = MIN(known->workers + host.workers, MAX_SLOTS);
             return RCHAN_OK;
         }
     }
@@ -67,7 +67,7 @@ static rchan_status expand(struct parser *parser, rchan_host host, char name[sta
         const char *digits = ++at;
         int first = 0;
         int last = 0;
-        if (!range_read(&at, &first, &last, 999999999) || (*at != ',' && *at != ']'))
+        if (!parse_range(&at, &first, &last, 999999999) || (*at != ',' && *at != ']'))
             return refuse("a range is not like [01-04,07]");
         int width = (int)MIN(strspn(digits, "0123456789"), 9);
         for (int number = first; !status && number <= last; number++)
@@ -91,7 +91,7 @@ static rchan_status read_slots(const char **at, rchan_host *host, bool is_counte
         bool is_slots = take(at, "slots");
         if (!is_slots && !take(at, "max_slots") && !take(at, "max-slots"))
             return RCHAN_OK;
-        if (!take(at, "=") || !number_read(at, is_slots ? &host->workers : &ignored, MOST_SLOTS))
+        if (!take(at, "=") || !parse_int(at, is_slots ? &host->workers : &ignored, MAX_SLOTS))
             return refuse("slots= wants a number");
         if (is_slots && is_counted)
             return refuse("a host has its number of slots twice");
@@ -104,7 +104,7 @@ static rchan_status read_entry(struct parser *parser) {
     const char **at = &parser->at;
     const char *after = *at;
     rchan_host host = {0};
-    bool is_counted = number_read(&after, &host.workers, MOST_SLOTS) && take(&after, "*");
+    bool is_counted = parse_int(&after, &host.workers, MAX_SLOTS) && take(&after, "*");
     *at = is_counted ? after : *at;
     host.workers = is_counted ? host.workers : 1;
     const char *sign = memrchr(*at, '@', strspn(*at, LETTERS_AND_DIGITS "._-@"));
@@ -115,7 +115,7 @@ static rchan_status read_entry(struct parser *parser) {
         return fail_memory();
     if (strchr("-", *pattern) || (user && strchr("-", *user)))
         return refuse("a host is not like name, user@name:port or 4*name");
-    if (**at == ':' && (++*at, !number_read(at, &host.port, UINT16_MAX) || !host.port))
+    if (**at == ':' && (++*at, !parse_int(at, &host.port, UINT16_MAX) || !host.port))
         return refuse("a port is not a number from 1 to 65535");
     rchan_status status = read_slots(at, &host, is_counted);
     return status ? status : expand(parser, host, (char[NAME_CAPACITY]){0}, 0, pattern);
@@ -170,7 +170,7 @@ static void host_clear(const rchan_host *host) {
     rchan_release(host->user);
 }
 
-void hosts_deal(struct hosts *hosts, int skipped, int workers) {
+void hosts_distribute(struct hosts *hosts, int skipped, int workers) {
     int shares[MAX_WORKERS] = {0};
     for (int turn = -skipped, row = 0; hosts->count && turn < workers;) {
         int before = turn;

@@ -19,7 +19,7 @@ int hosts_slots(const struct hosts *hosts);
 
 /* Deals a worker to each host in turn that has a slot left, and starts again when all are full.
  * The first `skipped` go to nobody, and hosts that get none are dropped. */
-void hosts_deal(struct hosts *hosts, int skipped, int workers);
+void hosts_distribute(struct hosts *hosts, int skipped, int workers);
 
 void hosts_clear(struct hosts *hosts);
 #define HOSTS_AUTO __attribute__((cleanup(hosts_clear)))

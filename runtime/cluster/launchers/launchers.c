@@ -15,7 +15,7 @@ static int slurm_number(const char *name) {
     int number = 0;
     if (text && strchr(text, ':'))
         text = strrchr(text, ':') + 1;
-    return text && number_read(&text, &number, INT16_MAX) ? number : 0;
+    return text && parse_int(&text, &number, INT16_MAX) ? number : 0;
 }
 
 /* The allocation's tasks, or else its GPUs, or else its nodes. */

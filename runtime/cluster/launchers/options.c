@@ -37,7 +37,7 @@ static rchan_status refuse(const char *name, const char *wanted) {
 static rchan_status read_number(int *out, const char *name, int lowest, int highest,
                                 const char *wanted) {
     const char *at = variable(name);
-    return !at || (number_read(&at, out, highest) && !*at && *out >= lowest) ? RCHAN_OK
+    return !at || (parse_int(&at, out, highest) && !*at && *out >= lowest) ? RCHAN_OK
                                                                              : refuse(name, wanted);
 }
 
@@ -146,7 +146,7 @@ rchan_status options_settle(struct launch_plan *plan, const rchan_launch *given)
         return rchan_fail_with(RCHAN_INVALID, "the number of threads is negative");
     if ((unsigned)options->pin > RCHAN_PIN_NODES)
         return rchan_fail_with(RCHAN_INVALID, "%d is not an rchan_pin", (int)options->pin);
-    if (ports && (!range_read(&ports, &plan->first_port, &plan->last_port, UINT16_MAX) || *ports ||
+    if (ports && (!parse_range(&ports, &plan->first_port, &plan->last_port, UINT16_MAX) || *ports ||
                   !plan->first_port))
         return rchan_fail_with(RCHAN_INVALID, "the ports are '%s', not a range such as 9000-9100",
                                options->ports);

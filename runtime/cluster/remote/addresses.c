@@ -22,7 +22,7 @@ static bool is_within(struct in_addr address, const char *subnet) {
     const char *at = subnet + strcspn(subnet, "/");
     int bits = 32;
     snprintf(start, sizeof start, "%.*s", (int)(at - subnet), subnet);
-    if (!address_is_valid(start) || (*at && (at++, !number_read(&at, &bits, 32) || *at)))
+    if (!address_is_valid(start) || (*at && (at++, !parse_int(&at, &bits, 32) || *at)))
         return false;
     return !((uint64_t)ntohl(address.s_addr ^ inet_addr(start)) >> (32 - bits));
 }
@@ -32,7 +32,7 @@ static void collect(struct addresses *out, const char *choice) {
     out->count = 0;
     if (getifaddrs(&all))
         return;
-    for (const struct ifaddrs *its = all; its && out->count < MOST_ADDRESSES; its = its->ifa_next) {
+    for (const struct ifaddrs *its = all; its && out->count < MAX_ADDRESSES; its = its->ifa_next) {
         if (!its->ifa_addr || its->ifa_addr->sa_family != AF_INET || !(its->ifa_flags & IFF_UP))
             continue;
         struct in_addr address = ((const struct sockaddr_in *)its->ifa_addr)->sin_addr;
@@ -92,8 +92,8 @@ rchan_status addresses_probe(const struct addresses *theirs, int port, int timeo
         if (!address_is_own(theirs->at[i]))
             memcpy(foreign.at[foreign.count++], theirs->at[i], IP_CAPACITY);
     theirs = foreign.count ? &foreign : theirs;
-    struct pollfd tries[MOST_ADDRESSES];
-    int errors[MOST_ADDRESSES] = {0};
+    struct pollfd tries[MAX_ADDRESSES];
+    int errors[MAX_ADDRESSES] = {0};
     for (size_t i = 0; i < theirs->count; i++) {
         struct sockaddr_in name = name_of(theirs->at[i], port);
         int attempt = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

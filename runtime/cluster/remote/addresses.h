@@ -3,13 +3,13 @@
 
 #include "runtime/links/link.h"
 
-enum { MOST_ADDRESSES = 16 };
+enum { MAX_ADDRESSES = 16 };
 
 #define EVERY_ADDRESS "0.0.0.0"
 
 struct addresses {
     size_t count;
-    char at[MOST_ADDRESSES][IP_CAPACITY];
+    char at[MAX_ADDRESSES][IP_CAPACITY];
 };
 
 /* Those that `choice` names: an interface, an address, or a subnet such as 10.1.0.0/16. "any" gives

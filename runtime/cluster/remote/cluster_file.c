@@ -15,7 +15,7 @@
 
 enum { PROBE_MS = 1000 };
 
-rchan_status invitation_print(char out[static INVITATION_CAPACITY],
+rchan_status cluster_file_format(char out[static CLUSTER_FILE_CAPACITY],
                               const struct invitation *invitation) {
     char secret[2 * SECRET_BYTES + 1];
     for (size_t i = 0; i < SECRET_BYTES; i++)
@@ -24,7 +24,7 @@ rchan_status invitation_print(char out[static INVITATION_CAPACITY],
     for (size_t i = 0; i < invitation->addresses.count; i++)
         json_array_append_new(addresses, json_string(invitation->addresses.at[i]));
     json_auto_t *all =
-        json_pack("{si si sI ss so si ss sb ss si}", "version", INVITATION_VERSION, "protocol",
+        json_pack("{si si sI ss so si ss sb ss si}", "version", CLUSTER_FILE_VERSION, "protocol",
                   invitation->protocol, "build", (json_int_t)invitation->build, "host",
                   invitation->host, "addresses", addresses, "port", invitation->port, "secret",
                   secret, "encrypted", invitation->is_encrypted, "listen", invitation->listen,
@@ -33,8 +33,8 @@ rchan_status invitation_print(char out[static INVITATION_CAPACITY],
         (json_object_set_new(all, "ticket", json_integer(invitation->ticket)) ||
          json_object_set_new(all, "workers", json_integer(invitation->workers))))
         return fail_memory();
-    size_t size = all ? json_dumpb(all, out, INVITATION_CAPACITY - 2, 0) : 0;
-    if (!size || size > INVITATION_CAPACITY - 2)
+    size_t size = all ? json_dumpb(all, out, CLUSTER_FILE_CAPACITY - 2, 0) : 0;
+    if (!size || size > CLUSTER_FILE_CAPACITY - 2)
         return rchan_fail_with(RCHAN_INVALID, "the host name '%s' cannot be written as JSON",
                                invitation->host);
     memcpy(out + size, "\n", 2);
@@ -50,7 +50,7 @@ static bool read_secret(uint8_t out[static SECRET_BYTES], const char *text) {
 }
 
 static bool read_addresses(struct addresses *out, const json_t *list) {
-    for (; out->count < json_array_size(list) && out->count < MOST_ADDRESSES; out->count++) {
+    for (; out->count < json_array_size(list) && out->count < MAX_ADDRESSES; out->count++) {
         const char *address = json_string_value(json_array_get(list, out->count));
         if (!address || !address_is_valid(address))
             return false;
@@ -87,14 +87,14 @@ static const char *read_fields(struct invitation *out, json_t *all, json_error_t
     return read_secret(out->secret, secret) ? NULL : "its secret is not 64 hexadecimal digits";
 }
 
-rchan_status invitation_parse(struct invitation *out, const char *text, size_t size,
+rchan_status cluster_file_parse(struct invitation *out, const char *text, size_t size,
                               const char *source) {
     json_error_t error;
     size_t mark = size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
     json_auto_t *all = json_loadb(text + mark, size - mark, 0, &error);
     json_int_t version = json_integer_value(json_object_get(all, "version"));
     *out = (struct invitation){0};
-    if (version > INVITATION_VERSION)
+    if (version > CLUSTER_FILE_VERSION)
         return rchan_fail_with(RCHAN_UNSUPPORTED, "%s has version %lld, and needs a newer rchan",
                                source, version);
     const char *problem = !all          ? "it is not JSON"
@@ -108,7 +108,7 @@ rchan_status cluster_file_read(struct invitation *out, const char *path) {
     RCHAN_AUTO const char *text = NULL;
     size_t size = 0;
     rchan_status status = small_file_read(&text, &size, path, "the cluster file");
-    return status ? status : invitation_parse(out, text, size, path);
+    return status ? status : cluster_file_parse(out, text, size, path);
 }
 
 /* An address of this host's may lead to the new master, and not to one on another host. */
@@ -138,10 +138,10 @@ static rchan_status check_vacant(const struct invitation *new, const char *path)
 }
 
 rchan_status cluster_file_write(const struct invitation *invitation, const char *path) {
-    char text[INVITATION_CAPACITY];
+    char text[CLUSTER_FILE_CAPACITY];
     char draft[PATH_MAX + 8];
     rchan_status status = check_vacant(invitation, path);
-    if (status || (status = invitation_print(text, invitation)))
+    if (status || (status = cluster_file_format(text, invitation)))
         return status;
     snprintf(draft, sizeof draft, "%s.XXXXXX", path);
     int file = mkostemp(draft, O_CLOEXEC);

@@ -4,7 +4,7 @@
 
 #include "runtime/cluster/remote/addresses.h"
 
-enum { INVITATION_VERSION = 1, INVITATION_CAPACITY = 4096 };
+enum { CLUSTER_FILE_VERSION = 1, CLUSTER_FILE_CAPACITY = 4096 };
 
 struct invitation {
     int protocol;
@@ -22,11 +22,11 @@ struct invitation {
 };
 
 /* With its newline. */
-rchan_status invitation_print(char out[static INVITATION_CAPACITY],
+rchan_status cluster_file_format(char out[static CLUSTER_FILE_CAPACITY],
                               const struct invitation *invitation);
 
 /* `source` is what errors call the text. They never show the secret. */
-rchan_status invitation_parse(struct invitation *out, const char *text, size_t size,
+rchan_status cluster_file_parse(struct invitation *out, const char *text, size_t size,
                               const char *source);
 
 rchan_status cluster_file_read(struct invitation *out, const char *path);

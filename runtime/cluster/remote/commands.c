@@ -9,7 +9,7 @@
 #include <utlist.h>
 
 /* For a command to pass on its last output and end by itself, and then to obey SIGTERM. */
-enum { FAILED_PATIENCE_MS = 1000, PATIENCE_MS = 4000, MOST_WORDS = 256 };
+enum { FAILED_PATIENCE_MS = 1000, PATIENCE_MS = 4000, MAX_WORDS = 256 };
 
 /* Linux's limit on one word of a command, less what a launcher may put around it. */
 enum { LONGEST_SCRIPT = 127 << 10 };
@@ -33,7 +33,7 @@ static void give_up(const struct command *command, const char *fate, bool keeper
         if (remote->ticket != command->ticket ||
             (remote->keeper ? !keepers_have_ended : remote->is_doomed))
             continue;
-        snprintf(remote->fate, FATE_CAPACITY, "%s (%.120s)",
+        snprintf(remote->fate, EXIT_REASON_CAPACITY, "%s (%.120s)",
                  remote->keeper ? "lost its keeper" : "failed", fate);
         remote->keeper = NULL;
         worker->replace_dead = false;
@@ -45,14 +45,14 @@ static void give_up(const struct command *command, const char *fate, bool keeper
  * say which of several keepers it was. */
 static bool intercept(void *context, const char *line, size_t size) {
     struct command *command = context;
-    char text[FATE_CAPACITY];
+    char text[EXIT_REASON_CAPACITY];
     snprintf(text, sizeof text, "%.*s", (int)size, line);
     core_lock(&process.core);
-    char *said = command->mission ? command->mission->said : NULL;
-    size_t room = said ? sizeof command->mission->said - strlen(said) : 0;
+    char *held_stderr = command->mission ? command->mission->held_stderr : NULL;
+    size_t room = held_stderr ? sizeof command->mission->held_stderr - strlen(held_stderr) : 0;
     bool is_kept = size + strlen(command->where) + 8 < room;
     if (is_kept)
-        snprintf(said + strlen(said), room, "\n  %s: %.*s", command->where,
+        snprintf(held_stderr + strlen(held_stderr), room, "\n  %s: %.*s", command->where,
                  (int)(size - (size && line[size - 1] == '\r')), line);
     if (!strncmp(text, SCRIPT_FAILURE, strlen(SCRIPT_FAILURE)))
         give_up(command, text + strlen("rchan: "), command->copies == 1);
@@ -68,9 +68,9 @@ static void delist(struct command *command) {
 
 static void *watch(void *argument) {
     struct command *command = argument;
-    char fate[FATE_CAPACITY];
-    char news[sizeof command->name + FATE_CAPACITY];
-    child_await_end(command->pid, fate);
+    char fate[EXIT_REASON_CAPACITY];
+    char news[sizeof command->name + EXIT_REASON_CAPACITY];
+    child_await_exit(command->pid, fate);
     snprintf(news, sizeof news, "%s %s", command->name, fate);
     core_lock(&process.core);
     waitpid(command->pid, NULL, WNOHANG);
@@ -84,7 +84,7 @@ static void *watch(void *argument) {
     return NULL;
 }
 
-static rchan_status enlist(struct command *command, int count) {
+static rchan_status register_command(struct command *command, int count) {
     struct mission *mission = command->mission;
     struct worker draft = mission->draft;
     draft.is_remote = true;
@@ -103,21 +103,21 @@ static rchan_status spawn(struct command *command, pid_t *pid, const char *const
                           int workers_each) {
     const char *flags = command->mission->plan->options.flags;
     struct invitation invitation = *doors_invitation();
-    char input[INVITATION_CAPACITY];
-    char *all[MOST_WORDS + 1] = {(char *)*words++};
+    char input[CLUSTER_FILE_CAPACITY];
+    char *all[MAX_WORDS + 1] = {(char *)*words++};
     size_t count = 1;
     char *copy = strdup(flags ? flags : "");
     for (char *rest = copy, *word = NULL;
-         count < MOST_WORDS && rest && (word = strsep(&rest, " \t"));)
+         count < MAX_WORDS && rest && (word = strsep(&rest, " \t"));)
         if (*word)
             all[count++] = word;
-    while (count < MOST_WORDS && *words)
+    while (count < MAX_WORDS && *words)
         all[count++] = (char *)*words++;
     invitation.ticket = command->ticket;
     invitation.workers = workers_each;
-    rchan_status status = copy ? invitation_print(input, &invitation) : fail_memory();
+    rchan_status status = copy ? cluster_file_format(input, &invitation) : fail_memory();
     if (!status)
-        status = count == MOST_WORDS
+        status = count == MAX_WORDS
                      ? rchan_fail_with(RCHAN_LIMIT, "a launcher's command has too many words")
                      : spawn_command(&command->child, pid, all, input);
     free(copy);
@@ -144,7 +144,7 @@ rchan_status rchan_launch_run(const rchan_launch_request *request, const char *c
     snprintf(command->where, sizeof command->where, "%s", where);
     pid_t pid = 0;
     pthread_t thread;
-    rchan_status status = enlist(command, copies * workers_each);
+    rchan_status status = register_command(command, copies * workers_each);
     if (!status)
         status = spawn(command, &pid, words, workers_each);
     core_lock(&process.core);
@@ -172,9 +172,9 @@ rchan_status commands_start(struct mission *mission) {
     for (const struct worker *worker = workers; worker; worker = worker->next)
         launched += worker->remote.ticket != 0;
     core_unlock(&process.core);
-    hosts_deal(&plan->hosts, launched, request->workers);
+    hosts_distribute(&plan->hosts, launched, request->workers);
     rchan_status status =
-        script_write(&script, &quoted, spawn_program((char[PATH_MAX]){0}), spawn_arguments());
+        script_write(&script, &quoted, command_line_program((char[PATH_MAX]){0}), command_line_arguments());
     *request =
         (rchan_launch_request){request->workers, plan->hosts.at, plan->hosts.count, script, quoted};
     if (!status && strlen(quoted) > LONGEST_SCRIPT)
@@ -227,15 +227,15 @@ rchan_status commands_conclude(struct mission *mission, rchan_status status) {
             command->mission = NULL;
     core_unlock(&process.core);
     if (status)
-        return rchan_fail_with(status, "%s%s", rchan_error(), mission->said);
-    for (char *rest = mission->said, *line = NULL; (line = strsep(&rest, "\n"));)
+        return rchan_fail_with(status, "%s%s", rchan_error(), mission->held_stderr);
+    for (char *rest = mission->held_stderr, *line = NULL; (line = strsep(&rest, "\n"));)
         if (*line)
             fprintf(stderr, "%s\n",
                     strstr(line, ": From worker ") ? strstr(line, "From worker ") : line + 2);
     return RCHAN_OK;
 }
 
-void commands_abandon(int ticket) {
+void command_end_if_unused(int ticket) {
     for (const struct worker *worker = workers; worker; worker = worker->next)
         if (worker->remote.ticket == ticket)
             return;

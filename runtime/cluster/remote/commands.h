@@ -15,7 +15,7 @@ struct mission {
     struct worker draft;
     struct recruit recruits[MAX_WORKERS];
     int enlisted;
-    char said[3000]; /* on the commands' stderr, which is held back until the outcome is known */
+    char held_stderr[3000]; /* on the commands' stderr, which is held back until the outcome is known */
 };
 
 /* With workers_starting held and the doors open: has the launcher start the mission's workers. */
@@ -26,7 +26,7 @@ rchan_status commands_start(struct mission *mission);
 rchan_status commands_conclude(struct mission *mission, rchan_status status);
 
 /* With the core's lock held: ends one that may hang on a lost host, unless it has workers left. */
-void commands_abandon(int ticket);
+void command_end_if_unused(int ticket);
 
 /* Once every worker has gone. */
 void commands_end_all(void);

@@ -19,7 +19,7 @@ static rchan_status find_master(struct network *network, const struct invitation
                                "cannot reach the master on %s at %s; it has ended, or its --listen "
                                "or --ports do not suit this network",
                                invitation->host, rchan_error());
-    network->is_beside_master = address_is_own(network->master);
+    network->is_on_master_host = address_is_own(network->master);
     network->is_encrypted = invitation->is_encrypted;
     network->failure_timeout_ms = invitation->failure_timeout_ms;
     if (!strcmp(invitation->listen, "any") || address_is_valid(invitation->listen))
@@ -31,12 +31,12 @@ static rchan_status find_master(struct network *network, const struct invitation
 
 rchan_status line_open(struct line *line) {
     const struct invitation *invitation = &line->invitation;
-    struct keeper_name name = {{PROTOCOL_VERSION, INT32_MAX}};
+    struct agent_name name = {{PROTOCOL_VERSION, INT32_MAX}};
     char address[ADDRESS_CAPACITY];
     memcpy(name.credentials.secret, invitation->secret, SECRET_BYTES);
     snprintf(address, sizeof address, ":%d", invitation->port);
     line->report = calloc(1, REPORT_SIZE(MAX_WORKERS));
-    line->orders = malloc(ORDERS_SIZE(MAX_WORKERS));
+    line->orders = malloc(DESIRED_SIZE(MAX_WORKERS));
     line->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (!line->report || !line->orders || line->wake < 0 ||
         getrandom(name.random, sizeof name.random, 0) < 0)
@@ -50,7 +50,7 @@ rchan_status line_open(struct line *line) {
     return sockets_connect(&line->sockets, &line->socket, address, &name, sizeof name);
 }
 
-void line_close(struct line *line) {
+void control_close(struct line *line) {
     socket_close(line->socket);
     sockets_close(&line->sockets);
     descriptor_close(line->wake);
@@ -69,25 +69,25 @@ bool line_wait(struct line *line, int other, int timeout_ms) {
     return sources[2].revents;
 }
 
-rchan_status line_receive(struct line *line, bool *has_come) {
+rchan_status control_receive(struct line *line, bool *has_come) {
     struct orders *orders = line->orders;
     zmq_msg_t message;
     zmq_msg_init(&message);
     *has_come = socket_receive(line->socket, &message, 1);
-    size_t size = MIN(zmq_msg_size(&message), ORDERS_SIZE(MAX_WORKERS));
+    size_t size = MIN(zmq_msg_size(&message), DESIRED_SIZE(MAX_WORKERS));
     memcpy(orders, zmq_msg_data(&message), size);
     zmq_msg_close(&message);
     if (!*has_come)
         return RCHAN_OK;
-    if (size < ORDERS_SIZE(0) || orders->count < 0 || size != ORDERS_SIZE(orders->count))
+    if (size < DESIRED_SIZE(0) || orders->count < 0 || size != DESIRED_SIZE(orders->count))
         return rchan_fail("the master could not be understood");
     for (struct order *order = orders->at; order < orders->at + orders->count; order++) {
         struct network *its = &order->briefing.role.network;
         memcpy(its->master, line->network.master, IP_CAPACITY);
-        if (!(its->is_beside_master = line->network.is_beside_master))
+        if (!(its->is_on_master_host = line->network.is_on_master_host))
             memcpy(its->listen, line->network.listen, IP_CAPACITY);
     }
-    line->report->has_orders = line->report_is_due = true;
+    line->report->has_joined = line->report_is_due = true;
     return RCHAN_OK;
 }
 
@@ -98,14 +98,14 @@ void line_send_report(struct line *line) {
 
 rchan_status line_tick(struct line *line, int patience_ms) {
     const struct invitation *invitation = &line->invitation;
-    bool has_orders = line->report->has_orders;
+    bool has_joined = line->report->has_joined;
     int timeout_ms = invitation->failure_timeout_ms;
-    int usual_ms = has_orders && timeout_ms ? timeout_ms : FIRST_CONTACT_MS;
-    line->report_is_due |= !has_orders;
-    line->cut_ms = has_orders && socket_has_room(line->socket) ? 0 : line->cut_ms + LINE_TICK_MS;
+    int usual_ms = has_joined && timeout_ms ? timeout_ms : FIRST_CONTACT_MS;
+    line->report_is_due |= !has_joined;
+    line->cut_ms = has_joined && socket_has_room(line->socket) ? 0 : line->cut_ms + CONTROL_TICK_MS;
     if (line->cut_ms <= (patience_ms ? patience_ms : usual_ms))
         return RCHAN_OK;
-    if (has_orders)
+    if (has_joined)
         return rchan_fail("the master on %s has ended or is cut off", invitation->host);
     return rchan_fail("what listens at %s:%d does not answer to this cluster's secret; the master "
                       "is stopped, or that is another",

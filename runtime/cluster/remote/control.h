@@ -5,7 +5,7 @@
 #include "runtime/links/sockets.h"
 #include "runtime/cluster/remote/orders.h"
 
-enum { LINE_TICK_MS = 250, FIRST_CONTACT_MS = 10000 };
+enum { CONTROL_TICK_MS = 250, FIRST_CONTACT_MS = 10000 };
 
 /* It starts zeroed, but for the invitation. */
 struct line {
@@ -24,14 +24,14 @@ struct line {
 rchan_status line_open(struct line *line);
 
 /* After line_open, whatever that returned. */
-void line_close(struct line *line);
+void control_close(struct line *line);
 
 /* Waits for orders, for `wake`, for room for a report that is due, or for the descriptor `other`,
  * which may be -1. It gives whether that is readable. */
 bool line_wait(struct line *line, int other, int timeout_ms);
 
 /* Reads the next orders, if any have come, and makes a report due. */
-rchan_status line_receive(struct line *line, bool *has_come);
+rchan_status control_receive(struct line *line, bool *has_come);
 
 void line_send_report(struct line *line);
 

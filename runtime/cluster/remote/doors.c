@@ -32,7 +32,7 @@ static rchan_status listen_here(const struct launch_plan *plan) {
     if (status)
         return status;
     struct network network = {.listen = EVERY_ADDRESS,
-                              .is_beside_master = true,
+                              .is_on_master_host = true,
                               .is_encrypted = invitation.is_encrypted,
                               .first_port = plan->first_port,
                               .last_port = plan->last_port,
@@ -66,7 +66,7 @@ static rchan_status have_listen(int id) {
     MESSAGE_AUTO struct message *reply = NULL;
     rchan_status status = rchan_bytes_new(&network, &process.network, sizeof process.network);
     if (!status)
-        status = ask_process(id, (struct message){MESSAGE_LISTEN, .value = network},
+        status = request_to_process(id, (struct message){MESSAGE_LISTEN, .value = network},
                              USUAL_WELCOME_MS, &reply);
     if (status && status != RCHAN_DIED)
         return rchan_fail_with(status, "worker %d cannot listen for other hosts: %s", id,
@@ -113,5 +113,5 @@ rchan_status doors_open(const struct launch_plan *plan) {
 void doors_close(void) {
     if (cluster_name)
         cluster_file_remove(&invitation, cluster_path);
-    reception_close();
+    join_server_close();
 }

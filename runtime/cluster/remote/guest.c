@@ -15,8 +15,8 @@
 enum { GRACE_TICKS = 2, GOODBYE_MS = 2000 };
 
 static struct line line;
-static pthread_t attendant;
-static int master_exit = -1;
+static pthread_t control_thread;
+static int master_pidfd = -1;
 static atomic_int own_id;
 static atomic_bool is_leaving;
 
@@ -24,20 +24,20 @@ int guest_id(void) { return own_id; }
 
 /* Fails once the master is gone or has dismissed this guest. */
 static rchan_status exchange(int64_t *next_tick) {
-    bool master_has_ended = line_wait(&line, master_exit, deadline_remaining_ms(*next_tick));
+    bool master_has_ended = line_wait(&line, master_pidfd, deadline_remaining_ms(*next_tick));
     bool has_come = false;
     rchan_status status = RCHAN_OK;
     if (master_has_ended)
         return rchan_fail("the cluster has ended, with its master on %s", line.invitation.host);
-    while (!(status = line_receive(&line, &has_come)) && has_come) {
+    while (!(status = control_receive(&line, &has_come)) && has_come) {
         if (!line.orders->count && !own_id)
-            return rchan_fail_with(RCHAN_LIMIT, "%.159s", line.orders->grievance);
+            return rchan_fail_with(RCHAN_LIMIT, "%.159s", line.orders->reject_reason);
         if (!line.orders->count)
             return rchan_fail("the master has shut this guest out, as it was stopped or cut off "
                               "for longer than RCHAN_FAILURE_TIMEOUT");
     }
     if (!status && !deadline_remaining_ms(*next_tick)) {
-        *next_tick = deadline_after(LINE_TICK_MS);
+        *next_tick = deadline_after(CONTROL_TICK_MS);
         status = line_tick(&line, 0);
     }
     if (!status && line.report_is_due)
@@ -45,7 +45,7 @@ static rchan_status exchange(int64_t *next_tick) {
     return status;
 }
 
-static void say_goodbye(void) {
+static void report_leaving(void) {
     int64_t deadline = deadline_after(GOODBYE_MS);
     line.report->is_leaving = line.report_is_due = true;
     for (int64_t next_tick = 0; !exchange(&next_tick) && deadline_remaining_ms(deadline);)
@@ -70,7 +70,7 @@ static void *attend(void *unused) {
     }
     halt();
     if (!status)
-        say_goodbye();
+        report_leaving();
     return unused;
 }
 
@@ -79,7 +79,7 @@ static rchan_status call_master(const char *cluster_file) {
     if (status)
         return rchan_fail_with(status, "no cluster answers to %s: %s", cluster_file, rchan_error());
     line.report->guest_pid = getpid();
-    for (int64_t next_tick = 0; !status && !line.report->has_orders;) {
+    for (int64_t next_tick = 0; !status && !line.report->has_joined;) {
         cancel_poll();
         if (!(status = cancel_check()))
             status = exchange(&next_tick);
@@ -94,17 +94,17 @@ static rchan_status start(void) {
     if (status) {
         struct saved_error saved;
         error_save(&saved);
-        say_goodbye();
+        report_leaving();
         error_restore(&saved, RCHAN_OK);
         own_id = 0;
         return status;
     }
     if (briefing.master.machine == briefing.role.machine)
-        master_exit = exit_signal_open(briefing.master.info.pid);
-    int error = thread_start(&attendant, attend, NULL);
+        master_pidfd = pidfd_for(briefing.master.info.pid);
+    int error = thread_start(&control_thread, attend, NULL);
     if (!error)
         return RCHAN_OK;
-    process_stop();
+    driver_stop();
     return rchan_fail_with(RCHAN_LIMIT, "cannot start a thread: %s", strerror(error));
 }
 
@@ -113,7 +113,7 @@ static rchan_status start(void) {
 static rchan_status await_welcome(void) {
     struct saved_error saved;
     rchan_status status =
-        ask_process(MASTER, (struct message){MESSAGE_SURVEY}, FIRST_CONTACT_MS, NULL);
+        request_to_process(MASTER, (struct message){MESSAGE_SURVEY}, FIRST_CONTACT_MS, NULL);
     if (!status)
         return RCHAN_OK;
     if (!process.leaving)
@@ -140,18 +140,18 @@ rchan_status guest_arrive(const char *cluster_file) {
                                cluster_file, line.invitation.protocol, PROTOCOL_VERSION);
     if (!(status = call_master(cluster_file)) && !(status = start()))
         return await_welcome();
-    line_close(&line);
+    control_close(&line);
     return status;
 }
 
 void guest_leave(void) {
     if (!line.socket)
         return;
-    roster_flush(GOODBYE_MS);
-    process_stop();
+    member_list_sync(GOODBYE_MS);
+    driver_stop();
     is_leaving = true;
     eventfd_write(line.wake, 1);
-    pthread_join(attendant, NULL);
-    descriptor_close(master_exit);
-    line_close(&line);
+    pthread_join(control_thread, NULL);
+    descriptor_close(master_pidfd);
+    control_close(&line);
 }

@@ -15,16 +15,16 @@
 #include <utlist.h>
 
 /* Ticks are counted, and not the time, so that a pause of the master is a single one. */
-enum { FEWEST_TICKS = 10, LONGEST_TICK_MS = 1000, MOST_REPORTS = 4 * MAX_WORKERS };
+enum { MIN_TICKS_PER_TIMEOUT = 10, LONGEST_TICK_MS = 1000, REPORTS_PER_TURN = 4 * MAX_WORKERS };
 
 struct keeper {
     struct keeper *prev, *next;
-    struct keeper_name name;
+    struct agent_name name;
     int ticket, quiet_ticks;
     bool is_due; /* for orders */
-    const char *grievance;
+    const char *reject_reason;
     int guest;       /* its id, or 0 */
-    int exit_signal; /* of a guest on this host, or -1 */
+    int guest_pidfd; /* of a guest on this host, or -1 */
 };
 
 /* Only the thread uses these, while it runs. */
@@ -33,17 +33,17 @@ static struct {
     void *socket;
     pthread_t thread;
     bool is_open;
-    atomic_bool is_closing;
-    int exits; /* an epoll set of the exit signals */
+    atomic_bool must_stop;
+    int guest_exits; /* an epoll set of the exit signals */
     struct worker draft;
     struct keeper *keepers;
     struct report *report;
     struct orders *orders;
-} desk;
+} server;
 
 /* From here on, with the core's lock held. */
 
-static void *run_welcome(void *recruit) {
+static void *run_await_ready(void *recruit) {
     welcome_unasked(*(struct recruit *)recruit, RCHAN_OK);
     free(recruit);
     return NULL;
@@ -52,7 +52,7 @@ static void *run_welcome(void *recruit) {
 static void welcome_aside(struct recruit recruit) {
     pthread_t thread;
     struct recruit *copy = malloc(sizeof *copy);
-    if (copy && (*copy = recruit, !thread_start(&thread, run_welcome, copy))) {
+    if (copy && (*copy = recruit, !thread_start(&thread, run_await_ready, copy))) {
         pthread_detach(thread);
         return;
     }
@@ -73,7 +73,7 @@ static void end_worker(struct worker *worker, const char *fate) {
 }
 
 static void assign(struct worker *worker, struct keeper *keeper, const struct report *report) {
-    worker->rank = workers_free_rank(report->machine);
+    worker->rank = workers_lowest_free_rank(report->machine);
     worker->machine = report->machine;
     worker->remote.keeper = keeper;
     snprintf(worker->host, sizeof worker->host, "%.255s", report->host);
@@ -84,7 +84,7 @@ static const char *enlist_newcomers(struct keeper *keeper, const struct report *
         return "the master has no room for more workers";
     for (int i = 0; i < report->wanted; i++) {
         struct recruit recruit = {0};
-        if (worker_enlist(&recruit, &desk.draft))
+        if (worker_enlist(&recruit, &server.draft))
             return "the master is out of memory";
         assign(worker_find(recruit.id), keeper, report);
         welcome_aside(recruit);
@@ -101,8 +101,8 @@ static const char *enlist_guest(struct keeper *keeper, const struct report *repo
     assign(worker_find(recruit.id), keeper, report);
     keeper->guest = recruit.id;
     if (report->machine == process.card.machine)
-        keeper->exit_signal = exit_signal_open(report->guest_pid);
-    epoll_ctl(desk.exits, EPOLL_CTL_ADD, keeper->exit_signal,
+        keeper->guest_pidfd = pidfd_for(report->guest_pid);
+    epoll_ctl(server.guest_exits, EPOLL_CTL_ADD, keeper->guest_pidfd,
               &(struct epoll_event){EPOLLIN | EPOLLONESHOT, {.ptr = keeper}});
     return NULL;
 }
@@ -117,7 +117,7 @@ static void end_guest(struct keeper *keeper, const char *fate) {
 
 /* Gives the keeper's grievance, in case it gets no worker. */
 static const char *admit(struct keeper *keeper, const struct report *report) {
-    if (report->has_orders)
+    if (report->has_joined)
         return "the master has declared this host's workers dead";
     if (process.leaving)
         return "the master is shutting down";
@@ -136,20 +136,20 @@ static const char *admit(struct keeper *keeper, const struct report *report) {
     return left == report->wanted ? "the master waits for no more workers" : NULL;
 }
 
-static struct keeper *keeper_named(const struct keeper_name *name, const struct report *report) {
-    struct keeper *keeper = desk.keepers;
+static struct keeper *keeper_named(const struct agent_name *name, const struct report *report) {
+    struct keeper *keeper = server.keepers;
     while (keeper && memcmp(keeper->name.random, name->random, sizeof name->random) != 0)
         keeper = keeper->next;
     if (keeper || !(keeper = malloc(sizeof *keeper)))
         return keeper;
-    *keeper = (struct keeper){.name = *name, report->ticket, .is_due = true, .exit_signal = -1};
-    DL_APPEND(desk.keepers, keeper);
-    keeper->grievance = admit(keeper, report);
+    *keeper = (struct keeper){.name = *name, report->ticket, .is_due = true, .guest_pidfd = -1};
+    DL_APPEND(server.keepers, keeper);
+    keeper->reject_reason = admit(keeper, report);
     return keeper;
 }
 
 /* To a keeper that came by itself, SIGTERM is its user's wish. From a launcher it is a loss. */
-static void let_go(struct worker *worker) {
+static void close_counted(struct worker *worker) {
     if (!worker->remote.ticket) {
         worker_ask_to_leave(worker);
     } else if (!worker->remote.is_doomed) {
@@ -165,14 +165,14 @@ static void take_report(struct keeper *keeper, struct report *report) {
         end_guest(keeper, "has left");
     for (struct worker *worker = workers; report->is_leaving && worker; worker = worker->next)
         if (worker->remote.keeper == keeper && !worker->asked_to_leave)
-            let_go(worker);
+            close_counted(worker);
     for (struct ward_state *ward = report->wards; ward < report->wards + report->count; ward++) {
         struct worker *worker = worker_find(ward->id);
         if (!worker || worker->remote.keeper != keeper)
             continue;
         worker->remote.is_stopped = ward->is_stopped;
         worker->remote.is_computing = ward->is_computing;
-        ward->fate[FATE_CAPACITY - 1] = '\0';
+        ward->fate[EXIT_REASON_CAPACITY - 1] = '\0';
         if (ward->fate[0]) {
             keeper->is_due = true;
             end_worker(worker, ward->fate);
@@ -181,7 +181,7 @@ static void take_report(struct keeper *keeper, struct report *report) {
 }
 
 /* With no keeper, one that has been given up. */
-static struct worker *find_worker_of(const struct keeper *keeper, bool only_doomed) {
+static struct worker *find_kill_request(const struct keeper *keeper, bool only_doomed) {
     struct worker *worker = workers;
     while (worker &&
            (worker->remote.keeper != keeper || (only_doomed && !worker->remote.is_doomed)))
@@ -189,111 +189,111 @@ static struct worker *find_worker_of(const struct keeper *keeper, bool only_doom
     return worker;
 }
 
-static void lose(struct keeper *keeper, int silence_ms) {
-    char fate[FATE_CAPACITY];
+static void on_agent_silent(struct keeper *keeper, int silence_ms) {
+    char fate[EXIT_REASON_CAPACITY];
     snprintf(fate, sizeof fate, "was cut off for %g s (RCHAN_FAILURE_TIMEOUT)", silence_ms / 1e3);
-    keeper->grievance = "the master has declared this host's workers dead";
-    for (struct worker *worker = NULL; (worker = find_worker_of(keeper, false));) {
+    keeper->reject_reason = "the master has declared this host's workers dead";
+    for (struct worker *worker = NULL; (worker = find_kill_request(keeper, false));) {
         worker->replace_dead = false;
         worker->verdict[0] = '\0';
         end_worker(worker, fate);
     }
-    commands_abandon(keeper->ticket);
+    command_end_if_unused(keeper->ticket);
 }
 
 static int tick_ms(void) {
     int timeout_ms = process.core.failure_timeout_ms;
-    return timeout_ms ? MIN(timeout_ms / FEWEST_TICKS, LONGEST_TICK_MS) : LONGEST_TICK_MS;
+    return timeout_ms ? MIN(timeout_ms / MIN_TICKS_PER_TIMEOUT, LONGEST_TICK_MS) : LONGEST_TICK_MS;
 }
 
 /* With no failure timeout, only a keeper that has a worker to kill must answer. */
 static void tick(struct keeper *keeper) {
     int timeout_ms = process.core.failure_timeout_ms;
-    int patience_ms = timeout_ms ? timeout_ms : FEWEST_TICKS * LONGEST_TICK_MS;
+    int patience_ms = timeout_ms ? timeout_ms : MIN_TICKS_PER_TIMEOUT * LONGEST_TICK_MS;
     keeper->is_due = true;
-    if ((timeout_ms || find_worker_of(keeper, true)) &&
+    if ((timeout_ms || find_kill_request(keeper, true)) &&
         ++keeper->quiet_ticks > patience_ms / tick_ms())
-        lose(keeper, patience_ms);
+        on_agent_silent(keeper, patience_ms);
 }
 
 /* A child that is being spawned may still share the descriptor, and keep it in the set. */
 static void forget(struct keeper *keeper) {
-    epoll_ctl(desk.exits, EPOLL_CTL_DEL, keeper->exit_signal, NULL);
-    descriptor_close(keeper->exit_signal);
-    DL_DELETE(desk.keepers, keeper); /* NOLINT: it is in the list */
+    epoll_ctl(server.guest_exits, EPOLL_CTL_DEL, keeper->guest_pidfd, NULL);
+    descriptor_close(keeper->guest_pidfd);
+    DL_DELETE(server.keepers, keeper); /* NOLINT: it is in the list */
     free(keeper);
 }
 
 /* A keeper that is dismissed is forgotten. */
-static void send_orders(struct keeper *keeper) {
-    struct orders *orders = desk.orders;
+static void send_desired_state(struct keeper *keeper) {
+    struct orders *orders = server.orders;
     orders->count = 0;
-    snprintf(orders->grievance, FATE_CAPACITY, "%s", keeper->grievance ? keeper->grievance : "");
+    snprintf(orders->reject_reason, EXIT_REASON_CAPACITY, "%s", keeper->reject_reason ? keeper->reject_reason : "");
     for (const struct worker *worker = workers; worker && orders->count < MAX_WORKERS;
          worker = worker->next)
         if (worker->remote.keeper == keeper)
             orders->at[orders->count++] =
-                (struct order){worker_briefing(worker), worker->pin, worker->remote.is_doomed};
-    if (socket_send_bytes(desk.socket, &keeper->name, sizeof keeper->name, true))
-        socket_send_bytes(desk.socket, orders, ORDERS_SIZE(orders->count), false);
+                (struct order){worker_make_config(worker), worker->pin, worker->remote.is_doomed};
+    if (socket_send_bytes(server.socket, &keeper->name, sizeof keeper->name, true))
+        socket_send_bytes(server.socket, orders, DESIRED_SIZE(orders->count), false);
     keeper->is_due = false;
     if (!orders->count)
         forget(keeper);
 }
 
-static void attend(bool is_tick, bool any_doomed) {
-    for (struct epoll_event exit; epoll_wait(desk.exits, &exit, 1, 0) > 0;)
+static void attend(bool is_tick, bool any_kills) {
+    for (struct epoll_event exit; epoll_wait(server.guest_exits, &exit, 1, 0) > 0;)
         end_guest(exit.data.ptr, "ended without leaving");
-    for (struct worker *worker = NULL; any_doomed && (worker = find_worker_of(NULL, true));)
+    for (struct worker *worker = NULL; any_kills && (worker = find_kill_request(NULL, true));)
         end_worker(worker, worker->remote.fate);
-    for (struct keeper *keeper = desk.keepers, *next = NULL; keeper; keeper = next) {
+    for (struct keeper *keeper = server.keepers, *next = NULL; keeper; keeper = next) {
         next = keeper->next;
         if (is_tick)
             tick(keeper);
-        if (keeper->guest && any_doomed && find_worker_of(keeper, true))
+        if (keeper->guest && any_kills && find_kill_request(keeper, true))
             end_guest(keeper, "was shut out");
-        if (keeper->is_due || (any_doomed && find_worker_of(keeper, true)))
-            send_orders(keeper);
+        if (keeper->is_due || (any_kills && find_kill_request(keeper, true)))
+            send_desired_state(keeper);
     }
 }
 
 /* From here on, without the lock. */
 
 static void read_report(zmq_msg_t *sender, zmq_msg_t *content) {
-    struct keeper_name name = {0};
+    struct agent_name name = {0};
     size_t size = zmq_msg_size(content);
     if (zmq_msg_size(sender) == sizeof name)
         memcpy(&name, zmq_msg_data(sender), sizeof name);
     if (!credentials_match(&process.credentials, &name.credentials) || size < REPORT_SIZE(0) ||
         size > REPORT_SIZE(MAX_WORKERS))
         return;
-    memcpy(desk.report, zmq_msg_data(content), size);
-    if (desk.report->count < 0 || size != REPORT_SIZE(desk.report->count))
+    memcpy(server.report, zmq_msg_data(content), size);
+    if (server.report->count < 0 || size != REPORT_SIZE(server.report->count))
         return;
     core_lock(&process.core);
-    struct keeper *keeper = keeper_named(&name, desk.report);
+    struct keeper *keeper = keeper_named(&name, server.report);
     if (keeper)
-        take_report(keeper, desk.report);
+        take_report(keeper, server.report);
     core_unlock(&process.core);
 }
 
-static void *run_desk(void *unused) {
-    zmq_pollitem_t sources[] = {{desk.socket, .events = ZMQ_POLLIN},
+static void *run_server(void *unused) {
+    zmq_pollitem_t sources[] = {{server.socket, .events = ZMQ_POLLIN},
                                 {.fd = workers_doom_signal, ZMQ_POLLIN},
-                                {.fd = desk.exits, ZMQ_POLLIN}};
+                                {.fd = server.guest_exits, ZMQ_POLLIN}};
     zmq_msg_t parts[2];
     zmq_msg_init(&parts[0]);
     zmq_msg_init(&parts[1]);
-    for (int64_t next_tick = 0; !desk.is_closing;) {
-        zmq_poll(sources, 3, desk.keepers ? deadline_remaining_ms(next_tick) : RCHAN_FOREVER);
-        bool any_doomed = !eventfd_read(workers_doom_signal, &(eventfd_t){0});
-        for (int i = 0; i < MOST_REPORTS && socket_receive(desk.socket, parts, 2); i++)
+    for (int64_t next_tick = 0; !server.must_stop;) {
+        zmq_poll(sources, 3, server.keepers ? deadline_remaining_ms(next_tick) : RCHAN_FOREVER);
+        bool any_kills = !eventfd_read(workers_doom_signal, &(eventfd_t){0});
+        for (int i = 0; i < REPORTS_PER_TURN && socket_receive(server.socket, parts, 2); i++)
             read_report(&parts[0], &parts[1]);
         bool is_tick = !deadline_remaining_ms(next_tick);
         if (is_tick)
             next_tick = deadline_after(tick_ms());
         core_lock(&process.core);
-        attend(is_tick, any_doomed);
+        attend(is_tick, any_kills);
         core_unlock(&process.core);
     }
     zmq_msg_close(&parts[0]);
@@ -302,31 +302,31 @@ static void *run_desk(void *unused) {
 }
 
 static void clear_desk(void) {
-    socket_close(desk.socket);
-    sockets_close(&desk.sockets);
-    while (desk.keepers)
-        forget(desk.keepers);
-    descriptor_close(desk.exits);
-    free(desk.report);
-    free(desk.orders);
-    desk.socket = NULL;
-    desk.is_open = false;
+    socket_close(server.socket);
+    sockets_close(&server.sockets);
+    while (server.keepers)
+        forget(server.keepers);
+    descriptor_close(server.guest_exits);
+    free(server.report);
+    free(server.orders);
+    server.socket = NULL;
+    server.is_open = false;
 }
 
 rchan_status reception_open(int *port, const struct worker *draft) {
     char address[ADDRESS_CAPACITY];
-    desk.draft = *draft;
-    desk.exits = epoll_create1(EPOLL_CLOEXEC);
-    desk.report = malloc(REPORT_SIZE(MAX_WORKERS));
-    desk.orders = calloc(1, ORDERS_SIZE(MAX_WORKERS));
+    server.draft = *draft;
+    server.guest_exits = epoll_create1(EPOLL_CLOEXEC);
+    server.report = malloc(REPORT_SIZE(MAX_WORKERS));
+    server.orders = calloc(1, DESIRED_SIZE(MAX_WORKERS));
     if (workers_doom_signal < 0)
         workers_doom_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    rchan_status status = sockets_open(&desk.sockets, &process.network, process.credentials.secret);
-    if (!status && !(status = sockets_listen(&desk.sockets, &desk.socket, address)) &&
-        (!desk.report || !desk.orders || workers_doom_signal < 0 || desk.exits < 0 ||
-         (errno = thread_start(&desk.thread, run_desk, NULL))))
+    rchan_status status = sockets_open(&server.sockets, &process.network, process.credentials.secret);
+    if (!status && !(status = sockets_listen(&server.sockets, &server.socket, address)) &&
+        (!server.report || !server.orders || workers_doom_signal < 0 || server.guest_exits < 0 ||
+         (errno = thread_start(&server.thread, run_server, NULL))))
         status = rchan_fail_with(RCHAN_LIMIT, "cannot wait for other hosts: %s", strerror(errno));
-    desk.is_open = !status;
+    server.is_open = !status;
     if (status)
         clear_desk();
     else
@@ -334,11 +334,11 @@ rchan_status reception_open(int *port, const struct worker *draft) {
     return status;
 }
 
-void reception_close(void) {
-    if (!desk.is_open)
+void join_server_close(void) {
+    if (!server.is_open)
         return;
-    desk.is_closing = true;
+    server.must_stop = true;
     eventfd_write(workers_doom_signal, 1);
-    pthread_join(desk.thread, NULL);
+    pthread_join(server.thread, NULL);
     clear_desk();
 }

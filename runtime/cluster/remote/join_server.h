@@ -8,4 +8,4 @@
 rchan_status reception_open(int *port, const struct worker *draft);
 
 /* If it is open, once every worker has gone. */
-void reception_close(void);
+void join_server_close(void);

@@ -48,14 +48,14 @@ static void catch_signal(int signal_number) {
 }
 
 static rchan_status read_from_launcher(struct invitation *out) {
-    char text[INVITATION_CAPACITY];
+    char text[CLUSTER_FILE_CAPACITY];
     size_t size = 0;
     for (ssize_t got = 1; got > 0 && size < sizeof text && !memchr(text, '\n', size);
          size += MAX(got, 0)) {
         poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, -1);
         got = read(STDIN_FILENO, text + size, sizeof text - size);
     }
-    return invitation_parse(out, text, size, "what the launcher passed on stdin");
+    return cluster_file_parse(out, text, size, "what the launcher passed on stdin");
 }
 
 static rchan_status read_invitation(const char *path) {
@@ -67,7 +67,7 @@ static rchan_status read_invitation(const char *path) {
         invitation->workers = 1;
     if (!status && (invitation->protocol != PROTOCOL_VERSION || invitation->build != build_key()))
         return rchan_fail("%s, or its librchan, is a different build from that of the master on %s",
-                          spawn_program((char[PATH_MAX]){0}), invitation->host);
+                          command_line_program((char[PATH_MAX]){0}), invitation->host);
     return status;
 }
 
@@ -75,21 +75,21 @@ static rchan_status take_orders(void) {
     const struct orders *orders = line.orders;
     bool has_come = false;
     rchan_status status = RCHAN_OK;
-    while (!keeper.is_dismissed && !(status = line_receive(&line, &has_come)) && has_come) {
+    while (!keeper.is_dismissed && !(status = control_receive(&line, &has_come)) && has_come) {
         wards_obey(orders);
         keeper.is_dismissed = !orders->count;
     }
-    return keeper.is_dismissed && orders->grievance[0] ? rchan_fail("%.159s", orders->grievance)
+    return keeper.is_dismissed && orders->reject_reason[0] ? rchan_fail("%.159s", orders->reject_reason)
                                                        : status;
 }
 
 static rchan_status tick(void) {
     rchan_status status = line_tick(&line, keeper.input_has_ended ? ORPHAN_MS : 0);
-    keeper.leaving_ms += is_asked_to_leave ? LINE_TICK_MS : 0;
+    keeper.leaving_ms += is_asked_to_leave ? CONTROL_TICK_MS : 0;
     if (keeper.leaving_ms > LEAVE_MS && keeper.living)
         wards_kill();
     keeper.is_dismissed |= keeper.leaving_ms > LEAVE_MS + ORPHAN_MS ||
-                           (line.report->has_orders && !keeper.living && line.cut_ms >= ORPHAN_MS);
+                           (line.report->has_joined && !keeper.living && line.cut_ms >= ORPHAN_MS);
     return keeper.is_dismissed ? RCHAN_OK : status;
 }
 
@@ -109,7 +109,7 @@ static rchan_status keep(void) {
         if (line_wait(&line, input, deadline_remaining_ms(next_tick)))
             keeper.input_has_ended = read(STDIN_FILENO, &(char){0}, 1) <= 0;
         if (!(status = take_orders()) && !deadline_remaining_ms(next_tick)) {
-            next_tick = deadline_after(LINE_TICK_MS);
+            next_tick = deadline_after(CONTROL_TICK_MS);
             status = tick();
         }
         if (line.report_is_due && !status && !keeper.is_dismissed)
@@ -128,13 +128,13 @@ static rchan_status remember_command_line(void) {
     int count = 0;
     for (const char *at = text; at < text + size; at += strlen(at) + 1)
         words[count++] = (char *)at;
-    status = spawn_remember(count, words);
+    status = command_line_save(count, words);
     free(words);
     return status;
 }
 
 /* To a launcher, only a failure to join is one: it might end the other hosts' tasks. */
-static int live_as_keeper(const char *path) {
+static int run_node_agent(const char *path) {
     char host[256];
     descriptor_budget_open();
     rchan_status status = remember_command_line();
@@ -150,12 +150,12 @@ static int live_as_keeper(const char *path) {
         fprintf(stderr, "rchan: on %s, %s\n", host, rchan_error());
     bool workers_succeeded = wards_finish();
     if (line.invitation.ticket)
-        return status && !(line.report && line.report->has_orders);
+        return status && !(line.report && line.report->has_joined);
     return status || !(workers_succeeded || is_asked_to_leave);
 }
 
 __attribute__((constructor)) static void read_variable(void) {
     const char *path = secure_getenv("RCHAN_JOIN");
     if (path && *path)
-        _exit(live_as_keeper(path));
+        _exit(run_node_agent(path));
 }

@@ -9,7 +9,7 @@
 #include "runtime/cluster/briefing.h"
 #include "runtime/base/child_state.h"
 
-struct keeper_name {
+struct agent_name {
     struct credentials credentials;
     uint32_t random[4];
 };
@@ -19,18 +19,18 @@ struct report {
     char host[256];
     int ticket, wanted; /* workers */
     int guest_pid;      /* or 0 */
-    bool has_orders, is_leaving;
+    bool has_joined, is_leaving;
     int count;
     struct ward_state {
         int id;
         bool is_stopped, is_computing;
-        char fate[FATE_CAPACITY]; /* once it has ended */
+        char fate[EXIT_REASON_CAPACITY]; /* once it has ended */
     } wards[];
 };
 
 /* With none, the keeper is dismissed. */
 struct orders {
-    char grievance[FATE_CAPACITY]; /* unless that is because its work is done */
+    char reject_reason[EXIT_REASON_CAPACITY]; /* unless that is because its work is done */
     int count;
     struct order {
         struct briefing briefing; /* by ascending id */
@@ -40,4 +40,4 @@ struct orders {
 };
 
 #define REPORT_SIZE(count) (sizeof(struct report) + (size_t)(count) * sizeof(struct ward_state))
-#define ORDERS_SIZE(count) (sizeof(struct orders) + (size_t)(count) * sizeof(struct order))
+#define DESIRED_SIZE(count) (sizeof(struct orders) + (size_t)(count) * sizeof(struct order))

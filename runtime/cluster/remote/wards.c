@@ -26,8 +26,8 @@ void wards_open(int signal) { end_signal = signal; }
 
 static void *watch(void *argument) {
     struct ward *ward = argument;
-    char fate[FATE_CAPACITY];
-    bool succeeded = child_await_end(ward->pid, fate);
+    char fate[EXIT_REASON_CAPACITY];
+    bool succeeded = child_await_exit(ward->pid, fate);
     pthread_mutex_lock(&mutex);
     waitpid(ward->pid, NULL, WNOHANG);
     ward->pid = 0;
@@ -49,8 +49,8 @@ static void start(const struct order *order) {
         return;
     highest_id = ward->state.id = order->briefing.role.credentials.id;
     DL_APPEND(wards, ward);
-    if (spawn_worker(&ward->child, &ward->pid, order->briefing, order->pin)) {
-        snprintf(ward->state.fate, FATE_CAPACITY, "failed (%.140s)", rchan_error());
+    if (child_spawn_worker(&ward->child, &ward->pid, order->briefing, order->pin)) {
+        snprintf(ward->state.fate, EXIT_REASON_CAPACITY, "failed (%.140s)", rchan_error());
         ward->is_finished = true;
     } else if (!(ward->has_watcher = !thread_start(&ward->watcher, watch, ward))) {
         kill(ward->pid, SIGKILL);
