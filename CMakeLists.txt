@@ -10,6 +10,7 @@ option(RCHAN_CUFILE "Use cuFile if its header is found" ON)
 option(RCHAN_HDF5 "Build the HDF5 plugin if libhdf5 is found" ON)
 option(RCHAN_ARROW "Build the Parquet and Arrow plugin if pyarrow's libraries are found" ON)
 option(RCHAN_TESTS "Build the tests if Check is found" ON)
+option(RCHAN_REQUIRE_LAUNCHERS "Fail the tests of ssh, Slurm and mpirun if any is skipped" OFF)
 option(RCHAN_WERROR "Make warnings errors" OFF)
 set(RCHAN_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
 
@@ -18,7 +19,7 @@ include(cmake/compilers.cmake)
 
 include(cmake/required.cmake)
 
-# It has the wheels of cmake/libraries.txt, runs the tests, and is what the binding is built for.
+# RCHAN_PYTHON has the wheels of cmake/libraries.txt and runs the tests. The binding is built for it.
 if(SKBUILD)
   set(RCHAN_PYTHON ${Python_EXECUTABLE})
 elseif(NOT RCHAN_PYTHON AND EXISTS ${PROJECT_SOURCE_DIR}/.venv/bin/python3)
@@ -31,8 +32,10 @@ if(SKBUILD AND NOT Python_FOUND)
   message(FATAL_ERROR "Python's headers are missing. On Debian or Ubuntu: apt install python3-dev")
 endif()
 
-# Kinds and functions register themselves from constructors, which an archive would leave out.
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS abi/*.c runtime/*.c channels/*.c loaders/*.c)
+# This is an object library, because kinds and functions register themselves from constructors. The
+# linker would leave those out of a static archive.
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
+     abi/*.c common/*.c runtime/*.c channels/*.c loaders/*.c)
 list(FILTER library_sources EXCLUDE REGEX "loaders/formats/hdf5/[^/]*$")
 add_library(rchan_objects OBJECT ${library_sources})
 target_include_directories(rchan_objects PUBLIC include .)
@@ -58,10 +61,12 @@ endif()
 include(cmake/tuning.cmake)
 include(cmake/optional.cmake)
 
-file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_subdirectory(report)
+
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c common/*.c)
 add_executable(rchan_cli ${cli_sources})
 target_include_directories(rchan_cli PRIVATE .)
-target_link_libraries(rchan_cli PRIVATE rchan PkgConfig::JANSSON Threads::Threads)
+target_link_libraries(rchan_cli PRIVATE rchan rchan_report PkgConfig::JANSSON Threads::Threads)
 set_target_properties(rchan_cli PROPERTIES OUTPUT_NAME rchan)
 add_dependencies(rchan_cli rchan ${plugins})
 include(cmake/viewer.cmake)

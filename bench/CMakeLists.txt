@@ -1,4 +1,5 @@
 add_executable(ready_load ready_load.c)
+target_include_directories(ready_load PRIVATE ..)
 target_link_libraries(ready_load PRIVATE rchan)
 set_target_properties(ready_load PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

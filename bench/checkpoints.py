@@ -75,8 +75,10 @@ def measure(name: str, folder: Path) -> None:
 
 
 def compare(title: str, folder: Path, names: list[str], rounds: int) -> None:
-    """The first recipe is the baseline. A cold process's second load finds what its first left."""
+    """Prints a table whose baseline is the first recipe.
 
+    In a cold process, the second load finds whatever the first left in the page cache.
+    """
     size = sum(it.stat().st_size for it in files_in(folder))
 
     def run(name: str) -> Any:

@@ -86,7 +86,7 @@ def main() -> None:
         variants = [f"read_threads={count}" for count in THREAD_COUNTS]
         variants += ["task_size=1M", "task_size=16M", "direct_io=on", "into=array"]
         if run_rchan([*doctor, "--compat-mode", "off"])["load"]["path"]:
-            variants.append("compat_mode=off")  # AUTO passes over np.save's unaligned data
+            variants.append("compat_mode=off")  # auto avoids cuFile for np.save's unaligned data
 
         recipes: Recipes = {COPY: copy_limit(2**30), READ: pread_rate(paths, "buffer")}
         for name, recipe in load_peer.gpu_recipes(paths).items():

@@ -32,7 +32,7 @@ COLD_PIPELINES = [f"cold-{how}:{READERS}:4096:2" for how in ("pread", "direct")]
 
 
 def rows_of(*command: str | Path) -> list[Any]:
-    """The JSON lines that it prints. Its other lines say what it skipped, and are passed on."""
+    """Runs a command and parses its JSON lines. Other lines, on what it skipped, go to stderr."""
     rows = []
     for line in output_of(*command).splitlines():
         if line.startswith("{"):

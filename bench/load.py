@@ -29,7 +29,7 @@ VARIANTS = (
 
 
 def resident_bytes(pid: int) -> int:
-    """Of a process and its children, with each shared page counted once."""
+    """The resident memory of a process and its children, with each shared page counted once."""
     try:
         lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
@@ -40,7 +40,10 @@ def resident_bytes(pid: int) -> int:
 
 
 def overhead_per_process(command: list[str]) -> float:
-    """MiB at the peak, beyond the rows kept. The checksum holds them long enough to be seen."""
+    """The peak MiB of each process, beyond the loaded rows.
+
+    --checksum keeps the rows in memory for long enough that the sampling sees the peak.
+    """
     peak = 0
     with subprocess.Popen([*command, "--checksum"], stdout=subprocess.PIPE) as load:
         while load.poll() is None:

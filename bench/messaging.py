@@ -41,14 +41,17 @@ TARGETS = {
 
 
 def mpirun(program: Path, transport: str) -> Command:
-    """It stays on loopback."""
+    """The command that runs `program` on two ranks, with all their traffic on loopback."""
     loopback = "--mca oob_tcp_if_include lo --mca btl_tcp_if_include lo"
     flags = f"--allow-run-as-root --oversubscribe -np 2 {loopback} --mca pml ob1 --mca btl"
     return ["mpirun", *flags.split(), f"self,{transport}", program]
 
 
 def installed_commands(programs: Path) -> dict[str, Command]:
-    """It says which it leaves out. Bare ZeroMQ gets the transport that rchan's link uses."""
+    """The commands that can run on this machine. Prints a line for each that it leaves out.
+
+    Bare ZeroMQ uses Unix sockets, as rchan's ZeroMQ link does.
+    """
     commands: dict[str, Command] = {
         "rchan": ["env", "RCHAN_LINK=auto", programs / "bench_speed"],
         "Julia": ["julia", PEERS / "julia_peer.jl"],
@@ -71,7 +74,10 @@ def speed_of(figure: Figure) -> float:
 
 
 def by_workload(figures: Figures) -> Figures:
-    """The streams of MPI and ZeroMQ are unacknowledged sends, whose match is a batch."""
+    """Regroups the figures by workload.
+
+    MPI and ZeroMQ do not acknowledge their sends, so their streams compare with rchan's batches.
+    """
     turned: Figures = {workload: {} for workload in WORKLOADS}
     for name, its in figures.items():
         for workload, figure in its.items():

@@ -14,7 +14,7 @@ PEERS = Path(__file__).parent / "peers"
 
 
 def time_example(example: Path, label: str, runs: int) -> float:
-    """The median of the times that it prints after `label`."""
+    """Runs the example several times, and gives the median of the times printed after `label`."""
     outputs = [output_of(example) for _ in range(runs)]
     return statistics.median(float(re.findall(label + r" +([\d.]+) ms", it)[0]) for it in outputs)
 

@@ -1,4 +1,7 @@
-"""Running recipes in turn, so that all meet the same conditions."""
+"""Runs recipes in turn, so that all of them meet the same conditions.
+
+A recipe is one way of doing a benchmark's work: a function that does it and returns a measurement.
+"""
 
 import json
 import statistics
@@ -24,7 +27,7 @@ class Figure:
         return f"{self.median:8.2f}{spread:>19}"
 
 
-# By the name of a command, and then of a workload.
+# Keyed by the name of a command, and then by the name of a workload.
 Figures = dict[str, dict[str, Figure]]
 
 
@@ -33,7 +36,7 @@ def figure_of(samples: Sequence[float], unit: str = "") -> Figure:
 
 
 def brief(number: float) -> str:
-    """To three figures, with no exponent."""
+    """Formats a number to three significant figures, with no exponent."""
     rounded = float(f"{number:.3g}")
     return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
 
@@ -43,13 +46,16 @@ def output_of(*command: str | Path) -> str:
 
 
 def alternate(recipes: Recipes, rounds: int) -> dict[str, Figure]:
-    """Each runs once in each round. One more round comes first, as a warm-up."""
+    """Runs each recipe once in each round, after one extra round as a warm-up."""
     samples = [[recipe() for recipe in recipes.values()] for _ in range(rounds + 1)][1:]
     return {name: figure_of(its) for name, its in zip(recipes, zip(*samples))}
 
 
 def alternate_commands(commands: dict[str, Command], rounds: int) -> Figures:
-    """For programs that warm themselves up, and print a line of JSON for each workload."""
+    """Runs each command once in each round.
+
+    A command must warm itself up, and print one line of JSON for each workload.
+    """
     samples = defaultdict(list)
     for _ in range(rounds):
         for name, command in commands.items():

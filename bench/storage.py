@@ -1,4 +1,4 @@
-"""What the benchmarks of loading share: the limit, the state of the cache, and the table."""
+"""Shared by the loading benchmarks: the pread limit, page cache eviction, and the table."""
 
 import argparse
 import json
@@ -38,7 +38,7 @@ def run_rchan(command: list[str]) -> Any:
 
 
 def time_rchan(command: list[str]) -> float:
-    """GB/s by its own `seconds`, which include finding the shards and starting the workers."""
+    """GB/s by the load's own `seconds`, which include finding the shards and starting workers."""
     report = run_rchan(command)
     return float(report["bytes"] / report["seconds"] / 1e9)
 
@@ -58,8 +58,11 @@ def huge_slots(count: int) -> Any:
 def pread_rate(
     paths: Sequence[Path], into: str = "touched", loaded: int = 0
 ) -> Callable[[], float]:
-    """A thread for each core reads the files into huge pages: "touched" ones, "fresh" ones, or
-    a small "buffer" of its own. The rate is of `loaded` bytes, if they decode to that."""
+    """A recipe in which one thread for each core reads the files into huge pages.
+
+    `into` chooses the pages: "touched" ones, "fresh" ones, or a small "buffer" for each thread.
+    If the files decode to a different size, give that as `loaded`, and the rate counts those bytes.
+    """
     sizes = [path.stat().st_size for path in paths]
     pieces = [(i, at) for i, size in enumerate(sizes) for at in range(0, size, PIECE)]
     touched = huge_slots(len(pieces) if into == "touched" else THREADS)

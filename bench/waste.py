@@ -1,4 +1,4 @@
-"""Measures what the speed of messages costs: at rest, in a crowd, and at ten times the size."""
+"""Measures an idle cluster, a farm of many workers, and the cost of ten times the items."""
 
 import argparse
 from pathlib import Path

@@ -1,16 +1,20 @@
-/* The calls, and the other channels, that are bound to a channel. Its owner waits for each, so a
- * binding outlives whoever made it. These run under the core's lock. */
+/* A binding closes a channel when a call ends (rchan_bind) or when another channel does
+ * (rchan_close_after). The channel's owner does the waiting, so a binding outlives the process that
+ * made it. Both functions need the core's lock held. */
 #pragma once
 
-#include "runtime/core/objects.h"
+#include "runtime/calls/kind.h"
 
 struct binding;
 
-/* The first close wins. It borrows the counted text `error`. */
+/* Closes the channel, unless it is closed already. `error` is borrowed reference-counted text. */
 typedef void channel_closer(struct core *core, struct object *channel, rchan_status status,
                             const char *error);
 
-/* Takes a QUEUE_BIND message, and answers it. */
+/* Answers a QUEUE_BIND, and adds a binding to `list` for each of its values. The channel is closed
+ * with a failure as soon as any binding fails, or cleanly when the last has ended. */
 void bindings_add(struct core *core, struct binding **list, struct object *channel,
-                  channel_closer *close, struct message *message);
+                  channel_closer *close, struct message *request);
+
+/* Frees the bindings without closing the channel. */
 void bindings_abandon(struct core *core, struct binding **list);

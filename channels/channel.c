@@ -1,44 +1,30 @@
+/* The public calls that create, take from, close and bind a channel. Each sends a request to the
+ * channel's owner, where queue.c or custom.c answers it.
+ *
+ * rchan_put is in runtime/calls/put_fetch_wait.c, with rchan_fetch, rchan_wait and rchan_isready,
+ * because those four also work on futures. */
 #include "channels/channel.h"
 
-#include "runtime/base/error.h"
-#include "runtime/calls/put_fetch_wait.h"
-#include "runtime/values/pattern.h"
-
+#include <rchan/object.h>
 #include <rchan/process.h>
 
 #include <sys/param.h>
 
-/* A batch is offered in parts that double, so little is sent that the channel has no room for.
- * The first part is larger by what this thread's last batch stored, as far as that is cheap. */
-enum { MIN_PART = 256, CHEAP_BYTES = 64 << 10 };
-static _Thread_local size_t last_stored;
-
-rchan_status channel_check(const rchan_channel *channel) {
-    if (handle_type(channel) != RCHAN_KIND_CHANNEL)
-        return rchan_fail_with(RCHAN_INVALID, "the channel is %s",
-                               channel ? "another kind of handle" : "NULL");
-    return RCHAN_OK;
-}
-
-rchan_status channel_ask(const rchan_channel *channel, struct message draft, int timeout_ms,
-                         enum patience patience, struct message **reply) {
-    rchan_status status = channel_check(channel);
-    return status ? status : proxy_request(reference_of(channel), draft, timeout_ms, patience, reply);
-}
-
 static rchan_status create(rchan_channel **out, int owner, size_t capacity, const char *type,
                            bool gets_notices) {
     struct pattern pattern;
-    struct reference *reference = NULL;
     RCHAN_AUTO rchan_value *letters = NULL;
-    rchan_status status = out ? pattern_of_words(&pattern, type) : fail_null("out");
-    if (status || (status = rchan_pack(&letters, pattern.letters)))
-        return status;
-    struct message draft = {
-        .text = QUEUE_KIND, .numbers = {(int64_t)capacity, gets_notices}, .value = letters};
-    if (!(status = ask_to_create(&reference, RCHAN_KIND_CHANNEL, owner, draft)))
-        *out = (rchan_channel *)reference;
-    return status;
+    void *channel = NULL;
+    if (!out)
+        return fail_null("out");
+    TRY(channel_type_parse(&pattern, type));
+    TRY(rchan_pack(&letters, pattern.letters));
+    struct message request = {.text = QUEUE_KIND,
+                              .value = letters,
+                              QUEUE_FIELDS(.create = {(int64_t)capacity, gets_notices})};
+    TRY(proxy_create(&channel, RCHAN_KIND_CHANNEL, owner, request));
+    *out = channel;
+    return RCHAN_OK;
 }
 
 rchan_status rchan_channel_new(rchan_channel **out, int owner, size_t capacity, const char *type) {
@@ -49,16 +35,22 @@ rchan_status rchan_notices(rchan_channel **out) {
     return create(out, rchan_myid(), RCHAN_UNBOUNDED, "text,int,text", true);
 }
 
+rchan_status rchan_set_capacity(rchan_channel *channel, size_t capacity) {
+    struct message resize = {.code = QUEUE_CAPACITY, QUEUE_FIELDS(.resize = {(int64_t)capacity})};
+    return channel_command(channel, resize);
+}
+
+/* Taking. */
+
+/* The owner checks the item against the OUTS, so that an item of the wrong type is not lost. */
 rchan_status rchan_take_outs(rchan_channel *channel, int timeout_ms, const rchan_out *outs,
                              size_t count) {
     struct pattern pattern;
     MESSAGE_AUTO struct message *reply = NULL;
-    rchan_status status = pattern_of_outs(&pattern, outs, count);
-    if (status)
-        return status;
-    struct message take = {.code = QUEUE_TAKE, .numbers = {1}, .text = pattern.letters};
-    status = channel_ask(channel, take, timeout_ms, TIMEOUT_BY_OWNER, &reply);
-    return status ? status : rchan_unpack_outs(reply->value, outs, count);
+    TRY(pattern_of_outs(&pattern, outs, count));
+    struct message take = {.code = QUEUE_TAKE, .text = pattern.letters, QUEUE_FIELDS(.take = {1})};
+    TRY(channel_request(channel, take, timeout_ms, TIMEOUT_BY_OWNER, &reply));
+    return rchan_unpack_outs(reply->value, outs, count);
 }
 
 rchan_status rchan_take_many(rchan_channel *channel, rchan_value **out, size_t capacity,
@@ -66,11 +58,10 @@ rchan_status rchan_take_many(rchan_channel *channel, rchan_value **out, size_t c
     if (!moved || (capacity && !out))
         return fail_null(moved ? "out" : "moved");
     MESSAGE_AUTO struct message *reply = NULL;
-    struct message take = {.code = QUEUE_TAKE, .numbers = {(int64_t)capacity}};
-    rchan_status status = capacity ? channel_ask(channel, take, timeout_ms, TIMEOUT_BY_OWNER, &reply)
-                                   : channel_check(channel);
-    if (status)
-        return status;
+    struct message take = {.code = QUEUE_TAKE, QUEUE_FIELDS(.take = {(int64_t)capacity})};
+    TRY(channel_check(channel));
+    if (capacity)
+        TRY(proxy_request(channel, take, timeout_ms, TIMEOUT_BY_OWNER, &reply));
     *moved = reply ? reply->value_count : 0;
     for (size_t i = 0; reply && i < reply->value_count; i++) {
         out[i] = reply->values[i];
@@ -79,12 +70,25 @@ rchan_status rchan_take_many(rchan_channel *channel, rchan_value **out, size_t c
     return RCHAN_OK;
 }
 
+/* Putting a batch. Values for which the channel has no room are sent in vain, so a batch is sent in
+ * parts that double in length, until the owner stores less than a whole part. Only the first part
+ * may wait. */
+
+enum { MIN_PART = 256, MAX_EXTRA_BYTES = 64 << 10 };
+
+/* How many values this thread's previous batch stored. */
+static _Thread_local size_t last_stored;
+
+/* The channel probably has as much room as last time. So the first part is longer by that many
+ * values, for as long as they are small and hold no handles. */
 static size_t first_part_length(rchan_value *const *values, size_t count) {
-    size_t part = MIN_PART;
-    for (size_t bytes = 0; part < MIN(count, MIN_PART + last_stored); part++)
-        if (values[part]->attachment_count || (bytes += values[part]->size) > CHEAP_BYTES)
+    size_t length = MIN_PART;
+    for (size_t extra_bytes = 0; length < MIN(count, MIN_PART + last_stored); length++) {
+        extra_bytes += values[length]->size;
+        if (values[length]->attachment_count || extra_bytes > MAX_EXTRA_BYTES)
             break;
-    return part;
+    }
+    return length;
 }
 
 rchan_status rchan_put_many(rchan_channel *channel, rchan_value *const *values, size_t count,
@@ -92,21 +96,21 @@ rchan_status rchan_put_many(rchan_channel *channel, rchan_value *const *values, 
     if (!moved || (count && !values))
         return fail_null(moved ? "values" : "moved");
     for (size_t i = 0; i < count; i++)
-        if (handle_type(values[i]) != HANDLE_VALUE)
+        if (!has_type(values[i], HANDLE_VALUE))
             return rchan_fail_with(RCHAN_INVALID, "value %zu of the batch is not a value", i);
     struct saved_error saved;
     error_save(&saved);
     rchan_status status = channel_check(channel);
     size_t stored = 0;
-    for (size_t published = 0; !status && stored == published && stored < count;) {
-        size_t part = stored ? MIN_PART + stored : first_part_length(values, count);
-        part = MIN(part, count - stored);
+    for (size_t sent = 0; !status && stored == sent && stored < count;) {
+        size_t length = stored ? MIN_PART + stored : first_part_length(values, count);
         MESSAGE_AUTO struct message *reply = NULL;
-        struct message put = {
-            .code = OPERATION_PUT, .values = (rchan_value **)values + stored, .value_count = part};
-        status = channel_ask(channel, put, stored ? 0 : timeout_ms, TIMEOUT_BY_OWNER, &reply);
-        published += part;
-        stored += status ? 0 : reply->numbers[0];
+        struct message put = {.code = OPERATION_PUT,
+                              .values = (rchan_value **)values + stored,
+                              .value_count = MIN(length, count - stored)};
+        status = proxy_request(channel, put, stored ? 0 : timeout_ms, TIMEOUT_BY_OWNER, &reply);
+        sent += put.value_count;
+        stored += status ? 0 : reply->put.stored;
     }
     last_stored = stored;
     if (status && !stored)
@@ -115,54 +119,63 @@ rchan_status rchan_put_many(rchan_channel *channel, rchan_value *const *values, 
     return error_restore(&saved, RCHAN_OK);
 }
 
+/* Closing and binding. */
+
 static rchan_status close_with(rchan_channel *channel, rchan_status status, const char *error) {
-    struct message close = {.code = QUEUE_CLOSE, .numbers = {status}, .text = error};
-    return channel_ask(channel, close, RCHAN_FOREVER, NEVER_WAITS, NULL);
+    struct message close = {.code = QUEUE_CLOSE, .text = error, QUEUE_FIELDS(.close = {status})};
+    return channel_command(channel, close);
 }
 
 rchan_status rchan_close(rchan_channel *channel, const char *error) {
-    return close_with(channel, error ? RCHAN_FAILED : RCHAN_CLOSED,
-                      error && !*error ? "the channel was closed with an error" : error);
+    if (!error)
+        return close_with(channel, RCHAN_CLOSED, NULL);
+    return close_with(channel, RCHAN_FAILED,
+                      *error ? error : "the channel was closed with an error");
 }
 
-/* A future that has been fetched has ended already, and only its failure is news to the channel. */
+/* Adds a call's future to a QUEUE_BIND. A future that has been fetched has no owner to wait on: its
+ * call has ended, so it is left out, and closes the channel now if it failed. Another thread may
+ * fetch the future at any time, so that is tested only after the future has been packed. */
 static rchan_status add_call(struct message *bind, rchan_channel *channel, rchan_future *call) {
-    STATE_AUTO struct future_state state = {0};
-    if (handle_type(call) != HANDLE_FUTURE_PROXY)
+    RCHAN_AUTO rchan_value *packed = NULL;
+    if (!has_type(call, HANDLE_FUTURE_PROXY))
         return rchan_fail_with(RCHAN_INVALID, "a call to bind is not a future");
-    rchan_status status = proxy_read(&state, call);
-    if (status || !state.reference)
-        return state.status ? close_with(channel, RCHAN_FAILED, state.error) : status;
-    return future_state_pack(&bind->values[bind->value_count++], &state);
+    TRY(rchan_pack(&packed, call));
+    if (rchan_owner(call)) {
+        bind->values[bind->value_count++] = retained(packed);
+        return RCHAN_OK;
+    }
+    return rchan_wait(call, 0) ? close_with(channel, RCHAN_FAILED, rchan_error()) : RCHAN_OK;
 }
 
 rchan_status rchan_bind(rchan_channel *channel, rchan_future *const *calls, size_t count) {
     if (!count || !calls)
         return rchan_fail_with(RCHAN_INVALID, "there are no calls to bind");
+    struct saved_error saved;
+    error_save(&saved);
     struct message bind = {.code = QUEUE_BIND,
-                           .numbers = {OPERATION_WAIT},
-                           .values = calloc(count, sizeof(rchan_value *))};
+                           .values = calloc(count, sizeof(rchan_value *)),
+                           QUEUE_FIELDS(.bind = {OPERATION_WAIT})};
     rchan_status status = bind.values ? RCHAN_OK : fail_memory();
     for (size_t i = 0; !status && i < count; i++)
         status = add_call(&bind, channel, calls[i]);
     if (!status)
-        status = channel_ask(channel, bind, RCHAN_FOREVER, NEVER_WAITS, NULL);
-    message_reset(&bind, 0);
-    return status;
+        status = channel_command(channel, bind);
+    for (size_t i = 0; i < bind.value_count; i++)
+        rchan_release(bind.values[i]);
+    free(bind.values);
+    return error_restore(&saved, status);
 }
 
 rchan_status rchan_close_after(rchan_channel *channel, rchan_channel *source) {
     RCHAN_AUTO rchan_value *packed = NULL;
-    rchan_status status = channel_check(source);
-    if (status || (status = channel_check(channel)) || (status = rchan_pack(&packed, source)))
-        return status;
-    if (!memcmp(&reference_of(channel)->id, &reference_of(source)->id, sizeof(struct object_id)))
+    TRY(channel_check(source));
+    TRY(channel_check(channel));
+    struct object_id ids[] = {proxy_id(channel), proxy_id(source)};
+    if (!memcmp(&ids[0], &ids[1], sizeof *ids))
         return rchan_fail_with(RCHAN_INVALID, "a channel cannot close after itself");
-    struct message bind = {.code = QUEUE_BIND, .numbers = {QUEUE_AWAIT_END}, .value = packed};
-    return channel_ask(channel, bind, RCHAN_FOREVER, NEVER_WAITS, NULL);
-}
-
-rchan_status rchan_set_capacity(rchan_channel *channel, size_t capacity) {
-    struct message set = {.code = QUEUE_CAPACITY, .numbers = {(int64_t)capacity}};
-    return channel_ask(channel, set, RCHAN_FOREVER, NEVER_WAITS, NULL);
+    TRY(rchan_pack(&packed, source));
+    struct message bind = {
+        .code = QUEUE_BIND, .value = packed, QUEUE_FIELDS(.bind = {QUEUE_AWAIT_END})};
+    return channel_command(channel, bind);
 }

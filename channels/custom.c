@@ -1,207 +1,246 @@
-/* The owner's side of a custom channel.
+/* Custom channels, whose operations are a user's functions. The public calls are at the end.
  *
- * A user's operation cannot run under the core's lock, so requests queue in `untried`, and one
- * errand at a time takes them out and tries them. One that cannot go on is parked, where a timeout
- * finds it. A timeout that comes before its request has had its try waits for the outcome of that
- * try. */
+ * A user's function must not run under the core's lock, so a request goes through these steps:
+ *
+ * 1. custom_operate adds it to the list `runnable`, and starts a task in the system pool unless the
+ *    channel has one. With one task at a time, a channel's functions never run concurrently.
+ * 2. The task releases the lock, runs the function for the first request, and takes the lock again.
+ * 3. If the function returned RCHAN_TIMEOUT, which means "not now", the request is parked. There
+ *    the core finds it if it times out or its sender dies. With any other status it is answered.
+ * 4. A put or a take that succeeds, or a close, makes all the parked requests runnable again.
+ *
+ * A request that times out while it is runnable still gets its attempt, so a timeout of 0 can
+ * succeed. It is only marked, and is answered with RCHAN_TIMEOUT where it would have been parked.
+ *
+ * The core's lock guards `struct custom`. Only the task touches the user's state. */
 #include "channels/binding.h"
-#include "channels/queue.h"
-#include "runtime/base/error.h"
-#include "runtime/core/members.h"
-#include "runtime/core/references.h"
-#include "runtime/driver/driver.h"
-#include "runtime/values/pattern.h"
+#include "channels/channel.h"
 
 #include <rchan/custom_channel.h>
 
-#include <utlist.h>
+/* Each type of channel is registered as the function that creates its channels. */
+#define CREATE_FUNCTION_FORMAT "rchan.channel.%s"
 
-#define TYPE_PREFIX "rchan.channel."
-
-enum { LINE_WAITING };
-
-/* In a request's numbers, which its reply does not need. */
-enum { TIMED_OUT = MESSAGE_NUMBERS - 1 };
+/* The only wait queue. */
+enum { BLOCKED };
 
 struct custom {
     const rchan_channel_type *type;
-    void *state;
-    struct message *runnable; /* its first may be having its try */
-    bool is_served;          /* by an errand, which holds the object */
-    rchan_status closed;
-    const char *close_error;
+    void *state;              /* the user's */
+    struct message *runnable; /* the first stays in the list while its function runs */
+    bool has_task;
+    struct close_state closed;
     struct binding *bindings;
 };
 
-/* Without the lock. */
+/* The owner marks a request in a field that no operation of a channel uses. */
+union custom_fields {
+    struct raw_fields raw;
+    struct {
+        int64_t of_operation[3];
+        int64_t has_timed_out;
+    };
+};
 
-static rchan_status run(rchan_function *operation, const struct custom *custom,
-                        const rchan_value *args, rchan_value **result) {
-    error_clear();
-    rchan_status status = operation(args, result, custom->state);
-    if (!status && *result && handle_type(*result) != HANDLE_VALUE)
+/* Running the user's functions, without the lock. */
+
+/* On success *result is set, to nil if the function gave nothing. */
+static rchan_status run_function(const struct custom *custom, rchan_function *function,
+                                 const rchan_value *args, rchan_value **result) {
+    if (*rchan_error())
+        rchan_fail("%s", ""); /* so that a failure with no message does not get a stale one */
+    TRY(function(args, result, custom->state));
+    if (!*result)
+        return rchan_pack(result);
+    if (!has_type(*result, HANDLE_VALUE))
         return rchan_fail("an operation of %s gave a result that is not an rchan_value",
                           custom->type->name);
-    return status || *result ? status : rchan_pack(result);
+    return RCHAN_OK;
 }
 
-static rchan_status check_fit(const struct custom *custom, const rchan_value *key,
-                              const char *pattern) {
+/* Fetches the item that a take would get, and fails unless it matches the taker's pattern. */
+static rchan_status check_next_item(const struct custom *custom, const rchan_value *key,
+                                    const char *pattern) {
     RCHAN_AUTO rchan_value *item = NULL;
     struct mismatch mismatch;
-    rchan_status status = pattern ? run(custom->type->fetch, custom, key, &item) : RCHAN_OK;
-    if (!status && !pattern_fits(pattern, item, &mismatch))
+    TRY(run_function(custom, custom->type->fetch, key, &item));
+    if (!pattern_fits(pattern, item, &mismatch))
         return rchan_fail_with(RCHAN_TYPE, "%s; the item stays in the channel", mismatch.reason);
-    return status;
+    return RCHAN_OK;
+}
+
+static rchan_function *function_for(const rchan_channel_type *type, int operation) {
+    if (operation == OPERATION_PUT)
+        return type->put;
+    if (operation == QUEUE_TAKE)
+        return type->take;
+    if (operation == OPERATION_ISREADY && type->isready)
+        return type->isready;
+    return operation != OPERATION_FETCH && type->wait ? type->wait : type->fetch;
 }
 
 static rchan_status attempt(const struct custom *custom, const struct message *request,
                             rchan_value **result) {
-    const rchan_channel_type *type = custom->type;
     RCHAN_AUTO rchan_value *nil = NULL;
-    rchan_status status = request->value_count ? RCHAN_OK : rchan_pack(&nil);
+    if (!request->value_count)
+        TRY(rchan_pack(&nil));
     const rchan_value *args = request->value_count ? request->values[0] : nil;
-    if (status)
-        return status;
-    if (request->code == OPERATION_PUT)
-        return run(type->put, custom, args, result);
-    if (request->code == QUEUE_TAKE)
-        return (status = check_fit(custom, args, request->text))
-                   ? status
-                   : run(type->take, custom, args, result);
-    if (request->code == OPERATION_ISREADY && type->isready)
-        return run(type->isready, custom, args, result);
-    return run(request->code != OPERATION_FETCH && type->wait ? type->wait : type->fetch, custom,
-               args, result);
+    if (request->code == QUEUE_TAKE && request->text)
+        TRY(check_next_item(custom, args, request->text));
+    return run_function(custom, function_for(custom->type, request->code), args, result);
 }
 
-/* Under the lock. */
+/* The task. It holds the lock except while it runs a user's function. */
 
-/* Those that have waited longest go first. */
-static void retry_waiting(struct object *object) {
+/* The parked requests have waited longest, so they go ahead of the runnable ones. */
+static void retry_blocked(struct object *object) {
     struct custom *custom = object->state;
-    DL_CONCAT(object->lines[LINE_WAITING], custom->runnable);
-    custom->runnable = object->lines[LINE_WAITING];
-    object->lines[LINE_WAITING] = NULL;
+    DL_CONCAT(object->wait_queues[BLOCKED], custom->runnable);
+    custom->runnable = object->wait_queues[BLOCKED];
+    object->wait_queues[BLOCKED] = NULL;
 }
 
-static void conclude(struct core *core, struct object *object, struct message *request,
-                     rchan_status status, const rchan_value *result) {
-    struct custom *custom = object->state;
+static bool sender_is_gone(struct core *core, const struct message *request) {
+    return owner_member(core, request->from).state == MEMBER_GONE;
+}
+
+static void answer_success(struct core *core, struct object *object, struct message *request,
+                           const rchan_value *result) {
     int operation = request->code;
-    if (operation == OPERATION_ISREADY && (!status || status == RCHAN_TIMEOUT)) {
-        request->numbers[0] = !status;
+    request->raw = (struct raw_fields){0};
+    if (operation == OPERATION_PUT)
+        request->put.stored = 1;
+    bool gives_item = operation == QUEUE_TAKE || operation == OPERATION_FETCH;
+    reply_value(core, request, gives_item ? result : NULL);
+    if (operation == OPERATION_PUT || operation == QUEUE_TAKE)
+        retry_blocked(object);
+}
+
+static void answer_or_park(struct core *core, struct object *object, struct message *request,
+                           rchan_status status, const rchan_value *result) {
+    const struct custom *custom = object->state;
+    union custom_fields fields = {request->raw};
+    if (request->code == OPERATION_ISREADY && (!status || status == RCHAN_TIMEOUT)) {
+        request->readiness.is_ready = !status;
         reply_value(core, request, NULL);
     } else if (!status) {
-        request->numbers[0] = operation == OPERATION_PUT;
-        reply_value(core, request,
-                    operation == QUEUE_TAKE || operation == OPERATION_FETCH ? result : NULL);
-        if (operation == OPERATION_PUT || operation == QUEUE_TAKE)
-            retry_waiting(object);
+        answer_success(core, object, request, result);
     } else if (status != RCHAN_TIMEOUT) {
-        reply_failure(core, request, status, *rchan_error() ? text_copy(rchan_error()) : NULL);
-    } else if (custom->closed) {
-        reply_ended(core, request, custom->closed, custom->close_error);
-    } else if (request->numbers[TIMED_OUT] || peer_is_gone(core, request->from) || core->halted) {
-        reply_failure(core, request, RCHAN_TIMEOUT, NULL);
+        owner_fail(core, request, status, *rchan_error() ? "%s" : NULL, rchan_error());
+    } else if (custom->closed.status) {
+        fail_closed(core, request, custom->closed);
+    } else if (fields.has_timed_out || sender_is_gone(core, request)) {
+        owner_fail(core, request, RCHAN_TIMEOUT, NULL);
     } else {
-        object_park(object, LINE_WAITING, request);
+        object_park(object, BLOCKED, request);
     }
 }
 
-static void try_first(struct core *core, struct object *object, struct custom *custom) {
+/* A dead process's request and a put on a closed channel are not attempted at all. */
+static void run_first(struct core *core, struct object *object) {
+    struct custom *custom = object->state;
     struct message *request = custom->runnable;
     RCHAN_AUTO rchan_value *result = NULL;
     rchan_status status = RCHAN_TIMEOUT;
-    if (!peer_is_gone(core, request->from) && !(custom->closed && request->code == OPERATION_PUT)) {
-        core_unlock(core);
+    bool is_closed_to_it = custom->closed.status && request->code == OPERATION_PUT;
+    if (!is_closed_to_it && !sender_is_gone(core, request)) {
+        owner_send_and_unlock(core);
         status = attempt(custom, request, &result);
-        core_lock(core);
+        owner_lock();
     }
+    ASSERT(custom->runnable == request);
     DL_DELETE(custom->runnable, request);
-    conclude(core, object, request, status, result);
+    answer_or_park(core, object, request, status, result);
 }
 
-static void serve(void *argument) {
+static void run_task(void *argument) {
     struct object *object = argument;
     struct custom *custom = object->state;
-    core_lock(&process.core);
+    struct core *core = owner_lock();
+    ASSERT(custom->has_task);
     while (custom->runnable)
-        try_first(&process.core, object, custom);
-    custom->is_served = false;
+        run_first(core, object);
+    custom->has_task = false;
     rchan_release(object);
-    core_unlock(&process.core);
+    owner_send_and_unlock(core);
 }
 
-static void ensure_served(struct core *core, struct object *object) {
+/* The kind's callbacks, which run under the lock. */
+
+static void ensure_task(struct core *core, struct object *object) {
     struct custom *custom = object->state;
-    if (custom->is_served || !custom->runnable)
+    if (custom->has_task || !custom->runnable)
         return;
-    if ((custom->is_served = pool_submit(&process.errands, serve, object))) {
-        rchan_retain(object); /* the errand needs the lock first */
+    custom->has_task = owner_run_later(run_task, object);
+    if (custom->has_task) {
+        rchan_retain(object); /* for the task, which cannot release it until it gets the lock */
         return;
     }
     while (custom->runnable) {
         struct message *request = custom->runnable;
         DL_DELETE(custom->runnable, request);
-        reply_failure(core, request, RCHAN_LIMIT,
-                      text_copy("the channel's owner could not start a thread"));
+        owner_fail(core, request, RCHAN_LIMIT, "the channel's owner could not start a thread");
     }
 }
 
-/* What is untried or having its try is ended by `conclude`, and may yet make an item for these. */
+/* The parked requests get one more attempt. They go behind the runnable ones, because a put that is
+ * running now may still make an item for them. */
 static void custom_close(struct core *core, struct object *object, rchan_status status,
                          const char *error) {
     struct custom *custom = object->state;
-    if (custom->closed)
+    if (!record_close(&custom->closed, status, error))
         return;
-    custom->closed = status;
-    custom->close_error = handle_share(error);
-    DL_CONCAT(custom->runnable, object->lines[LINE_WAITING]);
-    object->lines[LINE_WAITING] = NULL;
-    ensure_served(core, object);
+    DL_CONCAT(custom->runnable, object->wait_queues[BLOCKED]);
+    object->wait_queues[BLOCKED] = NULL;
+    ensure_task(core, object);
 }
 
-static void custom_operate(struct core *core, struct object *object, struct message *message) {
+static void custom_operate(struct core *core, struct object *object, struct message *request) {
     struct custom *custom = object->state;
-    if (message->code == OPERATION_PUT || is_reading(message)) {
-        DL_APPEND(custom->runnable, message);
-        ensure_served(core, object);
-    } else if (message->code == QUEUE_CLOSE) {
-        custom_close(core, object, message->numbers[0], message->text);
-        reply_value(core, message, NULL);
-    } else if (message->code == QUEUE_BIND) {
-        bindings_add(core, &custom->bindings, object, custom_close, message);
+    if (request->code == OPERATION_PUT || can_have_key(request)) {
+        DL_APPEND(custom->runnable, request);
+        ensure_task(core, object);
+    } else if (request->code == QUEUE_CLOSE) {
+        custom_close(core, object, queue_fields_of(request).close.status, request->text);
+        reply_value(core, request, NULL);
+    } else if (request->code == QUEUE_BIND) {
+        bindings_add(core, &custom->bindings, object, custom_close, request);
     } else {
-        reply_failure(core, message, RCHAN_UNSUPPORTED,
-                      text_format("a %s is a custom channel, which has no leases and no join",
-                                  custom->type->name));
+        owner_fail(core, request, RCHAN_UNSUPPORTED,
+                   "a %s is a custom channel, which has no leases and no join", custom->type->name);
     }
 }
 
 static void custom_cancel(struct object *object, const struct message *cancel) {
     const struct custom *custom = object->state;
-    for (struct message *request = custom->runnable; request; request = request->next)
-        if (request->from == cancel->from && request->request == cancel->request)
-            request->numbers[TIMED_OUT] = true;
+    for (struct message *request = custom->runnable; request; request = request->next) {
+        if (request->from != cancel->from || request->request != cancel->request)
+            continue;
+        union custom_fields fields = {request->raw};
+        fields.has_timed_out = true;
+        request->raw = fields.raw;
+    }
 }
 
 static void custom_before_free(struct core *core, struct object *object) {
-    bindings_abandon(core, &((struct custom *)object->state)->bindings);
+    struct custom *custom = object->state;
+    bindings_abandon(core, &custom->bindings);
 }
 
 static void custom_destroy(void *state) {
     struct custom *custom = state;
-    process_destroy_later(custom->type->destroy, custom->state);
-    rchan_release(custom->close_error);
+    ASSERT(!custom->has_task && !custom->runnable);
+    owner_destroy_later(custom->type->destroy, custom->state);
+    rchan_release(custom->closed.error);
     free(custom);
 }
 
-static const struct object_kind custom_kind = {"custom channel", .operate = custom_operate,
-                                               .cancel = custom_cancel, .forget = custom_before_free,
-                                               .destroy = custom_destroy};
+static const struct object_kind custom_kind = {
+    "custom channel", .operate = custom_operate, .cancel = custom_cancel,
+    .before_free = custom_before_free, .destroy = custom_destroy};
 
-/* A type is registered as the function that creates its channels. */
+/* Creating a channel. That is a remote call on its owner, because it runs the user's `create`. */
+
 static rchan_status create(const rchan_value *args, rchan_value **result, void *type) {
     struct custom *custom = calloc(1, sizeof *custom);
     if (!custom)
@@ -212,12 +251,12 @@ static rchan_status create(const rchan_value *args, rchan_value **result, void *
         free(custom);
         return status;
     }
-    core_lock(&process.core);
-    RCHAN_AUTO struct reference *channel =
-        reference_to_new(&process.core, RCHAN_KIND_CHANNEL, &custom_kind, custom);
-    core_unlock(&process.core);
+    struct core *core = owner_lock();
+    RCHAN_AUTO rchan_channel *channel =
+        owner_create(core, RCHAN_KIND_CHANNEL, &custom_kind, custom);
+    owner_send_and_unlock(core);
     if (channel)
-        return rchan_pack(result, (rchan_channel *)channel);
+        return rchan_pack(result, channel);
     custom_destroy(custom);
     return fail_memory();
 }
@@ -226,21 +265,69 @@ rchan_status rchan_register_channel_type(const rchan_channel_type *type) {
     if (!type || !type->name || !type->create || !type->put || !type->take || !type->fetch)
         return rchan_fail_with(RCHAN_INVALID,
                                "a channel type needs a name, create, put, take and fetch");
-    RCHAN_AUTO const char *name = text_format(TYPE_PREFIX "%s", type->name);
-    return name ? rchan_register(name, create, (void *)type) : fail_memory();
+    char function[ERROR_CAPACITY];
+    snprintf(function, sizeof function, CREATE_FUNCTION_FORMAT, type->name);
+    return rchan_register(function, create, (void *)type);
 }
 
 rchan_status rchan_custom_channel_new_items(rchan_channel **out, int owner, const char *type,
                                             const rchan_item *items, size_t count) {
     if (!type)
         return fail_null("the type's name");
-    RCHAN_AUTO const char *name = text_format(TYPE_PREFIX "%s", type);
+    char function[ERROR_CAPACITY];
+    snprintf(function, sizeof function, CREATE_FUNCTION_FORMAT, type);
     rchan_status status =
-        name ? rchan_remotecall_fetch_items(RCHAN_OUT(out), owner, name, items, count)
-             : fail_memory();
-    if (status == RCHAN_NOT_FOUND && strstr(rchan_error(), name))
+        rchan_remotecall_fetch_items(RCHAN_OUT(out), owner, function, items, count);
+    if (status == RCHAN_NOT_FOUND && strstr(rchan_error(), function))
         rchan_fail("process %d has no channel type \"%s\"; call rchan_register_channel_type before "
                    "rchan_init",
                    owner, type);
     return status;
+}
+
+/* Reading with a key. */
+
+static rchan_status request_with_key(rchan_channel *channel, rchan_item key, struct message request,
+                                     int timeout_ms, enum timeout_policy policy,
+                                     struct message **reply) {
+    RCHAN_AUTO rchan_value *packed = NULL;
+    TRY(rchan_pack_items(&packed, &key, 1));
+    request.value = packed;
+    return channel_request(channel, request, timeout_ms, policy, reply);
+}
+
+static rchan_status read_item(int operation, rchan_channel *channel, rchan_item key, int timeout_ms,
+                              const rchan_out *outs, size_t count) {
+    struct pattern pattern;
+    MESSAGE_AUTO struct message *reply = NULL;
+    TRY(pattern_of_outs(&pattern, outs, count));
+    struct message request = {.code = operation, .text = pattern.letters};
+    enum timeout_policy policy = operation == QUEUE_TAKE ? TIMEOUT_BY_OWNER : TIMEOUT_BY_CALLER;
+    TRY(request_with_key(channel, key, request, timeout_ms, policy, &reply));
+    return rchan_unpack_outs(reply->value, outs, count);
+}
+
+rchan_status rchan_take_key_outs(rchan_channel *channel, rchan_item key, int timeout_ms,
+                                 const rchan_out *outs, size_t count) {
+    return read_item(QUEUE_TAKE, channel, key, timeout_ms, outs, count);
+}
+
+rchan_status rchan_fetch_key_outs(rchan_channel *channel, rchan_item key, int timeout_ms,
+                                  const rchan_out *outs, size_t count) {
+    return read_item(OPERATION_FETCH, channel, key, timeout_ms, outs, count);
+}
+
+rchan_status rchan_wait_key_item(rchan_channel *channel, rchan_item key, int timeout_ms) {
+    return request_with_key(channel, key, (struct message){.code = OPERATION_WAIT}, timeout_ms,
+                            TIMEOUT_BY_CALLER, NULL);
+}
+
+rchan_status rchan_isready_key_item(rchan_channel *channel, rchan_item key, bool *out) {
+    MESSAGE_AUTO struct message *reply = NULL;
+    if (!out)
+        return fail_null("out");
+    TRY(request_with_key(channel, key, (struct message){.code = OPERATION_ISREADY}, RCHAN_FOREVER,
+                         NEVER_WAITS, &reply));
+    *out = reply->readiness.is_ready;
+    return RCHAN_OK;
 }

@@ -1,31 +1,84 @@
-/* The owner's side of a channel. It runs under the core's lock, for local and remote callers alike.
+/* The owner's side of an ordinary channel: a first-in, first-out queue with leases.
  *
- * A request that may have to wait joins one of four lines, and `settle` then answers all that can
- * be answered. Every change ends with `settle`, so no request waits that could go on. An item is
- * always in one place: with its putter, in the queue, under a lease, set aside, or in the reply to
- * its taker. */
+ * Every function here but queue_destroy runs under the core's lock, for local and remote callers
+ * alike, and none waits. A request goes through three steps:
+ *
+ * 1. queue_operate answers it at once if it can never have to wait. Otherwise it parks the request
+ *    in one of four wait queues, even if it could be answered now, so that requests keep their
+ *    order.
+ * 2. serve_waiters answers every parked request that can proceed. It runs after each operation, and
+ *    after each join or death, so no request waits that could be answered.
+ * 3. A request that is still parked is answered by a later serve_waiters. The core removes it if it
+ *    times out or its sender dies.
+ *
+ * An item is always in exactly one place, and moves like this:
+ *
+ *     its putter's request -> queued -> the reply to a take
+ *                             queued -> leased -> finished, and freed
+ *                                       leased -> queued again, at the head
+ *                                       leased -> set aside, after too many unfinished leases
+ *
+ * A rendezvous has a capacity of 0. Its item stays in the putter's request until a taker is
+ * waiting, and then passes through the queue within one serve_waiters.
+ *
+ * A close fails the waiting putters at once. The takers get the remaining items first, and are told
+ * of the close only when no lease could bring an item back. A taker that has a lease of its own is
+ * told as soon as the queue is empty, since it would otherwise wait for itself. */
 #include "channels/queue.h"
 
 #include "channels/binding.h"
-#include "channels/queue_state.h"
-#include "runtime/core/trace_hook.h"
-#include "runtime/core/members.h"
-#include "runtime/core/requests.h"
+#include "channels/support.h"
 
-#include <utlist.h>
+#include <jansson.h>
 
-enum { PUTTERS, TAKERS, LINE_WATCHERS, JOINERS };
-enum { DEFAULT_LEASE_LIMIT = 3, ITEMS_NAMED = 16, LEASE_BYTES = 1 << 20 };
+/* The wait queues. A reader waits for an item without taking it: it is a fetch or a wait. */
+enum { PUTTERS, TAKERS, READERS, JOINERS };
 
-static void serve_end(struct core *core, struct object *object);
+enum { DEFAULT_LEASE_LIMIT = 3, MAX_LEASE_BYTES = 1 << 20 };
+
+/* Limits on what error messages and descriptions show. */
+enum { MAX_NAMED_ITEMS = 16, NAME_BYTES = 120, MAX_SHOWN_ENTRIES = 8, PREVIEW_BYTES = 80 };
+
+struct item {
+    struct item *prev, *next;
+    rchan_value *value;
+    int attempts; /* how many leases count against it, including the present one */
+
+    /* The first item of a lease stands for the whole lease. These are used only in that item. */
+    int taker; /* the process that has the lease */
+    int64_t lease_number;
+    struct item *followers; /* the lease's other items */
+    UT_hash_handle hh;
+};
+
+struct queue {
+    size_t capacity;
+    size_t length; /* of `items`; it passes the capacity if leases return to a full queue */
+    struct item *items, *set_aside;
+    struct item *leases; /* a hash table of first items, by lease_number */
+    int64_t last_lease_number, lease_limit;
+    struct pattern type;
+    bool gets_notices; /* it was made by rchan_notices */
+    struct close_state closed;
+    struct binding *bindings;
+};
 
 static struct object_kind queue_kind;
 
+static void serve_end(struct core *core, struct object *object);
+
+static struct message *unpark_first(struct object *object, int wait_queue) {
+    return object_unpark(object, wait_queue, object->wait_queues[wait_queue]);
+}
+
+/* Items. */
+
+/* Returns false when out of memory. */
 static bool push(struct queue *queue, const rchan_value *value) {
     struct item *item = malloc(sizeof *item);
     if (!item)
         return false;
-    *item = (struct item){.value = handle_share(value)};
+    *item = (struct item){.value = retained(value)};
     DL_APPEND(queue->items, item);
     queue->length++;
     return true;
@@ -33,6 +86,7 @@ static bool push(struct queue *queue, const rchan_value *value) {
 
 static struct item *pop(struct queue *queue) {
     struct item *item = queue->items;
+    ASSERT(item && queue->length > 0);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
     DL_DELETE(queue->items, item);
     queue->length--;
@@ -46,43 +100,80 @@ static rchan_value *unwrap(struct item *item) {
     return value;
 }
 
-static struct message *unpark_first(struct object *object, int line) {
-    return object_unpark(object, line, object->lines[line]);
+static size_t count_items(const struct item *item) {
+    size_t count = 0;
+    for (; item; item = item->next)
+        count++;
+    return count;
 }
 
-static void refuse(struct core *core, struct message *message, const char *why) {
-    reply_failure(core, message, RCHAN_INVALID, text_copy(why));
+/* Returns the value that a take would get, or NULL. In a rendezvous that is the first putter's. */
+static const rchan_value *next_value(const struct object *object) {
+    const struct queue *queue = object->state;
+    if (queue->items)
+        return queue->items->value;
+    const struct message *putter = object->wait_queues[PUTTERS];
+    return putter ? putter->values[0] : NULL;
+}
+
+static bool is_drained(const struct queue *queue) { return !queue->items && !queue->leases; }
+
+/* Checks what must hold between any two requests. Each check takes constant time. */
+static void assert_invariants(const struct object *object) {
+    const struct queue *queue = object->state;
+    struct message *const *waiting = object->wait_queues;
+    ASSERT((queue->length == 0) == !queue->items);
+    ASSERT((queue->length == 1) == (queue->items && !queue->items->next));
+    ASSERT(HASH_COUNT(queue->leases) <= queue->last_lease_number);
+    ASSERT(!waiting[PUTTERS] || queue->length >= queue->capacity);
+    ASSERT(!waiting[PUTTERS] || !queue->closed.status);
+    ASSERT(!waiting[TAKERS] || !next_value(object));
+    ASSERT(!waiting[READERS] || !next_value(object));
+    if (queue->closed.status && is_drained(queue))
+        ASSERT(!waiting[TAKERS] && !waiting[READERS] && !waiting[JOINERS]);
 }
 
 /* Leases. */
 
-static struct item *find_lease(struct object *object, const struct message *message) {
-    if (!object || object->kind != &queue_kind)
+/* Returns the first item of the lease that a request names. Returns NULL unless `object` is a queue
+ * and the request's sender has that lease on it. */
+static struct item *find_lease(struct object *object, const struct message *request) {
+    if (object->kind != &queue_kind)
         return NULL;
-    struct queue *queue = object->state;
-    struct item *item = table_find(&queue->leases, &message->numbers[0], sizeof item->lease);
-    return item && item->holder == message->from ? item : NULL;
+    const struct queue *queue = object->state;
+    int64_t number = queue_fields_of(request).lease.number;
+    struct item *first = NULL;
+    HASH_FIND(hh, queue->leases, &number, sizeof number, first);
+    return first && first->taker == request->from ? first : NULL;
 }
 
-static bool holds_lease(const struct queue *queue, int process) {
-    TABLE_EACH (struct item, item, &queue->leases)
-        if (item->holder == process)
+static bool has_lease(const struct queue *queue, int process) {
+    for (const struct item *first = queue->leases; first; first = first->hh.next)
+        if (first->taker == process)
             return true;
     return false;
 }
 
-/* Drops the first `kept` items. The rest go back just ahead of `successor`, whatever the capacity
- * and even after a close. `forgiven` is 1 if this lease is not to count against them. */
-static void end_lease(struct queue *queue, struct item *first, size_t kept, struct item *successor,
-                      int forgiven) {
-    table_remove(&queue->leases, first);
+/* Ends a lease, and frees its first `finished` items. The others return to the queue just ahead of
+ * `successor`, even if the queue is full or closed. An item that has reached the lease limit is set
+ * aside instead. If `counts` is false, this lease does not count towards that limit. */
+static void end_lease(struct queue *queue, struct item *first, size_t finished,
+                      struct item *successor, bool counts) {
+    ASSERT(queue->leases && first->taker);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the table's shape. */
+    HASH_DELETE(hh, queue->leases, first);
+    first->taker = 0;
     first->next = first->followers;
     first->followers = NULL;
-    for (struct item *item = first, *next = NULL; item; item = next) {
+    size_t index = 0;
+    for (struct item *item = first, *next = NULL; item; item = next, index++) {
         next = item->next;
-        if (kept && kept--) {
+        ASSERT(item->attempts > 0);
+        if (!counts)
+            item->attempts--;
+        if (index < finished) {
             rchan_release(unwrap(item));
-        } else if ((item->attempts -= forgiven) >= queue->lease_limit) {
+        } else if (item->attempts >= queue->lease_limit) {
             DL_APPEND(queue->set_aside, item);
         } else {
             DL_PREPEND_ELEM(queue->items, successor, item);
@@ -91,109 +182,109 @@ static void end_lease(struct queue *queue, struct item *first, size_t kept, stru
     }
 }
 
-static void finish_lease(struct core *core, struct object *object, struct item *item) {
-    end_lease(object->state, item, SIZE_MAX, NULL, 0);
+static void return_lease(struct queue *queue, struct item *first, struct item *successor) {
+    end_lease(queue, first, 0, successor, true);
+}
+
+/* `object` need not be the one whose operation is running, so this serves and traces it itself. */
+static void finish_lease(struct core *core, struct object *object, struct item *first) {
+    end_lease(object->state, first, SIZE_MAX, NULL, true);
     serve_end(core, object);
-    WITNESS(core, EVENT_CHANGE, .object = object);
+    owner_changed(core, object);
 }
 
-static void undo_lease(struct queue *queue, struct item *item, struct item *successor) {
-    end_lease(queue, item, 0, successor, 0);
-}
-
-static const char *name_set_aside(const struct queue *queue) {
-    char names[ITEMS_NAMED * 128] = "";
+/* Fails a request with an error that names the items that were set aside. If `earlier_error` is not
+ * NULL, the message starts with it. */
+static void fail_set_aside(struct core *core, const struct queue *queue, struct message *request,
+                           rchan_status status, const char *earlier_error) {
+    char names[MAX_NAMED_ITEMS * (NAME_BYTES + 2)] = "";
     size_t count = 0;
-    for (const struct item *item = queue->set_aside; item; item = item->next) {
-        if (count++ >= ITEMS_NAMED)
+    for (const struct item *item = queue->set_aside; item; item = item->next, count++) {
+        if (count >= MAX_NAMED_ITEMS)
             continue;
-        char *end = stpcpy(names + strlen(names), count > 1 ? ", " : "");
-        value_describe(item->value, end, 120);
+        char *end = stpcpy(names + strlen(names), count ? ", " : "");
+        value_describe(item->value, end, NAME_BYTES);
     }
-    return text_format("%zu %s set aside after %d unfinished %s: %s%s", count,
-                       count == 1 ? "item was" : "items were", queue->set_aside->attempts,
-                       queue->set_aside->attempts == 1 ? "lease" : "leases", names,
-                       count > ITEMS_NAMED ? ", ..." : "");
+    int attempts = queue->set_aside->attempts;
+    owner_fail(core, request, status, "%s%s%zu %s set aside after %d unfinished %s: %s%s",
+               earlier_error ? earlier_error : "", earlier_error ? "; and then " : "", count,
+               count == 1 ? "item was" : "items were", attempts, attempts == 1 ? "lease" : "leases",
+               names, count > MAX_NAMED_ITEMS ? ", ..." : "");
 }
 
-static void show_set_aside(struct core *core, const struct queue *queue, struct message *message) {
-    size_t count = 0;
-    for (const struct item *item = queue->set_aside; item; item = item->next)
-        count++;
-    if (!message_reset(message, count)) {
-        reply_failure(core, message, RCHAN_NO_MEMORY, NULL);
-        return;
-    }
-    count = 0;
-    for (const struct item *item = queue->set_aside; item; item = item->next)
-        message->values[count++] = handle_share(item->value);
-    reply_as_is(core, message, RCHAN_OK);
+/* Serving putters. */
+
+/* Returns the channel whose lease a QUEUE_REPLY finishes, or NULL. It has the same owner as the
+ * channel that takes the result, which is what lets the two steps happen as one. */
+static struct object *find_jobs(struct core *core, const struct message *putter) {
+    union queue_fields fields = queue_fields_of(putter);
+    return object_find_created(core, (struct object_id){putter->object.owner,
+                                                        (int32_t)fields.lease.jobs_creator,
+                                                        fields.lease.jobs_sequence});
 }
 
-/* Putters. */
-
-static struct object *jobs_of(struct core *core, const struct message *reply) {
-    return object_find_created(
-        core, (struct object_id){core->id, (int32_t)reply->numbers[1], reply->numbers[2]});
-}
-
-/* Stores the first putter's values, until the queue has `room` items or one is of the
- * wrong type. */
-static void admit(struct core *core, struct object *object, size_t room) {
-    struct queue *queue = object->state;
-    struct message *putter = unpark_first(object, PUTTERS);
-    struct object *jobs = putter->code == QUEUE_REPLY ? jobs_of(core, putter) : NULL;
-    struct item *job = find_lease(jobs, putter);
-    if (putter->code == QUEUE_REPLY && !job) {
-        refuse(core, putter, LEASE_FINISHED);
-        return;
-    }
-    size_t stored = 0;
+/* Stores a putter's values until the queue has `max_length` items, a value has the wrong type, or
+ * memory runs out. Returns how many it stored. on_put has checked the type of the first. */
+static size_t store_values(struct queue *queue, const struct message *putter, size_t max_length) {
     struct mismatch mismatch;
-    while (stored < putter->value_count && queue->length < room &&
-           (!stored || pattern_fits(queue->type.letters, putter->values[stored], &mismatch)) &&
-           push(queue, putter->values[stored]))
-        stored++;
+    size_t stored = 0;
+    for (; stored < putter->value_count && queue->length < max_length; stored++) {
+        const rchan_value *value = putter->values[stored];
+        if (stored && !pattern_fits(queue->type.letters, value, &mismatch))
+            break;
+        if (!push(queue, value))
+            break;
+    }
+    return stored;
+}
+
+static void serve_first_putter(struct core *core, struct object *object, size_t max_length) {
+    struct queue *queue = object->state;
+    ASSERT(queue->length < max_length && !queue->closed.status);
+    struct message *putter = unpark_first(object, PUTTERS);
+    struct object *jobs = putter->code == QUEUE_REPLY ? find_jobs(core, putter) : NULL;
+    struct item *job = jobs ? find_lease(jobs, putter) : NULL;
+    if (putter->code == QUEUE_REPLY && !job) {
+        owner_fail(core, putter, RCHAN_INVALID, LEASE_FINISHED);
+        return;
+    }
+    size_t stored = store_values(queue, putter, max_length);
     if (!stored) {
-        reply_failure(core, putter, RCHAN_NO_MEMORY, NULL);
+        owner_fail(core, putter, RCHAN_NO_MEMORY, NULL);
         return;
     }
     if (job)
         finish_lease(core, jobs, job);
-    putter->numbers[0] = (int64_t)stored;
+    putter->put.stored = (int64_t)stored;
     reply_value(core, putter, NULL);
 }
 
-/* Takers. */
+/* Serving takers. */
 
-/* What a take would get: the first item or, on a rendezvous, the first putter's. */
-static const rchan_value *next_value(const struct object *object) {
-    const struct queue *queue = object->state;
-    if (queue->items)
-        return queue->items->value;
-    return object->lines[PUTTERS] ? object->lines[PUTTERS]->values[0] : NULL;
-}
-
-/* As many of the first items as one message can carry, within `room` bytes, and at least one. */
-static size_t batch_length(const struct queue *queue, size_t wanted, size_t room) {
-    size_t count = 1;
-    size_t bytes = queue->items->value->size;
-    size_t table_bytes = value_table_bytes(queue->items->value);
-    for (const struct item *item = queue->items->next; item && count < wanted; item = item->next) {
-        if ((table_bytes += value_table_bytes(item->value)) > VALUE_MAX_TABLE_BYTES ||
-            (bytes += item->value->size) > room)
+/* Returns how many items a taker gets: as many as it asked for, as far as they fit in `max_bytes`
+ * and in one message, and always at least one. */
+static size_t batch_length(const struct queue *queue, const struct message *taker,
+                           size_t max_bytes) {
+    size_t wanted = queue_fields_of(taker).take.max_items;
+    if (wanted <= 1)
+        return 1;
+    size_t count = 0;
+    size_t bytes = 0;
+    size_t table_bytes = 0;
+    for (const struct item *item = queue->items; item && count < wanted;
+         item = item->next, count++) {
+        bytes += item->value->size;
+        table_bytes += value_measure(item->value).table_bytes;
+        if (bytes > max_bytes || table_bytes > VALUE_MAX_TABLE_BYTES)
             break;
-        count++;
     }
-    return count;
+    return count ? count : 1;
 }
 
 static void answer_take(struct core *core, struct queue *queue, struct message *taker) {
-    size_t count = batch_length(queue, taker->numbers[0], SIZE_MAX);
-    if (!message_reset(taker, count)) {
-        reply_failure(core, taker, RCHAN_NO_MEMORY, NULL);
+    size_t count = batch_length(queue, taker, SIZE_MAX);
+    if (!owner_begin_reply(core, taker, count))
         return;
-    }
     for (size_t i = 0; i < count; i++)
         taker->values[i] = unwrap(pop(queue));
     reply_as_is(core, taker, RCHAN_OK);
@@ -201,112 +292,118 @@ static void answer_take(struct core *core, struct queue *queue, struct message *
 
 static void grant_lease(struct core *core, struct queue *queue, struct message *taker) {
     struct item *first = queue->items;
-    size_t count = batch_length(queue, taker->numbers[0], LEASE_BYTES);
-    first->lease = ++queue->last_lease;
-    if (!message_reset(taker, count) ||
-        !table_add(&queue->leases, first, &first->lease, sizeof first->lease)) {
-        reply_failure(core, taker, RCHAN_NO_MEMORY, NULL);
+    ASSERT(!first->taker && !first->followers);
+    size_t count = batch_length(queue, taker, MAX_LEASE_BYTES);
+    if (!owner_begin_reply(core, taker, count))
+        return;
+    first->lease_number = ++queue->last_lease_number;
+    HASH_ADD(hh, queue->leases, lease_number, sizeof first->lease_number, first);
+    if (!first->hh.tbl) { /* uthash's sign that it ran out of memory */
+        owner_fail(core, taker, RCHAN_NO_MEMORY, NULL);
         return;
     }
     for (size_t i = 0; i < count; i++) {
         struct item *item = pop(queue);
         item->attempts++;
-        taker->values[i] = handle_share(item->value);
+        taker->values[i] = retained(item->value);
         if (item != first)
             DL_APPEND(first->followers, item);
     }
-    first->holder = taker->from;
-    taker->numbers[0] = first->lease;
-    taker->numbers[1] = first->attempts;
+    first->taker = taker->from;
+    taker->raw = (union queue_fields){.grant = {first->lease_number, first->attempts}}.raw;
     reply_as_is(core, taker, RCHAN_OK);
 }
 
+/* In a rendezvous this only moves the putter's item into the queue, and the next call answers the
+ * taker. */
 static void serve_first_taker(struct core *core, struct object *object) {
     struct queue *queue = object->state;
+    const struct message *taker = object->wait_queues[TAKERS];
     struct mismatch mismatch;
-    if (!pattern_fits(object->lines[TAKERS]->text, next_value(object), &mismatch))
-        reply_failure(core, unpark_first(object, TAKERS), RCHAN_TYPE,
-                      text_format("%s; the item stays in the channel", mismatch.reason));
+    if (!pattern_fits(taker->text, next_value(object), &mismatch))
+        owner_fail(core, unpark_first(object, TAKERS), RCHAN_TYPE,
+                   "%s; the item stays in the channel", mismatch.reason);
     else if (!queue->items)
-        admit(core, object, 1);
-    else if (object->lines[TAKERS]->code == QUEUE_LEASE)
+        serve_first_putter(core, object, 1);
+    else if (taker->code == QUEUE_LEASE)
         grant_lease(core, queue, unpark_first(object, TAKERS));
     else
         answer_take(core, queue, unpark_first(object, TAKERS));
 }
 
-/* The end. */
+/* Serving the requests that wait when the channel ends. */
 
-static void reply_closed(struct core *core, const struct queue *queue, struct message *message) {
-    reply_ended(core, message, queue->closed, queue->close_error);
-}
-
-/* For a channel that is closed, empty, and has no lease out. */
-static void reply_final(struct core *core, const struct queue *queue, struct message *message) {
-    RCHAN_AUTO const char *names = queue->set_aside ? name_set_aside(queue) : NULL;
-    if (queue->set_aside && queue->closed == RCHAN_CLOSED)
-        reply_failure(core, message, RCHAN_FAILED, handle_share(names));
-    else if (names && queue->close_error)
-        reply_failure(core, message, queue->closed,
-                      text_format("%s; and then %s", queue->close_error, names));
+/* Fails a request on a channel that is closed and drained. Items that were set aside turn a clean
+ * close into a failure. */
+static void fail_ended(struct core *core, const struct queue *queue, struct message *request) {
+    struct close_state closed = queue->closed;
+    if (queue->set_aside && closed.status == RCHAN_CLOSED)
+        fail_set_aside(core, queue, request, RCHAN_FAILED, NULL);
+    else if (queue->set_aside && closed.error)
+        fail_set_aside(core, queue, request, closed.status, closed.error);
     else
-        reply_closed(core, queue, message);
+        fail_closed(core, request, closed);
 }
 
-/* While a lease is out its item may return, so only a lease's holder is told of the end. */
-static void end_line(struct core *core, struct object *object, int line) {
+/* Tells the takers or the readers of a closed and empty channel that it has ended. While there is a
+ * lease its item may return, so they go on waiting. The exception is a process that has a lease
+ * itself, which would otherwise wait for itself. */
+static void end_wait_queue(struct core *core, struct object *object, int wait_queue) {
     const struct queue *queue = object->state;
-    bool final = !table_count(&queue->leases);
-    for (struct message *message = object->lines[line], *next = NULL; message; message = next) {
-        next = message->next;
-        if (final)
-            reply_final(core, queue, object_unpark(object, line, message));
-        else if (holds_lease(queue, message->from))
-            reply_closed(core, queue, object_unpark(object, line, message));
+    for (struct message *request = object->wait_queues[wait_queue], *next = NULL; request;
+         request = next) {
+        next = request->next;
+        if (!queue->leases)
+            fail_ended(core, queue, object_unpark(object, wait_queue, request));
+        else if (has_lease(queue, request->from))
+            fail_closed(core, object_unpark(object, wait_queue, request), queue->closed);
     }
 }
 
-static void answer_joiner(struct core *core, struct object *object, struct message *joiner) {
+/* The channel is drained, or has been closed with a failure. Either ends a QUEUE_JOIN. A
+ * QUEUE_AWAIT_END goes on waiting until the channel is both drained and closed. */
+static void serve_joiner(struct core *core, struct object *object, struct message *joiner) {
     const struct queue *queue = object->state;
-    bool finished = !queue->items && !table_count(&queue->leases);
-    if (joiner->code == QUEUE_AWAIT_END && !(finished && queue->closed))
+    if (joiner->code == QUEUE_AWAIT_END && !(is_drained(queue) && queue->closed.status))
         return;
     object_unpark(object, JOINERS, joiner);
     if (joiner->code == QUEUE_AWAIT_END)
-        reply_final(core, queue, joiner);
-    else if (!finished)
-        reply_closed(core, queue, joiner);
+        fail_ended(core, queue, joiner);
+    else if (!is_drained(queue))
+        fail_closed(core, joiner, queue->closed);
     else if (queue->set_aside)
-        reply_failure(core, joiner, RCHAN_FAILED, name_set_aside(queue));
+        fail_set_aside(core, queue, joiner, RCHAN_FAILED, NULL);
     else
         reply_value(core, joiner, NULL);
 }
 
+/* Answers the parked requests that can proceed because the channel is closed or drained. */
 static void serve_end(struct core *core, struct object *object) {
     const struct queue *queue = object->state;
-    if (queue->closed && !queue->items) {
-        end_line(core, object, LINE_WATCHERS);
-        end_line(core, object, TAKERS);
+    if (queue->closed.status && !queue->items) {
+        end_wait_queue(core, object, READERS);
+        end_wait_queue(core, object, TAKERS);
     }
-    bool finished = !queue->items && !table_count(&queue->leases);
-    bool failed = queue->closed && queue->closed != RCHAN_CLOSED;
-    for (struct message *joiner = object->lines[JOINERS], *next = NULL;
-         joiner && (finished || failed); joiner = next) {
+    bool has_failed = queue->closed.status && queue->closed.status != RCHAN_CLOSED;
+    if (!is_drained(queue) && !has_failed)
+        return;
+    for (struct message *joiner = object->wait_queues[JOINERS], *next = NULL; joiner;
+         joiner = next) {
         next = joiner->next;
-        answer_joiner(core, object, joiner);
+        serve_joiner(core, object, joiner);
     }
 }
 
-static void settle(struct core *core, struct object *object) {
+/* Readers come before takers, so that each reader sees an item before it is taken away. */
+static void serve_waiters(struct core *core, struct object *object) {
     const struct queue *queue = object->state;
     for (;;) {
-        if (object->lines[PUTTERS] && queue->length < queue->capacity) {
-            admit(core, object, queue->capacity);
-        } else if (object->lines[LINE_WATCHERS] && next_value(object)) {
-            struct message *watcher = unpark_first(object, LINE_WATCHERS);
-            reply_value(core, watcher,
-                        watcher->code == OPERATION_FETCH ? next_value(object) : NULL);
-        } else if (object->lines[TAKERS] && next_value(object)) {
+        if (object->wait_queues[PUTTERS] && queue->length < queue->capacity) {
+            serve_first_putter(core, object, queue->capacity);
+        } else if (object->wait_queues[READERS] && next_value(object)) {
+            struct message *reader = unpark_first(object, READERS);
+            reply_value(core, reader, reader->code == OPERATION_FETCH ? next_value(object) : NULL);
+        } else if (object->wait_queues[TAKERS] && next_value(object)) {
             serve_first_taker(core, object);
         } else {
             break;
@@ -315,172 +412,262 @@ static void settle(struct core *core, struct object *object) {
     serve_end(core, object);
 }
 
+/* The operations. */
+
+/* A binding calls this too, outside any operation, so it serves and traces the channel itself. */
 static void queue_close(struct core *core, struct object *object, rchan_status status,
                         const char *error) {
     struct queue *queue = object->state;
-    if (queue->closed)
+    if (!record_close(&queue->closed, status, error))
         return;
-    queue->closed = status;
-    queue->close_error = handle_share(error);
-    while (object->lines[PUTTERS])
-        reply_closed(core, queue, unpark_first(object, PUTTERS));
+    while (object->wait_queues[PUTTERS])
+        fail_closed(core, unpark_first(object, PUTTERS), queue->closed);
     serve_end(core, object);
-    WITNESS(core, EVENT_CHANGE, .object = object);
+    assert_invariants(object);
+    owner_changed(core, object);
 }
-
-/* The table of operations. */
 
 static void on_put(struct core *core, struct object *object, struct message *putter) {
     const struct queue *queue = object->state;
     struct mismatch mismatch;
     if (!putter->value_count)
-        refuse(core, putter, "there is nothing to put");
-    else if (queue->closed)
-        reply_closed(core, queue, putter);
+        owner_fail(core, putter, RCHAN_INVALID, "there is nothing to put");
+    else if (queue->closed.status)
+        fail_closed(core, putter, queue->closed);
     else if (!pattern_fits(queue->type.letters, putter->values[0], &mismatch))
-        reply_failure(core, putter, RCHAN_TYPE,
-                      text_format("the channel's type refuses the item: %s", mismatch.reason));
+        owner_fail(core, putter, RCHAN_TYPE, "the channel's type refuses the item: %s",
+                   mismatch.reason);
     else
         object_park(object, PUTTERS, putter);
 }
 
-static void receive_lease_end(struct core *core, struct object *object, struct message *message) {
-    struct queue *queue = object->state;
-    struct item *item = find_lease(object, message);
-    if (!item) {
-        refuse(core, message, LEASE_FINISHED);
-        return;
-    }
-    if (message->code == QUEUE_DONE)
-        finish_lease(core, object, item);
-    else if (message->code == QUEUE_KEEP)
-        end_lease(queue, item, message->numbers[1], queue->items, 1);
+static void on_read(struct core *core, struct object *object, struct message *reader) {
+    const struct queue *queue = object->state;
+    if (reader->code == OPERATION_FETCH && !queue->capacity)
+        owner_fail(core, reader, RCHAN_INVALID,
+                   "a rendezvous stores no item to fetch; take from it");
     else
-        undo_lease(queue, item, queue->items);
-    reply_value(core, message, NULL);
+        object_park(object, READERS, reader);
 }
 
-static void receive_prompt(struct core *core, struct object *object, struct message *message) {
+static void on_lease_end(struct core *core, struct object *object, struct message *request) {
     struct queue *queue = object->state;
-    switch (message->code) {
-    case OPERATION_ISREADY:
-        message->numbers[0] = next_value(object) != NULL;
-        break;
-    case QUEUE_LEASE_LIMIT:
-        queue->lease_limit = message->numbers[0];
-        break;
-    case QUEUE_CAPACITY:
-        queue->capacity = message->numbers[0];
-        break;
-    case QUEUE_CLOSE:
-        queue_close(core, object, message->numbers[0], message->text);
-        break;
-    default:
-        refuse(core, message, "a channel has no such operation");
+    struct item *first = find_lease(object, request);
+    if (!first) {
+        owner_fail(core, request, RCHAN_INVALID, LEASE_FINISHED);
         return;
     }
-    reply_value(core, message, NULL);
+    if (request->code == QUEUE_DONE)
+        finish_lease(core, object, first);
+    else if (request->code == QUEUE_KEEP)
+        end_lease(queue, first, queue_fields_of(request).keep.count, queue->items, false);
+    else
+        return_lease(queue, first, queue->items);
+    reply_value(core, request, NULL);
 }
 
-static void queue_operate(struct core *core, struct object *object, struct message *message) {
+static void on_set_aside(struct core *core, const struct queue *queue, struct message *request) {
+    if (!owner_begin_reply(core, request, count_items(queue->set_aside)))
+        return;
+    size_t i = 0;
+    for (const struct item *item = queue->set_aside; item; item = item->next)
+        request->values[i++] = retained(item->value);
+    reply_as_is(core, request, RCHAN_OK);
+}
+
+static void queue_operate(struct core *core, struct object *object, struct message *request) {
     struct queue *queue = object->state;
-    if (message->value && is_reading(message)) {
-        refuse(core, message, "only a custom channel takes a key");
+    if (request->value && can_have_key(request)) {
+        owner_fail(core, request, RCHAN_INVALID, "only a custom channel takes a key");
         return;
     }
-    switch (message->code) {
+    switch (request->code) {
     case OPERATION_PUT:
     case QUEUE_REPLY:
-        on_put(core, object, message);
+        on_put(core, object, request);
         break;
     case QUEUE_TAKE:
     case QUEUE_LEASE:
-        object_park(object, TAKERS, message);
+        object_park(object, TAKERS, request);
         break;
     case OPERATION_FETCH:
     case OPERATION_WAIT:
-        if (message->code == OPERATION_FETCH && !queue->capacity)
-            refuse(core, message, "a rendezvous stores no item to fetch; take from it");
-        else
-            object_park(object, LINE_WATCHERS, message);
+        on_read(core, object, request);
         break;
     case QUEUE_JOIN:
     case QUEUE_AWAIT_END:
-        object_park(object, JOINERS, message);
+        object_park(object, JOINERS, request);
         break;
     case QUEUE_DONE:
     case QUEUE_KEEP:
     case QUEUE_RETURN:
-        receive_lease_end(core, object, message);
+        on_lease_end(core, object, request);
         break;
     case QUEUE_SET_ASIDE:
-        show_set_aside(core, queue, message);
+        on_set_aside(core, queue, request);
         break;
     case QUEUE_BIND:
-        bindings_add(core, &queue->bindings, object, queue_close, message);
+        bindings_add(core, &queue->bindings, object, queue_close, request);
+        break;
+    case OPERATION_ISREADY:
+        request->readiness.is_ready = next_value(object) != NULL;
+        reply_value(core, request, NULL);
+        break;
+    case QUEUE_LEASE_LIMIT:
+        queue->lease_limit = queue_fields_of(request).lease_limit.attempts;
+        reply_value(core, request, NULL);
+        break;
+    case QUEUE_CAPACITY:
+        queue->capacity = queue_fields_of(request).resize.capacity;
+        reply_value(core, request, NULL);
+        break;
+    case QUEUE_CLOSE:
+        queue_close(core, object, queue_fields_of(request).close.status, request->text);
+        reply_value(core, request, NULL);
         break;
     default:
-        receive_prompt(core, object, message);
+        owner_fail(core, request, RCHAN_INVALID, "a channel has no such operation");
     }
-    settle(core, object);
+    serve_waiters(core, object);
+    assert_invariants(object);
 }
 
-static void push_notice(struct core *core, struct queue *queue, const struct peer *peer) {
+/* Joins and deaths. */
+
+static void push_notice(struct core *core, struct queue *queue, int id,
+                        struct member_status member) {
     char joined[40];
-    snprintf(joined, sizeof joined, "worker %d joined", peer->id);
-    const char *event = peer->state == PEER_ALIVE ? "joined" : peer->left ? "left" : "died";
+    snprintf(joined, sizeof joined, "worker %d joined", id);
+    const char *event = member.state == MEMBER_ALIVE ? "joined" : member.has_left ? "left" : "died";
     RCHAN_AUTO rchan_value *notice = NULL;
-    if (rchan_pack(&notice, event, peer->id, peer->epitaph ? peer->epitaph : joined) ||
-        !push(queue, notice))
-        core_halt_without_memory(core);
+    rchan_status status =
+        rchan_pack(&notice, event, id, member.exit_reason ? member.exit_reason : joined);
+    if (status || !push(queue, notice))
+        owner_out_of_memory(core);
 }
 
-static void queue_on_member_change(struct core *core, struct object *object, const struct peer *peer) {
+/* The leases are visited oldest first, and each returns just ahead of the same item. So a dead
+ * process's items return in the order in which it leased them. */
+static void queue_on_member_change(struct core *core, struct object *object, int id) {
     struct queue *queue = object->state;
+    struct member_status member = owner_member(core, id);
     struct item *head = queue->items;
-    TABLE_EACH (struct item, item, &queue->leases)
-        if (item->holder == peer->id && peer->state == PEER_GONE)
-            undo_lease(queue, item, head);
-    if (queue->gets_notices && !queue->closed && !is_guest(peer->id))
-        push_notice(core, queue, peer);
-    settle(core, object);
+    for (struct item *first = queue->leases, *next = NULL; first; first = next) {
+        next = first->hh.next;
+        if (first->taker == id && member.state == MEMBER_GONE)
+            return_lease(queue, first, head);
+    }
+    if (queue->gets_notices && !queue->closed.status && !is_guest(id))
+        push_notice(core, queue, id, member);
+    serve_waiters(core, object); /* a returned item or a notice may have a taker */
+    assert_invariants(object);
 }
 
-static void *queue_create(const struct message *message) {
+/* Descriptions, for `rchan status` and for traces. Their keys are part of the trace format. */
+
+static json_t *describe_item(const struct item *item) {
+    char preview[PREVIEW_BYTES];
+    value_describe(item->value, preview, sizeof preview);
+    return json_string(preview);
+}
+
+static json_t *describe_leases(const struct queue *queue, size_t limit) {
+    json_t *leases = json_array();
+    for (const struct item *first = queue->leases; first && json_array_size(leases) < limit;
+         first = first->hh.next)
+        json_array_append_new(leases, json_pack("{si si so}", "process", first->taker, "attempt",
+                                                first->attempts, "item", describe_item(first)));
+    return leases;
+}
+
+static size_t list_footprint(const struct item *item) {
+    size_t bytes = 0;
+    for (; item; item = item->next)
+        bytes += value_measure(item->value).footprint;
+    return bytes;
+}
+
+static void queue_describe(const struct object *object, json_t *json, bool is_brief) {
+    const struct queue *queue = object->state;
+    json_t *items = json_array();
+    for (const struct item *item = queue->items; item && json_array_size(items) < MAX_SHOWN_ENTRIES;
+         item = item->next)
+        json_array_append_new(items, describe_item(item));
+    bool is_bounded = queue->capacity < INT64_MAX;
+    json_object_set_new(json, "length", json_integer((json_int_t)queue->length));
+    json_object_set_new(json, "capacity",
+                        is_bounded ? json_integer((json_int_t)queue->capacity) : json_null());
+    json_object_set_new(json, "items", items);
+    json_object_set_new(json, "leases",
+                        describe_leases(queue, is_brief ? MAX_SHOWN_ENTRIES : SIZE_MAX));
+    json_object_set_new(json, "closed", json_boolean(queue->closed.status));
+    json_object_set_new(json, "error", text_to_json(queue->closed.error));
+    if (is_brief)
+        return;
+    size_t bytes = list_footprint(queue->items) + list_footprint(queue->set_aside);
+    for (const struct item *first = queue->leases; first; first = first->hh.next)
+        bytes += value_measure(first->value).footprint + list_footprint(first->followers);
+    json_object_set_new(json, "bytes", json_integer((json_int_t)bytes));
+    json_object_set_new(json, "set_aside", json_integer((json_int_t)count_items(queue->set_aside)));
+}
+
+/* Creation and destruction. */
+
+static void *queue_create(const struct message *request) {
     struct queue *queue = calloc(1, sizeof *queue);
     if (!queue)
         return NULL;
-    queue->capacity = message->numbers[0];
-    queue->gets_notices = message->numbers[1];
+    queue->capacity = queue_fields_of(request).create.capacity;
+    queue->gets_notices = queue_fields_of(request).create.gets_notices;
     queue->lease_limit = DEFAULT_LEASE_LIMIT;
-    size_t letters = rchan_value_length(message->value);
-    if (rchan_value_kind(message->value) == RCHAN_KIND_TEXT && letters <= RCHAN_MAX_ITEMS)
-        memcpy(queue->type.letters, rchan_value_bytes(message->value), letters);
+    size_t letters = rchan_value_length(request->value);
+    if (rchan_value_kind(request->value) == RCHAN_KIND_TEXT && letters <= RCHAN_MAX_ITEMS)
+        memcpy(queue->type.letters, rchan_value_bytes(request->value), letters);
     return queue;
 }
 
 static void queue_before_free(struct core *core, struct object *object) {
-    bindings_abandon(core, &((struct queue *)object->state)->bindings);
+    struct queue *queue = object->state;
+    bindings_abandon(core, &queue->bindings);
+}
+
+/* Returns how many items it freed. */
+static size_t free_items(struct item *item) {
+    size_t count = 0;
+    for (struct item *next = NULL; item; item = next, count++) {
+        next = item->next;
+        rchan_release(unwrap(item));
+    }
+    return count;
 }
 
 static void queue_destroy(void *state) {
     struct queue *queue = state;
-    TABLE_EACH (struct item, item, &queue->leases)
-        undo_lease(queue, item, NULL);
-    DL_CONCAT(queue->items, queue->set_aside);
-    while (queue->items)
-        rchan_release(unwrap(pop(queue)));
-    rchan_release(queue->close_error);
+    while (queue->leases)
+        return_lease(queue, queue->leases, NULL);
+    size_t freed = free_items(queue->items);
+    ASSERT(freed == queue->length);
+    free_items(queue->set_aside);
+    rchan_release(queue->closed.error);
     free(queue);
 }
 
 __attribute__((constructor)) static void register_queue(void) {
-    queue_kind = (struct object_kind){QUEUE_KIND,
-                                      queue_create,
-                                      queue_operate,
+    static const char *const names[MAX_OPERATION_CODES] = {
+        [QUEUE_TAKE] = "take",           [QUEUE_LEASE] = "lease",
+        [QUEUE_DONE] = "done",           [QUEUE_RETURN] = "return",
+        [QUEUE_REPLY] = "reply",         [QUEUE_LEASE_LIMIT] = "lease_limit",
+        [QUEUE_JOIN] = "join",           [QUEUE_CLOSE] = "close",
+        [QUEUE_BIND] = "bind",           [QUEUE_KEEP] = "keep",
+        [QUEUE_CAPACITY] = "capacity",   [QUEUE_SET_ASIDE] = "set_aside",
+        [QUEUE_AWAIT_END] = "await_end",
+    };
+    queue_kind = (struct object_kind){.name = QUEUE_KIND,
+                                      .create = queue_create,
+                                      .operate = queue_operate,
                                       .on_member_change = queue_on_member_change,
-                                      .forget = queue_before_free,
+                                      .before_free = queue_before_free,
                                       .destroy = queue_destroy,
                                       .describe = queue_describe};
-    object_kind_register(&queue_kind);
+    kind_register(&queue_kind, names);
 }

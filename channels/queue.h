@@ -1,40 +1,90 @@
-/* What a channel's owner answers, beyond the common operations of objects.h. The value of a request
- * that reads is a custom channel's key. */
+/* The operations that a channel's owner answers, and their fields. queue.c answers all of them for
+ * an ordinary channel, and custom.c answers some for a custom channel. Both also answer the common
+ * operations PUT, FETCH, WAIT and ISREADY of objects.h. runtime/calls/kind.h says how to add one.
+ */
 #pragma once
 
-#include "runtime/core/objects.h"
-#include "runtime/core/requests.h"
+#include "runtime/calls/kind.h"
 
+/* The MESSAGE_CREATE for a queue has this text, uses `create`, and has the pattern of the channel's
+ * type as its value. */
 #define QUEUE_KIND "channel"
+
 #define LEASE_FINISHED "the lease is finished already"
 
-/* MESSAGE_CREATE has the capacity and then whether it gets notices in its numbers, and its type's
- * pattern as its value. A lease is known by the number that its take was answered with. */
+/* Each comment names the members of `union queue_fields` that the operation uses. */
 enum {
-    QUEUE_TAKE = OPERATION_OF_KIND, /* numbers: how many at most; text: a pattern, if only one */
-    QUEUE_LEASE,       /* numbers: how many at most; the reply's: the lease, its attempt */
-    QUEUE_DONE,        /* numbers: the lease */
-    QUEUE_RETURN,      /* numbers: the lease */
-    QUEUE_REPLY,       /* a put; numbers: the lease, its channel's creator and sequence */
-    QUEUE_LEASE_LIMIT, /* numbers: the limit */
-    QUEUE_JOIN,
-    QUEUE_CLOSE, /* numbers: the status; text: its sentence */
-    QUEUE_BIND, /* values: futures, none of them fetched, or a channel; numbers: what to ask them */
-    QUEUE_KEEP, /* numbers: the lease, how many of its items */
-    QUEUE_CAPACITY,  /* numbers: the capacity */
-    QUEUE_SET_ASIDE, /* the reply's values are those items */
-    QUEUE_AWAIT_END, /* a join that also waits for the close */
+    QUEUE_TAKE = OPERATION_OF_KIND, /* `take`; `text`, if set, is a pattern for the first item */
+    QUEUE_LEASE,                    /* `take`; the reply uses `grant` */
+    QUEUE_DONE,                     /* `lease`: finishes the lease */
+    QUEUE_RETURN,                   /* `lease`: gives the items back, unfinished */
+    QUEUE_REPLY,                    /* `lease`: puts the value here, and finishes that lease */
+    QUEUE_LEASE_LIMIT,              /* `lease_limit` */
+    QUEUE_JOIN,                     /* waits until no item is queued or leased */
+    QUEUE_CLOSE,                    /* `close`; `text` is the error message of a failure */
+    QUEUE_BIND,                     /* `bind`; the values are unfetched futures, or a channel */
+    QUEUE_KEEP,                     /* `keep`: finishes the first items, and gives back the rest */
+    QUEUE_CAPACITY,                 /* `resize` */
+    QUEUE_SET_ASIDE,                /* the reply's values are the items that were set aside */
+    QUEUE_AWAIT_END,                /* as QUEUE_JOIN, but also waits until the channel is closed */
 };
 
-static inline bool is_reading(const struct message *message) {
-    return message->code == QUEUE_TAKE || message->code == OPERATION_FETCH ||
-           message->code == OPERATION_WAIT || message->code == OPERATION_ISREADY;
+/* Every struct is as long as `raw`, so that an initialiser zeroes the fields that it leaves out.
+ * `grant` and `lease` must start alike: if a grant cannot be received, the core sends its fields
+ * back in a QUEUE_RETURN. */
+// clang-format off
+union queue_fields {
+    struct raw_fields raw;
+    struct { int64_t capacity, gets_notices, unused[2]; } create;
+    struct { int64_t max_items, unused[3]; } take;
+    struct { int64_t number, attempt, unused[2]; } grant;
+
+    /* Only QUEUE_REPLY reads the last two, which name the channel that granted the lease. */
+    struct { int64_t number, jobs_creator, jobs_sequence, unused; } lease;
+    struct { int64_t number, count, unused[2]; } keep;
+    struct { int64_t attempts, unused[3]; } lease_limit;
+    struct { int64_t capacity, unused[3]; } resize;
+    struct { int64_t status, unused[3]; } close;
+    struct { int64_t operation, unused[3]; } bind; /* the operation that waits for each value */
+};
+// clang-format on
+
+_Static_assert(sizeof(union queue_fields) == sizeof(struct raw_fields), "only `raw` is sent");
+
+/* Sets the fields in a message's initialiser: {.code = QUEUE_TAKE, QUEUE_FIELDS(.take = {1})}. */
+#define QUEUE_FIELDS(...) .raw = (union queue_fields){__VA_ARGS__}.raw
+
+static inline union queue_fields queue_fields_of(const struct message *message) {
+    return (union queue_fields){message->raw};
 }
 
-/* Tells a request that its channel has ended: `closed` is the status, and `error` is borrowed. */
-static inline void reply_ended(struct core *core, struct message *message, rchan_status closed,
-                               const char *error) {
-    reply_failure(core, message, closed,
-                  closed == RCHAN_CLOSED ? text_copy("the channel is closed")
-                                         : handle_share(error));
+/* Returns whether the operation can have a key, which only a custom channel accepts. The key is the
+ * request's value. */
+static inline bool can_have_key(const struct message *request) {
+    return request->code == QUEUE_TAKE || request->code == OPERATION_FETCH ||
+           request->code == OPERATION_WAIT || request->code == OPERATION_ISREADY;
+}
+
+/* Whether a channel is closed, and how. */
+struct close_state {
+    rchan_status status; /* RCHAN_OK while it is open; RCHAN_CLOSED if it was closed cleanly */
+    const char *error;   /* reference-counted text, or NULL */
+};
+
+/* Records a close, and returns true. Only the first close counts: a later one returns false, and so
+ * does one whose status is RCHAN_OK, which only a faulty peer could send. */
+static inline bool record_close(struct close_state *closed, rchan_status status,
+                                const char *error) {
+    if (closed->status || !status)
+        return false;
+    rchan_retain(error);
+    *closed = (struct close_state){status, error};
+    return true;
+}
+
+/* Fails a request with the status and the error with which its channel was closed. */
+static inline void fail_closed(struct core *core, struct message *request,
+                               struct close_state closed) {
+    const char *error = closed.status == RCHAN_CLOSED ? "the channel is closed" : closed.error;
+    owner_fail(core, request, closed.status, error ? "%s" : NULL, error);
 }

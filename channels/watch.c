@@ -1,44 +1,46 @@
-/* Callbacks for joins and deaths: a thread that reads a channel of notices. */
-#include "runtime/base/error.h"
-#include "runtime/base/handle.h"
-#include "runtime/base/thread.h"
-#include "runtime/base/threadpool.h"
+/* rchan_watch_new: a thread that takes from a channel of notices, and calls the user's function for
+ * each join and death. Releasing the watch closes that channel, which ends the thread. */
+#include "channels/support.h"
 
 #include <rchan/channel.h>
 #include <rchan/process.h>
 
 #include <stdatomic.h>
-#include <string.h>
 
-/* The thread has a handle of its own, as a callback may release the watch. */
+/* What the thread uses. It is a handle apart from the watch, because the user's function may
+ * release the watch while the thread still runs. */
 struct subscription {
     rchan_channel *notices;
     rchan_watcher *watcher;
     void *context;
-    atomic_bool stopped;
+    atomic_bool is_stopped;
 };
 
 struct rchan_watch {
-    struct subscription *subscription; /* NULL until the thread runs */
+    struct subscription *subscription; /* NULL until the thread has started */
     pthread_t thread;
 };
 
-static void *listen_until_stopped(void *argument) {
+static void *deliver_notices(void *argument) {
     RCHAN_AUTO struct subscription *subscription = argument;
     for (;;) {
-        RCHAN_AUTO const char *event = NULL;
-        RCHAN_AUTO const char *sentence = NULL;
+        RCHAN_AUTO const char *name = NULL;
+        RCHAN_AUTO const char *message = NULL;
         int id = 0;
-        if (rchan_take(subscription->notices, &event, &id, &sentence) || subscription->stopped)
+        rchan_status status = rchan_take(subscription->notices, &name, &id, &message);
+        if (status || subscription->is_stopped)
             return NULL;
-        rchan_event kind = !strcmp(event, "joined") ? RCHAN_EVENT_JOINED
-                           : !strcmp(event, "left") ? RCHAN_EVENT_LEFT
+        rchan_event event = !strcmp(name, "joined") ? RCHAN_EVENT_JOINED
+                            : !strcmp(name, "left") ? RCHAN_EVENT_LEFT
                                                     : RCHAN_EVENT_DIED;
-        subscription->watcher(kind, id, sentence, subscription->context);
+        subscription->watcher(event, id, message, subscription->context);
     }
 }
 
-static void listener_destroy(void *handle) { rchan_release(((struct subscription *)handle)->notices); }
+static void subscription_destroy(void *handle) {
+    struct subscription *subscription = handle;
+    rchan_release(subscription->notices);
+}
 
 static void watch_destroy(void *handle) {
     rchan_watch *watch = handle;
@@ -47,10 +49,10 @@ static void watch_destroy(void *handle) {
         return;
     struct saved_error saved;
     error_save(&saved);
-    subscription->stopped = true;
+    subscription->is_stopped = true;
     rchan_close(subscription->notices, NULL);
     error_restore(&saved, RCHAN_OK);
-    threadpool_block(); /* a callback may be waiting for a call on this process */
+    threadpool_block(); /* A callback may be waiting for a call on this process. */
     if (pthread_equal(watch->thread, pthread_self()))
         pthread_detach(watch->thread);
     else
@@ -61,20 +63,20 @@ static void watch_destroy(void *handle) {
 rchan_status rchan_watch_new(rchan_watch **out, rchan_watcher *watcher, void *context) {
     if (!out || !watcher)
         return fail_null(out ? "the watcher" : "out");
-    RCHAN_AUTO rchan_watch *watch = handle_new(HANDLE_PRIVATE, sizeof *watch, 0, watch_destroy);
-    RCHAN_AUTO struct subscription *subscription =
-        handle_new(HANDLE_PRIVATE, sizeof *subscription, 0, listener_destroy);
-    rchan_status status = watch && subscription ? rchan_notices(&subscription->notices) : fail_memory();
-    if (status)
-        return status;
+    RCHAN_AUTO rchan_watch *watch = NULL;
+    RCHAN_AUTO struct subscription *subscription = NULL;
+    TRY(rchan_handle_new((void **)&watch, sizeof *watch, watch_destroy));
+    TRY(rchan_handle_new((void **)&subscription, sizeof *subscription, subscription_destroy));
+    TRY(rchan_notices(&subscription->notices));
     subscription->watcher = watcher;
     subscription->context = context;
-    int error = thread_start(&watch->thread, listen_until_stopped, handle_share(subscription));
-    if (error) {
+    rchan_status status =
+        thread_start_or_fail(&watch->thread, deliver_notices, retained(subscription));
+    if (status) {
         rchan_release(subscription);
-        return rchan_fail_with(RCHAN_LIMIT, "cannot start a thread: %s", strerror(error));
+        return status;
     }
-    watch->subscription = handle_share(subscription);
-    *out = handle_share(watch);
+    watch->subscription = retained(subscription);
+    *out = retained(watch);
     return RCHAN_OK;
 }

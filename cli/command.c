@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "cli/help.h"
+#include "common/parse.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -10,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* getopt_long's codes for flags lie past those of letters. */
+/* For a long flag, getopt_long returns FIRST_CODE plus its index. No letter is that high. */
 enum { FIRST_CODE = 256 };
 
 void usage_error(const struct command *command, const char *format, ...) {
@@ -23,11 +24,14 @@ void usage_error(const struct command *command, const char *format, ...) {
     exit(EXIT_USAGE);
 }
 
-/* getopt_long takes any unique start of a name, which a new flag could later make ambiguous. */
+/* getopt_long accepts any unique prefix of a flag's name. We refuse those, because a script that
+ * used one could break when a new flag is added. */
 static bool is_spelled_out(const char *word, const char *name) {
     return strcspn(word + 2, "=") == strlen(name);
 }
 
+/* Fills getopt_long's two tables. A leading + in `letters` makes it stop at the first word, and a
+ * leading - makes it return each word in order, with the code 1. */
 static void list_flags(const struct command *command, struct option *options, char *letters) {
     letters = stpcpy(letters, command->takes_command ? "+:h" : "-:h");
     *options++ = (struct option){"help", no_argument, NULL, 'h'};
@@ -39,6 +43,8 @@ static void list_flags(const struct command *command, struct option *options, ch
     }
 }
 
+/* Returns the index of the flag for which getopt_long returned `code`, or exits with a usage error.
+ * `word` is the flag as it was typed. */
 static int find_flag(const struct command *command, int code, const char *word) {
     const char *hint =
         strchr(command->words, ' ') ? "; put -- before words that are not options" : "";
@@ -55,6 +61,7 @@ static int find_flag(const struct command *command, int code, const char *word) 
     usage_error(command, "there is no option %s%s", word, hint);
 }
 
+/* Checks the number of words against the command's usage line, such as "CHANNEL [ITEM...]". */
 static void check_words(const struct arguments *arguments) {
     const struct command *command = arguments->command;
     const char *wanted = command->words;
@@ -65,7 +72,7 @@ static void check_words(const struct arguments *arguments) {
     if (!is_last_given && *command->words != '[' && *wanted != '[' && *wanted != '-')
         usage_error(command, "%.*s is missing", (int)strcspn(wanted, ". "), wanted);
     if (arguments->word_count > 1 && !strstr(command->words, "..."))
-        usage_error(command, "it takes one %s, and '%s' is a second", command->words,
+        usage_error(command, "give only one %s; '%s' is a second", command->words,
                     arguments->words[1]);
 }
 
@@ -76,7 +83,8 @@ struct arguments arguments_parse(const struct command *command, int argc, char *
     char letters[2 * MAX_FLAGS + 4];
     list_flags(command, options, letters);
     for (int code = 0; (code = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
-        const char *word = argv[optind - 1 - (code != WORD && optarg == argv[optind - 1])];
+        bool has_separate_value = code != WORD && optarg == argv[optind - 1];
+        const char *word = argv[optind - (has_separate_value ? 2 : 1)];
         if (code == 'h') {
             print_help(command);
             exit(exit_status(RCHAN_OK));
@@ -104,21 +112,12 @@ void flag_error(const struct arguments *arguments, int flag, const char *what) {
                 what, arguments->values[flag]);
 }
 
-const char *read_number(const char *text, uint64_t highest, uint64_t *out) {
-    if (*text < '0' || *text > '9')
-        return NULL;
-    char *end = NULL;
-    errno = 0;
-    *out = strtoull(text, &end, 10);
-    return errno || *out > highest ? NULL : end;
-}
-
 uint64_t flag_number(const struct arguments *arguments, int flag, uint64_t lowest,
                      uint64_t highest) {
     uint64_t number = 0;
     if (!arguments->values[flag])
         return 0;
-    const char *end = read_number(arguments->values[flag], highest, &number);
+    const char *end = parse_digits(arguments->values[flag], highest, &number);
     if (end && !*end && number >= lowest)
         return number;
     char what[80];
@@ -130,25 +129,21 @@ uint64_t flag_number(const struct arguments *arguments, int flag, uint64_t lowes
 }
 
 size_t flag_bytes(const struct arguments *arguments, int flag) {
-    static const char *const units[][2] = {{"", "B"}, {"K", "KiB"}, {"M", "MiB"}, {"G", "GiB"}};
-    uint64_t number = 0;
+    uint64_t bytes = 0;
     if (!arguments->values[flag])
         return 0;
-    const char *end = read_number(arguments->values[flag], INT64_MAX, &number);
-    for (int i = 0; end && number && i < 4; i++)
-        if ((!strcasecmp(end, units[i][0]) || !strcasecmp(end, units[i][1])) &&
-            number <= SIZE_MAX >> 10 * i)
-            return number << 10 * i;
+    if (parse_size(arguments->values[flag], &bytes) && bytes && bytes <= SIZE_MAX)
+        return bytes;
     flag_error(arguments, flag, "a size such as 65536, 64K, 8M or 1G");
 }
 
 int flag_milliseconds(const struct arguments *arguments, int flag) {
-    const char *text = arguments->values[flag];
-    char *end = NULL;
-    double milliseconds = text ? 1e3 * strtod(text, &end) : 0;
-    if (text && (end == text || *end || !(milliseconds >= 0 && milliseconds < INT32_MAX)))
+    double ms = 0;
+    if (!arguments->values[flag])
+        return RCHAN_FOREVER;
+    if (!parse_seconds(arguments->values[flag], &ms))
         flag_error(arguments, flag, "seconds from 0 to 2000000, such as 2.5");
-    return text ? (int)(milliseconds + 0.999) : RCHAN_FOREVER;
+    return (int)(ms + 0.999); /* Rounds up, so that a short timeout does not become 0. */
 }
 
 int flag_shape(const struct arguments *arguments, int flag, int64_t shape[static RCHAN_MAX_NDIM]) {
@@ -156,10 +151,11 @@ int flag_shape(const struct arguments *arguments, int flag, int64_t shape[static
     int ndim = 0;
     while (at && (!ndim || *at)) {
         uint64_t length = 0;
-        if (ndim == RCHAN_MAX_NDIM || !(at = read_number(at, INT64_MAX, &length)) ||
-            (*at && *at++ != ','))
+        at = parse_digits(at, INT64_MAX, &length);
+        if (!at || (*at && *at != ',') || ndim == RCHAN_MAX_NDIM)
             flag_error(arguments, flag, "lengths joined by commas, such as 100,8");
         shape[ndim++] = (int64_t)length;
+        at += *at == ',';
     }
     return ndim;
 }

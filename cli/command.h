@@ -1,35 +1,43 @@
-/* What the commands of `rchan` share: flags, usage errors and exit statuses. */
+/* What every command of `rchan` is made of: its table of flags, the parsing of its command line,
+ * usage errors and exit statuses.
+ *
+ * To add a command, define a struct command in a new file, declare it here, and list it in main.c.
+ * To add a flag, add it to the command's `flags`, and its index to that file's first enum.
+ * --help, the manual page and bash completion are all made from these tables. */
 #pragma once
 
 #include <rchan/rchan.h>
 
+#include <stdio.h>
+
 enum { EXIT_USAGE = 2, MAX_FLAGS = 40 };
 
 struct flag {
-    const char *name;
-    const char *value_name; /* NULL if it takes none */
+    const char *name;       /* without the two dashes */
+    const char *value_name; /* such as "N" or "on|off"; NULL if the flag takes no value */
     const char *help;
-    char letter;        /* or 0 */
-    bool is_given_once; /* a second is wrong usage, and does not replace the first */
+    char letter; /* the short form, or 0 if there is none */
+    bool
+        is_given_once; /* repeating this flag is a usage error; for other flags the last one wins */
 };
 
-/* A command line, once it has been split. */
+/* A parsed command line. A "word" is an argument that is neither a flag nor a flag's value. */
 struct arguments {
     const struct command *command;
-    const char *values[MAX_FLAGS]; /* by the flag's index; NULL if it was not given */
-    const char *const *words;      /* they end with NULL */
+    const char *values[MAX_FLAGS]; /* by flag index; NULL if not given, "" if it takes no value */
+    const char *const *words;      /* ends with NULL */
     size_t word_count;
-    size_t before_dashes; /* words before any "--" */
+    size_t before_dashes; /* how many words came before "--", or all of them if there was none */
 };
 
 struct command {
     const char *name;
-    const char *words; /* what it takes beside flags; "X..." is several, and "[X]" may be none */
+    const char *words; /* as in the usage line: "X..." is one or more, and "[X]" is optional */
     const char *summary;
     int (*run)(const struct arguments *arguments); /* returns the exit status */
     struct flag flags[MAX_FLAGS];
-    bool takes_command;  /* so its flags end at the first word */
-    const char *details; /* lines of prose, or NULL */
+    bool takes_command;  /* the flags end at the first word, which names another program */
+    const char *details; /* more lines for --help, or NULL */
     const char *example; /* lines for a shell */
 };
 
@@ -37,28 +45,41 @@ extern const struct command write_command, inspect_command, load_command, doctor
     run_command, serve_command, put_command, take_command, close_command, work_command,
     status_command, trace_command;
 
-/* It ends with NULL. */
+/* All the commands, followed by NULL. */
 extern const struct command *const commands[];
 
-/* argv[0] is the command's name. On --help or wrong usage it exits, as those below do too. */
+/* Parses a command line whose argv[0] is the command's name, and moves the words to the start of
+ * argv. For --help or a usage error, it prints that and exits. */
 struct arguments arguments_parse(const struct command *command, int argc, char **argv);
 
+/* Prints the message and a pointer to --help, and exits with EXIT_USAGE. */
 _Noreturn void usage_error(const struct command *command, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* "--flag wants WHAT, not 'value'". */
+/* A usage error of the form "--flag wants WHAT, not 'value'". */
 _Noreturn void flag_error(const struct arguments *arguments, int flag, const char *what);
 
-/* Each gives 0 for a flag that was not given. `choices` ends with NULL. */
+/* Each of these reads the value of the flag with index `flag`, and exits with a usage error if the
+ * value is wrong. For a flag that was not given, flag_milliseconds returns RCHAN_FOREVER and the
+ * others return 0. flag_shape returns the number of axes. flag_choice returns an index into
+ * `choices`, which ends with NULL. */
 uint64_t flag_number(const struct arguments *arguments, int flag, uint64_t lowest,
                      uint64_t highest);
 size_t flag_bytes(const struct arguments *arguments, int flag);
-int flag_milliseconds(const struct arguments *arguments, int flag); /* or RCHAN_FOREVER */
+int flag_milliseconds(const struct arguments *arguments, int flag);
 int flag_shape(const struct arguments *arguments, int flag, int64_t shape[static RCHAN_MAX_NDIM]);
 int flag_choice(const struct arguments *arguments, int flag, const char *const *choices);
 
-/* Reads digits, and returns what follows them; NULL if there are none or they pass `highest`. */
-const char *read_number(const char *text, uint64_t highest, uint64_t *out);
-
-/* Prints the error if there is one, and gives the exit status. */
+/* Turns a status into an exit status, and prints rchan_error() if it is a failure. It also flushes
+ * stdout, and counts an error there as a failure. */
 int exit_status(rchan_status status);
+
+static inline rchan_status fail_out_of_memory(void) {
+    return rchan_fail_with(RCHAN_NO_MEMORY, "out of memory");
+}
+
+/* Closes a stream, and returns false if that or any earlier write to it failed. */
+static inline bool close_stream(FILE *stream) {
+    bool has_failed = ferror(stream);
+    return !fclose(stream) && !has_failed;
+}

@@ -1,10 +1,13 @@
+/* `rchan doctor`: prints the report of rchan_doctor, as JSON or as an indented list. */
+#include "cli/json.h"
 #include "cli/options.h"
-#include "cli/report.h"
+#include "report/size.h"
 
 #include <stdio.h>
 #include <string.h>
 
-enum { DEVICE = AFTER_IO_FLAGS, JSON, VALUE_COLUMN = 24 };
+enum { DEVICE = AFTER_IO_FLAGS, JSON };
+enum { VALUE_COLUMN = 24, ON_ONE_LINE = -1 };
 
 static bool is_nested(const rchan_value *value) {
     return rchan_value_kind(value) == RCHAN_KIND_MAP || rchan_value_kind(value) == RCHAN_KIND_LIST;
@@ -22,7 +25,10 @@ static void print_plain(const char *key, const rchan_value *value) {
         printf("%s", text);
 }
 
-/* Two levels have a line for each item, and the third is one line. No problem is not worth one. */
+/* Prints each entry of a map or a list on a line of its own, indented by `depth`. A nested entry at
+ * the top level, or a list at any level, becomes a heading with its entries below it. Other nested
+ * entries are printed ON_ONE_LINE. A key with "problem" in its name is left out when its value is
+ * nil. */
 static void print_items(const rchan_value *items, int depth) {
     for (size_t i = 0; i < rchan_value_length(items); i++) {
         RCHAN_AUTO const char *name = NULL;
@@ -35,16 +41,16 @@ static void print_items(const rchan_value *items, int depth) {
             continue;
         bool has_items = is_nested(item) && rchan_value_length(item);
         bool is_heading = has_items && (!depth || rchan_value_kind(item) == RCHAN_KIND_LIST);
-        if (depth < 0)
+        if (depth == ON_ONE_LINE)
             printf("%s%s ", i ? ", " : "", key);
         else
             printf("%*s%-*s%s", 2 * depth, "", is_heading ? 0 : VALUE_COLUMN - 2 * depth, key,
                    is_heading ? "\n" : "");
         if (has_items)
-            print_items(item, is_heading ? depth + 1 : -1);
+            print_items(item, is_heading ? depth + 1 : ON_ONE_LINE);
         else
             print_plain(key, item);
-        if (depth >= 0 && !is_heading)
+        if (depth != ON_ONE_LINE && !is_heading)
             putchar('\n');
     }
 }

@@ -41,8 +41,8 @@ void print_help(const struct command *command) {
     printf("\n");
 }
 
-/* Roff would make typography of these characters, and a request of a line that starts with a dot.
- */
+/* Prints `text` between two pieces of roff. It escapes the characters that roff would typeset
+ * differently, and starts each line with \& so that a leading dot is not read as a roff command. */
 static void print_roff(const char *before, const char *text, const char *after) {
     printf("%s\\&", before);
     for (; *text; text++)
@@ -69,10 +69,12 @@ static void print_section(const struct command *command) {
 
 void print_manual(void) {
     static const char *const variables[][2] = {
-        {"RCHAN_CLUSTER", "The cluster file that a master writes, and that put, take, close, work "
-                          "and status connect by."},
-        {"RCHAN_TRACE", "For a master: a folder in which to record the run, for trace."},
-        {"RCHAN_DEBUG", "For a master: objects lists those that are still alive at shutdown."},
+        {"RCHAN_CLUSTER", "The path of the cluster file. A master writes it, and put, take, close, "
+                          "work and status read it to connect."},
+        {"RCHAN_TRACE",
+         "For a master: a folder in which to record the run, for rchan trace to read."},
+        {"RCHAN_DEBUG",
+         "For a master: set it to objects, to list the objects that are still alive at shutdown."},
         {"RCHAN_FAILURE_TIMEOUT", "For a master: the seconds after which a silent process counts "
                                   "as dead. The default is 10, and 0 is never."},
         {"RCHAN_LINK", "For a master: auto, for shared memory within a host, or zmq."}};
@@ -86,10 +88,11 @@ void print_manual(void) {
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
         printf(".TP\n.B %s\n%s\n", variables[i][0], variables[i][1]);
     printf(".SH EXIT STATUS\n0 when done, 1 on failure, and 2 for wrong usage. "
-           "Those of serve and take are given above.\n");
+           "serve and take have more, which their sections give.\n");
 }
 
-/* For a flag with a value, it offers the choices if there are any, and otherwise files. */
+/* Prints one command's branches of the completion script. After a flag that has choices, the script
+ * offers those. After a dash, it offers the flags. Elsewhere bash falls back on file names. */
 static void print_cases(const struct command *command) {
     for (const struct flag *flag = command->flags; flag->name; flag++)
         if (flag->value_name && strchr(flag->value_name, '|'))

@@ -1,4 +1,4 @@
-/* All that describes the commands is made from their table. */
+/* Prints --help, the manual page and bash completion, all from the tables of struct command. */
 #pragma once
 
 #include "cli/command.h"
@@ -8,8 +8,8 @@
 void print_commands(FILE *out);
 void print_help(const struct command *command);
 
-/* As roff, for man. */
+/* Prints the manual page, in roff. */
 void print_manual(void);
 
-/* As a script for bash to source. */
+/* Prints a script for bash to source. */
 void print_completion(void);

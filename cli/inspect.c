@@ -1,12 +1,16 @@
+/* `rchan inspect`: describes the arrays in some files, from their headers alone. */
+#include "cli/json.h"
 #include "cli/options.h"
-#include "cli/report.h"
+#include "cli/summary.h"
+#include "common/try.h"
 
 #include <stdio.h>
 
 enum { ALL = AFTER_FORMAT_FLAGS, NAMES, JSON };
 
-/* Files that make no one array may still be a checkpoint. If they are neither, the second error is
- * the one to give, unless their format has no named arrays. */
+/* Opens the files both as the shards of one array and as a set of named arrays, and succeeds if
+ * either works. If both fail, it reports the second failure. The exception is a format that has no
+ * named arrays (RCHAN_INVALID), where only the first failure says anything about the files. */
 static rchan_status open_both_ways(rchan_source **one, rchan_source **all,
                                    const struct arguments *arguments) {
     rchan_status as_one = open_source(one, arguments);
@@ -18,20 +22,21 @@ static rchan_status open_both_ways(rchan_source **one, rchan_source **all,
     return as_all == RCHAN_INVALID ? rchan_fail_with(as_one, "%s", error) : as_all;
 }
 
-static int run(const struct arguments *arguments) {
+static rchan_status inspect(const struct arguments *arguments) {
     RCHAN_AUTO rchan_source *one = NULL;
     RCHAN_AUTO rchan_source *all = NULL;
-    rchan_status status = arguments->values[ALL] || arguments->values[NAMES]
-                              ? open_all_arrays(&all, arguments, NAMES)
-                              : open_both_ways(&one, &all, arguments);
-    if (!status)
-        print_warning(one ? one : all);
-    if (!status && arguments->values[JSON])
-        status = print_source_json(one, all);
-    else if (!status)
-        print_source(one, all);
-    return exit_status(status);
+    if (arguments->values[ALL] || arguments->values[NAMES])
+        TRY(open_all_arrays(&all, arguments, NAMES));
+    else
+        TRY(open_both_ways(&one, &all, arguments));
+    print_warning(one ? one : all);
+    if (arguments->values[JSON])
+        return print_source_json(one, all);
+    print_source(one, all);
+    return RCHAN_OK;
 }
+
+static int run(const struct arguments *arguments) { return exit_status(inspect(arguments)); }
 
 const struct command inspect_command = {
     "inspect",
@@ -40,7 +45,7 @@ const struct command inspect_command = {
     run,
     {
         FORMAT_FLAGS,
-        [ALL] = {"all", NULL, "only as `rchan load --all` sees them"},
+        [ALL] = {"all", NULL, "describe only the named arrays, as `rchan load --all` sees them"},
         [NAMES] = NAMES_FLAG,
         [JSON] = {"json", NULL, "print one JSON object"},
     },

@@ -1,4 +1,6 @@
-#include "cli/report.h"
+#include "cli/json.h"
+
+#include "common/try.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,20 +18,20 @@ void reserve_stdout_for_json(void) {
 
 rchan_status print_json(const rchan_value *value) {
     RCHAN_AUTO const char *text = NULL;
-    rchan_status status = rchan_value_json(value, &text);
-    if (!status && dprintf(json_descriptor, "%s\n", text) < 0)
+    TRY(rchan_value_json(value, &text));
+    if (dprintf(json_descriptor, "%s\n", text) < 0)
         return rchan_fail("cannot write to stdout: %s", strerror(errno));
-    return status;
+    return RCHAN_OK;
 }
 
 rchan_status print_source_json(const rchan_source *one, const rchan_source *all) {
     RCHAN_AUTO rchan_value *value = NULL;
-    rchan_status status = describe_source(&value, one, all);
-    return status ? status : print_json(value);
+    TRY(describe_source(&value, one, all));
+    return print_json(value);
 }
 
 rchan_status print_load_json(const struct finished_load *load) {
     RCHAN_AUTO rchan_value *value = NULL;
-    rchan_status status = describe_load(&value, load);
-    return status ? status : print_json(value);
+    TRY(describe_load(&value, load));
+    return print_json(value);
 }

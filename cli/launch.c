@@ -1,10 +1,13 @@
 #include "cli/launch.h"
 
+#include "common/parse.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+/* Indexes within NETWORK_FLAGS, and within LAUNCH_FLAGS. */
 enum { CLUSTER, LISTEN, PORTS, ENCRYPT, NETWORK_FLAG_COUNT };
 enum { LAUNCHER, HOSTS, HOSTFILE, FLAGS, TIMEOUT, NETWORK, PIN = NETWORK + NETWORK_FLAG_COUNT };
 
@@ -20,16 +23,22 @@ static void export_flag(const struct arguments *arguments, int flag, bool may_be
         setenv(variable, value, true);
 }
 
-void export_network_flags(const struct arguments *arguments, int first) {
-    const char *ports = arguments->values[first + PORTS];
+/* Accepts a range such as "9000-9100", or one port alone. */
+static bool is_port_range(const char *text) {
     uint64_t lowest = 0;
-    flag_choice(arguments, first + ENCRYPT, (const char *const[]){"on", "off", NULL});
-    const char *at = ports ? read_number(ports, UINT16_MAX, &lowest) : NULL;
+    const char *at = parse_digits(text, UINT16_MAX, &lowest);
     uint64_t highest = lowest;
     if (at && *at == '-')
-        at = read_number(at + 1, UINT16_MAX, &highest);
-    if (ports && (!at || *at || !lowest || lowest > highest))
+        at = parse_digits(at + 1, UINT16_MAX, &highest);
+    return at && !*at && lowest && lowest <= highest;
+}
+
+void export_network_flags(const struct arguments *arguments, int first) {
+    const char *ports = arguments->values[first + PORTS];
+    flag_choice(arguments, first + ENCRYPT, (const char *const[]){"on", "off", NULL});
+    if (ports && !is_port_range(ports))
         flag_error(arguments, first + PORTS, "a range such as 9000-9100");
+    /* A file that --cluster names is to be written, even in the script of `rchan serve`. */
     if (arguments->values[first + CLUSTER])
         unsetenv("RCHAN_SERVING");
     for (int flag = first; flag < first + NETWORK_FLAG_COUNT; flag++)
@@ -71,4 +80,10 @@ static bool is_set(const char *variable, const char *but_not_to) {
 bool launch_is_asked_for(void) {
     return is_set("RCHAN_LAUNCHER", "local") || is_set("RCHAN_HOSTS", "") ||
            is_set("RCHAN_HOSTFILE", "") || is_set("RCHAN_WORKERS", "");
+}
+
+bool is_in_served_script(void) {
+    const char *cluster = getenv("RCHAN_CLUSTER");
+    const char *served = getenv("RCHAN_SERVING");
+    return cluster && served && !strcmp(cluster, served);
 }

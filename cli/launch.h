@@ -1,4 +1,5 @@
-/* The flags that say how workers are started. Each sets the variable that rchan_init reads. */
+/* The flags that say how workers are started. Each is passed to rchan_init through the variable of
+ * the same name: --launch-timeout sets RCHAN_LAUNCH_TIMEOUT, and so on. */
 #pragma once
 
 #include "cli/command.h"
@@ -6,31 +7,39 @@
 enum { LAUNCH_FLAG_COUNT = 10 };
 
 /* clang-format off */
-#define NETWORK_FLAGS(cluster_help)                                                           \
-    {"cluster", "FILE", cluster_help},                                                        \
-    {"listen", "INTERFACE", "or an address, a subnet, or any"},                               \
-    {"ports", "LO-HI", "to listen on (default any)"},                                         \
-    {"encrypt", "on|off", "between hosts (default on)"}
+#define NETWORK_FLAGS(cluster_help)                                                                \
+    {"cluster", "FILE", cluster_help},                                                             \
+    {"listen", "INTERFACE", "where to listen: an interface, an address, a subnet, or any"},        \
+    {"ports", "LO-HI", "the ports to listen on (default any)"},                                    \
+    {"encrypt", "on|off", "encrypt the traffic between hosts (default on)"}
 
-#define LAUNCH_FLAGS                                                                          \
-    {"launcher", "NAME", "local, ssh, srun, mpirun or join (default: ssh with hosts, or local)"}, \
-    {"hosts", "A,B", "such as '4*a,me@b:2222,node[01-04]'"},                                  \
-    {"hostfile", "FILE", "the same, one on a line"},                                          \
-    {"launch-flags", "WORDS", "for the launcher's command, such as '-F my_ssh_config'"},      \
-    {"launch-timeout", "SECONDS", "for the workers to join (default 60; 0 for never)"},       \
-    NETWORK_FLAGS("write a file by which workers can join, and guests connect"),              \
-    {"pin", "none|cores|nodes", "each worker, by its rank on its host (default none)"}
+#define LAUNCH_FLAGS                                                                               \
+    {"launcher", "NAME", "local, ssh, srun, mpirun or join (default local; ssh with hosts)"},      \
+    {"hosts", "A,B", "the hosts, such as '4*a,me@b:2222,node[01-04]'"},                            \
+    {"hostfile", "FILE", "a file of such hosts, one on each line"},                                \
+    {"launch-flags", "WORDS", "flags for the launcher, such as '-F my_ssh_config'"},               \
+    {"launch-timeout", "SECONDS", "time for workers to join (default 60; 0 for no limit)"},        \
+    NETWORK_FLAGS("write a cluster file, with which workers and guests can join"),                 \
+    {"pin", "none|cores|nodes", "bind each worker to cores or to a NUMA node (default none)"}
 /* clang-format on */
 
-/* For those from the index `first` on. */
+/* These check the flags of LAUNCH_FLAGS or NETWORK_FLAGS, and set the variable of each one that was
+ * given. `first` is the index of the first of those flags in the command's table. */
 void export_launch_flags(const struct arguments *arguments, int first);
 void export_network_flags(const struct arguments *arguments, int first);
 
-/* Sets RCHAN_WORKERS to that flag's value, or else leaves it, or else makes it auto. */
+/* Sets RCHAN_WORKERS to the value of --workers. Without that flag, the variable is set to "auto"
+ * unless it has a value already. */
 void export_workers(const struct arguments *arguments, int flag);
 
-/* Its number, or -1 if it is absent or "auto". */
+/* Returns the number that --workers gives, or -1 if the flag is absent or "auto". A wrong value is
+ * a usage error. */
 int flag_workers(const struct arguments *arguments, int flag);
 
-/* Whether the variables ask rchan_init for workers, or name a launcher other than the local one. */
+/* Whether the variables ask rchan_init to start workers, or name hosts or a launcher that is not
+ * the local one. */
 bool launch_is_asked_for(void);
+
+/* Whether RCHAN_SERVING names the same file as RCHAN_CLUSTER. `rchan serve` sets it so for its
+ * script, and `rchan work` for its commands. */
+bool is_in_served_script(void);

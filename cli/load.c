@@ -1,7 +1,12 @@
+/* `rchan load`: opens the source, checks that the load can succeed, starts the workers, loads, and
+ * prints a summary. The data is dropped at exit, unless --out has written it to a file. */
+#include "cli/json.h"
 #include "cli/launch.h"
 #include "cli/options.h"
-#include "cli/progress.h"
-#include "cli/report.h"
+#include "cli/summary.h"
+#include "common/parse.h"
+#include "common/try.h"
+#include "report/progress.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -26,20 +31,24 @@ enum {
     FIRST_LAUNCH_FLAG
 };
 
-/* An end that is left out is -1, until the source is known. */
+/* Reads --rows LO:HI. If HI is left out, the end is -1, for the caller to replace once it knows how
+ * many rows the source has. */
 static rchan_range read_rows(const struct arguments *arguments) {
     const char *at = arguments->values[ROWS] ? arguments->values[ROWS] : ":";
     uint64_t first = 0;
     uint64_t end = UINT64_MAX;
     if (*at != ':')
-        at = read_number(at, INT64_MAX, &first);
-    if (!at || *at++ != ':' || (*at && !(at = read_number(at, INT64_MAX, &end))) || *at ||
-        first > end)
+        at = parse_digits(at, INT64_MAX, &first);
+    bool has_colon = at && *at == ':';
+    if (has_colon)
+        at = at[1] ? parse_digits(at + 1, INT64_MAX, &end) : "";
+    if (!has_colon || !at || *at || first > end)
         flag_error(arguments, ROWS, "a range such as 100:200, 100: or :200");
     return (rchan_range){(int64_t)first, (int64_t)end};
 }
 
-/* A GPU's number asks for one array, as tiles would be spread over every GPU. */
+/* Reads --device. Naming one GPU, as in cuda:1, implies --into array, because tiles would be spread
+ * over every GPU. */
 static void read_device(rchan_load_options *options, const struct arguments *arguments) {
     const char *text = arguments->values[DEVICE];
     uint64_t number = 0;
@@ -50,8 +59,9 @@ static void read_device(rchan_load_options *options, const struct arguments *arg
     options->device = RCHAN_DEVICE_GPU;
     if (!strcmp(text, "cuda"))
         return;
-    const char *digits = text + strlen(*text == 'c' ? "cuda:" : "gpu:");
-    if (digits[-1] != ':' || !(digits = read_number(digits, INT32_MAX, &number)) || *digits)
+    const char *colon = text + strlen(*text == 'c' ? "cuda" : "gpu");
+    const char *end = *colon == ':' ? parse_digits(colon + 1, INT32_MAX, &number) : NULL;
+    if (!end || *end)
         flag_error(arguments, DEVICE, "auto, cpu, gpu, or a GPU's number as in cuda:1");
     if (arguments->values[INTO] && options->into != RCHAN_INTO_ARRAY)
         usage_error(arguments->command,
@@ -99,7 +109,8 @@ static rchan_load_options read_options(const struct arguments *arguments) {
     return options;
 }
 
-/* rchan_addprocs adds all or none, so an early death is worth another try. */
+/* If one worker dies while starting, rchan_addprocs adds none. A load survives later deaths, so it
+ * tries again rather than fail at this one. */
 static rchan_status start_workers(int count) {
     rchan_status status = RCHAN_DIED;
     for (int tries = 0; status == RCHAN_DIED && tries < 3; tries++)
@@ -107,34 +118,41 @@ static rchan_status start_workers(int count) {
     return status;
 }
 
-/* Other hosts can be asked what they have only once their workers are there. Otherwise a load that
- * cannot succeed starts none. */
+static rchan_status check_load(rchan_load_plan *plan, const rchan_source *source,
+                               const rchan_load_options *options, int workers) {
+    TRY(rchan_load_check(plan, source, options, workers));
+    if (plan->fallback[0])
+        fprintf(stderr, "rchan: loading into host memory, as %s\n", plan->fallback);
+    return RCHAN_OK;
+}
+
+/* Checks that the load can succeed, and starts its workers. For local workers the check comes
+ * first, so that a hopeless load starts none. With a launcher the workers come first, because only
+ * they can tell what memory and GPUs their hosts have. */
 static rchan_status check_and_start(const struct arguments *arguments, const rchan_source *source,
                                     rchan_load_options *options) {
-    bool is_launched = launch_is_asked_for();
-    int workers = flag_workers(arguments, WORKERS);
-    if (is_launched)
-        export_workers(arguments, WORKERS);
-    rchan_status status = is_launched ? rchan_init(0, NULL) : RCHAN_OK;
-    int planned = is_launched ? (int)rchan_workers(NULL, 0) : workers < 0 ? 0 : MAX(workers, 1);
     rchan_load_plan plan;
-    if (status || (status = rchan_load_check(&plan, source, options, planned)))
-        return status;
-    if (plan.fallback[0])
-        fprintf(stderr, "rchan: loading into host memory, as %s\n", plan.fallback);
-    if (is_launched || (status = rchan_init(0, NULL)))
-        return status;
-    workers = workers < 0 ? plan.workers : workers;
+    if (launch_is_asked_for()) {
+        export_workers(arguments, WORKERS);
+        TRY(rchan_init(0, NULL));
+        return check_load(&plan, source, options, (int)rchan_workers(NULL, 0));
+    }
+    /* Given 0 workers, the check chooses their number. With --workers 0, this process reads. */
+    int workers = flag_workers(arguments, WORKERS);
+    TRY(check_load(&plan, source, options, workers < 0 ? 0 : MAX(workers, 1)));
+    TRY(rchan_init(0, NULL));
+    if (workers < 0)
+        workers = plan.workers;
     options->private_memory = !workers;
     return start_workers(workers);
 }
 
-static int run(const struct arguments *arguments) {
+static rchan_status load(const struct arguments *arguments) {
     rchan_load_options options = read_options(arguments);
     rchan_range rows = read_rows(arguments);
     if (options.largest_tile && options.smallest_tile > options.largest_tile)
         usage_error(arguments->command, "--smallest-tile is larger than --largest-tile");
-    flag_workers(arguments, WORKERS);
+    flag_workers(arguments, WORKERS); /* reports a wrong value before any file is opened */
     export_launch_flags(arguments, FIRST_LAUNCH_FLAG);
     if (arguments->values[JSON])
         reserve_stdout_for_json();
@@ -144,24 +162,29 @@ static int run(const struct arguments *arguments) {
     options.progress_context = &progress;
 
     RCHAN_AUTO rchan_source *source = NULL;
-    rchan_status status = wants_all_arrays(arguments) ? open_all_arrays(&source, arguments, NAMES)
-                                                      : open_source(&source, arguments);
+    if (wants_all_arrays(arguments))
+        TRY(open_all_arrays(&source, arguments, NAMES));
+    else
+        TRY(open_source(&source, arguments));
     print_warning(source);
-    if (!status && rows.end < 0)
+    if (rows.end < 0)
         rows.end = MAX(rchan_source_layout(source)->shape[0], rows.first);
-    if (status || (status = check_and_start(arguments, source, &options)))
-        return exit_status(status);
+    TRY(check_and_start(arguments, source, &options));
 
     RCHAN_AUTO rchan_dataset *dataset = NULL;
     double seconds_before = progress_seconds(&progress);
-    status = rchan_load(&dataset, source, &options);
+    rchan_status status = rchan_load(&dataset, source, &options);
     progress_erase(&progress);
-    if (status)
-        return exit_status(status);
-    struct finished_load load = {dataset, &options, source,
-                                 seconds_before + rchan_dataset_report(dataset)->seconds};
-    return exit_status(arguments->values[JSON] ? print_load_json(&load) : print_load(&load));
+    TRY(status);
+    struct finished_load finished = {dataset, &options, source,
+                                     seconds_before + rchan_dataset_report(dataset)->seconds};
+    if (arguments->values[JSON])
+        return print_load_json(&finished);
+    print_load(&finished);
+    return RCHAN_OK;
 }
+
+static int run(const struct arguments *arguments) { return exit_status(load(arguments)); }
 
 const struct command load_command = {
     "load",
@@ -171,7 +194,7 @@ const struct command load_command = {
     {
         FORMAT_FLAGS,
         IO_FLAGS,
-        [ALL] = {"all", NULL, "every array of safetensors, .npz or HDF5 files, as of a checkpoint"},
+        [ALL] = {"all", NULL, "load every array of safetensors, .npz or HDF5 files"},
         [NAMES] = NAMES_FLAG,
         [WORKERS] = {"workers", "N",
                      "processes (default: one per GPU, core or slot; none for an array)"},
@@ -180,10 +203,11 @@ const struct command load_command = {
                   "the workers' memory (default), one array, or streamed"},
         [ROWS] = {"rows", "LO:HI", "only rows from LO up to, but not including, HI"},
         [TILE_ROWS] = {"tile-rows", "R", "rows in a tile; it overrides the next three"},
-        [TILES_PER_WORKER] = {"tiles-per-worker", "K", "default 8"},
-        [SMALLEST_TILE] = {"smallest-tile", "SIZE", "default 1M"},
+        [TILES_PER_WORKER] = {"tiles-per-worker", "K",
+                              "how many tiles to cut for each worker (default 8)"},
+        [SMALLEST_TILE] = {"smallest-tile", "SIZE", "the least size of a tile (default 1M)"},
         [LARGEST_TILE] = {"largest-tile", "SIZE",
-                          "default none; when streamed 8M, or 256M on a GPU"},
+                          "the greatest (default none; when streamed 8M, or 256M on a GPU)"},
         [STATS] = {"stats", NULL, "count, NaNs, sum, min, max and mean"},
         [CHECKSUM] = {"checksum", NULL, "zlib's crc32 of the rows, read back from memory"},
         [OUT] = {"out", "FILE.npy", "also write the rows to one file"},

@@ -1,4 +1,4 @@
-/* The `rchan` command. */
+/* The entry point of `rchan`: finds the command that the first argument names, and runs it. */
 #include "cli/help.h"
 
 #include <stdio.h>
@@ -10,12 +10,15 @@ const struct command *const commands[] = {
     &status_command, &trace_command,   NULL};
 
 int main(int argc, char **argv) {
-    if (rchan_myid() != 1) /* a worker goes no further */
+    /* The workers of `rchan load` are this program again. In them, rchan_init serves calls, and
+     * returns only if it fails. */
+    if (rchan_myid() != 1)
         return exit_status(rchan_init(argc, argv));
     const char *name = argc > 1 ? argv[1] : "";
     for (const struct command *const *command = commands; *command; command++) {
         if (!strcmp(name, (*command)->name)) {
-            static struct arguments arguments; /* a command's threads may outlive main */
+            static struct arguments
+                arguments; /* A command's threads may use it after main returns. */
             arguments = arguments_parse(*command, argc - 1, argv + 1);
             return (*command)->run(&arguments);
         }

@@ -46,7 +46,7 @@ rchan_status open_all_arrays(rchan_source **out, const struct arguments *argumen
     rchan_status status = text && names
                               ? rchan_source_open_all(out, arguments->words, arguments->word_count,
                                                       &options, names, count)
-                              : rchan_fail_with(RCHAN_NO_MEMORY, "out of memory");
+                              : fail_out_of_memory();
     free(names);
     free(text);
     return status;
@@ -62,8 +62,10 @@ rchan_io_options io_options(const struct arguments *arguments) {
         const char *name = arguments->command->flags[flag].name;
         char field[32];
         snprintf(field, sizeof field, "%s", name);
-        for (char *dash = field; (dash = strchr(dash, '-'));)
-            *dash = '_';
+        for (char *at = field; *at; at++)
+            if (*at == '-')
+                *at = '_';
+        /* The library's message starts with the field's name, which the flag's name replaces. */
         if (arguments->values[flag] &&
             rchan_io_option_parse(&options, field, arguments->values[flag]))
             usage_error(arguments->command, "--%s%s", name, rchan_error() + strlen(field));

@@ -1,3 +1,5 @@
+/* `rchan run`: turns its flags into RCHAN_ variables, and then replaces itself with the program.
+ * The program's own rchan_init reads the variables and starts the workers. */
 #include "cli/launch.h"
 
 #include <errno.h>
@@ -36,10 +38,10 @@ const struct command run_command = {
     "Run a program, with workers that exist when its rchan_init returns",
     run,
     {
-        {"workers", "N", "default: the hosts' slots, Slurm's tasks, or one per core"},
+        {"workers", "N", "how many (default: the hosts' slots, Slurm's tasks, or one per core)"},
         LAUNCH_FLAGS,
         {"threads", "N", "calls that each worker runs at once (default 1)"},
-        {"join", "FILE", "be a worker of the master that wrote this, or N with --workers"},
+        {"join", "FILE", "join this cluster file's master as a worker, or as --workers N"},
     },
     .takes_command = true,
     .example = "rchan run --workers 4 ./program",

@@ -1,5 +1,7 @@
-#include "cli/report.h"
-#include "cli/status/table.h"
+#include "cli/summary.h"
+
+#include "cli/table.h"
+#include "report/size.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -25,7 +27,8 @@ static void print_totals(const rchan_source *all) {
     printf("shards    %zu\n", rchan_source_shards(all));
 }
 
-static void add_stats_and_crc(struct table *table, const struct finished_load *load, const char *name) {
+static void add_stats_and_crc(struct table *table, const struct finished_load *load,
+                              const char *name) {
     RCHAN_AUTO const rchan_tensor *tensor = NULL;
     if (rchan_dataset_tensor(&tensor, load->dataset, name))
         return;
@@ -39,7 +42,7 @@ static void add_stats_and_crc(struct table *table, const struct finished_load *l
         table_cell(table, "%" PRIu32, tensor->crc32);
 }
 
-/* `load` is NULL for a source that has not been loaded. */
+/* Prints a table with a row for each named array. `load` is NULL if nothing was loaded. */
 static void list_arrays(const rchan_source *all, const struct finished_load *load) {
     char headings[64];
     snprintf(headings, sizeof headings, "NAME SHAPE DTYPE SIZE%s%s",
@@ -51,7 +54,7 @@ static void list_arrays(const rchan_source *all, const struct finished_load *loa
         const rchan_layout *layout = rchan_source_array_layout(all, i);
         table_cell(&table, "%s", rchan_source_array_name(all, i));
         print_shape(table.cell, layout);
-        table_next(&table);
+        table_next_cell(&table);
         table_cell(&table, "%s", layout->dtype);
         table_cell(&table, "%s", size_text(layout->bytes).text);
         if (load)
@@ -69,13 +72,14 @@ void print_source(const rchan_source *one, const rchan_source *all) {
         print_totals(all);
 }
 
-/* Prints one worker's share, and returns the next higher id that read a tile; 0 after the last. */
+/* Prints how much one worker read, if it read anything. Returns the next higher id of a worker that
+ * read a tile, or 0 if there is none. */
 static int print_share(const rchan_dataset *dataset, int worker) {
     size_t tiles = 0;
     size_t bytes = 0;
     int next = 0;
-    const rchan_tile_report *tile = NULL;
-    for (size_t i = 0; (tile = rchan_dataset_tile(dataset, i)); i++) {
+    for (size_t i = 0; rchan_dataset_tile(dataset, i); i++) {
+        const rchan_tile_report *tile = rchan_dataset_tile(dataset, i);
         tiles += tile->worker == worker;
         bytes += tile->worker == worker ? tile->bytes : 0;
         if (tile->worker > worker && (!next || tile->worker < next))
@@ -99,7 +103,7 @@ static void print_paths(const rchan_load_report *report) {
         printf("fallback  %s\n", report->io_fallback);
 }
 
-rchan_status print_load(const struct finished_load *load) {
+void print_load(const struct finished_load *load) {
     const rchan_load_report *report = rchan_dataset_report(load->dataset);
     const rchan_stats *stats = &report->stats;
     bool is_all = rchan_source_arrays(load->source);
@@ -126,5 +130,4 @@ rchan_status print_load(const struct finished_load *load) {
         printf("crc32     %" PRIu32 "\n", report->crc32);
     if (load->options->out)
         printf("wrote     %s\n", load->options->out);
-    return RCHAN_OK;
 }

@@ -1,3 +1,4 @@
+/* `rchan write`: writes random .npy shards, to try a load on. */
 #include "cli/command.h"
 
 #include <stdio.h>
@@ -28,8 +29,8 @@ const struct command write_command = {
     run,
     {
         [SHARDS] = {"shards", "N", "how many files (default 4)"},
-        [SHAPE] = {"shape", "D,D...", "of the whole array (default 4000000,8)"},
-        [DTYPE] = {"dtype", "TYPE", "NumPy's name for it (default float32)"},
+        [SHAPE] = {"shape", "D,D...", "the shape of the whole array (default 4000000,8)"},
+        [DTYPE] = {"dtype", "TYPE", "NumPy's name for the element type (default float32)"},
         [SEED] = {"seed", "N", "the same seed gives the same array (default 0)"},
     },
     .example = "rchan write shards --shards 7 --shape 8000000,8",

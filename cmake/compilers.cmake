@@ -15,6 +15,10 @@ add_compile_definitions($<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wno-missing-field-initializers>"
   "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
+# From version 15 on, GCC leaves the rest of a union uninitialised. Messages send the whole of theirs.
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 15)
+  add_compile_options($<$<COMPILE_LANGUAGE:C>:-fzero-init-padding-bits=unions>)
+endif()
 if(RCHAN_WERROR)
   add_compile_options($<$<COMPILE_LANGUAGE:C,CXX>:-Werror>
                       $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
@@ -24,6 +28,8 @@ if(RCHAN_SANITIZE)
   add_compile_definitions(RCHAN_SANITIZED)
   add_compile_options(-fsanitize=${RCHAN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${RCHAN_SANITIZE})
+  # These flags compile in less than half the time of -O2 -g. Reports still give files and lines.
+  add_compile_options("$<$<CONFIG:RelWithDebInfo>:-O1;-g1>")
 elseif(RCHAN_CUDA)
   find_program(RCHAN_NVCC nvcc HINTS ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
   if(RCHAN_NVCC AND NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})

@@ -10,7 +10,7 @@ function(add_plugin name)
   set(plugins ${plugins} ${name} PARENT_SCOPE)
 endfunction()
 
-# Where pyarrow is, as pip's isolated builds keep it outside the interpreter's own folder.
+# Asks Python where pyarrow is, because pip's isolated builds keep it outside the usual folder.
 set(wheels "")
 if(RCHAN_PYTHON)
   execute_process(COMMAND ${RCHAN_PYTHON} -c "import importlib.util as it, sysconfig
@@ -43,12 +43,16 @@ if(RCHAN_ARROW AND arrow_libraries)
   target_include_directories(rchan_arrow SYSTEM PRIVATE ${wheels}/pyarrow/include)
   target_link_libraries(rchan_arrow PRIVATE rchan ${arrow_libraries} PkgConfig::JANSSON)
   set_target_properties(rchan_arrow PROPERTIES CXX_STANDARD 20)
+  # Arrow's headers take most of each file's compile time, so the files are compiled as one.
+  if(NOT DEFINED CMAKE_UNITY_BUILD)
+    set_target_properties(rchan_arrow PROPERTIES UNITY_BUILD ON)
+  endif()
 else()
   message(STATUS "Building without Parquet and Arrow")
 endif()
 
-# cuFile's statistics are laid out anew in some releases, so the header's version must be known.
-# Only the name of the library, or of the wheel, gives it.
+# The layout of cuFile's statistics changes between releases, so the build must know the header's
+# version. The header does not state it, so it is read from the name of the library or the wheel.
 function(find_cufile folder named_for_version)
   file(GLOB names CONFIGURE_DEPENDS ${named_for_version})
   string(REGEX MATCH "cufile(\\.so\\.|-)([0-9]+)\\.([0-9]+)\\.[^/]*$" found "${names}")

@@ -1,4 +1,4 @@
-# The libraries that every build needs. All that are missing are named at once.
+# Finds the libraries that every build needs. One error names all that are missing.
 
 find_package(PkgConfig)
 find_package(Threads REQUIRED)

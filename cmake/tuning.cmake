@@ -1,11 +1,12 @@
-# What makes a message cheaper with GCC. A message passes through many small functions, in many
-# files, that clear and copy small records.
+# GCC flags that make each message cheaper. A message passes through many small functions, in many
+# files, and those functions clear and copy small records.
 
 if(NOT CMAKE_C_COMPILER_ID STREQUAL "GNU" OR RCHAN_SANITIZE OR CMAKE_BUILD_TYPE STREQUAL "Debug")
   return()
 endif()
 
-# The objects hold plain code too, so that the tests which link them need not compile them again.
+# The objects also hold ordinary machine code, so that tests can link them without repeating the
+# link-time optimisation.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT has_lto LANGUAGES C)
 if(has_lto)
@@ -14,7 +15,7 @@ if(has_lto)
   add_link_options(-fno-lto)
 endif()
 
-# GCC would use `rep stos` and `rep movs`, which are slow to start.
+# To clear and copy records, GCC would otherwise use `rep stos` and `rep movs`, which are slow to start.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set(strategy vector_loop:256:noalign,libcall:-1:noalign)
   target_compile_options(rchan_objects PRIVATE -mmemset-strategy=${strategy}

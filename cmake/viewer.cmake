@@ -1,5 +1,5 @@
-# The trace viewer's files become one page, and that an array in the command. Its modules share one
-# scope there, so each comes after those that it imports.
+# Joins the trace viewer's files into one page, and compiles that page into the command as an array.
+# In the page all modules share one scope, so each is listed after the modules that it imports.
 function(read_viewer name out)
   set(path ${PROJECT_SOURCE_DIR}/cli/trace/viewer/${name})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})

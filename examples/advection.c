@@ -1,10 +1,12 @@
 /* The advection kernel of Julia's manual, q[t+1] = q[t] + u[t], on two shared arrays of N x N x N
- * doubles, in three ways. A call for each time step pays for a round trip each time; a call for
- * each worker pays once.
+ * doubles. It is run in three ways: serially, with a parallel loop for each time step, and with one
+ * call to each worker for all the steps. The second way pays for a round trip at every step, and
+ * the third pays once.
  *
  * Usage: advection [N]    N is 500 by default, which takes 2 GB. */
 #include "example.h"
 
+/* Computes the given rows of q, for each of the given time steps. */
 static void advect(rchan_shared_array *qs, rchan_shared_array *us, rchan_range times,
                    rchan_range rows) {
     int64_t n = rchan_shared_array_shape(qs)[0];
@@ -56,8 +58,9 @@ int main(int argc, char **argv) {
     void (*ways[])(rchan_shared_array *, rchan_shared_array *, int64_t) = {serially, by_steps,
                                                                            by_workers};
     for (int way = 0; way < 3; way++) {
+        /* Each way gets its own speeds, so that an earlier result cannot pass its check. */
         for (int64_t i = 0; i < n * n * n; i++)
-            speeds[i] = way + 1; /* so that no way passes on the work of the one before */
+            speeds[i] = way + 1;
         double start = now_ms();
         ways[way](q, u, n);
         printf("%-24s %8.1f ms\n", names[way], now_ms() - start);

@@ -1,16 +1,17 @@
-/* Teaches rchan a format, and loads it: IDX, which MNIST comes in. A file is two zero bytes, a code
- * for the type, the number of axes, their lengths, and then the data, all big-endian. As the data
- * is plain bytes, the format has only to describe them.
+/* Adds a file format to rchan, and loads a file of it. The format is IDX, which the MNIST data set
+ * uses. A file has two zero bytes, a code for the element type, the number of axes, their lengths,
+ * and then the data, all big-endian. The data is not encoded, so the format only has to say where
+ * the array starts and what its type and shape are. rchan does the reading.
  *
  * Usage: custom_format [SOURCE...]    With no source, it writes a file of its own. */
-#include <rchan/rchan.h>
+#include "example.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-enum { FIRST_TYPE = 8, MOST_AXES = 15 }; /* so that the header is within file->start */
+/* With at most this many axes, the header fits in file->start, which has the first bytes. */
+enum { MOST_AXES = 15 };
+enum { FIRST_TYPE = 8 };
 
 static const char *dtype_of(uint8_t code) {
     static const char *const dtypes[] = {"uint8", "int8", NULL, ">i2", ">i4", ">f4", ">f8"};
@@ -39,10 +40,9 @@ static const rchan_format idx = {"idx", ".idx", recognise, .describe = describe}
 static rchan_status load(double *sum, const char *const *paths, size_t count) {
     RCHAN_AUTO rchan_source *source = NULL;
     RCHAN_AUTO rchan_dataset *dataset = NULL;
-    rchan_status status = rchan_source_open(&source, paths, count);
-    if (status || (status = rchan_addprocs(2, NULL)) ||
-        (status = rchan_load(&dataset, source, &(rchan_load_options){.stats = true})))
-        return status;
+    TRY(rchan_source_open(&source, paths, count));
+    TRY(rchan_addprocs(2, NULL));
+    TRY(rchan_load(&dataset, source, &(rchan_load_options){.stats = true}));
     const rchan_load_report *report = rchan_dataset_report(dataset);
     *sum = report->stats.sum;
     printf("%" PRId64 " rows of %s, which sum to %.10g\n", report->layout.shape[0],
@@ -63,15 +63,16 @@ static rchan_status load_a_new_file(void) {
                               : rchan_fail("cannot write %s", path);
     close(file);
     unlink(path);
-    return status || sum == 1 + 2 + 3 + 256 ? status : rchan_fail("the sum is wrong");
+    TRY(status);
+    return sum == 1 + 2 + 3 + 256 ? RCHAN_OK : rchan_fail("the sum is wrong");
 }
 
 int main(int argc, char **argv) {
-    rchan_status status = rchan_register_format(&idx, NULL);
-    if (!status && !(status = rchan_init(argc, argv)))
-        status = argc > 1 ? load(&(double){0}, (const char *const *)argv + 1, argc - 1)
-                          : load_a_new_file();
-    if (status)
-        fprintf(stderr, "custom_format: %s\n", rchan_error());
-    return status ? EXIT_FAILURE : EXIT_SUCCESS;
+    check(rchan_register_format(&idx, NULL));
+    check(rchan_init(argc, argv));
+    double sum = 0;
+    if (argc > 1)
+        check(load(&sum, (const char *const *)argv + 1, argc - 1));
+    else
+        check(load_a_new_file());
 }

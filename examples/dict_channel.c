@@ -1,4 +1,8 @@
-/* A dictionary as a channel, like Julia's DictChannel: a take waits until its key is there. */
+/* A dictionary as a channel, like Julia's DictChannel: a take waits until its key is there.
+ *
+ * The channel's state is a pointer to the first entry of a list. put, take and fetch run on the
+ * owner. When one of them returns RCHAN_TIMEOUT, rchan keeps the request waiting, and tries it
+ * again after each put or take that succeeds. */
 #include "example.h"
 
 #include <string.h>
@@ -9,7 +13,8 @@ struct entry {
     rchan_value *value;
 };
 
-/* The state is the head of a list. This finds the link to a key's entry, or the last link. */
+/* Sets *link to the address of the pointer to the key's entry. If the key has no entry, that is the
+ * NULL pointer at the end of the list. */
 static rchan_status find(struct entry ***link, const rchan_value *key, void *head) {
     RCHAN_AUTO const char *text = NULL;
     TRY(rchan_unpack(key, &text));
@@ -33,7 +38,9 @@ static rchan_status put(const rchan_value *args, rchan_value **result, void *hea
     struct entry **link = NULL;
     TRY(rchan_unpack(args, &key, &value));
     TRY(find(&link, key, head));
-    if (!*link && !(*link = calloc(1, sizeof **link)))
+    if (!*link)
+        *link = calloc(1, sizeof **link);
+    if (!*link)
         return RCHAN_NO_MEMORY;
     rchan_release((*link)->key);
     rchan_release((*link)->value);
@@ -43,7 +50,7 @@ static rchan_status put(const rchan_value *args, rchan_value **result, void *hea
 static rchan_status fetch(const rchan_value *key, rchan_value **result, void *head) {
     struct entry **link = NULL;
     TRY(find(&link, key, head));
-    return *link ? rchan_pack(result, (*link)->value) : RCHAN_TIMEOUT; /* not yet */
+    return *link ? rchan_pack(result, (*link)->value) : RCHAN_TIMEOUT;
 }
 
 static rchan_status take(const rchan_value *key, rchan_value **result, void *head) {
@@ -58,7 +65,8 @@ static rchan_status take(const rchan_value *key, rchan_value **result, void *hea
 
 static rchan_status create(const rchan_value *args, void **head) {
     (void)args;
-    return (*head = calloc(1, sizeof(struct entry *))) ? RCHAN_OK : RCHAN_NO_MEMORY;
+    *head = calloc(1, sizeof(struct entry *));
+    return *head ? RCHAN_OK : RCHAN_NO_MEMORY;
 }
 
 static void destroy(void *head) {

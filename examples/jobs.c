@@ -1,12 +1,16 @@
 /* The jobs-and-results program of Julia's manual: four workers take twelve jobs from one channel,
- * and put what they did in another. */
+ * and put their results in another. */
 #include "example.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
-
 enum { WORKERS = 4, CAPACITY = 32, JOBS = 12 };
+
+static rchan_status do_one_job(rchan_channel *jobs, rchan_channel *results) {
+    int job = 0;
+    TRY(rchan_take(jobs, &job));
+    double seconds = drand48(); /* A sleep of this length stands for the real work. */
+    nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL);
+    return rchan_put(results, job, seconds, rchan_myid());
+}
 
 static rchan_status do_work(const rchan_value *args, rchan_value **result, void *context) {
     (void)result, (void)context;
@@ -14,18 +18,15 @@ static rchan_status do_work(const rchan_value *args, rchan_value **result, void 
     RCHAN_AUTO rchan_channel *results = NULL;
     rchan_status status = rchan_unpack(args, &jobs, &results);
     srand48(rchan_myid());
-    for (int job = 0; !status && !(status = rchan_take(jobs, &job));) {
-        double seconds = drand48();
-        nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL); /* the real work */
-        status = rchan_put(results, job, seconds, rchan_myid());
-    }
+    while (status == RCHAN_OK)
+        status = do_one_job(jobs, results);
     return status == RCHAN_CLOSED ? RCHAN_OK : status;
 }
 
 int main(int argc, char **argv) {
     check(rchan_register("do_work", do_work, NULL));
     check(rchan_init(argc, argv));
-    if (rchan_procs(NULL, 0) == 1) /* unless `rchan run` has brought its own */
+    if (rchan_procs(NULL, 0) == 1) /* Under `rchan run`, the workers have already started. */
         check(rchan_addprocs(WORKERS, NULL));
 
     RCHAN_AUTO rchan_channel *jobs = NULL;

@@ -1,13 +1,12 @@
-/* Runs a function of its own on each tile of some float32 shards, where the tile is: it counts the
- * numbers above a threshold, with the kernel in load_tiles.cu if that is on a GPU.
+/* Loads float32 shards, and runs a function on each tile, in the worker that has read the tile. The
+ * function counts the numbers above a threshold. For a tile that is on a GPU, it uses the kernel in
+ * load_tiles.cu.
  *
  * Usage: load_tiles [SOURCE...]    With no source, it writes shards to a temporary folder. */
-#include <rchan/rchan.h>
+#include "example.h"
 
 #include <ftw.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #ifdef WITH_CUDA
@@ -25,38 +24,35 @@ static rchan_status count_above(const rchan_tile *tile, const rchan_value *args,
     size_t count = tile->layout.bytes / sizeof *numbers;
     float threshold = 0;
     uint64_t above = 0;
-    rchan_status status = rchan_unpack(args, &threshold);
+    TRY(rchan_unpack(args, &threshold));
     if (strcmp(tile->layout.dtype, "float32") != 0)
-        return rchan_fail("it counts float32, not %s", tile->layout.dtype);
-    if (!status && tile->device == RCHAN_DEVICE_GPU)
-        status = count_on_gpu(&above, numbers, count, threshold);
+        return rchan_fail("this example counts float32 numbers, not %s", tile->layout.dtype);
+    if (tile->device == RCHAN_DEVICE_GPU)
+        TRY(count_on_gpu(&above, numbers, count, threshold));
     else
         for (size_t i = 0; i < count; i++)
             above += numbers[i] > threshold;
-    return status ? status : rchan_pack(result, above);
+    return rchan_pack(result, above);
 }
 
 static rchan_status count_in(const char *const *paths, size_t path_count, float threshold) {
     RCHAN_AUTO rchan_source *source = NULL;
     RCHAN_AUTO rchan_value *args = NULL;
     RCHAN_AUTO rchan_dataset *dataset = NULL;
-    rchan_status status = rchan_source_open(&source, paths, path_count);
-    if (status || (status = rchan_pack(&args, threshold)))
-        return status;
+    TRY(rchan_source_open(&source, paths, path_count));
+    TRY(rchan_pack(&args, threshold));
 
     rchan_load_options options = {.device = DEVICE, .function = "count_above", .args = args};
     rchan_load_plan plan;
-    if ((status = rchan_load_check(&plan, source, &options, 0)) ||
-        (status = rchan_addprocs(plan.workers, NULL)) ||
-        (status = rchan_load(&dataset, source, &options)))
-        return status;
+    TRY(rchan_load_check(&plan, source, &options, 0));
+    TRY(rchan_addprocs(plan.workers, NULL));
+    TRY(rchan_load(&dataset, source, &options));
 
     uint64_t total = 0;
-    const rchan_tile_report *tile = NULL;
-    for (size_t i = 0; (tile = rchan_dataset_tile(dataset, i)); i++) {
+    for (size_t i = 0; rchan_dataset_tile(dataset, i); i++) {
+        const rchan_tile_report *tile = rchan_dataset_tile(dataset, i);
         uint64_t above = 0;
-        if ((status = rchan_unpack(tile->value, &above)))
-            return status;
+        TRY(rchan_unpack(tile->value, &above));
         printf("tile %zu, %" PRId64 " rows on worker %d: %" PRIu64 "\n", i, tile->rows,
                tile->worker, above);
         total += above;
@@ -83,11 +79,10 @@ static rchan_status count_in_new_shards(float threshold) {
 }
 
 int main(int argc, char **argv) {
-    rchan_status status = rchan_register_tile_function("count_above", count_above, NULL);
-    if (!status && !(status = rchan_init(argc, argv)))
-        status = argc > 1 ? count_in((const char *const *)argv + 1, argc - 1, 0.5F)
-                          : count_in_new_shards(0.5F);
-    if (status)
-        fprintf(stderr, "load_tiles: %s\n", rchan_error());
-    return status ? EXIT_FAILURE : EXIT_SUCCESS;
+    check(rchan_register_tile_function("count_above", count_above, NULL));
+    check(rchan_init(argc, argv));
+    if (argc > 1)
+        check(count_in((const char *const *)argv + 1, argc - 1, 0.5F));
+    else
+        check(count_in_new_shards(0.5F));
 }

@@ -1,4 +1,5 @@
-/* The GPU half of load_tiles.c. rchan has made the tile's GPU the thread's current one. */
+/* The GPU half of load_tiles.c. Before rchan calls a tile function, it makes the GPU that has the
+ * tile the thread's current device, so this code need not choose one. */
 #include <rchan/rchan.h>
 
 __global__ static void count_kernel(unsigned long long *total, const float *numbers, size_t count,
@@ -13,7 +14,9 @@ extern "C" rchan_status count_on_gpu(uint64_t *out, const float *numbers, size_t
                                      float threshold) {
     unsigned long long *total = nullptr;
     cudaError_t error = cudaMalloc(&total, sizeof *total);
-    if (!error && !(error = cudaMemset(total, 0, sizeof *total))) {
+    if (!error)
+        error = cudaMemset(total, 0, sizeof *total);
+    if (!error) {
         count_kernel<<<256, 256>>>(total, numbers, count, threshold);
         error = cudaGetLastError();
     }

@@ -1,8 +1,10 @@
-/* A channel of this process hands over the very same array, and one on a worker gives a copy.
+/* A take from a channel that this process owns gives the very array that was put. A take from a
+ * channel that a worker owns gives a copy.
  *
- * In Julia that makes one buffer, put three times, read 3, 3, 3 locally but 1, 2, 3 remotely. Here
- * an array is read-only once it is put, so it reads 1, 2, 3 either way. Only a shared array, whose
- * purpose is to be one memory, reads 3, 3, 3, and it does so wherever the channel is. */
+ * In Julia this difference shows. If one buffer is set to 1, 2 and 3, and is put each time, the
+ * takes give 3, 3, 3 from a local channel but 1, 2, 3 from a remote one. In rchan an array becomes
+ * read-only when it is put, so each number needs a new array, and both channels give 1, 2, 3. A
+ * shared array is one block of memory by design, so it gives 3, 3, 3 from both channels. */
 #include "example.h"
 
 static const int64_t ONE[] = {1};
@@ -13,7 +15,7 @@ static void pass_arrays(rchan_channel *channel, bool is_local) {
         check(rchan_array_new(&sent[i], "int32", 1, ONE));
         *(int32_t *)rchan_array_mutable(sent[i]) = i + 1;
         check(rchan_put(channel, sent[i]));
-        expect(!rchan_array_mutable(sent[i])); /* so it cannot be used for the next number */
+        expect(!rchan_array_mutable(sent[i])); /* The put has made the array read-only. */
     }
     printf("  arrays:");
     for (int i = 0; i < 3; i++) {

@@ -1,13 +1,16 @@
 /* Three stages on three workers: count, square and sum. The channels between them are small, so no
- * stage runs far ahead of the next. Each is bound to the call that feeds it, and the first to the
- * middle stage as well, so a failure or a death there reaches both ends. */
+ * stage runs far ahead of the next. Both channels are bound to the middle stage's call: rchan
+ * closes them with an error if that call fails or its worker dies, so the first and last stages
+ * both hear of it.
+ *
+ * The pipeline runs three times: with no fault, with a failure and with a death. */
 #include "example.h"
 
 #include <signal.h>
 #include <string.h>
 
 enum { NUMBERS = 100, CAPACITY = 4, UNLUCKY = 13 };
-enum mishap { NONE, FAILURE, DEATH };
+enum fault { NONE, FAILURE, DEATH };
 
 static rchan_status count(const rchan_value *args, rchan_value **result, void *context) {
     (void)result, (void)context;
@@ -19,18 +22,24 @@ static rchan_status count(const rchan_value *args, rchan_value **result, void *c
     return rchan_close(out, NULL);
 }
 
+static rchan_status square_one(rchan_channel *in, rchan_channel *out, enum fault fault) {
+    int n = 0;
+    TRY(rchan_take(in, &n));
+    if (n == UNLUCKY && fault == DEATH)
+        raise(SIGKILL);
+    if (n == UNLUCKY && fault == FAILURE)
+        return rchan_fail("%d is unlucky", n);
+    return rchan_put(out, n * n);
+}
+
 static rchan_status square(const rchan_value *args, rchan_value **result, void *context) {
     (void)result, (void)context;
     RCHAN_AUTO rchan_channel *in = NULL;
     RCHAN_AUTO rchan_channel *out = NULL;
-    int mishap = NONE;
-    rchan_status status = rchan_unpack(args, &in, &out, &mishap);
-    for (int n = 0; !status && !(status = rchan_take(in, &n));) {
-        if (n == UNLUCKY && mishap == DEATH)
-            raise(SIGKILL);
-        status = n == UNLUCKY && mishap == FAILURE ? rchan_fail("%d is unlucky", n)
-                                                   : rchan_put(out, n * n);
-    }
+    int fault = NONE;
+    rchan_status status = rchan_unpack(args, &in, &out, &fault);
+    while (status == RCHAN_OK)
+        status = square_one(in, out, fault);
     return status == RCHAN_CLOSED ? RCHAN_OK : status;
 }
 
@@ -39,17 +48,21 @@ static rchan_status sum(const rchan_value *args, rchan_value **result, void *con
     RCHAN_AUTO rchan_channel *in = NULL;
     int total = 0;
     rchan_status status = rchan_unpack(args, &in);
-    for (int n = 0; !status && !(status = rchan_take(in, &n));)
-        total += n;
+    while (status == RCHAN_OK) {
+        int n = 0;
+        status = rchan_take(in, &n);
+        if (status == RCHAN_OK)
+            total += n;
+    }
     return status == RCHAN_CLOSED ? rchan_pack(result, total) : status;
 }
 
-static void expect_failure(rchan_future *end, const char *cause) {
-    expect(rchan_wait(end, RCHAN_FOREVER) == RCHAN_FAILED && strstr(rchan_error(), cause));
+static void expect_failure(rchan_future *stage, const char *cause) {
+    expect(rchan_wait(stage, RCHAN_FOREVER) == RCHAN_FAILED && strstr(rchan_error(), cause));
     printf("  %s\n", rchan_error());
 }
 
-static void run(enum mishap mishap, const char *cause) {
+static void run(enum fault fault, const char *cause) {
     RCHAN_AUTO rchan_channel *numbers = NULL;
     RCHAN_AUTO rchan_channel *squares = NULL;
     RCHAN_AUTO rchan_future *first = NULL;
@@ -59,18 +72,18 @@ static void run(enum mishap mishap, const char *cause) {
     check(rchan_channel_new(&squares, rchan_myid(), CAPACITY, "int"));
     check(rchan_remotecall(&first, 2, "count", numbers));
     check(rchan_remotecall(&last, 4, "sum", squares));
-    check(rchan_remotecall(&middle, 3, "square", numbers, squares, (int)mishap));
+    check(rchan_remotecall(&middle, 3, "square", numbers, squares, (int)fault));
     check(rchan_bind(numbers, (rchan_future *[]){first, middle}, 2));
     check(rchan_bind(squares, &middle, 1));
 
     int total = 0;
-    if (mishap == NONE) {
+    if (fault == NONE) {
         check(rchan_fetch(last, &total));
         printf("the sum of the squares up to %d is %d\n", NUMBERS, total);
         expect(total == NUMBERS * (NUMBERS + 1) * (2 * NUMBERS + 1) / 6);
         return;
     }
-    printf("with a %s in the middle:\n", mishap == DEATH ? "death" : "failure");
+    printf("with a %s in the middle:\n", fault == DEATH ? "death" : "failure");
     expect_failure(first, cause);
     expect_failure(last, cause);
 }

@@ -29,7 +29,7 @@ static void draw_axes(FILE *svg, const char *title, double right, double top) {
     }
 }
 
-static void draw_panel(FILE *svg, int place, const char *title, const struct line *lines,
+static void draw_panel(FILE *svg, int column, const char *title, const struct line *lines,
                        const struct timing *timings, int count) {
     double highest = 0;
     for (const struct line *line = lines; line->value; line++)
@@ -39,7 +39,7 @@ static void draw_panel(FILE *svg, int place, const char *title, const struct lin
     double top = ceil(highest / TICKS / unit) * unit * TICKS;
     double right = timings[count - 1].size;
 
-    fprintf(svg, "<g transform='translate(%d %d)'>\n", MARGIN + place * (WIDTH + 2 * MARGIN),
+    fprintf(svg, "<g transform='translate(%d %d)'>\n", MARGIN + column * (WIDTH + 2 * MARGIN),
             MARGIN);
     draw_axes(svg, title, right, top);
     for (const struct line *line = lines; line->value; line++) {

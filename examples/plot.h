@@ -1,4 +1,4 @@
-/* Draws the times and the speed-up of a sweep as SVG. */
+/* Draws the times and the speed-up of the rbf example, against the size N, as SVG. */
 #pragma once
 
 #include <rchan/status.h>
@@ -7,5 +7,5 @@ struct timing {
     double size, serial_ms, parallel_ms;
 };
 
-/* The sizes ascend. */
+/* Writes the plot to `path`. The timings must be in ascending order of size. */
 rchan_status plot(const char *path, const struct timing *timings, int count);

@@ -1,4 +1,5 @@
-/* A worker that joins a queue from outside, beside any in the shell or in Python:
+/* A guest: a program that connects to a running cluster by itself. It squares the numbers in the
+ * channel named "jobs", and can share that work with guests written in the shell or in Python:
  *
  *   rchan serve -- sh -c 'seq 9 | rchan put jobs --json --close; queue_worker & rchan take done' */
 #include "example.h"
@@ -17,7 +18,7 @@ int main(void) {
     check(rchan_connect(NULL));
     check(rchan_channel_named(&jobs, "jobs"));
     check(rchan_channel_named(&done, "done"));
-    check(rchan_close_after(done, jobs));
+    check(rchan_close_after(done, jobs)); /* `done` closes when the last job is finished. */
     rchan_status status = RCHAN_OK;
     while (!status)
         status = square_one(jobs, done);

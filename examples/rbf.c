@@ -1,6 +1,7 @@
-/* The matrix r^3/12 + r^2/6 over all pairs of N points. Workers lease blocks of rows from a jobs
- * channel and fill a shared matrix. Both times include allocating it, and the parallel one includes
- * starting the workers.
+/* Computes a matrix of radial basis functions, r^3/12 + r^2/6, where r is the distance between each
+ * pair of N points. It does so serially, and then with workers that lease blocks of rows from a
+ * channel and fill a shared matrix. Both times include allocating the matrix, and the parallel time
+ * also includes starting the workers.
  *
  * Usage: rbf [N] [PLOT.svg]    N is 3000 by default. With a plot, it sweeps ten sizes up to N. */
 #include "example.h"
@@ -10,14 +11,15 @@
 
 enum { BLOCKS_PER_WORKER = 36, SWEEP = 10 };
 
-/* Wider vectors where the machine has them. Sanitizers cannot run the code that chooses. */
+/* WIDE compiles a function twice, and the AVX2 version is chosen at load time if the processor has
+ * AVX2. The code that chooses runs before a sanitizer is ready, so sanitized builds go without. */
 #if defined(__x86_64__) && !defined(RCHAN_SANITIZED)
 #define WIDE __attribute__((target_clones("avx2", "default")))
 #else
 #define WIDE
 #endif
 
-/* The points are 3 x N, so that the inner loop runs along each coordinate. */
+/* `points` has the shape 3 x N, so the inner loop reads each coordinate from consecutive memory. */
 WIDE static void fill(double *restrict matrix, const rchan_array *points, rchan_range rows) {
     int64_t n = rchan_array_shape(points)[1];
     const double *x = rchan_array_data(points), *y = x + n, *z = y + n;
@@ -58,17 +60,18 @@ static rchan_shared_array *fill_in_parallel(const rchan_array *points, int64_t n
     for (int64_t block = 0; block < blocks; block++)
         check(rchan_put(jobs, n * block / blocks, n * (block + 1) / blocks));
     rchan_workers(workers, count);
-    for (int i = 0; i < 2 * count; i++) { /* one call computes while the other waits for a job */
+    /* Each worker gets two calls, so that one can compute while the other waits for a job. */
+    for (int i = 0; i < 2 * count; i++) {
         RCHAN_AUTO rchan_future *call = NULL;
         check(rchan_remotecall(&call, workers[i % count], "fill_blocks", jobs, matrix, points));
-        check(rchan_bind(jobs, &call, 1)); /* so that the join hears of a failure */
+        check(rchan_bind(jobs, &call, 1)); /* If the call fails, so does rchan_join. */
     }
     check(rchan_join(jobs, RCHAN_FOREVER));
     check(rchan_close(jobs, NULL));
     return matrix;
 }
 
-/* Against the formula as it is written, and against the serial matrix. */
+/* Compares all of `matrix` with the serial result, and its first column with the plain formula. */
 static double largest_error(const double *matrix, const double *serial, const double *x,
                             int64_t n) {
     double error = 0;

@@ -1,8 +1,10 @@
 /* Move the work to the data, and send back only a summary.
  *
- * It sums 8 million values twice: made by the workers that sum them, and then sent from the master.
- * Then six weather stations each send one (sum, count, max), which is all that a mean and a maximum
- * need. A mean of their means would be wrong, as they have different numbers of readings. */
+ * The program sums 8 million values twice, and prints the bytes that each way moves. First the
+ * workers make the values that they sum. Then the master makes the values and sends them.
+ *
+ * Next, six weather stations each send one (sum, count, max), which is enough to find the overall
+ * mean and maximum. A mean of their means would be wrong, as their numbers of readings differ. */
 #include "example.h"
 
 #include <inttypes.h>

@@ -1,5 +1,6 @@
-/* The shared array of Julia's manual: three workers fill 3 x 4 elements with their ids, first by
- * their local indices and then by strides. It is in C order, so it fills by rows. */
+/* The shared array of Julia's manual: three workers fill 3 x 4 elements with their ids. First each
+ * worker fills its own block of elements, and then each fills every third element. rchan's arrays
+ * are in row-major order, so a block is a row here, where in Julia it runs down the columns. */
 #include "example.h"
 
 #include <string.h>

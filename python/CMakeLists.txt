@@ -1,12 +1,10 @@
-# In a checkout, PYTHONPATH=build/python gives `import rchan`. A wheel has the package, and in it the
-# whole installed tree.
+# In a checkout, PYTHONPATH=build/python makes `import rchan` work. In a wheel, the package's folder
+# also holds everything that an install does: the library, its headers and the command.
 
 Python_add_library(rchan_python MODULE WITH_SOABI
-                   native/channels.c native/load.c native/module.c native/processes.c native/values.c
-                   ../cli/describe.c ../cli/progress.c ../cli/size.c)
-target_include_directories(rchan_python PRIVATE ..)
+                   native/channels.c native/load.c native/module.c native/processes.c native/values.c)
 target_include_directories(rchan_python SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
-target_link_libraries(rchan_python PRIVATE rchan m)
+target_link_libraries(rchan_python PRIVATE rchan rchan_report m)
 set_target_properties(rchan_python PROPERTIES OUTPUT_NAME _native C_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY rchan INSTALL_RPATH "$ORIGIN/${CMAKE_INSTALL_LIBDIR}")
 add_dependencies(rchan_python rchan ${plugins})

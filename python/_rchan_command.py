@@ -1,4 +1,7 @@
-"""The `rchan` command of a wheel. It stands outside the package, so as not to load the library."""
+"""The `rchan` command of a wheel, which replaces itself with the C program in the package.
+
+This file is outside the package, so that running it does not load the library.
+"""
 
 import os
 import signal

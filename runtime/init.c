@@ -1,89 +1,81 @@
-/* The beginning and the end of the master and of a guest, and the whole life of a worker's main
- * thread. */
+/* rchan_init, rchan_connect and rchan_shutdown: the start and the end of each kind of process.
+ *
+ * - The master calls rchan_init, which starts the driver and any workers that the variables ask
+ *   for. rchan_shutdown, which also runs at exit, removes the workers and stops the driver.
+ * - A worker is the same program, and also calls rchan_init, but that call never returns. The main
+ *   thread starts the driver, sleeps until the master asks the worker to leave, and exits.
+ * - A guest calls rchan_connect, and leaves at rchan_shutdown or at exit.
+ *
+ * One mutex keeps these calls apart. It is taken before any other lock. */
 #include "runtime/base/error.h"
-#include "runtime/base/numbers.h"
-#include "runtime/base/thread.h"
 #include "runtime/base/identity.h"
-#include "runtime/driver/activity.h"
-#include "runtime/inspect/leak_report.h"
-#include "runtime/cluster/launch.h"
-#include "runtime/driver/polling.h"
-#include "runtime/cluster/remote/guest.h"
-#include "runtime/calls/replay.h"
-#include "runtime/driver/member_list.h"
+#include "runtime/base/thread.h"
+#include "runtime/calls/calls.h"
 #include "runtime/cluster/child.h"
+#include "runtime/cluster/cluster.h"
+#include "runtime/cluster/launchers/launchers.h"
+#include "runtime/driver/activity.h"
+#include "runtime/driver/member_list.h"
+#include "runtime/inspect/inspect.h"
 
 #include <errno.h>
 #include <sys/random.h>
 #include <unistd.h>
 
-/* A leaver gives calls that have only just arrived a moment to run. */
+/* How long a worker that is leaving waits for calls that have only just arrived, and then for its
+ * last messages to be read. */
 enum { LAST_CALLS_MS = 100, LAST_MESSAGES_MS = 2000 };
 
 enum { DEFAULT_FAILURE_MS = 10000 };
 
 static pthread_mutex_t init_mutex = PTHREAD_MUTEX_INITIALIZER;
-static bool stopped;
+static bool has_shut_down;
 
-int rchan_myid(void) { return is_worker() ? is_worker() : guest_id() ? guest_id() : MASTER; }
-
-/* A forked child inherits this handler, but not the threads that it needs. An exit from a signal
- * handler may have interrupted rchan, which then cannot go on; the lifelines end the workers. */
+/* If the handler cannot use rchan, the workers still end, because their pipes from the master
+ * close.
+ */
 static void at_exit(void) {
-    if (getpid() != process.card.info.pid || core_is_entered() || polling_is_entered())
+    if (!driver_begin_exit())
         return;
-    process.exiting_aside = gettid() != getpid();
-    if (!is_worker())
-        rchan_shutdown();
-    else
+    if (is_worker(rchan_myid()))
         member_list_sync(LAST_MESSAGES_MS);
+    else
+        rchan_shutdown();
 }
+
+/* A worker. */
 
 static void do_nothing(int signal_number) { (void)signal_number; }
 
-/* Ctrl-C reaches the whole process group, and is the master's to act on. Unlike SIG_IGN, a handler
- * is not inherited by the programs that a worker starts. */
-static void leave_interrupts_to_master(void) {
-    struct sigaction before;
-    if (!sigaction(SIGINT, NULL, &before) && before.sa_handler == SIG_DFL)
-        sigaction(SIGINT, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART},
-                  NULL);
-}
-
 static rchan_status serve_until_asked_to_leave(void) {
-    struct briefing briefing;
-    rchan_status status = spawned_briefing(&briefing);
-    if (!status && briefing.has_replay)
-        replays_expect();
-    if (status || (status = process_start(&briefing.role, &briefing.master)))
-        return status;
+    struct worker_config config;
+    TRY(spawned_config(&config));
+    if (config.has_replay)
+        replay_expect();
+    TRY(driver_start(&config.process, &config.master, cluster_callbacks));
     atexit(at_exit);
-    core_lock(&process.core);
-    while (!process.leaving && !process.core.halted)
-        condition_wait(&process.changed, &process.core.mutex, DEADLINE_NEVER);
-    status = process_report(process.core.halted, process.core.halt_reason);
-    core_unlock(&process.core);
-    if (status)
-        pthread_join(process.service, NULL);
-    return status;
+    return driver_await_leave();
 }
 
-/* With a call unfinished, exit handlers would free what it may be using, so they are skipped. */
 static _Noreturn void run_as_worker(void) {
-    leave_interrupts_to_master();
+    /* Ctrl-C reaches the whole process group, but only the master should act on it. */
+    signal_catch_if_default(SIGINT, do_nothing);
     if (serve_until_asked_to_leave()) {
         fprintf(stderr, "rchan: %s\n", rchan_error());
         _exit(EXIT_FAILURE);
     }
-    threadpool_await_quiet(&process.calls, deadline_after(LAST_CALLS_MS));
+    threadpool_await_quiet(driver_pool(CALL_POOL), deadline_after(LAST_CALLS_MS));
     member_list_sync(LAST_MESSAGES_MS);
-    if (!threadpool_await_quiet(&process.calls, deadline_after(0))) {
+    /* Exit handlers could free what an unfinished call is using, so then they are skipped. */
+    if (!threadpool_await_quiet(driver_pool(CALL_POOL), deadline_after(0))) {
         fflush(NULL);
         _exit(EXIT_SUCCESS);
     }
     driver_stop();
     exit(EXIT_SUCCESS);
 }
+
+/* The master, and guests. */
 
 static rchan_status read_link_choice(bool *uses_zmq) {
     const char *text = getenv("RCHAN_LINK");
@@ -94,51 +86,60 @@ static rchan_status read_link_choice(bool *uses_zmq) {
 }
 
 static rchan_status start_master(int argc, char **argv) {
-    struct role role = {{PROTOCOL_VERSION, MASTER}, 0, RCHAN_ANY_NODE, 1, DEFAULT_FAILURE_MS};
-    if (getrandom(role.credentials.secret, SECRET_BYTES, 0) != SECRET_BYTES)
+    struct process_config config = {.credentials = {PROTOCOL_VERSION, MASTER},
+                                    .node = RCHAN_ANY_NODE,
+                                    .threads = 1,
+                                    .failure_timeout_ms = DEFAULT_FAILURE_MS,
+                                    .machine = machine_key()};
+    if (getrandom(config.credentials.secret, SECRET_BYTES, 0) != SECRET_BYTES)
         return rchan_fail_with(RCHAN_IO, "cannot make the cluster's secret: %s", strerror(errno));
-    role.machine = machine_key();
-    rchan_status status = seconds_from_variable(&role.failure_timeout_ms, "RCHAN_FAILURE_TIMEOUT");
-    if (!status && !(status = read_link_choice(&role.uses_zmq)) && !(status = launch_prepare()) &&
-        !(status = leftovers_read_variable()) && !(status = command_line_save(argc, argv)) &&
-        !(status = trace_choose_folder(&role.trace)) && !(status = process_start(&role, NULL)))
-        atexit(at_exit);
-    return status;
+    TRY(seconds_from_variable(&config.failure_timeout_ms, "RCHAN_FAILURE_TIMEOUT"));
+    TRY(read_link_choice(&config.uses_zmq));
+    TRY(cluster_read_variables());
+    TRY(leak_report_read_variable());
+    TRY(command_line_save(argc, argv));
+    TRY(trace_choose_folder(&config.trace));
+    TRY(driver_start(&config, NULL, cluster_callbacks));
+    atexit(at_exit);
+    return RCHAN_OK;
 }
 
-static rchan_status fail_started(const char *call) {
+static rchan_status start_guest(const char *cluster_file) {
+    if (!cluster_file || !*cluster_file)
+        return rchan_fail_with(RCHAN_NOT_FOUND, "RCHAN_CLUSTER names no cluster file");
+    TRY(guest_join(cluster_file));
+    atexit(at_exit);
+    return RCHAN_OK;
+}
+
+static rchan_status fail_started(const char *call, const char *other_call) {
+    const char *role = is_guest(rchan_myid()) ? "guest" : "master";
     return rchan_fail_with(RCHAN_INVALID,
                            "%s can be called only once in a process, and not beside %s; this one "
                            "is or was a %s",
-                           call, strcmp(call, "rchan_init") ? "rchan_init" : "rchan_connect",
-                           is_worker() ? "worker"
-                           : guest_id() ? "guest"
-                                        : "master");
+                           call, other_call, is_worker(rchan_myid()) ? "worker" : role);
 }
 
 rchan_status rchan_init(int argc, char **argv) {
-    if (is_worker() && !process.started)
+    if (is_worker(rchan_myid()) && !driver_has_started())
         run_as_worker();
     activity_register();
     pthread_mutex_lock(&init_mutex);
-    rchan_status status = process.started ? fail_started("rchan_init") : start_master(argc, argv);
+    rchan_status status = driver_has_started() ? fail_started("rchan_init", "rchan_connect")
+                                               : start_master(argc, argv);
     pthread_mutex_unlock(&init_mutex);
-    return status ? status : launch_first();
+    return status ? status : cluster_add_first_workers();
 }
 
 rchan_status rchan_connect(const char *cluster_file) {
     struct saved_error saved;
-    const char *path = cluster_file ? cluster_file : getenv("RCHAN_CLUSTER");
     error_save(&saved);
     pthread_mutex_lock(&init_mutex);
-    rchan_status status =
-        process.started || is_worker() ? fail_started("rchan_connect")
-        : path && *path                 ? guest_arrive(path)
-                        : rchan_fail_with(RCHAN_NOT_FOUND, "RCHAN_CLUSTER names no cluster file");
+    rchan_status status = driver_has_started() || is_worker(rchan_myid())
+                              ? fail_started("rchan_connect", "rchan_init")
+                              : start_guest(cluster_file ? cluster_file : getenv("RCHAN_CLUSTER"));
     pthread_mutex_unlock(&init_mutex);
-    if (!status)
-        atexit(at_exit);
-    else if (status == RCHAN_NOT_FOUND)
+    if (status == RCHAN_NOT_FOUND)
         rchan_fail("%s\nTo start a cluster, run `rchan serve -- SCRIPT`; or run `rchan serve "
                    "--cluster FILE`, and set RCHAN_CLUSTER=FILE.",
                    rchan_error());
@@ -146,17 +147,17 @@ rchan_status rchan_connect(const char *cluster_file) {
 }
 
 rchan_status rchan_shutdown(void) {
-    if (is_worker())
+    if (is_worker(rchan_myid()))
         return rchan_fail_with(RCHAN_INVALID,
                                "only the master may shut rchan down, and this is worker %d",
                                rchan_myid());
     pthread_mutex_lock(&init_mutex);
-    if (guest_id()) {
+    if (is_guest(rchan_myid())) {
         guest_leave();
-    } else if (process.started && !stopped) {
-        stopped = true;
+    } else if (driver_has_started() && !has_shut_down) {
+        has_shut_down = true;
         leak_report_print();
-        launch_end_all();
+        cluster_remove_all();
         driver_stop();
     }
     pthread_mutex_unlock(&init_mutex);

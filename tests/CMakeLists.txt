@@ -1,19 +1,5 @@
 enable_language(CXX)
-
-# Arrow's own allocator hides from a sanitizer that memory was freed and given out again.
-if(RCHAN_SANITIZE)
-  set(arrow_pool ARROW_DEFAULT_MEMORY_POOL=system)
-endif()
-
-set(asan_options detect_stack_use_after_return=1)
-
-# A sanitizer's report can come from a worker, whose exit status no test sees.
-function(add_checked_test name)
-  add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600
-    FAIL_REGULAR_EXPRESSION "Sanitizer;runtime error"
-    ENVIRONMENT "ASAN_OPTIONS=${asan_options};TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/tsan.supp:atexit_sleep_ms=0;RCHAN_BUILD=${PROJECT_BINARY_DIR};RCHAN_SANITIZE=${RCHAN_SANITIZE};PYTHONDONTWRITEBYTECODE=1;${arrow_pool}")
-endfunction()
+include(suites.cmake)
 
 add_library(test_gpu MODULE support/test_gpu.c ../loaders/devices/sums.c)
 target_include_directories(test_gpu PRIVATE ..)
@@ -46,7 +32,7 @@ foreach(folder api internal)
   endforeach()
 endforeach()
 
-# These run again with their workers on other hosts.
+# These suites run a second time, as hosts/NAME, with their workers on made-up hosts.
 function(add_tests_on hosts)
   foreach(name ${ARGN})
     add_checked_test(hosts/${name} ${CMAKE_COMMAND} -E env RCHAN_LAUNCHER=pretend
@@ -78,7 +64,8 @@ if(TARGET rchan_python AND NOT RCHAN_SANITIZE MATCHES thread)
   file(GLOB python_scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} python/test_*.py)
 endif()
 
-# The interpreter is not built with the sanitizer, and never frees all that it has.
+# The interpreter is not built with ASan, so its runtime is preloaded. Leaks are not looked for,
+# because the interpreter never frees all of its own memory.
 if(RCHAN_SANITIZE MATCHES address AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
   set(preloaded "")
   foreach(library libasan.so libstdc++.so)
@@ -98,7 +85,11 @@ foreach(script ${scripts} ${python_scripts})
   endif()
   add_checked_test(${name} ${command} ${RCHAN_PYTHON} -m pytest -q -rs --tb=short -p no:cacheprovider
                    ${CMAKE_CURRENT_SOURCE_DIR}/${script})
-  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in")
+  if(RCHAN_REQUIRE_LAUNCHERS AND name IN_LIST launcher_suites)
+    set_property(TEST ${name} APPEND PROPERTY FAIL_REGULAR_EXPRESSION "[0-9]+ skipped")
+  else()
+    set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in")
+  endif()
 endforeach()
 
 # These examples check their own results.

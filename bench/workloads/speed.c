@@ -1,4 +1,4 @@
-/* How fast the workloads run, one JSON line each: bench_speed [WORKLOAD] */
+/* Times the workloads, and prints one line of JSON for each. Usage: bench_speed [WORKLOAD] */
 #include "bench/workloads/workloads.h"
 
 #include <string.h>
@@ -24,7 +24,7 @@ static int ascending(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-/* The time includes a reading of the clock. */
+/* Times each call separately, so the result includes one reading of the clock. */
 static double call_percentile_us(int percent) {
     enum { CALLS = 20000 };
     static double ms[CALLS];

@@ -1,5 +1,6 @@
-/* What the speed costs, one JSON line for each figure: bench_waste CASE [COUNT]
- * Each case wants a process of its own, since the peak of memory never falls. */
+/* Measures idle CPU use, memory and scaling, and prints one line of JSON for each figure.
+ * Usage: bench_waste CASE [COUNT]
+ * Each case needs a process of its own, because a process's peak memory never falls. */
 #include "bench/workloads/workloads.h"
 
 #include <string.h>
@@ -13,7 +14,7 @@ static pid_t pid_of(int id) {
     return info.pid;
 }
 
-/* `key` is "VmRSS:" for now, or "VmHWM:" for the peak. */
+/* `key` is "VmRSS:" for the current resident size, or "VmHWM:" for the peak. */
 static double memory_mb(int id, const char *key) {
     char line[256];
     snprintf(line, sizeof line, "/proc/%d/status", pid_of(id));
@@ -40,7 +41,8 @@ static double total_cpu_seconds(void) {
     return seconds;
 }
 
-/* After work, so that it shows what work leaves behind. */
+/* Does some work first, so that the figures include whatever that work leaves running or allocated.
+ */
 static void idle(void) {
     farm(FARM_JOBS);
     bulk(8);
@@ -66,7 +68,7 @@ static rchan_status nap(const rchan_value *args, rchan_value **result, void *con
     return RCHAN_OK;
 }
 
-/* The slow items come together, after so many quick ones that the batches have grown. */
+/* The slow items are adjacent, and follow so many quick ones that the batches have grown large. */
 static void uneven(void) {
     RCHAN_AUTO rchan_value *range = range_of(2000);
     double start = now_ms();

@@ -90,8 +90,12 @@ static rchan_status serve(const rchan_value *args, rchan_value **result, void *c
     RCHAN_AUTO rchan_channel *jobs = NULL;
     RCHAN_AUTO rchan_channel *results = NULL;
     rchan_status status = rchan_unpack(args, &jobs, &results);
-    for (int64_t job = 0; !status && !(status = rchan_take(jobs, &job));)
-        status = rchan_put(results, job, rchan_myid());
+    while (!status) {
+        int64_t job = 0;
+        status = rchan_take(jobs, &job);
+        if (!status)
+            status = rchan_put(results, job, rchan_myid());
+    }
     return status == RCHAN_CLOSED ? RCHAN_OK : status;
 }
 

@@ -1,30 +1,23 @@
+/* The worker's side of a call through a pool, and then the public calls. pool.h tells the life of
+ * such a call. Nothing here holds the core's lock, except to create a pool. */
 #include "channels/parallel/pool.h"
 
 #include "abi/sized.h"
-#include "runtime/base/error.h"
-#include "runtime/core/members.h"
-#include "runtime/driver/request.h"
-#include "runtime/calls/calls.h"
-#include "runtime/calls/callee.h"
-#include "runtime/driver/driver.h"
-#include "runtime/driver/member_list.h"
-#include "runtime/values/pattern.h"
+#include "channels/support.h"
 
 #include <rchan/channel.h>
 #include <rchan/object.h>
+#include <rchan/process.h>
 
-static const struct reference *reference_of(const rchan_pool *pool) {
-    return (const struct reference *)pool;
-}
+/* The form in which a call of POOL_FUNCTION carries the pool's state. */
+enum state_form { NO_STATE, STATE_VALUE, STATE_OBJECT };
 
-static void send_return(const rchan_pool *pool, int64_t worker, int64_t ticket,
-                        rchan_value *keeper) {
-    struct message draft = addressed(
-        (struct message){.code = POOL_RETURN, .numbers = {worker, ticket}, .value = keeper},
-        reference_of(pool));
-    core_lock(&process.core);
-    core_queue_copy(&process.core, draft.to, draft);
-    core_unlock(&process.core);
+/* `state_object` may be NULL. */
+static void send_return(const rchan_pool *pool, int64_t worker, int64_t serial,
+                        rchan_value *state_object) {
+    proxy_notify(pool, (struct message){.code = POOL_RETURN,
+                                        .value = state_object,
+                                        POOL_FIELDS(.assignment = {worker, serial})});
 }
 
 /* The worker's side. */
@@ -37,105 +30,103 @@ static void release_state(void *state) { rchan_release(state); }
 
 static const rchan_object_type state_object_type = {"pool state", NULL, release_state};
 
-/* `carried` is the state itself the first time, and this then makes a keeper for it. */
-static rchan_status find_state(const rchan_value **state, rchan_value **new_object,
-                               const rchan_value *carried, bool is_kept) {
-    RCHAN_AUTO rchan_object *keeper = NULL;
-    rchan_status status = is_kept ? rchan_unpack(carried, &keeper)
-                                  : rchan_object_new(&keeper, &state_object_type, (void *)carried);
-    if (status || is_kept)
-        return status ? status : rchan_object_state(keeper, &state_object_type, (void **)state);
-    *state = handle_share(carried);
-    return rchan_pack(new_object, keeper);
+/* Sets current_state from what a call has brought. If that is the state itself, this stores it in a
+ * new state object, and packs that in *new_object. */
+static rchan_status enter_state(rchan_value **new_object, enum state_form form,
+                                const rchan_value *state) {
+    RCHAN_AUTO rchan_object *object = NULL;
+    if (form == NO_STATE)
+        return RCHAN_OK;
+    if (form == STATE_OBJECT) {
+        TRY(rchan_unpack(state, &object));
+        return rchan_object_state(object, &state_object_type, (void **)&current_state);
+    }
+    TRY(rchan_object_new(&object, &state_object_type, (void *)state));
+    current_state = retained(state); /* this count belongs to the object */
+    return rchan_pack(new_object, object);
 }
-
-enum carriage { NO_STATE, STATE, KEEPER };
 
 static rchan_status run_assigned(const rchan_value *packed, rchan_value **result, void *context) {
     (void)context;
     RCHAN_AUTO rchan_pool *pool = NULL;
-    RCHAN_AUTO rchan_value *carried = NULL;
+    RCHAN_AUTO rchan_value *state = NULL;
     RCHAN_AUTO rchan_value *new_object = NULL;
     RCHAN_AUTO const char *function = NULL;
     RCHAN_AUTO rchan_value *args = NULL;
-    int64_t ticket = 0;
-    int carriage = NO_STATE;
-    rchan_status status =
-        rchan_unpack(packed, &pool, &ticket, &carriage, &carried, &function, &args);
-    if (status)
-        return status;
-    const rchan_value *outer = current_state; /* a refused call borrows the thread of a blocked one */
-    if (carriage == NO_STATE ||
-        !(status = find_state(&current_state, &new_object, carried, carriage == KEEPER)))
+    int64_t serial = 0;
+    int form = NO_STATE;
+    TRY(rchan_unpack(packed, &pool, &serial, &form, &state, &function, &args));
+    /* A call that is refused for lack of a thread runs this on the thread of a blocked call, whose
+     * own state must survive. */
+    const rchan_value *outer_state = current_state;
+    rchan_status status = enter_state(&new_object, form, state);
+    if (!status)
         status = function_run(function, args, result);
-    current_state = outer;
-    send_return(pool, rchan_myid(), ticket, new_object);
+    current_state = outer_state;
+    send_return(pool, rchan_myid(), serial, new_object);
     return status;
 }
 
-__attribute__((constructor)) static void register_run(void) {
+__attribute__((constructor)) static void register_pool_function(void) {
     function_register_wrapper(POOL_FUNCTION, run_assigned);
 }
 
-/* The caller's side. */
+/* Making a call. */
 
-rchan_status pool_check(const rchan_pool *pool) {
-    if (handle_type(pool) != RCHAN_KIND_POOL)
-        return rchan_fail_with(RCHAN_INVALID, "the pool is %s",
-                               pool ? "another kind of handle" : "NULL");
-    return RCHAN_OK;
-}
-
-static rchan_status pool_command(const rchan_pool *pool, struct message draft, int timeout_ms,
-                             struct message **reply) {
-    rchan_status status = pool_check(pool);
-    draft.undo = draft.code == POOL_TAKE ? POOL_RETURN : 0;
-    return status ? status
-                  : proxy_request(reference_of(pool), draft, timeout_ms,
-                              draft.code == POOL_TAKE ? TIMEOUT_BY_OWNER : NEVER_WAITS, reply);
-}
-
-rchan_status loan_pack_call(rchan_value **out, const rchan_pool *pool, const struct message *loan,
-                            const char *function, const rchan_value *args) {
-    int carriage = !loan->value ? NO_STATE : loan->numbers[LOAN_IS_KEPT] ? KEEPER : STATE;
-    rchan_item items[] = {
-        RCHAN_ITEM(pool),     RCHAN_ITEM(loan->numbers[LOAN_TICKET]),
-        RCHAN_ITEM(carriage), loan->value ? RCHAN_ITEM(loan->value) : (rchan_item){RCHAN_TAG_NONE},
-        RCHAN_ITEM(function), RCHAN_ITEM(args)};
+rchan_status assignment_pack_call(rchan_value **out, const rchan_pool *pool,
+                                  const struct message *assignment, const char *function,
+                                  const rchan_value *args) {
+    union pool_fields fields = pool_fields_of(assignment);
+    int form = NO_STATE;
+    rchan_item state = {RCHAN_TAG_NONE};
+    if (assignment->value) {
+        form = fields.assignment.has_state_object ? STATE_OBJECT : STATE_VALUE;
+        state = RCHAN_ITEM(assignment->value);
+    }
+    rchan_item items[] = {RCHAN_ITEM(pool),     RCHAN_ITEM(fields.assignment.serial),
+                          RCHAN_ITEM(form),     state,
+                          RCHAN_ITEM(function), RCHAN_ITEM(args)};
     return rchan_pack_items(out, items, sizeof items / sizeof *items);
 }
 
-void assignment_cancel(const rchan_pool *pool, const struct message *loan) {
-    send_return(pool, loan->numbers[LOAN_WORKER], loan->numbers[LOAN_TICKET], NULL);
+void assignment_cancel(const rchan_pool *pool, const struct message *assignment) {
+    union pool_fields fields = pool_fields_of(assignment);
+    send_return(pool, fields.assignment.worker, fields.assignment.serial, NULL);
 }
 
-/* *sent stays false if the worker has died since the pool lent it. */
-static rchan_status send_on_loan(bool *sent, rchan_future **future, const rchan_pool *pool,
-                                 const char *function, const rchan_value *args) {
-    MESSAGE_AUTO struct message *loan = NULL;
+static rchan_status take_worker(struct message **assignment, const rchan_pool *pool,
+                                bool is_reservation, int timeout_ms) {
+    TRY(pool_check(pool));
+    struct message take = {
+        .code = POOL_TAKE, .undo = POOL_RETURN, POOL_FIELDS(.take = {is_reservation})};
+    return proxy_request(pool, take, timeout_ms, TIMEOUT_BY_OWNER, assignment);
+}
+
+/* Succeeds, but leaves *was_sent false, if the worker has died since it was assigned. */
+static rchan_status try_call(bool *was_sent, rchan_future **future, const rchan_pool *pool,
+                             const char *function, const rchan_value *args) {
+    MESSAGE_AUTO struct message *assignment = NULL;
     RCHAN_AUTO rchan_value *packed = NULL;
-    rchan_status status = pool_command(pool, (struct message){.code = POOL_TAKE}, RCHAN_FOREVER, &loan);
+    TRY(take_worker(&assignment, pool, false, RCHAN_FOREVER));
+    int worker = (int)pool_fields_of(assignment).assignment.worker;
+    rchan_status status = assignment_pack_call(&packed, pool, assignment, function, args);
+    if (!status)
+        status = call_send(was_sent, future, worker, POOL_FUNCTION, packed);
     if (status)
-        return status;
-    int worker = (int)loan->numbers[LOAN_WORKER];
-    if (!(status = loan_pack_call(&packed, pool, loan, function, args)) &&
-        !(status = process_lock())) {
-        if (!peer_is_gone(&process.core, worker))
-            *sent = !(status = call_send(future, worker, POOL_FUNCTION, packed));
-        core_unlock(&process.core);
-    }
-    if (status)
-        assignment_cancel(pool, loan);
+        assignment_cancel(pool, assignment);
     return status;
 }
 
+/* If `future` is NULL the call is detached. */
 static rchan_status start_call(rchan_future **future, const rchan_pool *pool, const char *function,
                                const rchan_item *items, size_t count) {
     RCHAN_AUTO rchan_value *args = NULL;
-    rchan_status status = call_pack(&args, function, items, count);
-    for (bool sent = false; !status && !sent;)
-        status = send_on_loan(&sent, future, pool, function, args);
-    return status;
+    if (!function)
+        return fail_null("the function's name");
+    TRY(rchan_pack_items(&args, items, count));
+    for (bool was_sent = false; !was_sent;)
+        TRY(try_call(&was_sent, future, pool, function, args));
+    return RCHAN_OK;
 }
 
 rchan_status rchan_pool_remotecall_items(rchan_future **out, rchan_pool *pool, const char *function,
@@ -147,8 +138,11 @@ rchan_status rchan_pool_remotecall_wait_items(rchan_future **out, rchan_pool *po
                                               const char *function, const rchan_item *items,
                                               size_t count) {
     RCHAN_AUTO rchan_future *call = NULL;
-    rchan_status status = start_call(&call, pool, function, items, count);
-    return status ? status : call_await(out, call);
+    TRY(start_call(&call, pool, function, items, count));
+    TRY(rchan_wait(call, RCHAN_FOREVER));
+    if (out)
+        *out = retained(call);
+    return RCHAN_OK;
 }
 
 rchan_status rchan_pool_remote_do_items(rchan_pool *pool, const char *function,
@@ -161,76 +155,78 @@ rchan_status rchan_pool_remotecall_fetch_items(rchan_out out, rchan_pool *pool,
                                                size_t count) {
     RCHAN_AUTO rchan_future *call = NULL;
     RCHAN_AUTO rchan_value *result = NULL;
-    rchan_status status = pattern_of_outs(&(struct pattern){0}, &out, 1);
-    if (status || (status = start_call(&call, pool, function, items, count)) ||
-        (status = rchan_fetch(call, &result)))
-        return status;
+    TRY(pattern_of_outs(&(struct pattern){0}, &out, 1)); /* only to check the out */
+    TRY(start_call(&call, pool, function, items, count));
+    TRY(rchan_fetch(call, &result));
     return call_unpack(out, function, result);
 }
 
-/* One that has died was a worker once, and is passed over as if it had died a moment later. */
+/* Creating and changing a pool. */
+
+/* Fails if there has never been such a process. One that has died is not an error, because it could
+ * as well have died a moment later. The pool just leaves it out. */
 static rchan_status check_known(int id) {
     struct saved_error saved;
     error_save(&saved);
-    rchan_status status = process_lock_for(id);
-    if (!status)
-        core_unlock(&process.core);
+    rchan_status status = process_check(id);
     return error_restore(&saved, status == RCHAN_DIED ? RCHAN_OK : status);
 }
 
 rchan_status rchan_pool_new_sized(rchan_pool **out, const rchan_pool_options *options,
                                   size_t options_size) {
     rchan_pool_options known;
-    if (sized_read(&known, sizeof known, options, options_size))
-        return RCHAN_UNSUPPORTED;
-    options = &known;
-    if (!out || (options->count && !options->ids))
+    TRY(sized_read(&known, sizeof known, options, options_size));
+    if (!out || (known.count && !known.ids))
         return fail_null(out ? "ids" : "out");
-    if (options->state && handle_type(options->state) != HANDLE_VALUE)
+    if (known.state && !has_type(known.state, HANDLE_VALUE))
         return rchan_fail_with(RCHAN_INVALID,
                                "a pool's state must be a value; make one with rchan_pack");
-    rchan_status status = RCHAN_OK;
-    for (size_t i = 0; !status && i < options->count; i++)
-        status = check_known(options->ids[i]);
-    if (status || (status = process_lock()))
-        return status;
-    struct reference *pool =
-        pool_create(&process.core, options->ids, options->count, options->state);
-    core_unlock(&process.core);
+    for (size_t i = 0; i < known.count; i++)
+        TRY(check_known(known.ids[i]));
+    TRY(process_check(rchan_myid())); /* fails unless rchan is running */
+    struct core *core = owner_lock();
+    rchan_pool *pool = pool_create(core, known.ids, known.count, known.state);
+    owner_send_and_unlock(core);
     if (!pool)
         return fail_memory();
-    *out = (rchan_pool *)pool;
+    *out = pool;
     return RCHAN_OK;
 }
 
+/* Sends a request that the owner answers at once, and waits for that answer. */
+static rchan_status pool_command(const rchan_pool *pool, struct message request,
+                                 struct message **reply) {
+    TRY(pool_check(pool));
+    return proxy_request(pool, request, RCHAN_FOREVER, NEVER_WAITS, reply);
+}
+
 rchan_status rchan_pool_add(rchan_pool *pool, int id) {
-    rchan_status status = check_known(id);
-    return status ? status
-                  : pool_command(pool, (struct message){.code = POOL_ADD, .numbers = {id}},
-                             RCHAN_FOREVER, NULL);
+    TRY(check_known(id));
+    return pool_command(pool, (struct message){.code = POOL_ADD, POOL_FIELDS(.add = {id})}, NULL);
 }
 
 rchan_status rchan_pool_workers(rchan_pool *pool, int *ids, size_t capacity, size_t *count) {
     MESSAGE_AUTO struct message *reply = NULL;
     if (!count || (capacity && !ids))
         return fail_null(count ? "ids" : "count");
-    rchan_status status =
-        pool_command(pool, (struct message){.code = POOL_LIST}, RCHAN_FOREVER, &reply);
-    return status ? status : roster_unpack(reply->value, ids, capacity, count);
+    TRY(pool_command(pool, (struct message){.code = POOL_LIST}, &reply));
+    size_t length = rchan_value_length(reply->value);
+    for (size_t i = 0; i < length && i < capacity; i++)
+        TRY(rchan_value_at(reply->value, i, &ids[i]));
+    *count = length;
+    return RCHAN_OK;
 }
 
 rchan_status rchan_pool_take(rchan_pool *pool, int timeout_ms, int *id) {
-    MESSAGE_AUTO struct message *loan = NULL;
-    rchan_status status =
-        id ? pool_command(pool, (struct message){.code = POOL_TAKE, .numbers = {true}}, timeout_ms,
-                      &loan)
-           : fail_null("id");
-    if (!status)
-        *id = (int)loan->numbers[LOAN_WORKER];
-    return status;
+    MESSAGE_AUTO struct message *assignment = NULL;
+    if (!id)
+        return fail_null("id");
+    TRY(take_worker(&assignment, pool, true, timeout_ms));
+    *id = (int)pool_fields_of(assignment).assignment.worker;
+    return RCHAN_OK;
 }
 
 rchan_status rchan_pool_put(rchan_pool *pool, int id) {
-    return pool_command(pool, (struct message){.code = POOL_RETURN, .numbers = {id}}, RCHAN_FOREVER,
-                    NULL);
+    struct message give_back = {.code = POOL_RETURN, POOL_FIELDS(.assignment = {id})};
+    return pool_command(pool, give_back, NULL);
 }

@@ -1,195 +1,229 @@
-/* It runs under the core's lock. A member is lent to a process with a ticket, and comes back with
- * that ticket from its own call, or when the borrower dies. */
-#include "channels/parallel/pool_members.h"
+/* The owner's side of a pool: which workers are in it, and which of them are busy. pool.h tells the
+ * life of a call. Every function here but pool_destroy runs under the core's lock. */
+#include "channels/parallel/pool.h"
+#include "channels/support.h"
 
-#include "runtime/core/describe.h"
-#include "runtime/core/members.h"
-#include "runtime/core/requests.h"
-
-#include <utlist.h>
-
+/* The only wait queue, for the requests that wait for an idle worker. */
 enum { TAKERS };
 
-struct member {
-    struct member *prev, *next;
+struct pool_member {
+    struct pool_member *prev, *next;
     int id;
-    int borrower; /* 0 while it is idle */
-    int64_t ticket;
-    rchan_value *keeper; /* the object on that worker which holds the state */
+    int taker;                 /* the process that it is assigned to, or 0 while it is idle */
+    int64_t serial;            /* of its latest assignment */
+    rchan_value *state_object; /* NULL until the worker has sent one */
 };
 
-struct roll {
-    struct member *members; /* those that have been idle longest come first */
+struct pool {
+    struct pool_member *members; /* of the idle ones, the one that has been idle longest is first */
     size_t count;
-    bool follows_cluster, has_stand_in;
-    int64_t last_ticket;
+    bool follows_cluster; /* it gains each worker that joins */
+    int fallback;         /* the process that is a member only until a worker joins, or 0 */
+    int64_t last_serial;
     rchan_value *state;
-    const char *epitaph; /* of the latest member to go */
+    const char *exit_reason; /* of the latest member to go */
 };
 
-static struct member *find(const struct roll *roll, int id) {
-    struct member *member = NULL;
-    DL_SEARCH_SCALAR(roll->members, member, id, id);
+static struct pool_member *find_member(const struct pool *pool, int id) {
+    struct pool_member *member = NULL;
+    DL_SEARCH_SCALAR(pool->members, member, id, id);
     return member;
 }
 
-static void enrol(struct core *core, struct roll *roll, int id) {
-    while (peer_is_gone(core, id) && peer_find(core, id)->successor)
-        id = peer_find(core, id)->successor;
-    if (find(roll, id) || peer_is_gone(core, id))
+/* Adds a process, unless it is a member already. If it is gone, this adds its replacement instead,
+ * if it has one. */
+static void add_member(struct core *core, struct pool *pool, int id) {
+    struct member_status process = owner_member(core, id);
+    while (process.replacement) {
+        id = process.replacement;
+        process = owner_member(core, id);
+    }
+    if (process.state == MEMBER_GONE || find_member(pool, id))
         return;
-    struct member *member = calloc(1, sizeof *member);
+    struct pool_member *member = calloc(1, sizeof *member);
     if (!member) {
-        core_halt_without_memory(core);
+        owner_out_of_memory(core);
         return;
     }
     member->id = id;
-    DL_APPEND(roll->members, member);
-    roll->count++;
+    DL_APPEND(pool->members, member);
+    pool->count++;
 }
 
-static void strike(struct roll *roll, struct member *member) {
+static void remove_member(struct pool *pool, struct pool_member *member) {
+    ASSERT(pool->members && pool->count > 0);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
-    DL_DELETE(roll->members, member);
-    roll->count--;
-    rchan_release(member->keeper);
+    DL_DELETE(pool->members, member);
+    pool->count--;
+    rchan_release(member->state_object);
     free(member);
 }
 
-/* A successor is a member from the start, but is lent only once it has joined. */
-static void settle(struct core *core, struct object *object) {
-    struct roll *roll = object->state;
-    for (struct member *member = roll->members; member && object->lines[TAKERS];
-         member = member->next) {
-        const struct peer *peer = peer_find(core, member->id);
-        if (member->borrower || !peer || peer->state != PEER_ALIVE)
-            continue;
-        struct message *taker = object_unpark(object, TAKERS, object->lines[TAKERS]);
-        member->borrower = taker->from;
-        member->ticket = taker->numbers[0] ? 0 : ++roll->last_ticket;
-        taker->numbers[LOAN_WORKER] = member->id;
-        taker->numbers[LOAN_TICKET] = member->ticket;
-        taker->numbers[LOAN_IS_KEPT] = member->keeper != NULL;
-        taker->numbers[LOAN_MEMBERS] = (int64_t)roll->count;
-        reply_value(core, taker,
-                    !member->ticket  ? NULL
-                    : member->keeper ? member->keeper
-                                     : roll->state);
-    }
-    while (!roll->members && object->lines[TAKERS])
-        reply_failure(core, object_unpark(object, TAKERS, object->lines[TAKERS]),
-                      RCHAN_DIED,
-                      text_format("no worker is left in the pool%s%s", roll->epitaph ? ": " : "",
-                                  roll->epitaph ? roll->epitaph : ""));
+static void assign(struct core *core, struct pool *pool, struct pool_member *member,
+                   struct message *taker) {
+    bool is_reservation = pool_fields_of(taker).take.is_reservation;
+    member->taker = taker->from;
+    member->serial = is_reservation ? 0 : ++pool->last_serial;
+    union pool_fields fields = {.assignment = {member->id, member->serial,
+                                               member->state_object != NULL, (int64_t)pool->count}};
+    const rchan_value *state = member->state_object ? member->state_object : pool->state;
+    taker->raw = fields.raw;
+    reply_value(core, taker, is_reservation ? NULL : state);
 }
 
-static void take_back(struct core *core, struct roll *roll, struct message *message) {
-    struct member *member = find(roll, (int)message->numbers[LOAN_WORKER]);
-    int64_t ticket = message->numbers[LOAN_TICKET];
-    if (member && message->value && !member->keeper)
-        member->keeper = handle_share(message->value);
-    if (member && member->ticket == ticket && (ticket || member->borrower == message->from)) {
-        member->borrower = 0;
+/* Answers every taker that can be answered. A replacement is a member as soon as it has an id, so
+ * that the pool is not taken for empty, but it is assigned only once it has joined. */
+static void serve_takers(struct core *core, struct object *object) {
+    struct pool *pool = object->state;
+    struct message **takers = &object->wait_queues[TAKERS];
+    for (struct pool_member *member = pool->members; member && *takers; member = member->next)
+        if (!member->taker && owner_member(core, member->id).state == MEMBER_ALIVE)
+            assign(core, pool, member, object_unpark(object, TAKERS, *takers));
+    while (!pool->members && *takers)
+        owner_fail(core, object_unpark(object, TAKERS, *takers), RCHAN_DIED,
+                   "no worker is left in the pool%s%s", pool->exit_reason ? ": " : "",
+                   pool->exit_reason ? pool->exit_reason : "");
+}
+
+/* Any process may end an assignment if it has the serial number, but only its taker may end a
+ * reservation. A stale serial number is ignored, and so is a worker that has gone. */
+static void on_return(struct core *core, struct pool *pool, struct message *request) {
+    int id = (int)pool_fields_of(request).assignment.worker;
+    int64_t serial = pool_fields_of(request).assignment.serial;
+    struct pool_member *member = find_member(pool, id);
+    if (member && request->value && !member->state_object)
+        member->state_object = retained(request->value);
+    if (member && member->serial == serial && (serial || member->taker == request->from)) {
+        member->taker = 0;
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
-        DL_DELETE(roll->members, member);
-        DL_APPEND(roll->members, member);
-    } else if (!ticket && (member || !peer_is_gone(core, (int)message->numbers[LOAN_WORKER]))) {
-        reply_failure(core, message, RCHAN_INVALID,
-                      text_copy("this process has not taken that worker from the pool"));
+        DL_DELETE(pool->members, member);
+        DL_APPEND(pool->members, member);
+    } else if (!serial && (member || owner_member(core, id).state != MEMBER_GONE)) {
+        owner_fail(core, request, RCHAN_INVALID,
+                   "this process has not taken that worker from the pool");
         return;
     }
-    reply_value(core, message, NULL);
+    reply_value(core, request, NULL);
 }
 
-static void write_ids(struct writer *writer, const void *subject) {
-    const struct roll *roll = subject;
-    msgpack_pack_array(&writer->packer, roll->count);
-    for (int last = 0, next = 0;; last = next, next = 0) {
-        for (const struct member *member = roll->members; member; member = member->next)
-            if (member->id > last && (!next || member->id < next))
-                next = member->id;
-        if (!next)
-            return;
-        msgpack_pack_int(&writer->packer, next);
-    }
+static int compare_integers(const void *a, const void *b) {
+    int64_t left = ((const rchan_item *)a)->as.integer;
+    int64_t right = ((const rchan_item *)b)->as.integer;
+    return (left > right) - (left < right);
 }
 
-static void roll_operate(struct core *core, struct object *object, struct message *message) {
-    struct roll *roll = object->state;
+static rchan_status list_members(rchan_value **out, const struct pool *pool) {
+    RCHAN_AUTO rchan_item *ids = NULL;
+    TRY(rchan_handle_new((void **)&ids, pool->count * sizeof *ids, NULL));
+    size_t count = 0;
+    for (const struct pool_member *member = pool->members; member; member = member->next)
+        ids[count++] = RCHAN_ITEM(member->id);
+    qsort(ids, count, sizeof *ids, compare_integers);
+    return rchan_list_new(out, ids, count);
+}
+
+static void on_list(struct core *core, const struct pool *pool, struct message *request) {
     RCHAN_AUTO rchan_value *ids = NULL;
-    if (message->code == POOL_TAKE) {
-        object_park(object, TAKERS, message);
-    } else if (message->code == POOL_RETURN) {
-        take_back(core, roll, message);
-    } else if (message->code == POOL_ADD) {
-        enrol(core, roll, (int)message->numbers[LOAN_WORKER]);
-        reply_value(core, message, NULL);
-    } else if (value_build(&ids, write_ids, roll)) {
-        reply_failure(core, message, RCHAN_NO_MEMORY, NULL);
-    } else {
-        reply_value(core, message, ids);
+    if (list_members(&ids, pool))
+        owner_fail(core, request, RCHAN_NO_MEMORY, NULL);
+    else
+        reply_value(core, request, ids);
+}
+
+static void pool_operate(struct core *core, struct object *object, struct message *request) {
+    struct pool *pool = object->state;
+    switch (request->code) {
+    case POOL_TAKE:
+        object_park(object, TAKERS, request);
+        break;
+    case POOL_RETURN:
+        on_return(core, pool, request);
+        break;
+    case POOL_ADD:
+        add_member(core, pool, (int)pool_fields_of(request).add.worker);
+        reply_value(core, request, NULL);
+        break;
+    case POOL_LIST:
+        on_list(core, pool, request);
+        break;
+    default:
+        owner_fail(core, request, RCHAN_INVALID, "a pool has no such operation");
     }
-    settle(core, object);
+    serve_takers(core, object);
 }
 
-static void roll_announce(struct core *core, struct object *object, const struct peer *peer) {
-    struct roll *roll = object->state;
-    struct member *its = find(roll, peer->id);
-    if (peer->state == PEER_ALIVE && roll->follows_cluster && !is_guest(peer->id)) {
-        enrol(core, roll, peer->id);
-        if (roll->has_stand_in)
-            strike(roll, find(roll, members_stand_in(core)));
-        roll->has_stand_in = false;
-    } else if (peer->state == PEER_GONE && its) {
-        strike(roll, its);
-        enrol(core, roll, peer->id);
-        rchan_release(roll->epitaph);
-        roll->epitaph = handle_share(peer->epitaph);
+static void on_worker_joined(struct core *core, struct pool *pool, int id) {
+    add_member(core, pool, id);
+    struct pool_member *fallback = pool->fallback ? find_member(pool, pool->fallback) : NULL;
+    if (fallback)
+        remove_member(pool, fallback);
+    pool->fallback = 0;
+}
+
+static void on_process_gone(struct core *core, struct pool *pool, int id, const char *exit_reason) {
+    struct pool_member *gone = find_member(pool, id);
+    if (gone) {
+        remove_member(pool, gone);
+        add_member(core, pool, id); /* which adds its replacement */
+        rchan_release(pool->exit_reason);
+        pool->exit_reason = retained(exit_reason);
     }
-    for (struct member *member = roll->members; member; member = member->next)
-        if (peer->state == PEER_GONE && member->borrower == peer->id)
-            member->borrower = 0;
-    settle(core, object);
+    for (struct pool_member *member = pool->members; member; member = member->next)
+        if (member->taker == id)
+            member->taker = 0;
 }
 
-static void roll_destroy(void *state) {
-    struct roll *roll = state;
-    while (roll->members)
-        strike(roll, roll->members);
-    rchan_release(roll->state);
-    rchan_release(roll->epitaph);
-    free(roll);
+static void pool_on_member_change(struct core *core, struct object *object, int id) {
+    struct pool *pool = object->state;
+    struct member_status process = owner_member(core, id);
+    if (process.state == MEMBER_GONE)
+        on_process_gone(core, pool, id, process.exit_reason);
+    else if (pool->follows_cluster && !is_guest(id))
+        on_worker_joined(core, pool, id);
+    serve_takers(core, object);
 }
 
-static const struct object_kind roll_kind = {"pool", .operate = roll_operate,
-                                             .on_member_change = roll_announce, .destroy = roll_destroy};
-
-__attribute__((constructor)) static void name_operations(void) {
-    operations_register_names((const char *[MAX_OPERATION_CODES]){[POOL_TAKE] = "pool_take",
-                                                         [POOL_RETURN] = "pool_return",
-                                                         [POOL_ADD] = "pool_add",
-                                                         [POOL_LIST] = "pool_list"});
+static void pool_destroy(void *state) {
+    struct pool *pool = state;
+    while (pool->members)
+        remove_member(pool, pool->members);
+    rchan_release(pool->state);
+    rchan_release(pool->exit_reason);
+    free(pool);
 }
 
-struct reference *pool_create(struct core *core, const int *ids, size_t count,
-                              const rchan_value *state) {
-    struct roll *roll = calloc(1, sizeof *roll);
-    if (!roll)
+static struct object_kind pool_kind = {"pool", .operate = pool_operate,
+                                       .on_member_change = pool_on_member_change,
+                                       .destroy = pool_destroy};
+
+__attribute__((constructor)) static void register_pool(void) {
+    static const char *const names[MAX_OPERATION_CODES] = {
+        [POOL_TAKE] = "pool_take",
+        [POOL_RETURN] = "pool_return",
+        [POOL_ADD] = "pool_add",
+        [POOL_LIST] = "pool_list",
+    };
+    kind_register(&pool_kind, names);
+}
+
+rchan_pool *pool_create(struct core *core, const int *ids, size_t count, const rchan_value *state) {
+    struct pool *pool = calloc(1, sizeof *pool);
+    if (!pool)
         return NULL;
-    roll->follows_cluster = !ids;
-    roll->state = handle_share(state);
-    for (size_t i = 0; ids && i < count; i++)
-        enrol(core, roll, ids[i]);
-    TABLE_EACH (struct peer, peer, &core->peers)
-        if (!ids && peer->id != MASTER && !is_guest(peer->id) &&
-            (peer->state == PEER_ALIVE || peer->is_replacement))
-            enrol(core, roll, peer->id);
-    if (!ids && !roll->members) {
-        enrol(core, roll, members_stand_in(core));
-        roll->has_stand_in = roll->members;
+    pool->state = retained(state);
+    int workers[MAX_WORKERS];
+    if (!ids) {
+        count = owner_workers(core, workers);
+        ids = workers;
+        pool->follows_cluster = true;
+        /* With no workers, the list has the master, or this process if it is a guest. */
+        if (ids[0] == MASTER || is_guest(ids[0]))
+            pool->fallback = ids[0];
     }
-    struct reference *reference = reference_to_new(core, RCHAN_KIND_POOL, &roll_kind, roll);
-    if (!reference)
-        roll_destroy(roll);
-    return reference;
+    for (size_t i = 0; i < count; i++)
+        add_member(core, pool, ids[i]);
+    rchan_pool *proxy = owner_create(core, RCHAN_KIND_POOL, &pool_kind, pool);
+    if (!proxy)
+        pool_destroy(pool);
+    return proxy;
 }

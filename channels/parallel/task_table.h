@@ -1,44 +1,53 @@
-/* The items of one pmap: which are to be run, and what became of those that were. It applies the
- * options and makes the callbacks, and knows nothing of workers. One thread uses it. */
+/* The task table of one pmap: which items have yet to run, and what became of those that have run.
+ * It applies the options for retries and errors, and calls the user's callbacks. It knows nothing
+ * of workers. Only the thread that called rchan_pmap uses it. */
 #pragma once
 
-#include "runtime/values/row.h"
+#include "channels/parallel/list_builder.h"
 
 #include <rchan/pmap.h>
 
-/* A run of items that is waiting, or out with a worker. */
-struct lot {
-    struct lot *prev, *next;
+/* Consecutive items of the list, which are sent to a worker together. */
+struct batch {
+    struct batch *prev, *next;
     size_t first, count;
-    int attempts; /* before this one */
-    int64_t due;  /* a deadline */
+    int attempts; /* how often each item has been tried already */
+    int64_t due;  /* the time before which it should not be retried */
 };
 
 struct task_table {
     rchan_pmap_options options;
-    struct row *results;
-    size_t done;
-    size_t fresh;        /* the first item that has never been drawn */
-    struct lot *waiting; /* by when they are due */
-    rchan_status status; /* once the map has failed, after which nothing more is drawn */
-    const char *error;
+    struct list_builder *results; /* one slot for each item */
+    size_t done;                  /* how many items have a result */
+    size_t next_new;              /* the first item that has never been in a batch */
+    struct batch *requeued;       /* the items to run again, earliest `due` first */
+
+    /* These are set once the map has failed. No item is started afterwards. */
+    rchan_status status;
+    char *error;
 };
 
-rchan_status tasks_open(struct task_table *task_table, size_t count, const rchan_pmap_options *options);
+rchan_status tasks_open(struct task_table *tasks, size_t count, const rchan_pmap_options *options);
 
-/* Gives the results, or the failure with the partial results. */
-rchan_status tasks_close(struct task_table *task_table, rchan_value **out);
+/* Frees the table, and gives the list of results. If the map has failed, it gives that failure, and
+ * stores the partial results if the options ask for them. */
+rchan_status tasks_close(struct task_table *tasks, rchan_value **out);
 
-/* When there will next be something to draw: 0 for now, and DEADLINE_NEVER if there will not. */
-int64_t tasks_next_due(const struct task_table *task_table);
+/* Returns when the next batch is due: 0 if that is now, and DEADLINE_NEVER if no item is waiting or
+ * the map has failed. */
+int64_t tasks_next_due(const struct task_table *tasks);
 
-/* Takes the next items, whether they are due or not: up to `most`. Each retry is a lot of one. */
-struct lot ledger_draw(struct task_table *task_table, size_t most);
+/* Removes and returns the next batch, of at most `max_items`. Requeued items come first if they are
+ * due, or if there are no new items. An item that has failed is always in a batch by itself. */
+struct batch tasks_next_batch(struct task_table *tasks, size_t max_items);
 
-/* What became of drawn items. */
-void tasks_succeed(struct task_table *task_table, size_t index, const rchan_value *result);
-void ledger_fail(struct task_table *task_table, rchan_pmap_failure failure);
-void tasks_requeue(struct task_table *task_table, struct lot lot);
+/* Each item of a batch comes back through one of these three. tasks_fail retries the item, or
+ * passes it to the user's `on_error`, or fails the map. tasks_requeue is for items that did not
+ * run. */
+void tasks_succeed(struct task_table *tasks, size_t index, const rchan_value *result);
+void tasks_fail(struct task_table *tasks, rchan_pmap_failure failure);
+void tasks_requeue(struct task_table *tasks, struct batch batch);
 
-/* Ends the map with this thread's error, unless `status` is RCHAN_OK or it has failed already. */
-void tasks_abort_if(struct task_table *task_table, rchan_status status);
+/* Fails the map with this status and this thread's error. It does nothing if `status` is RCHAN_OK,
+ * or if the map has failed already. */
+void tasks_abort_if(struct task_table *tasks, rchan_status status);

@@ -1,3 +1,4 @@
+/* `rchan close`: closes a named channel, cleanly or with an error. */
 #include "cli/channels/items.h"
 
 enum { ERROR };
@@ -13,8 +14,8 @@ const struct command close_command = {
     "CHANNEL",
     "Say that no more items will come",
     run,
-    {{"error", "TEXT", "takers fail with this, once the channel is drained"}},
+    {{"error", "TEXT", "once the channel is empty, each take fails with this message"}},
     .details =
-        "The items in it can still be taken. The first close wins, and later ones do nothing.",
+        "The items in the channel can still be taken. Closing a closed channel does nothing.",
     .example = "rchan close jobs",
 };

@@ -1,4 +1,10 @@
+/* Most values are printed by one call of rchan_value_json. Only if that may have lost something
+ * does this file walk the value. The walk writes the brackets and commas, and still leaves every
+ * string and every finite number to rchan_value_json. */
 #include "cli/channels/exact_json.h"
+
+#include "cli/command.h"
+#include "common/try.h"
 
 #include <jansson.h>
 #include <math.h>
@@ -9,28 +15,35 @@ static rchan_status refuse(const char *what, const char *detail) {
     return rchan_fail_with(RCHAN_UNSUPPORTED, "JSON has no form for %s%s", what, detail);
 }
 
+/* Jansson makes a string only from valid UTF-8. */
+static bool is_utf8(const rchan_value *text) {
+    json_auto_t *string = json_stringn(rchan_value_bytes(text), rchan_value_length(text));
+    return string;
+}
+
 static rchan_status print_scalar(FILE *out, const rchan_value *value) {
-    RCHAN_AUTO const char *text = NULL;
     double real = 0;
     rchan_kind kind = rchan_value_kind(value);
-    json_auto_t *valid = json_stringn(rchan_value_bytes(value), rchan_value_length(value));
-    if (kind == RCHAN_KIND_TEXT && !valid)
+    if (kind == RCHAN_KIND_TEXT && !is_utf8(value))
         return refuse("text that is not UTF-8", "");
-    rchan_status status = rchan_value_json(value, &text);
-    if (kind == RCHAN_KIND_FLOAT && !rchan_unpack(value, &real) && !isfinite(real))
+    if (kind == RCHAN_KIND_FLOAT && !rchan_unpack(value, &real) && !isfinite(real)) {
         fputs(isnan(real) ? "NaN" : real < 0 ? "-Infinity" : "Infinity", out);
-    else if (!status)
-        fputs(text, out);
-    return status;
+        return RCHAN_OK;
+    }
+    RCHAN_AUTO const char *text = NULL;
+    TRY(rchan_value_json(value, &text));
+    fputs(text, out);
+    return RCHAN_OK;
 }
 
 static rchan_status print_item(FILE *out, rchan_item item) {
     RCHAN_AUTO rchan_value *value = NULL;
-    rchan_status status = rchan_pack_items(&value, &item, 1);
-    return status ? status : print_scalar(out, value);
+    TRY(rchan_pack_items(&value, &item, 1));
+    return print_scalar(out, value);
 }
 
-/* Nil if it is not a number of C's. */
+/* Reads one element of an array. Gives RCHAN_TAG_NONE for any dtype but bool, an integer, float32
+ * or float64. */
 static rchan_item read_element(const rchan_dtype *dtype, const char *at) {
 #define READ_IF(letter, type)                                   \
     if (dtype->kind == (letter) && dtype->size == sizeof(type)) \
@@ -50,6 +63,7 @@ static rchan_item read_element(const rchan_dtype *dtype, const char *at) {
     return (rchan_item){RCHAN_TAG_NONE};
 }
 
+/* Prints the part of the array that starts at *at, from `axis` inwards, and moves *at past it. */
 static rchan_status print_axis(FILE *out, const rchan_array *array, const rchan_dtype *dtype,
                                int axis, const char **at) {
     if (axis == rchan_array_ndim(array)) {
@@ -58,50 +72,43 @@ static rchan_status print_axis(FILE *out, const rchan_array *array, const rchan_
         return element.tag && !dtype->swapped ? print_item(out, element)
                                               : refuse("an array of ", dtype->name);
     }
-    rchan_status status = RCHAN_OK;
     fputc('[', out);
-    for (int64_t i = 0; !status && i < rchan_array_shape(array)[axis]; i++) {
+    for (int64_t i = 0; i < rchan_array_shape(array)[axis]; i++) {
         fputs(i ? ", " : "", out);
-        status = print_axis(out, array, dtype, axis + 1, at);
+        TRY(print_axis(out, array, dtype, axis + 1, at));
     }
     fputc(']', out);
-    return status;
+    return RCHAN_OK;
 }
 
 static rchan_status print_array(FILE *out, const rchan_value *value) {
     RCHAN_AUTO rchan_array *array = NULL;
     rchan_dtype dtype;
-    rchan_status status = rchan_unpack(value, &array);
-    if (status)
-        return status;
-    if (rchan_dtype_parse(&dtype, rchan_array_dtype(array))) /* a narrow float */
+    TRY(rchan_unpack(value, &array));
+    if (rchan_dtype_parse(&dtype, rchan_array_dtype(array))) /* such as bfloat16 */
         return refuse("an array of ", rchan_array_dtype(array));
-    return print_axis(out, array, &dtype, 0, &(const char *){rchan_array_data(array)});
+    const char *at = rchan_array_data(array);
+    return print_axis(out, array, &dtype, 0, &at);
 }
 
 static rchan_status print_value(FILE *out, const rchan_value *value);
 
-static rchan_status print_child(FILE *out, const rchan_value *parent, size_t index) {
-    RCHAN_AUTO const char *key = NULL;
-    RCHAN_AUTO rchan_value *child = NULL;
-    rchan_status status = rchan_value_at(parent, index, &child);
-    if (!status && rchan_value_kind(parent) == RCHAN_KIND_MAP &&
-        !(status = rchan_value_key(parent, index, &key))) {
-        status = print_item(out, RCHAN_ITEM(key));
-        fputs(": ", out);
-    }
-    return status ? status : print_value(out, child);
-}
-
-static rchan_status print_children(FILE *out, const rchan_value *value, const char *brackets) {
-    rchan_status status = RCHAN_OK;
+static rchan_status print_children(FILE *out, const rchan_value *parent, const char *brackets) {
     fputc(brackets[0], out);
-    for (size_t i = 0; !status && i < rchan_value_length(value); i++) {
+    for (size_t i = 0; i < rchan_value_length(parent); i++) {
+        RCHAN_AUTO const char *key = NULL;
+        RCHAN_AUTO rchan_value *child = NULL;
         fputs(i ? ", " : "", out);
-        status = print_child(out, value, i);
+        if (rchan_value_kind(parent) == RCHAN_KIND_MAP) {
+            TRY(rchan_value_key(parent, i, &key));
+            TRY(print_item(out, RCHAN_ITEM(key)));
+            fputs(": ", out);
+        }
+        TRY(rchan_value_at(parent, i, &child));
+        TRY(print_value(out, child));
     }
     fputc(brackets[1], out);
-    return status;
+    return RCHAN_OK;
 }
 
 static rchan_status print_value(FILE *out, const rchan_value *value) {
@@ -125,20 +132,29 @@ static rchan_status print_value(FILE *out, const rchan_value *value) {
     }
 }
 
-/* The library's printer is much faster, bounds the depth, and leaves a mark wherever it loses. */
+/* rchan_value_json prints "<...>" for bytes, an array or a handle, null for a number that is not
+ * finite, and \ufffd for invalid UTF-8. Text with none of those is certainly exact. */
+static bool may_be_lossy(const char *json) {
+    return strstr(json, "\"<") || strstr(json, "null") || strstr(json, "\\ufffd");
+}
+
 rchan_status exact_json(char **out, const rchan_value *value) {
-    RCHAN_AUTO const char *rough = NULL;
-    rchan_status status = rchan_value_json(value, &rough);
+    /* This call refuses a value that is nested too deeply, which bounds the walk's recursion. */
+    RCHAN_AUTO const char *json = NULL;
+    rchan_status status = rchan_value_json(value, &json);
     if (status)
         return status == RCHAN_LIMIT ? RCHAN_UNSUPPORTED : status;
-    if (!strstr(rough, "\"<") && !strstr(rough, "null") && !strstr(rough, "\\ufffd"))
-        return (*out = strdup(rough)) ? RCHAN_OK
-                                      : rchan_fail_with(RCHAN_NO_MEMORY, "out of memory");
+    if (!may_be_lossy(json)) {
+        *out = strdup(json);
+        return *out ? RCHAN_OK : fail_out_of_memory();
+    }
     size_t size = 0;
     FILE *stream = open_memstream(out, &size);
-    status = stream ? print_value(stream, value) : RCHAN_OK;
-    if (!stream || ferror(stream) + fclose(stream))
-        status = rchan_fail_with(RCHAN_NO_MEMORY, "out of memory");
+    if (!stream)
+        return fail_out_of_memory();
+    status = print_value(stream, value);
+    if (!close_stream(stream))
+        status = fail_out_of_memory();
     if (status) {
         free(*out);
         *out = NULL;

@@ -1,6 +1,7 @@
 #include "cli/channels/items.h"
 
 #include "cli/channels/exact_json.h"
+#include "common/try.h"
 
 #include <jansson.h>
 #include <string.h>
@@ -8,31 +9,34 @@
 rchan_status open_channel(rchan_channel **out, const struct arguments *arguments, size_t word) {
     if (!arguments->words[word][0])
         usage_error(arguments->command, "a channel's name cannot be empty");
-    rchan_status status = rchan_myid() == 1 ? rchan_connect(NULL) : RCHAN_OK;
-    return status ? status : rchan_channel_named(out, arguments->words[word]);
+    bool is_connected = rchan_myid() != 1;
+    if (!is_connected)
+        TRY(rchan_connect(NULL));
+    return rchan_channel_named(out, arguments->words[word]);
 }
 
 rchan_status open_with_capacity(rchan_channel **out, const struct arguments *arguments, size_t word,
                                 int flag) {
     size_t capacity = flag_number(arguments, flag, 0, INT64_MAX);
-    rchan_status status = open_channel(out, arguments, word);
-    return status || !arguments->values[flag] ? status : rchan_set_capacity(*out, capacity);
+    TRY(open_channel(out, arguments, word));
+    return arguments->values[flag] ? rchan_set_capacity(*out, capacity) : RCHAN_OK;
 }
 
-static rchan_status convert(rchan_value **out, json_t *json);
+static rchan_status value_from_json(rchan_value **out, json_t *json);
 
+/* Makes a list from a JSON array, or a map from a JSON object. One loop serves both, because
+ * Jansson's calls for an object give 0 or NULL for an array, and the other way round. */
 static rchan_status container_from_json(rchan_value **out, json_t *json) {
     size_t count = json_array_size(json) + json_object_size(json);
     rchan_entry *entries = calloc(count + 1, sizeof *entries);
     rchan_item *items = calloc(count + 1, sizeof *items);
-    rchan_status status =
-        entries && items ? RCHAN_OK : rchan_fail_with(RCHAN_NO_MEMORY, "out of memory");
+    rchan_status status = entries && items ? RCHAN_OK : fail_out_of_memory();
     size_t made = 0;
     for (void *member = json_object_iter(json); !status && made < count;
          member = json_object_iter_next(json, member)) {
         rchan_value *child = NULL;
-        status =
-            convert(&child, member ? json_object_iter_value(member) : json_array_get(json, made));
+        status = value_from_json(&child, member ? json_object_iter_value(member)
+                                                : json_array_get(json, made));
         items[made] = RCHAN_ITEM(child);
         entries[made] = (rchan_entry){json_object_iter_key(member), items[made]};
         made++;
@@ -47,7 +51,7 @@ static rchan_status container_from_json(rchan_value **out, json_t *json) {
     return status;
 }
 
-static rchan_status convert(rchan_value **out, json_t *json) {
+static rchan_status value_from_json(rchan_value **out, json_t *json) {
     switch (json_typeof(json)) {
     case JSON_NULL:
         return rchan_pack(out);
@@ -65,7 +69,8 @@ static rchan_status convert(rchan_value **out, json_t *json) {
     }
 }
 
-/* What could not be printed again would stop every taker. */
+/* Refuses JSON that is nested too deeply to be printed again. Such an item would stay at the head
+ * of its channel, and make every `rchan take` fail. Short text cannot be that deep. */
 static rchan_status check_printable(const rchan_value *value, size_t size) {
     enum { SURELY_SHALLOW_BYTES = 512 };
     RCHAN_AUTO const char *text = NULL;
@@ -84,11 +89,13 @@ rchan_status item_parse(rchan_value **out, const char *text, size_t size, bool a
         return rchan_text_new(out, text, size);
     json_error_t error;
     json_auto_t *json = json_loadb(text, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
+    if (!json)
+        return refuse_json(&error);
     RCHAN_AUTO rchan_value *value = NULL;
-    rchan_status status = json ? convert(&value, json) : refuse_json(&error);
-    if (status || (status = check_printable(value, size)))
-        return status;
-    rchan_retain(*out = value);
+    TRY(value_from_json(&value, json));
+    TRY(check_printable(value, size));
+    rchan_retain(value);
+    *out = value;
     return RCHAN_OK;
 }
 
@@ -96,8 +103,20 @@ rchan_status item_print(struct item_text *out, const rchan_value *value, bool as
     *out = (struct item_text){rchan_value_bytes(value), rchan_value_length(value)};
     if (out->bytes && !as_json)
         return RCHAN_OK;
-    rchan_status status = exact_json(&out->json, value);
-    if (!status)
-        *out = (struct item_text){out->json, strlen(out->json), out->json};
-    return status;
+    TRY(exact_json(&out->json, value));
+    out->bytes = out->json;
+    out->size = strlen(out->json);
+    return RCHAN_OK;
+}
+
+/* The library says "2 items were set aside after 3 unfinished leases: ...". The shell's commands
+ * never show a lease, and what their user has seen is three runs that failed. */
+void explain_set_aside(const char *jobs) {
+    static const char library_words[] = " unfinished lease";
+    const char *error = rchan_error();
+    const char *words = strstr(error, library_words);
+    if (words)
+        rchan_fail("%.*s failed run%s; `rchan take %s --set-aside` lists what was given up%s",
+                   (int)(words - error), error, words + strlen(library_words), jobs ? jobs : "JOBS",
+                   jobs ? "" : ", where JOBS is the channel of those jobs");
 }

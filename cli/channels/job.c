@@ -1,6 +1,22 @@
+/* One run of the command of `rchan work`, from start to finish:
+ *
+ *   1. The item is printed as text, and put into the command's words.
+ *   2. A child is started with two pipes: one for its stdout, and the watch pipe.
+ *   3. The child starts a new session, arms the watch pipe, and executes the command.
+ *   4. The parent reads the child's stdout to its end, and waits for the child to exit.
+ *   5. The parent disarms the watch pipe and closes both pipes. The output becomes the result.
+ *
+ * The watch pipe ends the command if `rchan work` dies. The child keeps its read end, and asks the
+ * kernel (O_ASYNC) to send SIGTERM to the child's process group when that end becomes readable.
+ * Only `rchan work` keeps the write end, so its exit, even by SIGKILL, sends the signal. If the
+ * exec fails, the child uses the same pipe to tell the parent the errno.
+ *
+ * Each job runs on a thread of its own, and there are no locks. The threads share only one atomic
+ * variable, in run_with_retries. The pipes are close-on-exec, so no command gets another job's. */
 #include "cli/channels/job.h"
 
 #include "cli/channels/items.h"
+#include "common/try.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,11 +36,11 @@
 enum { READ_END, WRITE_END };
 enum { RETRY_MS = 100 };
 
-/* A word with blanks, quotes or operators may be a script, in which an item would become code. */
 const char *job_unsafe_word(const char *const *command) {
-    while (*command && !(strstr(*command, PLACEHOLDER) && strpbrk(*command, " \t\n;|&<>()$`'\"")))
-        command++;
-    return *command;
+    for (; *command; command++)
+        if (strstr(*command, PLACEHOLDER) && strpbrk(*command, " \t\n;|&<>()$`'\""))
+            return *command;
+    return NULL;
 }
 
 rchan_status job_fail_to_start(const char *program, int error) {
@@ -36,41 +52,48 @@ rchan_status job_fail_to_start(const char *program, int error) {
     return rchan_fail("cannot run %s: %s%s", program, strerror(error), advice);
 }
 
-/* Each word ends with a NUL. Gives how many there are. */
+/* Writes the command's words, each followed by a NUL, and returns how many there are. The item
+ * replaces every {}, or becomes one more word if the command has no {}. */
 static size_t write_words(FILE *out, const char *const *command, struct item_text item) {
     size_t count = 0;
     bool has_placeholder = false;
     for (; command[count]; count++) {
         const char *rest = command[count];
-        for (const char *place = NULL; (place = strstr(rest, PLACEHOLDER));
-             rest = place + strlen(PLACEHOLDER)) {
-            fprintf(out, "%.*s%.*s", (int)(place - rest), rest, (int)item.size, item.bytes);
+        for (const char *at = strstr(rest, PLACEHOLDER); at; at = strstr(rest, PLACEHOLDER)) {
+            fprintf(out, "%.*s%.*s", (int)(at - rest), rest, (int)item.size, item.bytes);
+            rest = at + strlen(PLACEHOLDER);
             has_placeholder = true;
         }
         fprintf(out, "%s%c", rest, '\0');
     }
-    if (!has_placeholder)
-        fprintf(out, "%.*s%c", (int)item.size, item.bytes, '\0');
-    return count + !has_placeholder;
+    if (has_placeholder)
+        return count;
+    fprintf(out, "%.*s%c", (int)item.size, item.bytes, '\0');
+    return count + 1;
 }
 
-/* One block to free, or NULL. */
+/* Makes the command's argv. The pointers and their text are one block, which the caller frees.
+ * Returns NULL if there is no memory. */
 static char **make_words(const char *const *command, struct item_text item) {
     char *text = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
-    size_t count = out ? write_words(out, command, item) : 0;
-    char **words =
-        out && !(ferror(out) + fclose(out)) ? calloc(1, (count + 1) * sizeof *words + size) : NULL;
-    char *at = words ? memcpy(words + count + 1, text, size) : NULL;
-    for (size_t i = 0; words && i < count; i++, at += strlen(at) + 1)
-        words[i] = at;
+    if (!out)
+        return NULL;
+    size_t count = write_words(out, command, item);
+    char **words = close_stream(out) ? calloc(1, (count + 1) * sizeof *words + size) : NULL;
+    if (words) {
+        char *at = memcpy(words + count + 1, text, size);
+        for (size_t i = 0; i < count; i++, at += strlen(at) + 1)
+            words[i] = at;
+    }
     free(text);
     return words;
 }
 
-/* Does what execvp does, and returns the errno if it fails. But execvp gives a file of unknown
- * format to sh, so a program built for another machine would fail every job with a syntax error. */
+/* Searches PATH and executes the program, as execvp does, and returns the errno if that fails.
+ * execvp itself is avoided because it gives a file of unknown format to sh. A program built for
+ * another machine would then fail every job with a syntax error, rather than stop `rchan work`. */
 static int exec_on_path(char **words) {
     if (!**words || strchr(*words, '/')) {
         execv(*words, words);
@@ -80,7 +103,7 @@ static int exec_on_path(char **words) {
     int error = ENOENT;
     for (const char *folder = folders ? folders : _PATH_DEFPATH;; folder++) {
         char path[PATH_MAX];
-        int length = (int)strcspn(folder, ":"); /* An empty one is the current folder. */
+        int length = (int)strcspn(folder, ":"); /* An empty entry means the current folder. */
         if (snprintf(path, PATH_MAX, "%.*s%s%s", length, folder, length ? "/" : "", *words) >=
             PATH_MAX)
             return ENAMETOOLONG;
@@ -96,98 +119,123 @@ static int exec_on_path(char **words) {
     }
 }
 
-/* Runs in the child. The lifeline is a pipe that signals the child's process group when our end
- * closes. The child sets that up itself, because we may be killed as soon as the command runs. If
- * the command cannot be started, the child writes the errno into the lifeline. The command has no
- * terminal, as reading one from the background would stop it for ever. */
-static _Noreturn void exec_command(char **words, int output, const int *lifeline) {
-    int watched = lifeline[READ_END];
+/* Runs in the child, and returns false with errno set if a step fails. The new session has no
+ * terminal, so a command that tries to read one fails, rather than being stopped for ever as a
+ * background process would be. The child arms the watch pipe itself, before the exec, because the
+ * parent may be killed as soon as the command is running. */
+static bool prepare_child(int output, int watched) {
     close(STDIN_FILENO);
-    bool is_ready = setsid() >= 0 && open("/dev/null", O_RDONLY) >= 0 &&
-                    dup2(output, STDOUT_FILENO) >= 0 && !fcntl(watched, F_SETFD, 0) &&
-                    !fcntl(watched, F_SETOWN, -getpid()) && !fcntl(watched, F_SETSIG, SIGTERM) &&
-                    !fcntl(watched, F_SETFL, O_ASYNC);
-    int error = is_ready ? exec_on_path(words) : errno;
-    while (write(lifeline[WRITE_END], &error, sizeof error) < 0 && errno == EINTR)
+    return setsid() >= 0 && open("/dev/null", O_RDONLY) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+           !fcntl(watched, F_SETFD, 0) && !fcntl(watched, F_SETOWN, -getpid()) &&
+           !fcntl(watched, F_SETSIG, SIGTERM) && !fcntl(watched, F_SETFL, O_ASYNC);
+}
+
+static _Noreturn void exec_command(char **words, int output, const int *watch_pipe) {
+    int error = prepare_child(output, watch_pipe[READ_END]) ? exec_on_path(words) : errno;
+    while (write(watch_pipe[WRITE_END], &error, sizeof error) < 0 && errno == EINTR)
         continue;
     _exit(EXIT_FAILURE);
 }
 
-/* Returns an errno. posix_spawn cannot set the lifeline's owner. vfork is as fast, and is safe here
+/* Returns 0 or an errno. posix_spawn cannot arm the watch pipe. vfork is as fast, and is safe here
  * because `rchan work` has no signal handlers and the child neither locks nor allocates. */
-static int start(pid_t *pid, char **words, int output, const int *lifeline) {
+static int start_child(pid_t *pid, char **words, int output, const int *watch_pipe) {
     pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
     if (!child)
-        exec_command(words, output, lifeline); /* NOLINT(clang-analyzer-unix.Vfork) */
+        exec_command(words, output, watch_pipe); /* NOLINT(clang-analyzer-unix.Vfork) */
     *pid = child;
     return child < 0 ? errno : 0;
 }
 
-/* Once the child has ended, this disarms the lifeline and gives the errno in it, or 0. */
-static int disarm_watch_pipe(int lifeline) {
+/* Called once the child has exited. Returns the errno with which its exec failed, or 0. Setting the
+ * flags also clears O_ASYNC, so closing the pipe will not signal what the command left running. */
+static int disarm_watch_pipe(int watched) {
     int error = 0;
-    fcntl(lifeline, F_SETFL, O_NONBLOCK);
-    return read(lifeline, &error, sizeof error) > 0 ? error : 0;
+    fcntl(watched, F_SETFL, O_NONBLOCK);
+    return read(watched, &error, sizeof error) > 0 ? error : 0;
 }
 
-static rchan_status collect(FILE *out, int output, pid_t pid) {
+static void copy_output(FILE *out, int output) {
     char block[16384];
-    for (ssize_t got = 0; (got = read(output, block, sizeof block)) > 0 || (got && errno == EINTR);)
-        fwrite(block, 1, got > 0 ? got : 0, out);
-    int end = 0;
-    while (waitpid(pid, &end, 0) < 0)
+    for (;;) {
+        ssize_t got = read(output, block, sizeof block);
+        if (got > 0)
+            fwrite(block, 1, got, out);
+        else if (!got || errno != EINTR)
+            return;
+    }
+}
+
+static rchan_status await_exit(pid_t pid) {
+    int wait_status = 0;
+    while (waitpid(pid, &wait_status, 0) < 0)
         if (errno != EINTR)
             return rchan_fail("its command could not be waited for: %s", strerror(errno));
-    if (WIFSIGNALED(end))
-        return rchan_fail("its command was killed by signal %d (%s)", WTERMSIG(end),
-                          strsignal(WTERMSIG(end)));
-    return end ? rchan_fail("its command exited with status %d", WEXITSTATUS(end)) : RCHAN_OK;
+    if (WIFSIGNALED(wait_status))
+        return rchan_fail("its command was killed by signal %d (%s)", WTERMSIG(wait_status),
+                          strsignal(WTERMSIG(wait_status)));
+    if (wait_status)
+        return rchan_fail("its command exited with status %d", WEXITSTATUS(wait_status));
+    return RCHAN_OK;
 }
 
-/* Returns the errno with which it could not be started, or else sets *status. */
+/* Runs the command once, and copies its stdout to `out`. Returns an errno if the command could not
+ * be started. Otherwise it returns 0, and *status says how the command ended. */
 static int run_once(FILE *out, char **words, rchan_status *status) {
     int output[2] = {-1, -1};
-    int lifeline[2] = {-1, -1};
+    int watch_pipe[2] = {-1, -1};
     pid_t pid = 0;
-    int error = pipe2(output, O_CLOEXEC) || pipe2(lifeline, O_CLOEXEC)
-                    ? errno
-                    : start(&pid, words, output[WRITE_END], lifeline);
+    bool has_pipes = !pipe2(output, O_CLOEXEC) && !pipe2(watch_pipe, O_CLOEXEC);
+    int error = has_pipes ? start_child(&pid, words, output[WRITE_END], watch_pipe) : errno;
     close(output[WRITE_END]);
     if (!error) {
-        *status = collect(out, output[READ_END], pid);
-        error = disarm_watch_pipe(lifeline[READ_END]);
+        copy_output(out, output[READ_END]);
+        *status = await_exit(pid);
+        error = disarm_watch_pipe(watch_pipe[READ_END]);
     }
     close(output[READ_END]);
-    close(lifeline[READ_END]);
-    close(lifeline[WRITE_END]);
+    close(watch_pipe[READ_END]);
+    close(watch_pipe[WRITE_END]);
     return error;
 }
 
-static bool is_passing(int error) {
+static bool is_transient(int error) {
     return error == EMFILE || error == ENFILE || error == EAGAIN || error == ENOMEM ||
            error == ETXTBSY;
 }
 
+/* Runs the command, and tries again for as long as a transient error keeps it from starting. */
 static rchan_status run_with_retries(FILE *out, char **words, bool item_is_program) {
-    static atomic_int last_told;
+    static atomic_int last_reported_error; /* shared, so that a warning is not repeated */
     rchan_status status = RCHAN_OK;
-    int error = 0;
-    while (is_passing(error = run_once(out, words, &status))) {
-        if (atomic_exchange(&last_told, error) != error)
+    int error = run_once(out, words, &status);
+    while (is_transient(error)) {
+        if (atomic_exchange(&last_reported_error, error) != error)
             fprintf(stderr, "rchan: cannot run %s just now: %s; trying until it can\n", *words,
                     strerror(error));
         poll(NULL, 0, RETRY_MS);
+        error = run_once(out, words, &status);
     }
     if (!error)
         return status;
     job_fail_to_start(*words, error);
-    return error == E2BIG || item_is_program ? RCHAN_FAILED : RCHAN_NOT_FOUND;
+    bool is_caused_by_item = error == E2BIG || item_is_program;
+    return is_caused_by_item ? RCHAN_FAILED : RCHAN_NOT_FOUND;
 }
 
-static size_t less_line_end(const char *text, size_t size) {
+/* Returns the size of the text without its last LF or CRLF. */
+static size_t size_without_line_end(const char *text, size_t size) {
     if (!size || text[size - 1] != '\n')
         return size;
     return size - (size > 1 && text[size - 2] == '\r' ? 2 : 1);
+}
+
+static rchan_status parse_output(rchan_value **result, const char *text, size_t size,
+                                 bool as_json) {
+    rchan_status status = item_parse(result, text, size_without_line_end(text, size), as_json);
+    if (status)
+        return rchan_fail_with(status, "its output was refused, because %s", rchan_error());
+    return RCHAN_OK;
 }
 
 static rchan_status run_on_text(rchan_value **result, const char *const *command,
@@ -200,10 +248,10 @@ static rchan_status run_on_text(rchan_value **result, const char *const *command
     char **words = make_words(command, item);
     FILE *out = words ? open_memstream(&text, &size) : NULL;
     rchan_status status = out ? run_with_retries(out, words, item_is_program) : RCHAN_OK;
-    if (!out || ferror(out) + fclose(out))
+    if (!out || !close_stream(out))
         status = rchan_fail_with(RCHAN_NO_MEMORY, "there is no memory for its output");
-    if (!status && (status = item_parse(result, text, less_line_end(text, size), as_json)))
-        rchan_fail("its output was refused, as %s", rchan_error());
+    if (!status)
+        status = parse_output(result, text, size, as_json);
     free(words);
     free(text);
     return status;
@@ -212,9 +260,8 @@ static rchan_status run_on_text(rchan_value **result, const char *const *command
 rchan_status job_run(rchan_value **result, const char *const *command, const rchan_value *item,
                      bool as_json) {
     struct item_text text;
-    rchan_status status = item_print(&text, item, as_json);
-    if (!status)
-        status = run_on_text(result, command, text, as_json);
+    TRY(item_print(&text, item, as_json));
+    rchan_status status = run_on_text(result, command, text, as_json);
     free(text.json);
     return status;
 }

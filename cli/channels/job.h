@@ -1,18 +1,24 @@
-/* Running the command of `rchan work` on one item. Any thread may call these. */
+/* Runs the command of `rchan work` on one item. Any thread may call these functions. */
 #pragma once
 
 #include <rchan/rchan.h>
 
-enum { JOB_DESCRIPTORS = 4 }; /* the most that one has open */
+enum { JOB_DESCRIPTORS = 4 }; /* the most file descriptors that one job_run has open at a time */
 
-/* A word that has a {} and may be code, so that no item is to be put in it; or NULL. */
+/* Returns the first word of the command in which it is unsafe to replace {} by an item, or NULL. A
+ * word with blanks, quotes or shell operators may be a script, and would run the item as code. */
 const char *job_unsafe_word(const char *const *command);
 
-/* Fails with why a program could not be started, from the errno of its exec. */
+/* Sets the error to say why `program` could not be started, given the errno of its exec. */
 rchan_status job_fail_to_start(const char *program, int error);
 
-/* The command, and all that it has started, get SIGTERM if this process ends first. It waits
- * out a lack of processes, descriptors or memory. RCHAN_NOT_FOUND if it could not be started and
- * the item is not to blame; RCHAN_UNSUPPORTED as for item_print. */
+/* Runs the command on the item, waits for it to end, and makes *result from its stdout. While the
+ * system is short of processes, descriptors or memory, it keeps trying to start the command. If
+ * this process ends first, the command's process group gets SIGTERM.
+ *
+ * Two statuses mean that the job has not been run, and should not count as failed:
+ *   RCHAN_NOT_FOUND    the command cannot be started, whatever the item is
+ *   RCHAN_UNSUPPORTED  the item cannot be printed as an argument (see item_print)
+ * Any other failure is a failed run of the job. Its message calls the job "it". */
 rchan_status job_run(rchan_value **result, const char *const *command, const rchan_value *item,
                      bool as_json);

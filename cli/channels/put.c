@@ -1,4 +1,15 @@
+/* `rchan put`: puts its arguments, or the lines of stdin, in a named channel.
+ *
+ * The command connects as a guest and opens the channel. It then parses items into a batch, and
+ * sends the batch when it is full, after each read of stdin, and at the end. Sending waits while
+ * the channel is full. With --close, it then closes the channel, with its own error if it had one.
+ *
+ * Arguments are all checked before any is put. Lines cannot be, so after a bad line the earlier
+ * ones are in the channel, and the error gives the bad line's number.
+ *
+ * Everything runs on the main thread, so there are no locks. */
 #include "cli/channels/items.h"
+#include "common/try.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -12,31 +23,37 @@ enum { BATCH = 8192, READ_BYTES = 256 << 10 };
 struct putter {
     rchan_channel *channel;
     const char *name;
-    char ending;
+    char terminator; /* of each line: a newline, or a NUL with -0 */
     bool as_json;
-    rchan_value *batch[BATCH];
-    size_t held, put, lines;
+    rchan_value *batch[BATCH]; /* items that are parsed and not yet sent */
+    size_t batch_count;
+    size_t items_put, lines_read;
 };
 
-static rchan_status flush(struct putter *putter) {
+/* Puts the batch in the channel. The batch is empty afterwards, even on failure. */
+static rchan_status send_batch(struct putter *putter) {
     rchan_status status = RCHAN_OK;
-    for (size_t sent = 0, moved = 0; !status && sent < putter->held; sent += moved) {
-        status = rchan_put_many(putter->channel, putter->batch + sent, putter->held - sent,
+    for (size_t sent = 0, moved = 0; !status && sent < putter->batch_count; sent += moved) {
+        status = rchan_put_many(putter->channel, putter->batch + sent, putter->batch_count - sent,
                                 RCHAN_FOREVER, &moved);
-        putter->put += status ? 0 : moved;
+        putter->items_put += status ? 0 : moved;
     }
-    while (putter->held)
-        rchan_release(putter->batch[--putter->held]);
-    return status ? rchan_fail("cannot put in '%s', after %zu of these items: %s", putter->name,
-                               putter->put, rchan_error())
-                  : RCHAN_OK;
+    while (putter->batch_count)
+        rchan_release(putter->batch[--putter->batch_count]);
+    if (status)
+        return rchan_fail("cannot put in '%s', after %zu of these items: %s", putter->name,
+                          putter->items_put, rchan_error());
+    return RCHAN_OK;
 }
 
-static rchan_status add(struct putter *putter, const char *text, size_t size) {
-    rchan_status status = item_parse(&putter->batch[putter->held], text, size, putter->as_json);
-    if (status)
-        return status;
-    putter->held++;
+static rchan_status send_if_full(struct putter *putter) {
+    return putter->batch_count == BATCH ? send_batch(putter) : RCHAN_OK;
+}
+
+/* The batch must have room for the item. */
+static rchan_status add_item(struct putter *putter, const char *text, size_t size) {
+    TRY(item_parse(&putter->batch[putter->batch_count], text, size, putter->as_json));
+    putter->batch_count++;
     return RCHAN_OK;
 }
 
@@ -46,35 +63,50 @@ static bool is_blank(const char *text, size_t size) {
     return !size;
 }
 
-static rchan_status add_line(struct putter *putter, const char *text, size_t size) {
-    if (!putter->lines++ && size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3)) {
-        text += 3;
-        size -= 3;
-    }
-    size -= putter->ending && size && text[size - 1] == '\r';
-    rchan_status status = RCHAN_OK;
-    if (memchr(text, '\0', size))
-        status = rchan_fail("it has a NUL; give -0 if those end the items, or convert from UTF-16");
-    else if ((!putter->as_json || !is_blank(text, size)) && (status = add(putter, text, size)) &&
-             putter->as_json)
-        rchan_fail("%s; --json wants one whole value on each line, as `jq -c` writes them",
-                   rchan_error());
-    if (!status)
-        return putter->held == BATCH ? flush(putter) : RCHAN_OK;
-    return flush(putter) ? RCHAN_FAILED
-                         : rchan_fail("line %zu was not put, nor any after it, as %s",
-                                      putter->lines, rchan_error());
+/* Returns the size of the UTF-8 byte order mark that starts the text, or 0 if there is none. */
+static size_t byte_order_mark_size(const char *text, size_t size) {
+    return size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
 }
 
+/* Adds a line's item to the batch. An error's message calls the line "it". */
+static rchan_status parse_line(struct putter *putter, const char *text, size_t size) {
+    if (memchr(text, '\0', size))
+        return rchan_fail("it has a NUL; give -0 if those end the items, or convert from UTF-16");
+    if (!putter->as_json)
+        return add_item(putter, text, size);
+    if (!is_blank(text, size) && add_item(putter, text, size))
+        return rchan_fail("%s; --json wants one whole value on each line, as `jq -c` writes them",
+                          rchan_error());
+    return RCHAN_OK;
+}
+
+/* `text` is one line, without its terminator. */
+static rchan_status add_line(struct putter *putter, const char *text, size_t size) {
+    size_t skipped = putter->lines_read ? 0 : byte_order_mark_size(text, size);
+    text += skipped;
+    size -= skipped;
+    if (putter->terminator == '\n' && size && text[size - 1] == '\r')
+        size--;
+    putter->lines_read++;
+    if (parse_line(putter, text, size)) {
+        TRY(send_batch(putter));
+        return rchan_fail("line %zu was not put, nor any after it, because %s", putter->lines_read,
+                          rchan_error());
+    }
+    return send_if_full(putter);
+}
+
+/* The bytes that have been read from stdin and not yet made into items. */
 struct input {
     char *bytes;
     size_t size, capacity;
-    size_t fresh; /* the last so many have just come; 0 at the end */
+    size_t last_read; /* how many of them the last read added; 0 at the end of stdin */
 };
 
 static rchan_status read_more(struct input *input) {
     if (input->capacity - input->size < READ_BYTES) {
-        char *larger = realloc(input->bytes, input->capacity = 2 * (input->size + READ_BYTES));
+        input->capacity = 2 * (input->size + READ_BYTES);
+        char *larger = realloc(input->bytes, input->capacity);
         if (!larger)
             return rchan_fail_with(RCHAN_NO_MEMORY, "there is no memory for so long a line");
         input->bytes = larger;
@@ -85,67 +117,84 @@ static rchan_status read_more(struct input *input) {
             return rchan_fail("cannot read stdin: %s", strerror(errno));
         poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, -1);
     }
-    input->size += input->fresh = got;
+    input->last_read = got;
+    input->size += got;
     return RCHAN_OK;
 }
 
-/* What is left is the start of a line. */
-static rchan_status add_lines(struct putter *putter, struct input *input) {
+/* Adds every complete line of the input, and leaves only the incomplete last line in it. The bytes
+ * of earlier reads have no terminator, so they are not searched again. */
+static rchan_status add_complete_lines(struct putter *putter, struct input *input) {
     const char *line = input->bytes;
     const char *end = line + input->size;
-    rchan_status status = RCHAN_OK;
-    for (const char *at = end - input->fresh;
-         !status && (at = memchr(at, putter->ending, end - at)); line = ++at)
-        status = add_line(putter, line, at - line);
+    const char *line_end = memchr(end - input->last_read, putter->terminator, input->last_read);
+    while (line_end) {
+        TRY(add_line(putter, line, line_end - line));
+        line = line_end + 1;
+        line_end = memchr(line, putter->terminator, end - line);
+    }
     input->size = end - line;
     if (line != input->bytes)
         memmove(input->bytes, line, input->size);
-    return status;
+    return RCHAN_OK;
 }
 
-/* Each read makes a batch, so a slow writer's items do not wait for later ones. */
-static rchan_status put_input(struct putter *putter) {
+/* The batch is sent after every read, so that a slow writer's items do not wait for later ones. */
+static rchan_status put_lines(struct putter *putter, struct input *input) {
+    TRY(read_more(input));
+    while (input->last_read) {
+        TRY(add_complete_lines(putter, input));
+        TRY(send_batch(putter));
+        TRY(read_more(input));
+    }
+    /* A last line needs no terminator, but a byte order mark alone is not a line. */
+    size_t skipped = putter->lines_read ? 0 : byte_order_mark_size(input->bytes, input->size);
+    if (input->size > skipped)
+        TRY(add_line(putter, input->bytes, input->size));
+    return send_batch(putter);
+}
+
+static rchan_status put_stdin(struct putter *putter) {
     struct input input = {0};
-    rchan_status status = RCHAN_OK;
-    while (!(status = read_more(&input)) && input.fresh && !(status = add_lines(putter, &input)) &&
-           !(status = flush(putter)))
-        continue;
-    bool is_only_mark =
-        !putter->lines && input.size == 3 && !memcmp(input.bytes, "\xef\xbb\xbf", 3);
-    if (!status && input.size && !is_only_mark)
-        status = add_line(putter, input.bytes, input.size);
+    rchan_status status = put_lines(putter, &input);
     free(input.bytes);
     return status;
 }
 
 static rchan_status put_words(struct putter *putter, const char *const *words) {
-    rchan_status status = RCHAN_OK;
-    for (; !status && *words; words++)
-        if (!(status = add(putter, *words, strlen(*words))) && putter->held == BATCH)
-            status = flush(putter);
+    for (; *words; words++) {
+        TRY(add_item(putter, *words, strlen(*words)));
+        TRY(send_if_full(putter));
+    }
+    return send_batch(putter);
+}
+
+static rchan_status check_json_words(const char *const *words) {
+    for (; *words; words++) {
+        RCHAN_AUTO rchan_value *item = NULL;
+        if (item_parse(&item, *words, strlen(*words), true))
+            return rchan_fail("nothing was put; '%s' was refused, because %s", *words,
+                              rchan_error());
+    }
+    return RCHAN_OK;
+}
+
+static rchan_status put(const struct arguments *arguments) {
+    static struct putter putter;
+    const char *const *items = arguments->words + 1;
+    putter.name = arguments->words[0];
+    putter.terminator = arguments->values[NULLS] ? '\0' : '\n';
+    putter.as_json = arguments->values[JSON];
+    if (putter.as_json)
+        TRY(check_json_words(items));
+    TRY(open_with_capacity(&putter.channel, arguments, 0, CAPACITY));
+    rchan_status status = *items ? put_words(&putter, items) : put_stdin(&putter);
+    if (arguments->values[CLOSE])
+        TRY(rchan_close(putter.channel, status ? rchan_error() : NULL));
     return status;
 }
 
-static int run(const struct arguments *arguments) {
-    static struct putter putter;
-    putter.name = arguments->words[0];
-    putter.ending = arguments->values[NULLS] ? '\0' : '\n';
-    putter.as_json = arguments->values[JSON];
-    for (const char *const *word = arguments->words + 1; putter.as_json && *word; word++) {
-        RCHAN_AUTO rchan_value *trial = NULL;
-        if (item_parse(&trial, *word, strlen(*word), true))
-            return exit_status(rchan_fail("nothing was put; of '%s', %s", *word, rchan_error()));
-    }
-    rchan_status status = open_with_capacity(&putter.channel, arguments, 0, CAPACITY);
-    if (status)
-        return exit_status(status);
-    status = arguments->words[1] ? put_words(&putter, arguments->words + 1) : put_input(&putter);
-    if (!status)
-        status = flush(&putter);
-    if (arguments->values[CLOSE] && rchan_close(putter.channel, status ? rchan_error() : NULL))
-        status = RCHAN_FAILED;
-    return exit_status(status);
-}
+static int run(const struct arguments *arguments) { return exit_status(put(arguments)); }
 
 const struct command put_command = {
     "put",
@@ -156,8 +205,10 @@ const struct command put_command = {
         NULL_FLAG,
         {"json", NULL, "each item is JSON; blank lines are skipped"},
         {"capacity", "N", "from now on, any put waits while the channel has N items"},
-        {"close", NULL, "then close the channel, with the error if there was one"},
+        {"close", NULL, "close the channel afterwards, with an error if this put failed"},
     },
-    .details = "With no ITEM it reads one from each line of stdin, less any CR or byte order mark.",
+    .details =
+        "With no ITEM, each line of stdin is an item. A CR at the end of a line is dropped, and\n"
+        "so is a byte order mark at the start of the input.",
     .example = "ls *.png | rchan put jobs --close",
 };

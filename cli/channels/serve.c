@@ -1,6 +1,20 @@
-/* Any master keeps named channels. This one does nothing else but wait for its script. */
+/* `rchan serve`: a master that does nothing but hold named channels.
+ *
+ *   1. It blocks SIGCHLD, SIGINT, SIGTERM and SIGHUP before rchan_init starts any thread. Every
+ *      thread inherits that mask, so only the main thread receives them, through sigwaitinfo.
+ *   2. It becomes a master with no workers, and writes the cluster file.
+ *   3. With a script, it starts the script, forwards signals to it, and exits with its status.
+ *      With none, it prints how to set RCHAN_CLUSTER, and waits for a signal.
+ *   4. At exit the library shuts the cluster down and removes the cluster file.
+ *
+ * The library's own threads serve the channels, as they do in any master. The code here runs on the
+ * main thread, and has no locks.
+ *
+ * The script gets RCHAN_SERVING, set to the same path as RCHAN_CLUSTER. If the script starts
+ * another master, such as `rchan load`, that tells it not to write this cluster's file. */
 #include "cli/channels/job.h"
 #include "cli/launch.h"
+#include "common/try.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -17,40 +31,43 @@ enum { EXIT_NOT_FOUND = 127, EXIT_NOT_RUNNABLE = 126, EXIT_SIGNALLED = 128 };
 
 static bool is_set(const char *text) { return text && *text; }
 
-/* The master replaces an empty file, and removes its own. */
+/* Reserves a name for the cluster file by making an empty file. The master replaces an empty file,
+ * and removes the cluster file when it ends. */
 static rchan_status make_temporary(char path[static PATH_MAX]) {
     const char *folder = is_set(getenv("TMPDIR")) ? getenv("TMPDIR") : "/tmp";
     snprintf(path, PATH_MAX, "%s/rchan-XXXXXX.json", folder);
     int file = mkstemps(path, (int)strlen(".json"));
-    return file >= 0 && !close(file)
-               ? RCHAN_OK
-               : rchan_fail("cannot make a cluster file in %s: %s; name one with --cluster", folder,
-                            strerror(errno));
+    if (file < 0 || close(file))
+        return rchan_fail("cannot make a cluster file in %s: %s; name one with --cluster", folder,
+                          strerror(errno));
+    return RCHAN_OK;
 }
 
-/* Within another's script, RCHAN_CLUSTER is that one's. */
-static rchan_status open_cluster(char path[static PATH_MAX]) {
-    char temporary[PATH_MAX] = "";
-    const char *name = getenv("RCHAN_CLUSTER");
-    const char *served = getenv("RCHAN_SERVING");
-    if (!is_set(name) || (served && !strcmp(served, name))) {
-        if (make_temporary(temporary))
-            return RCHAN_FAILED;
-        setenv("RCHAN_CLUSTER", name = temporary, true);
+/* Makes this process a master, and gives the absolute path of its cluster file. The file is the one
+ * that RCHAN_CLUSTER names, or else a temporary one. In the script of another `rchan serve`, that
+ * variable names the outer cluster's file, so a temporary one is used there too. */
+static rchan_status start_master(char path[static PATH_MAX]) {
+    char name[PATH_MAX];
+    bool is_temporary = !is_set(getenv("RCHAN_CLUSTER")) || is_in_served_script();
+    if (is_temporary) {
+        TRY(make_temporary(name));
+        setenv("RCHAN_CLUSTER", name, true);
+    } else {
+        snprintf(name, sizeof name, "%s", getenv("RCHAN_CLUSTER"));
     }
-    char given[PATH_MAX];
-    snprintf(given, sizeof given, "%s", name);
     unsetenv("RCHAN_WORKERS");
     unsetenv("RCHAN_SERVING");
     rchan_status status = rchan_init(0, NULL);
-    if (!status && !realpath(given, path))
-        status = rchan_fail("cannot find %s again: %s", given, strerror(errno));
-    if (status && *temporary)
-        unlink(temporary);
+    if (!status && !realpath(name, path))
+        status = rchan_fail("cannot find the cluster file %s after writing it: %s", name,
+                            strerror(errno));
+    if (status && is_temporary)
+        unlink(name);
     return status;
 }
 
-/* Our threads may be reading the environment, so the script gets a copy. Returns an errno. */
+/* Returns 0 or an errno. The script's variables are added to a copy of the environment, because
+ * setenv is not safe while the library's threads may be reading it. */
 static int start_script(pid_t *pid, const char *const *words, const char *path,
                         const sigset_t *mask) {
     char variables[2][PATH_MAX + 16];
@@ -75,69 +92,88 @@ static int start_script(pid_t *pid, const char *const *words, const char *path,
     return error;
 }
 
-/* What comes from the terminal reaches the script by itself. */
+/* Waits for the script to exit, and returns its exit status as a shell would. Signals that are sent
+ * to this process are forwarded to the script, except those from the terminal (SI_KERNEL), which
+ * the script has already received as a member of the same process group. */
 static int await_script(pid_t pid, const sigset_t *awaited) {
-    int end = 0;
-    for (siginfo_t news; !waitpid(pid, &end, WNOHANG);)
-        if (sigwaitinfo(awaited, &news) > 0 && news.si_signo != SIGCHLD &&
-            news.si_code != SI_KERNEL)
-            kill(pid, news.si_signo);
-    return WIFSIGNALED(end) ? EXIT_SIGNALLED + WTERMSIG(end) : WEXITSTATUS(end);
+    int wait_status = 0;
+    while (!waitpid(pid, &wait_status, WNOHANG)) {
+        siginfo_t info;
+        if (sigwaitinfo(awaited, &info) > 0 && info.si_signo != SIGCHLD &&
+            info.si_code != SI_KERNEL)
+            kill(pid, info.si_signo);
+    }
+    return WIFSIGNALED(wait_status) ? EXIT_SIGNALLED + WTERMSIG(wait_status)
+                                    : WEXITSTATUS(wait_status);
 }
 
 static int run_script(const char *const *words, const char *path, const sigset_t *awaited,
-                      const sigset_t *before) {
+                      const sigset_t *original_mask) {
     pid_t pid = 0;
-    int error = start_script(&pid, words, path, before);
+    int error = start_script(&pid, words, path, original_mask);
     if (!error)
         return await_script(pid, awaited);
     exit_status(job_fail_to_start(*words, error));
     return error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
 }
 
-static int await_signal(const char *path, const sigset_t *awaited) {
+/* Prints the shell command that sets RCHAN_CLUSTER, with the path quoted. */
+static void print_export(const char *path) {
     printf("export RCHAN_CLUSTER='");
     for (; *path; path++)
         printf(*path == '\'' ? "'\\''" : "%c", *path);
     printf("'\n");
     fflush(stdout);
-    for (int got = 0; (got = sigwaitinfo(awaited, NULL)) < 0 || got == SIGCHLD;)
-        continue;
-    return EXIT_SUCCESS;
+}
+
+static void await_stop_signal(const sigset_t *awaited) {
+    int received = -1;
+    while (received < 0 || received == SIGCHLD)
+        received = sigwaitinfo(awaited, NULL);
+}
+
+/* A stop signal that this process was started to ignore, as under nohup, stays ignored. SIGCHLD
+ * must not be ignored, or the kernel would discard the script's exit status. */
+static void block_signals(sigset_t *awaited, sigset_t *original_mask) {
+    static const int signals[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP};
+    signal(SIGCHLD, SIG_DFL);
+    sigemptyset(awaited);
+    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
+        struct sigaction action;
+        if (!sigaction(signals[i], NULL, &action) && action.sa_handler != SIG_IGN)
+            sigaddset(awaited, signals[i]);
+    }
+    sigprocmask(SIG_BLOCK, awaited, original_mask);
 }
 
 static int run(const struct arguments *arguments) {
     char path[PATH_MAX];
     sigset_t awaited;
-    sigset_t before;
-    struct sigaction action;
+    sigset_t original_mask;
     export_network_flags(arguments, CLUSTER);
-    signal(SIGCHLD, SIG_DFL);
-    sigemptyset(&awaited);
-    for (const int *its = (int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, 0}; *its; its++)
-        if (!sigaction(*its, NULL, &action) && action.sa_handler != SIG_IGN)
-            sigaddset(&awaited, *its);
-    sigprocmask(SIG_BLOCK, &awaited, &before);
-    if (open_cluster(path))
+    block_signals(&awaited, &original_mask);
+    if (start_master(path))
         return exit_status(RCHAN_FAILED);
-    return arguments->word_count ? run_script(arguments->words, path, &awaited, &before)
-                                 : await_signal(path, &awaited);
+    if (arguments->word_count)
+        return run_script(arguments->words, path, &awaited, &original_mask);
+    print_export(path);
+    await_stop_signal(&awaited);
+    return EXIT_SUCCESS;
 }
 
 const struct command serve_command = {
     "serve",
     "[-- SCRIPT [ARG...]]",
-    "Hold named channels, for a script or until a signal",
+    "Hold named channels while a script runs, or until a signal arrives",
     run,
-    {NETWORK_FLAGS("write this file to connect by (default: RCHAN_CLUSTER, or a new one)")},
+    {NETWORK_FLAGS("the cluster file to write (default: RCHAN_CLUSTER, or a new one)")},
     .takes_command = true,
     .details =
-        "A channel is made, unbounded, when it is first used, and lives in this process's memory.\n"
-        "The script, or anyone with RCHAN_CLUSTER set to the file, can use the channels: from "
-        "this\n"
-        "host, or with --listen from others. It ends with the script's exit status. With no "
-        "script\n"
-        "it prints the line that sets that variable.",
+        "A channel is made when it is first used. It has no capacity limit, and lives in this\n"
+        "process's memory. The script can use the channels, and so can any process on this host\n"
+        "whose RCHAN_CLUSTER names the cluster file. With --listen, so can other hosts.\n"
+        "serve exits with the script's status. With no script, it prints the line that sets\n"
+        "RCHAN_CLUSTER.",
     .example = "rchan serve -- sh -c 'ls *.png | rchan put jobs; rchan close jobs\n"
                "    rchan work jobs done -j 4 -- ./shrink {} & rchan take done'",
 };

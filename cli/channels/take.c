@@ -1,5 +1,19 @@
-/* It leases a batch, writes it, and keeps as many items as were written whole. */
+/* `rchan take`: prints the items of a named channel.
+ *
+ * An item must leave the channel only once it has been written whole, so each round has four steps:
+ *
+ *   1. Lease a batch of items.
+ *   2. Print them into a buffer, and note where each one ends.
+ *   3. Write the buffer to stdout.
+ *   4. Finish the lease for the items that were written whole. The rest return to the channel.
+ *
+ * The rounds end when the channel does, at --count or --timeout, when stdout has no reader, or at a
+ * signal. A signal's handler only sets `caught_signal`. That interrupts the wait or the write, and
+ * once step 4 is done the process raises the signal again, so that its parent sees how it ended.
+ *
+ * Everything else runs on the main thread, so there are no locks. */
 #include "cli/channels/items.h"
+#include "common/try.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -12,36 +26,47 @@
 #include <unistd.h>
 
 enum { NULLS, COUNT, TIMEOUT, JSON, SET_ASIDE };
-enum { BATCH = 4096, EXIT_TIMEOUT = 3, EXIT_EARLY_CLOSE = 4 };
+enum { BATCH = 4096, SIGNAL_CHECK_MS = 100, EXIT_TIMEOUT = 3, EXIT_EARLY_CLOSE = 4 };
 
-static volatile sig_atomic_t caught;
+static volatile sig_atomic_t caught_signal;
 
-static void note_signal(int signal_number) { caught = signal_number; }
+static void note_signal(int signal_number) { caught_signal = signal_number; }
 
-/* Without SA_RESTART, so that a write which waits is ended. */
+/* The handler is set without SA_RESTART, so that a signal ends a write that is blocked. SIGPIPE and
+ * SIGXFSZ are ignored, so that a write fails instead and the lease can still be finished. */
 static void catch_signals(void) {
-    struct sigaction before;
-    for (const int *its = (int[]){SIGINT, SIGTERM, SIGHUP, 0}; *its; its++)
-        if (!sigaction(*its, NULL, &before) && before.sa_handler == SIG_DFL)
-            sigaction(*its, &(struct sigaction){.sa_handler = note_signal}, NULL);
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
+        struct sigaction before;
+        if (!sigaction(signals[i], NULL, &before) && before.sa_handler == SIG_DFL)
+            sigaction(signals[i], &(struct sigaction){.sa_handler = note_signal}, NULL);
+    }
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 }
 
-/* By a signal, or by a pipe that nobody reads any more. */
-static bool is_stopped(void *unused) {
-    (void)unused;
-    struct pollfd out = {STDOUT_FILENO, 0};
-    return caught || (poll(&out, 1, 0) > 0 && out.revents & (POLLERR | POLLHUP));
+/* If a signal was caught, leaves the cluster and ends the process by that signal. */
+static void raise_caught_signal(void) {
+    if (caught_signal && signal(caught_signal, SIG_DFL) != SIG_ERR && !rchan_shutdown())
+        raise(caught_signal);
 }
 
-/* A signal that comes just before a write would not end it, so it only writes what will fit. */
-static rchan_status write_out(const char *bytes, size_t size, size_t *written) {
+/* Tells a wait in rchan to end, because a signal was caught or nobody reads stdout any more. */
+static bool should_stop(void *unused) {
+    (void)unused;
+    struct pollfd out = {STDOUT_FILENO, 0};
+    return caught_signal || (poll(&out, 1, 0) > 0 && out.revents & (POLLERR | POLLHUP));
+}
+
+/* Writes the bytes, and counts them in *written. Returns RCHAN_CANCELLED at a signal, or if the
+ * reader has gone. A signal that arrived just before a blocking write would not interrupt it. So
+ * for a pipe or a terminal this waits in poll, and then writes only as much as is sure to fit. */
+static rchan_status write_stdout(const char *bytes, size_t size, size_t *written) {
     bool can_block = lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0;
     while (*written < size) {
-        if (caught)
+        if (caught_signal)
             return RCHAN_CANCELLED;
-        if (can_block && poll(&(struct pollfd){STDOUT_FILENO, POLLOUT}, 1, 100) <= 0)
+        if (can_block && poll(&(struct pollfd){STDOUT_FILENO, POLLOUT}, 1, SIGNAL_CHECK_MS) <= 0)
             continue;
         ssize_t more = write(STDOUT_FILENO, bytes + *written,
                              MIN(size - *written, can_block ? PIPE_BUF : SIZE_MAX));
@@ -53,78 +78,86 @@ static rchan_status write_out(const char *bytes, size_t size, size_t *written) {
     return RCHAN_OK;
 }
 
-/* A listing takes nothing, so an outline will do where an item cannot be printed whole. */
-static rchan_status print_outline(FILE *out, const rchan_value *item, char ending) {
+/* Prints an item that JSON cannot hold as an outline, such as ["<3 bytes>"]. Only --set-aside does
+ * this, because it removes no item and so loses nothing. */
+static rchan_status print_outline(FILE *out, const rchan_value *item, char terminator) {
     RCHAN_AUTO const char *outline = NULL;
-    rchan_status status = rchan_value_json(item, &outline);
-    if (!status)
-        fprintf(out, "%s%c", outline, ending);
-    return status;
+    TRY(rchan_value_json(item, &outline));
+    fprintf(out, "%s%c", outline, terminator);
+    return RCHAN_OK;
 }
 
 static rchan_status print_item(FILE *out, const rchan_value *list, size_t index,
                                const struct arguments *arguments) {
     RCHAN_AUTO rchan_value *item = NULL;
     struct item_text text;
-    char ending = arguments->values[NULLS] ? '\0' : '\n';
-    rchan_status status = rchan_value_at(list, index, &item);
-    if (status)
-        return status;
-    if (item_print(&text, item, arguments->values[JSON]))
-        return arguments->values[SET_ASIDE]
-                   ? print_outline(out, item, ending)
-                   : rchan_fail("%s; the item stays in the channel, for C or Python to take",
-                                rchan_error());
+    char terminator = arguments->values[NULLS] ? '\0' : '\n';
+    TRY(rchan_value_at(list, index, &item));
+    if (item_print(&text, item, arguments->values[JSON])) {
+        if (arguments->values[SET_ASIDE])
+            return print_outline(out, item, terminator);
+        return rchan_fail("%s; the item stays in the channel, for C or Python to take",
+                          rchan_error());
+    }
     fwrite(text.bytes, 1, text.size, out);
-    fputc(ending, out);
+    fputc(terminator, out);
     free(text.json);
     return RCHAN_OK;
 }
 
-/* Up to a batch of the list, from `first` on. *whole is how many were written, even on failure. */
-static rchan_status print_items(const rchan_value *list, size_t first,
+/* Writes up to BATCH items of the list to stdout, starting at index `first`. If an item cannot be
+ * printed, those before it are still written. Even on failure, *whole is the number of items that
+ * were written whole. */
+static rchan_status write_items(const rchan_value *list, size_t first,
                                 const struct arguments *arguments, size_t *whole) {
+    char *bytes = NULL;
+    size_t size = 0;
+    *whole = 0;
+    FILE *out = open_memstream(&bytes, &size);
+    if (!out)
+        return fail_out_of_memory();
+
     size_t ends[BATCH];
     size_t count = 0;
-    size_t size = 0;
+    rchan_status print_status = RCHAN_OK;
+    while (!print_status && count < MIN(rchan_value_length(list) - first, BATCH)) {
+        print_status = print_item(out, list, first + count, arguments);
+        if (!print_status)
+            ends[count++] = ftell(out);
+    }
+
     size_t written = 0;
-    char *bytes = NULL;
-    FILE *out = open_memstream(&bytes, &size);
-    rchan_status status = RCHAN_OK;
-    while (out && count < MIN(rchan_value_length(list) - first, BATCH) &&
-           !(status = print_item(out, list, first + count, arguments)))
-        ends[count++] = ftell(out);
-    rchan_status outcome = !out || ferror(out) + fclose(out)
-                               ? rchan_fail_with(RCHAN_NO_MEMORY, "out of memory")
-                               : write_out(bytes, size, &written);
+    rchan_status write_status =
+        close_stream(out) ? write_stdout(bytes, size, &written) : fail_out_of_memory();
     free(bytes);
-    for (*whole = 0; *whole < count && ends[*whole] <= written;)
+    while (*whole < count && ends[*whole] <= written)
         ++*whole;
-    return outcome ? outcome : status;
+    return write_status ? write_status : print_status;
 }
 
+/* Takes and prints items until *taken reaches `wanted`, or something ends it sooner. */
 static rchan_status take(rchan_channel *channel, const struct arguments *arguments, size_t wanted,
                          int timeout_ms, size_t *taken) {
-    rchan_status status = RCHAN_OK;
-    for (size_t whole = 0; !status && *taken < wanted; *taken += whole) {
+    while (*taken < wanted) {
         RCHAN_AUTO rchan_lease *lease = NULL;
-        rchan_set_interrupt(is_stopped, NULL);
-        if ((status =
-                 rchan_lease_take_many(channel, MIN(wanted - *taken, BATCH), timeout_ms, &lease)))
-            return status;
-        status = print_items(rchan_lease_value(lease), 0, arguments, &whole);
+        rchan_set_interrupt(should_stop, NULL);
+        TRY(rchan_lease_take_many(channel, MIN(wanted - *taken, BATCH), timeout_ms, &lease));
+        size_t whole = 0;
+        rchan_status status = write_items(rchan_lease_value(lease), 0, arguments, &whole);
         if (rchan_lease_keep(lease, whole))
             return RCHAN_FAILED;
+        *taken += whole;
+        TRY(status);
     }
-    return status;
+    return RCHAN_OK;
 }
 
-static rchan_status show_set_aside(rchan_channel *channel, const struct arguments *arguments) {
+static rchan_status list_set_aside(rchan_channel *channel, const struct arguments *arguments) {
     RCHAN_AUTO rchan_value *list = NULL;
-    rchan_status status = rchan_lease_set_aside(channel, &list);
-    for (size_t first = 0, whole = 0; !status && first < rchan_value_length(list); first += whole)
-        status = print_items(list, first, arguments, &whole);
-    return status;
+    TRY(rchan_lease_set_aside(channel, &list));
+    for (size_t first = 0, whole = 0; first < rchan_value_length(list); first += whole)
+        TRY(write_items(list, first, arguments, &whole));
+    return RCHAN_OK;
 }
 
 static int run(const struct arguments *arguments) {
@@ -140,21 +173,25 @@ static int run(const struct arguments *arguments) {
     rchan_status status = open_channel(&channel, arguments, 0);
     if (status)
         return exit_status(status);
+
     catch_signals();
-    status = values[SET_ASIDE] ? show_set_aside(channel, arguments)
+    status = values[SET_ASIDE] ? list_set_aside(channel, arguments)
                                : take(channel, arguments, wanted, timeout_ms, &taken);
-    if (caught && signal(caught, SIG_DFL) != SIG_ERR && !rchan_shutdown())
-        raise(caught);
+    raise_caught_signal();
     if (!status || status == RCHAN_CANCELLED || (status == RCHAN_CLOSED && !values[COUNT]))
         return EXIT_SUCCESS;
-    if (status == RCHAN_TIMEOUT)
+
+    int code = EXIT_FAILURE;
+    if (status == RCHAN_TIMEOUT) {
+        code = EXIT_TIMEOUT;
         rchan_fail("no item came for %s s", values[TIMEOUT]);
-    else if (status == RCHAN_CLOSED)
-        rchan_fail("it was closed after %zu of %zu items", taken, wanted);
+    } else if (status == RCHAN_CLOSED) {
+        code = EXIT_EARLY_CLOSE;
+        rchan_fail("the channel was closed after %zu of %zu items", taken, wanted);
+    }
+    explain_set_aside(NULL);
     exit_status(rchan_fail("taking from '%s': %s", arguments->words[0], rchan_error()));
-    return status == RCHAN_TIMEOUT  ? EXIT_TIMEOUT
-           : status == RCHAN_CLOSED ? EXIT_EARLY_CLOSE
-                                    : EXIT_FAILURE;
+    return code;
 }
 
 const struct command take_command = {
@@ -164,13 +201,12 @@ const struct command take_command = {
     run,
     {
         NULL_FLAG,
-        {"count", "COUNT", "take this many (default: all, until it is closed)", 'n'},
+        {"count", "COUNT", "take this many (default: all, until the channel is closed)", 'n'},
         {"timeout", "SECONDS", "the longest to wait for each item"},
-        {"json", NULL, "print text as JSON too, as all other items are"},
+        {"json", NULL, "print text items as JSON too; other items always are"},
         {"set-aside", NULL, "take nothing, and list the jobs that were given up"},
     },
-    .details =
-        "An item that it could not write stays in the channel. It exits with 3 on a timeout,\n"
-        "with 4 if the channel ends before COUNT items, and with 1 if that ends with an error.",
+    .details = "An item that cannot be written stays in the channel. The exit status is 3 after a\n"
+               "timeout, 4 if the channel ends before COUNT items, and 1 if it ends with an error.",
     .example = "job=$(rchan take jobs -n 1 --timeout 5)",
 };

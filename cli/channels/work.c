@@ -1,7 +1,24 @@
-/* The main thread leases a job whenever a slot is free, and each job has a thread of its own. The
- * channels' owner counts the runs and closes RESULTS, so neither depends on this process. */
+/* `rchan work`: runs a command on each item of the channel JOBS, and puts its output in RESULTS.
+ *
+ * The main thread connects as a guest, and asks the channels' owner to close RESULTS after JOBS. It
+ * then leases a job whenever fewer than -j are running, and starts a thread for it. That thread
+ * runs the command (job.c), and ends the lease in one of three ways:
+ *
+ *   - The command succeeded. The thread puts the result and finishes the lease, in one step.
+ *   - The command failed. The thread releases the lease unfinished. The owner counts a failed run,
+ *     and either returns the job to JOBS or sets it aside.
+ *   - Something failed that is not the job's fault, such as a missing program. The thread returns
+ *     the job with no run counted, and sets `fatal_error`, so that no more jobs start.
+ *
+ * The main thread exits once no job is running and either JOBS has ended or `fatal_error` is set.
+ * If the owner dies it exits at once, which ends the running commands. The owner counts the runs
+ * and closes RESULTS, so both still happen if this process is killed.
+ *
+ * `work.mutex` guards `ended` and `fatal_error`, and is never held while waiting in rchan. */
 #include "cli/channels/items.h"
 #include "cli/channels/job.h"
+#include "cli/launch.h"
+#include "common/try.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -13,71 +30,80 @@
 
 enum { SLOTS, JSON, CAPACITY };
 enum { JOBS_WORD, RESULTS_WORD, COMMAND_WORD };
-enum { OWNER_CHECK_NS = 100000000, SECOND_NS = 1000000000, OWN_DESCRIPTORS = 64 };
+enum { OWNER_CHECK_NS = 100000000, SECOND_NS = 1000000000 };
+enum { OWN_DESCRIPTORS = 64 }; /* an allowance for what the process opens apart from its jobs */
 
 static struct {
+    /* These are set before the first job starts, and never change. */
     const struct arguments *arguments;
     rchan_channel *jobs, *results;
 
-    pthread_mutex_t mutex; /* for the rest */
+    size_t started; /* runs that have started; only the main thread uses it */
+
+    pthread_mutex_t mutex;
     pthread_cond_t job_ended;
-    size_t started, ended;
-    const char *failure; /* no more jobs are to start */
+    size_t ended;            /* runs that have ended, in any way */
+    const char *fatal_error; /* the message of the first failure that was no job's fault */
 } work = {.mutex = PTHREAD_MUTEX_INITIALIZER, .job_ended = PTHREAD_COND_INITIALIZER};
 
-static void complain(const rchan_lease *lease) {
+static void report_failed_run(const rchan_lease *lease) {
     RCHAN_AUTO const char *name = NULL;
     rchan_value_json(rchan_lease_value(lease), &name);
     fprintf(stderr, "rchan: run %d of the job %.1000s failed: %s\n", rchan_lease_attempt(lease),
             name ? name : "", rchan_error());
 }
 
-/* It fails only where the job is not to blame, and then that run does not count. */
-static rchan_status do_job(rchan_lease *lease) {
+/* Runs the job's command, and puts its result. A failed run is only reported on stderr. A status is
+ * returned only for a failure that is not the job's fault. */
+static rchan_status run_job(rchan_lease *lease) {
     const struct arguments *arguments = work.arguments;
     RCHAN_AUTO rchan_value *result = NULL;
     rchan_status status = job_run(&result, arguments->words + COMMAND_WORD,
                                   rchan_lease_value(lease), arguments->values[JSON]);
-    if (status == RCHAN_UNSUPPORTED) {
-        rchan_fail("the next job cannot be an argument, as %s", rchan_error());
-    } else if (status && status != RCHAN_NOT_FOUND) {
-        complain(lease);
+    if (status == RCHAN_NOT_FOUND)
+        return status;
+    if (status == RCHAN_UNSUPPORTED)
+        return rchan_fail("the next job cannot be an argument, because %s", rchan_error());
+    if (status) {
+        report_failed_run(lease);
         return RCHAN_OK;
     }
-    if (!status && (status = rchan_lease_reply(lease, work.results, result)))
-        rchan_fail("cannot put a result in '%s': %s", arguments->words[RESULTS_WORD],
-                   rchan_error());
-    if (status && status != RCHAN_DIED)
-        rchan_lease_keep(lease, 0);
-    return status;
+    status = rchan_lease_reply(lease, work.results, result);
+    if (status)
+        return rchan_fail_with(status, "cannot put a result in '%s': %s",
+                               arguments->words[RESULTS_WORD], rchan_error());
+    return RCHAN_OK;
 }
 
-static void end_job(rchan_lease *lease, rchan_status status) {
+static void *job_thread(void *lease) {
+    rchan_status status = run_job(lease);
+    if (status && status != RCHAN_DIED)
+        rchan_lease_keep(lease, 0); /* returns the job without counting this run */
     rchan_release(lease);
+
     pthread_mutex_lock(&work.mutex);
-    if (status && !work.failure && !(work.failure = strdup(rchan_error())))
-        work.failure = "out of memory";
+    if (status && !work.fatal_error) {
+        const char *copy = strdup(rchan_error());
+        work.fatal_error = copy ? copy : "out of memory";
+    }
     work.ended++;
     pthread_cond_signal(&work.job_ended);
     pthread_mutex_unlock(&work.mutex);
-}
-
-static void *run_job(void *lease) {
-    end_job(lease, do_job(lease));
     return NULL;
 }
 
+/* Takes over the lease. If no thread can be made, the job runs on the calling thread. */
 static void start_job(rchan_lease *lease) {
     pthread_t thread;
     work.started++;
-    if (pthread_create(&thread, NULL, run_job, lease))
-        run_job(lease);
+    if (pthread_create(&thread, NULL, job_thread, lease))
+        job_thread(lease);
     else
         pthread_detach(thread);
 }
 
-/* Gives how many have ended, which may be fewer. */
-static size_t await_briefly(size_t count) {
+/* Waits until `count` runs have ended, or for OWNER_CHECK_NS. Returns how many have ended. */
+static size_t await_ended_briefly(size_t count) {
     struct timespec until;
     clock_gettime(CLOCK_MONOTONIC, &until);
     until.tv_nsec += OWNER_CHECK_NS;
@@ -86,51 +112,59 @@ static size_t await_briefly(size_t count) {
     while (work.ended < count &&
            !pthread_cond_clockwait(&work.job_ended, &work.mutex, CLOCK_MONOTONIC, &until))
         continue;
-    count = work.ended;
+    size_t ended = work.ended;
     pthread_mutex_unlock(&work.mutex);
-    return count;
+    return ended;
 }
 
-/* RCHAN_DIED once the results have nowhere to go, so that no command outlives the cluster. */
+/* Waits until at least `count` runs have ended, and gives their number. Returns RCHAN_DIED as soon
+ * as the channels' owner is gone, so that the commands do not outlive the cluster. */
 static rchan_status await_ended(size_t count, size_t *ended) {
-    while ((*ended = await_briefly(count)) < count)
+    for (;;) {
+        *ended = await_ended_briefly(count);
+        if (*ended >= count)
+            return RCHAN_OK;
         if (rchan_process_describe(rchan_owner(work.jobs), &(rchan_process_info){0}))
             return RCHAN_DIED;
-    return RCHAN_OK;
+    }
 }
 
-static bool has_failed(void *unused) {
+static bool has_fatal_error(void *unused) {
     (void)unused;
     pthread_mutex_lock(&work.mutex);
-    bool failed = work.failure;
+    bool has_error = work.fatal_error;
     pthread_mutex_unlock(&work.mutex);
-    return failed;
+    return has_error;
 }
 
-/* While a job runs here it may yet return, so the end of JOBS is final only when none was running.
- */
+/* Leases and starts jobs, with at most `slots` running at a time. Returns the status that ended
+ * that: RCHAN_CLOSED at the clean end of JOBS, or RCHAN_CANCELLED after a fatal error. */
 static rchan_status lease_jobs(size_t slots) {
-    for (size_t wanted = 0;;) {
-        rchan_lease *lease = NULL;
+    size_t must_end = 0; /* how many runs must have ended before the next lease */
+    for (;;) {
         size_t ended = 0;
-        if (await_ended(wanted, &ended))
-            return RCHAN_DIED;
-        rchan_set_interrupt(has_failed, NULL);
-        if (has_failed(NULL))
+        TRY(await_ended(must_end, &ended));
+        rchan_set_interrupt(has_fatal_error, NULL);
+        if (has_fatal_error(NULL))
             return RCHAN_CANCELLED;
+        rchan_lease *lease = NULL;
         rchan_status status = rchan_lease_take(work.jobs, RCHAN_FOREVER, &lease);
-        if (status && (ended == work.started || status == RCHAN_DIED))
-            return status;
-        if (!status)
+        if (!status) {
             start_job(lease);
-        wanted = status ? ended + 1 : work.started < slots ? 0 : work.started - slots + 1;
+            must_end = work.started < slots ? 0 : work.started - slots + 1;
+        } else if (status == RCHAN_DIED || ended == work.started) {
+            return status;
+        } else {
+            /* JOBS seems to have ended, but a job that was running here may fail and return to it.
+             * So ask again when the next run has ended. */
+            must_end = ended + 1;
+        }
     }
 }
 
 static rchan_status open_channels(const struct arguments *arguments) {
-    rchan_status status = open_with_capacity(&work.results, arguments, RESULTS_WORD, CAPACITY);
-    if (status || (status = open_channel(&work.jobs, arguments, JOBS_WORD)))
-        return status;
+    TRY(open_with_capacity(&work.results, arguments, RESULTS_WORD, CAPACITY));
+    TRY(open_channel(&work.jobs, arguments, JOBS_WORD));
     if (rchan_owner(work.jobs) != rchan_owner(work.results))
         return rchan_fail("'%s' is on process %d and '%s' on %d; work needs one owner for both",
                           arguments->words[JOBS_WORD], rchan_owner(work.jobs),
@@ -138,34 +172,45 @@ static rchan_status open_channels(const struct arguments *arguments) {
     return rchan_close_after(work.results, work.jobs);
 }
 
-/* Elsewhere another `work` may yet come, but a script would wait for its results for ever. */
-static rchan_status give_up(bool is_in_script) {
+/* In the script of `rchan serve`, this also closes RESULTS with the error, or the script would wait
+ * for its results for ever. Elsewhere RESULTS stays open, because another `rchan work` may still
+ * come and do the jobs. */
+static rchan_status fail_with_fatal_error(bool is_in_script) {
     if (is_in_script)
-        rchan_close(work.results, work.failure);
-    return rchan_fail("%s; the unfinished jobs stay in '%s'", work.failure,
+        rchan_close(work.results, work.fatal_error);
+    return rchan_fail("%s; the unfinished jobs stay in '%s'", work.fatal_error,
                       work.arguments->words[JOBS_WORD]);
 }
 
-static rchan_status conclude(rchan_status status) {
+/* Adds the name of JOBS to the error with which that channel or its owner ended. Jobs that the
+ * error names may have been set aside in JOBS itself, or in an earlier stage that fills it. */
+static rchan_status fail_with_jobs_error(rchan_status status) {
     const char *jobs = work.arguments->words[JOBS_WORD];
     RCHAN_AUTO rchan_value *set_aside = NULL;
-    if (status == RCHAN_CLOSED)
-        return RCHAN_OK;
     rchan_fail("working on '%s': %s", jobs, rchan_error());
-    if (status != RCHAN_DIED && !rchan_lease_set_aside(work.jobs, &set_aside) &&
-        rchan_value_length(set_aside))
-        rchan_fail("%s; `rchan take --set-aside` lists them in full", rchan_error());
+    if (status != RCHAN_DIED && !rchan_lease_set_aside(work.jobs, &set_aside))
+        explain_set_aside(rchan_value_length(set_aside) ? jobs : NULL);
     return status;
 }
 
-/* Connecting raises the soft limit to the hard one. */
+static rchan_status do_all_jobs(size_t slots, bool is_in_script) {
+    rchan_status status = lease_jobs(slots);
+    size_t ended = 0;
+    if (status == RCHAN_DIED || await_ended(work.started, &ended))
+        return fail_with_jobs_error(RCHAN_DIED);
+    if (has_fatal_error(NULL))
+        return fail_with_fatal_error(is_in_script);
+    return status == RCHAN_CLOSED ? RCHAN_OK : fail_with_jobs_error(status);
+}
+
+/* Only the hard limit on open files matters, because rchan_connect raises the soft limit to it. */
 static void check_open_file_limit(const struct arguments *arguments, size_t slots) {
     struct rlimit limit;
     size_t needed = OWN_DESCRIPTORS + slots * JOB_DESCRIPTORS;
     if (!getrlimit(RLIMIT_NOFILE, &limit) && limit.rlim_max < needed)
         usage_error(arguments->command,
                     "-j %zu needs %zu open files, but the limit is %zu; lower -j, raise "
-                    "`ulimit -Hn`, or start several works",
+                    "`ulimit -Hn`, or run `rchan work` several times at once",
                     slots, needed, (size_t)limit.rlim_max);
 }
 
@@ -173,7 +218,7 @@ static int run(const struct arguments *arguments) {
     const char *const *words = arguments->words;
     size_t slots = arguments->values[SLOTS] ? flag_number(arguments, SLOTS, 1, 1000) : 1;
     if (arguments->before_dashes != COMMAND_WORD || arguments->word_count == COMMAND_WORD)
-        usage_error(arguments->command, "it wants JOBS and RESULTS, and then -- and a command");
+        usage_error(arguments->command, "give JOBS and RESULTS, and then -- and a command");
     if (!strcmp(words[JOBS_WORD], words[RESULTS_WORD]))
         usage_error(arguments->command, "JOBS and RESULTS must be two channels");
     if (job_unsafe_word(words + COMMAND_WORD))
@@ -182,19 +227,16 @@ static int run(const struct arguments *arguments) {
                     "argument, as in sh -c '... \"$1\"' sh {}, and write other braces as { }",
                     job_unsafe_word(words + COMMAND_WORD));
     check_open_file_limit(arguments, slots);
+
+    /* A command that is a master, such as `rchan load`, must not write this cluster's file. */
+    bool is_in_script = is_in_served_script();
     const char *cluster = getenv("RCHAN_CLUSTER");
-    const char *served = getenv("RCHAN_SERVING");
-    bool is_in_script = cluster && served && !strcmp(cluster, served);
     if (cluster && !is_in_script)
         setenv("RCHAN_SERVING", cluster, true);
-    signal(SIGCHLD, SIG_DFL);
+    signal(SIGCHLD, SIG_DFL); /* If it were ignored, waitpid could not give exit statuses. */
     work.arguments = arguments;
     rchan_status status = open_channels(arguments);
-    if (status)
-        return exit_status(status);
-    if ((status = lease_jobs(slots)) == RCHAN_DIED || await_ended(work.started, &(size_t){0}))
-        return exit_status(conclude(RCHAN_DIED));
-    return exit_status(work.failure ? give_up(is_in_script) : conclude(status));
+    return exit_status(status ? status : do_all_jobs(slots, is_in_script));
 }
 
 const struct command work_command = {
@@ -203,14 +245,15 @@ const struct command work_command = {
     "Run a command on each item of one channel, and put its output in another",
     run,
     {
-        {"jobs", "N", "run this many at once (default 1)", 'j'},
+        {"jobs", "N", "run this many jobs at once (default 1)", 'j'},
         {"json", NULL, "pass each item as JSON, and read the output as JSON"},
-        {"capacity", "N", "of RESULTS, so that work waits for whoever takes them"},
+        {"capacity", "N", "wait while RESULTS has N items that nobody has taken"},
     },
     .details =
         "The item is the command's last argument, or takes the place of {}. No shell reads it.\n"
-        "A job whose command fails, or whose work is killed, is run again, three times in all,\n"
-        "and is then set aside. RESULTS closes when JOBS is closed and finished, with an error\n"
-        "if a job was set aside.",
+        "If the command fails, or `rchan work` is killed, the job is run again. After three "
+        "failed\n"
+        "runs it is set aside, and `rchan take JOBS --set-aside` lists it. RESULTS is closed once\n"
+        "JOBS is closed and all its jobs have ended, with an error if any was set aside.",
     .example = "rchan work jobs done -j 4 -- ./shrink {} small/{}",
 };

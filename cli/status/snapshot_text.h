@@ -1,22 +1,12 @@
-/* A snapshot, for people. */
+/* Prints a snapshot, the JSON that rchan_snapshot gives, as text for people. */
 #pragma once
 
-#include "cli/facts.h"
+#include "cli/json_fields.h"
 
 #include <stdio.h>
 
-enum { MOST_THREADS_SHOWN = 12 }; /* of each process */
-
-/* tables.c */
+/* Prints three tables: the processes and their threads, the channels, and all the objects. */
 void print_tables(FILE *out, const json_t *snapshot);
 
-/* waits.c */
-
-/* "waits to take from channel 1.2 "jobs"". */
-void print_waits(FILE *out, const json_t *snapshot, const json_t *thread);
-
-/* "1, 2, 5". */
-void print_holders(FILE *out, const json_t *object);
-
-/* Who waits for what, and why it does not come. */
+/* For a cluster that is stuck, says what each thread waits for, and why that does not come. */
 void print_deadlock(FILE *out, const json_t *snapshot);

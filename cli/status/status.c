@@ -1,28 +1,28 @@
-/* It connects as a guest that holds nothing, and so is not among what it shows. */
+/* `rchan status`: connects to a running cluster as a guest, and prints a snapshot of it. A guest
+ * that holds no handle is left out of its own snapshot, so the command does not show itself. */
 #include "cli/command.h"
 #include "cli/status/snapshot_text.h"
+#include "common/try.h"
 
 #include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum { JSON, WATCH, INTERVAL };
-enum { PATIENCE_MS = 2000, DEFAULT_INTERVAL_MS = 1000 };
+enum { SNAPSHOT_TIMEOUT_MS = 2000, DEFAULT_INTERVAL_MS = 1000 };
 
 #define CLEAR_SCREEN "\033[H\033[2J"
 
 static rchan_status show(const struct arguments *arguments) {
     RCHAN_AUTO const char *text = NULL;
-    rchan_status status = rchan_snapshot(&text, PATIENCE_MS);
-    if (status)
-        return status;
+    TRY(rchan_snapshot(&text, SNAPSHOT_TIMEOUT_MS));
     if (arguments->values[JSON]) {
         puts(text);
         return RCHAN_OK;
     }
     json_auto_t *snapshot = json_loads(text, JSON_ALLOW_NUL, NULL);
     if (!snapshot)
-        return rchan_fail_with(RCHAN_NO_MEMORY, "out of memory");
+        return fail_out_of_memory();
     if (arguments->values[WATCH] && isatty(STDOUT_FILENO))
         fputs(CLEAR_SCREEN, stdout);
     print_tables(stdout, snapshot);
@@ -33,19 +33,22 @@ static rchan_status show(const struct arguments *arguments) {
 
 static int run(const struct arguments *arguments) {
     const char *const *values = arguments->values;
-    int interval_ms = values[INTERVAL] ? flag_milliseconds(arguments, INTERVAL) : DEFAULT_INTERVAL_MS;
+    int interval_ms =
+        values[INTERVAL] ? flag_milliseconds(arguments, INTERVAL) : DEFAULT_INTERVAL_MS;
     const char *variable = getenv("RCHAN_CLUSTER");
     if (values[INTERVAL] && !values[WATCH])
         usage_error(arguments->command, "--interval goes with --watch");
     if (!arguments->word_count && !(variable && *variable))
         usage_error(arguments->command,
-                    "it wants a cluster file, as FILE or in RCHAN_CLUSTER; a "
+                    "give a cluster file, as FILE or in RCHAN_CLUSTER; a "
                     "program that is started with RCHAN_CLUSTER=FILE writes one");
     rchan_status status = rchan_connect(arguments->words[0]);
     if (status == RCHAN_NOT_FOUND)
         rchan_fail("%s\nA program of your own writes the file if it is started with that variable.",
                    rchan_error());
-    if (status || (status = show(arguments)))
+    if (!status)
+        status = show(arguments);
+    if (status)
         return exit_status(status);
     while (values[WATCH] && !status && !fflush(stdout)) {
         poll(NULL, 0, interval_ms);
@@ -62,13 +65,13 @@ const struct command status_command = {
     "Show what a running program's processes do, and what they hold",
     run,
     {
-        {"json", NULL, "print it all as one line of JSON"},
-        {"watch", NULL, "show it again and again, until the program ends"},
-        {"interval", "SECONDS", "between two looks of --watch (default 1)"},
+        {"json", NULL, "print everything as one line of JSON"},
+        {"watch", NULL, "keep showing the status until the program ends"},
+        {"interval", "SECONDS", "the time between updates of --watch (default 1)"},
     },
     .details =
-        "FILE is the program's cluster file, and by default RCHAN_CLUSTER. Any master writes\n"
-        "one if it is started with that variable. If no process can go on, it says who\n"
-        "waits for what.",
+        "FILE is the program's cluster file, and defaults to RCHAN_CLUSTER. A program writes one\n"
+        "if it is started with that variable set. If the program is deadlocked, status says\n"
+        "which process waits for what.",
     .example = "RCHAN_CLUSTER=job.json ./job &\nrchan status job.json --watch",
 };

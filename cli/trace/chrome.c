@@ -1,6 +1,14 @@
-/* Calls are slices of their threads. Spans may overlap, so they are asynchronous. The rest lie on
- * one more track in each process, where arrows join the ends of each message. */
+/* Writes a run in Chrome's Trace Event Format. Each of our events becomes entries of these phases:
+ *
+ *   a call's start and end   "B" and "E", a slice on the track of its thread
+ *   a span                   "b" and "e", an asynchronous slice, because spans may overlap
+ *   a send or a receive      "X", a slice of no length; and "s" or "f", one end of an arrow
+ *   anything else            "i", an instant
+ *
+ * Events that have no thread, such as messages, go on one more track in each process. */
 #include "cli/trace/writers.h"
+
+#include "common/try.h"
 
 #include <stdlib.h>
 
@@ -8,11 +16,12 @@ enum { PROTOCOL_TRACK = 0 };
 
 struct chrome {
     FILE *out;
-    json_t *flows; /* the ids of the messages on their way */
-    size_t count;
+    json_t *flows; /* the arrow id of each message that is sent and not yet received */
+    size_t count;  /* entries written so far, which also serves as a source of unique ids */
 };
 
-/* It takes `more`. */
+/* Writes one entry, with the event's time, process and thread. The keys of `more` are added to
+ * those, or replace them. This releases `more`. */
 static void emit(struct chrome *chrome, const json_t *event, const char *phase, const char *name,
                  json_t *more) {
     json_auto_t *entry = json_pack("{ss ss ss sI sI sI}", "ph", phase, "name", name, "cat", "rchan",
@@ -32,15 +41,18 @@ static void emit_names(struct chrome *chrome, const json_t *header) {
          json_pack("{si s{ss}}", "tid", PROTOCOL_TRACK, "args", "name", "messages"));
 }
 
-/* Perfetto drops an arrow whose id is not a number. */
+/* Returns the id of a message's arrow: a new one at its send, and the same one at its receive. The
+ * key itself cannot be the id, because Perfetto drops an arrow whose id is not a number. */
 static json_int_t flow_id(struct chrome *chrome, long long from, long long to, long long number) {
     char key[64];
     snprintf(key, sizeof key, "%lld %lld %lld", from, to, number);
     json_int_t id = number_at(chrome->flows, key);
-    if (id)
+    if (id) {
         json_object_del(chrome->flows, key);
-    else
-        json_object_set_new(chrome->flows, key, json_integer(id = (json_int_t)chrome->count));
+    } else {
+        id = (json_int_t)chrome->count;
+        json_object_set_new(chrome->flows, key, json_integer(id));
+    }
     return id;
 }
 
@@ -74,8 +86,8 @@ static void emit_event(struct chrome *chrome, json_t *event) {
     else if (text_is(event, "event", "span"))
         emit_span(chrome, event);
     else if (text_is(event, "event", "start") || text_is(event, "event", "end"))
-        emit(chrome, event, text_is(event, "event", "start") ? "B" : "E", text_at(event, "function"),
-             json_pack("{sO}", "args", event));
+        emit(chrome, event, text_is(event, "event", "start") ? "B" : "E",
+             text_at(event, "function"), json_pack("{sO}", "args", event));
     else
         emit(chrome, event, "i", text_at(event, "event"), json_pack("{sO}", "args", event));
 }
@@ -83,14 +95,16 @@ static void emit_event(struct chrome *chrome, json_t *event) {
 rchan_status write_chrome(FILE *out, struct run *run) {
     json_auto_t *flows = json_object();
     struct chrome chrome = {out, flows};
-    rchan_status status = RCHAN_OK;
     fputs("{\"traceEvents\":[\n", out);
-    for (size_t i = 0; i < run->count; i++)
+    for (size_t i = 0; i < run->stream_count; i++)
         emit_names(&chrome, run->streams[i].header);
-    for (json_t *event = NULL; !ferror(out) && !(status = run_next(run, &event)) && event;) {
+    while (!ferror(out)) {
+        json_auto_t *event = NULL;
+        TRY(run_next(run, &event));
+        if (!event)
+            break;
         emit_event(&chrome, event);
-        json_decref(event);
     }
     fputs("\n]}\n", out);
-    return status;
+    return RCHAN_OK;
 }

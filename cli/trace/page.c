@@ -1,11 +1,15 @@
 #include "cli/trace/writers.h"
 
-/* The files of viewer/ as one page, which cmake/viewer.cmake makes. */
+#include "common/try.h"
+
+/* The files of viewer/, joined into one HTML page by cmake/viewer.cmake. */
 extern const unsigned char viewer_page[];
 
+/* Marks where the events go in that page. */
 #define PLACEHOLDER "@EVENTS@"
 
-/* In JSON a < can only be within a string. Without one, no text can end the page's element. */
+/* Writes JSON with each < escaped, so that a traced text such as "</script>" cannot end the page's
+ * element. In JSON a < can only be inside a string, where the escape means the same. */
 static int write_html_safe(const char *bytes, size_t size, void *out) {
     for (size_t i = 0; i < size; i++)
         if (bytes[i] == '<')
@@ -15,17 +19,22 @@ static int write_html_safe(const char *bytes, size_t size, void *out) {
     return 0;
 }
 
-static void write_line(FILE *out, json_t *taken) {
-    json_dump_callback(taken, write_html_safe, out, JSON_COMPACT);
+/* Writes the JSON as one line, and releases it. */
+static void write_line(FILE *out, json_t *json) {
+    json_dump_callback(json, write_html_safe, out, JSON_COMPACT);
     fputc('\n', out);
-    json_decref(taken);
+    json_decref(json);
 }
 
 rchan_status write_lines(FILE *out, struct run *run) {
-    rchan_status status = RCHAN_OK;
-    for (json_t *event = NULL; !ferror(out) && !(status = run_next(run, &event)) && event;)
+    while (!ferror(out)) {
+        json_t *event = NULL;
+        TRY(run_next(run, &event));
+        if (!event)
+            break;
         write_line(out, event);
-    return status;
+    }
+    return RCHAN_OK;
 }
 
 rchan_status write_page(FILE *out, struct run *run) {

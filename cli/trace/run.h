@@ -1,5 +1,9 @@
-/* The trace of one run: the events of all its processes, merged so that no message is received
- * before it is sent, whatever their clocks say. */
+/* A run is the trace of one execution of a program: a folder with a file for each process. This
+ * module merges those files into one sequence of events, in which every message is sent before it
+ * is received, whatever the processes' clocks say.
+ *
+ * run_open finds the folder and opens a stream for each file. run_next then gives one event at a
+ * time. run_close frees it all. Only the main thread uses a run, so there are no locks. */
 #pragma once
 
 #include "cli/trace/stream.h"
@@ -8,22 +12,25 @@
 
 struct run {
     char folder[PATH_MAX];
-    size_t older_runs;
-    struct stream *streams; /* by process */
-    size_t count;
-    int64_t first_us, now_us;
-    size_t events_left; /* that are wanted */
+    size_t older_runs;      /* how many other runs the folder given to run_open has */
+    struct stream *streams; /* sorted by process id */
+    size_t stream_count;
+    int64_t first_us, now_us; /* the corrected times of the first event and of the latest */
+    size_t events_left;       /* how many more events run_next may give; the caller may lower it */
 };
 
-/* The folder is a run's, or has runs of which the newest is taken. Close it even on failure. */
+/* `folder` is either one run's folder, or a folder of runs, of which the newest is opened. The
+ * caller must close the run even if this fails. */
 rchan_status run_open(struct run *run, const char *folder);
 
-/* The next event, or NULL. It has gained `process`, and its `time` counts from the run's first. */
+/* Gives the next event, which the caller releases, or NULL at the end. The event has one more key
+ * than in its file, `process`, and its `time` is in microseconds since the run's first event. */
 rchan_status run_next(struct run *run, json_t **out);
 
+/* Whether the files have events that run_next has not given. */
 bool run_has_more(const struct run *run);
 
-/* The headers of its files, as a new list. */
+/* Returns a new array of the files' headers. */
 json_t *run_processes(const struct run *run);
 
 void run_close(struct run *run);

@@ -1,5 +1,8 @@
-/* Files are mapped, as a run can have more of them than may be open. They only ever grow. */
+/* stream.h gives the life cycle of a stream. */
 #include "cli/trace/stream.h"
+
+#include "cli/command.h"
+#include "common/try.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,21 +14,22 @@
 enum { NEWEST_VERSION = 1 };
 
 static rchan_status map_file(struct stream *stream) {
-    struct stat facts = {0};
+    struct stat info = {0};
     int file = open(stream->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    void *bytes = file < 0 || fstat(file, &facts) ? MAP_FAILED
-                  : facts.st_size ? mmap(NULL, facts.st_size, PROT_READ, MAP_PRIVATE, file, 0)
-                                  : NULL;
-    int error = S_ISDIR(facts.st_mode) ? EISDIR : errno;
+    void *bytes = MAP_FAILED;
+    if (file >= 0 && !fstat(file, &info))
+        bytes = info.st_size ? mmap(NULL, info.st_size, PROT_READ, MAP_PRIVATE, file, 0) : NULL;
+    int error = S_ISDIR(info.st_mode) ? EISDIR : errno;
     if (file >= 0)
         close(file);
     if (bytes == MAP_FAILED)
         return rchan_fail_with(RCHAN_IO, "cannot read %s: %s", stream->path, strerror(error));
     stream->bytes = bytes;
-    stream->size = facts.st_size;
+    stream->size = info.st_size;
     return RCHAN_OK;
 }
 
+/* Parses the next line into *out. Leaves *out alone if no complete line is left. */
 static rchan_status read_line(struct stream *stream, json_t **out) {
     size_t left = stream->size - stream->offset;
     const char *start = stream->bytes ? stream->bytes + stream->offset : "";
@@ -35,36 +39,40 @@ static rchan_status read_line(struct stream *stream, json_t **out) {
         return RCHAN_OK;
     stream->line++;
     stream->offset += end + 1 - start;
-    if ((*out = json_loadb(start, end - start, JSON_ALLOW_NUL, &error)))
+    *out = json_loadb(start, end - start, JSON_ALLOW_NUL, &error);
+    if (*out)
         return RCHAN_OK;
     return rchan_fail_with(RCHAN_IO, "%s, line %zu: it is not JSON: %s", stream->path, stream->line,
                            error.text);
 }
 
-/* Sums of a few such cannot overflow. */
-static bool is_time(const json_t *facts, const char *key) {
-    return number_at(facts, key) >= 0 && number_at(facts, key) < INT64_MAX / 8;
+/* The upper limit keeps the sums of times in the merge from overflowing. */
+static bool is_time(const json_t *event, const char *key) {
+    return number_at(event, key) >= 0 && number_at(event, key) < INT64_MAX / 8;
 }
 
 rchan_status stream_advance(struct stream *stream) {
     json_decref(stream->head);
     stream->head = NULL;
-    rchan_status status = read_line(stream, &stream->head);
-    if (status || !stream->head)
-        return status;
+    TRY(read_line(stream, &stream->head));
+    if (!stream->head)
+        return RCHAN_OK;
     stream->time_us = number_at(stream->head, "time");
     if (*text_at(stream->head, "event") && json_is_integer(json_object_get(stream->head, "time")) &&
         is_time(stream->head, "time") && is_time(stream->head, "duration"))
         return RCHAN_OK;
-    return rchan_fail_with(RCHAN_IO, "%s, line %zu: it is no event with a time", stream->path,
+    return rchan_fail_with(RCHAN_IO, "%s, line %zu: it is not an event with a time", stream->path,
                            stream->line);
 }
 
 rchan_status stream_open(struct stream *stream, const char *path) {
-    *stream = (struct stream){.path = strdup(path), .sent = json_object()};
-    rchan_status status = stream->path ? map_file(stream) : rchan_fail("out of memory");
-    if (status || (status = read_line(stream, &stream->header)) || !stream->header)
-        return status;
+    *stream = (struct stream){.path = strdup(path), .last_sent = json_object()};
+    if (!stream->path)
+        return fail_out_of_memory();
+    TRY(map_file(stream));
+    TRY(read_line(stream, &stream->header));
+    if (!stream->header)
+        return RCHAN_OK;
     long long version = number_at(stream->header, "version");
     stream->process = (int)number_at(stream->header, "process");
     if (!text_is(stream->header, "format", "rchan-trace") || version < 1 || stream->process < 1)
@@ -83,6 +91,6 @@ void stream_close(struct stream *stream) {
         munmap((void *)stream->bytes, stream->size);
     json_decref(stream->header);
     json_decref(stream->head);
-    json_decref(stream->sent);
+    json_decref(stream->last_sent);
     free(stream->path);
 }

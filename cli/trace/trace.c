@@ -1,6 +1,8 @@
-/* The output is made beside its place and then renamed, so a failure leaves what was there. */
+/* `rchan trace`: merges the files of a recorded run, and writes them in the format that the
+ * output's suffix names. */
 #include "cli/command.h"
 #include "cli/trace/writers.h"
+#include "common/try.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -8,75 +10,79 @@
 
 enum { OUT, EVENTS };
 
-static const struct form {
+static const struct format {
     const char *suffix;
     rchan_status (*write)(FILE *out, struct run *run);
-    size_t usual_events;
-} forms[] = {{".html", write_page, 500000},
-             {".json", write_chrome, SIZE_MAX},
-             {".jsonl", write_lines, SIZE_MAX}};
+    size_t default_events;
+} formats[] = {{".html", write_page, 500000},
+               {".json", write_chrome, SIZE_MAX},
+               {".jsonl", write_lines, SIZE_MAX}};
 
-static const struct form *choose_form(const struct arguments *arguments) {
+static const struct format *choose_format(const struct arguments *arguments) {
     if (!arguments->values[OUT])
         usage_error(arguments->command, "-o FILE.html is missing");
     const char *suffix = strrchr(arguments->values[OUT], '.');
-    for (size_t i = 0; suffix && i < sizeof forms / sizeof *forms; i++)
-        if (!strcasecmp(suffix, forms[i].suffix))
-            return &forms[i];
+    for (size_t i = 0; suffix && i < sizeof formats / sizeof *formats; i++)
+        if (!strcasecmp(suffix, formats[i].suffix))
+            return &formats[i];
     flag_error(arguments, OUT, "a name that ends in .html, .json or .jsonl");
 }
 
+/* Refuses an output path that would overwrite one of the run's own files. */
 static rchan_status check_not_an_input(const struct run *run, const char *path) {
-    char its_path[PATH_MAX];
-    char whole[PATH_MAX];
-    for (size_t i = 0; i < run->count && realpath(path, whole); i++)
-        if (realpath(run->streams[i].path, its_path) && !strcmp(whole, its_path))
+    char input_path[PATH_MAX];
+    char output_path[PATH_MAX];
+    for (size_t i = 0; i < run->stream_count && realpath(path, output_path); i++)
+        if (realpath(run->streams[i].path, input_path) && !strcmp(output_path, input_path))
             return rchan_fail("%s is a part of the trace; choose another name", path);
     return RCHAN_OK;
 }
 
-static rchan_status write_file(const char *path, const struct form *form, struct run *run) {
-    char draft[PATH_MAX + 24];
-    snprintf(draft, sizeof draft, "%s.%d.part", path, getpid());
-    FILE *out = fopen(draft, "wxe");
-    rchan_status status = out ? form->write(out, run) : RCHAN_OK;
-    if (!out || ferror(out) + fclose(out) || (!status && rename(draft, path)))
+/* Writes a temporary file beside `path` and renames it, so a failure leaves `path` as it was. */
+static rchan_status write_file(const char *path, const struct format *format, struct run *run) {
+    char temporary[PATH_MAX + 24];
+    snprintf(temporary, sizeof temporary, "%s.%d.part", path, getpid());
+    FILE *out = fopen(temporary, "wxe");
+    rchan_status status = out ? format->write(out, run) : RCHAN_OK;
+    if (!out || !close_stream(out) || (!status && rename(temporary, path)))
         status = rchan_fail_with(RCHAN_IO, "cannot write %s: %s", path, strerror(errno));
     if (out && status)
-        unlink(draft);
+        unlink(temporary);
     return status;
 }
 
-static int run_trace(const struct arguments *arguments) {
-    const struct form *form = choose_form(arguments);
+static rchan_status trace(const struct arguments *arguments) {
+    const struct format *format = choose_format(arguments);
     const char *path = arguments->values[OUT];
     size_t wanted = arguments->values[EVENTS] ? flag_number(arguments, EVENTS, 1, INT64_MAX)
-                                              : form->usual_events;
+                                              : format->default_events;
     __attribute__((cleanup(run_close))) struct run run;
-    rchan_status status = run_open(&run, arguments->words[0]);
+    TRY(run_open(&run, arguments->words[0]));
     run.events_left = wanted;
-    if (status || (status = check_not_an_input(&run, path)) || (status = write_file(path, form, &run)))
-        return exit_status(status);
+    TRY(check_not_an_input(&run, path));
+    TRY(write_file(path, format, &run));
     if (run.older_runs)
         fprintf(stderr, "rchan: %s is the newest of %zu runs\n", run.folder, run.older_runs + 1);
     if (run_has_more(&run))
         fprintf(stderr, "rchan: the later events are left out; --events can ask for more\n");
-    printf("%s: %zu events of %zu process%s\n", path, wanted - run.events_left, run.count,
-           run.count == 1 ? "" : "es");
-    return exit_status(RCHAN_OK);
+    printf("%s: %zu events of %zu process%s\n", path, wanted - run.events_left, run.stream_count,
+           run.stream_count == 1 ? "" : "es");
+    return RCHAN_OK;
 }
+
+static int run_trace(const struct arguments *arguments) { return exit_status(trace(arguments)); }
 
 const struct command trace_command = {
     "trace",
     "DIR",
-    "Make a page to step through from a recorded run",
+    "Turn a recorded run into a web page that steps through it",
     run_trace,
     {
         {"out", "FILE", ".html for the page, .json for Perfetto, .jsonl for scripts", 'o'},
-        {"events", "N", "only the first N (default 500000 for a page, or else all)"},
+        {"events", "N", "only the first N events (default 500000 for a page, or else all)"},
     },
     .details =
-        "A program that is started with RCHAN_TRACE=DIR records each run in a folder there. It\n"
-        "takes the newest, unless DIR is one run's folder. The page needs no network.",
+        "A program that is started with RCHAN_TRACE=DIR records each run in a new folder in DIR.\n"
+        "trace reads the newest run, unless DIR is one run's folder. The page needs no network.",
     .example = "RCHAN_TRACE=traces ./job\nrchan trace traces -o job.html",
 };

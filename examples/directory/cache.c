@@ -7,7 +7,7 @@ typedef struct cache {
     int node;
     block_state state;
     int value;
-    message access; /* the read or write that is under way */
+    message access; /* The read or write that is in progress. */
 } cache;
 
 static rchan_status tell_home(const cache *self, message_kind kind, int now_ns) {
@@ -60,8 +60,12 @@ rchan_status run_cache(const rchan_value *args, rchan_value **result, void *cont
     cache self = {.state = INVALID};
     TRY(rchan_unpack(args, &packed, &self.node));
     rchan_status status = network_unpack(packed, &self.net);
-    for (message item; !status && !(status = message_take(self.net.caches[self.node], &item));)
-        status = handle(&self, item);
+    while (status == RCHAN_OK) {
+        message item;
+        status = message_take(self.net.caches[self.node], &item);
+        if (status == RCHAN_OK)
+            status = handle(&self, item);
+    }
     network_release(&self.net);
     return status == RCHAN_CLOSED ? RCHAN_OK : status;
 }

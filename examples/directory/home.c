@@ -1,13 +1,13 @@
-/* The directory, and the memory beside it. It knows which caches have a copy, and so troubles only
- * those. It finishes each request before it takes the next. */
+/* The directory, and the memory beside it. The directory knows which caches have a copy, and sends
+ * messages only to those. It finishes each request before it takes the next. */
 #include "../example.h"
 #include "protocol.h"
 
 typedef struct directory {
     network net;
     block_state state;
-    unsigned holders; /* a bit for each node; just one while the block is modified */
-    int memory;       /* stale while the block is modified */
+    unsigned holders; /* A bit for each node that has a copy. A modified block has only one. */
+    int memory;       /* The block's value in memory, which is stale while it is modified. */
     int now_ns;
 } directory;
 
@@ -21,7 +21,8 @@ static void wait_until(directory *self, int time_ns) {
         self->now_ns = time_ns;
 }
 
-/* All are asked before any is heard, so many take no longer than one. */
+/* Sends a message to each cache in the bit set `nodes`, and waits for all their answers. It sends
+ * every message before it reads an answer, so many caches take no longer than one. */
 static rchan_status ask(directory *self, message_kind kind, unsigned nodes, message *last_answer) {
     int asked = 0;
     for (int node = 0; node < NODES; node++)
@@ -52,10 +53,12 @@ static rchan_status serve_read(directory *self, int reader) {
 static rchan_status serve_write(directory *self, int writer) {
     message answer = {0};
     int value = self->memory;
-    if (self->state == MODIFIED) { /* memory would be stale again at once, so it is left out */
+    if (self->state == MODIFIED) {
+        /* Memory is not updated, because the new writer would make it stale again at once. */
         TRY(ask(self, FETCH_INVALIDATE, self->holders, &answer));
         value = answer.value;
-    } else { /* memory is read while the invalidations travel */
+    } else {
+        /* Memory is read while the invalidations travel. */
         int read_ns = self->now_ns + MEMORY_NS;
         TRY(ask(self, INVALIDATE, self->holders & ~(1U << writer), &answer));
         wait_until(self, read_ns);
@@ -84,8 +87,12 @@ rchan_status run_directory(const rchan_value *args, rchan_value **result, void *
     (void)result, (void)context;
     directory self = {.state = INVALID};
     rchan_status status = network_unpack(args, &self.net);
-    for (message item; !status && !(status = message_take(self.net.requests, &item));)
-        status = handle(&self, item);
+    while (status == RCHAN_OK) {
+        message item;
+        status = message_take(self.net.requests, &item);
+        if (status == RCHAN_OK)
+            status = handle(&self, item);
+    }
     network_release(&self.net);
     return status == RCHAN_CLOSED ? RCHAN_OK : status;
 }

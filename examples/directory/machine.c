@@ -1,11 +1,11 @@
-/* The master's side. Its picture of the nodes comes from the log alone. */
+/* The master's side of the model. All that it knows of the nodes' states comes from the log. */
 #include "machine.h"
 
 #include "../example.h"
 
 void machine_start(machine *self) {
     int workers[NODES];
-    int missing = NODES + 1 - (int)rchan_procs(NULL, 0); /* `rchan run` may have brought some */
+    int missing = NODES + 1 - (int)rchan_procs(NULL, 0); /* `rchan run` may have started some. */
     if (missing > 0)
         check(rchan_addprocs(missing, NULL));
     rchan_workers(workers, NODES);
@@ -16,7 +16,8 @@ void machine_start(machine *self) {
     for (int node = 0; node < NODES; node++)
         check(rchan_remotecall(&self->calls[node], workers[node], "cache", net, node));
     check(rchan_remotecall(&self->calls[NODES], workers[HOME], "directory", net));
-    check(rchan_bind(self->net.log, self->calls, NODES + 1)); /* or a death would hang the master */
+    /* If a node dies, this closes the log, so that the master does not wait on it for ever. */
+    check(rchan_bind(self->net.log, self->calls, NODES + 1));
 }
 
 void machine_stop(machine *self) {
@@ -39,6 +40,7 @@ void machine_reset(machine *self) {
     self->writes = 0;
 }
 
+/* Takes the next entry of the log, and records the state of its sender. */
 static message observe(machine *self) {
     log_entry entry = {0};
     check(network_take_log(&self->net, &entry));
@@ -61,7 +63,8 @@ static void expect_coherent(const machine *self) {
     expect(self->directory != MODIFIED || copies == 1);
 }
 
-/* The processes race, so the log's order varies. Virtual time does not. */
+/* The order of the log varies from run to run, because the processes race. Sorting by virtual time
+ * gives the same order in every run. */
 static int by_arrival(const void *left, const void *right) {
     const message *a = left;
     const message *b = right;
@@ -69,8 +72,8 @@ static int by_arrival(const void *left, const void *right) {
 }
 
 outcome machine_access(machine *self, message_kind kind, int node) {
-    message order = {.kind = kind, .node = node, .value = kind == WRITE ? ++self->writes : 0};
-    check(message_put(self->net.caches[node], order));
+    message access = {.kind = kind, .node = node, .value = kind == WRITE ? ++self->writes : 0};
+    check(message_put(self->net.caches[node], access));
 
     outcome result = {0};
     message seen = observe(self);

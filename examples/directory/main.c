@@ -1,7 +1,8 @@
-/* Cache coherence by directory, played by four processes. The protocol is in cache.c and home.c.
+/* A model of cache coherence by directory, run by four processes. The protocol is in cache.c and
+ * home.c, and docs/memory.md explains the output.
  *
- *   directory              each kind of access, and then a trace
- *   directory R0 W2 ...    your own trace: node 0 reads, node 2 writes, and so on */
+ * Usage: directory              Shows each kind of access, and then a sequence of eight.
+ *        directory R0 W2 ...    Runs your own sequence: node 0 reads, node 2 writes, and so on. */
 #include "../example.h"
 #include "machine.h"
 
@@ -18,7 +19,7 @@ static const char *const usual_trace[] = {"R0", "R3", "R2", "W2", "R0", "W3", "R
 
 static const struct {
     const char *name;
-    const char *before[NODES]; /* ends with NULL */
+    const char *before[NODES]; /* The accesses that set the case up, ending with NULL. */
     const char *access;
 } cases[] = {
     {"a clean read", {NULL}, "R0"},
@@ -32,7 +33,7 @@ static const struct {
     {"a write hit", {"W0"}, "W0"},
 };
 
-/* Reads "R0" or "w3". */
+/* Parses an access such as "R0" or "w3", and exits if the word is not one. */
 static message access_from(const char *word) {
     int letter = toupper((unsigned char)word[0]);
     if ((letter != 'R' && letter != 'W') || !isdigit((unsigned char)word[1]) ||
@@ -44,7 +45,7 @@ static message access_from(const char *word) {
     return (message){.kind = letter == 'R' ? READ : WRITE, .node = (int)node};
 }
 
-static outcome play(machine *nodes, const char *word) {
+static outcome run_access(machine *nodes, const char *word) {
     message access = access_from(word);
     return machine_access(nodes, access.kind, access.node);
 }
@@ -54,8 +55,8 @@ static void show_cases(machine *nodes) {
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         machine_reset(nodes);
         for (const char *const *word = cases[i].before; *word; word++)
-            play(nodes, *word);
-        outcome result = play(nodes, cases[i].access);
+            run_access(nodes, *word);
+        outcome result = run_access(nodes, cases[i].access);
         printf("  %-37s  %8d  %3d  ", cases[i].name, result.message_count, result.latency_ns);
         for (const char *const *word = cases[i].before; *word; word++)
             printf("%s ", *word);
@@ -92,7 +93,7 @@ static totals show_trace(machine *nodes, const char *const *words) {
     machine_reset(nodes);
     printf("\nThe trace, from empty caches:\n");
     for (; *words; words++) {
-        outcome result = play(nodes, *words);
+        outcome result = run_access(nodes, *words);
         show_step(nodes, *words, &result);
         sum.messages += result.message_count;
         sum.misses += result.message_count > 0;
@@ -119,7 +120,7 @@ static void show_snooping(totals trace) {
 }
 
 int main(int argc, char **argv) {
-    for (int i = 1; i < argc; i++) /* a bad word is refused before anything starts */
+    for (int i = 1; i < argc; i++) /* This refuses a bad argument before any worker starts. */
         access_from(argv[i]);
     check(rchan_register("cache", run_cache, NULL));
     check(rchan_register("directory", run_directory, NULL));

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* A kind travels as its name, which is then what a trace shows. */
+/* A message's kind is sent as its name, so that `rchan trace` shows the name and not a number. */
 static const char *const names[] = {
     [READ] = "read",
     [WRITE] = "write",
@@ -57,7 +57,7 @@ rchan_status network_send(const network *net, log_entry entry) {
     RCHAN_AUTO rchan_value *packed = NULL;
     TRY(message_pack(&packed, entry.message));
     TRY(rchan_put(net->log, packed, entry.state, entry.holders));
-    if (entry.message.kind == DONE) /* it is for the master, which has it now */
+    if (entry.message.kind == DONE) /* DONE is for the master, which reads it in the log. */
         return RCHAN_OK;
     return rchan_put(destination(net, entry.message), packed);
 }

@@ -9,11 +9,11 @@
 
 enum { NODES = 4, HOME = 1, MESSAGE_NS = 45, MEMORY_NS = 85 };
 
-/* Of a cache's copy. To the directory, INVALID means that no cache has one. */
+/* The state of a cache's copy. In the directory, INVALID means that no cache has a copy. */
 typedef enum block_state { INVALID = 'I', SHARED = 'S', MODIFIED = 'M' } block_state;
 
 typedef enum message_kind {
-    /* Between the master, which plays the processors, and the nodes. These cost nothing. */
+    /* Between the nodes and the master, which stands for the processors. These take no time. */
     READ,
     WRITE,
     RESET,
@@ -34,22 +34,24 @@ typedef enum message_kind {
 
 typedef struct message {
     message_kind kind;
-    int node;       /* the cache that it is from or for; the other end is never a cache */
-    int arrival_ns; /* since the access began */
-    int value;      /* the block's content, if it carries that */
+    int node;       /* The cache that sends or receives it. The other end is never a cache. */
+    int arrival_ns; /* When it arrives, counted from the start of the access. */
+    int value;      /* The block's content, in the kinds of message that carry it. */
 } message;
 
-/* A message as the master hears of it, with the state in which it left its sender. */
+/* A message as the log records it, with the state that its sender had just after sending it. */
 typedef struct log_entry {
     message message;
     block_state state;
-    unsigned holders; /* from the directory: a bit for each node that has a copy */
+    unsigned holders; /* If the directory sent it, a bit for each node that has a copy. */
 } log_entry;
 
 typedef struct network {
     rchan_channel *caches[NODES];
-    rchan_channel *requests; /* misses, which wait here while the directory is busy */
-    rchan_channel *answers; /* what a busy directory waits for, and so must not queue behind them */
+    /* The directory has two channels. Misses wait in `requests` while it is busy. The answers that
+     * a busy directory waits for come in `answers`, so that they cannot queue behind a miss. */
+    rchan_channel *requests;
+    rchan_channel *answers;
     rchan_channel *log;
 } network;
 
@@ -63,13 +65,14 @@ rchan_status message_take(rchan_channel *channel, message *out);
 rchan_status network_send(const network *net, log_entry entry);
 rchan_status network_take_log(const network *net, log_entry *out);
 
-/* `workers` has the process of each node. */
+/* Makes the channels. workers[n] is the id of the process that runs node n. */
 rchan_status network_new(network *out, const int *workers);
 rchan_status network_pack(rchan_value **out, const network *net);
 rchan_status network_unpack(const rchan_value *value, network *out);
 rchan_status network_close(const network *net);
 void network_release(network *net);
 
-/* Both serve until the network closes. They take a packed network, and a cache its node too. */
+/* The workers' remote functions, which serve until the network is closed. The argument of
+ * run_directory is a packed network. Those of run_cache are a packed network and a node number. */
 rchan_function run_cache;
 rchan_function run_directory;

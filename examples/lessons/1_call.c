@@ -1,6 +1,7 @@
-/* Lesson 1: a call, and the future that stands for its result. */
+/* Lesson 1: a remote call, and the future that stands for its result. */
 #include "../example.h"
 
+/* Runs on the worker. Every function that can be called remotely has this signature. */
 static rchan_status square(const rchan_value *args, rchan_value **result, void *context) {
     (void)context;
     int n = 0;
@@ -10,8 +11,8 @@ static rchan_status square(const rchan_value *args, rchan_value **result, void *
 
 int main(int argc, char **argv) {
     check(rchan_register("square", square, NULL));
-    check(rchan_init(argc, argv)); /* a worker stays in here */
-    check(rchan_addprocs(1, NULL));
+    check(rchan_init(argc, argv));  /* A worker serves calls in here, and never returns. */
+    check(rchan_addprocs(1, NULL)); /* This starts one worker, which is process 2. */
 
     int answer = 0;
     RCHAN_AUTO rchan_future *future = NULL;

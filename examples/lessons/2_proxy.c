@@ -1,5 +1,7 @@
-/* Lesson 2: a channel lives on one process, and every other handle to it is a proxy. */
+/* Lesson 2: one process owns a channel, and the other processes use it through proxies. */
 #include "../example.h"
+
+enum { OWNER = 2, CAPACITY = 4 };
 
 static rchan_status take_one(const rchan_value *args, rchan_value **result, void *context) {
     (void)context;
@@ -16,8 +18,8 @@ int main(int argc, char **argv) {
     check(rchan_addprocs(2, NULL));
 
     RCHAN_AUTO rchan_channel *letters = NULL;
-    check(rchan_channel_new(&letters, 2, 4, "text"));
-    check(rchan_set_label(letters, "letters"));
+    check(rchan_channel_new(&letters, OWNER, CAPACITY, "text"));
+    check(rchan_set_label(letters, "letters")); /* Traces show the channel by this name. */
     check(rchan_put(letters, "a"));
     check(rchan_put(letters, "b"));
 

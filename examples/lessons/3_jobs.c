@@ -1,15 +1,22 @@
-/* Lesson 3: workers share one channel of jobs, and one of results. */
+/* Lesson 3: the workers share one channel of jobs and one channel of results. */
 #include "../example.h"
 
-enum { WORKERS = 2, JOBS = 4 };
+enum { MASTER = 1, WORKERS = 2, JOBS = 4 };
 
+static rchan_status do_one_job(rchan_channel *jobs, rchan_channel *results) {
+    int n = 0;
+    TRY(rchan_take(jobs, &n));
+    return rchan_put(results, n * n);
+}
+
+/* Runs on each worker, until `jobs` is closed and empty. */
 static rchan_status work(const rchan_value *args, rchan_value **result, void *context) {
     (void)result, (void)context;
     RCHAN_AUTO rchan_channel *jobs = NULL;
     RCHAN_AUTO rchan_channel *results = NULL;
     rchan_status status = rchan_unpack(args, &jobs, &results);
-    for (int n = 0; !status && !(status = rchan_take(jobs, &n));)
-        status = rchan_put(results, n * n);
+    while (status == RCHAN_OK)
+        status = do_one_job(jobs, results);
     return status == RCHAN_CLOSED ? RCHAN_OK : status;
 }
 
@@ -20,8 +27,8 @@ int main(int argc, char **argv) {
 
     RCHAN_AUTO rchan_channel *jobs = NULL;
     RCHAN_AUTO rchan_channel *results = NULL;
-    check(rchan_channel_new(&jobs, 1, 1, "int"));
-    check(rchan_channel_new(&results, 1, JOBS, "int"));
+    check(rchan_channel_new(&jobs, MASTER, 1, "int"));
+    check(rchan_channel_new(&results, MASTER, JOBS, "int"));
     check(rchan_set_label(jobs, "jobs"));
     check(rchan_set_label(results, "results"));
     for (int worker = 2; worker < 2 + WORKERS; worker++)
@@ -32,7 +39,10 @@ int main(int argc, char **argv) {
     check(rchan_close(jobs, NULL));
 
     int sum = 0;
-    for (int i = 0, square = 0; i < JOBS; i++, sum += square)
+    for (int i = 0; i < JOBS; i++) {
+        int square = 0;
         check(rchan_take(results, &square));
+        sum += square;
+    }
     printf("the %d squares add up to %d\n", JOBS, sum);
 }

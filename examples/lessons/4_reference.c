@@ -1,10 +1,10 @@
-/* Lesson 4: the life of a reference. A future on worker 2 is passed to worker 3, and is freed when
- * the master has released it and worker 3 has fetched it. */
+/* Lesson 4: the life of a reference. The master passes a future that worker 2 owns to worker 3.
+ * Worker 2 frees the future once the master has released it and worker 3 has fetched it. */
 #include "../example.h"
 
-enum { OWNER = 2, BORROWER = 3, PATIENCE_MS = 10000 };
+enum { OWNER = 2, RECEIVER = 3, TIMEOUT_MS = 10000 };
 
-static rchan_future *kept;
+static rchan_future *kept; /* The receiver's handle, which outlives the call that brings it. */
 
 static rchan_status keep(const rchan_value *args, rchan_value **result, void *context) {
     (void)result, (void)context;
@@ -18,16 +18,19 @@ static rchan_status fetch_kept(const rchan_value *args, rchan_value **result, vo
     return rchan_pack(result, number);
 }
 
+/* Prints how many objects the owner stores, and the holders of `future` unless that is NULL. */
 static void show(const char *moment, const rchan_future *future) {
+    size_t stored = 0;
+    check(rchan_gc_settle(TIMEOUT_MS)); /* This waits until every counting message has arrived. */
+    check(rchan_gc_owned(OWNER, &stored));
+    printf("%s: the owner stores %zu object%s", moment, stored, stored == 1 ? "" : "s");
+
     int holders[3];
-    size_t owned = 0;
     size_t count = 0;
-    check(rchan_gc_settle(PATIENCE_MS));
-    check(rchan_gc_owned(OWNER, &owned));
-    check(future ? rchan_gc_holders(future, holders, 3, &count) : RCHAN_OK);
-    printf("%s: the owner stores %zu", moment, owned);
+    if (future)
+        check(rchan_gc_holders(future, holders, 3, &count));
     for (size_t i = 0; i < count; i++)
-        printf("%s %d", i ? " and" : ", held by", holders[i]);
+        printf("%s process %d", i ? " and" : ", held by", holders[i]);
     printf("\n");
 }
 
@@ -43,16 +46,16 @@ int main(int argc, char **argv) {
     check(rchan_put(future, 42));
     show("made", future);
 
-    check(rchan_remotecall_wait(NULL, BORROWER, "keep", future));
+    check(rchan_remotecall_wait(NULL, RECEIVER, "keep", future));
     show("passed on", future);
 
     rchan_release(future);
-    show("released by 1", NULL);
+    show("released by process 1", NULL);
 
     int number = 0;
-    check(rchan_remotecall_fetch(&number, BORROWER, "fetch_kept"));
-    show("fetched by 3", NULL);
+    check(rchan_remotecall_fetch(&number, RECEIVER, "fetch_kept"));
+    show("fetched by process 3", NULL);
 
-    check(rchan_remotecall_fetch(&number, BORROWER, "fetch_kept"));
-    printf("3 still has its copy: %d\n", number);
+    check(rchan_remotecall_fetch(&number, RECEIVER, "fetch_kept"));
+    printf("process 3 still has its copy of the value: %d\n", number);
 }

@@ -1,6 +1,7 @@
-/* Not all memory is equally near: first as measured here, and then in a model of a larger machine.
+/* Shows that the cost of a read depends on where the memory is. It first measures this machine, and
+ * then computes a model of a larger one. docs/memory.md explains the output.
  *
- *   numa [MIB]    the largest array to read; 256 by default */
+ * Usage: numa [MIB]    MIB is the size of the largest array to read, and is 256 by default. */
 #include "../example.h"
 #include "numa.h"
 

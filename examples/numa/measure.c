@@ -1,4 +1,4 @@
-/* What this machine has, and how its memory behaves. */
+/* Prints this machine's NUMA nodes and caches, and measures its memory. */
 #include "../example.h"
 #include "numa.h"
 
@@ -9,7 +9,8 @@
 
 enum { LINE_BYTES = 64, SMALLEST_BYTES = 16 * KIB, READS = 1 << 20, ROUNDS = 3 };
 
-/* Each read gives the address of the next, so that no two can overlap. */
+/* One cache line. Each line holds the address of the next line to read, so the processor cannot
+ * start one read before the last has finished. */
 typedef struct line {
     _Alignas(LINE_BYTES) struct line *next;
 } line;
@@ -61,7 +62,8 @@ static void link_in_order(line *lines, size_t count) {
         lines[i].next = &lines[(i + 1) % count];
 }
 
-/* Sattolo's shuffle leaves one cycle through every line. A shorter one might fit in a cache. */
+/* Sattolo's shuffle makes a single cycle through all the lines. An ordinary shuffle could leave a
+ * short cycle, which would fit in a cache. */
 static void link_at_random(line *lines, size_t count) {
     for (size_t i = 0; i < count; i++)
         lines[i].next = &lines[i];
@@ -73,7 +75,7 @@ static void link_at_random(line *lines, size_t count) {
     }
 }
 
-/* The best round is the one that other programs disturbed least. */
+/* Returns the mean time of a read in the fastest round, which other programs disturbed least. */
 static double read_ns(const volatile line *at) {
     double best_ms = 0;
     for (int round = 0; round < ROUNDS; round++) {

@@ -1,5 +1,5 @@
-/* Four nodes in a ring. A read costs by the hops that it makes, and by nothing else: there are no
- * caches, and no queue at a busy node. */
+/* A model of four NUMA nodes in a ring. The cost of a read depends only on the number of hops from
+ * the reader to the page. The model has no caches, and no queue at a busy node. */
 #include "numa.h"
 
 #include <stdio.h>
@@ -26,10 +26,10 @@ void show_mix(void) {
     printf("  this mix averages %g ns\n", mean_ns);
 }
 
-/* The node whose thread reads this page. */
+/* Returns the node whose thread reads this page. */
 static int reader_of(int page) { return page / PAGES_EACH; }
 
-/* Gives the node that a page is on. */
+/* A placement policy: it returns the node that a page is on. */
 typedef int placement(int page);
 
 static int on_node_0(int page) {

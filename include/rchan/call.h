@@ -1,7 +1,8 @@
-/* Remote calls and futures. Read futures with rchan_fetch and rchan_wait, from channel.h.
+/* Remote calls and futures. To read a future, use rchan_fetch or rchan_wait from channel.h.
  *
- * Calls from one caller start in order. A call that blocks in rchan lets the next one start, so
- * calls can overlap even with one thread: guard what they share. */
+ * The calls from one caller to one process start in order. A call that blocks in rchan lets the
+ * next call start, so calls can overlap even on a worker with one thread. Guard any data that they
+ * share. */
 #ifndef RCHAN_CALL_H
 #define RCHAN_CALL_H
 
@@ -11,69 +12,92 @@
 extern "C" {
 #endif
 
-/* `args` is borrowed. The runtime takes *result whatever the function returns; left NULL, it is
- * nil. Any status but RCHAN_OK reaches the caller as RCHAN_FAILED, with the function's name, its
- * process and its rchan_error(). */
+/* A function that other processes can call. `args` is the caller's ITEMS as one value, and is
+ * borrowed. `context` is the pointer that was registered with the function.
+ *
+ * The function may store a value in *result. rchan takes ownership of it, whatever status the
+ * function returns. If *result is left NULL, the result is nil. Any status other than RCHAN_OK
+ * reaches the caller as RCHAN_FAILED, with a message that gives the function's name, its process
+ * and its rchan_error(). */
 typedef rchan_status rchan_function(const rchan_value *args, rchan_value **result, void *context);
 
-/* Names a function in this process. Do it before rchan_init, and every worker does it too.
- * A name can be registered once. Names that start with "rchan." are the library's. */
+/* Registers a function under a name in this process. Call it before rchan_init: each worker runs
+ * the same main, and so registers the same functions. The name is copied. Names that start with
+ * "rchan." are reserved for the library. Gives RCHAN_INVALID if the name is already registered. */
 rchan_status rchan_register(const char *name, rchan_function *function, void *context);
 
-/* rchan_remotecall(rchan_future **out, int id, const char *function, ITEMS) starts a call and does
- * not wait. The result stays on that process until someone fetches it. RCHAN_NOT_FOUND for an
- * unknown id; an unknown function shows as RCHAN_NOT_FOUND from the future. RCHAN_LIMIT if this
- * process has a million calls queued there, or from the future if 10,000 are blocked there. */
+/* rchan_remotecall(rchan_future **out, int id, const char *function, ITEMS) starts a call on
+ * process `id`, and gives a future for its result. It does not wait. The result stays on that
+ * process until someone fetches it.
+ *
+ * Gives RCHAN_NOT_FOUND if the id is unknown, and RCHAN_LIMIT if this process already has a million
+ * calls queued there. Other failures come from the future: RCHAN_FAILED if the function fails,
+ * RCHAN_NOT_FOUND if the function is unknown, and RCHAN_LIMIT if 10,000 calls are blocked on that
+ * process. */
 #define rchan_remotecall(out, id, ...) rchan_remotecall_items(out, id, RCHAN_ITEMS_(__VA_ARGS__))
 rchan_status rchan_remotecall_items(rchan_future **out, int id, const char *function,
                                     const rchan_item *items, size_t count);
 
-/* rchan_remotecall_fetch(one OUT, int id, const char *function, ITEMS) calls and waits for the
- * result; a NULL out discards it. RCHAN_NOT_FOUND, RCHAN_FAILED, or RCHAN_TYPE if it does
- * not fit. */
+/* rchan_remotecall_fetch(one OUT, int id, const char *function, ITEMS) calls a function on process
+ * `id`, waits for it to end, and unpacks its result. An out that is NULL discards the result. Gives
+ * RCHAN_NOT_FOUND if the id or the function is unknown, RCHAN_FAILED if the function fails, and
+ * RCHAN_TYPE if the result does not match the out. */
 #define rchan_remotecall_fetch(one_out, id, ...) \
     rchan_remotecall_fetch_items(RCHAN_ONE_OUT_(one_out), id, RCHAN_ITEMS_(__VA_ARGS__))
 rchan_status rchan_remotecall_fetch_items(rchan_out out, int id, const char *function,
                                           const rchan_item *items, size_t count);
 
-/* rchan_remotecall_wait(rchan_future **out, int id, const char *function, ITEMS) calls and waits,
- * and fails as rchan_remotecall_fetch does, but leaves the result where it is. `out` may
- * be NULL. */
+/* rchan_remotecall_wait(rchan_future **out, int id, const char *function, ITEMS) calls a function
+ * and waits for it to end, but leaves the result on that process and gives a future for it. `out`
+ * may be NULL. It fails as rchan_remotecall_fetch does. */
 #define rchan_remotecall_wait(out, id, ...) \
     rchan_remotecall_wait_items(out, id, RCHAN_ITEMS_(__VA_ARGS__))
 rchan_status rchan_remotecall_wait_items(rchan_future **out, int id, const char *function,
                                          const rchan_item *items, size_t count);
 
-/* rchan_remote_do(int id, const char *function, ITEMS) starts a call and forgets it. A failure is
- * printed on the master's stderr. It blocks only while 32 MiB of this process's calls, about 64,000
- * small ones, have yet to start there, or those that have started hold 512 MiB. RCHAN_NOT_FOUND for
- * an unknown id. */
+/* rchan_remote_do(int id, const char *function, ITEMS) starts a call whose result nobody wants. If
+ * the call fails, the failure is printed on the master's stderr. Gives RCHAN_NOT_FOUND if the id is
+ * unknown.
+ *
+ * It does not wait for the call, but it does wait for credit, so that a fast caller cannot fill the
+ * memory of a slow process. It blocks while 32 MiB of this process's calls, which is about 64,000
+ * small ones, have yet to start on that process, or while the calls that have started there hold
+ * 512 MiB. */
 #define rchan_remote_do(id, ...) rchan_remote_do_items(id, RCHAN_ITEMS_(__VA_ARGS__))
 rchan_status rchan_remote_do_items(int id, const char *function, const rchan_item *items,
                                    size_t count);
 
-/* An empty future, to be written once with rchan_put. It waits for the owner to make it.
- * RCHAN_NOT_FOUND for an unknown owner. */
+/* Creates an empty future on process `owner`, and waits until it exists. Any holder can then write
+ * it, once, with rchan_put. Gives RCHAN_NOT_FOUND if the owner is unknown. */
 rchan_status rchan_future_new(rchan_future **out, int owner);
 
-/* Asks a call to stop, and waits for its process to know, but not for the call to end.
+/* Asks a call to stop. It waits until the call's process has been told, but not until the call
+ * ends.
  *
- * A call that has not started never does. In one that has, whatever waits for an item, for room or
- * for a result gives RCHAN_CANCELLED from then on, with nothing moved, unless its timeout is 0.
- * If the function then fails, its future gives RCHAN_CANCELLED; if it succeeds, that stands. Calls
- * that it has made go on, except those of parallel.h. */
+ * A call that has not started will never start. A call that has started goes on running. From then
+ * on, each rchan call in it that waits for an item, for room or for a result gives RCHAN_CANCELLED
+ * and moves nothing, unless its timeout is 0. If the function then fails, its future gives
+ * RCHAN_CANCELLED. If the function succeeds, its future gives the result as usual.
+ *
+ * Remote calls that the function has made are not cancelled, except those made through
+ * parallel.h. */
 rchan_status rchan_cancel(rchan_future *call);
 
-/* Whether the call that this thread is running has been cancelled. It is cheap enough to poll. */
+/* Returns whether the call that this thread is running has been cancelled. It is cheap enough to
+ * call in a loop. */
 bool rchan_cancelled(void);
 
-/* While it is false, this thread's call does not see a cancellation, and so can wait as it cleans
- * up. Each call starts with true. It returns the earlier setting. */
+/* Sets whether the call that this thread is running sees a cancellation, and returns the previous
+ * setting. Each call starts with true. Set it to false so that a cancelled function can still wait
+ * in rchan while it cleans up. */
 bool rchan_set_cancellable(bool cancellable);
 
-/* Lets a thread that runs no call answer Ctrl-C, or the like. While it waits in rchan, it calls
- * `is_interrupted` about 20 times a second, with no lock held. Once that gives true, the thread is
- * as a cancelled call is, until it calls this again. NULL is for none. */
+/* Lets an event such as Ctrl-C interrupt this thread's waits. It has no effect in a remote call
+ * that has a future, because rchan_cancel is the way to interrupt such a call.
+ *
+ * While the thread waits in rchan, it calls `is_interrupted` about 20 times a second, with no lock
+ * held. Once that returns true, the thread behaves as a cancelled call does (see rchan_cancel),
+ * until it calls rchan_set_interrupt again. Pass NULL to remove the check. */
 void rchan_set_interrupt(bool (*is_interrupted)(void *context), void *context);
 
 #ifdef __cplusplus

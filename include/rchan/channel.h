@@ -1,10 +1,15 @@
-/* Channels. One process owns a channel and stores its items; any holder of a handle can use it.
+/* Channels: queues of values that processes share. One process owns a channel and stores its items.
+ * Any process that holds a handle can use the channel, and each call here waits for the owner's
+ * answer.
  *
- * The owner settles the race between a timeout and a put or take, so RCHAN_TIMEOUT means that
- * nothing moved, and is late if the owner is silent. Fetch and wait give up by themselves, at their
- * timeout or after half a second, whichever is later.
+ * When a put or a take times out, the owner decides whether the timeout or the operation came
+ * first. RCHAN_TIMEOUT therefore guarantees that no item moved, but it comes late if the owner does
+ * not answer. A fetch or a wait moves nothing, so it gives up without the owner: at its timeout or
+ * after half a second, whichever is later.
  *
- * A channel that has ended gives RCHAN_CLOSED, or the RCHAN_FAILED or RCHAN_DIED that closed it. */
+ * Once a channel is closed, a put fails at once. A take, a fetch or a wait fails once the channel
+ * is also empty. The status is RCHAN_CLOSED after a clean close, and otherwise the RCHAN_FAILED or
+ * RCHAN_DIED that the channel was closed with. */
 #ifndef RCHAN_CHANNEL_H
 #define RCHAN_CHANNEL_H
 
@@ -17,72 +22,101 @@ extern "C" {
 /* The capacity of a channel that is never full. */
 #define RCHAN_UNBOUNDED SIZE_MAX
 
-/* Waits for `owner` to make a channel; RCHAN_NOT_FOUND if there is no such process. Capacity 0 is
- * a rendezvous: a put waits for its taker. `type` is NULL for any value, one word, or a tuple of
- * words such as "int,float,text". The words are any, nil, bool, int, float, text, bytes, list, map,
- * array, segment, channel, future, object, pool and shared_array. */
+/* Creates a channel on process `owner`, and waits until it exists. The channel stores up to
+ * `capacity` items. A capacity of 0 makes a rendezvous, where each put waits for a take. Gives
+ * RCHAN_NOT_FOUND if the owner is unknown.
+ *
+ * `type` restricts the items. It is NULL for any value, one word, or words joined by commas for a
+ * tuple, such as "int,float,text". The words are any, nil, bool, int, float, text, bytes, list,
+ * map, array, segment, channel, future, object, pool and shared_array. */
 rchan_status rchan_channel_new(rchan_channel **out, int owner, size_t capacity, const char *type);
 
-/* rchan_put(void *target, ITEMS) waits for room in a channel, or writes a future. Once it returns,
- * the owner has the item. RCHAN_TYPE if the channel's type refuses it; RCHAN_INVALID if the future
- * is written already, or is a call's. rchan_put_within(target, timeout_ms, ITEMS) can time out. */
+/* rchan_put(void *target, ITEMS) adds one item to a channel, and waits while the channel is full.
+ * If the target is a future, it writes the future. When it returns RCHAN_OK, the owner has the
+ * item. Gives RCHAN_TYPE if the item does not match the channel's type, and RCHAN_INVALID if the
+ * future has been written already or is the result of a call.
+ *
+ * rchan_put_within(target, timeout_ms, ITEMS) does the same, and can give RCHAN_TIMEOUT. */
 #define rchan_put(...) RCHAN_NO_TIMEOUT_(rchan_put_items, RCHAN_TARGET_, RCHAN_ITEMS_(__VA_ARGS__))
 #define rchan_put_within(target, ...) \
     rchan_put_items(RCHAN_TARGET_(target), RCHAN_ITEMS_(__VA_ARGS__))
 rchan_status rchan_put_items(void *target, int timeout_ms, const rchan_item *items, size_t count);
 
-/* rchan_take(rchan_channel *channel, OUTS) waits for the first item and removes it. Takers are
- * served in turn. An item that does not fit OUTS gives RCHAN_TYPE and stays in the channel.
- * rchan_take_within(channel, timeout_ms, OUTS) can time out. */
+/* rchan_take(rchan_channel *channel, OUTS) removes the first item and unpacks it, and waits while
+ * the channel is empty. Takers are served in the order in which they arrive. If the item does not
+ * match OUTS, the call gives RCHAN_TYPE and the item stays in the channel.
+ *
+ * rchan_take_within(channel, timeout_ms, OUTS) does the same, and can give RCHAN_TIMEOUT. */
 #define rchan_take(...) RCHAN_NO_TIMEOUT_(rchan_take_outs, , RCHAN_OUTS_(__VA_ARGS__))
 #define rchan_take_within(channel, ...) rchan_take_outs(channel, RCHAN_OUTS_(__VA_ARGS__))
 rchan_status rchan_take_outs(rchan_channel *channel, int timeout_ms, const rchan_out *outs,
                              size_t count);
 
-/* rchan_fetch(void *target, OUTS) waits for a channel's first item and leaves it there, or for a
- * future's value or failure. A fetched future keeps what it got and no longer needs its owner.
- * RCHAN_TYPE if it does not fit, RCHAN_INVALID on a rendezvous.
- * rchan_fetch_within(target, timeout_ms, OUTS) can time out. */
+/* rchan_fetch(void *target, OUTS) reads a value without removing it. For a channel, it waits for
+ * the first item. For a future, it waits for the outcome, and unpacks the value or gives the
+ * failure. A future's handle keeps the outcome that it has fetched, and no longer needs the owner.
+ * Gives RCHAN_TYPE if the value does not match OUTS, and RCHAN_INVALID on a rendezvous, which
+ * stores no item.
+ *
+ * rchan_fetch_within(target, timeout_ms, OUTS) does the same, and can give RCHAN_TIMEOUT. */
 #define rchan_fetch(...) \
     RCHAN_NO_TIMEOUT_(rchan_fetch_outs, RCHAN_TARGET_, RCHAN_OUTS_(__VA_ARGS__))
 #define rchan_fetch_within(target, ...) \
     rchan_fetch_outs(RCHAN_TARGET_(target), RCHAN_OUTS_(__VA_ARGS__))
 rchan_status rchan_fetch_outs(void *target, int timeout_ms, const rchan_out *outs, size_t count);
 
-/* Waits as a fetch does, and gives a failed future's status, but moves no data. */
+/* Waits until a channel has an item or a future has its outcome, and transfers no value. If the
+ * future has failed, it gives that failure. Gives RCHAN_TIMEOUT if the timeout runs out. */
 rchan_status rchan_wait(void *target, int timeout_ms);
 
-/* Asks the owner whether there is an item, a waiting putter on a rendezvous, or a
- * future's outcome. */
+/* Asks the owner whether the target is ready, and does not wait for it to become so. A channel is
+ * ready if it has an item or, for a rendezvous, a waiting put. A future is ready if it has a value
+ * or a failure. */
 rchan_status rchan_isready(void *target, bool *out);
 
-/* Waits for an item in any of the channels and takes exactly one; `which` may be NULL. No ready
- * channel is starved. With no item to be had, it gives the failure of any channel that has one,
- * and RCHAN_CLOSED once all have ended. On a rendezvous it only meets a putter that waits. */
+/* Waits until any of the channels has an item, and takes exactly one. It stores the item in *out,
+ * and the index of its channel in *which, unless `which` is NULL. It starts its search at a random
+ * channel, so no ready channel is starved. On a rendezvous it takes only from a put that is
+ * waiting.
+ *
+ * If no channel has an item, it gives the failure of any channel that has failed, or RCHAN_CLOSED
+ * if all of them have ended cleanly. Gives RCHAN_TIMEOUT if the timeout runs out. */
 rchan_status rchan_select(rchan_channel *const *channels, size_t count, int timeout_ms,
                           size_t *which, rchan_value **out);
 
-/* Batches, in order. Each waits for its first item only, and reports how many it moved.
- * A batch stops before a value of the wrong type, and gives RCHAN_TYPE if that is its first. */
+/* These put or take several items at once, in order. Each waits only until its first item can move,
+ * and then moves as many more as it can without waiting. It stores the number in *moved, and fails
+ * only if it moved none. The caller releases each value that rchan_take_many stores in `out`.
+ *
+ * rchan_put_many stops before a value that does not match the channel's type, and gives RCHAN_TYPE
+ * if that is the first value. The other statuses are those of rchan_put_within and
+ * rchan_take_within. */
 rchan_status rchan_put_many(rchan_channel *channel, rchan_value *const *values, size_t count,
                             int timeout_ms, size_t *moved);
 rchan_status rchan_take_many(rchan_channel *channel, rchan_value **out, size_t capacity,
                              int timeout_ms, size_t *moved);
 
-/* Putters fail at once, and takers drain the channel first. `error` NULL is a clean end; otherwise
- * both get RCHAN_FAILED with that text. The first close wins, and later ones do nothing. */
+/* Closes a channel. Waiting and later puts fail at once, and takes fail once they have drained the
+ * channel. If `error` is NULL, they give RCHAN_CLOSED. Otherwise they give RCHAN_FAILED, with
+ * `error` as the message. Closing a channel that is already closed does nothing. */
 rchan_status rchan_close(rchan_channel *channel, const char *error);
 
-/* Makes the owner close the channel when a bound call fails or its process dies, with that status
- * and sentence, or cleanly when the last one ends. It does not wait for them. */
+/* Ties the life of a channel to some calls, and does not wait for those calls. The owner closes the
+ * channel cleanly when the last bound call succeeds. If a bound call fails or its process dies, the
+ * owner closes the channel at once, with RCHAN_FAILED or RCHAN_DIED and the call's error
+ * message. */
 rchan_status rchan_bind(rchan_channel *channel, rchan_future *const *calls, size_t count);
 
-/* Binds another channel as rchan_bind does a call. That ends once it is closed, empty and has no
- * lease out, and fails if its last take would. So results can close after their jobs, whichever
- * worker dies. */
+/* Binds `channel` to the channel `source`, as rchan_bind binds it to a call. `source` counts as
+ * finished once it is closed, is empty and has no unfinished lease. It counts as failed if a take
+ * from it would then give a status other than RCHAN_CLOSED.
+ *
+ * Use it to close a results channel when its jobs channel is finished, whichever workers die on the
+ * way. Gives RCHAN_INVALID if the two channels are the same. */
 rchan_status rchan_close_after(rchan_channel *channel, rchan_channel *source);
 
-/* Items beyond a lower capacity stay, and putters wait until those are taken. */
+/* Changes a channel's capacity. If the channel has more items than the new capacity, they all stay,
+ * and puts wait until enough have been taken. */
 rchan_status rchan_set_capacity(rchan_channel *channel, size_t capacity);
 
 #define RCHAN_NO_TIMEOUT_(function, check, ...) RCHAN_INSERT_FOREVER_(function, check, __VA_ARGS__)

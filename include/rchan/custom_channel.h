@@ -1,6 +1,7 @@
-/* Channels of your own design, such as a dictionary or a priority queue. One is an rchan_channel:
- * put, take, fetch, wait, isready, select, close, bind and their timeouts all work on it, from any
- * process. A batch moves one item. Leases and rchan_join give RCHAN_UNSUPPORTED. */
+/* Channels of your own design, such as a dictionary or a priority queue. A custom channel is an
+ * rchan_channel. Put, take, fetch, wait, isready, select, close and bind all work on it from any
+ * process, with their timeouts. rchan_put_many and rchan_take_many move one item at a time. The
+ * calls of lease.h, and rchan_set_capacity, give RCHAN_UNSUPPORTED. */
 #ifndef RCHAN_CUSTOM_CHANNEL_H
 #define RCHAN_CUSTOM_CHANNEL_H
 
@@ -10,36 +11,46 @@
 extern "C" {
 #endif
 
-/* Each operation gets the channel's state as its context. It runs on the owner, on a thread of
- * rchan's, even while that process is computing, and never beside another on the same channel.
+/* The operations of a type of channel. `name`, `create`, `put`, `take` and `fetch` are required.
  *
- * An operation does not wait. If it cannot go on it returns RCHAN_TIMEOUT, having changed nothing,
- * and is tried again after each put or take that succeeds. Any other failure reaches the caller as
- * it is. A put's arguments are its ITEMS; those of the others are the key, or nil. */
+ * Each operation receives the channel's state as its context. The arguments of `put` are the
+ * caller's ITEMS, and those of the other operations are the key, or nil if there is no key.
+ * Operations run on the owner, on one of rchan's threads, even while that process is busy with
+ * other work. Two operations never run at once on the same channel.
+ *
+ * An operation must not wait. If it cannot proceed, it must change nothing and return
+ * RCHAN_TIMEOUT. rchan then tries it again after each put or take that succeeds. Any other failure
+ * reaches the caller with its own status and message. */
 typedef struct rchan_channel_type {
     const char *name;
-    rchan_status (*create)(const rchan_value *args, void **state); /* runs as a call does */
+    rchan_status (*create)(const rchan_value *args, void **state); /* runs as a remote call */
     void (*destroy)(void *state);                                  /* may be NULL */
     rchan_function *put;
     rchan_function *take;
-    rchan_function
-        *fetch;           /* gives what a take would, so that an item can be checked against OUTS */
-    rchan_function *wait; /* default: as fetch */
-    rchan_function *isready; /* RCHAN_TIMEOUT is no; default: as wait */
+
+    /* Gives the item that `take` would give, without removing it. rchan also calls it before a
+     * take, to check the item against OUTS. */
+    rchan_function *fetch;
+    rchan_function *wait;    /* if NULL, `fetch` is used */
+    rchan_function *isready; /* returns RCHAN_TIMEOUT for "no"; if NULL, `wait` is used */
 } rchan_channel_type;
 
-/* Under the rules of rchan_register. The type must outlive its channels: make it static. */
+/* Registers a type of channel. As with rchan_register, call it before rchan_init, and once for each
+ * name. rchan keeps the pointer, so make the type static. */
 rchan_status rchan_register_channel_type(const rchan_channel_type *type);
 
-/* rchan_custom_channel_new(rchan_channel **out, int owner, const char *type, ITEMS) has the owner
- * create one from the items, and waits and fails as rchan_remotecall_fetch does. */
+/* rchan_custom_channel_new(rchan_channel **out, int owner, const char *type, ITEMS) creates a
+ * channel of a registered type on process `owner`, passing the items to the type's `create`. It
+ * waits and fails as rchan_remotecall_fetch does, and gives RCHAN_NOT_FOUND if the type is unknown
+ * there. */
 #define rchan_custom_channel_new(out, owner, ...) \
     rchan_custom_channel_new_items(out, owner, RCHAN_ITEMS_(__VA_ARGS__))
 rchan_status rchan_custom_channel_new_items(rchan_channel **out, int owner, const char *type,
                                             const rchan_item *items, size_t count);
 
-/* The reading calls of channel.h, with a key: one ITEM, which can be a packed tuple. On an ordinary
- * channel they give RCHAN_INVALID.
+/* These work as the calls of channel.h that read, and also pass a key to the channel's operation.
+ * The key is one of the ITEMS; for several, pack them as a tuple. On an ordinary channel they give
+ * RCHAN_INVALID.
  *   rchan_take_key(rchan_channel *channel, key, int timeout_ms, OUTS)
  *   rchan_fetch_key(rchan_channel *channel, key, int timeout_ms, OUTS)
  *   rchan_wait_key(rchan_channel *channel, key, int timeout_ms)

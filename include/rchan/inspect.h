@@ -1,5 +1,5 @@
-/* Looking at a running program: what `rchan status` shows, and what RCHAN_TRACE records. Programs
- * need none of this to be correct. */
+/* Inspecting a running program. These calls read or add to what `rchan status` shows and what
+ * RCHAN_TRACE records. A program needs none of them to be correct. */
 #ifndef RCHAN_INSPECT_H
 #define RCHAN_INSPECT_H
 
@@ -9,18 +9,23 @@
 extern "C" {
 #endif
 
-/* Gives a channel, future, object or pool a name to be shown by, cut to 200 bytes. It does not wait
- * for the owner. */
+/* Sets the name under which snapshots and traces show a channel, future, object or pool. The label
+ * is copied, and is cut to 200 bytes. The call does not wait for the owner. */
 rchan_status rchan_set_label(const void *handle, const char *label);
 
-/* Asks every process what it does and owns, and gives the JSON of `rchan status --json`. One that
- * has not answered within the timeout is listed as silent. A guest that holds no handle leaves
- * itself out, and only such a one can find the rest stuck. */
+/* Asks every process what it is doing and what it owns, and waits for the answers. It gives the
+ * JSON that `rchan status --json` prints, as text that the caller releases. A process that has not
+ * answered within the timeout is listed as silent.
+ *
+ * If the caller is a guest that holds no reference, it leaves itself out of the snapshot. Only such
+ * a caller can report that the cluster is stuck, because any other caller could itself still wake
+ * the others. */
 rchan_status rchan_snapshot(const char **json, int timeout_ms);
 
-/* Puts a stretch of this thread's work on the trace's timeline. Spans of one name share a colour;
- * `label` may be NULL. With no trace being recorded, the first gives 0 and the second does
- * nothing. */
+/* Records a span of this thread's work on the trace's timeline. Call rchan_span_begin before the
+ * work, and pass its result to rchan_span_end afterwards. Spans with the same name are drawn in the
+ * same colour. `label` may be NULL. If no trace is being recorded, rchan_span_begin returns 0 and
+ * rchan_span_end does nothing. */
 int64_t rchan_span_begin(void);
 void rchan_span_end(int64_t begun, const char *name, const char *label);
 

@@ -1,15 +1,19 @@
-/* ITEMS and OUTS: how C values enter and leave rchan.
+/* ITEMS and OUTS: how C values are passed to rchan and received from it.
  *
- *   ITEMS  bool, any integer, float, double, text, rchan_value *, or an array, segment, channel,
- *          future, object, pool or shared array. None is nil, one is that item alone, and several
- *          are a tuple (a list).
- *   OUTS   pointers to the same; text is `const char **`. They are filled all together or not at
- *          all. Integers are checked for range, a float or double accepts an integer, and an
- *          rchan_value ** accepts anything. A bool accepts 0 and 1, as C11's `true` is an int.
+ * ITEMS stands for the arguments that a call packs into one value. Each can be a bool, any integer,
+ * a float, a double, text, an rchan_value *, or a handle to an array, segment, channel, future,
+ * object, pool or shared array. No items make nil, one item makes a value that is that item, and
+ * several items make a tuple, which is a list.
  *
- * A call that takes them is a macro, so a wrong type does not compile. Each stands on one plain
- * function that takes an array of rchan_item or rchan_out, which bindings can call.
- * Names that end in an underscore are not part of the API. */
+ * OUTS stands for pointers to variables of the same types, into which a call unpacks one value.
+ * Text is received through a `const char **`. Either all the variables are written or none is. The
+ * caller releases each text and handle that it receives. An integer must be within the range of its
+ * variable. A float or a double also accepts an integer, and an rchan_value ** accepts anything. A
+ * bool also accepts 0 and 1, because `true` is an int in C11.
+ *
+ * A call that takes ITEMS or OUTS is a macro, so an argument of the wrong type does not compile.
+ * Each macro calls one plain function that takes an array of rchan_item or rchan_out, and language
+ * bindings can call that function. Names that end in an underscore are not part of the API. */
 #ifndef RCHAN_ITEMS_H
 #define RCHAN_ITEMS_H
 
@@ -43,7 +47,7 @@ typedef enum rchan_tag {
     RCHAN_TAG_SHARED_ARRAY,
 } rchan_tag;
 
-/* RCHAN_ITEM(x) makes one. It borrows what it points to. */
+/* One of the ITEMS, as RCHAN_ITEM(x) makes it. It borrows any text or handle that it points to. */
 typedef struct rchan_item {
     rchan_tag tag;
     union {
@@ -54,7 +58,7 @@ typedef struct rchan_item {
     } as;
 } rchan_item;
 
-/* RCHAN_OUT(&x) makes one. */
+/* One of the OUTS, as RCHAN_OUT(&x) makes it. */
 typedef struct rchan_out {
     rchan_tag tag;
     void *to;
@@ -62,7 +66,7 @@ typedef struct rchan_out {
 
 #define RCHAN_LONG_(prefix) (sizeof(long) == 8 ? prefix##64 : prefix##32)
 
-/* X(name, type, tag, member of rchan_item) for every type. */
+/* These macros expand X(name, type, tag, member of rchan_item) for every type. */
 #define RCHAN_NUMBERS_(X)                                                   \
     X(boolean, bool, RCHAN_TAG_BOOL, integer)                               \
     X(char, char, (char)-1 < 0 ? RCHAN_TAG_INT8 : RCHAN_TAG_UINT8, integer) \
@@ -136,7 +140,7 @@ static inline rchan_out rchan_out_none_(void *to) { return (rchan_out){RCHAN_TAG
 /* clang-format off */
 #define RCHAN_ITEM_CASE_(name, type, tag, member) type: rchan_item_##name##_,
 #define RCHAN_OUT_CASE_(name, type, tag, member) , type *: rchan_out_##name##_
-/* The rchan_item for one of the ITEMS, and the rchan_out for one of the OUTS. */
+/* These make the rchan_item for one of the ITEMS, and the rchan_out for one of the OUTS. */
 #define RCHAN_ITEM(x) _Generic((x), RCHAN_TYPES_(RCHAN_ITEM_CASE_) char *: rchan_item_text_)(x)
 #define RCHAN_OUT(to) _Generic((to) RCHAN_TYPES_(RCHAN_OUT_CASE_))(to)
 #define RCHAN_ONE_OUT_(to) _Generic((to) RCHAN_TYPES_(RCHAN_OUT_CASE_), void *: rchan_out_none_)(to)
@@ -147,8 +151,8 @@ static inline rchan_out rchan_out_none_(void *to) { return (rchan_out){RCHAN_TAG
 #endif
 /* NOLINTEND(bugprone-macro-parentheses, bugprone-signed-char-misuse) */
 
-/* C11 wants an argument for every `...`, so a call's last fixed argument travels with its items:
- * RCHAN_ITEMS_(fixed, a, b) expands to `fixed, array, 2`. */
+/* C11 requires an argument for every `...`, so a call's last fixed argument is passed along with
+ * its items: RCHAN_ITEMS_(fixed, a, b) expands to `fixed, array, 2`. */
 #define RCHAN_ITEMS_(...) \
     RCHAN_SPREAD_(rchan_item, RCHAN_ITEM, RCHAN_COUNT_(__VA_ARGS__), __VA_ARGS__)
 #define RCHAN_OUTS_(...) RCHAN_SPREAD_(rchan_out, RCHAN_OUT, RCHAN_COUNT_(__VA_ARGS__), __VA_ARGS__)

@@ -1,10 +1,10 @@
-/* Launchers: how workers are started on other hosts. "ssh", "srun" and "mpirun" are built on this
- * header, and a program can register its own.
+/* Launchers: how workers are started on other hosts. The launchers "ssh", "srun" and "mpirun" are
+ * built on this header, and a program can register its own.
  *
- * A launcher only says which commands to run. Each must run the request's script with `sh`
- * somewhere, and connect the script's stdin, stdout and stderr to its own. rchan writes the
- * cluster's secret to that stdin, passes on the output, and ends the command when its workers have
- * gone. */
+ * A launcher only chooses the commands to run. Each command must run the request's script with `sh`
+ * on some host, and must connect the script's stdin, stdout and stderr to its own. rchan writes the
+ * cluster's secret to the command's stdin, forwards its output, and ends the command when its
+ * workers are gone. */
 #ifndef RCHAN_LAUNCH_H
 #define RCHAN_LAUNCH_H
 
@@ -19,40 +19,49 @@ typedef struct rchan_host {
     const char *name;
     const char *user; /* or NULL */
     int port;         /* or 0 */
-    int workers;      /* its share */
+    int workers;      /* how many workers to start there */
 } rchan_host;
 
-/* It is borrowed until `start` returns. */
+/* What a launcher is asked to start. It is borrowed until the launcher's `start` returns. */
 typedef struct rchan_launch_request {
-    int workers;
-    const rchan_host *hosts; /* those of the user's that have a share, if they named any */
+    int workers;             /* in total */
+    const rchan_host *hosts; /* the hosts that get workers, if the user named any hosts */
     size_t host_count;
-    const char *script;        /* for sh -c */
-    const char *quoted_script; /* the same as one word, for a command that a shell will read */
+    const char *script;        /* the argument for sh -c */
+    const char *quoted_script; /* the script quoted as one word, for a shell to read */
 } rchan_launch_request;
 
+/* A launcher. `name` and `start` are required, and both functions receive `context`. */
 typedef struct rchan_launcher {
     const char *name;
 
-    /* Calls rchan_launch_run until every worker is provided for. It must not add or remove workers
-     * itself. */
+    /* Calls rchan_launch_run until commands have been started for all the request's workers. It
+     * must not add or remove workers itself. */
     rchan_status (*start)(const rchan_launch_request *request, void *context);
 
-    /* How many workers to start if the user gives neither a number nor hosts. With NULL, one for
-     * each core of this host, but no more than rchan_cores_available(). */
+    /* Gives the number of workers to start when the user names neither a number nor hosts. If it is
+     * NULL, that number is one for each core of this host, but no more than
+     * rchan_cores_available(). */
     rchan_status (*count)(int *out, void *context);
 
     void *context;
 } rchan_launcher;
 
-/* Call it before rchan_init. The launcher is borrowed for good: make it static. RCHAN_INVALID if
- * the name is taken. */
+/* Adds a launcher that rchan_launch can select by name. Call it before rchan_init. rchan keeps the
+ * pointer, so make the launcher static. Gives RCHAN_INVALID if the name is in use, and RCHAN_LIMIT
+ * if there are too many launchers. */
 rchan_status rchan_launcher_register(const rchan_launcher *launcher);
 
-/* From `start`: starts a command, and does not wait for it. It is to run the script `copies` times,
- * and each copy becomes `workers_each` workers. `words` ends with NULL; the first is looked for in
- * the PATH, and the user's flags are put after it. `where` names the host or hosts in errors.
- * RCHAN_IO if it cannot be started. */
+/* Starts one command, and does not wait for it. Call it only from a launcher's `start`, with the
+ * request that `start` received.
+ *
+ * The command must run the script `copies` times, and each copy starts `workers_each` workers.
+ * `words` is the command's argument list, and ends with NULL. Its first word is looked up in the
+ * PATH, and the user's flags are inserted after that word. `where` names the host or hosts in error
+ * messages.
+ *
+ * Gives RCHAN_IO if the command cannot be started, and RCHAN_INVALID if it would start more workers
+ * than the request has left. */
 rchan_status rchan_launch_run(const rchan_launch_request *request, const char *const *words,
                               const char *where, int copies, int workers_each);
 

@@ -1,10 +1,14 @@
-/* Leases. A lease is a take that is undone if its holder dies, or releases it unfinished: the item
- * returns to the head of its channel, even a full or closed one. After three leases it is set aside
- * instead; rchan_join, and takes from the ended channel, then give RCHAN_FAILED and name it.
+/* Leases: takes that are undone if the work is not finished. If the process that has a lease dies,
+ * or releases the lease without finishing it, the item returns to the head of its channel. It does
+ * so even if the channel is full or closed.
  *
- * While a lease is out, a closed channel keeps its takers waiting in case the item returns. Only a
- * process that holds one of its leases gets RCHAN_CLOSED early, so that it cannot wait
- * for itself. */
+ * An item whose lease goes unfinished three times is set aside instead of returning. rchan_join
+ * then gives RCHAN_FAILED with a message that names the item, and so does a take once the channel
+ * is closed and empty.
+ *
+ * While any lease is unfinished, a closed and empty channel keeps its takers waiting, because the
+ * item may return. The exception is a process that itself has an unfinished lease on the channel.
+ * Its takes end at once, so that it cannot wait for itself. */
 #ifndef RCHAN_LEASE_H
 #define RCHAN_LEASE_H
 
@@ -14,43 +18,51 @@
 extern "C" {
 #endif
 
-/* Waits, times out and ends as rchan_take_within does. */
+/* Leases the first item of a channel. It waits and fails as rchan_take_within does. The caller
+ * finishes the lease with rchan_lease_done, rchan_lease_keep or rchan_lease_reply, and then
+ * releases it. */
 rchan_status rchan_lease_take(rchan_channel *channel, int timeout_ms, rchan_lease **out);
 
-/* One lease for up to `capacity` items, or about 1 MiB of them. It waits for the first only, and
- * its value is their list. */
+/* Takes one lease on up to `capacity` items, stopping at about 1 MiB. It waits only for the first
+ * item, and fails as rchan_lease_take does. The value of the lease is the list of its items. */
 rchan_status rchan_lease_take_many(rchan_channel *channel, size_t capacity, int timeout_ms,
                                    rchan_lease **out);
 
-/* The item, borrowed from the lease. */
+/* Returns the leased item, which is borrowed from the lease. */
 const rchan_value *rchan_lease_value(const rchan_lease *lease);
 
-/* 1 the first time that this item is leased, 2 once it has come back, and so on. */
+/* Returns 1 the first time that an item is leased, 2 after it has returned once, and so on. For a
+ * lease on several items, the count is that of the first item. */
 int rchan_lease_attempt(const rchan_lease *lease);
 
-/* Finishes the lease, and waits for the owner to know. RCHAN_INVALID if it is finished already.
- * Neither this nor a reply releases the handle. */
+/* Finishes the lease, so that its item never returns, and waits until the owner knows. Gives
+ * RCHAN_INVALID if the lease is already finished. Finishing a lease does not release its handle. */
 rchan_status rchan_lease_done(rchan_lease *lease);
 
-/* The same for its first `count` items, which may be none. The rest return to the head of the
- * channel, and this lease does not count against them. */
+/* Finishes the lease for only its first `count` items, which may be none. The other items return to
+ * the head of the channel, and this lease does not count towards their limit. It waits and fails as
+ * rchan_lease_done does. */
 rchan_status rchan_lease_keep(rchan_lease *lease, size_t count);
 
 /* rchan_lease_reply(rchan_lease *lease, rchan_channel *results, ITEMS) puts a result and finishes
- * the lease in one step, so that each job has exactly one result. Both channels must have one
- * owner. It waits and fails as rchan_put does, and on failure the lease is still unfinished. */
+ * the lease in one atomic step, so that each job has exactly one result. It waits and fails as
+ * rchan_put does, and after a failure the lease is still unfinished. Gives RCHAN_INVALID unless
+ * `results` has the same owner as the channel that the lease came from. */
 #define rchan_lease_reply(lease, ...) rchan_lease_reply_items(lease, RCHAN_ITEMS_(__VA_ARGS__))
 rchan_status rchan_lease_reply_items(rchan_lease *lease, rchan_channel *results,
                                      const rchan_item *items, size_t count);
 
-/* Sets how many leases an item of this channel gets before it is set aside: 1 or more. */
+/* Sets how many times an item of this channel can be leased before it is set aside, and waits until
+ * the owner knows. The limit must be at least 1, and the default is 3. */
 rchan_status rchan_lease_limit(rchan_channel *channel, int leases);
 
-/* The list of all the items that have been set aside, of which an error names only the first. */
+/* Asks the owner for the list of all the items that have been set aside. An error message names
+ * only the first 16 of them. */
 rchan_status rchan_lease_set_aside(rchan_channel *channel, rchan_value **out);
 
-/* Waits until the channel is empty and none of its items is leased. It times out as rchan_wait
- * does. If the channel is closed with a failure before that, it gives the failure. */
+/* Waits until the channel is empty and none of its items is leased. It then gives RCHAN_OK, or
+ * RCHAN_FAILED if any item has been set aside. If the channel is closed with a failure before then,
+ * it gives that failure. It times out as rchan_wait does. */
 rchan_status rchan_join(rchan_channel *channel, int timeout_ms);
 
 #ifdef __cplusplus

@@ -1,5 +1,6 @@
-/* Loading. A source is cut into tiles of whole rows. Their ids go in a jobs channel, and the
- * workers lease them, read them into GPU or host memory, and reply on a results channel. */
+/* Loading a source into GPU or host memory. A load cuts the source into tiles of whole rows, and
+ * puts the tiles' ids in a jobs channel. Each worker leases an id, reads that tile, and replies on
+ * a results channel. */
 #ifndef RCHAN_LOAD_H
 #define RCHAN_LOAD_H
 
@@ -11,22 +12,25 @@
 extern "C" {
 #endif
 
-/* Rows that have been loaded. The last release frees them, wherever they are. */
+/* A handle to the rows of a finished load. The last release frees them, on whichever processes they
+ * are. */
 typedef struct rchan_dataset rchan_dataset;
 
+/* Which memory the rows are loaded into. */
 typedef enum rchan_device {
     RCHAN_DEVICE_AUTO, /* a GPU if there is one, or else the host */
     RCHAN_DEVICE_CPU,
     RCHAN_DEVICE_GPU,
 } rchan_device;
 
+/* Where the rows are kept after they have been read. */
 typedef enum rchan_destination {
     RCHAN_INTO_TILES, /* each tile stays on the worker that read it */
-    RCHAN_INTO_ARRAY, /* one array of the caller's, which the caller helps to read */
-    RCHAN_INTO_NONE,  /* each tile is dropped after its function, so any size streams through */
+    RCHAN_INTO_ARRAY, /* one array in the caller's memory, which the caller helps to read */
+    RCHAN_INTO_NONE,  /* each tile is dropped after its function, so the source need not fit */
 } rchan_destination;
 
-/* A tile as its function sees it, until that returns. */
+/* A tile, as a tile function sees it. It is borrowed until the function returns. */
 typedef struct rchan_tile {
     size_t index;
     int64_t first_row; /* in the source */
@@ -36,13 +40,13 @@ typedef struct rchan_tile {
     const void *memory;  /* for rchan_tile_export */
 } rchan_tile;
 
-/* Runs on the worker once the tile is in place, and may change it. `args`, *result and failures are
- * as for rchan_function. It must wait for any kernel that it starts. If the worker dies, the
- * function runs again for the tiles that are read again. */
+/* A function that runs on the worker once a tile is in memory, and may change the tile. `args`,
+ * *result and failures work as for rchan_function. It must wait for any GPU kernel that it starts.
+ * If the worker dies, its tiles are read again, and the function runs on them again. */
 typedef rchan_status rchan_tile_function(const rchan_tile *tile, const rchan_value *args,
                                          rchan_value **result, void *context);
 
-/* What came back on the results channel for one tile. */
+/* What a worker reported about one tile. */
 typedef struct rchan_tile_report {
     size_t index;
     int64_t first_row;
@@ -55,89 +59,106 @@ typedef struct rchan_tile_report {
     rchan_io_counters counters;
 } rchan_tile_report;
 
-/* Runs in the loading thread as each tile arrives. Any status but RCHAN_OK ends the load
- * with it. */
+/* A callback that runs in the thread that called rchan_load, as each tile is reported. `tile` is
+ * borrowed. If it returns a failure, the load ends with that status. */
 typedef rchan_status rchan_load_progress(const rchan_tile_report *tile, size_t bytes_done,
                                          size_t bytes, void *context);
 
+/* Options for rchan_load. */
 typedef struct rchan_load_options {
     rchan_device device;
     rchan_destination into;
-    const rchan_range *rows; /* default all */
+    const rchan_range *rows; /* the rows to load; by default all */
 
-    int64_t tile_rows;    /* overrides the next three */
-    int tiles_per_worker; /* default 8, or one tile per file for equal shards, as many as workers */
-    size_t smallest_tile; /* bytes; default 1 MiB */
-    size_t largest_tile;  /* bytes; by default only for RCHAN_INTO_NONE, and arrays across hosts */
-    int threads;          /* in each worker; default io.read_threads, or its share of the cores */
+    int64_t tile_rows; /* the rows in each tile; overrides the next three fields */
 
-    const char *function;    /* a registered tile function */
-    const rchan_value *args; /* for that function */
-    bool stats;
-    bool checksum;
-    const char *out; /* also write the rows to this .npy file, whole or not at all */
+    /* The default is 8. It is 1 if there is exactly one shard for each worker, the shards are
+     * equal, all rows are loaded and the caller does not read. */
+    int tiles_per_worker;
+    size_t smallest_tile; /* in bytes; default 1 MiB */
+
+    /* In bytes. By default there is a limit only for RCHAN_INTO_NONE, and for an array whose rows
+     * the workers must send to the caller. */
+    size_t largest_tile;
+    int threads; /* in each worker; default io.read_threads, or the worker's share of the cores */
+
+    const char *function;    /* the name of a registered tile function to run on each tile */
+    const rchan_value *args; /* the arguments for that function */
+    bool stats;              /* compute rchan_stats of the elements */
+    bool checksum;           /* compute the CRC-32 of the rows */
+    const char *out;         /* also write the rows to this .npy file, completely or not at all */
 
     rchan_load_progress *progress;
     void *progress_context;
 
-    rchan_io_options io; /* the variables are those of the loading process */
+    rchan_io_options io; /* zero fields come from the caller's environment, not the workers' */
 
-    int gpu; /* the one that holds RCHAN_INTO_ARRAY's array; default 0 */
+    int gpu; /* the GPU that holds the array of RCHAN_INTO_ARRAY; default 0 */
 
-    /* On the host, that array is otherwise shared memory. Private memory is faster to fill, and a
-     * forked child gets its own copy, but workers must send their rows to the caller. */
+    /* Put the array of RCHAN_INTO_ARRAY in private host memory instead of shared memory. Private
+     * memory is faster to fill, and a forked child gets its own copy of it. But workers cannot
+     * write to it, so they must send their rows to the caller. */
     bool private_memory;
 } rchan_load_options;
 
+/* What rchan_load_check recommends. */
 typedef struct rchan_load_plan {
     rchan_device device; /* CPU or GPU */
-    int workers;         /* how many suit it: one per GPU or core, or 0 if the caller reads */
+    int workers;         /* how many to start: one per GPU or core, or 0 if the caller reads */
     char fallback[256];  /* why RCHAN_DEVICE_AUTO chose the host, or "" */
 } rchan_load_plan;
 
-/* Computed in double precision. With no number but NaN, min, max and mean are NaN. */
+/* Statistics of the elements, computed in double precision. If there is no element other than NaN,
+ * then min, max and mean are NaN. */
 typedef struct rchan_stats {
-    uint64_t count; /* every element */
-    uint64_t nan;   /* those left out of the rest */
+    uint64_t count; /* all the elements, including NaNs */
+    uint64_t nan;   /* the NaNs, which the next four fields leave out */
     double sum, min, max, mean;
 } rchan_stats;
 
+/* The summary of a finished load. */
 typedef struct rchan_load_report {
     rchan_layout layout;
     rchan_device device; /* CPU or GPU */
     void *data;          /* RCHAN_INTO_ARRAY: the array, if there is only one; see rchan_tensor */
-    size_t workers;      /* at the start */
+    size_t workers;      /* how many there were at the start */
     size_t tiles;
     size_t retried_tiles;    /* read again because a worker died */
     double seconds;          /* until every row was in place */
-    uint32_t crc32;          /* if asked for: zlib's, read back from where the rows were loaded */
-    rchan_stats stats;       /* if asked for */
-    rchan_io_counters io;    /* the sum of the tiles' */
-    const char *io_fallback; /* what did without cuFile, O_DIRECT or a worker, and why; or "" */
+    uint32_t crc32;          /* with `checksum`: zlib's CRC-32 of the rows, as they are in memory */
+    rchan_stats stats;       /* with `stats` */
+    rchan_io_counters io;    /* the sum of the tiles' counters */
+    const char *io_fallback; /* why cuFile, O_DIRECT or a worker could not be used, or "" */
 } rchan_load_report;
 
-/* One array in the caller's memory. It is a handle that keeps that memory, so it can outlive its
- * dataset. Arrays that were loaded together share a few allocations, each of which is freed with
- * the last of its arrays. */
+/* One loaded array in the caller's memory. A tensor is a handle that keeps that memory alive, so it
+ * can outlive its dataset. Arrays that were loaded together share a few large allocations, and each
+ * allocation is freed when the last of its arrays is released. */
 typedef struct rchan_tensor {
-    const char *name;    /* "" unless the source has all the arrays */
+    const char *name;    /* "" unless the source came from rchan_source_open_all */
     rchan_layout layout; /* with no axes for a scalar */
     rchan_device device; /* CPU or GPU */
     int gpu;
     void *data;        /* in C order, and aligned to 256 bytes */
-    uint32_t crc32;    /* if the load was asked for it */
-    rchan_stats stats; /* likewise, and of no elements unless they are real numbers */
+    uint32_t crc32;    /* with the load's `checksum` */
+    rchan_stats stats; /* with the load's `stats`; its count is 0 unless the elements are real */
 } rchan_tensor;
 
-/* Names a tile function, under the rules of rchan_register. */
+/* Registers a tile function under a name. As with rchan_register, call it before rchan_init, and
+ * once for each name. */
 rchan_status rchan_register_tile_function(const char *name, rchan_tile_function *function,
                                           void *context);
 
-/* Checks all that can be checked before any worker is started, for that many workers or, with
- * 0, for as many as it suggests. Workers on other hosts must be there first, to be asked what they
- * have. RCHAN_UNSUPPORTED if a GPU is required and there is none, RCHAN_NO_MEMORY if the rows would
- * not fit, RCHAN_TYPE for stats of what is not real numbers, RCHAN_IO if `out` cannot be written,
- * RCHAN_NOT_FOUND if there is no GPU of that number. */
+/* Checks a load before any worker is started, and recommends a device and a number of workers. It
+ * checks for `workers` workers or, if that is 0, for the number that it recommends. Workers on
+ * other hosts must have been started already, because the check asks them what devices and memory
+ * they have. It fails with:
+ *
+ *   RCHAN_UNSUPPORTED  if a GPU is required and there is none.
+ *   RCHAN_NOT_FOUND    if there is no GPU with the number `gpu`.
+ *   RCHAN_NO_MEMORY    if the rows would not fit.
+ *   RCHAN_TYPE         if `stats` is set and the elements are not real numbers.
+ *   RCHAN_IO           if the file `out` cannot be written. */
 rchan_status rchan_load_check(rchan_load_plan *out, const rchan_source *source,
                               const rchan_load_options *options, int workers);
 rchan_status rchan_load_check_sized(rchan_load_plan *out, const rchan_source *source,
@@ -145,54 +166,73 @@ rchan_status rchan_load_check_sized(rchan_load_plan *out, const rchan_source *so
                                     size_t options_size);
 #define rchan_load_check(...) rchan_load_check_sized(__VA_ARGS__, sizeof(rchan_load_options))
 
-/* Loads on the workers, and any that join, and waits until it is done. The tiles of a worker that
- * dies are read again by the others, and one whose memory is full leaves the rest to them.
+/* Loads a source on the workers, including any that join meanwhile, and waits until the load is
+ * done. If a worker dies, the others read its tiles again. If a worker's memory is full, it leaves
+ * the remaining tiles to the others.
  *
- * In a load into an array with no tile function, the calling thread reads too. Such a load needs no
- * worker, and if it begins with none it uses none. A source of all the arrays is always loaded
- * so; it takes no `rows`, `tile_rows`, `function` or `out`.
+ * In a load into an array with no tile function, the calling thread reads tiles too. Such a load
+ * needs no workers, and if there are none when it begins, it uses none. A source from
+ * rchan_source_open_all is always loaded in this way, and does not accept `rows`, `tile_rows`,
+ * `function` or `out`.
  *
- * Statuses of rchan_load_check; RCHAN_IO if a shard changes or cannot be read; RCHAN_FAILED if the
- * tile function fails, or a tile ends three workers; RCHAN_DIED if no reader is left. */
+ * It fails as rchan_load_check does, and also with:
+ *
+ *   RCHAN_IO      if a shard changes or cannot be read.
+ *   RCHAN_FAILED  if the tile function fails, or three workers die on the same tile.
+ *   RCHAN_DIED    if no process is left to read. */
 rchan_status rchan_load(rchan_dataset **out, const rchan_source *source,
                         const rchan_load_options *options);
 rchan_status rchan_load_sized(rchan_dataset **out, const rchan_source *source,
                               const rchan_load_options *options, size_t options_size);
 #define rchan_load(...) rchan_load_sized(__VA_ARGS__, sizeof(rchan_load_options))
 
-/* Gives the array of this name from a load of all the arrays or, for NULL, the one array of a load
- * into RCHAN_INTO_ARRAY. Nothing is copied. RCHAN_NOT_FOUND, RCHAN_INVALID. */
+/* Gives one array of a load into RCHAN_INTO_ARRAY, as a tensor that the caller releases. Nothing is
+ * copied. `name` chooses the array if the source came from rchan_source_open_all, and must
+ * otherwise be NULL. Gives RCHAN_NOT_FOUND if there is no such array, and RCHAN_INVALID for any
+ * other kind of load. */
 rchan_status rchan_dataset_tensor(const rchan_tensor **out, const rchan_dataset *dataset,
                                   const char *name);
 
-/* Copies it into memory of its own: the host's for RCHAN_DEVICE_CPU, or where it is for
- * RCHAN_DEVICE_AUTO. */
+/* Copies a tensor into an allocation of its own, and waits for the copy. `device` is
+ * RCHAN_DEVICE_CPU for host memory, or RCHAN_DEVICE_AUTO for the device that the tensor is on.
+ * RCHAN_DEVICE_GPU gives RCHAN_INVALID. */
 rchan_status rchan_tensor_copy(const rchan_tensor **out, const rchan_tensor *tensor,
                                rchan_device device);
 
-/* Both are borrowed from the dataset. A tile past the last is NULL. */
+/* These return the report of the whole load and the report of one tile. Both are borrowed from the
+ * dataset. rchan_dataset_tile returns NULL if `index` is past the last tile. */
 const rchan_load_report *rchan_dataset_report(const rchan_dataset *dataset);
 const rchan_tile_report *rchan_dataset_tile(const rchan_dataset *dataset, size_t index);
 
-/* Copies rows, counted from the first one loaded, into host memory, and waits for the workers that
- * have them. On failure the buffer may be partly written. RCHAN_INVALID after RCHAN_INTO_NONE. */
+/* Copies a range of rows into `buffer`, which is host memory, and waits for the workers that have
+ * them. Row 0 is the first row that was loaded. Gives RCHAN_INVALID if the range is not within the
+ * dataset, or if the load was into RCHAN_INTO_NONE. After a failure, the buffer may be partly
+ * written. */
 rchan_status rchan_dataset_read(const rchan_dataset *dataset, rchan_range rows, void *buffer);
 
-/* Runs a tile function on each tile where it lives, waits, and gives the list of its results.
- * Workers run at once; an array's tiles run in turn in this thread. RCHAN_FAILED if it fails,
- * RCHAN_DIED if tiles have gone with their worker, RCHAN_INVALID after RCHAN_INTO_NONE. */
+/* Runs a tile function on every tile, waits, and gives the list of the results in tile order. Tiles
+ * that are on workers run there, and the workers run in parallel. The tiles of a load into an array
+ * run one after another in the calling thread.
+ *
+ * Gives RCHAN_FAILED if the function fails, RCHAN_DIED if tiles were lost with their worker, and
+ * RCHAN_INVALID if the load was into RCHAN_INTO_NONE. */
 rchan_status rchan_dataset_map(rchan_value **out, const rchan_dataset *dataset,
                                const char *function, const rchan_value *args);
 
-/* The same, but it combines the results from left to right. `reducer` is a registered function of
- * two arguments, and runs in this process. RCHAN_INVALID if there are no tiles. */
+/* Works as rchan_dataset_map does, and then combines the results from left to right. `reducer` is a
+ * registered function of two arguments, and runs in this process. Gives RCHAN_INVALID if there are
+ * no tiles. */
 rchan_status rchan_dataset_reduce(rchan_value **out, const rchan_dataset *dataset,
                                   const char *function, const rchan_value *args,
                                   const char *reducer);
 
-/* DLPack, with no copy. The tensor holds the memory until its deleter is called, which any thread
- * may do. A tile can be exported by its function, unless that runs during a load into an array or
- * into none; a dataset, if it was loaded into an array. RCHAN_TYPE if DLPack lacks the dtype. */
+/* These export memory as a DLPack tensor, without a copy. The DLPack tensor keeps the memory alive
+ * until its deleter is called, which any thread may do. They give RCHAN_TYPE if DLPack has no such
+ * dtype.
+ *
+ * rchan_tile_export is for a tile function. It gives RCHAN_INVALID if that function is running as
+ * part of a load into RCHAN_INTO_ARRAY or RCHAN_INTO_NONE. rchan_dataset_export gives RCHAN_INVALID
+ * unless the load was of one array, into RCHAN_INTO_ARRAY. */
 struct DLManagedTensor;
 rchan_status rchan_tile_export(struct DLManagedTensor **out, const rchan_tile *tile);
 rchan_status rchan_dataset_export(struct DLManagedTensor **out, const rchan_dataset *dataset);

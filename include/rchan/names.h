@@ -1,6 +1,9 @@
-/* Named channels. The master keeps the names, and holds each channel that has one, so its items
- * last while no other process is there. Any process can use these, and each waits for the master.
- * A name is any text but "". It lapses when its channel's owner is gone. */
+/* Named channels. A name lets any process find a channel without being sent its handle. Any text
+ * except "" can be a name.
+ *
+ * The master keeps the table of names, so each call here waits for the master's answer. The master
+ * also holds every named channel, which keeps the channel and its items alive while no other
+ * process is using it. A name is removed when the owner of its channel is gone. */
 #ifndef RCHAN_NAMES_H
 #define RCHAN_NAMES_H
 
@@ -10,14 +13,17 @@
 extern "C" {
 #endif
 
-/* The channel of that name. If there is none, the master makes one that is unbounded and takes any
- * value, as it does for `rchan put` and the like. */
+/* Gives the channel that has this name. If there is none, the master first creates one, which is
+ * unbounded and accepts any value. Commands such as `rchan put` create their channels in the same
+ * way. */
 rchan_status rchan_channel_named(rchan_channel **out, const char *name);
 
-/* Names a channel of your own making. RCHAN_INVALID if the name is taken. */
+/* Gives a name to an existing channel. Gives RCHAN_INVALID if the name is in use. */
 rchan_status rchan_publish(const char *name, rchan_channel *channel);
 
-/* These give RCHAN_NOT_FOUND if no channel has that name. */
+/* rchan_lookup gives the channel that has this name. rchan_unpublish removes the name and does not
+ * close the channel, which lives on while any process holds it. Both give RCHAN_NOT_FOUND if no
+ * channel has the name. */
 rchan_status rchan_lookup(rchan_channel **out, const char *name);
 rchan_status rchan_unpublish(const char *name);
 

@@ -1,5 +1,6 @@
-/* Counted objects of your own. An object's state stays on the process that made it. Its handle can
- * be sent anywhere, and the state is destroyed when the last holder releases it or dies. */
+/* Reference-counted objects of your own. An object's state stays on the process that created it,
+ * which is its owner. Its handle can be sent to any process. The state is destroyed when the last
+ * holder releases the handle or dies. */
 #ifndef RCHAN_OBJECT_H
 #define RCHAN_OBJECT_H
 
@@ -9,36 +10,40 @@
 extern "C" {
 #endif
 
-/* What rchan_object_call can run. */
+/* A method, which rchan_object_call can run. */
 typedef struct rchan_method {
     const char *name;
-    rchan_function *function; /* runs on the owner as a call does; its context is the state */
+    rchan_function *function; /* runs on the owner as a remote call; its context is the state */
 } rchan_method;
 
-/* A type is known by its address, and must outlive its objects: make it static. */
+/* A type of object. A type is identified by its address and must outlive its objects, so make it
+ * static. Every field except `name` may be NULL. */
 typedef struct rchan_object_type {
     const char *name;
-    const rchan_method *methods;  /* ends with a NULL name; may be NULL */
-    void (*destroy)(void *state); /* runs on a thread of rchan's, and may use rchan; may be NULL */
-    size_t (*size)(const void *state); /* its bytes, for `rchan status`; asked once; may be NULL */
+    const rchan_method *methods;       /* ends with a method whose name is NULL */
+    void (*destroy)(void *state);      /* runs on one of rchan's threads, and may use rchan */
+    size_t (*size)(const void *state); /* the bytes for `rchan status` to show; called once */
 } rchan_object_type;
 
-/* Makes an object that this process owns. On success the object has taken `state`. */
+/* Creates an object that this process owns. It does not block. On success the object owns `state`,
+ * and on failure the caller still does. */
 rchan_status rchan_object_new(rchan_object **out, const rchan_object_type *type, void *state);
 
-/* The state, borrowed from the handle. RCHAN_INVALID on any process but the owner, RCHAN_TYPE if
- * the object is of another type. */
+/* Gives the object's state, which is borrowed from the handle. Gives RCHAN_INVALID on any process
+ * but the owner, and RCHAN_TYPE if the object is not of this type. */
 rchan_status rchan_object_state(const rchan_object *object, const rchan_object_type *type,
                                 void **out);
 
 /* rchan_object_call(one OUT, rchan_object *object, const char *method, ITEMS) runs a method on the
- * owner, and waits and fails as rchan_remotecall_fetch does. */
+ * object's owner. It waits and fails as rchan_remotecall_fetch does, and gives RCHAN_NOT_FOUND if
+ * the type has no such method. */
 #define rchan_object_call(one_out, object, ...) \
     rchan_object_call_items(RCHAN_ONE_OUT_(one_out), object, RCHAN_ITEMS_(__VA_ARGS__))
 rchan_status rchan_object_call_items(rchan_out out, rchan_object *object, const char *method,
                                      const rchan_item *items, size_t count);
 
-/* The process that owns a channel, future or object; 0 for a fetched future or any other handle. */
+/* Returns the id of the process that owns a channel, future, object or pool. Returns 0 for a future
+ * that has been fetched, and for any other handle. It does not block. */
 int rchan_owner(const void *handle);
 
 #ifdef __cplusplus

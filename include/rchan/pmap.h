@@ -1,8 +1,10 @@
-/* A parallel map. Items go to idle workers in batches, and the results come back in order.
+/* A parallel map. Items are sent to idle workers in batches, and the results are returned in the
+ * order of the items. All callbacks run in the calling thread.
  *
- * With no retries and no error handler, a function that fails ends the map, but an item whose
- * worker dies is run again, three times in all. With either, they decide on deaths as well: an item
- * is retried first, and only then goes to the handler. Callbacks run in the calling thread. */
+ * By default, a function that fails ends the map, and an item whose worker dies is run again, up to
+ * three times in all. Setting `retries` or `on_error` replaces both rules, for failures and deaths
+ * alike: an item is retried up to `retries` times, and is then given to `on_error`, or ends the map
+ * if there is none. */
 #ifndef RCHAN_PMAP_H
 #define RCHAN_PMAP_H
 
@@ -12,48 +14,56 @@
 extern "C" {
 #endif
 
-/* An attempt at one item that failed, as the callbacks see it. */
+/* One failed attempt at an item, as the callbacks see it. It is borrowed until they return. */
 typedef struct rchan_pmap_failure {
-    size_t index;
-    int attempts;        /* so far */
-    int worker;          /* 0 if none was left */
+    size_t index;        /* of the item in the list */
+    int attempts;        /* how many have been made, including this one */
+    int worker;          /* where it ran, or 0 if no worker was left */
     rchan_status status; /* RCHAN_FAILED or RCHAN_DIED */
     const char *error;
 } rchan_pmap_failure;
 
+/* Options for rchan_pmap. */
 typedef struct rchan_pmap_options {
-    rchan_pool *pool; /* default all the workers */
+    rchan_pool *pool; /* the workers to use; by default all of them */
 
-    /* By default batches grow to take a few milliseconds. A death counts against every item in its
-     * batch, and those are retried one by one; so with a handler and no retries, the default
-     * is 1. */
+    /* How many items go in one call. By default, batches grow until each takes a few milliseconds.
+     * A worker's death counts as an attempt for every item in its batch, and those items are then
+     * retried one at a time. So that one death does not fail a whole batch, the default is 1 if
+     * there is an `on_error` and no `retries`. */
     size_t batch_size;
 
-    /* k retries make k + 1 attempts. The delays, one for each retry, may be NULL for none. After a
-     * death the delay is at least 100 ms. */
+    /* How often to retry an item, so k retries make up to k + 1 attempts. `retry_delays_ms` has one
+     * delay for each retry, or is NULL for no delays. After a death the delay is at least 100 ms.
+     * `retry_check`, if set, can return false to forbid a retry. */
     size_t retries;
     const int *retry_delays_ms;
-    bool (*retry_check)(const rchan_pmap_failure *failure, void *context); /* false: do not retry */
+    bool (*retry_check)(const rchan_pmap_failure *failure, void *context);
 
-    /* Gives the item's result, which the map takes; left NULL, it is nil. A failure ends
-     * the map. */
+    /* Called for an item that has failed for the last time. It may store a substitute in *result,
+     * which the map then owns. If *result is left NULL, the item's result is nil. If it returns a
+     * failure, the map ends. */
     rchan_status (*on_error)(const rchan_pmap_failure *failure, rchan_value **result,
                              void *context);
 
-    /* Sees each result, borrowed, as it arrives. A failure ends the map. */
+    /* Called with each result as it arrives. The result is borrowed. If it returns a failure, the
+     * map ends. */
     rchan_status (*progress)(size_t index, const rchan_value *result, size_t done, size_t count,
                              void *context);
-    void *context;
+    void *context; /* passed to all three callbacks */
 
-    /* If the map fails after it has begun, this gets a list of (index, result) for what
-     * was done. */
+    /* If the map fails after it has begun, *partial gets a list of (index, result) tuples for the
+     * items that were done. The caller releases it. */
     rchan_value **partial;
 } rchan_pmap_options;
 
-/* Calls the function once for each item of the list, with that item as its arguments, and waits.
- * `out` gets the list of results, and may be NULL. A failure names its item, and waits for the
- * batches that are under way; a cancelled call does not. RCHAN_NOT_FOUND for an
- * unknown function. */
+/* Calls a function once for each item of `list`, with that item as its arguments, and waits for all
+ * the calls. It stores the list of results in *out, unless `out` is NULL.
+ *
+ * If an item ends the map, the error message names the item, and the map first waits for the
+ * batches that are running. A map that is cancelled does not wait for them. Gives RCHAN_FAILED or
+ * RCHAN_DIED for such an item, RCHAN_NOT_FOUND if the function is unknown, and RCHAN_TYPE if `list`
+ * is not a list. */
 rchan_status rchan_pmap(rchan_value **out, const char *function, const rchan_value *list,
                         const rchan_pmap_options *options);
 rchan_status rchan_pmap_sized(rchan_value **out, const char *function, const rchan_value *list,

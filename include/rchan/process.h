@@ -1,6 +1,8 @@
-/* Processes. The master is 1, workers count from 2, and no id is used twice.
- * A worker is this same executable, started again with the same arguments. A guest is any
- * program that has connected by itself; guests count from 1,000,001. */
+/* Processes: starting, ending and listing the members of a cluster.
+ *
+ * Each process has an id, and no id is used twice. The master is 1. A worker is the master's
+ * executable, started again with the same arguments, and workers are numbered from 2. A guest is
+ * any program that joins a running cluster by itself, and guests are numbered from 1,000,001. */
 #ifndef RCHAN_PROCESS_H
 #define RCHAN_PROCESS_H
 
@@ -10,111 +12,155 @@
 extern "C" {
 #endif
 
-/* A field that is zero is taken from its variable, as rchan_init found it and `rchan run` sets it.
- * The first three of those for other hosts go together, with `flags`: giving one sets all aside. */
+/* Options for rchan_addprocs. A field that is zero takes its value from the environment variable
+ * that its comment names, as rchan_init found it. `rchan run` sets these variables.
+ *
+ * `launcher`, `hosts`, `hostfile` and `flags` are taken from the environment as a group. If any of
+ * the first three is set here, the variables of all four are ignored. */
 typedef struct rchan_launch {
-    int threads; /* calls that a worker runs at once, besides those blocked in rchan; RCHAN_THREADS,
-                    or 1 */
+    /* How many calls each worker runs at once, not counting calls that are blocked in rchan.
+     * RCHAN_THREADS; the default is 1. */
+    int threads;
     rchan_pin pin;     /* RCHAN_PIN: none, cores or nodes */
-    bool replace_dead; /* start a new worker, with a new id, for each of these that dies */
+    bool replace_dead; /* when one of these workers dies, start another with a new id */
 
-    /* RCHAN_LAUNCHER: "local", "ssh", "srun", "mpirun", one that is registered, or "join" to wait
-     * for workers that come by themselves. The default is "ssh" if there are hosts, or "local". */
+    /* RCHAN_LAUNCHER: "local", "ssh", "srun", "mpirun", the name of a registered launcher, or
+     * "join" to wait for workers that are started separately. The default is "ssh" if hosts are
+     * given, and "local" otherwise. */
     const char *launcher;
-    const char *hosts;    /* RCHAN_HOSTS: such as "4*a,me@b:2222,node[01-04]" */
-    const char *hostfile; /* RCHAN_HOSTFILE: or a file of those */
-    const char *flags;    /* RCHAN_LAUNCH_FLAGS: more words for its command, split at blanks */
-    int timeout_ms; /* for all to join; RCHAN_LAUNCH_TIMEOUT in seconds, or 60; or RCHAN_FOREVER */
-    const char *cluster; /* RCHAN_CLUSTER: write this file, by which workers can join from now on */
+    const char *hosts;    /* RCHAN_HOSTS: a list such as "4*a,me@b:2222,node[01-04]" */
+    const char *hostfile; /* RCHAN_HOSTFILE: a file that lists the hosts, instead of `hosts` */
+    const char *flags; /* RCHAN_LAUNCH_FLAGS: extra arguments for the launcher, split at blanks */
 
-    /* The first launch that needs the network settles these. */
+    /* How long to wait for all the workers to join, or RCHAN_FOREVER. RCHAN_LAUNCH_TIMEOUT gives it
+     * in seconds; the default is 60 seconds. */
+    int timeout_ms;
+    const char *cluster; /* RCHAN_CLUSTER: write a cluster file here, so that others can join */
+
+    /* The first launch that needs the network fixes these for the whole cluster. */
     const char *listen; /* RCHAN_LISTEN: an interface, an address, a subnet, or "any" */
-    const char *ports;  /* RCHAN_PORTS: such as "9000-9100" */
+    const char *ports;  /* RCHAN_PORTS: a range such as "9000-9100" */
     bool unencrypted;   /* RCHAN_ENCRYPT=off */
 } rchan_launch;
 
+/* Where a process runs, as rchan_process_describe reports it. */
 typedef struct rchan_process_info {
     int pid;
     int rank; /* the lowest number from 0 that no other worker on its host had when it started */
-    int node; /* that it is pinned to, or RCHAN_ANY_NODE */
+    int node; /* the memory node that it is pinned to, or RCHAN_ANY_NODE */
     char host[256]; /* its variable RCHAN_HOSTNAME, or else the host's name */
 } rchan_process_info;
 
+/* What rchan_traffic_so_far returns. */
 typedef struct rchan_traffic {
     uint64_t bytes_sent, bytes_received;
 } rchan_traffic;
 
-/* For rchan_watch_new. A watcher borrows `sentence`, which says what happened. */
+/* The types for rchan_watch_new. A watcher is told which process joined, left or died. `sentence`
+ * says what happened, and is borrowed until the watcher returns. */
 typedef enum rchan_event { RCHAN_EVENT_JOINED, RCHAN_EVENT_LEFT, RCHAN_EVENT_DIED } rchan_event;
 typedef void rchan_watcher(rchan_event event, int id, const char *sentence, void *context);
 typedef struct rchan_watch rchan_watch;
 
-/* Call it once, early in main, after rchan_register. In a worker it serves, and never returns.
- * RCHAN_FAILURE_TIMEOUT is the seconds after which a silent worker is killed and declared dead:
- * 10 by default, and 0 for never. RCHAN_LINK is auto, for shared memory, or zmq. RCHAN_INVALID if
- * either is bad. With RCHAN_WORKERS, a number or "auto", it also does rchan_addprocs. That variable
- * and those of rchan_launch are then unset, so that programs which this one starts are on their
- * own. So are RCHAN_TRACE, a folder to record a trace in, and RCHAN_DEBUG, which as "objects" lists
- * those still alive at shutdown. RCHAN_IO if the trace cannot be begun. */
+/* Starts rchan. Call it once, early in main, after the calls to rchan_register. In the master it
+ * returns. In a worker it never returns: the process serves calls until it is told to exit.
+ *
+ * It reads these environment variables, and those that rchan_launch names:
+ *
+ *   RCHAN_WORKERS          A number, or "auto". rchan_init also starts these workers, and waits and
+ *                          fails as rchan_addprocs does.
+ *   RCHAN_FAILURE_TIMEOUT  The seconds after which a silent worker is killed and declared dead. The
+ *                          default is 10, and 0 means never.
+ *   RCHAN_LINK             "auto" for shared memory, or "zmq", between the processes of one host.
+ *   RCHAN_TRACE            A folder to record a trace in.
+ *   RCHAN_DEBUG            "objects" lists the objects that are still alive at shutdown.
+ *
+ * It then unsets all of them except RCHAN_FAILURE_TIMEOUT and RCHAN_LINK, so that the programs
+ * which this one starts do not inherit them. Gives RCHAN_INVALID if a variable has a bad value, and
+ * RCHAN_IO if the trace cannot be started. */
 rchan_status rchan_init(int argc, char **argv);
 
-/* In place of rchan_init: makes this process a guest of the cluster that wrote this file, or with
- * NULL the one in RCHAN_CLUSTER. A guest can do all that a worker can, but is not listed as one, is
- * given no work unasked, and causes no notices. Once the master has ended, or has shut it out for
- * being silent, its calls give RCHAN_DIED. RCHAN_NOT_FOUND if there is no such file or master, and
- * then it can be called again; RCHAN_UNSUPPORTED for a master of another protocol; RCHAN_LIMIT. */
+/* Joins a running cluster as a guest, and waits until the master has admitted it. Call it instead
+ * of rchan_init. `cluster_file` is the file that the master wrote, or NULL for the file that
+ * RCHAN_CLUSTER names.
+ *
+ * A guest can do everything that a worker can. But it is not listed as a worker, it is given no
+ * work unless a call names its id, and rchan_notices does not report it. Its calls give RCHAN_DIED
+ * once the master has ended, or has declared the guest dead for being silent.
+ *
+ * Gives RCHAN_NOT_FOUND if there is no such file or master, and may then be called again. Gives
+ * RCHAN_UNSUPPORTED if the master speaks another version of the protocol, and RCHAN_LIMIT if a
+ * resource such as descriptors has run out. */
 rchan_status rchan_connect(const char *cluster_file);
 
-/* Ends the workers, whatever they are doing, and frees this process's objects. Calls that are
- * blocked give RCHAN_DIED or RCHAN_INVALID, and later ones that need a process RCHAN_INVALID. It
- * also happens at exit. A guest just leaves, and its leases return. Not for a worker. */
+/* Stops rchan in this process. It is also called at exit. In the master, it ends the workers,
+ * whatever they are doing, waits for them, and frees this process's objects. A guest only leaves
+ * the cluster, and its leased items return to their channels. In a worker it gives RCHAN_INVALID.
+ *
+ * Calls that are blocked in other threads give RCHAN_DIED or RCHAN_INVALID. Later calls that need a
+ * process give RCHAN_INVALID. */
 rchan_status rchan_shutdown(void);
 
-/* Starts workers, and waits until every process knows them. It adds all or none: RCHAN_DIED if one
- * or its launcher ends first, RCHAN_TIMEOUT if one has not reached rchan_init in time, RCHAN_LIMIT
- * past 1,000 workers or the descriptor limit, RCHAN_FAILED if a call that rchan_everywhere replays
- * fails, RCHAN_NOT_FOUND for an unknown launcher or interface. Master only. */
+/* Starts `count` workers, and waits until every process knows of them. Only the master may call it.
+ * It adds either all the workers or none, and fails with:
+ *
+ *   RCHAN_DIED       if a worker or its launcher exits before the worker has joined.
+ *   RCHAN_TIMEOUT    if a worker has not reached rchan_init in time.
+ *   RCHAN_LIMIT      beyond 1,000 workers, or at the limit on descriptors.
+ *   RCHAN_FAILED     if a call that rchan_everywhere_with replays fails on a new worker.
+ *   RCHAN_NOT_FOUND  if the launcher or the network interface is unknown. */
 rchan_status rchan_addprocs(int count, const rchan_launch *options);
 rchan_status rchan_addprocs_sized(int count, const rchan_launch *options, size_t options_size);
 #define rchan_addprocs(...) rchan_addprocs_sized(__VA_ARGS__, sizeof(rchan_launch))
 
-/* Removes workers and waits until they are gone. What they had sent arrives, and their unfinished
- * calls give RCHAN_DIED. Any still there after timeout_ms is killed, which gives RCHAN_TIMEOUT.
- * RCHAN_NOT_FOUND, with none removed, if an id was never a worker's. Master only. */
+/* Removes workers, and waits until they are gone. Only the master may call it. Messages that they
+ * have already sent are still delivered, and their unfinished calls give RCHAN_DIED.
+ *
+ * A worker that has not exited after timeout_ms is killed, and the call then gives RCHAN_TIMEOUT.
+ * If an id has never been a worker's, it gives RCHAN_NOT_FOUND and removes none. */
 rchan_status rchan_rmprocs(const int *ids, size_t count, int timeout_ms);
 
-/* This process's id. */
+/* Returns this process's id. */
 int rchan_myid(void);
 
-/* Stores up to `capacity` ids, ascending, and returns how many workers there are.
- * With no workers, process 1 is the only worker, or for a guest the guest. A replacement counts
- * from its forerunner's death, and calls to it wait until it has joined. */
+/* Stores up to `capacity` ids of workers, in ascending order, and returns how many workers there
+ * are. It does not block. If there are no workers, it lists the master as the only worker; a guest
+ * lists itself.
+ *
+ * A worker that replaces a dead one is listed from the moment of that death. Calls to it wait until
+ * it has joined. */
 size_t rchan_workers(int *ids, size_t capacity);
 
-/* As rchan_workers, with the master. */
+/* Works as rchan_workers does, and lists the master too. */
 size_t rchan_procs(int *ids, size_t capacity);
 
-/* Each worker in turn, for a call that can run anywhere. A pool finds one that is idle. */
+/* Returns the id of each worker in turn, for a call that can run anywhere. The worker may be busy.
+ * To find an idle one, see pool.h. */
 int rchan_any_worker(void);
 
-/* What this process has sent to the others and received from them. Arrays count in full, even if
- * they were lent; segments and shared arrays do not. */
+/* Returns how many bytes this process has sent to other processes, and received from them. An array
+ * counts in full, even if it was lent and not copied. The content of a segment or a shared array
+ * does not count. */
 rchan_traffic rchan_traffic_so_far(void);
 
-/* Where a living process runs. It does not block. RCHAN_NOT_FOUND for one that has not
- * joined. */
+/* Tells where a living process runs. It does not block. Gives RCHAN_NOT_FOUND if the process has
+ * not joined, and RCHAN_DIED if it is gone. */
 rchan_status rchan_process_describe(int id, rchan_process_info *out);
 
-/* Whether that process is alive and on this host, where it can share memory with this one. */
+/* Returns whether a process is alive and on this host, so that it can share memory with this
+ * one. */
 bool rchan_process_is_local(int id);
 
-/* A new unbounded channel, owned by the caller, that gets one item for each later change of
- * membership: (text event, int id, text sentence), the event being "joined", "left" or "died".
- * A process is reported gone only once it has exited. Release the channel to stop listening. */
+/* Creates an unbounded channel, owned by this process, that gets one item whenever a worker joins,
+ * leaves or dies from now on. Each item is a tuple of (text event, int id, text sentence), where
+ * the event is "joined", "left" or "died". A worker is reported as gone only once it has exited.
+ * Release the channel to stop the notices. */
 rchan_status rchan_notices(rchan_channel **out);
 
-/* The same as callbacks, made in order on a thread of the watch's own, which may use rchan.
- * Releasing the watch ends them, and waits for one that is running on another thread. */
+/* Calls `watcher` for each event that rchan_notices would report. The calls are made in order, on a
+ * thread that belongs to the watch, and they may use rchan. Releasing the watch stops them, and
+ * waits for a call that is running on another thread. Gives RCHAN_LIMIT if the thread cannot be
+ * started. */
 rchan_status rchan_watch_new(rchan_watch **out, rchan_watcher *watcher, void *context);
 
 #ifdef __cplusplus

@@ -1,15 +1,23 @@
 /* rchan: remote channels, futures and sharded loading. This header includes all the others.
  *
- * 1. A call that can fail returns rchan_status, leaves its outputs alone on failure, and puts one
- *    sentence in rchan_error(); success leaves that sentence be. Every call is thread-safe.
- * 2. Arguments are borrowed. Whatever comes out through a pointer, text included, is the caller's
- *    and goes back with rchan_release(), which also works after shutdown.
- * 3. timeout_ms works as in zmq_poll: RCHAN_FOREVER waits, 0 only tries.
- * 4. ITEMS and OUTS in a comment stand for up to 16 type-checked arguments: see items.h.
- * 5. In every options struct zero is the default, and NULL stands for all defaults.
+ * These rules hold for every call, unless its comment says otherwise.
  *
- * Besides the statuses that its comment lists, any call can give RCHAN_INVALID or RCHAN_NO_MEMORY,
- * and one that needs another process can give RCHAN_DIED. */
+ * 1. Any thread may make any call.
+ * 2. A call that can fail returns an rchan_status. On failure it leaves its outputs unchanged, and
+ *    sets the message that rchan_error() returns. On success it leaves that message unchanged.
+ * 3. Arguments are borrowed: the caller still owns them after the call. A handle or a text that a
+ *    call stores through a pointer belongs to the caller, who releases it with rchan_release().
+ *    Releasing also works after shutdown. A result that is described as borrowed must not be
+ *    released.
+ * 4. timeout_ms is the longest time to wait, in milliseconds. RCHAN_FOREVER sets no limit, and 0
+ *    makes one attempt.
+ * 5. ITEMS and OUTS in a comment stand for up to 16 type-checked arguments. See items.h.
+ * 6. In an options struct, a field that is zero has its default. A NULL pointer to options selects
+ *    all the defaults.
+ *
+ * Besides the statuses that its comment lists, any call can give RCHAN_INVALID or RCHAN_NO_MEMORY.
+ * A call that needs another process can give RCHAN_DIED, and a call that waits can give
+ * RCHAN_CANCELLED, as rchan_cancel describes. */
 #ifndef RCHAN_H
 #define RCHAN_H
 

@@ -1,6 +1,7 @@
-/* Shared segments: memory that every holder on one host can read and write. Sending one passes a
- * descriptor. The kernel frees it when its last holder releases it or ends, so none is
- * left behind. */
+/* Shared segments: memory that every holder on one host can read and write. Sending a segment
+ * passes a file descriptor, and copies no data. The kernel frees the memory when its last holder
+ * releases it or exits, so a crash leaves nothing behind. No call here waits for another
+ * process. */
 #ifndef RCHAN_SEGMENT_H
 #define RCHAN_SEGMENT_H
 
@@ -10,22 +11,28 @@
 extern "C" {
 #endif
 
-/* A zeroed segment. Its pages are taken when first touched. RCHAN_NO_MEMORY if `size` is more than
- * rchan_memory_available(), RCHAN_LIMIT if the process is out of descriptors. */
+/* Creates a segment of `size` zeroed bytes. Its pages are allocated when they are first touched.
+ * Gives RCHAN_NO_MEMORY if `size` is more than rchan_memory_available(), and RCHAN_LIMIT if the
+ * process is out of descriptors or `size` exceeds its limit on file size. */
 rchan_status rchan_segment_new(rchan_segment **out, size_t size);
 
-/* Where the segment is in this process, for as long as this handle is held.
- * RCHAN_LIMIT if it arrived while the process was out of descriptors. */
+/* Gives the address of the segment in this process, mapping it on first use. The address is
+ * borrowed, and is valid while this process holds the handle. Gives RCHAN_UNSUPPORTED if the
+ * segment came from another host, and RCHAN_LIMIT if it arrived while this process was out of
+ * descriptors. */
 rchan_status rchan_segment_map(rchan_segment *segment, void **out);
 
-/* In bytes. */
+/* Returns the segment's size in bytes. */
 size_t rchan_segment_size(const rchan_segment *segment);
 
-/* Backs a range with huge pages where the kernel can (Linux 6.1), and keeps its content. Call it
- * before filling a large range: that is several times faster than faulting small pages in. */
+/* Backs a range of the segment with huge pages, where the kernel can (Linux 6.1 and later). The
+ * content does not change. Call it before filling a large range: that is several times faster than
+ * faulting in small pages. Gives the statuses of rchan_segment_map, and RCHAN_INVALID if the range
+ * is not within the segment. */
 rchan_status rchan_segment_populate(rchan_segment *segment, size_t offset, size_t size);
 
-/* Bytes that this process could still take without swapping, within its control group's limit. */
+/* Returns how many more bytes this process could use without swapping, and without passing its
+ * control group's limit. */
 size_t rchan_memory_available(void);
 
 #ifdef __cplusplus

@@ -1,3 +1,4 @@
+/* Opens the optional plugins; see plugin.h. */
 #include "loaders/base/plugin.h"
 
 #include "loaders/base/support.h"
@@ -9,7 +10,8 @@
 
 static char folder[PATH_MAX];
 
-/* Before main, which may change folder: the library's own path can be relative. */
+/* Records the library's folder. This runs before main because the library's path can be relative,
+ * and main may change the working folder. */
 __attribute__((constructor)) static void locate_plugins(void) {
     Dl_info library;
     FREE_AUTO char *path = dladdr(folder, &library) ? realpath(library.dli_fname, NULL) : NULL;

@@ -1,18 +1,20 @@
+/* A growing list of strings; see string_list.h. */
 #include "loaders/base/string_list.h"
 
 #include "loaders/base/support.h"
 
-rchan_status string_list_add(struct texts *texts, const char *text) {
-    if (grow(&texts->at, texts->count, sizeof *texts->at) ||
-        !(texts->at[texts->count] = strdup(text)))
-        return fail_allocation();
-    texts->count++;
+rchan_status string_list_add(struct string_list *list, const char *text) {
+    TRY(grow(&list->at, list->count, sizeof *list->at));
+    char *copy = strdup(text);
+    if (!copy)
+        return fail_memory();
+    list->at[list->count++] = copy;
     return RCHAN_OK;
 }
 
-void string_list_clear(struct texts *texts) {
-    while (texts->count)
-        free(texts->at[--texts->count]);
-    free(texts->at);
-    texts->at = NULL;
+void string_list_clear(struct string_list *list) {
+    while (list->count)
+        free(list->at[--list->count]);
+    free(list->at);
+    list->at = NULL;
 }

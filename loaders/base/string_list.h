@@ -1,16 +1,16 @@
-/* A list of paths or names, which owns them. */
+/* A growing list of paths or names. The list owns its strings. */
 #pragma once
 
 #include <rchan/status.h>
 
-/* It starts zeroed. */
-struct texts {
+/* A zeroed struct is an empty list. */
+struct string_list {
     char **at;
     size_t count;
 };
 
-/* Adds a copy. */
-rchan_status string_list_add(struct texts *texts, const char *text);
+/* Appends a copy of the text. */
+rchan_status string_list_add(struct string_list *list, const char *text);
 
-void string_list_clear(struct texts *texts);
+void string_list_clear(struct string_list *list);
 #define STRING_LIST_AUTO __attribute__((cleanup(string_list_clear)))

@@ -1,10 +1,12 @@
+/* Small helpers for errors, memory and text; see support.h. */
 #include "loaders/base/support.h"
+
+#include "common/clock.h"
 
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <time.h>
 
 rchan_status fail_file(const char *path, const char *action) {
     rchan_status status = errno == ENOENT ? RCHAN_NOT_FOUND : RCHAN_IO;
@@ -18,35 +20,28 @@ rchan_status prefix_error(rchan_status status, const char *subject) {
     return rchan_fail_with(status, "%s: %s", subject, rchan_error());
 }
 
-/* Its capacity is the next power of two. */
+/* The capacity is not stored: it is `count` rounded up to a power of two. The array is therefore
+ * full exactly when `count` is zero or a power of two. */
 rchan_status grow(void *array_address, size_t count, size_t item_size) {
     void **array = array_address;
     void *grown = count & (count - 1) ? *array : reallocarray(*array, MAX(2 * count, 1), item_size);
     if (!grown)
-        return fail_allocation();
+        return fail_memory();
     *array = grown;
     return RCHAN_OK;
 }
 
-/* It maps a huge page too many, and trims the mapping to start on one. */
 rchan_status pages_new(char **out, size_t size) {
-    size_t whole = roundup(MAX(size, 1), HUGE_PAGE_BYTES);
-    char *mapping = mmap(NULL, whole + HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapping == MAP_FAILED)
+    *out = memory_map(MAX(size, 1), -1, 0, true);
+    if (!*out)
         return rchan_fail_with(RCHAN_NO_MEMORY, "cannot allocate %zu bytes: %s", size,
-                               strerror(errno));
-    size_t before = -(uintptr_t)mapping % HUGE_PAGE_BYTES;
-    *out = mapping + before;
-    munmap(mapping, before);
-    munmap(*out + whole, HUGE_PAGE_BYTES - before);
-    madvise(*out, size - size % HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+                               strerror(ENOMEM));
     return RCHAN_OK;
 }
 
 void pages_free(char *pages, size_t size) {
     if (pages)
-        munmap(pages, roundup(MAX(size, 1), HUGE_PAGE_BYTES));
+        munmap(pages, MAX(size, 1));
 }
 
 char *string_format(const char *format, ...) {
@@ -58,7 +53,7 @@ char *string_format(const char *format, ...) {
     return length < 0 ? NULL : string;
 }
 
-bool is_among(const char *text, const char *words) {
+bool in_word_list(const char *text, const char *words) {
     for (size_t length = 0; words && *words; words += length + (words[length] == ' ')) {
         length = strcspn(words, " ");
         if (length == strlen(text) && !strncasecmp(words, text, length))
@@ -79,11 +74,7 @@ size_t count_up_to(int64_t limit, const int64_t *numbers, size_t count, size_t s
     return low;
 }
 
-double seconds_now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
+double seconds_now(void) { return (double)clock_ns() / 1e9; }
 
 rchan_status restore_error(rchan_status status, const char *before) {
     if (!status && before)

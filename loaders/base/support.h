@@ -1,5 +1,9 @@
-/* Small things that the whole loader uses. It stands on the public API, so it has its own. */
+/* Small helpers for errors, memory and text. The loader uses only rchan's public API, so it cannot
+ * share those of runtime/base. */
 #pragma once
+
+#include "common/errors.h"
+#include "common/pages.h"
 
 #include <rchan/rchan.h>
 
@@ -10,59 +14,53 @@
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
 
-/* Returns the status from the enclosing function, unless it is RCHAN_OK. */
-#define TRY(step)                     \
-    do {                              \
-        rchan_status tried_ = (step); \
-        if (tried_)                   \
-            return tried_;            \
-    } while (0)
-
-#define fail_allocation() rchan_fail_with(RCHAN_NO_MEMORY, "out of memory")
-
-/* From errno: "PATH: cannot ACTION: why". */
+/* Fails with the message "PATH: cannot ACTION: REASON", where errno gives the reason. The status is
+ * RCHAN_NOT_FOUND for a missing file, and otherwise RCHAN_IO. */
 rchan_status fail_file(const char *path, const char *action);
 
-/* Puts "SUBJECT: " before the present error, unless the status is RCHAN_OK or the error starts so.
- * Returns the status. */
+/* If `status` is a failure, puts "SUBJECT: " before this thread's error message, unless the message
+ * already starts that way. Returns `status`. */
 rchan_status prefix_error(rchan_status status, const char *subject);
 
 static inline void free_at(void *address) { free(*(void **)address); }
 #define FREE_AUTO __attribute__((cleanup(free_at)))
 
-/* Makes room for one more in an array of `count` items, given the address of its pointer. The array
- * starts as NULL, and grows only in this way. */
+/* Makes room for one more item in an array that has `count` items. `array_address` is the address
+ * of the array's pointer, which must start as NULL and be reallocated only by this function. */
 rchan_status grow(void *array_address, size_t count, size_t item_size);
 
-/* Zeroed memory of this process's own, in huge pages where the kernel gives them. A read fills it
- * faster than any other fresh memory. NULL may be freed. */
-#define HUGE_PAGE_BYTES (2 * MIB)
+/* Maps zeroed private memory, in huge pages if the kernel allows. Huge pages make it the fastest
+ * kind of new memory to read a file into. pages_free accepts NULL. */
 rchan_status pages_new(char **out, size_t size);
 void pages_free(char *pages, size_t size);
 
-/* As asprintf; NULL when out of memory. */
+/* Returns a formatted string that the caller frees, or NULL if memory has run out. */
 char *string_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Whether the text is one of the words, which have spaces between them. Case does not matter. */
-bool is_among(const char *text, const char *words);
+/* Whether `text` equals one of the space-separated `words`, ignoring case. `words` may be NULL. */
+bool in_word_list(const char *text, const char *words);
 
 static inline uint64_t divide_up(uint64_t a, uint64_t b) { return a / b + (a % b != 0); }
 
-/* How many of some ascending numbers, `stride` bytes apart, are at most `limit`. */
+/* Counts, by binary search, the numbers that are at most `limit`. The numbers must ascend, and lie
+ * `stride` bytes apart, so they can be one field of an array of structs. */
 size_t count_up_to(int64_t limit, const int64_t *numbers, size_t count, size_t stride);
 
 static inline double gigabytes(size_t bytes) { return (double)bytes / 1e9; }
 
-/* On the monotonic clock. */
+/* Reads the monotonic clock. */
 double seconds_now(void);
 
-/* Gives the caller a handle that is also held by an RCHAN_AUTO variable. It is RCHAN_OK. */
-#define hand_out(out, handle) (rchan_retain(handle), *(out) = (handle), RCHAN_OK)
+/* Stores a new reference to `handle` in `*out`, and evaluates to RCHAN_OK. A function ends with
+ * this to return a handle that one of its RCHAN_AUTO variables is about to release. */
+#define retain_into(out, handle) (rchan_retain(handle), *(out) = (handle), RCHAN_OK)
 
-/* For a call that can succeed although a step failed: on RCHAN_OK it brings back the sentence that
- * the call found. It returns the status. */
+/* If `status` is RCHAN_OK, sets this thread's error message back to `before`, a copy taken earlier.
+ * A public call that succeeds must leave the message unchanged, even if a step inside it failed.
+ * Returns `status`. */
 rchan_status restore_error(rchan_status status, const char *before);
 
-/* Waits for these calls, having cancelled them if `cancel`, and releases them. NULL ones are passed
- * over. It waits even in a call that is cancelled, and leaves the error alone. */
+/* Waits for each of the remote calls and releases its future, after cancelling them all if `cancel`
+ * is set. NULL entries are skipped. The wait goes on even if this thread's own call is cancelled,
+ * and the error message is preserved. */
 void calls_end(rchan_future *const *calls, size_t count, bool cancel);

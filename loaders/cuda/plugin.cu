@@ -1,5 +1,5 @@
-/* The GPU driver on the CUDA runtime. It uses per-thread default streams, so that no thread's
- * download waits for another's. */
+/* The CUDA plugin, which implements gpu_driver.h on the CUDA runtime. Copies that block use the
+ * calling thread's own default stream, so that one thread never waits for another's copy. */
 #include "loaders/devices/gpu_driver.h"
 
 #include <algorithm>
@@ -13,7 +13,8 @@
 
 namespace {
 
-/* A failure is also cleared, or a tile function's own check would find it. */
+/* Converts a CUDA error into a message. It also clears the thread's last error, which a user's tile
+ * function would otherwise mistake for its own. */
 const char *problem_of(cudaError_t error) {
     if (!error)
         return nullptr;
@@ -28,7 +29,7 @@ const char *count(int *out) {
     return problem_of(cudaGetDeviceCount(out));
 }
 
-/* Asking what is free would cost a context on that GPU. */
+/* Gives the GPU's total memory. Asking for its free memory would create a context on that GPU. */
 const char *capacity(size_t *out, int device) {
     cudaDeviceProp properties{};
     cudaError_t error = cudaGetDeviceProperties(&properties, device);
@@ -53,24 +54,25 @@ int cuda_version() {
     return version;
 }
 
-/* For what the runtime could do only by making a context, which takes time and GPU memory. */
+/* Looks up a function of the driver API. The runtime API's equivalents would create a context,
+ * which takes time and GPU memory. */
 void *driver_function(const char *name) {
     static void *library = dlopen("libcuda.so.1", RTLD_LAZY);
     return dlsym(library, name);
 }
 #define DRIVER_FUNCTION(name) reinterpret_cast<decltype(name) *>(driver_function(#name))
 
-/* Managed memory counts as the host's, which can write it. */
+/* Managed memory counts as host memory, because the host can write to it. */
 int locate(const void *memory) {
-    static auto *ask = DRIVER_FUNCTION(cuPointerGetAttributes);
+    static auto *get_attributes = DRIVER_FUNCTION(cuPointerGetAttributes);
     unsigned type = 0;
     unsigned is_managed = 0;
     int device = -1;
-    CUpointer_attribute questions[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-                                       CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                                       CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-    void *answers[] = {&type, &is_managed, &device};
-    bool known = !ask(3, questions, answers, reinterpret_cast<CUdeviceptr>(memory));
+    CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                        CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    void *values[] = {&type, &is_managed, &device};
+    bool known = !get_attributes(3, attributes, values, reinterpret_cast<CUdeviceptr>(memory));
     return known && type == CU_MEMORYTYPE_DEVICE && !is_managed ? device : -1;
 }
 
@@ -97,7 +99,7 @@ const char *allocate(void **out, size_t size) { return problem_of(cudaMalloc(out
 
 void release(void *memory) { problem_of(cudaFree(memory)); }
 
-static_assert(sizeof(gpu_ipc_handle) == sizeof(cudaIpcMemHandle_t), "a ticket is an IPC handle");
+static_assert(sizeof(gpu_ipc_handle) == sizeof(cudaIpcMemHandle_t), "the sizes must match");
 
 const char *share(gpu_ipc_handle *out, void *memory) {
     cudaIpcMemHandle_t handle{};
@@ -106,9 +108,9 @@ const char *share(gpu_ipc_handle *out, void *memory) {
     return problem_of(error);
 }
 
-const char *attach(void **out, const gpu_ipc_handle *ticket) {
+const char *attach(void **out, const gpu_ipc_handle *shared) {
     cudaIpcMemHandle_t handle;
-    std::memcpy(&handle, ticket, sizeof handle);
+    std::memcpy(&handle, shared, sizeof handle);
     return problem_of(cudaIpcOpenMemHandle(out, handle, cudaIpcMemLazyEnablePeerAccess));
 }
 
@@ -162,11 +164,12 @@ const char *download(void *to, const void *from, size_t size) {
 constexpr unsigned THREADS = 256;
 constexpr unsigned MAX_BLOCKS = 1024;
 
-/* Allocating this for each tile would synchronise the whole GPU. */
+/* The kernel writes one result for each thread block here, under scratch_mutex. The array is static
+ * because allocating one for each tile would synchronise the whole GPU. */
 __device__ sums scratch[MAX_BLOCKS];
 std::mutex scratch_mutex;
 
-struct truth {
+struct bool_byte {
     uint8_t byte;
 };
 
@@ -176,7 +179,7 @@ template <char KIND, typename Bits> __device__ double value_of(narrow<KIND, Bits
 }
 
 template <typename T> __device__ double value_of(T number) { return static_cast<double>(number); }
-__device__ double value_of(truth number) { return number.byte != 0; }
+__device__ double value_of(bool_byte number) { return number.byte != 0; }
 __device__ double value_of(__half number) { return __half2float(number); }
 
 struct merged {
@@ -186,7 +189,8 @@ struct merged {
     }
 };
 
-/* Each block leaves its own sums, so the result does not depend on the order that they run in. */
+/* Each thread block stores its own sums, and the host merges them in order. The result therefore
+ * does not depend on the order in which the blocks run. */
 template <typename T> __global__ void add_blocks(sums *out, const T *numbers, size_t length) {
     sums own = sums_empty();
     size_t stride = size_t{gridDim.x} * THREADS;
@@ -225,7 +229,7 @@ const char *add(sums *total, const void *data, size_t length, char kind, size_t 
         size_t size;
         const char *(*add)(sums *total, const void *data, size_t length);
     } adders[] = {
-        {'b', 1, add_as<truth>},
+        {'b', 1, add_as<bool_byte>},
         {'i', 1, add_as<int8_t>},
         {'i', 2, add_as<int16_t>},
         {'i', 4, add_as<int32_t>},

@@ -1,31 +1,32 @@
+/* Allocates, shares and copies blocks of host or GPU memory; see block.h. */
 #include "loaders/devices/block.h"
 
 #include "loaders/base/support.h"
 
 static void block_destroy(void *handle) {
     const struct block *block = handle;
-    const struct gpu_driver *gpu = block->site.gpu;
+    const struct gpu_driver *gpu = block->device.gpu;
     rchan_release(block->array);
     rchan_release(block->segment);
-    PRESERVE_CURRENT_GPU(block->site);
+    PRESERVE_CURRENT_GPU(block->device);
     if (block->memory == BLOCK_MAPPED)
         pages_free(block->data, block->size);
-    else if (block->memory != BLOCK_BORROWED && !gpu->use(block->site.device))
+    else if (block->memory != BLOCK_BORROWED && !gpu->use(block->device.index))
         (block->memory == BLOCK_ATTACHED ? gpu->detach : gpu->release)(block->data);
 }
 
-static rchan_status block_empty(struct block **out, struct site site) {
-    rchan_status status = device_select(site);
-    if (!status && !(status = rchan_handle_new((void **)out, sizeof **out, block_destroy)))
-        (*out)->site = site;
-    return status;
+static rchan_status block_empty(struct block **out, struct device device) {
+    TRY(device_select(device));
+    TRY(rchan_handle_new((void **)out, sizeof **out, block_destroy));
+    (*out)->device = device;
+    return RCHAN_OK;
 }
 
 static rchan_status allocate_on_gpu(struct block *block) {
-    const char *problem = block->site.gpu->allocate((void **)&block->data, MAX(block->size, 1));
-    rchan_status status = device_check(block->site, "allocate memory", problem);
+    const char *problem = block->device.gpu->allocate((void **)&block->data, MAX(block->size, 1));
+    rchan_status status = device_check(block->device, "allocate memory", problem);
     if (status == RCHAN_NO_MEMORY)
-        rchan_fail("GPU %d has no room for %zu more bytes: %s", block->site.device, block->size,
+        rchan_fail("GPU %d has no room for %zu more bytes: %s", block->device.index, block->size,
                    problem);
     block->memory = status ? BLOCK_BORROWED : BLOCK_ALLOCATED;
     return status;
@@ -45,80 +46,82 @@ static rchan_status allocate_on_host(struct block *block, enum block_kind kind) 
     return RCHAN_OK;
 }
 
-rchan_status block_new(struct block **out, struct site site, size_t size, enum block_kind kind) {
-    PRESERVE_CURRENT_GPU(site);
+rchan_status block_new(struct block **out, struct device device, size_t size,
+                       enum block_kind kind) {
+    PRESERVE_CURRENT_GPU(device);
     RCHAN_AUTO struct block *block = NULL;
-    TRY(block_empty(&block, site));
+    TRY(block_empty(&block, device));
     block->size = size;
-    TRY(site.gpu ? allocate_on_gpu(block) : allocate_on_host(block, kind));
-    return hand_out(out, block);
+    TRY(device.gpu ? allocate_on_gpu(block) : allocate_on_host(block, kind));
+    return retain_into(out, block);
 }
 
 rchan_status block_pack(rchan_value **out, const struct block *block) {
-    if (!block->site.gpu)
+    if (!block->device.gpu)
         return rchan_pack(out, block->segment);
-    struct gpu_ipc_handle ticket = {0};
+    struct gpu_ipc_handle ipc_handle = {0};
     RCHAN_AUTO rchan_value *bytes = NULL;
-    PRESERVE_CURRENT_GPU(block->site);
-    rchan_status status = device_select(block->site);
-    if (status ||
-        (status = device_check(block->site, "share the array",
-                             block->site.gpu->share(&ticket, block->data))) ||
-        (status = rchan_bytes_new(&bytes, &ticket, sizeof ticket)))
-        return status;
+    PRESERVE_CURRENT_GPU(block->device);
+    TRY(device_select(block->device));
+    TRY(device_check(block->device, "share the array",
+                     block->device.gpu->share(&ipc_handle, block->data)));
+    TRY(rchan_bytes_new(&bytes, &ipc_handle, sizeof ipc_handle));
     return rchan_pack(out, rchan_myid(), (uintptr_t)block->data, bytes);
 }
 
+/* Opens a packed GPU block. CUDA does not let a process attach to its own allocation, so the
+ * process that allocated it uses the address directly. */
 static rchan_status attach(struct block *block, const rchan_value *packed) {
     int owner = 0;
     uintptr_t address = 0;
-    RCHAN_AUTO rchan_value *ticket = NULL;
-    rchan_status status = rchan_unpack(packed, &owner, &address, &ticket);
-    if (status || owner == rchan_myid()) {
+    RCHAN_AUTO rchan_value *ipc_handle = NULL;
+    TRY(rchan_unpack(packed, &owner, &address, &ipc_handle));
+    if (owner == rchan_myid()) {
         memcpy(&block->data, &address, sizeof address);
-        return status;
+        return RCHAN_OK;
     }
-    status = device_check(block->site, "open the caller's array",
-                        block->site.gpu->attach((void **)&block->data, rchan_value_bytes(ticket)));
-    if (!status)
-        block->memory = BLOCK_ATTACHED;
-    return status;
+    TRY(device_check(
+        block->device, "open the caller's array",
+        block->device.gpu->attach((void **)&block->data, rchan_value_bytes(ipc_handle))));
+    block->memory = BLOCK_ATTACHED;
+    return RCHAN_OK;
 }
 
-rchan_status block_open(struct block **out, struct site site, const rchan_value *packed) {
-    PRESERVE_CURRENT_GPU(site);
+rchan_status block_open(struct block **out, struct device device, const rchan_value *packed) {
+    PRESERVE_CURRENT_GPU(device);
     RCHAN_AUTO struct block *block = NULL;
-    rchan_status status = block_empty(&block, site);
-    if (!status && site.gpu)
-        status = attach(block, packed);
-    else if (!status && !(status = rchan_unpack(packed, &block->segment)))
-        status = rchan_segment_map(block->segment, (void **)&block->data);
-    return status ? status : hand_out(out, block);
+    TRY(block_empty(&block, device));
+    if (device.gpu) {
+        TRY(attach(block, packed));
+    } else {
+        TRY(rchan_unpack(packed, &block->segment));
+        TRY(rchan_segment_map(block->segment, (void **)&block->data));
+    }
+    return retain_into(out, block);
 }
 
 rchan_status block_read(const struct block *block, size_t offset, size_t size, void *to) {
-    if (!block->site.gpu) {
+    if (!block->device.gpu) {
         memcpy(to, block->data + offset, size);
         return RCHAN_OK;
     }
-    PRESERVE_CURRENT_GPU(block->site);
-    rchan_status status = device_select(block->site);
-    return status ? status
-                  : device_check(block->site, "copy rows back",
-                               block->site.gpu->download(to, block->data + offset, size));
+    PRESERVE_CURRENT_GPU(block->device);
+    TRY(device_select(block->device));
+    return device_check(block->device, "copy rows back",
+                        block->device.gpu->download(to, block->data + offset, size));
 }
 
 rchan_status block_copy(struct block **out, const struct block *block, size_t offset, size_t size,
                         bool to_host) {
-    struct site site = to_host ? (struct site){0} : block->site;
+    struct device device = to_host ? (struct device){0} : block->device;
     RCHAN_AUTO struct block *copy = NULL;
-    PRESERVE_CURRENT_GPU(site);
-    TRY(block_new(&copy, site, size, BLOCK_PRIVATE));
-    TRY(device_select(site));
-    TRY(site.gpu ? device_check(site, "copy the array",
-                              site.gpu->copy(copy->data, block->data + offset, size))
-                 : block_read(block, offset, size, copy->data));
-    return hand_out(out, copy);
+    PRESERVE_CURRENT_GPU(device);
+    TRY(block_new(&copy, device, size, BLOCK_PRIVATE));
+    TRY(device_select(device));
+    TRY(device.gpu ? device_check(device, "copy the array",
+                                  device.gpu->copy(copy->data, block->data + offset, size))
+                   : block_read(block, offset, size, copy->data));
+    return retain_into(out, copy);
 }
 
 rchan_status block_populate(const struct block *block, size_t offset, size_t size) {

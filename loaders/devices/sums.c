@@ -1,21 +1,24 @@
+/* Computes sums on the CPU, in loops that the compiler can vectorise; see sums.h. */
 #include "loaders/devices/sums.h"
 
-/* Sanitizers cannot run the resolver that picks a clone. */
+/* target_clones picks a version of the function when the library is loaded, which is before a
+ * sanitizer is ready to run it. */
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(RCHAN_SANITIZED)
 #define VECTORISED __attribute__((target_clones("avx2", "default")))
 #else
 #define VECTORISED
 #endif
 
-/* Numbers are widened to double a batch at a time, which stays in the cache. Each lane has sums of
- * its own, so the compiler can fill vectors with no addition reordered. */
+/* Numbers are converted to double in batches that fit the CPU's cache. Each SIMD lane keeps its own
+ * sums, so the compiler can vectorise the loops without reordering any addition. */
 enum { BATCH = 1024, LANES = 32 };
 
 struct lanes {
     double nan[LANES], sum[LANES], min[LANES], max[LANES];
 };
 
-/* Four loops, because GCC merges the tests of one into branches that it cannot vectorise. */
+/* There are four loops because GCC would merge the conditions of a single loop into branches that
+ * it cannot vectorise. */
 VECTORISED static void add_batch(struct lanes *restrict lanes, const double *restrict numbers,
                                  size_t count) {
     for (const double *row = numbers; row < numbers + count; row += LANES) {
@@ -30,7 +33,8 @@ VECTORISED static void add_batch(struct lanes *restrict lanes, const double *res
     }
 }
 
-/* Shifting the bits into a float's places leaves the exponent's bias short by 112. */
+/* Decodes a float16 by moving its bits to their positions in a float. The exponents' biases are 15
+ * and 127, so the result must then be multiplied by 2^112. */
 static inline double half_value(uint16_t half) {
     uint32_t bits = (uint32_t)(half & 0x8000) << 16 | (uint32_t)(half & 0x7fff) << 13;
     bits |= (half & 0x7c00) == 0x7c00 ? 0x7f800000 : 0;
@@ -78,7 +82,8 @@ void sums_add(struct sums *sums, const void *data, size_t count, char kind, size
     for (size_t done = 0; done < count; done += BATCH) {
         size_t length = count - done < BATCH ? count - done : BATCH;
         widen(numbers, (const char *)data + done * size, length, kind, size);
-        for (; length % LANES; length++) { /* a NaN changes nothing but the count of them */
+        /* Pad the batch with NaNs, which affect only the count of NaNs, and correct that count. */
+        for (; length % LANES; length++) {
             numbers[length] = NAN;
             lanes.nan[length % LANES]--;
         }

@@ -1,4 +1,5 @@
-/* The partial sums behind rchan_stats. This header is also read as CUDA. */
+/* The running count, sum, minimum and maximum from which rchan_stats is computed. This header is
+ * compiled both as C and as CUDA. */
 #pragma once
 
 #include <math.h>
@@ -30,10 +31,12 @@ HOST_AND_DEVICE static inline void sums_merge(struct sums *into, struct sums par
     into->max = part.max > into->max ? part.max : into->max;
 }
 
-/* Kinds for the narrow floats, which have no letter in NumPy. */
+/* Codes for the narrow floats, which are bfloat16 and the 8-bit types. NumPy has no kind letter for
+ * them, so these codes are used in its place. */
 enum { BFLOAT16 = 1, E4M3FN, E4M3FNUZ, E5M2, E5M2FNUZ, E8M0FNU };
 
-/* Only BFLOAT16 and E5M2 have infinities. The UZ kinds have NaN in place of -0. */
+/* Decodes a narrow float. Only BFLOAT16 and E5M2 have infinities. In the two UZ kinds, the bits
+ * that would mean -0 mean NaN. */
 HOST_AND_DEVICE static inline double narrow_value(char kind, unsigned bits) {
     if (kind == BFLOAT16) {
         float single = 0;
@@ -57,5 +60,6 @@ HOST_AND_DEVICE static inline double narrow_value(char kind, unsigned bits) {
     return sign * ldexp((double)significand, (exponent ? exponent : 1) - bias - places);
 }
 
-/* Adds elements in host memory. `kind` is a narrow float's, or NumPy's letter: one of b i u f. */
+/* Adds `count` elements of `size` bytes each, in host memory, to the sums. `kind` is NumPy's kind
+ * letter (b, i, u or f), or the code of a narrow float. */
 void sums_add(struct sums *sums, const void *data, size_t count, char kind, size_t size);

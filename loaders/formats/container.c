@@ -1,3 +1,4 @@
+/* Opens a file through its format, and reads arrays from it; see container.h. */
 #include "loaders/formats/container.h"
 
 #include "loaders/base/support.h"
@@ -5,8 +6,8 @@
 
 rchan_status container_open(struct container *container, const char *path,
                             const rchan_io_options *settings) {
-    rchan_status status = input_open(&container->input, path, settings);
-    return status ? status : file_stamp(&container->input.file, &container->stamp);
+    TRY(input_open(&container->input, path, settings));
+    return file_stamp(&container->input.file, &container->stamp);
 }
 
 rchan_status container_prefix_error(rchan_status status, const struct container *container) {
@@ -16,8 +17,17 @@ rchan_status container_prefix_error(rchan_status status, const struct container 
     return prefix_error(status, path);
 }
 
-rchan_status container_enter(struct container *container, const char *format,
-                             const rchan_source_options *options) {
+static rchan_status open_format(struct container *container, const char *format) {
+    rchan_shard_file *file = &container->file;
+    TRY(shard_read(file, container->start, MIN(file->size, sizeof container->start), 0));
+    TRY(format ? format_named(&container->format, format) : format_of(&container->format, file));
+    TRY(format_load(&container->table, container->format));
+    file->context = container->format->context;
+    return container->table->open ? container->table->open(file) : RCHAN_OK;
+}
+
+rchan_status container_open_format(struct container *container, const char *format,
+                                   const rchan_source_options *options) {
     rchan_shard_file *file = &container->file;
     *file = (rchan_shard_file){container->input.file.path,
                                container->input.file.descriptor,
@@ -25,15 +35,7 @@ rchan_status container_enter(struct container *container, const char *format,
                                container->start,
                                options,
                                .lists_all = container->lists_all};
-    rchan_status status =
-        shard_read(file, container->start, MIN(file->size, sizeof container->start), 0);
-    if (status ||
-        (status = format ? format_named(&container->format, format)
-                         : format_of(&container->format, file)) ||
-        (status = format_load(&container->table, container->format)))
-        return prefix_error(status, file->path);
-    file->context = container->format->context;
-    return prefix_error(container->table->open ? container->table->open(file) : RCHAN_OK, file->path);
+    return prefix_error(open_format(container, format), file->path);
 }
 
 static rchan_status take_name(const char *name, void *names) {
@@ -41,72 +43,76 @@ static rchan_status take_name(const char *name, void *names) {
                 : rchan_fail_with(RCHAN_INVALID, "an array's name is NULL");
 }
 
-rchan_status container_list(struct container *container, struct texts *names) {
-    return prefix_error(container->table->list(&container->file, take_name, names), container->file.path);
+rchan_status container_list(struct container *container, struct string_list *names) {
+    return prefix_error(container->table->list(&container->file, take_name, names),
+                        container->file.path);
 }
 
 rchan_status container_describe(struct container *container, const char *name) {
     struct stored_array *array = &container->array;
     stored_clear(array);
     container->name = name;
-    rchan_status status = container->table->describe(&container->file, name, &array->told);
-    if (!status && array->told.encoded && !container->table->read)
+    rchan_status status = container->table->describe(&container->file, name, &array->description);
+    if (!status && array->description.encoded && !container->table->read)
         status =
             rchan_fail_with(RCHAN_INVALID, "it is encoded, but its format has no read function");
-    return container_prefix_error(status ? status : stored_validate(array, container->file.size), container);
+    return container_prefix_error(status ? status : stored_validate(array, container->file.size),
+                                  container);
 }
 
 void container_assume_plain(struct container *container, const char *name, size_t offset) {
     stored_clear(&container->array);
     container->name = name;
-    container->array.told.offset = offset;
+    container->array.description.offset = offset;
 }
 
 static rchan_status read_rows(struct container *container, size_t start, size_t size, char *to) {
     const struct stored_array *array = &container->array;
     rchan_range rows = {(int64_t)(start / array->row_bytes),
                         (int64_t)((start + size) / array->row_bytes)};
-    return array->told.encoded ? container->table->read(&container->file, rows, to)
-                               : fortran_order_read(array, &container->input.file, rows, to);
+    return array->description.encoded ? container->table->read(&container->file, rows, to)
+                                      : fortran_order_read(array, &container->input.file, rows, to);
 }
 
-/* On the way to a GPU the rows are made in the lane's own buffer, as a pinned slot may hold less
- * than one of them, and should not be kept while they are decoded. */
-static rchan_status read_through_host(struct container *container, struct read_context *read_context,
+/* Reads an array whose bytes the CPU must decode, transpose or swap. For a GPU, that work is done
+ * in the context's own buffer and not in a pinned slot, because a slot may be smaller than one row
+ * and should not be held during a slow decode. */
+static rchan_status read_through_host(struct container *container, struct read_context *context,
                                       rchan_io_path *path, struct extent extent, char *to) {
     const struct stored_array *array = &container->array;
-    size_t grain = extent.by_rows ? array->row_bytes : array->element.size;
+    size_t granularity = extent.by_rows ? array->row_bytes : array->element.size;
     size_t most = extent.size;
-    if (read_context->site.gpu) {
-        most = MIN(most, MAX(container->input.settings->bounce_buffer_size / grain, 1) * grain);
-        TRY(scratch_reserve(&read_context->rows, most));
+    if (context->device.gpu) {
+        most = MIN(most, MAX(container->input.settings->bounce_buffer_size / granularity, 1) *
+                             granularity);
+        TRY(scratch_reserve(&context->rows, most));
     }
     for (size_t done = 0, part = 0; done < extent.size; done += part) {
-        char *room = read_context->site.gpu ? read_context->rows.data : to + done;
+        char *buffer = context->device.gpu ? context->rows.data : to + done;
         size_t start = extent.start + done;
         part = MIN(extent.size - done, most);
-        TRY(extent.by_rows ? read_rows(container, start, part, room)
-                           : input_read_host(&container->input, read_context, path, room, part,
+        TRY(extent.by_rows ? read_rows(container, start, part, buffer)
+                           : input_read_host(&container->input, context, path, buffer, part,
                                              extent.offset + start));
-        element_swap(&array->element, room, part / array->element.size);
-        if (read_context->site.gpu)
-            TRY(context_write(read_context, to + done, room, part));
+        element_swap(&array->element, buffer, part / array->element.size);
+        if (context->device.gpu)
+            TRY(context_write(context, to + done, buffer, part));
     }
     return RCHAN_OK;
 }
 
-rchan_status container_read(struct container *container, struct read_context *read_context, size_t start,
+rchan_status container_read(struct container *container, struct read_context *context, size_t start,
                             size_t size, char *to) {
     struct extent extent = stored_extent(&container->array, size);
     rchan_io_path path = RCHAN_PATH_POSIX_BUFFERED;
     extent.start = start;
-    rchan_status status = input_choose(&container->input, read_context, extent, &path);
+    rchan_status status = input_choose(&container->input, context, extent, &path);
     if (!status)
-        status = extent.host_reason
-                     ? read_through_host(container, read_context, &path, extent, to)
-                     : input_read(&container->input, read_context, &path, to, size, extent.offset + start);
+        status = extent.host_reason ? read_through_host(container, context, &path, extent, to)
+                                    : input_read(&container->input, context, &path, to, size,
+                                                 extent.offset + start);
     if (!status)
-        context_count(read_context, path, size);
+        context_count(context, path, size);
     return container_prefix_error(status, container);
 }
 

@@ -1,5 +1,8 @@
-/* A file that has been opened in its format, and the one array in it that is being looked at.
- * One thread uses a container, which must not move. Errors name the file. */
+/* A container is a file that has been opened through its format, together with the one array in it
+ * that is currently selected. The calls come in this order: container_open, container_open_format,
+ * optionally container_list, and then container_describe and container_read for each array.
+ *
+ * Only one thread may use a container, and the struct must not be moved. Errors name the file. */
 #pragma once
 
 #include "loaders/base/string_list.h"
@@ -8,42 +11,45 @@
 #include "loaders/io/input.h"
 
 struct container {
-    bool lists_all; /* as in rchan_shard_file */
+    bool lists_all; /* passed on to the format; see rchan_shard_file */
     struct input input;
     struct stamp stamp;
     const struct format *format;
-    const rchan_format *table; /* NULL until the format has been asked to open it */
+    const rchan_format *table; /* the format's functions; NULL until container_open_format */
     rchan_shard_file file;
-    uint8_t start[64];
-    const char *name;
+    uint8_t start[64]; /* the file's first bytes */
+    const char *name;  /* the selected array's name, or NULL */
     struct stored_array array;
 };
 
-/* Opens the file, but does not yet read it. The container starts zeroed, and borrows its
- * arguments. Close it whatever these return. */
+/* Opens the file without reading it. The container must start zeroed, apart from `lists_all`, and
+ * borrows the arguments. Call container_close even if this or a later call fails. */
 rchan_status container_open(struct container *container, const char *path,
                             const rchan_io_options *settings);
 
-/* With a NULL format, it tells which. */
-rchan_status container_enter(struct container *container, const char *format,
-                             const rchan_source_options *options);
+/* Has the named format open the file. If `format` is NULL, the format is detected. */
+rchan_status container_open_format(struct container *container, const char *format,
+                                   const rchan_source_options *options);
 
-/* For a format whose arrays have names. */
-rchan_status container_list(struct container *container, struct texts *names);
+/* Appends the names of the file's arrays. The format must have a `list` function. */
+rchan_status container_list(struct container *container, struct string_list *names);
 
-/* Sets container->array. It borrows the name, which is NULL if the format has none. */
+/* Selects an array and fills in `container->array`. The name is borrowed, and is NULL for a format
+ * whose files hold one unnamed array. */
 rchan_status container_describe(struct container *container, const char *name);
 
-/* In the place of entering and describing, for an array that is known to be plain bytes in this
- * machine's order. It spares the file's header another reading. */
+/* Selects an array that is already known to be plain bytes at `offset`, in this machine's byte
+ * order. It replaces container_open_format and container_describe, and so avoids parsing the header
+ * again. */
 void container_assume_plain(struct container *container, const char *name, size_t offset);
 
-/* Puts the names of the file and its array before the present error. Returns the status. */
+/* If `status` is a failure, puts "PATH[ARRAY]: " or "PATH: " before the error. Returns `status`. */
 rchan_status container_prefix_error(rchan_status status, const struct container *container);
 
-/* Reads `size` bytes from `start` of the array, as it is in C order and this machine's byte order,
- * to the lane's site. They must be whole elements or, unless it is plain C order, whole rows. */
-rchan_status container_read(struct container *container, struct read_context *read_context, size_t start,
+/* Reads `size` bytes of the selected array to `to`, which is on the context's device. The bytes
+ * arrive in C order and in this machine's byte order, and `start` counts in that layout. The range
+ * must be whole elements, or whole rows if the array is encoded or in Fortran order. */
+rchan_status container_read(struct container *container, struct read_context *context, size_t start,
                             size_t size, char *to);
 
 void container_close(struct container *container);

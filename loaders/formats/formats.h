@@ -1,5 +1,5 @@
-/* The formats that this process knows, and telling which one a file is in. Any thread may call
- * these. */
+/* The registry of file formats, and the detection of a file's format. Any thread may call these
+ * functions. */
 #pragma once
 
 #include <rchan/format.h>
@@ -7,28 +7,33 @@
 extern const rchan_format npy_format, npz_format, safetensors_format, raw_format;
 
 struct format {
-    const rchan_format *table; /* for a plugin's, only enough to recognise its files */
+    const rchan_format *table; /* for a plugin, only the name, the suffixes and `recognise` */
     void *context;
-    const char *plugin, *symbol, *needs;
+    const char *plugin, *symbol; /* where a plugin's full table is; otherwise NULL */
+    const char *needs;           /* what to install if the plugin was not built */
     const struct format *next;
 };
 
-/* The user's come first, the latest at the head. Raw is the last. */
+/* Returns the head of the list of formats. The user's formats come first, newest first, and raw is
+ * last. */
 const struct format *formats_first(void);
 
 rchan_status format_named(const struct format **out, const char *name);
 
-/* NULL if no format has the path's suffix. */
+/* Returns the format that claims the path's suffix, or NULL. */
 const struct format *format_by_suffix(const char *path);
 
-/* By content, and then by suffix. Fails with what the file is, if that can be told. */
+/* Gives the format that the options name, or else detects it from the file's content and then from
+ * its suffix. For a well-known kind of file that rchan does not read, the error says what it is. */
 rchan_status format_of(const struct format **out, const rchan_shard_file *file);
 
-/* The whole table. RCHAN_UNSUPPORTED, with what to install, if this build lacks it. */
+/* Gives the format's full table of functions, loading its plugin if it has one. Fails with
+ * RCHAN_UNSUPPORTED, and says what to install, if the plugin was not built. */
 rchan_status format_load(const rchan_format **out, const struct format *format);
 
-/* With its dot; "" if it has none. */
+/* Returns the suffix including its dot, or "" if there is none. */
 const char *path_suffix(const char *path);
 
-/* The path of a raw file's sidecar, to be freed; NULL if it has none. */
+/* Returns the path of the JSON file that describes a raw file, or NULL if there is none. The caller
+ * frees it. */
 char *raw_sidecar(const char *path);

@@ -1,47 +1,54 @@
+/* Reads rows from an array that is stored in Fortran order, where each row is scattered across the
+ * whole file. A "column" here is one position in a row, whatever the number of axes.
+ *
+ * The array is read in panels. A panel holds one run of consecutive rows from each of a group of
+ * columns, and is small enough to be transposed in the CPU's cache. If the runs lie close together
+ * in the file, one call reads them all with the gaps between them, which costs less than a call for
+ * each. */
 #include "loaders/formats/fortran_order.h"
 
 #include "loaders/base/support.h"
 
-/* A column-major array is read in panels: a run of rows from each of a group of columns, in the
- * file's order. A panel fits the cache, where it is turned. Runs that lie close together are read
- * in one call, gaps and all, as that costs less than a call for each. */
 enum { PANEL_BYTES = 512 << 10, RUN_BYTES = 32 << 10, GAP_BYTES = 4 << 10, PANEL_COLUMNS = 4096 };
 
 struct panel {
     size_t rows, columns;
-    size_t pitch;                 /* from one column's run to the next, in `bytes` */
-    size_t places[PANEL_COLUMNS]; /* where each column goes in a row */
+    size_t pitch;                  /* the distance in `bytes` from one column's run to the next */
+    size_t offsets[PANEL_COLUMNS]; /* each column's byte offset within an output row */
     char bytes[];
 };
 
-/* Counts through the trailing axes in the file's order, the first fastest. */
+/* Steps through the columns in the file's order, in which axis 1 varies fastest, and tracks each
+ * column's byte offset within a C-order row. */
 struct column_cursor {
     int64_t index[RCHAN_MAX_NDIM];
     size_t stride[RCHAN_MAX_NDIM];
-    size_t place;
+    size_t offset;
 };
 
-static size_t next_place(struct column_cursor *column_cursor, const struct stored_array *array) {
-    size_t place = column_cursor->place;
-    for (int axis = 1; axis < array->told.ndim; axis++) {
-        column_cursor->place += column_cursor->stride[axis];
-        if (++column_cursor->index[axis] < array->told.shape[axis])
+static size_t next_offset(struct column_cursor *cursor, const struct stored_array *array) {
+    size_t offset = cursor->offset;
+    for (int axis = 1; axis < array->description.ndim; axis++) {
+        cursor->offset += cursor->stride[axis];
+        if (++cursor->index[axis] < array->description.shape[axis])
             break;
-        column_cursor->place -= column_cursor->stride[axis] * array->told.shape[axis];
-        column_cursor->index[axis] = 0;
+        cursor->offset -= cursor->stride[axis] * array->description.shape[axis];
+        cursor->index[axis] = 0;
     }
-    return place;
+    return offset;
 }
 
-static inline void transpose_sized(const struct panel *panel, char *to, size_t row_bytes, size_t size) {
+static inline void transpose_sized(const struct panel *panel, char *to, size_t row_bytes,
+                                   size_t size) {
     for (size_t row = 0; row < panel->rows; row++, to += row_bytes)
         for (size_t column = 0; column < panel->columns; column++)
-            memcpy(to + panel->places[column], panel->bytes + column * panel->pitch + row * size,
+            memcpy(to + panel->offsets[column], panel->bytes + column * panel->pitch + row * size,
                    size);
 }
 
-/* A constant size makes each copy one instruction. */
-static void turn(const struct panel *panel, char *to, size_t row_bytes, size_t size) {
+/* Passing the common element sizes as constants lets the compiler make each copy one
+ * instruction. */
+static void transpose(const struct panel *panel, char *to, size_t row_bytes, size_t size) {
     if (size == 1)
         transpose_sized(panel, to, row_bytes, 1);
     else if (size == 2)
@@ -54,50 +61,48 @@ static void turn(const struct panel *panel, char *to, size_t row_bytes, size_t s
         transpose_sized(panel, to, row_bytes, size);
 }
 
-/* Reads panel->rows rows, from all the columns. */
+/* Reads `panel->rows` whole rows, one panel of columns at a time. */
 static rchan_status read_band(const struct stored_array *array, const struct file *file,
                               struct panel *panel, size_t first_row, char *to) {
     size_t size = array->element.size;
     size_t columns = array->row_bytes / size;
     size_t run = panel->rows * size;
-    size_t file_pitch = array->told.shape[0] * size;
+    size_t file_pitch = array->description.shape[0] * size;
     bool together = file_pitch - run <= GAP_BYTES;
-    panel->pitch = together ? file_pitch : run + 64; /* or the runs could share cache sets */
+    panel->pitch = together ? file_pitch : run + 64; /* the 64 keeps runs in different cache sets */
 
-    struct column_cursor column_cursor = {0};
-    for (int axis = array->told.ndim - 1; axis > 0; axis--)
-        column_cursor.stride[axis] = axis == array->told.ndim - 1
-                                    ? size
-                                    : column_cursor.stride[axis + 1] * array->told.shape[axis + 1];
+    struct column_cursor cursor = {0};
+    for (int axis = array->description.ndim - 1; axis > 0; axis--)
+        cursor.stride[axis] = axis == array->description.ndim - 1
+                                  ? size
+                                  : cursor.stride[axis + 1] * array->description.shape[axis + 1];
 
-    rchan_status status = RCHAN_OK;
-    for (size_t column = 0; !status && column < columns; column += panel->columns) {
+    for (size_t column = 0; column < columns; column += panel->columns) {
         panel->columns = MIN(columns - column, MIN(1 + PANEL_BYTES / panel->pitch, PANEL_COLUMNS));
-        size_t from = array->told.offset + column * file_pitch + first_row * size;
+        size_t from = array->description.offset + column * file_pitch + first_row * size;
         if (together)
-            status = file_read(file, panel->bytes, (panel->columns - 1) * file_pitch + run, from);
-        for (size_t i = 0; !status && i < panel->columns; i++) {
-            panel->places[i] = next_place(&column_cursor, array);
+            TRY(file_read(file, panel->bytes, (panel->columns - 1) * file_pitch + run, from));
+        for (size_t i = 0; i < panel->columns; i++) {
+            panel->offsets[i] = next_offset(&cursor, array);
             if (!together)
-                status =
-                    file_read(file, panel->bytes + i * panel->pitch, run, from + i * file_pitch);
+                TRY(file_read(file, panel->bytes + i * panel->pitch, run, from + i * file_pitch));
         }
-        if (!status)
-            turn(panel, to, array->row_bytes, size);
+        transpose(panel, to, array->row_bytes, size);
     }
-    return status;
+    return RCHAN_OK;
 }
 
 rchan_status fortran_order_read(const struct stored_array *array, const struct file *file,
-                          rchan_range rows, char *to) {
+                                rchan_range rows, char *to) {
     size_t count = rows.end - rows.first;
     size_t band_rows = MAX(RUN_BYTES / array->element.size, 1);
     FREE_AUTO struct panel *panel =
         malloc(sizeof *panel + PANEL_BYTES + band_rows * array->element.size);
-    rchan_status status = panel ? RCHAN_OK : fail_allocation();
-    for (size_t row = 0; !status && row < count; row += band_rows) {
+    if (!panel)
+        return fail_memory();
+    for (size_t row = 0; row < count; row += band_rows) {
         panel->rows = MIN(band_rows, count - row);
-        status = read_band(array, file, panel, rows.first + row, to + row * array->row_bytes);
+        TRY(read_band(array, file, panel, rows.first + row, to + row * array->row_bytes));
     }
-    return status;
+    return RCHAN_OK;
 }

@@ -1,3 +1,4 @@
+/* A scanner for the Python literals in a .npy header; see literal.h. */
 #include "loaders/formats/literal.h"
 
 #include <errno.h>

@@ -1,15 +1,15 @@
-/* Reading the Python literals of a .npy header. Each call skips space first, and returns false if
- * what it wants is not there. */
+/* A scanner for the Python literals in a .npy header. Each function skips white space first, and
+ * returns false if the expected text is not there. */
 #pragma once
 
 #include <rchan/array.h>
 
-/* Over text that ends with a NUL. */
+/* A position in NUL-terminated text. */
 struct literal {
     const char *at;
 };
 
-/* What stands between the quotes, escapes as they are. */
+/* The text between a string's quotes. Escapes are not decoded. */
 struct quoted {
     const char *text;
     int length;
@@ -19,10 +19,11 @@ struct quoted {
 bool literal_accept(struct literal *literal, const char *token);
 bool literal_string(struct literal *literal, struct quoted *out);
 
-/* A tuple of lengths, or one length alone. */
+/* Reads a tuple of lengths, or a single length without parentheses. */
 bool literal_shape(struct literal *literal, int *ndim, int64_t shape[static RCHAN_MAX_NDIM]);
 
-/* After an item of a sequence: passes a comma, or sees `closer` and leaves it. */
+/* Call this after an item of a sequence. It consumes a comma, or succeeds without consuming
+ * anything if `closer` is next. */
 bool literal_separator(struct literal *literal, const char *closer);
 
 bool quoted_is(struct quoted quoted, const char *text);

@@ -1,18 +1,20 @@
+/* The .npy format: a header that is a Python dictionary, followed by the array's plain bytes. */
 #include "loaders/formats/npy.h"
 
 #include "loaders/base/support.h"
-#include "loaders/formats/descr.h"
+#include "loaders/formats/element.h"
 #include "loaders/formats/formats.h"
 
 #define MAGIC "\x93NUMPY"
 
-/* The magic, two bytes of version, and the length of the header's text: 2 bytes, or from version 2
- * on, 4. That text is Latin-1, or in version 3, UTF-8. */
+/* A file starts with the magic string, two bytes of version, and the length of the header's text.
+ * That length takes 2 bytes in version 1, and 4 bytes in later versions. The text is Latin-1 in
+ * versions 1 and 2, and UTF-8 in version 3. */
 enum { MAGIC_BYTES = 6, LENGTH_AT = 8, MAX_HEADER_BYTES = 16 << 20 };
 
 static size_t prefix_bytes(int version) { return LENGTH_AT + (version == 1 ? 2 : 4); }
 
-/* Sets the array's offset, which is where the header ends. */
+/* Checks the magic and the version, and sets the array's offset to the end of the header. */
 static rchan_status parse_prefix(rchan_stored_array *array, const uint8_t *start, size_t size) {
     if (memcmp(start, MAGIC, MIN(size, MAGIC_BYTES)) != 0)
         return rchan_fail_with(RCHAN_UNSUPPORTED, "this is not a .npy file");
@@ -33,7 +35,7 @@ static rchan_status parse_prefix(rchan_stored_array *array, const uint8_t *start
     return RCHAN_OK;
 }
 
-/* `text` has room for twice its length, and a NUL. */
+/* Converts Latin-1 to UTF-8 in place. `text` must have room for twice `length` bytes and a NUL. */
 static void widen_latin1(char *text, size_t length) {
     const uint8_t *from = memmove(text + length, text, length);
     for (size_t i = 0; i < length; i++) {
@@ -45,17 +47,17 @@ static void widen_latin1(char *text, size_t length) {
     *text = '\0';
 }
 
-/* The dtype is left in the text, which is cut after it. */
+/* On success `array->dtype` points into `text`, which has been cut off after the dtype. */
 static rchan_status parse_dictionary(rchan_stored_array *array, char *text) {
     size_t dtype_end = 0;
     struct literal literal = {text};
     bool has_order = false;
     bool has_shape = false;
-    bool sound = literal_accept(&literal, "{");
-    while (sound && !literal_accept(&literal, "}")) {
+    bool valid = literal_accept(&literal, "{");
+    while (valid && !literal_accept(&literal, "}")) {
         struct quoted key;
         if (!literal_string(&literal, &key) || !literal_accept(&literal, ":")) {
-            sound = false;
+            valid = false;
         } else if (quoted_is(key, "descr")) {
             struct element element = {0};
             array->dtype = literal.at;
@@ -66,14 +68,16 @@ static rchan_status parse_dictionary(rchan_stored_array *array, char *text) {
                 return status;
         } else if (quoted_is(key, "fortran_order")) {
             array->fortran_order = literal_accept(&literal, "True");
-            sound = has_order = array->fortran_order || literal_accept(&literal, "False");
+            has_order = array->fortran_order || literal_accept(&literal, "False");
+            valid = has_order;
         } else {
-            sound = has_shape =
+            has_shape =
                 quoted_is(key, "shape") && literal_shape(&literal, &array->ndim, array->shape);
+            valid = has_shape;
         }
-        sound = sound && literal_separator(&literal, "}");
+        valid = valid && literal_separator(&literal, "}");
     }
-    if (!sound || !has_order || !has_shape || !array->dtype)
+    if (!valid || !has_order || !has_shape || !array->dtype)
         return rchan_fail_with(RCHAN_IO, "its header is damaged: it is not a dictionary of descr, "
                                          "fortran_order and shape");
     text[dtype_end] = '\0';
@@ -84,18 +88,17 @@ rchan_status npy_parse(rchan_stored_array *out, char **text, size_t size, npy_re
                        void *context) {
     uint8_t start[LENGTH_AT + 4] = {0};
     size_t have = MIN(size, sizeof start);
-    rchan_status status = read(context, start, have, 0);
-    if (status || (status = parse_prefix(out, start, size)))
-        return status;
+    TRY(read(context, start, have, 0));
+    TRY(parse_prefix(out, start, size));
     int version = start[MAGIC_BYTES];
     size_t length = out->offset - prefix_bytes(version);
     size_t early = MIN(have - prefix_bytes(version), length);
     free(*text);
-    if (!(*text = calloc(2 * length + 1, 1)))
-        return fail_allocation();
+    *text = calloc(2 * length + 1, 1);
+    if (!*text)
+        return fail_memory();
     memcpy(*text, start + prefix_bytes(version), early);
-    if ((status = read(context, *text + early, length - early, have)))
-        return status;
+    TRY(read(context, *text + early, length - early, have));
     if (version < 3)
         widen_latin1(*text, length);
     return parse_dictionary(out, *text);
@@ -130,16 +133,17 @@ rchan_status npy_header_new(char **out, size_t *size, const char *descr, int ndi
     FREE_AUTO char *text = string_format("{'descr': %s, 'fortran_order': False, 'shape': %s, }",
                                          descr, shape_text(ndim, shape).text);
     if (!text)
-        return fail_allocation();
+        return fail_memory();
     size_t length = strlen(text);
     int version = !is_ascii(text) ? 3 : length > 60000 ? 2 : 1;
     size_t prefix = prefix_bytes(version);
-    /* NumPy refuses a header of over 10,000 bytes, so padding must not be what takes it there. */
+    /* NumPy refuses a header of over 10,000 bytes, so a long header gets only the minimum of
+     * padding. */
     size_t unit = prefix + length < 8 * KIB ? 4 * KIB : 16;
     *size = divide_up(prefix + length + 1, unit) * unit;
     char *header = *out = malloc(*size);
     if (!header)
-        return fail_allocation();
+        return fail_memory();
     memset(header, ' ', *size);
     memcpy(header, (char[]){'\x93', 'N', 'U', 'M', 'P', 'Y', (char)version, 0}, LENGTH_AT);
     for (size_t i = LENGTH_AT; i < prefix; i++)

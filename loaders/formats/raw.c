@@ -1,10 +1,10 @@
-/* Raw binary: rows and nothing else, after some bytes to skip. The options say what they are, or
- * else a sidecar does:
+/* The raw format: rows with no header, after an optional number of bytes to skip. The dtype and the
+ * row shape come from the options, or else from a sidecar, which is a JSON file beside the data:
  *
  *   {"version": 1, "dtype": "float32", "row_shape": [8], "offset": 0}
  *
- * Only the dtype is required. A "shape", of the whole file, may stand in place of the row shape.
- * Any other key is refused, since to pass over one such as "order" would be to misread the file. */
+ * Only "dtype" is required. The whole file's "shape" may be given in place of "row_shape". Any
+ * other key is an error, because ignoring a key such as "order" would misread the file. */
 #include "loaders/base/support.h"
 #include "loaders/formats/formats.h"
 #include "loaders/formats/stored.h"
@@ -16,6 +16,7 @@
 
 enum { SIDECAR_VERSION = 1, MAX_SIDECAR_BYTES = 1 << 20, ANY_ROWS = -1 };
 
+/* For x.bin, the sidecar is the first that exists of x.bin.json, x.json and _meta.json. */
 char *raw_sidecar(const char *path) {
     int folder = (int)(basename(path) - path);
     int stem = (int)(strlen(path) - strlen(path_suffix(path)));
@@ -33,17 +34,18 @@ char *raw_sidecar(const char *path) {
 static rchan_status load_json(json_t **out, const char *path) {
     FILE_AUTO struct file file = {-1, path};
     struct stamp stamp;
-    rchan_status status = file_open(&file, path, O_RDONLY);
-    if (status || (status = file_stamp(&file, &stamp)))
-        return status;
+    TRY(file_open(&file, path, O_RDONLY));
+    TRY(file_stamp(&file, &stamp));
     if (stamp.size > MAX_SIDECAR_BYTES)
         return rchan_fail_with(RCHAN_LIMIT, "it is past a sidecar's limit of 1 MiB");
     FREE_AUTO char *text = calloc(stamp.size + 1, 1);
-    if (!text || (status = file_read(&file, text, stamp.size, 0)))
-        return text ? status : fail_allocation();
+    if (!text)
+        return fail_memory();
+    TRY(file_read(&file, text, stamp.size, 0));
     size_t mark = strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3;
     json_error_t error;
-    if (!(*out = json_loadb(text + mark, stamp.size - mark, JSON_REJECT_DUPLICATES, &error)))
+    *out = json_loadb(text + mark, stamp.size - mark, JSON_REJECT_DUPLICATES, &error);
+    if (!*out)
         return rchan_fail_with(RCHAN_IO, "it is not JSON in UTF-8: line %d: %s", error.line,
                                error.text);
     return json_is_object(*out) ? RCHAN_OK : rchan_fail_with(RCHAN_IO, "it is not a JSON object");
@@ -53,7 +55,8 @@ static bool is_count(const json_t *json) {
     return json_is_integer(json) && json_integer_value(json) >= 0;
 }
 
-/* The lengths go to the axes from `first` on. One alone needs no brackets. */
+/* Reads a list of lengths, or a single length, into the axes from `first` on. Axis 0 may be -1, for
+ * any number of rows. */
 static bool read_shape(rchan_stored_array *out, const json_t *json, int first) {
     size_t count = json_is_array(json) ? json_array_size(json) : 1;
     if (first + count > RCHAN_MAX_NDIM || first + count == 0)
@@ -71,7 +74,8 @@ static bool read_shape(rchan_stored_array *out, const json_t *json, int first) {
 static rchan_status read_key(rchan_stored_array *out, const char *key, const json_t *value) {
     const char *wanted = NULL;
     if (!strcmp(key, "dtype")) {
-        wanted = (out->dtype = json_string_value(value)) ? NULL : "text, such as \"float32\"";
+        out->dtype = json_string_value(value);
+        wanted = out->dtype ? NULL : "text, such as \"float32\"";
     } else if (!strcmp(key, "row_shape") || !strcmp(key, "shape")) {
         wanted = read_shape(out, value, *key == 'r') ? NULL : "a list of whole numbers";
     } else if (!strcmp(key, "offset")) {
@@ -92,12 +96,8 @@ static rchan_status read_sidecar(rchan_stored_array *out, json_t *sidecar) {
         return rchan_fail_with(
             RCHAN_UNSUPPORTED,
             "its \"version\" must be the whole number 1, the one that rchan reads");
-    rchan_status status = RCHAN_OK;
-    for (void *at = json_object_iter(sidecar); !status && at;
-         at = json_object_iter_next(sidecar, at))
-        status = read_key(out, json_object_iter_key(at), json_object_iter_value(at));
-    if (status)
-        return status;
+    for (void *at = json_object_iter(sidecar); at; at = json_object_iter_next(sidecar, at))
+        TRY(read_key(out, json_object_iter_key(at), json_object_iter_value(at)));
     if (json_object_get(sidecar, "shape") && json_object_get(sidecar, "row_shape"))
         return rchan_fail_with(RCHAN_IO, "it has both \"shape\" and \"row_shape\"; keep one");
     if (!out->dtype)
@@ -106,7 +106,7 @@ static rchan_status read_sidecar(rchan_stored_array *out, json_t *sidecar) {
     return element_parse(&trial.element, out->dtype);
 }
 
-static rchan_status consult_sidecar(rchan_shard_file *file, rchan_stored_array *out) {
+static rchan_status describe_from_sidecar(rchan_shard_file *file, rchan_stored_array *out) {
     FREE_AUTO char *path = raw_sidecar(file->path);
     if (!path)
         return rchan_fail_with(RCHAN_INVALID, "a raw file needs --dtype, or a sidecar %s.json",
@@ -115,14 +115,13 @@ static rchan_status consult_sidecar(rchan_shard_file *file, rchan_stored_array *
     return prefix_error(status ? status : read_sidecar(out, file->state), path);
 }
 
+/* Sets axis 0 from the file's size, and checks it against the sidecar's shape if that gave one. */
 static rchan_status count_rows(rchan_stored_array *out, size_t size) {
     int64_t stated = out->shape[0];
     STORED_AUTO struct stored_array empty = {*out};
-    empty.told.shape[0] = 0;
-    empty.told.offset = 0;
-    rchan_status status = stored_validate(&empty, size);
-    if (status)
-        return status;
+    empty.description.shape[0] = 0;
+    empty.description.offset = 0;
+    TRY(stored_validate(&empty, size));
     if (out->offset > size)
         return fail_truncated("offset", size, out->offset);
     if (!empty.row_bytes)
@@ -147,17 +146,19 @@ static rchan_status describe(rchan_shard_file *file, const char *name, rchan_sto
     (void)name;
     const rchan_source_options *options = file->options;
     *out = (rchan_stored_array){options->dtype, 1, {ANY_ROWS}};
-    rchan_status status = options->dtype ? RCHAN_OK : consult_sidecar(file, out);
+    if (!options->dtype)
+        TRY(describe_from_sidecar(file, out));
     if (options->offset)
         out->offset = options->offset;
-    if (!status && options->row_ndim && out->shape[0] != ANY_ROWS)
-        status = count_rows(out, file->size); /* the sidecar still says how much there is */
+    /* The options override the sidecar's shape, but the file's size must still match that shape. */
+    if (options->row_ndim && out->shape[0] != ANY_ROWS)
+        TRY(count_rows(out, file->size));
     if (options->row_ndim) {
         out->ndim = 1 + options->row_ndim;
         out->shape[0] = ANY_ROWS;
         memcpy(out->shape + 1, options->row_shape, options->row_ndim * sizeof *out->shape);
     }
-    return status ? status : count_rows(out, file->size);
+    return count_rows(out, file->size);
 }
 
 static void close_file(rchan_shard_file *file) { json_decref(file->state); }

@@ -1,3 +1,4 @@
+/* Checks and measures the array that a format has described; see stored.h. */
 #include "loaders/formats/stored.h"
 
 #include "loaders/base/support.h"
@@ -32,32 +33,33 @@ rchan_status fail_truncated(const char *part, size_t size, size_t needed) {
                            part, needed);
 }
 
-static bool is_sound(const rchan_stored_array *told) {
-    bool sound = told->dtype && told->ndim >= 0 && told->ndim <= RCHAN_MAX_NDIM &&
-                 told->chunk_rows >= 0 && (told->chunk_ends || !told->chunk_count);
-    for (int axis = 0; sound && axis < told->ndim; axis++)
-        sound = told->shape[axis] >= 0;
-    for (size_t i = 0; sound && i < told->chunk_count; i++)
-        sound = told->chunk_ends[i] >= (i ? told->chunk_ends[i - 1] : 0);
-    return sound &&
-           (!told->chunk_count || told->chunk_ends[told->chunk_count - 1] == told->shape[0]);
+static bool is_valid(const rchan_stored_array *description) {
+    bool valid = description->dtype && description->ndim >= 0 &&
+                 description->ndim <= RCHAN_MAX_NDIM && description->chunk_rows >= 0 &&
+                 (description->chunk_ends || !description->chunk_count);
+    for (int axis = 0; valid && axis < description->ndim; axis++)
+        valid = description->shape[axis] >= 0;
+    for (size_t i = 0; valid && i < description->chunk_count; i++)
+        valid = description->chunk_ends[i] >= (i ? description->chunk_ends[i - 1] : 0);
+    return valid &&
+           (!description->chunk_count ||
+            description->chunk_ends[description->chunk_count - 1] == description->shape[0]);
 }
 
 rchan_status stored_validate(struct stored_array *array, size_t size) {
-    rchan_stored_array *told = &array->told;
-    if (!told->ndim)
-        told->shape[0] = 1;
-    if (!is_sound(told))
+    rchan_stored_array *description = &array->description;
+    if (!description->ndim)
+        description->shape[0] = 1;
+    if (!is_valid(description))
         return rchan_fail_with(RCHAN_IO,
                                "its format gave no dtype, or an impossible shape or chunks");
-    rchan_status status = element_parse(&array->element, told->dtype);
-    if (status ||
-        (status = measure_row(&array->row_bytes, array->element.size, told->ndim, told->shape)))
-        return status;
-    size_t bytes = told->shape[0] * array->row_bytes;
-    told->fortran_order &= !told->encoded && bytes && array->row_bytes > array->element.size;
-    if (!told->encoded && (told->offset > size || bytes > size - told->offset))
-        return fail_truncated("shape", size, told->offset + bytes);
+    TRY(element_parse(&array->element, description->dtype));
+    TRY(measure_row(&array->row_bytes, array->element.size, description->ndim, description->shape));
+    size_t bytes = description->shape[0] * array->row_bytes;
+    description->fortran_order &=
+        !description->encoded && bytes && array->row_bytes > array->element.size;
+    if (!description->encoded && (description->offset > size || bytes > size - description->offset))
+        return fail_truncated("shape", size, description->offset + bytes);
     return RCHAN_OK;
 }
 
@@ -67,10 +69,11 @@ void stored_clear(struct stored_array *array) {
 }
 
 struct extent stored_extent(const struct stored_array *array, size_t size) {
-    const rchan_stored_array *told = &array->told;
-    const char *host_reason = told->encoded               ? "its rows must be decoded"
-                            : told->fortran_order       ? "it is in Fortran order"
-                            : array->element.swap_count ? "its bytes must be swapped"
-                                                        : NULL;
-    return (struct extent){told->offset, size, host_reason, told->encoded || told->fortran_order};
+    const rchan_stored_array *description = &array->description;
+    const char *host_reason = description->encoded         ? "its rows must be decoded"
+                              : description->fortran_order ? "it is in Fortran order"
+                              : array->element.swap_count  ? "its bytes must be swapped"
+                                                           : NULL;
+    return (struct extent){description->offset, size, host_reason,
+                           description->encoded || description->fortran_order};
 }

@@ -1,4 +1,5 @@
-/* An array as a file stores it: what its format told, checked and measured. */
+/* An array as it is stored in a file: the format's description of it, checked, with its element
+ * type parsed and its rows measured. */
 #pragma once
 
 #include "loaders/formats/element.h"
@@ -7,28 +8,31 @@
 #include <rchan/format.h>
 
 struct stored_array {
-    rchan_stored_array told; /* fortran_order is left set only if it makes a difference */
+    /* `fortran_order` stays set only if the order changes the layout */
+    rchan_stored_array description;
     struct element element;
     size_t row_bytes;
 };
 
-/* Fills in the rest from `told`, for a file of `size` bytes. An array with no axes is given one row
- * of one element. Clear the array whatever this returns. */
+/* Checks `description` against a file of `size` bytes, and fills in the other fields. An array with
+ * no axes is treated as one row of one element. Call stored_clear even if this fails. */
 rchan_status stored_validate(struct stored_array *array, size_t size);
 
 void stored_clear(struct stored_array *array);
 #define STORED_AUTO __attribute__((cleanup(stored_clear)))
 
-/* What the choice of an I/O path needs to know of a read of `size` bytes from it. */
+/* Describes a read of `size` bytes of the array, for input_choose. */
 struct extent stored_extent(const struct stored_array *array, size_t size);
 
-/* RCHAN_IO: a file of `size` bytes is too short for this part of it. */
+/* Fails with RCHAN_IO because the file has `size` bytes, but the named part of it needs
+ * `needed`. */
 rchan_status fail_truncated(const char *part, size_t size, size_t needed);
 
-/* The bytes in one row. RCHAN_LIMIT if they, or those of all the rows, pass 2^63. */
+/* Gives the number of bytes in one row. Fails with RCHAN_LIMIT if a row, or the whole array, has
+ * 2^63 bytes or more. */
 rchan_status measure_row(size_t *out, size_t element_bytes, int ndim, const int64_t *shape);
 
-/* "(4, 3)" or "(4,)", as Python writes it. */
+/* A shape as Python prints it, such as "(4, 3)" or "(4,)". */
 struct shape_text {
     char text[RCHAN_MAX_NDIM * 21 + 4];
 };

@@ -1,7 +1,22 @@
+/* A wrapper for NVIDIA's cuFile library, which is loaded with dlopen so that rchan runs without it.
+ * In a build without cufile.h, the stubs at the end of this file are used instead.
+ *
+ * Life cycle. Each of the first three steps happens once, when it is first needed:
+ * 1. open_library loads the library and looks up its functions.
+ * 2. open_driver opens cuFile's driver, which is slow. Files can then be registered and read.
+ * 3. start_stats turns on cuFile's statistics, if a read asks which path it took.
+ * 4. At exit, close_driver deregisters the remaining files and closes the driver. Other threads may
+ *    still be running, and their later calls fail.
+ *
+ * Locks: `lock` is a read-write lock that guards `closed`. Registering, deregistering and reading
+ * hold it shared, and close_driver holds it exclusively. It prefers the writer, so that a stream of
+ * reads cannot delay the exit. `handles_lock` guards the list of registered files, and is taken
+ * inside `lock`. The fields of `api` and `found` are written under pthread_once, and need no
+ * lock. */
 #include "loaders/io/cufile.h"
 
+#include "loaders/base/file.h"
 #include "loaders/base/support.h"
-#include "loaders/io/filesystem.h"
 
 #include <stdio.h>
 
@@ -29,7 +44,7 @@ struct cufile_handle {
     struct cufile_handle *prev, *next;
 };
 
-/* Those after the first five are missing from older releases. */
+/* The library's functions. Older releases lack the last four, which are then NULL. */
 static struct {
     __typeof__(cuFileDriverOpen) *open;
     __typeof__(cuFileDriverGetProperties) *get_properties;
@@ -47,14 +62,12 @@ static struct {
     char library_problem[256];
     const char *driver_problem, *stats_problem;
     int version;
-    unsigned storage; /* a bit for each kind that the driver can read directly */
+    unsigned storage; /* one bit for each kind of storage that the driver reads directly */
 } found;
 
-/* Every call of the driver shares it. The closing takes it alone, and goes before later calls. */
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 static bool closed;
 
-/* It is taken inside that one. */
 static pthread_mutex_t handles_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct cufile_handle *handles;
 
@@ -78,9 +91,9 @@ static void open_library(void) {
         !(FIND(close, "cuFileDriverClose_v2") || FIND(close, "cuFileDriverClose"))) {
         const char *error = dlerror();
         snprintf(found.library_problem, sizeof found.library_problem, "%s",
-                 library || chosen
-                     ? error
-                     : "libcufile.so.0 is not installed, or name it in RCHAN_CUFILE_LIBRARY");
+                 library || chosen ? error
+                                   : "libcufile.so.0 was not found; install it, or set "
+                                     "RCHAN_CUFILE_LIBRARY to its path");
         return;
     }
     FIND(set_stats_level, "cuFileSetStatsLevel");
@@ -97,7 +110,8 @@ const char *cufile_version(int *out) {
     return found.library_problem[0] ? found.library_problem : NULL;
 }
 
-/* It is registered after CUDA has started, and so runs before CUDA ends. */
+/* Exit handlers run in reverse order, and this one is registered after CUDA has started. It
+ * therefore runs while CUDA is still usable. */
 static void close_driver(void) {
     pthread_rwlock_wrlock(&lock);
     for (const struct cufile_handle *handle = handles; handle; handle = handle->next)
@@ -107,15 +121,19 @@ static void close_driver(void) {
     pthread_rwlock_unlock(&lock);
 }
 
-/* Only a variable keeps cuFile from leaving a log in the working folder. As setenv could free the
- * list under another thread's getenv, a longer copy stands in meanwhile, and is never freed. */
+/* Opens the driver without letting it create a log file in the working folder, which only an
+ * environment variable can prevent. setenv could free the environment while another thread is in
+ * getenv. So `environ` points to an extended copy during the call, and that copy is never freed. */
 static CUfileError_t open_without_log(void) {
     static char **longer;
     char **before = environ;
     size_t count = 0;
     while (before && before[count])
         count++;
-    if (!before || getenv("CUFILE_LOGFILE_PATH") || !(longer = calloc(count + 2, sizeof *longer)))
+    if (!before || getenv("CUFILE_LOGFILE_PATH"))
+        return api.open();
+    longer = calloc(count + 2, sizeof *longer);
+    if (!longer)
         return api.open();
     memcpy(longer, before, count * sizeof *longer);
     longer[count] = "CUFILE_LOGFILE_PATH=/dev/null";
@@ -127,10 +145,12 @@ static CUfileError_t open_without_log(void) {
 }
 
 static void open_driver(void) {
-    if ((found.driver_problem = problem_of(open_without_log())))
+    found.driver_problem = problem_of(open_without_log());
+    if (found.driver_problem)
         return;
     atexit(close_driver);
-    CUfileDrvProps_t properties[4] = {0}; /* with room for a later release's */
+    /* oversized, in case a later release's struct is larger */
+    CUfileDrvProps_t properties[4] = {0};
     if (!api.get_properties(properties).err)
         found.storage = properties->nvfs.dstatusflags;
 }
@@ -143,8 +163,10 @@ static const char *start(void) {
     return problem ? problem : found.driver_problem;
 }
 
+/* Returns the bits of `found.storage` that could serve a file system of this kind, or 0 if none
+ * could. */
 static unsigned storage_under(const char *filesystem) {
-    if (is_among(filesystem, "ext4 xfs"))
+    if (in_word_list(filesystem, "ext4 xfs"))
         return 1U << CU_FILE_NVME_SUPPORTED | 1U << CU_FILE_NVMEOF_SUPPORTED |
                1U << CU_FILE_SCSI_SUPPORTED | 1U << CU_FILE_SCALEFLUX_CSD_SUPPORTED |
                1U << CU_FILE_NVMESH_SUPPORTED | 1U << CU_FILE_NVME_P2P_SUPPORTED;
@@ -154,12 +176,12 @@ static unsigned storage_under(const char *filesystem) {
         [CU_FILE_BEEGFS_SUPPORTED] = "beegfs",
     };
     for (size_t bit = 0; bit < sizeof networked / sizeof *networked; bit++)
-        if (is_among(filesystem, networked[bit]))
+        if (in_word_list(filesystem, networked[bit]))
             return 1U << bit;
     return 0;
 }
 
-/* The driver is slow to open, so all that can be told without it comes first. */
+/* Opening the driver is slow, so the checks that do not need it come first. */
 const char *cufile_check_direct(int descriptor) {
     if (!secure_getenv("RCHAN_CUFILE_LIBRARY") && !cufile_module().version[0])
         return "the nvidia-fs module is not loaded";
@@ -180,7 +202,8 @@ const char *cufile_register(struct cufile_handle **out, int descriptor) {
     CUfileDescr_t file = {CU_FILE_HANDLE_TYPE_OPAQUE_FD, {descriptor}, NULL};
     pthread_rwlock_rdlock(&lock);
     pthread_mutex_lock(&handles_lock);
-    if (!(problem = closed ? CLOSED : problem_of(api.register_file(&handle->handle, &file))))
+    problem = closed ? CLOSED : problem_of(api.register_file(&handle->handle, &file));
+    if (!problem)
         DL_APPEND(handles, handle);
     pthread_mutex_unlock(&handles_lock);
     pthread_rwlock_unlock(&lock);
@@ -213,9 +236,12 @@ const char *cufile_check_stats(void) {
 }
 
 static void start_stats(void) {
-    if (!(found.stats_problem = cufile_check_stats()) &&
-        !(found.stats_problem = problem_of(api.set_stats_level(3))))
-        found.stats_problem = problem_of(api.start_stats());
+    const char *problem = cufile_check_stats();
+    if (!problem)
+        problem = problem_of(api.set_stats_level(3));
+    if (!problem)
+        problem = problem_of(api.start_stats());
+    found.stats_problem = problem;
 }
 
 struct reads {
@@ -235,7 +261,8 @@ static struct reads reads_so_far(void) {
     return reads;
 }
 
-/* The counts are the whole process's, so they speak for a read only if they all moved one way. */
+/* Works out which path a read took from the change in cuFile's counts. The counts cover the whole
+ * process, so the path is known only if exactly one kind of count went up. */
 static rchan_io_path path_since(struct reads before) {
     struct reads after = before.known ? reads_so_far() : before;
     bool direct = after.direct > before.direct;

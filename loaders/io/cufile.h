@@ -1,32 +1,35 @@
-/* NVIDIA's cuFile, opened on first use and closed at exit, after every file that it has been given.
- * Any thread may call these, once it has a current GPU.
+/* A wrapper for NVIDIA's cuFile library (GPUDirect Storage), which reads files straight into GPU
+ * memory. Any thread that has a current GPU may call these functions.
  *
- * One that can fail returns NULL, or text that says why and lasts until the thread's next call. */
+ * A function that can fail returns NULL on success, and otherwise a message that stays valid until
+ * the thread's next call. */
 #pragma once
 
 #include <rchan/io.h>
 
 struct cufile_handle;
 
-/* Opens the library, though not its driver. 1150 is version 1.15. */
+/* Loads the library without opening its driver, and gives its version, where 1150 means 1.15. */
 const char *cufile_version(int *out);
 
-/* The version of the kernel module; "" if that is not loaded. */
+/* The version of the nvidia-fs kernel module, or "" if the module is not loaded. */
 struct nvidia_fs {
     char version[32];
 };
 struct nvidia_fs cufile_module(void);
 
-/* Fails unless reads from the file's storage could go straight to a GPU. */
+/* Succeeds only if cuFile can read this file's storage straight into a GPU. */
 const char *cufile_check_direct(int descriptor);
 
-/* The descriptor must outlive the handle. */
+/* Registers a file with cuFile. The descriptor must stay open until cufile_deregister, which
+ * accepts NULL. */
 const char *cufile_register(struct cufile_handle **out, int descriptor);
 void cufile_deregister(struct cufile_handle *handle);
 
-/* Reads all the bytes, and gives the path that they took as far as that is known. */
+/* Reads exactly `size` bytes into GPU memory. If `ask_path` is set and cuFile's statistics show
+ * which path the bytes took, `*path` says so. Otherwise it is RCHAN_PATH_CUFILE_UNKNOWN. */
 const char *cufile_read(struct cufile_handle *handle, char *to, size_t size, size_t offset,
                         bool ask_path, rchan_io_path *path);
 
-/* Fails unless cuFile can be asked for a read's path. */
+/* Succeeds only if this release of cuFile has statistics that rchan can read. */
 const char *cufile_check_stats(void);

@@ -1,3 +1,5 @@
+/* Chooses the I/O path for each read of a file, and falls back to a slower path when one fails; see
+ * input.h. */
 #include "loaders/io/input.h"
 
 #include "loaders/base/support.h"
@@ -11,14 +13,14 @@
 
 #define NO_DIRECT "its file system does not take O_DIRECT"
 
-/* The most that one O_DIRECT read moves through a lane's buffer: half of a default task, with a
- * block to spare for a start that is not aligned. */
+/* The most that one O_DIRECT read moves through the context's aligned buffer. It is half of a
+ * default task, plus one disk block in case the start is not aligned. */
 #define MAX_UNALIGNED_BYTES (2 * MIB + DIRECT_ALIGNMENT)
 
-/* How much of a range is looked for in the page cache. */
+/* How many pages at the start of a range are checked to decide whether the range is cached. */
 enum { SAMPLED_PAGES = 1024 };
 
-/* Further than the kernel reads ahead, which is up to 32 MiB on common disks and on NFS. */
+/* A distance greater than the kernel's readahead, which is up to 32 MiB on common disks and NFS. */
 #define BEYOND_READAHEAD_BYTES (64 * MIB)
 
 rchan_status input_open(struct input *input, const char *path, const rchan_io_options *settings) {
@@ -37,14 +39,17 @@ void input_close(struct input *input) {
     *input = (struct input){0};
 }
 
-static void note(const struct input *input, struct read_context *read_context, const char *without,
-                 const char *why) {
-    if (!read_context->read_counters.fallback[0])
-        snprintf(read_context->read_counters.fallback, sizeof read_context->read_counters.fallback, "no %s for %s: %s", without,
-                 input->file.path + MAX(strlen(input->file.path), 200) - 200, why);
+/* Records why a read could not use the path named by `without`. Only the first reason is kept, and
+ * a long file name is cut to its last 200 bytes. */
+static void note_fallback(const struct input *input, struct read_context *context,
+                          const char *without, const char *why) {
+    if (!context->counters.fallback[0])
+        snprintf(context->counters.fallback, sizeof context->counters.fallback, "no %s for %s: %s",
+                 without, input->file.path + MAX(strlen(input->file.path), 200) - 200, why);
 }
 
-/* These two run under the lock. */
+/* Opens the file with O_DIRECT on first use, and returns whether that worked. The caller holds the
+ * input's lock. */
 static bool takes_direct(struct input *input) {
     if (!input->tried_direct)
         input->direct.descriptor = file_reopen_direct(&input->file);
@@ -52,6 +57,8 @@ static bool takes_direct(struct input *input) {
     return input->direct.descriptor >= 0;
 }
 
+/* Registers the file with cuFile on first use. Returns why cuFile cannot read it, or NULL if it
+ * can. The caller holds the input's lock. */
 static const char *register_once(struct input *input) {
     if (!input->tried_cufile) {
         bool is_required = input->settings->compat_mode == RCHAN_MODE_OFF;
@@ -59,24 +66,25 @@ static const char *register_once(struct input *input) {
         if (!problem && takes_direct(input))
             problem = cufile_register(&input->cufile, input->direct.descriptor);
         else if (!problem)
-            problem = is_required ? cufile_register(&input->cufile, input->file.descriptor) : NO_DIRECT;
+            problem =
+                is_required ? cufile_register(&input->cufile, input->file.descriptor) : NO_DIRECT;
         snprintf(input->cufile_problem, sizeof input->cufile_problem, "%s", problem ? problem : "");
     }
     input->tried_cufile = true;
     return input->cufile_problem[0] ? input->cufile_problem : NULL;
 }
 
-static rchan_status fall_back_from_cufile(const struct input *input, struct read_context *read_context,
-                                      rchan_status refusal, const char *why) {
+static rchan_status fall_back_from_cufile(const struct input *input, struct read_context *context,
+                                          rchan_status refusal, const char *why) {
     if (input->settings->compat_mode == RCHAN_MODE_OFF)
         return rchan_fail_with(refusal, "%s: compat_mode is OFF, but cuFile cannot read it: %s",
                                input->file.path, why);
-    note(input, read_context, "cuFile", why);
+    note_fallback(input, context, "cuFile", why);
     return RCHAN_OK;
 }
 
-/* Whether most of the range's first pages are in the page cache. Linux tells only a user who owns
- * the file or may write it, and says yes to others, who therefore read through the cache. */
+/* Whether most of the range's first pages are in the page cache. If the user neither owns the file
+ * nor may write it, Linux reports every page as cached, so such a user reads through the cache. */
 static bool is_cached(const struct input *input, size_t offset, size_t size) {
     size_t page = getpagesize();
     size_t pages = MIN(divide_up(size, page), SAMPLED_PAGES);
@@ -93,9 +101,9 @@ static bool is_cached(const struct input *input, size_t offset, size_t size) {
     return !is_known || 2 * cached > pages;
 }
 
-/* Whether the range is cached, and not merely because the kernel has just read ahead. Reading such
- * pages through the cache makes it read further ahead, and so on to the end of the file. A range
- * therefore counts only if a later part of the file is cached too. */
+/* Whether the range was cached before this load, and not just by the kernel's readahead. Reading
+ * readahead pages through the cache triggers more readahead, and so on to the end of the file. A
+ * range therefore counts only if a part of the file beyond the readahead is cached too. */
 static bool was_already_cached(const struct input *input, size_t offset, size_t size) {
     if (!is_cached(input, offset, size))
         return false;
@@ -106,12 +114,14 @@ static bool was_already_cached(const struct input *input, size_t offset, size_t 
     return is_cached(input, MIN(offset + BEYOND_READAHEAD_BYTES, stamp.size - sample), sample);
 }
 
-/* Left to choose, it reads through the page cache whatever is there already, and whatever could
- * stay there for the next load. The rest would only push that out, and so goes around it. */
-rchan_io_path input_choose_posix(struct input *input, struct read_context *read_context, struct extent extent) {
+/* With direct_io set to AUTO, a read goes through the page cache if its bytes are cached already,
+ * or if the cache could keep them for the next load. Any other read uses O_DIRECT, so that it does
+ * not evict those bytes. */
+rchan_io_path input_choose_posix(struct input *input, struct read_context *context,
+                                 struct extent extent) {
     rchan_io_mode mode = input->settings->direct_io;
     bool wants_direct = mode == RCHAN_MODE_ON ||
-                        (mode == RCHAN_MODE_AUTO && read_context->cache_is_full &&
+                        (mode == RCHAN_MODE_AUTO && context->cache_is_full &&
                          !was_already_cached(input, extent.offset + extent.start, extent.size));
     if (!wants_direct)
         return RCHAN_PATH_POSIX_BUFFERED;
@@ -119,11 +129,14 @@ rchan_io_path input_choose_posix(struct input *input, struct read_context *read_
     bool direct = !extent.by_rows && takes_direct(input);
     pthread_mutex_unlock(&input->lock);
     if (!direct && mode == RCHAN_MODE_ON)
-        note(input, read_context, "direct I/O", extent.by_rows ? extent.host_reason : NO_DIRECT);
+        note_fallback(input, context, "direct I/O",
+                      extent.by_rows ? extent.host_reason : NO_DIRECT);
     return direct ? RCHAN_PATH_POSIX_DIRECT : RCHAN_PATH_POSIX_BUFFERED;
 }
 
-size_t input_cache_budget(size_t available, size_t held) { return available - MIN(available, held); }
+size_t input_cache_budget(size_t available, size_t held) {
+    return available - MIN(available, held);
+}
 
 static const char *cufile_problem_for(struct input *input, struct extent extent) {
     if (extent.host_reason)
@@ -137,53 +150,55 @@ static const char *cufile_problem_for(struct input *input, struct extent extent)
     return problem;
 }
 
-rchan_status input_choose(struct input *input, struct read_context *read_context, struct extent extent,
+rchan_status input_choose(struct input *input, struct read_context *context, struct extent extent,
                           rchan_io_path *path) {
     const rchan_io_options *settings = input->settings;
     rchan_status status = RCHAN_OK;
-    if (read_context->site.gpu && settings->compat_mode != RCHAN_MODE_ON &&
+    if (context->device.gpu && settings->compat_mode != RCHAN_MODE_ON &&
         extent.size >= settings->gds_threshold) {
-        const char *obstacle = cufile_problem_for(input, extent);
+        const char *problem = cufile_problem_for(input, extent);
         *path = RCHAN_PATH_CUFILE_UNKNOWN;
-        if (!obstacle)
+        if (!problem)
             return RCHAN_OK;
-        status = fall_back_from_cufile(input, read_context, RCHAN_UNSUPPORTED, obstacle);
+        status = fall_back_from_cufile(input, context, RCHAN_UNSUPPORTED, problem);
     }
-    *path = input_choose_posix(input, read_context, extent);
+    *path = input_choose_posix(input, context, extent);
     return status;
 }
 
-/* One call. Whole aligned blocks go straight to their place, and others through the lane's buffer.
- * It returns as pread does. */
-static ssize_t read_some_direct(const struct input *input, struct read_context *read_context, char *to, size_t size,
-                                size_t offset) {
+/* Makes one O_DIRECT read, and returns what pread would: the bytes delivered, 0 or -1. Whole disk
+ * blocks go straight to `to` if it is aligned. Other bytes pass through the context's buffer. */
+static ssize_t read_some_direct(const struct input *input, struct read_context *context, char *to,
+                                size_t size, size_t offset) {
     size_t skip = offset % DIRECT_ALIGNMENT;
     bool same_alignment = (uintptr_t)to % DIRECT_ALIGNMENT == skip;
     if (same_alignment && !skip && size >= DIRECT_ALIGNMENT)
         return pread(input->direct.descriptor, to, size - size % DIRECT_ALIGNMENT, (off_t)offset);
-    size_t wanted = same_alignment ? DIRECT_ALIGNMENT
-                            : MIN(roundup(skip + size, DIRECT_ALIGNMENT), MAX_UNALIGNED_BYTES);
-    if (scratch_reserve(&read_context->blocks, wanted))
+    size_t wanted = same_alignment
+                        ? DIRECT_ALIGNMENT
+                        : MIN(roundup(skip + size, DIRECT_ALIGNMENT), MAX_UNALIGNED_BYTES);
+    if (scratch_reserve(&context->blocks, wanted))
         return -1;
     ssize_t moved =
-        pread(input->direct.descriptor, read_context->blocks.data, wanted, (off_t)(offset - skip));
+        pread(input->direct.descriptor, context->blocks.data, wanted, (off_t)(offset - skip));
     if (moved <= (ssize_t)skip)
         return MIN(moved, 0);
     size = MIN(size, moved - skip);
-    memcpy(to, read_context->blocks.data + skip, size);
+    memcpy(to, context->blocks.data + skip, size);
     return (ssize_t)size;
 }
 
-/* Some file systems open with O_DIRECT, and refuse only the read. */
-rchan_status input_read_host(struct input *input, struct read_context *read_context, rchan_io_path *path, char *to,
-                             size_t size, size_t offset) {
+/* Some file systems accept O_DIRECT in open but refuse the read. The rest of the range is then read
+ * through the page cache. */
+rchan_status input_read_host(struct input *input, struct read_context *context, rchan_io_path *path,
+                             char *to, size_t size, size_t offset) {
     size_t done = 0;
     while (*path == RCHAN_PATH_POSIX_DIRECT && done < size) {
-        ssize_t moved = read_some_direct(input, read_context, to + done, size - done, offset + done);
+        ssize_t moved = read_some_direct(input, context, to + done, size - done, offset + done);
         if (moved == 0)
             return fail_shrank(input->file.path);
         if (moved < 0 && errno != EINTR) {
-            note(input, read_context, "direct I/O", strerror(errno));
+            note_fallback(input, context, "direct I/O", strerror(errno));
             *path = RCHAN_PATH_POSIX_BUFFERED;
         }
         done += MAX(moved, 0);
@@ -191,6 +206,7 @@ rchan_status input_read_host(struct input *input, struct read_context *read_cont
     return file_read(&input->file, to + done, size - done, offset + done);
 }
 
+/* Stops later reads of this file from trying cuFile, unless compat_mode requires it. */
 static void disable_cufile(struct input *input, const char *problem) {
     pthread_mutex_lock(&input->lock);
     if (!input->cufile_problem[0] && input->settings->compat_mode != RCHAN_MODE_OFF)
@@ -198,25 +214,24 @@ static void disable_cufile(struct input *input, const char *problem) {
     pthread_mutex_unlock(&input->lock);
 }
 
-rchan_status input_read(struct input *input, struct read_context *read_context, rchan_io_path *path, char *to,
-                        size_t size, size_t offset) {
-    rchan_status status = RCHAN_OK;
+rchan_status input_read(struct input *input, struct read_context *context, rchan_io_path *path,
+                        char *to, size_t size, size_t offset) {
     if (*path == RCHAN_PATH_CUFILE_UNKNOWN) {
         bool asks_path = input->settings->cufile_stats == RCHAN_MODE_ON;
         if (asks_path && cufile_check_stats())
-            note(input, read_context, "cuFile statistics", cufile_check_stats());
+            note_fallback(input, context, "cuFile statistics", cufile_check_stats());
         const char *problem = cufile_read(input->cufile, to, size, offset, asks_path, path);
         if (!problem)
             return RCHAN_OK;
         disable_cufile(input, problem);
-        status = fall_back_from_cufile(input, read_context, RCHAN_IO, problem);
-        *path = input_choose_posix(input, read_context, (struct extent){offset, size});
+        TRY(fall_back_from_cufile(input, context, RCHAN_IO, problem));
+        *path = input_choose_posix(input, context, (struct extent){offset, size});
     }
-    for (size_t done = 0, part = 0; !status && done < size; done += part) {
-        char *room = NULL;
-        part = MIN(size - done, context_max_reserve(read_context));
-        if (!(status = context_reserve(read_context, to + done, part, &room)))
-            status = input_read_host(input, read_context, path, room, part, offset + done);
+    for (size_t done = 0, part = 0; done < size; done += part) {
+        char *buffer = NULL;
+        part = MIN(size - done, context_max_reserve(context));
+        TRY(context_reserve(context, to + done, part, &buffer));
+        TRY(input_read_host(input, context, path, buffer, part, offset + done));
     }
-    return status;
+    return RCHAN_OK;
 }

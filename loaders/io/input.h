@@ -1,5 +1,6 @@
-/* A file that is being read, and the choice of path for each read of it. Any number of threads may
- * read one input, each with a lane of its own. */
+/* An input is a file that is open for reading. Each read of it takes one of three I/O paths:
+ * cuFile, POSIX with O_DIRECT, or POSIX through the page cache. Several threads may read one input
+ * at once, each with its own read context. */
 #pragma once
 
 #include "loaders/base/file.h"
@@ -11,46 +12,53 @@ struct input {
     struct file file;
     const rchan_io_options *settings;
 
-    pthread_mutex_t lock; /* for the rest, which is set up on first use */
-    struct file direct;
+    pthread_mutex_t lock; /* guards the fields below, which are set up on first use */
+    struct file direct;   /* the same file, opened with O_DIRECT */
     bool tried_direct, tried_cufile;
     struct cufile_handle *cufile;
-    char cufile_problem[256]; /* once there is one, the handle is not used again */
+    char cufile_problem[256]; /* once this is set, no new read uses cuFile */
 };
 
-/* It borrows the path and the settings. Close it whatever this returns; a zeroed one may be too. */
+/* Opens the file. The input borrows `path` and `settings`. Call input_close even if this fails; it
+ * also accepts a zeroed input. */
 rchan_status input_open(struct input *input, const char *path, const rchan_io_options *settings);
 void input_close(struct input *input);
 
-/* What a read is part of. */
+/* The facts about a read that decide its I/O path. */
 struct extent {
-    size_t offset, size;
-    const char *host_reason; /* why its bytes must pass through the host, or NULL */
-    bool by_rows;          /* that work does its own reads, which are buffered */
-    size_t start;          /* of this read, counted from the offset */
+    size_t offset;           /* where the array, or the whole range asked for, starts in the file */
+    size_t size;             /* the bytes asked for */
+    const char *host_reason; /* why the CPU must process the bytes, or NULL */
+    bool by_rows;            /* that processing reads the file itself, through the page cache */
+    size_t start;            /* where this read starts, counted from `offset` */
 };
 
-/* Chooses between the two POSIX paths and RCHAN_PATH_CUFILE_UNKNOWN, and notes in the lane why it
- * passes over a better one. RCHAN_UNSUPPORTED if that is cuFile, and compat_mode is OFF. */
-rchan_status input_choose(struct input *input, struct read_context *read_context, struct extent extent,
+/* Chooses the path for a read, where RCHAN_PATH_CUFILE_UNKNOWN stands for cuFile. If a preferred
+ * path cannot be used, the reason is recorded in the context's counters. Fails with
+ * RCHAN_UNSUPPORTED if compat_mode is OFF, which requires cuFile, and cuFile cannot be used. */
+rchan_status input_choose(struct input *input, struct read_context *context, struct extent extent,
                           rchan_io_path *path);
 
-/* The same choice for a read that cuFile is not to have. */
-rchan_io_path input_choose_posix(struct input *input, struct read_context *read_context, struct extent extent);
+/* Chooses between the two POSIX paths only. */
+rchan_io_path input_choose_posix(struct input *input, struct read_context *context,
+                                 struct extent extent);
 
-/* How many bytes of files the page cache could keep, on a host that has this much memory available
- * and is about to use `held` bytes of it. */
+/* Returns how many bytes of files the page cache could keep, on a host that has `available` bytes
+ * of memory and is about to allocate `held` of them. */
 size_t input_cache_budget(size_t available, size_t held);
 
-/* Reads to the lane's site by a chosen path. It corrects that to the one taken. */
-rchan_status input_read(struct input *input, struct read_context *read_context, rchan_io_path *path, char *to,
-                        size_t size, size_t offset);
+/* Reads to `to`, which is on the context's device, by the path that input_choose gave. On return,
+ * `*path` is the path that was really taken. For a GPU, the bytes may not have arrived until the
+ * context is flushed and its copies are awaited. */
+rchan_status input_read(struct input *input, struct read_context *context, rchan_io_path *path,
+                        char *to, size_t size, size_t offset);
 
-/* The same into host memory, whatever the site, by a POSIX path. */
-rchan_status input_read_host(struct input *input, struct read_context *read_context, rchan_io_path *path, char *to,
-                             size_t size, size_t offset);
+/* Does the same by a POSIX path into host memory, whatever the context's device is. */
+rchan_status input_read_host(struct input *input, struct read_context *context, rchan_io_path *path,
+                             char *to, size_t size, size_t offset);
 
-static inline void context_count(struct read_context *read_context, rchan_io_path path, size_t size) {
-    read_context->read_counters.counters.operations[path]++;
-    read_context->read_counters.counters.bytes[path] += size;
+/* Counts one finished read of `size` bytes. */
+static inline void context_count(struct read_context *context, rchan_io_path path, size_t size) {
+    context->counters.by_path.operations[path]++;
+    context->counters.by_path.bytes[path] += size;
 }

@@ -1,3 +1,4 @@
+/* One thread's buffers and counters for reading; see read_context.h. */
 #include "loaders/io/read_context.h"
 
 #include "loaders/base/support.h"
@@ -16,7 +17,7 @@ void io_counters_add(rchan_io_counters *whole, const rchan_io_counters *part) {
 }
 
 void read_counters_move(struct read_counters *whole, struct read_counters *part) {
-    io_counters_add(&whole->counters, &part->counters);
+    io_counters_add(&whole->by_path, &part->by_path);
     if (!whole->fallback[0] && part->fallback[0])
         stpcpy(whole->fallback, part->fallback);
     *part = (struct read_counters){0};
@@ -29,44 +30,45 @@ rchan_status scratch_reserve(struct scratch *scratch, size_t size) {
     size = roundup(size, DIRECT_ALIGNMENT);
     scratch->data = aligned_alloc(DIRECT_ALIGNMENT, size);
     scratch->size = scratch->data ? size : 0;
-    return scratch->data ? RCHAN_OK : fail_allocation();
+    return scratch->data ? RCHAN_OK : fail_memory();
 }
 
-rchan_status context_flush(struct read_context *read_context) {
-    struct slot *slot = read_context->slot;
-    read_context->slot = NULL;
-    return slot ? staging_send(read_context->staging, slot, read_context->to, read_context->gathered, read_context->copies)
+rchan_status context_flush(struct read_context *context) {
+    struct slot *slot = context->slot;
+    context->slot = NULL;
+    return slot ? staging_send(context->staging, slot, context->to, context->gathered,
+                               context->copies)
                 : RCHAN_OK;
 }
 
-rchan_status context_reserve(struct read_context *read_context, char *to, size_t size, char **room) {
-    *room = to;
-    if (!read_context->site.gpu)
+rchan_status context_reserve(struct read_context *context, char *to, size_t size, char **buffer) {
+    *buffer = to;
+    if (!context->device.gpu)
         return RCHAN_OK;
-    bool follows_on = read_context->slot && to == read_context->to + read_context->gathered;
-    if (!follows_on || size > read_context->slot_bytes - read_context->gathered) {
-        TRY(context_flush(read_context));
-        read_context->slot = staging_take(read_context->staging);
-        read_context->to = to;
-        read_context->gathered = 0;
+    bool follows_on = context->slot && to == context->to + context->gathered;
+    if (!follows_on || size > context->slot_bytes - context->gathered) {
+        TRY(context_flush(context));
+        context->slot = staging_take(context->staging);
+        context->to = to;
+        context->gathered = 0;
     }
-    *room = read_context->slot->buffer + read_context->gathered;
-    read_context->gathered += size;
+    *buffer = context->slot->buffer + context->gathered;
+    context->gathered += size;
     return RCHAN_OK;
 }
 
-rchan_status context_write(struct read_context *read_context, char *to, const char *from, size_t size) {
+rchan_status context_write(struct read_context *context, char *to, const char *from, size_t size) {
     for (size_t done = 0, part = 0; done < size; done += part) {
-        char *room = NULL;
-        part = MIN(size - done, context_max_reserve(read_context));
-        TRY(context_reserve(read_context, to + done, part, &room));
-        memcpy(room, from + done, part);
+        char *buffer = NULL;
+        part = MIN(size - done, context_max_reserve(context));
+        TRY(context_reserve(context, to + done, part, &buffer));
+        memcpy(buffer, from + done, part);
     }
     return RCHAN_OK;
 }
 
-void context_clear(struct read_context *read_context) {
-    free(read_context->blocks.data);
-    free(read_context->rows.data);
-    *read_context = (struct read_context){0};
+void context_clear(struct read_context *context) {
+    free(context->blocks.data);
+    free(context->rows.data);
+    *context = (struct read_context){0};
 }

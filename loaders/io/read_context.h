@@ -1,66 +1,71 @@
-/* What one thread reads with: its buffers, and its count of the paths taken.
+/* A read context holds what one thread needs in order to read: its target device, its buffers, and
+ * its counters of the I/O paths taken. Only one thread uses a context at a time, so it has no lock.
  *
- * Bytes on their way to a GPU gather in a pinned slot (see staging.h), which is sent when the next
- * bytes do not fit in it or do not follow on from it. */
+ * Bytes on their way to a GPU are gathered in a pinned slot (see staging.h). The slot is sent when
+ * the next bytes do not fit in it, or do not belong directly after it on the GPU. */
 #pragma once
 
 #include "loaders/io/staging.h"
 
-/* What O_DIRECT and GPUDirect Storage want of offsets, sizes and addresses. */
+/* O_DIRECT and GPUDirect Storage need offsets, sizes and addresses to be multiples of this. */
 enum { DIRECT_ALIGNMENT = 4096 };
 
 enum { FALLBACK_BYTES = 512 };
 
 struct read_counters {
-    rchan_io_counters counters;
-    char fallback[FALLBACK_BYTES]; /* the first */
+    rchan_io_counters by_path;
+    char fallback[FALLBACK_BYTES]; /* the first reason for taking a slower path, or "" */
 };
 
 void io_counters_add(rchan_io_counters *whole, const rchan_io_counters *part);
 
-/* Adds the part to the whole, and empties it. */
+/* Adds `part` to `whole`, and resets `part` to zero. */
 void read_counters_move(struct read_counters *whole, struct read_counters *part);
 
-/* Host memory that is kept from one read to the next, and aligned for O_DIRECT. */
+/* A host buffer that is reused from one read to the next, and is aligned for O_DIRECT. */
 struct scratch {
     char *data;
     size_t size;
 };
 
-/* Makes it at least this large. Its content is then lost. */
+/* Makes the buffer at least `size` bytes long. Its content is lost if it has to grow. */
 rchan_status scratch_reserve(struct scratch *scratch, size_t size);
 
-/* A zeroed lane reads to the host. For a GPU, set the first four fields and enter the site. */
+/* A zeroed context reads into host memory. To read into a GPU, set the first four fields and call
+ * device_select. */
 struct read_context {
-    struct site site;
-    struct staging *staging; /* borrowed */
+    struct device device;
+    struct staging *staging; /* borrowed from whoever set up the context */
     size_t slot_bytes;
-    struct copies *copies; /* those that this lane's copies join */
+    struct copy_group *copies; /* the group that this context's copies are added to */
 
-    bool cache_is_full; /* the page cache could not keep what is read now; see input.c */
-    struct read_counters read_counters;
+    bool cache_is_full; /* the page cache could not keep the bytes being read; see input.c */
+    struct read_counters counters;
 
-    struct slot *slot; /* in which bytes are gathering, or NULL */
-    char *to;          /* where they go */
-    size_t gathered;
+    struct slot *slot; /* the slot being filled, or NULL */
+    char *to;          /* the GPU address that the slot will be copied to */
+    size_t gathered;   /* the bytes in the slot so far */
 
-    struct scratch blocks; /* for O_DIRECT's whole blocks */
-    struct scratch rows;   /* for bytes that are decoded or taken apart on their way */
+    struct scratch blocks; /* for O_DIRECT reads that are not aligned */
+    struct scratch rows;   /* for bytes that the CPU decodes or rearranges */
 };
 
-/* Gives host memory whose content will be at `to` once the lane has been flushed and its copies
- * waited for. The size is at most lane_reach. Fill the room before the lane's next call. */
-rchan_status context_reserve(struct read_context *read_context, char *to, size_t size, char **room);
+/* Gives a host buffer in which to put `size` bytes that belong at `to`. On the host, the buffer is
+ * `to` itself. For a GPU it is part of a slot, and the bytes arrive once the context has been
+ * flushed and its copies awaited. Fill the buffer before using the context again. */
+rchan_status context_reserve(struct read_context *context, char *to, size_t size, char **buffer);
 
-static inline size_t context_max_reserve(const struct read_context *read_context) {
-    return read_context->site.gpu ? read_context->slot_bytes : SIZE_MAX;
+/* The largest size that context_reserve accepts. */
+static inline size_t context_max_reserve(const struct read_context *context) {
+    return context->device.gpu ? context->slot_bytes : SIZE_MAX;
 }
 
-/* Copies any number of bytes from host memory to `to`, through as many rooms as that takes. */
-rchan_status context_write(struct read_context *read_context, char *to, const char *from, size_t size);
+/* Copies any number of bytes from host memory to `to`, in as many reservations as that takes. */
+rchan_status context_write(struct read_context *context, char *to, const char *from, size_t size);
 
-/* Starts the copy of what has gathered. Call it after reading, whether or not that failed. */
-rchan_status context_flush(struct read_context *read_context);
+/* Starts copying the current slot to the GPU. Call it after reading, even if the read failed,
+ * because it also gives the slot back. */
+rchan_status context_flush(struct read_context *context);
 
-/* Frees the buffers of a lane that has been flushed. */
-void context_clear(struct read_context *read_context);
+/* Frees the context's buffers. The context must have been flushed. */
+void context_clear(struct read_context *context);

@@ -1,12 +1,14 @@
+/* The table of I/O options, with their environment variables and defaults; see settings.h. */
 #include "loaders/io/settings.h"
 
-#include "loaders/base/parallel.h"
+#include "common/parse.h"
 #include "loaders/base/builder.h"
 #include "loaders/base/support.h"
+#include "loaders/base/thread_pool.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
+/* The order matters: the first two are written as words, and the last two are stored as size_t. */
 enum kind { MODE, SWITCH, THREADS, THRESHOLD, SIZE };
 
 static const struct {
@@ -28,7 +30,7 @@ static const struct setting {
     const char *name;
     size_t offset;
     enum kind kind;
-    uint64_t usual;
+    uint64_t default_value;
     const char *variables[MAX_VARIABLES];
 } settings[SETTINGS] = {
     {FIELD(compat_mode), MODE, RCHAN_MODE_AUTO, {"RCHAN_COMPAT_MODE", "KVIKIO_COMPAT_MODE"}},
@@ -62,20 +64,16 @@ static void set(rchan_io_options *options, const struct setting *setting, uint64
         *(int *)field = (int)value;
 }
 
-/* 0 if the text is not one. A threshold of 0 is one of 1, as no read is smaller. */
+/* Returns 0 if the text is not a valid value of this kind. Zero also means "not set", so a
+ * threshold of 0 is stored as 1, which has the same effect. */
 static uint64_t value_of(enum kind kind, const char *text) {
-    static const char *const units[] = {"B", "K KiB", "M MiB", "G GiB"};
     for (int mode = RCHAN_MODE_OFF; kind <= SWITCH && mode <= RCHAN_MODE_AUTO; mode++)
-        if (is_among(text, mode_words[mode]))
+        if (in_word_list(text, mode_words[mode]))
             return mode;
-    char *unit = NULL;
-    uint64_t number = strtoull(text, &unit, 10);
-    if (kind <= SWITCH || !isdigit((uint8_t)*text))
+    uint64_t number = 0;
+    if (kind <= SWITCH || !parse_size(text, &number))
         return 0;
-    for (int i = 0; i < (kind == THREADS ? 1 : 4); i++)
-        if ((!*unit || is_among(unit, units[i])) && number <= UINT64_MAX >> 10 * i)
-            return MAX(number << 10 * i, kind == THRESHOLD);
-    return 0;
+    return MAX(number, kind == THRESHOLD);
 }
 
 static rchan_status parse(rchan_io_options *options, const struct setting *setting,
@@ -97,8 +95,9 @@ rchan_status rchan_io_option_parse(rchan_io_options *options, const char *name, 
     return rchan_fail_with(RCHAN_NOT_FOUND, "there is no I/O option named %s", name);
 }
 
-static rchan_status settle(rchan_io_options *options, const struct setting *setting,
-                           int default_threads, const char **origin) {
+/* Fills in one option. `*origin` becomes "option", the name of a variable, or "default". */
+static rchan_status resolve_one(rchan_io_options *options, const struct setting *setting,
+                                int default_threads, const char **origin) {
     int64_t given = get(options, setting);
     *origin = "option";
     if ((uint64_t)given > kinds[setting->kind].highest)
@@ -107,22 +106,23 @@ static rchan_status settle(rchan_io_options *options, const struct setting *sett
     if (given)
         return RCHAN_OK;
     for (int i = 0; i < MAX_VARIABLES && setting->variables[i]; i++) {
-        const char *text = getenv(*origin = setting->variables[i]);
+        *origin = setting->variables[i];
+        const char *text = getenv(*origin);
         if (text && *text)
             return parse(options, setting, *origin, text);
     }
     *origin = "default";
-    set(options, setting, setting->kind == THREADS ? (uint64_t)default_threads : setting->usual);
+    set(options, setting,
+        setting->kind == THREADS ? (uint64_t)default_threads : setting->default_value);
     return RCHAN_OK;
 }
 
 rchan_status settings_resolve(rchan_io_options *out, const rchan_io_options *given,
                               int default_threads) {
     *out = given ? *given : (rchan_io_options){0};
-    rchan_status status = RCHAN_OK;
-    for (int i = 0; !status && i < SETTINGS; i++)
-        status = settle(out, &settings[i], default_threads, &(const char *){NULL});
-    return status;
+    for (int i = 0; i < SETTINGS; i++)
+        TRY(resolve_one(out, &settings[i], default_threads, &(const char *){NULL}));
+    return RCHAN_OK;
 }
 
 int settings_default_threads(void) {
@@ -131,12 +131,12 @@ int settings_default_threads(void) {
 
 rchan_status settings_describe(rchan_value **out, const rchan_io_options *given) {
     rchan_io_options options = given ? *given : (rchan_io_options){0};
-    struct record all = {0};
+    struct builder all = {0};
     for (const struct setting *setting = settings; !all.status && setting < settings + SETTINGS;
          setting++) {
         const char *origin = NULL;
-        struct record one = {.status =
-                                 settle(&options, setting, settings_default_threads(), &origin)};
+        struct builder one = {
+            .status = resolve_one(&options, setting, settings_default_threads(), &origin)};
         int64_t value = one.status ? 0 : get(&options, setting);
         if (setting->kind <= SWITCH)
             BUILDER_ADD(&one, "value", mode_names[value]);
@@ -156,9 +156,10 @@ rchan_status settings_pack(rchan_value **out, const rchan_io_options *options) {
 }
 
 rchan_status settings_unpack(rchan_io_options *out, const rchan_value *packed) {
-    rchan_status status = RCHAN_OK;
-    for (uint64_t i = 0, value = 0; i < SETTINGS && !(status = rchan_value_at(packed, i, &value));
-         i++)
+    for (int i = 0; i < SETTINGS; i++) {
+        uint64_t value = 0;
+        TRY(rchan_value_at(packed, i, &value));
         set(out, &settings[i], value);
-    return status;
+    }
+    return RCHAN_OK;
 }

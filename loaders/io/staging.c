@@ -1,3 +1,18 @@
+/* The pinned host memory through which bytes are copied to a GPU.
+ *
+ * A process keeps one staging for each GPU. Pinning is slow, so a staging is reused by later loads.
+ * It is replaced when a load needs more or larger slots, or when the program has reset the GPU.
+ *
+ * A slot goes through these steps:
+ * 1. staging_take removes it from the head of the queue, and the thread fills it.
+ * 2. staging_send starts its copy and appends it to the queue at once, without waiting.
+ * 3. The next thread to dequeue the slot waits for that copy and marks it as ended in its group.
+ *    That happens in staging_take, or in staging_await if the group is awaited first. A copy can
+ *    therefore outlive the task that started it, and reading overlaps with copying.
+ *
+ * Locks: `stagings_lock` guards the list of stagings. Each staging's `lock` guards its queue, its
+ * slots' `copies` fields, and the groups that those point to. It is never held during a call to the
+ * GPU, and the two locks are never held together. */
 #include "loaders/io/staging.h"
 
 #include "loaders/base/support.h"
@@ -6,14 +21,14 @@
 #include <sys/mman.h>
 #include <utlist.h>
 
-/* A thread fills one slot while its last is being copied. */
+/* Each thread needs two slots, so that it can fill one while the other is being copied. */
 enum { SLOTS_PER_THREAD = 2, PAGE_BYTES = 4096 };
 
 struct staging {
-    struct site site;
+    struct device device;
     char *block;
     size_t slot_bytes, slot_count;
-    struct staging *next; /* that of another GPU */
+    struct staging *next; /* the staging of another GPU */
 
     pthread_mutex_t lock;
     pthread_cond_t changed; /* a slot came back, or a copy was seen to end */
@@ -22,35 +37,37 @@ struct staging {
 };
 
 static pthread_mutex_t stagings_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct staging *kept;
+static struct staging *stagings;
 
-/* A child of fork cannot use its parent's GPU. */
+/* Empties the list in the child of a fork, which cannot use its parent's GPU context. */
 static void forget_stagings(void) {
     pthread_mutex_init(&stagings_lock, NULL);
-    kept = NULL;
+    stagings = NULL;
 }
 
 __attribute__((constructor)) static void watch_for_fork(void) {
     pthread_atfork(NULL, NULL, forget_stagings);
 }
 
-/* A slot is a quarter of a task, but no less than the 1 MiB at which a copy runs at about the
- * bus's speed. A small slot is quick to pin, and is still in the CPU's cache when it is copied. */
+/* A slot is a quarter of a task, because a small slot is quick to pin and is still in the CPU's
+ * cache when it is copied. It is not made smaller than 1 MiB, the size at which a copy reaches
+ * about the bus's full speed, unless task_size or bounce_buffer_size is smaller. */
 size_t staging_slot_bytes(const rchan_io_options *settings) {
     size_t wanted = MIN(settings->task_size, MAX(settings->task_size / 4, MIB));
     return MIN(wanted, settings->bounce_buffer_size);
 }
 
-/* A program that has reset its GPU has unpinned the block, and destroyed the streams too. */
+/* Returns false if the program has reset its GPU, which unpins the memory and destroys the
+ * streams. */
 static bool is_pinned(const struct staging *staging) {
-    return staging->block && staging->site.gpu->is_pinned(staging->block);
+    return staging->block && staging->device.gpu->is_pinned(staging->block);
 }
 
 static void staging_destroy(void *handle) {
     struct staging *staging = handle;
-    const struct gpu_driver *gpu = staging->site.gpu;
-    PRESERVE_CURRENT_GPU(staging->site);
-    if (!gpu->use(staging->site.device) && is_pinned(staging)) {
+    const struct gpu_driver *gpu = staging->device.gpu;
+    PRESERVE_CURRENT_GPU(staging->device);
+    if (!gpu->use(staging->device.index) && is_pinned(staging)) {
         for (size_t i = 0; i < staging->slot_count && staging->slots[i].stream; i++)
             gpu->stream_close(staging->slots[i].stream);
         gpu->unpin(staging->block);
@@ -60,72 +77,75 @@ static void staging_destroy(void *handle) {
     pthread_mutex_destroy(&staging->lock);
 }
 
-static rchan_status staging_new(struct staging **out, struct site site, size_t slot_count,
+static rchan_status staging_new(struct staging **out, struct device device, size_t slot_count,
                                 size_t slot_bytes) {
     RCHAN_AUTO struct staging *staging = NULL;
     TRY(rchan_handle_new((void **)&staging, sizeof *staging + slot_count * sizeof(struct slot),
                          staging_destroy));
-    *staging = (struct staging){.site = site,
+    *staging = (struct staging){.device = device,
                                 .slot_bytes = slot_bytes,
                                 .slot_count = slot_count,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .changed = PTHREAD_COND_INITIALIZER};
     if (slot_bytes > SIZE_MAX / 2 / slot_count)
-        return fail_allocation();
+        return fail_memory();
     TRY(pages_new(&staging->block, slot_count * slot_bytes));
-    /* After a fork, copy-on-write could give this process other pages than those that are pinned.
-     */
+    /* Keep the memory out of forked children. Copy-on-write could otherwise move this process off
+     * the pages that are pinned. */
     madvise(staging->block, slot_count * slot_bytes, MADV_DONTFORK);
-    TRY(device_check(site, "pin a buffer", site.gpu->pin(staging->block, slot_count * slot_bytes)));
+    TRY(device_check(device, "pin a buffer",
+                     device.gpu->pin(staging->block, slot_count * slot_bytes)));
     for (size_t i = 0; i < slot_count; i++) {
         struct slot *slot = &staging->slots[i];
         slot->buffer = staging->block + i * slot_bytes;
-        TRY(device_check(site, "make a stream", site.gpu->stream_open(&slot->stream)));
+        TRY(device_check(device, "make a stream", device.gpu->stream_open(&slot->stream)));
         DL_APPEND(staging->queue, slot);
     }
-    return hand_out(out, staging);
+    return retain_into(out, staging);
 }
 
-/* One that is replaced lasts until the reads that hold it have ended. */
-static rchan_status find_or_replace(struct staging **out, struct site site, size_t slot_count,
+/* The caller holds stagings_lock. A staging that is replaced stays alive until the reads that are
+ * using it release it. */
+static rchan_status find_or_replace(struct staging **out, struct device device, size_t slot_count,
                                     size_t slot_bytes) {
     struct staging *staging = NULL;
-    LL_SEARCH_SCALAR(kept, staging, site.device, site.device);
+    LL_SEARCH_SCALAR(stagings, staging, device.index, device.index);
     if (staging) {
         if (staging->slot_count >= slot_count && staging->slot_bytes >= slot_bytes &&
             is_pinned(staging))
-            return hand_out(out, staging);
+            return retain_into(out, staging);
         slot_count = MAX(slot_count, staging->slot_count);
         slot_bytes = MAX(slot_bytes, staging->slot_bytes);
-        LL_DELETE(kept, staging);
+        LL_DELETE(stagings, staging);
         rchan_release(staging);
     }
-    TRY(staging_new(&staging, site, slot_count, slot_bytes));
-    LL_PREPEND(kept, staging);
-    return hand_out(out, staging);
+    TRY(staging_new(&staging, device, slot_count, slot_bytes));
+    LL_PREPEND(stagings, staging);
+    return retain_into(out, staging);
 }
 
-rchan_status staging_get(struct staging **out, struct site site, const rchan_io_options *settings) {
+rchan_status staging_get(struct staging **out, struct device device,
+                         const rchan_io_options *settings) {
     *out = NULL;
-    if (!site.gpu)
+    if (!device.gpu)
         return RCHAN_OK;
     pthread_mutex_lock(&stagings_lock);
     rchan_status status =
-        find_or_replace(out, site, (size_t)SLOTS_PER_THREAD * settings->read_threads,
+        find_or_replace(out, device, (size_t)SLOTS_PER_THREAD * settings->read_threads,
                         roundup(staging_slot_bytes(settings), PAGE_BYTES));
     pthread_mutex_unlock(&stagings_lock);
     return status;
 }
 
-/* Removes the slot from the queue and waits for its copy, if it has one. The lock is held before
- * and after, but not during the wait. */
-static void claim(struct staging *staging, struct slot *slot) {
-    struct copies *copies = slot->copies;
+/* Removes the slot from the queue, and waits for its copy if one is under way. The caller holds the
+ * lock, which is released during the wait. */
+static void dequeue_slot(struct staging *staging, struct slot *slot) {
+    struct copy_group *copies = slot->copies;
     DL_DELETE(staging->queue, slot);
     if (!copies)
         return;
     pthread_mutex_unlock(&staging->lock);
-    const char *problem = staging->site.gpu->stream_wait(slot->stream);
+    const char *problem = staging->device.gpu->stream_wait(slot->stream);
     rchan_span_end(slot->copy_began, "copy", NULL);
     pthread_mutex_lock(&staging->lock);
     slot->copies = NULL;
@@ -140,15 +160,15 @@ struct slot *staging_take(struct staging *staging) {
     while (!staging->queue)
         pthread_cond_wait(&staging->changed, &staging->lock);
     struct slot *slot = staging->queue;
-    claim(staging, slot);
+    dequeue_slot(staging, slot);
     pthread_mutex_unlock(&staging->lock);
     return slot;
 }
 
 rchan_status staging_send(struct staging *staging, struct slot *slot, char *to, size_t size,
-                          struct copies *copies) {
+                          struct copy_group *copies) {
     slot->copy_began = rchan_span_begin();
-    const char *problem = staging->site.gpu->upload(slot->stream, to, slot->buffer, size);
+    const char *problem = staging->device.gpu->upload(slot->stream, to, slot->buffer, size);
     pthread_mutex_lock(&staging->lock);
     if (!problem) {
         slot->copies = copies;
@@ -157,11 +177,12 @@ rchan_status staging_send(struct staging *staging, struct slot *slot, char *to, 
     DL_APPEND(staging->queue, slot);
     pthread_cond_broadcast(&staging->changed);
     pthread_mutex_unlock(&staging->lock);
-    return device_check(staging->site, "take the rows", problem);
+    return device_check(staging->device, "receive the rows", problem);
 }
 
-/* A pending copy whose slot is not in the queue is being waited for by another thread. */
-rchan_status staging_await(struct staging *staging, struct copies *copies) {
+/* If a pending copy's slot is not in the queue, another thread has dequeued it and is waiting for
+ * that copy. That thread signals `changed` when the copy has ended. */
+rchan_status staging_await(struct staging *staging, struct copy_group *copies) {
     if (!staging)
         return RCHAN_OK;
     pthread_mutex_lock(&staging->lock);
@@ -169,7 +190,7 @@ rchan_status staging_await(struct staging *staging, struct copies *copies) {
         struct slot *slot = NULL;
         DL_SEARCH_SCALAR(staging->queue, slot, copies, copies);
         if (slot) {
-            claim(staging, slot);
+            dequeue_slot(staging, slot);
             DL_PREPEND(staging->queue, slot);
         } else {
             pthread_cond_wait(&staging->changed, &staging->lock);
@@ -177,5 +198,5 @@ rchan_status staging_await(struct staging *staging, struct copies *copies) {
     }
     const char *problem = copies->problem;
     pthread_mutex_unlock(&staging->lock);
-    return device_check(staging->site, "take the rows", problem);
+    return device_check(staging->device, "receive the rows", problem);
 }

@@ -1,48 +1,49 @@
-/* The pinned memory through which bytes reach a GPU.
+/* Staging is the pinned host memory through which bytes are copied to a GPU. It is divided into
+ * slots, each with its own CUDA stream. staging.c describes the life cycle and the locks.
  *
- * A process has one pinned block for each GPU. Pinning is slow, so the block is kept between loads,
- * and is replaced only when one asks for more or larger slots. A thread takes a slot, fills it and
- * sends it, which starts its copy and returns it to the back of the queue. Whoever takes it next
- * first waits for that copy. So a copy outlives the task and the thread that began it.
- *
- * Any thread may call these once it has entered the GPU. A thread holds one slot at most. */
+ * Any thread may call these functions after device_select. A thread may hold only one slot at a
+ * time. */
 #pragma once
 
 #include "loaders/devices/device.h"
 
 #include <rchan/io.h>
 
-/* A pinned block and its queue of slots. It is a handle. */
+/* One GPU's pinned memory and its queue of slots. It is a counted handle. */
 struct staging;
 
-/* Copies that are waited for together, such as those of one tile. It starts zeroed, and must be
- * waited for before it goes. The staging's lock guards it. */
-struct copies {
+/* Copies that are awaited together, such as those of one tile. A group starts zeroed, and must be
+ * passed to staging_await before it is freed. The staging's lock guards it. */
+struct copy_group {
     int pending;
-    const char *problem; /* of the first that failed */
+    const char *problem; /* why the first failed copy failed, or NULL */
 };
 
 struct slot {
     char *buffer; /* aligned to a page */
     void *stream;
-    struct copies *copies; /* those that its copy belongs to, or NULL if none is under way */
-    int64_t copy_began;    /* for a trace */
+    struct copy_group *copies; /* the group of this slot's unfinished copy, or NULL */
+    int64_t copy_began;        /* the start of the copy's span in a trace */
     struct slot *prev, *next;
 };
 
-/* The most that one copy moves with these settings. */
+/* Returns the size of a slot, which is the most that one copy moves. */
 size_t staging_slot_bytes(const rchan_io_options *settings);
 
-/* Gives the GPU's staging, with enough slots for the settings' threads. For the host it gives NULL.
- */
-rchan_status staging_get(struct staging **out, struct site site, const rchan_io_options *settings);
+/* Gives a reference to the GPU's staging, with enough slots for `settings->read_threads` threads.
+ * For the host it gives NULL. */
+rchan_status staging_get(struct staging **out, struct device device,
+                         const rchan_io_options *settings);
 
-/* Waits for the slot that has been in the queue longest. */
+/* Takes the slot at the head of the queue. Blocks until there is one, and until its previous copy
+ * has ended. */
 struct slot *staging_take(struct staging *staging);
 
-/* Starts copying the slot's first `size` bytes to `to`, as one of `copies`, and gives it back. */
+/* Starts copying the slot's first `size` bytes to `to`, and adds that copy to the group. The slot
+ * goes back in the queue even on failure. */
 rchan_status staging_send(struct staging *staging, struct slot *slot, char *to, size_t size,
-                          struct copies *copies);
+                          struct copy_group *copies);
 
-/* Waits until all these copies have ended, and fails if any did. */
-rchan_status staging_await(struct staging *staging, struct copies *copies);
+/* Waits until every copy in the group has ended, and fails if any of them failed. Does nothing if
+ * `staging` is NULL. */
+rchan_status staging_await(struct staging *staging, struct copy_group *copies);

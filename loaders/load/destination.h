@@ -1,5 +1,6 @@
-/* The caller's memory in a load into RCHAN_INTO_ARRAY. It is one block or, for all the arrays of a
- * source, a few. No tile or array lies across two. A destination is a handle. */
+/* A destination is the caller's memory in a load into RCHAN_INTO_ARRAY. It is one block, or a few
+ * blocks for a source of all arrays. No tile or array crosses from one block to the next. A
+ * destination is a counted handle. */
 #pragma once
 
 #include "loaders/load/spec.h"
@@ -9,22 +10,23 @@ struct destination {
     struct block *blocks[];
 };
 
-rchan_status destination_new(struct destination **out, const struct job *job, struct site site,
-                             enum block_kind kind);
+rchan_status destination_new(struct destination **out, const struct load_spec *spec,
+                             struct device device, enum block_kind kind);
 
-/* For a worker on this host to write it. See block_pack. */
+/* These two let a worker on the caller's host map the destination and write to it; see
+ * block_pack. */
 rchan_status destination_pack(rchan_value **out, const struct destination *destination);
-rchan_status destination_open(struct destination **out, struct site site,
+rchan_status destination_open(struct destination **out, struct device device,
                               const rchan_value *packed);
 
-/* Where a tile is. */
-struct span destination_tile(const struct destination *destination, const struct job *job,
-                             size_t tile);
+/* Returns the region of the destination that holds a tile. */
+struct region destination_tile(const struct destination *destination, const struct load_spec *spec,
+                               size_t tile);
 
-/* Where these bytes of the load are. */
-struct span destination_bytes(const struct destination *destination, const struct job *job,
-                              size_t in_load, size_t size);
+/* Returns the region that holds `size` bytes, starting `in_load` bytes into the loaded rows. */
+struct region destination_bytes(const struct destination *destination, const struct load_spec *spec,
+                                size_t in_load, size_t size);
 
-/* Copies a span's bytes in from host memory, and waits until they are there. */
-rchan_status destination_write(struct span span, const char *from,
+/* Fills a region from host memory, and waits until the bytes have arrived. */
+rchan_status destination_write(struct region region, const char *from,
                                const rchan_io_options *settings);

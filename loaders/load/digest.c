@@ -1,58 +1,64 @@
+/* Computes a tile's checksum and stats, and writes it to the output file; see digest.h. */
 #include "loaders/load/digest.h"
 
 #include "loaders/base/support.h"
-#include "loaders/load/output_writer.h"
+#include "loaders/load/output.h"
 #include "loaders/source/source.h"
 
 #include <fcntl.h>
 #include <zlib.h>
 
-/* A piece stays in the cache between its uses. It is a whole number of any numbers. */
-#define PIECE_BYTES (768 * KIB)
+/* A region is processed in slices that stay in the CPU's cache from the checksum to the write. The
+ * size is a multiple of the size of every real number. */
+#define SLICE_BYTES (768 * KIB)
 
-rchan_status digest_tile(struct digest *out, const struct job *job, struct span span) {
-    return digest_elements(out, job, span, &job->source->element);
+rchan_status digest_tile(struct digest *out, const struct load_spec *spec, struct region region) {
+    return digest_elements(out, spec, region, &spec->source->element);
 }
 
-rchan_status digest_elements(struct digest *out, const struct job *job, struct span span,
+rchan_status digest_elements(struct digest *out, const struct load_spec *spec, struct region region,
                              const struct element *element) {
-    struct site site = span.block->site;
-    const char *data = span.block->data + span.in_block;
-    bool has_sums = job->stats && span.size && element_is_real(element);
-    bool sums_on_gpu = has_sums && site.gpu && element->size <= sizeof(double);
+    struct device device = region.block->device;
+    const char *data = region.block->data + region.in_block;
+    bool has_sums = spec->stats && region.size && element_is_real(element);
+    bool sums_on_gpu = has_sums && device.gpu && element->size <= sizeof(double);
     bool sums_on_host = has_sums && !sums_on_gpu;
     *out = (struct digest){.sums = sums_empty()};
 
-    PRESERVE_CURRENT_GPU(site);
-    FILE_AUTO struct file output = {-1, job->out};
-    FREE_AUTO char *copy = site.gpu ? malloc(PIECE_BYTES) : NULL;
-    rchan_status status = site.gpu && !copy ? fail_allocation() : device_select(site);
-    bool writes_itself = job->out[0] && rchan_process_is_local(rchan_owner(job->writer));
-    if (!status && writes_itself &&
-        (output.descriptor = open(job->out_alias, O_WRONLY | O_CLOEXEC)) < 0)
-        status = fail_file(job->out, "write it");
-    if (!status && sums_on_gpu)
-        status = device_check(site, "compute the stats",
-                            site.gpu->add(&out->sums, data, span.size / element->size,
-                                          element->kind, element->size));
-    if (!job->checksum && !job->out[0] && !sums_on_host)
-        return status;
-
-    for (size_t at = 0; !status && at < span.size; at += PIECE_BYTES) {
-        size_t size = MIN(PIECE_BYTES, span.size - at);
-        const char *piece = copy ? copy : data + at;
-        if (copy && (status = block_read(span.block, span.in_block + at, size, copy)))
-            break;
-        if (job->checksum)
-            out->crc32 = crc32_z(out->crc32, (const Bytef *)piece, size);
-        if (sums_on_host)
-            sums_add(&out->sums, piece, size / element->size, element->kind, element->size);
-        size_t offset = job->out_offset + span.in_load + at;
-        if (job->out[0])
-            status = writes_itself ? file_write(&output, piece, size, offset)
-                                   : output_writer_write(job->writer, piece, size, offset);
+    PRESERVE_CURRENT_GPU(device);
+    FILE_AUTO struct file output = {-1, spec->out};
+    FREE_AUTO char *copy = device.gpu ? malloc(SLICE_BYTES) : NULL;
+    if (device.gpu && !copy)
+        return fail_memory();
+    TRY(device_select(device));
+    bool writes_itself = spec->out[0] && rchan_process_is_local(rchan_owner(spec->writer));
+    if (writes_itself) {
+        output.descriptor = open(spec->out_alias, O_WRONLY | O_CLOEXEC);
+        if (output.descriptor < 0)
+            return fail_file(spec->out, "write it");
     }
-    return status;
+    if (sums_on_gpu)
+        TRY(device_check(device, "compute the stats",
+                         device.gpu->add(&out->sums, data, region.size / element->size,
+                                         element->kind, element->size)));
+    if (!spec->checksum && !spec->out[0] && !sums_on_host)
+        return RCHAN_OK;
+
+    for (size_t at = 0; at < region.size; at += SLICE_BYTES) {
+        size_t size = MIN(SLICE_BYTES, region.size - at);
+        const char *slice = copy ? copy : data + at;
+        if (copy)
+            TRY(block_read(region.block, region.in_block + at, size, copy));
+        if (spec->checksum)
+            out->crc32 = crc32_z(out->crc32, (const Bytef *)slice, size);
+        if (sums_on_host)
+            sums_add(&out->sums, slice, size / element->size, element->kind, element->size);
+        size_t offset = spec->out_offset + region.in_load + at;
+        if (spec->out[0])
+            TRY(writes_itself ? file_write(&output, slice, size, offset)
+                              : output_writer_write(spec->writer, slice, size, offset));
+    }
+    return RCHAN_OK;
 }
 
 rchan_status digest_pack(rchan_value **out, const struct digest *digest) {

@@ -1,5 +1,6 @@
-/* What is done with a tile once it is in place: its checksum, its sums, and writing it out. All
- * three read it back from where it was loaded. Any thread may call these. */
+/* Digesting a tile is the one pass over its loaded bytes that computes their checksum and stats,
+ * and writes them to the output file, as far as the load asks for each. The bytes are read back
+ * from the memory that they were loaded into. Any thread may call these functions. */
 #pragma once
 
 #include "loaders/load/spec.h"
@@ -9,21 +10,23 @@ struct digest {
     struct sums sums;
 };
 
-static inline bool digest_wanted(const struct job *job) {
-    return job->stats || job->checksum || job->out[0];
+static inline bool digest_wanted(const struct load_spec *spec) {
+    return spec->stats || spec->checksum || spec->out[0];
 }
 
-rchan_status digest_tile(struct digest *out, const struct job *job, struct span span);
+rchan_status digest_tile(struct digest *out, const struct load_spec *spec, struct region region);
 
-/* The same for one of all the arrays of a source. It has sums only if it holds real numbers. */
 struct element;
-rchan_status digest_elements(struct digest *out, const struct job *job, struct span span,
+
+/* Like digest_tile, for one array of a source of all arrays. The sums stay empty unless the
+ * elements are real numbers. */
+rchan_status digest_elements(struct digest *out, const struct load_spec *spec, struct region region,
                              const struct element *element);
 
 rchan_status digest_pack(rchan_value **out, const struct digest *digest);
 rchan_status digest_unpack(struct digest *out, const rchan_value *packed);
 
-/* Joins the digest of the next `size` bytes on. */
+/* Extends `whole` by the digest of the `size` bytes that follow it. */
 void digest_append(struct digest *whole, const struct digest *next, size_t size);
 
 rchan_stats digest_stats(const struct digest *digest);

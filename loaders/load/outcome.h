@@ -1,23 +1,27 @@
-/* A worker's success or failure as a value. A call that fails reaches its caller as RCHAN_FAILED,
- * and this is how the loader keeps the status that says why. */
+/* An outcome is a value that carries either a worker's result, or its status and error message. A
+ * remote call that fails always reaches its caller as RCHAN_FAILED. The loader returns outcomes so
+ * that the caller gets the real status, such as RCHAN_IO. */
 #pragma once
+
+#include "common/try.h"
 
 #include <rchan/value.h>
 
-/* On RCHAN_OK it holds `value`, and otherwise the status and this thread's error. */
+/* Packs `value` if `status` is RCHAN_OK, and otherwise the status and this thread's error
+ * message. */
 static inline rchan_status outcome_pack(rchan_value **out, rchan_status status,
                                         const rchan_value *value) {
     return status ? rchan_pack(out, (int)status, rchan_error())
                   : rchan_pack(out, (int)RCHAN_OK, value);
 }
 
-/* Gives the value, or fails as the worker did. */
+/* Gives the outcome's value, or fails with its status and error message. */
 static inline rchan_status outcome_unpack(rchan_value **out, const rchan_value *outcome) {
     int failure = 0;
     RCHAN_AUTO const char *error = NULL;
-    rchan_status status = rchan_value_at(outcome, 0, &failure);
-    if (status || !failure)
-        return status ? status : rchan_value_at(outcome, 1, out);
-    status = rchan_value_at(outcome, 1, &error);
-    return status ? status : rchan_fail_with((rchan_status)failure, "%s", error);
+    TRY(rchan_value_at(outcome, 0, &failure));
+    if (!failure)
+        return rchan_value_at(outcome, 1, out);
+    TRY(rchan_value_at(outcome, 1, &error));
+    return rchan_fail_with((rchan_status)failure, "%s", error);
 }

@@ -1,49 +1,51 @@
-/* Reads tiles with several threads. A reader is a handle, and one thread calls it: its owner.
- *
- * A tile is cut into tasks. The owner and the pool's threads each take a run of them, and go
- * straight on from one tile to the next. A task ends when its bytes are read. Their copy to a GPU
- * may still be under way, and only reader_finish waits for that. */
+/* A reader reads tiles with several threads. It is a counted handle, and only one thread, its
+ * driving thread, may call these functions. reader.c describes the life cycle and the lock. */
 #pragma once
 
-#include "loaders/base/parallel.h"
+#include "loaders/base/thread_pool.h"
 #include "loaders/io/read_context.h"
 #include "loaders/load/spec.h"
 
 struct reader;
 
-/* The tasks that one thread means to do next. Beyond this many, threads share their runs. */
+/* With more threads than this, several threads share each run. */
 enum { MAX_RUNS = 16 };
+
+/* A range of consecutive tasks that one thread is working through. */
 struct task_run {
     size_t next, end;
 };
 
-/* One tile that is being read. The reader uses it from reader_start until reader_finish. */
-struct reading {
-    struct span span;
-    struct read_counters read_counters;
-    size_t tasks, taken, running;
+/* One tile that is being read. The caller provides the struct, and must keep it in place from
+ * reader_start until reader_finish or reader_abandon. */
+struct tile_read {
+    struct region region;
+    struct read_counters counters;
+    size_t tasks, taken, running; /* in all, started so far, and under way now */
     struct task_run runs[MAX_RUNS];
-    struct copies copies;
+    struct copy_group copies;
     struct first_failure failure;
-    struct reading *next;
+    struct tile_read *next;
 };
 
-/* It borrows the job, and the thread must have entered the site. Finish every reading before
- * the reader is released. */
-rchan_status reader_new(struct reader **out, const struct job *job, struct site site, int threads);
+/* Makes a reader, which borrows the spec. The thread must have selected the device. Finish or
+ * abandon every tile before releasing the reader. */
+rchan_status reader_new(struct reader **out, const struct load_spec *spec, struct device device,
+                        int threads);
 
-/* Queues the tile's tasks, on which the pool's threads begin at once. */
-void reader_start(struct reader *reader, struct reading *reading, struct span span);
+/* Queues the tile's tasks and returns. The pool's threads start on them at once. */
+void reader_start(struct reader *reader, struct tile_read *reading, struct region region);
 
-/* Whether a thread or the GPU would soon be idle without another tile. */
+/* Whether a thread or the GPU will soon be idle unless another tile is started. */
 bool reader_wants_more(struct reader *reader);
 
-/* Does one of this tile's tasks in this thread. Returns false if all of them have been taken. */
-bool reader_help(struct reader *reader, struct reading *reading);
+/* Runs one of this tile's tasks in the calling thread. Returns false if all have been taken. */
+bool reader_help(struct reader *reader, struct tile_read *reading);
 
-/* Waits until nothing more is written to the oldest tile, all of whose tasks must have been taken.
- * On RCHAN_OK the tile is in place. */
-rchan_status reader_finish(struct reader *reader, struct reading *reading);
+/* Waits until all the tile's tasks and copies have ended. It must be the oldest tile, and all its
+ * tasks must have been taken. On RCHAN_OK, the tile's rows are in its block. */
+rchan_status reader_finish(struct reader *reader, struct tile_read *reading);
 
-/* Drops the tasks that nobody has taken, and waits for the others. The error is left alone. */
-void reader_abandon(struct reader *reader, struct reading *reading);
+/* Drops the tile's tasks that have not started, and waits for the rest. The error message is
+ * preserved. */
+void reader_abandon(struct reader *reader, struct tile_read *reading);

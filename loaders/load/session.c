@@ -1,3 +1,18 @@
+/* One process's part in a load; session.h describes the replies. The work is done in short steps,
+ * so that a caller that reads can collect results between them.
+ *
+ * A tile goes through these steps:
+ * 1. lease_tile leases its index. If this process dies, the lease returns it to the jobs channel.
+ * 2. start_tile finds memory for it and gives it to the reader, whose threads begin to read.
+ * 3. Each session_step runs one of its tasks. When few tasks are left, look_ahead leases and starts
+ *    the next tile, so that the threads and the GPU's bus are not idle between tiles. A session
+ *    thus holds at most two tiles.
+ * 4. finish_tile waits for the reader, runs the tile function, and packs the result.
+ * 5. `reply` puts that in the results channel and finishes the lease, in one operation. A tile that
+ *    will not be finished here goes back to the jobs channel through return_tile.
+ *
+ * Locks: there are none, because one thread uses a session. The reader's threads touch only a
+ * tile's `reading` and its block. */
 #include "loaders/load/session.h"
 
 #include "loaders/base/support.h"
@@ -10,10 +25,10 @@
 #include <stdio.h>
 
 struct leased_tile {
-    rchan_lease *lease; /* NULL if there is no tile */
+    rchan_lease *lease; /* NULL while this slot holds no tile */
     int64_t index;
-    struct block *block; /* unless the tile is in the destination; streamed tiles reuse it */
-    struct reading reading;
+    struct block *block; /* NULL if the tile goes in the destination; reused when streaming */
+    struct tile_read reading;
     bool is_being_read;
     bool may_look_ahead;
     double start;
@@ -23,20 +38,21 @@ struct leased_tile {
 struct session {
     struct session_setup setup;
     struct reader *reader;
-    struct leased_tile *current, *next; /* which swap when a tile is finished */
+    /* these point into `tiles`, and swap when a tile is finished */
+    struct leased_tile *current, *next;
     struct leased_tile tiles[2];
 };
 
 static void drop_lease(const struct session *session, struct leased_tile *tile) {
     rchan_release(tile->lease);
     tile->lease = NULL;
-    if (session->setup.job->into != RCHAN_INTO_NONE) {
+    if (session->setup.spec->into != RCHAN_INTO_NONE) {
         rchan_release(tile->block);
         tile->block = NULL;
     }
 }
 
-/* Returns the tile to the jobs channel as if it had never been leased. */
+/* Returns a tile to the jobs channel, without counting the lease as a failed attempt. */
 static void return_tile(const struct session *session, struct leased_tile *tile) {
     if (tile->is_being_read)
         reader_abandon(session->reader, &tile->reading);
@@ -48,8 +64,8 @@ static void return_tile(const struct session *session, struct leased_tile *tile)
 
 static void session_destroy(void *handle) {
     struct session *session = handle;
-    PRESERVE_CURRENT_GPU(session->setup.site);
-    device_select(session->setup.site);
+    PRESERVE_CURRENT_GPU(session->setup.device);
+    device_select(session->setup.device);
     return_tile(session, session->next);
     return_tile(session, session->current);
     rchan_release(session->reader);
@@ -63,10 +79,10 @@ rchan_status session_new(struct session **out, const struct session_setup *setup
     session->setup = *setup;
     session->current = &session->tiles[0];
     session->next = &session->tiles[1];
-    PRESERVE_CURRENT_GPU(setup->site);
-    TRY(device_select(setup->site));
-    TRY(reader_new(&session->reader, setup->job, setup->site, setup->threads));
-    return hand_out(out, session);
+    PRESERVE_CURRENT_GPU(setup->device);
+    TRY(device_select(setup->device));
+    TRY(reader_new(&session->reader, setup->spec, setup->device, setup->threads));
+    return retain_into(out, session);
 }
 
 static rchan_status lease_tile(const struct session *session, struct leased_tile *tile,
@@ -75,29 +91,31 @@ static rchan_status lease_tile(const struct session *session, struct leased_tile
     return rchan_unpack(rchan_lease_value(tile->lease), &tile->index);
 }
 
-/* A tile that has come back may be what ended its last reader, so it is read by itself. Near the
- * end there is no looking ahead either, which leaves the last tiles to whoever is free. */
+/* Starts reading a tile, and decides whether the next may be leased meanwhile. A tile on a later
+ * attempt is read alone, because it may be what killed its previous reader. The last tiles of a
+ * load are also read alone, so that each goes to whichever process is free. */
 static rchan_status start_tile(const struct session *session, struct leased_tile *tile) {
-    const struct job *job = session->setup.job;
+    const struct load_spec *spec = session->setup.spec;
     const struct destination *destination = session->setup.destination;
     tile->start = seconds_now();
     tile->span_begun = rchan_span_begin();
-    tile->may_look_ahead = job->reads_ahead && rchan_lease_attempt(tile->lease) == 1 &&
-                           job->tiling.tiles - tile->index > job->readers;
+    tile->may_look_ahead = spec->reads_ahead && rchan_lease_attempt(tile->lease) == 1 &&
+                           spec->tiling.tiles - tile->index > spec->readers;
     if (!destination && !tile->block) {
-        size_t size = job->into == RCHAN_INTO_NONE
-                          ? job->tiling.max_rows * job->source->layout.row_bytes
-                          : spec_tile_region(job, tile->index, NULL).size;
-        TRY(block_new(&tile->block, session->setup.site, size, BLOCK_SENDABLE));
+        size_t size = spec->into == RCHAN_INTO_NONE
+                          ? spec->tiling.max_rows * spec->source->layout.row_bytes
+                          : spec_tile_region(spec, tile->index, NULL).size;
+        TRY(block_new(&tile->block, session->setup.device, size, BLOCK_SENDABLE));
     }
     reader_start(session->reader, &tile->reading,
-                 destination ? destination_tile(destination, job, tile->index)
-                             : spec_tile_region(job, tile->index, tile->block));
+                 destination ? destination_tile(destination, spec, tile->index)
+                             : spec_tile_region(spec, tile->index, tile->block));
     tile->is_being_read = true;
     return RCHAN_OK;
 }
 
-/* Whatever fails here is met again when the tile is leased in its turn. */
+/* Leases and starts the next tile, if one is waiting. A failure is not reported here: the tile is
+ * returned, and whoever leases it as a current tile meets the failure again. */
 static void look_ahead(const struct session *session) {
     struct leased_tile *next = session->next;
     session->current->may_look_ahead = false;
@@ -106,38 +124,39 @@ static void look_ahead(const struct session *session) {
         return_tile(session, next);
 }
 
-static rchan_status run_function(rchan_value **out, const struct job *job, struct span span) {
-    if (!job->function[0])
+static rchan_status run_function(rchan_value **out, const struct load_spec *spec,
+                                 struct region region) {
+    if (!spec->function[0])
         return rchan_pack(out);
     int64_t begun = rchan_span_begin();
-    rchan_status status =
-        tile_function_run(out, job->function, job->args, job, span, job->into == RCHAN_INTO_TILES);
-    rchan_span_end(begun, "function", job->function);
+    rchan_status status = tile_function_run(out, spec->function, spec->args, spec, region,
+                                            spec->into == RCHAN_INTO_TILES);
+    rchan_span_end(begun, "function", spec->function);
     return status;
 }
 
-static rchan_status pack_rows(rchan_value **out, struct span span) {
-    if (span.block->array)
-        return rchan_pack(out, span.block->array);
+static rchan_status pack_rows(rchan_value **out, struct region region) {
+    if (region.block->array)
+        return rchan_pack(out, region.block->array);
     RCHAN_AUTO rchan_array *rows = NULL;
-    TRY(rchan_array_new(&rows, "uint8", 1, &(int64_t){(int64_t)span.size}));
-    TRY(block_read(span.block, 0, span.size, rchan_array_mutable(rows)));
+    TRY(rchan_array_new(&rows, "uint8", 1, &(int64_t){(int64_t)region.size}));
+    TRY(block_read(region.block, 0, region.size, rchan_array_mutable(rows)));
     return rchan_pack(out, rows);
 }
 
 static rchan_status pack_tile_result(rchan_value **out, const struct session_setup *setup,
-                                     struct span span) {
-    const struct job *job = setup->job;
-    if (job->into == RCHAN_INTO_ARRAY && !setup->destination)
-        return pack_rows(out, span);
-    if (job->into == RCHAN_INTO_TILES) {
+                                     struct region region) {
+    const struct load_spec *spec = setup->spec;
+    if (spec->into == RCHAN_INTO_ARRAY && !setup->destination)
+        return pack_rows(out, region);
+    if (spec->into == RCHAN_INTO_TILES) {
         RCHAN_AUTO rchan_object *resident = NULL;
-        TRY(resident_new(&resident, job, span.tile, span.block));
+        TRY(resident_new(&resident, spec, region.tile, region.block));
         return rchan_pack(out, resident);
     }
-    if (job->into == RCHAN_INTO_NONE && digest_wanted(job)) {
+    if (spec->into == RCHAN_INTO_NONE && digest_wanted(spec)) {
         struct digest digest;
-        TRY(digest_tile(&digest, job, span));
+        TRY(digest_tile(&digest, spec, region));
         return digest_pack(out, &digest);
     }
     return rchan_pack(out);
@@ -145,19 +164,20 @@ static rchan_status pack_tile_result(rchan_value **out, const struct session_set
 
 static rchan_status finish_tile(rchan_value **outcome, const struct session *session,
                                 struct leased_tile *tile) {
-    RCHAN_AUTO rchan_value *paths = NULL;
+    RCHAN_AUTO rchan_value *packed_counters = NULL;
     RCHAN_AUTO rchan_value *value = NULL;
     RCHAN_AUTO rchan_value *tile_result = NULL;
     RCHAN_AUTO rchan_value *reply = NULL;
-    const struct read_counters *read_counters = &tile->reading.read_counters;
+    const struct read_counters *counters = &tile->reading.counters;
     tile->is_being_read = false;
     TRY(reader_finish(session->reader, &tile->reading));
     double seconds = seconds_now() - tile->start;
-    TRY(run_function(&value, session->setup.job, tile->reading.span));
-    TRY(pack_tile_result(&tile_result, &session->setup, tile->reading.span));
-    TRY(rchan_bytes_new(&paths, read_counters, sizeof read_counters->counters + strlen(read_counters->fallback)));
+    TRY(run_function(&value, session->setup.spec, tile->reading.region));
+    TRY(pack_tile_result(&tile_result, &session->setup, tile->reading.region));
+    TRY(rchan_bytes_new(&packed_counters, counters,
+                        sizeof counters->by_path + strlen(counters->fallback)));
     TRY(rchan_pack(&reply, tile->index, rchan_lease_attempt(tile->lease), rchan_myid(), seconds,
-                   paths, value, tile_result));
+                   packed_counters, value, tile_result));
     return outcome_pack(outcome, RCHAN_OK, reply);
 }
 
@@ -167,7 +187,8 @@ rchan_status session_pack_failure(rchan_value **out, const struct session_setup 
     if (!rchan_process_is_local(rchan_owner(setup->results)) &&
         !rchan_process_describe(rchan_myid(), &own))
         rchan_fail("on %s, %s", own.host, rchan_error());
-    bool others_can_go_on = failure == RCHAN_NO_MEMORY || (setup->job && setup->job->caller_reads);
+    bool others_can_go_on =
+        failure == RCHAN_NO_MEMORY || (setup->spec && setup->spec->caller_reads);
     if (setup->is_caller || !others_can_go_on)
         return outcome_pack(out, failure, NULL);
     RCHAN_AUTO rchan_value *details = NULL;
@@ -175,8 +196,9 @@ rchan_status session_pack_failure(rchan_value **out, const struct session_setup 
     return rchan_pack(out, (int)WORKER_GAVE_UP, details);
 }
 
-/* Replies for the current tile, and moves on to the next. A failure is the tile's reply, so that no
- * other worker tries it unasked. */
+/* Replies for the current tile, and moves on to the next. A failure is sent as the tile's reply,
+ * which finishes the lease, so another worker tries the tile only if the coordinator queues it
+ * again. */
 static rchan_status reply(struct session *session, rchan_status failure) {
     struct leased_tile *tile = session->current;
     RCHAN_AUTO rchan_value *outcome = NULL;
@@ -191,7 +213,8 @@ static rchan_status reply(struct session *session, rchan_status failure) {
     }
     TRY(rchan_lease_reply(tile->lease, session->setup.results, outcome));
     drop_lease(session, tile);
-    /* With no tile read ahead, a stream stays in the one buffer, which the CPU has cached. */
+    /* Swap only if a tile was read ahead. Otherwise a streaming load reuses the same block, which
+     * is still in the CPU's cache. */
     if (session->next->lease) {
         session->current = session->next;
         session->next = tile;
@@ -201,8 +224,8 @@ static rchan_status reply(struct session *session, rchan_status failure) {
 
 rchan_status session_step(struct session *session, int timeout_ms) {
     struct leased_tile *tile = session->current;
-    PRESERVE_CURRENT_GPU(session->setup.site);
-    TRY(device_select(session->setup.site));
+    PRESERVE_CURRENT_GPU(session->setup.device);
+    TRY(device_select(session->setup.device));
     if (!tile->lease) {
         TRY(lease_tile(session, tile, timeout_ms));
         rchan_status failure = start_tile(session, tile);
@@ -214,6 +237,6 @@ rchan_status session_step(struct session *session, int timeout_ms) {
     if (reader_help(session->reader, &tile->reading))
         return RCHAN_OK;
     if (tile->may_look_ahead && reader_wants_more(session->reader))
-        look_ahead(session); /* the other threads took its last tasks meanwhile */
+        look_ahead(session); /* other threads took the last tasks since the check above */
     return reply(session, RCHAN_OK);
 }

@@ -1,14 +1,19 @@
-/* One process's part in a load: it leases tile ids, reads the tiles, and replies for each once it
- * is in place. It leases the next tile before the last is finished, so that its threads and its
- * GPU's bus are not idle between tiles. One thread uses a session, which is a handle.
+/* A session is one process's part in a load. It leases tile indexes from the jobs channel, reads
+ * those tiles, and replies for each on the results channel. Each worker runs one, and so does a
+ * caller that reads. A session is a counted handle that one thread uses; session.c has its life
+ * cycle.
  *
- * A reply is an outcome (see outcome.h) that holds the tile, the attempt, the process, the seconds,
- * the tally of I/O paths as bytes, the tile function's value, and the tile's result. That is the
- * resident tile, the packed digest, the rows themselves if the array is out of reach, or nil.
+ * A reply is an outcome (see outcome.h). On success its value is a list of the tile's index, the
+ * lease's attempt, the process's id, the seconds spent reading, the read counters as bytes, the
+ * tile function's result, and the tile's result. The tile's result is:
+ * - for RCHAN_INTO_TILES, the resident tile;
+ * - for RCHAN_INTO_NONE, the packed digest, or nil if none is wanted;
+ * - for RCHAN_INTO_ARRAY, nil if the session wrote the caller's array, and otherwise the rows.
  *
- * A session that fails replies with its failure, and ends. If the load can go on without it, the
- * reply is WORKER_GAVE_UP in place of a status, and then a list of its id, the tile or -1, and the
- * error. That is so when it has no more memory, or when the caller reads too. */
+ * A session that fails replies with its failure and ends, which fails the load. But a worker only
+ * gives up, and the load goes on, if it ran out of memory or if the caller reads too. Its reply
+ * then has WORKER_GAVE_UP in place of the status, followed by a list of its id, the tile or -1, and
+ * the error message. */
 #pragma once
 
 #include "loaders/load/destination.h"
@@ -19,11 +24,12 @@ enum { WORKER_GAVE_UP = -1 };
 
 struct session;
 
-/* All of these are borrowed for the life of the session. */
+/* The session borrows all of these for as long as it lives. */
 struct session_setup {
-    const struct job *job;
-    struct site site;
-    const struct destination *destination; /* NULL if there is none, or it is out of reach */
+    const struct load_spec *spec;
+    struct device device;
+    /* the caller's array, or NULL if this process cannot write one */
+    const struct destination *destination;
     rchan_channel *jobs, *results;
     int threads;
     bool is_caller;
@@ -31,10 +37,12 @@ struct session_setup {
 
 rchan_status session_new(struct session **out, const struct session_setup *setup);
 
-/* Does a little of the work: at most two tasks, and one reply. With no tile in hand it waits that
- * long for one, and may give RCHAN_TIMEOUT. RCHAN_CLOSED once the session has ended. */
+/* Does a little of the work: at most two tasks and one reply. If the session has no tile, it waits
+ * up to `timeout_ms` for one, and may return RCHAN_TIMEOUT. Returns RCHAN_CLOSED once the session
+ * has failed or the load is over. */
 rchan_status session_step(struct session *session, int timeout_ms);
 
-/* The reply for this thread's failure. The job is NULL if even that could not be unpacked. */
+/* Packs the reply for a failure, with this thread's error message. `tile` is -1 if the failure
+ * belongs to no tile, and `setup->spec` is NULL if the spec could not be unpacked. */
 rchan_status session_pack_failure(rchan_value **out, const struct session_setup *setup,
                                   rchan_status failure, int64_t tile);

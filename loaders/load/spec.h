@@ -1,4 +1,5 @@
-/* One load, as each process that takes part knows it. A job is a handle, and does not change. */
+/* A load_spec holds the decisions about one load that every process taking part must know. The
+ * caller packs it once and sends it to the workers. It is a counted handle, and never changes. */
 #pragma once
 
 #include "loaders/devices/block.h"
@@ -6,39 +7,42 @@
 
 #include <rchan/object.h>
 
-struct job {
+struct load_spec {
     const rchan_source *source;
     struct tiling tiling;
     rchan_destination into;
-    int gpus;            /* that the workers of a host share, or 0 for host memory */
-    int array_gpu;       /* the one that has the caller's array */
+    int gpus;            /* how many GPUs the workers of a host share; 0 for host memory */
+    int array_gpu;       /* the GPU that holds the caller's array */
     bool caller_reads;   /* the caller reads tiles too, so the load needs no worker */
-    size_t readers;      /* how many processes read, at the start */
-    bool reads_ahead;    /* each has room for a second tile */
-    size_t cache_budget;   /* how many of the first bytes the page cache could keep */
-    rchan_io_options io; /* settled */
+    size_t readers;      /* how many processes were there to read when the load began */
+    bool reads_ahead;    /* each reader has enough memory to hold a second tile */
+    size_t cache_budget; /* how many of the load's first bytes the page cache could keep */
+    rchan_io_options io; /* resolved, so that workers ignore their own environment */
     bool stats, checksum;
-    const char *function; /* "" for none */
+    const char *function; /* the tile function, or "" */
     const rchan_value *args;
-    const char *out, *out_alias; /* "" for none */
-    size_t out_offset;
-    rchan_object *writer; /* with an `out` */
+    const char *out, *out_alias; /* the output file and its temp_file alias, or "" */
+    size_t out_offset;           /* where the rows start in that file */
+    rchan_object *writer;        /* writes that file for workers on other hosts, or NULL */
 };
 
-/* The draft is borrowed, and its texts are plain ones. The source is left out, as it can be large
- * and only workers need a copy. */
-rchan_status spec_pack(rchan_value **out, const struct job *draft);
+/* Packs a spec. `fields` is an ordinary struct with C strings, not a handle, and is only borrowed.
+ * The source is packed separately, because it can be large and the caller needs no copy of it. */
+rchan_status spec_pack(rchan_value **out, const struct load_spec *fields);
 
-/* It retains the source. */
-rchan_status spec_unpack(struct job **out, const rchan_value *packed, const rchan_source *source);
+/* Makes a spec from its packed form. The spec retains the source. */
+rchan_status spec_unpack(struct load_spec **out, const rchan_value *packed,
+                         const rchan_source *source);
 
-/* A tile's bytes, and where they are in the source, among the loaded rows, and in memory. */
-struct span {
+/* A range of bytes, usually one tile, with its offsets in the source, among the loaded rows, and in
+ * its block of memory. The first two differ when only some of the source's rows are loaded. */
+struct region {
     size_t tile, size;
     size_t in_source, in_load;
     const struct block *block;
     size_t in_block;
 };
 
-/* The span of a tile that starts at the start of the block, which may be NULL. */
-struct span spec_tile_region(const struct job *job, size_t tile, const struct block *block);
+/* Returns the region of a tile that is held at the start of `block`, which may be NULL. */
+struct region spec_tile_region(const struct load_spec *spec, size_t tile,
+                               const struct block *block);

@@ -1,3 +1,4 @@
+/* Registers and runs tile functions; see tile_function.h. */
 #include "loaders/load/tile_function.h"
 
 #include "loaders/base/support.h"
@@ -13,7 +14,7 @@ struct entry {
     char name[];
 };
 
-/* Entries are only ever added, at the head, so reading needs no lock. */
+/* Entries are only ever added, at the head, so readers of the list need no lock. */
 static _Atomic(const struct entry *) entries;
 
 static const struct entry *find(const char *name) {
@@ -29,7 +30,7 @@ static rchan_status add(const char *name, rchan_tile_function *function, void *c
                                name);
     struct entry *entry = malloc(sizeof *entry + strlen(name) + 1);
     if (!entry)
-        return fail_allocation();
+        return fail_memory();
     *entry = (struct entry){entries, function, context};
     stpcpy(entry->name, name);
     entries = entry;
@@ -57,23 +58,23 @@ rchan_status tile_function_check(const char *name) {
 }
 
 rchan_status tile_function_run(rchan_value **out, const char *name, const rchan_value *args,
-                               const struct job *job, struct span span, bool is_held) {
-    PRESERVE_CURRENT_GPU(span.block->site);
-    rchan_status status = tile_function_check(name);
-    if (status || (status = device_select(span.block->site)))
-        return status;
+                               const struct load_spec *spec, struct region region, bool is_held) {
+    PRESERVE_CURRENT_GPU(region.block->device);
+    TRY(tile_function_check(name));
+    TRY(device_select(region.block->device));
     const struct entry *entry = find(name);
     int64_t shape[RCHAN_MAX_NDIM];
-    rchan_range rows = tiling_rows_of(&job->tiling, span.tile);
-    rchan_tile tile = {span.tile,
+    rchan_range rows = tiling_rows_of(&spec->tiling, region.tile);
+    rchan_tile tile = {region.tile,
                        rows.first,
-                       source_layout_of(job->source, rows_count(rows), shape),
-                       job->gpus ? RCHAN_DEVICE_GPU : RCHAN_DEVICE_CPU,
-                       span.block->data + span.in_block,
-                       is_held ? span.block : NULL};
-    rchan_fail("%s", "");
-    if ((status = entry->function(&tile, args, out, entry->context)))
-        return rchan_fail("%s failed on tile %zu, on process %d: %s", name, span.tile, rchan_myid(),
-                          *rchan_error() ? rchan_error() : rchan_status_name(status));
+                       source_layout_of(spec->source, rows_count(rows), shape),
+                       spec->gpus ? RCHAN_DEVICE_GPU : RCHAN_DEVICE_CPU,
+                       region.block->data + region.in_block,
+                       is_held ? region.block : NULL};
+    rchan_fail("%s", ""); /* so that an old message is not taken for the function's own */
+    rchan_status status = entry->function(&tile, args, out, entry->context);
+    if (status)
+        return rchan_fail("%s failed on tile %zu, on process %d: %s", name, region.tile,
+                          rchan_myid(), *rchan_error() ? rchan_error() : rchan_status_name(status));
     return *out ? RCHAN_OK : rchan_pack(out);
 }

@@ -1,11 +1,12 @@
-/* The tile functions that this process has registered. Any thread may call these. */
+/* The registry of this process's tile functions. Any thread may call these functions. */
 #pragma once
 
 #include "loaders/load/spec.h"
 
+/* Fails with RCHAN_NOT_FOUND unless a tile function has this name. */
 rchan_status tile_function_check(const char *name);
 
-/* Runs one on a tile that is in this process's reach. If `is_held`, the block is one that the
- * function may keep. */
+/* Runs the named function on a tile that is in this process's memory. Set `is_held` if the function
+ * may keep the tile's block, through rchan_tile_export. */
 rchan_status tile_function_run(rchan_value **out, const char *name, const rchan_value *args,
-                               const struct job *job, struct span span, bool is_held);
+                               const struct load_spec *spec, struct region region, bool is_held);

@@ -1,3 +1,5 @@
+/* Cuts the rows of a load into tiles; see tiling.h. It picks a target size first, and then moves
+ * each tile's end to the boundary of a chunk if the source has chunks. */
 #include "loaders/load/tiling.h"
 
 #include "loaders/base/support.h"
@@ -28,11 +30,13 @@ static size_t largest_tile(const rchan_load_options *options) {
         return options->largest_tile;
     if (options->into != RCHAN_INTO_NONE)
         return SIZE_MAX;
-    size_t usual =
+    size_t default_bytes =
         options->device == RCHAN_DEVICE_GPU ? LARGEST_STREAMED_ON_GPU : LARGEST_STREAMED_ON_HOST;
-    return MAX(usual, options->smallest_tile);
+    return MAX(default_bytes, options->smallest_tile);
 }
 
+/* Returns the rows for a tile when the options give none: an even share for each worker, kept
+ * between the smallest and the largest size of a tile. */
 static uint64_t fitted_rows(const rchan_source *source, const rchan_load_options *options,
                             int64_t rows, size_t workers) {
     size_t row_bytes = source->layout.row_bytes;
@@ -52,14 +56,15 @@ static uint64_t fitted_rows(const rchan_source *source, const rchan_load_options
     return MIN(MAX(even, fewest), most);
 }
 
-struct cutter {
+struct tile_limits {
     const rchan_source *source;
     int64_t end;
-    uint64_t tile_rows; /* that each would have but for chunks */
-    uint64_t max_rows; /* that chunks may make it; 0 to pay them no heed */
+    uint64_t tile_rows; /* the target size of a tile */
+    uint64_t max_rows;  /* how far a tile may grow to end on a chunk; 0 to ignore chunks */
 };
 
-/* Decoding a chunk twice costs more than a tile that is larger than the default. */
+/* A tile may exceed the default largest size in order to hold a whole chunk, because decoding a
+ * chunk twice costs more. Sizes that the options give are still obeyed. */
 static uint64_t most_chunked_rows(const rchan_source *source, const rchan_load_options *options) {
     if (options->tile_rows || !source->any_encoded || !source->layout.row_bytes)
         return 0;
@@ -68,30 +73,32 @@ static uint64_t most_chunked_rows(const rchan_source *source, const rchan_load_o
     return bytes / source->layout.row_bytes;
 }
 
-/* With all the arrays, a tile must end on a chunk, and within the block that it starts in. */
-static int64_t tile_end_among_arrays(const struct cutter *cutter, int64_t first) {
-    const rchan_source *source = cutter->source;
+/* In a source of all arrays, a tile must end between chunks, and within the block that it starts
+ * in. */
+static int64_t tile_end_among_arrays(const struct tile_limits *limits, int64_t first) {
+    const rchan_source *source = limits->source;
     int64_t block_end = source_block_rows(source, source_block_of(source, first)).end;
-    if (cutter->tile_rows >= (uint64_t)(block_end - first))
+    if (limits->tile_rows >= (uint64_t)(block_end - first))
         return block_end;
-    return source_chunk_of(source, first + (int64_t)cutter->tile_rows - 1).end;
+    return source_chunk_of(source, first + (int64_t)limits->tile_rows - 1).end;
 }
 
-/* The edge of a chunk that is nearest to where the tile would end. */
-static int64_t tile_end(const struct cutter *cutter, int64_t first) {
-    if (cutter->source->is_all_arrays)
-        return tile_end_among_arrays(cutter, first);
-    if (cutter->tile_rows >= (uint64_t)(cutter->end - first))
-        return cutter->end;
-    int64_t even = first + (int64_t)cutter->tile_rows;
-    if (!cutter->max_rows)
+/* Returns the end of the tile that starts at row `first`. That is the chunk boundary nearest to the
+ * target size, unless the tile would then exceed `max_rows`. */
+static int64_t tile_end(const struct tile_limits *limits, int64_t first) {
+    if (limits->source->is_all_arrays)
+        return tile_end_among_arrays(limits, first);
+    if (limits->tile_rows >= (uint64_t)(limits->end - first))
+        return limits->end;
+    int64_t even = first + (int64_t)limits->tile_rows;
+    if (!limits->max_rows)
         return even;
-    rchan_range chunk = source_chunk_of(cutter->source, even);
-    chunk.end = MIN(chunk.end, cutter->end);
-    bool fits = (uint64_t)(chunk.end - first) <= cutter->max_rows;
+    rchan_range chunk = source_chunk_of(limits->source, even);
+    chunk.end = MIN(chunk.end, limits->end);
+    bool fits = (uint64_t)(chunk.end - first) <= limits->max_rows;
     if (chunk.first > first && (!fits || even - chunk.first <= chunk.end - even))
         return chunk.first;
-    return fits ? chunk.end : first + (int64_t)cutter->max_rows;
+    return fits ? chunk.end : first + (int64_t)limits->max_rows;
 }
 
 rchan_status tiling_choose(struct tiling *out, const rchan_source *source,
@@ -100,22 +107,19 @@ rchan_status tiling_choose(struct tiling *out, const rchan_source *source,
     uint64_t tile_rows = options->tile_rows
                              ? (uint64_t)options->tile_rows
                              : fitted_rows(source, options, rows_count(out->rows), workers);
-    struct cutter cutter = {source, out->rows.end, MAX(tile_rows, 1),
-                            most_chunked_rows(source, options)};
-    for (int64_t row = out->rows.first; row < cutter.end; row = tile_end(&cutter, row))
+    struct tile_limits limits = {source, out->rows.end, MAX(tile_rows, 1),
+                                 most_chunked_rows(source, options)};
+    for (int64_t row = out->rows.first; row < limits.end; row = tile_end(&limits, row))
         if (++out->tiles > MAX_TILES)
             return rchan_fail_with(
                 RCHAN_LIMIT,
                 "the tiles would be past the limit of %d; make them larger with --tile-rows",
                 MAX_TILES);
-    rchan_status status =
-        rchan_array_new(&out->starts, "int64", 1, &(int64_t){(int64_t)out->tiles + 1});
-    if (status)
-        return status;
+    TRY(rchan_array_new(&out->starts, "int64", 1, &(int64_t){(int64_t)out->tiles + 1}));
     int64_t *starts = rchan_array_mutable(out->starts);
     starts[0] = out->rows.first;
     for (size_t i = 0; i < out->tiles; i++) {
-        starts[i + 1] = tile_end(&cutter, starts[i]);
+        starts[i + 1] = tile_end(&limits, starts[i]);
         out->max_rows = MAX(out->max_rows, starts[i + 1] - starts[i]);
     }
     return RCHAN_OK;

@@ -1,17 +1,17 @@
-/* How rows are cut into tiles. Nothing else computes a tile's size or place. */
+/* Cuts the rows of a load into tiles. No other code computes a tile's size or position. */
 #pragma once
 
 #include <rchan/load.h>
 
 struct tiling {
-    rchan_range rows;  /* of the source */
-    int64_t max_rows; /* in a tile */
+    rchan_range rows; /* the rows of the source that are loaded */
+    int64_t max_rows; /* the rows in the largest tile */
     size_t tiles;
-    rchan_array *starts; /* the first row of each tile, and then the end */
+    rchan_array *starts; /* the first row of each tile, followed by the end of the last */
 };
 
-/* The options have been checked, and their device is CPU or GPU. RCHAN_LIMIT for too many tiles.
- * Release out->starts whatever this returns. */
+/* Chooses the tiles. The options must have been checked, and their device must be CPU or GPU. Fails
+ * with RCHAN_LIMIT if there would be too many tiles. Release `out->starts` even if this fails. */
 rchan_status tiling_choose(struct tiling *out, const rchan_source *source,
                            const rchan_load_options *options, size_t workers);
 
@@ -24,5 +24,5 @@ size_t tiling_tile_of(const struct tiling *tiling, int64_t row);
 
 static inline int64_t rows_count(rchan_range rows) { return rows.end - rows.first; }
 
-/* RCHAN_INVALID unless they lie within the first `count`. */
+/* Fails with RCHAN_INVALID unless the range lies within 0 to `count`. */
 rchan_status rows_check(rchan_range rows, int64_t count);

@@ -1,3 +1,4 @@
+/* Lists the named arrays in a set of files, and checks that they fit together; see catalog.h. */
 #include "loaders/source/catalog.h"
 
 #include "loaders/base/support.h"
@@ -34,18 +35,21 @@ static const char *path_of(const struct catalog *catalog, size_t file) {
     return catalog->files->shards.at[file];
 }
 
-static rchan_status count_name(struct catalog_entry **out, struct catalog *catalog, const char *name,
-                              size_t file) {
+/* Records that a file has an array of this name, and gives the name's entry. Files must come in
+ * order. */
+static rchan_status count_name(struct catalog_entry **out, struct catalog *catalog,
+                               const char *name, size_t file) {
     struct catalog_entry *entry = find(catalog, name);
     if (!entry) {
-        if (!(entry = calloc(1, sizeof *entry + strlen(name) + 1)))
-            return fail_allocation();
+        entry = calloc(1, sizeof *entry + strlen(name) + 1);
+        if (!entry)
+            return fail_memory();
         stpcpy(entry->name, name);
         entry->first_file = file;
         HASH_ADD_STR(catalog->entries, name, entry);
         if (!entry->hh.tbl) {
             free(entry);
-            return fail_allocation();
+            return fail_memory();
         }
     }
     entry->file_count++;
@@ -55,12 +59,13 @@ static rchan_status count_name(struct catalog_entry **out, struct catalog *catal
     return RCHAN_OK;
 }
 
-/* Takes the element from the array, which the container no longer needs. */
+/* Sets the entry's type and shape from its first part. The element is moved out of `array`. */
 static rchan_status set_type(struct catalog_entry *entry, struct stored_array *array) {
-    entry->ndim = array->told.ndim;
-    if (!(entry->shape = calloc(entry->ndim + 1, sizeof *entry->shape)))
-        return fail_allocation();
-    memcpy(entry->shape, array->told.shape, entry->ndim * sizeof *entry->shape);
+    entry->ndim = array->description.ndim;
+    entry->shape = calloc(entry->ndim + 1, sizeof *entry->shape);
+    if (!entry->shape)
+        return fail_memory();
+    memcpy(entry->shape, array->description.shape, entry->ndim * sizeof *entry->shape);
     entry->element = array->element;
     array->element = (struct element){0};
     return RCHAN_OK;
@@ -68,24 +73,25 @@ static rchan_status set_type(struct catalog_entry *entry, struct stored_array *a
 
 static rchan_status join_rows(struct catalog_entry *entry, const struct stored_array *array,
                               const char *first_path) {
-    const rchan_stored_array *told = &array->told;
+    const rchan_stored_array *description = &array->description;
     if (strcmp(array->element.name, entry->element.name) != 0)
         return rchan_fail_with(RCHAN_TYPE,
                                "%.500s, but in %s it is %.500s; all shards must have one dtype",
                                array->element.name, first_path, entry->element.name);
-    if (!told->ndim || !entry->ndim)
+    if (!description->ndim || !entry->ndim)
         return rchan_fail_with(RCHAN_TYPE,
                                "%s has it too, but an array of shape () has no axis to be joined "
                                "along; choose the others with --names",
                                first_path);
-    if (told->ndim != entry->ndim ||
-        memcmp(told->shape + 1, entry->shape + 1, (told->ndim - 1) * sizeof *told->shape) != 0)
+    if (description->ndim != entry->ndim ||
+        memcmp(description->shape + 1, entry->shape + 1,
+               (description->ndim - 1) * sizeof *description->shape) != 0)
         return rchan_fail_with(
             RCHAN_TYPE,
             "shape %s, but in %s its rows have shape %s; shards may differ only in axis 0",
-            shape_text(told->ndim, told->shape).text, first_path,
+            shape_text(description->ndim, description->shape).text, first_path,
             shape_text(entry->ndim - 1, entry->shape + 1).text);
-    if (__builtin_add_overflow(entry->shape[0], told->shape[0], &entry->shape[0]))
+    if (__builtin_add_overflow(entry->shape[0], description->shape[0], &entry->shape[0]))
         return rchan_fail_with(RCHAN_LIMIT, "the shards have more than 2^63 rows in all");
     return RCHAN_OK;
 }
@@ -99,31 +105,36 @@ static rchan_status add_part(struct catalog *catalog, struct catalog_entry *entr
                      : set_type(entry, &container->array));
     part.chunk_ends = NULL;
     if (part.chunk_count) {
-        if (!(part.chunk_ends = calloc(part.chunk_count, sizeof *chunk_ends)))
-            return fail_allocation();
+        part.chunk_ends = calloc(part.chunk_count, sizeof *chunk_ends);
+        if (!part.chunk_ends)
+            return fail_memory();
         memcpy(part.chunk_ends, chunk_ends, part.chunk_count * sizeof *chunk_ends);
     }
     entry->parts[entry->part_count++] = part;
-    catalog->any_encoded |= container->array.told.encoded;
+    catalog->any_encoded |= container->array.description.encoded;
     return RCHAN_OK;
 }
 
-enum interest { UNWANTED_ARRAY, MATCHED_ARRAY, NAMED_ARRAY };
+/* An array that was named exactly must load. One that only matches a glob is left out, with a
+ * warning, if it turns out not to be an array of fixed-size elements. */
+enum name_match { UNWANTED_ARRAY, MATCHED_ARRAY, NAMED_ARRAY };
 
-static enum interest match_name(const struct catalog *catalog, const char *name) {
-    enum interest interest = catalog->pattern_count ? UNWANTED_ARRAY : MATCHED_ARRAY;
+static enum name_match match_name(const struct catalog *catalog, const char *name) {
+    enum name_match match = catalog->pattern_count ? UNWANTED_ARRAY : MATCHED_ARRAY;
     for (size_t i = 0; i < catalog->pattern_count; i++) {
         if (name_is(catalog->patterns[i], name))
             return NAMED_ARRAY;
         if (name_matches(catalog->patterns[i], name))
-            interest = MATCHED_ARRAY;
+            match = MATCHED_ARRAY;
     }
-    return interest;
+    return match;
 }
 
-/* A format that fails in this way before it has a dtype has found text, a pickle or the like. */
+/* Whether the format refused the object before it found a dtype. That means that the object is
+ * something such as variable-length text or a pickle, and not a damaged array. */
 static bool is_not_an_array(rchan_status status, const struct container *container) {
-    return (status == RCHAN_UNSUPPORTED || status == RCHAN_TYPE) && !container->array.told.dtype;
+    return (status == RCHAN_UNSUPPORTED || status == RCHAN_TYPE) &&
+           !container->array.description.dtype;
 }
 
 static rchan_status add_array(struct catalog *catalog, struct container *container,
@@ -135,26 +146,29 @@ static rchan_status add_array(struct catalog *catalog, struct container *contain
                                "'%s' is in both %s and %s, which look like two versions of a "
                                "model's weights; give one of them as the source",
                                name, path_of(catalog, entry->first_file), path_of(catalog, file));
-    enum interest interest = match_name(catalog, name);
-    if (interest == UNWANTED_ARRAY || entry->left_out)
+    enum name_match match = match_name(catalog, name);
+    if (match == UNWANTED_ARRAY || entry->left_out)
         return RCHAN_OK;
     rchan_status status = container_describe(container, entry->name);
-    if (interest == MATCHED_ARRAY && !entry->part_count && is_not_an_array(status, container))
-        return (entry->left_out = strdup(rchan_error())) ? RCHAN_OK : fail_allocation();
-    if (interest == MATCHED_ARRAY && (status == RCHAN_UNSUPPORTED || status == RCHAN_NOT_FOUND))
+    if (match == MATCHED_ARRAY && !entry->part_count && is_not_an_array(status, container)) {
+        entry->left_out = strdup(rchan_error());
+        return entry->left_out ? RCHAN_OK : fail_memory();
+    }
+    if (match == MATCHED_ARRAY && (status == RCHAN_UNSUPPORTED || status == RCHAN_NOT_FOUND))
         rchan_fail("%s; to do without it, choose the others with --names", rchan_error());
-    return status ? status : container_prefix_error(add_part(catalog, entry, container, file), container);
+    TRY(status);
+    return container_prefix_error(add_part(catalog, entry, container, file), container);
 }
 
 static rchan_status add_file(struct catalog *catalog, size_t file) {
     static const rchan_io_options unused;
     const char *path = path_of(catalog, file);
     CONTAINER_AUTO struct container container = {.lists_all = true};
-    STRING_LIST_AUTO struct texts names = {0};
+    STRING_LIST_AUTO struct string_list names = {0};
     FREE_AUTO char *absolute = path_absolute(path);
-    TRY(absolute ? string_list_add(&catalog->absolute_paths, absolute) : fail_allocation());
+    TRY(absolute ? string_list_add(&catalog->absolute_paths, absolute) : fail_memory());
     TRY(container_open(&container, path, &unused));
-    TRY(container_enter(&container, NULL, catalog->options));
+    TRY(container_open_format(&container, NULL, catalog->options));
     if (!container.table->list)
         return rchan_fail_with(
             RCHAN_INVALID,
@@ -170,7 +184,7 @@ static bool is_chosen(const struct catalog_entry *entry) {
     return entry->part_count || entry->left_out;
 }
 
-/* An array that two files have, or NULL. */
+/* Returns an array that is in more than one file, or NULL. */
 static const struct catalog_entry *find_shared(const struct catalog *catalog) {
     const struct catalog_entry *entry = catalog->entries;
     while (entry && entry->file_count == 1)
@@ -178,7 +192,8 @@ static const struct catalog_entry *find_shared(const struct catalog *catalog) {
     return entry;
 }
 
-/* Arrays that were not chosen need not be in every file for the chosen ones to be joined. */
+/* If any name is in two files, every chosen array must be in all the files. Arrays that were not
+ * chosen may be missing from some. */
 static rchan_status check_arrangement(const struct catalog *catalog) {
     const struct catalog_entry *shared = find_shared(catalog);
     if (!shared)
@@ -199,7 +214,7 @@ static rchan_status check_arrangement(const struct catalog *catalog) {
 }
 
 static rchan_status check_index(const struct catalog *catalog) {
-    const struct choice *files = catalog->files;
+    const struct selection *files = catalog->files;
     for (size_t i = 0; i < files->indexed_tensors.count; i++)
         if (!find(catalog, files->indexed_tensors.at[i]))
             return rchan_fail_with(RCHAN_NOT_FOUND,
@@ -211,7 +226,7 @@ static rchan_status check_index(const struct catalog *catalog) {
 
 static rchan_status fail_no_match(const struct catalog *catalog, const char *pattern,
                                   const char *flag) {
-    STRING_LIST_AUTO struct texts names = {0};
+    STRING_LIST_AUTO struct string_list names = {0};
     for (const struct catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next)
         TRY(string_list_add(&names, entry->name));
     names_sort(names.at, names.count);
@@ -244,7 +259,7 @@ rchan_status catalog_read(struct catalog *catalog) {
     return check_arrangement(catalog);
 }
 
-rchan_status catalog_find_file(const char **out, const struct choice *files,
+rchan_status catalog_find_file(const char **out, const struct selection *files,
                                const rchan_source_options *options) {
     static const char *const no_name[] = {""};
     CATALOG_AUTO struct catalog catalog = {files, options, no_name, 1};

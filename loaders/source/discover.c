@@ -1,18 +1,313 @@
+/* Finds the shard files of a source; see discover.h. The file has four parts, in this order:
+ * 1. Expanding globs, in which `**` stands for any number of folders.
+ * 2. Reading a checkpoint's index, which names the files to load.
+ * 3. Ranking files by suffix, to choose the shards from a folder that holds several kinds of file.
+ * 4. Applying those to each file, folder or glob that the user named. */
 #include "loaders/source/discover.h"
 
+#include "loaders/base/file.h"
+#include "loaders/base/string_list.h"
 #include "loaders/base/support.h"
-#include "loaders/source/index.h"
+#include "loaders/formats/formats.h"
 #include "loaders/source/names.h"
-#include "loaders/source/pattern.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <fts.h>
+#include <glob.h>
+#include <jansson.h>
+#include <search.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Makes glob fail on a folder that it cannot read, which would otherwise look like a folder with no
+ * shards. */
+static int is_fatal(const char *path, int error) {
+    (void)path;
+    return error != ENOENT && error != ENOTDIR;
+}
+
+static rchan_status match_plain(struct string_list *out, const char *pattern) {
+    glob_t found = {0};
+    int outcome = glob(pattern, GLOB_NOSORT | GLOB_BRACE | GLOB_TILDE, is_fatal, &found);
+    rchan_status status = outcome && outcome != GLOB_NOMATCH
+                              ? fail_file(pattern, "list a folder on its way")
+                              : RCHAN_OK;
+    for (size_t i = 0; !status && i < found.gl_pathc; i++)
+        status = string_list_add(out, found.gl_pathv[i]);
+    globfree(&found);
+    return status;
+}
+
+static rchan_status pattern_match(struct string_list *out, const char *pattern);
+
+static rchan_status match_in(struct string_list *out, const char *folder, const char *rest) {
+    FREE_AUTO char *escaped = names_escape(folder);
+    const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
+    FREE_AUTO char *pattern = escaped ? string_format("%s%s%s", escaped, slash, rest) : NULL;
+    return pattern ? pattern_match(out, pattern) : fail_memory();
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b) {
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static int by_text(const void *a, const void *b) { return strcmp(a, b); }
+
+/* Matches `rest` in a folder, unless that folder has been visited already through another link.
+ * `seen` is a tsearch tree of the devices and inodes that have been visited. */
+static rchan_status visit(struct string_list *out, void **seen, FTS *tree, FTSENT *folder,
+                          const char *rest) {
+    char *identity = string_format("%ju:%ju", (uintmax_t)folder->fts_statp->st_dev,
+                                   (uintmax_t)folder->fts_statp->st_ino);
+    char **kept = identity ? tsearch(identity, seen, by_text) : NULL;
+    if (kept && *kept == identity)
+        return match_in(out, folder->fts_path, rest);
+    free(identity);
+    fts_set(tree, folder, FTS_SKIP);
+    return kept ? RCHAN_OK : fail_memory();
+}
+
+/* Queues a link to a folder behind the other roots, so that a folder is visited by its real path if
+ * it has one in the tree. A broken link with no suffix may have pointed to a folder of shards, so
+ * it is an error. */
+static rchan_status follow_later(struct string_list *roots, const char *link) {
+    struct stat info;
+    if (!stat(link, &info))
+        return S_ISDIR(info.st_mode) ? string_list_add(roots, link) : RCHAN_OK;
+    return *path_suffix(link) ? RCHAN_OK : fail_file(link, "follow this link");
+}
+
+static rchan_status match_below(struct string_list *out, void **seen, struct string_list *roots,
+                                char *root, const char *rest) {
+    FTS *tree =
+        fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
+    if (!tree)
+        return fail_file(root, "list it");
+    rchan_status status = RCHAN_OK;
+    while (!status) {
+        FTSENT *entry = fts_read(tree);
+        if (!entry)
+            break;
+        errno = entry->fts_errno;
+        if (entry->fts_level && strspn(entry->fts_name, "._"))
+            fts_set(tree, entry, FTS_SKIP);
+        else if (entry->fts_info == FTS_D)
+            status = visit(out, seen, tree, entry, rest);
+        else if (entry->fts_info == FTS_SL)
+            status = follow_later(roots, entry->fts_path);
+        else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR)
+            status = fail_file(entry->fts_path, "list it");
+    }
+    fts_close(tree);
+    return status;
+}
+
+/* Returns the first `**` that begins a component of the path, or NULL. */
+static const char *find_stars(const char *pattern) {
+    const char *inner = strstr(pattern, "/**");
+    return !strncmp(pattern, "**", 2) ? pattern : inner ? inner + 1 : NULL;
+}
+
+/* Appends the paths that match, in no particular order and possibly with repeats. A `**` enters
+ * each folder once, and skips folders whose names start with a dot or an underscore. */
+static rchan_status pattern_match(struct string_list *out, const char *pattern) {
+    const char *stars = find_stars(pattern);
+    if (!stars)
+        return match_plain(out, pattern);
+    const char *after = stars + strspn(stars, "*");
+    const char *rest = *after != '/' ? after - 1 : after[1] ? after + 1 : "*";
+    FREE_AUTO char *start = stars == pattern ? strdup("./") : strndup(pattern, stars - pattern);
+    STRING_LIST_AUTO struct string_list roots = {0};
+    rchan_status status = start ? match_plain(&roots, start) : fail_memory();
+    void *seen = NULL;
+    names_sort(roots.at, roots.count);
+    for (size_t i = 0; !status && i < roots.count; i++)
+        status = match_below(out, &seen, &roots, roots.at[i], rest);
+    tdestroy(seen, free);
+    return status;
+}
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static bool path_is_index(const char *path) {
+    return !fnmatch("[!._]*.safetensors.index*.json", basename(path), 0);
+}
+
+/* Whether it is the main index, and not that of a variant such as
+ * model.safetensors.index.fp16.json. */
+static bool path_is_main_index(const char *path) {
+    return !fnmatch("[!._]*.safetensors.index.json", basename(path), 0);
+}
+
+static rchan_status parse(json_t **out, const char *path) {
+    FILE_AUTO struct file file = {-1};
+    struct stamp stamp;
+    TRY(file_open(&file, path, O_RDONLY));
+    TRY(file_stamp(&file, &stamp));
+    FREE_AUTO char *text = calloc(stamp.size + 1, 1);
+    if (!text)
+        return fail_memory();
+    TRY(file_read(&file, text, stamp.size, 0));
+    size_t skip = strncmp(text, BYTE_ORDER_MARK, 3) ? 0 : 3;
+    json_error_t error;
+    *out = json_loadb(text + skip, stamp.size - skip, 0, &error);
+    if (*out)
+        return RCHAN_OK;
+    return rchan_fail_with(RCHAN_IO, "%s is not JSON in UTF-8: at line %d, %s", path, error.line,
+                           error.text);
+}
+
+static rchan_status add_file(struct string_list *files, const char *index, const char *name) {
+    FREE_AUTO char *path = string_format("%.*s%s", (int)(basename(index) - index), index, name);
+    if (!path)
+        return fail_memory();
+    if (access(path, F_OK))
+        return rchan_fail_with(RCHAN_NOT_FOUND, "%s is missing, but %s names it", path, index);
+    return string_list_add(files, path);
+}
+
+/* Reads a checkpoint's index as Hugging Face's libraries write it: a JSON file whose "weight_map"
+ * maps each tensor's name to a file in the same folder. Appends those files, in order, and the
+ * tensors' names. Fails with RCHAN_NOT_FOUND if a file is missing, and with RCHAN_IO if the index
+ * is damaged. */
+static rchan_status index_read(const char *path, struct string_list *files,
+                               struct string_list *tensors) {
+    json_auto_t *index = NULL;
+    TRY(parse(&index, path));
+    json_t *weight_map = json_object_get(index, "weight_map");
+    if (!json_object_size(weight_map))
+        return rchan_fail_with(RCHAN_IO, "%s has no weight_map that names a tensor", path);
+    json_auto_t *seen = json_object();
+    size_t first = files->count;
+    const char *tensor = NULL;
+    json_t *file = NULL;
+    json_object_foreach(weight_map, tensor, file) {
+        const char *name = json_string_value(file);
+        if (!name || !*name)
+            return rchan_fail_with(RCHAN_IO, "%s gives no file's name for the tensor '%s'", path,
+                                   tensor);
+        TRY(string_list_add(tensors, tensor));
+        if (json_object_get(seen, name))
+            continue;
+        if (json_object_set_new(seen, name, json_true()))
+            return fail_memory();
+        TRY(add_file(files, path, name));
+    }
+    names_sort(files->at + first, files->count - first);
+    return RCHAN_OK;
+}
+
+void selection_clear(struct selection *selection) {
+    string_list_clear(&selection->shards);
+    string_list_clear(&selection->others);
+    string_list_clear(&selection->indexes);
+    string_list_clear(&selection->indexed_tensors);
+}
+
+/* How likely a file is to be a shard, judging by its name. In a folder or a glob, the files of the
+ * highest rank are the shards. AUXILIARY is for files such as a README. If the options ask for a
+ * format, its files are WANTED and those of other formats are UNWANTED. */
+enum rank { AUXILIARY, UNWANTED, UNKNOWN, RAW, KNOWN, NPY, WANTED };
+
+static bool is_auxiliary(const char *path) {
+    return in_word_list(
+               path_suffix(path),
+               ".json .md .txt .yaml .yml .toml .xml .html .log .crc .py .sh .md5 .sha256") ||
+           in_word_list(basename(path), "README LICENSE Makefile MD5SUMS SHA256SUMS");
+}
+
+static enum rank rank_of(const char *path, const struct selection *selection) {
+    const struct format *format = format_by_suffix(path);
+    if (!format)
+        return is_auxiliary(path) ? AUXILIARY : UNKNOWN;
+    if (selection->wanted)
+        return format == selection->wanted ? WANTED : UNWANTED;
+    if (format->table == &npy_format)
+        return selection->wants_names ? RAW : NPY;
+    return format->table == &raw_format ? RAW : KNOWN;
+}
+
+static enum rank selection_best_rank(const struct selection *selection,
+                                     const struct string_list *files) {
+    enum rank best = AUXILIARY;
+    for (size_t i = 0; i < files->count; i++)
+        best = MAX(best, rank_of(files->at[i], selection));
+    return best;
+}
+
+static bool is_numbered(const char *path) { return strspn(path_suffix(path), ".0123456789") > 1; }
+
+/* Returns the text to put after `*` in a glob that matches files of the same kind. */
+static const char *ending_of(const char *path) {
+    return is_numbered(path) ? ".[0-9]*" : path_suffix(path);
+}
+
+static bool are_alike(const char *a, const char *b) {
+    const struct format *format = format_by_suffix(a);
+    if (format && format->table != &raw_format)
+        return format == format_by_suffix(b);
+    return !strcasecmp(ending_of(a), ending_of(b));
+}
+
+/* Sorts the files, and appends those of the highest rank to the shards. If `alike` is set, it fails
+ * unless those are all of one kind. */
+static rchan_status selection_add(struct selection *selection, struct string_list *files,
+                                  bool alike) {
+    enum rank best = selection_best_rank(selection, files);
+    names_sort(files->at, files->count);
+    const char *last = NULL;
+    for (size_t i = 0; i < files->count; i++) {
+        const char *path = files->at[i];
+        enum rank rank = rank_of(path, selection);
+        if (i && !strcmp(files->at[i - 1], path))
+            continue;
+        if (rank == best && alike && last && !are_alike(last, path))
+            return rchan_fail_with(RCHAN_INVALID,
+                                   "%s and %s are of different kinds; choose one with a pattern "
+                                   "that ends in '*%s'",
+                                   last, path, ending_of(*path_suffix(path) ? path : last));
+        if (rank == best) {
+            TRY(string_list_add(&selection->shards, path));
+            last = path;
+        } else if (rank != AUXILIARY && !selection->wanted) {
+            TRY(string_list_add(&selection->others, path));
+        }
+    }
+    return RCHAN_OK;
+}
+
+static uint64_t total_bytes(const struct string_list *files, const char **largest) {
+    uint64_t bytes = 0;
+    off_t most = 0;
+    for (size_t i = 0; i < files->count; i++) {
+        struct stat info;
+        off_t size = stat(files->at[i], &info) ? 0 : info.st_size;
+        bytes += size;
+        if (!i || size > most) {
+            *largest = files->at[i];
+            most = size;
+        }
+    }
+    return bytes;
+}
+
+char *selection_warning(const struct selection *selection) {
+    const char *other = NULL;
+    const char *shard = NULL;
+    if (!selection->others.count ||
+        total_bytes(&selection->others, &other) <= total_bytes(&selection->shards, &shard))
+        return NULL;
+    return string_format("files such as %s were taken, and more bytes were passed over in files "
+                         "such as %s; choose with --format or a pattern",
+                         shard, other);
+}
+
 bool path_is_folder(const char *path) {
-    struct stat facts;
-    return !stat(path, &facts) && S_ISDIR(facts.st_mode);
+    struct stat info;
+    return !stat(path, &info) && S_ISDIR(info.st_mode);
 }
 
 char *path_absolute(const char *path) {
@@ -25,19 +320,23 @@ static bool is_hidden(const char *path) { return strspn(basename(path), "._"); }
 static bool is_plain_file(const char *path) { return !is_hidden(path) && !path_is_folder(path); }
 
 bool path_is_npy_shard(const char *path) {
-    return is_among(path_suffix(path), npy_format.suffixes) && is_plain_file(path);
+    return in_word_list(path_suffix(path), npy_format.suffixes) && is_plain_file(path);
 }
 
-rchan_status paths_add_folder(struct texts *paths, const char *folder,
+rchan_status paths_add_folder(struct string_list *paths, const char *folder,
                               bool (*wanted)(const char *path)) {
     DIR *entries = opendir(folder);
     if (!entries)
         return fail_file(folder, "list it");
     rchan_status status = RCHAN_OK;
-    for (const struct dirent *entry = NULL; !status && (errno = 0, entry = readdir(entries));) {
+    while (!status) {
+        errno = 0;
+        const struct dirent *entry = readdir(entries);
+        if (!entry)
+            break;
         FREE_AUTO char *path = string_format("%s/%s", folder, entry->d_name);
         if (!path)
-            status = fail_allocation();
+            status = fail_memory();
         else if (wanted(path))
             status = string_list_add(paths, path);
     }
@@ -47,13 +346,14 @@ rchan_status paths_add_folder(struct texts *paths, const char *folder,
     return status;
 }
 
-static rchan_status add_index(struct choice *choice, const char *path) {
-    TRY(string_list_add(&choice->indexes, path));
-    return index_read(path, &choice->shards, &choice->indexed_tensors);
+static rchan_status add_index(struct selection *selection, const char *path) {
+    TRY(string_list_add(&selection->indexes, path));
+    return index_read(path, &selection->shards, &selection->indexed_tensors);
 }
 
-/* `index` starts as "", and is left so if none of the files is one. */
-static rchan_status find_index(const char **index, const struct texts *files) {
+/* Sets `*index` to the main index among the files, and fails if there are two. `*index` must start
+ * as "", and stays so if there is none. */
+static rchan_status find_index(const char **index, const struct string_list *files) {
     for (size_t i = 0; i < files->count; i++) {
         if (path_is_main_index(files->at[i]) && **index)
             return rchan_fail_with(RCHAN_INVALID,
@@ -67,10 +367,10 @@ static rchan_status find_index(const char **index, const struct texts *files) {
 }
 
 static bool is_safetensors(const char *path) {
-    return is_among(path_suffix(path), safetensors_format.suffixes);
+    return in_word_list(path_suffix(path), safetensors_format.suffixes);
 }
 
-static bool is_model_folder(const struct texts *files) {
+static bool is_model_folder(const struct string_list *files) {
     bool has_config = false;
     bool has_weights = false;
     for (size_t i = 0; i < files->count; i++) {
@@ -80,9 +380,9 @@ static bool is_model_folder(const struct texts *files) {
     return has_config && has_weights;
 }
 
-/* A model's folder may hold the same weights for other frameworks, as tf_model.h5 and
- * pytorch_model.bin, and in formats that rchan does not read. */
-static void drop_other_frameworks(struct texts *files) {
+/* A model's folder often holds the same weights for other frameworks, such as tf_model.h5 and
+ * pytorch_model.bin. This removes those from the list, with all files of unknown formats. */
+static void drop_other_frameworks(struct string_list *files) {
     for (size_t i = files->count; i-- > 0;) {
         char *path = files->at[i];
         if (!is_safetensors(path) &&
@@ -93,54 +393,55 @@ static void drop_other_frameworks(struct texts *files) {
     }
 }
 
-static bool may_be_checkpoint(const struct choice *choice, const struct texts *files) {
-    return choice->wanted ? choice->wanted->table == &safetensors_format
-                          : selection_best_rank(choice, files) < NPY;
+static bool may_be_checkpoint(const struct selection *selection, const struct string_list *files) {
+    return selection->wanted ? selection->wanted->table == &safetensors_format
+                             : selection_best_rank(selection, files) < NPY;
 }
 
-static rchan_status add_folder(struct choice *choice, const char *given) {
+static rchan_status add_folder(struct selection *selection, const char *given) {
     FREE_AUTO char *folder = strdup(given);
     if (!folder)
-        return fail_allocation();
+        return fail_memory();
     for (size_t end = strlen(folder); end > 1 && folder[end - 1] == '/'; end--)
         folder[end - 1] = '\0';
     FREE_AUTO char *escaped = names_escape(folder);
-    STRING_LIST_AUTO struct texts files = {0};
-    rchan_status status =
-        escaped ? paths_add_folder(&files, folder, is_plain_file) : fail_allocation();
-    if (status)
-        return status;
+    STRING_LIST_AUTO struct string_list files = {0};
+    TRY(escaped ? paths_add_folder(&files, folder, is_plain_file) : fail_memory());
     bool is_model = false;
-    if (may_be_checkpoint(choice, &files)) {
+    if (may_be_checkpoint(selection, &files)) {
         const char *index = "";
         names_sort(files.at, files.count);
         TRY(find_index(&index, &files));
         if (*index)
-            return add_index(choice, index);
-        if ((is_model = is_model_folder(&files)))
+            return add_index(selection, index);
+        is_model = is_model_folder(&files);
+        if (is_model)
             drop_other_frameworks(&files);
     }
-    if (selection_best_rank(choice, &files) == NOTE)
+    if (selection_best_rank(selection, &files) == AUXILIARY)
         return rchan_fail_with(
             RCHAN_NOT_FOUND,
             "%s has no shards; for those in its subfolders, give the pattern '%s/**'", folder,
             escaped);
-    const struct texts *shards = &choice->shards;
+    const struct string_list *shards = &selection->shards;
     size_t first = shards->count;
-    TRY(choice_add(choice, &files, true));
-    choice->is_model |=
+    TRY(selection_add(selection, &files, true));
+    selection->is_model |=
         is_model && !names_differ_only_in_numbers(shards->at + first, shards->count - first);
     return names_check_sequences(shards->at + first, shards->count - first, escaped);
 }
 
-/* For a pattern that matches both: it empties whichever list has the poorer shards. */
-static rchan_status choose_files_or_folders(const struct choice *choice, struct texts *files,
-                                            struct texts *folders, const char *pattern) {
-    STRING_LIST_AUTO struct texts inner = {0};
-    enum rank rank = selection_best_rank(choice, files);
+/* For a glob that matches both files and folders, empties one of the two lists. The files are kept
+ * only if they are of a known format and outrank the folders' contents. */
+static rchan_status choose_files_or_folders(const struct selection *selection,
+                                            struct string_list *files, struct string_list *folders,
+                                            const char *pattern) {
+    STRING_LIST_AUTO struct string_list inner = {0};
+    enum rank rank = selection_best_rank(selection, files);
     for (size_t i = 0; rank == KNOWN && i < folders->count; i++)
-        paths_add_folder(&inner, folders->at[i], is_plain_file); /* an unreadable one has none */
-    enum rank inner_rank = selection_best_rank(choice, &inner);
+        /* skip a folder that cannot be read */
+        paths_add_folder(&inner, folders->at[i], is_plain_file);
+    enum rank inner_rank = selection_best_rank(selection, &inner);
     if (inner_rank == KNOWN)
         return rchan_fail_with(RCHAN_INVALID,
                                "%s matches both shards and folders of shards; end it with a '/' "
@@ -150,43 +451,44 @@ static rchan_status choose_files_or_folders(const struct choice *choice, struct 
     return RCHAN_OK;
 }
 
-static rchan_status add_pattern(struct choice *choice, const char *pattern) {
-    STRING_LIST_AUTO struct texts matches = {0};
-    STRING_LIST_AUTO struct texts files = {0};
-    STRING_LIST_AUTO struct texts folders = {0};
+static rchan_status add_pattern(struct selection *selection, const char *pattern) {
+    STRING_LIST_AUTO struct string_list matches = {0};
+    STRING_LIST_AUTO struct string_list files = {0};
+    STRING_LIST_AUTO struct string_list folders = {0};
     bool open_ended = strchr("*/", pattern[strlen(pattern) - 1]);
-    rchan_status status = pattern_match(&matches, pattern);
-    for (size_t i = 0; !status && i < matches.count; i++)
+    TRY(pattern_match(&matches, pattern));
+    for (size_t i = 0; i < matches.count; i++)
         if (is_plain_file(matches.at[i]))
-            status = string_list_add(&files, matches.at[i]);
+            TRY(string_list_add(&files, matches.at[i]));
         else if (!is_hidden(matches.at[i]) && !strstr(pattern, "**"))
-            status = string_list_add(&folders, matches.at[i]);
-    if (status ||
-        (folders.count && (status = choose_files_or_folders(choice, &files, &folders, pattern))))
-        return status;
+            TRY(string_list_add(&folders, matches.at[i]));
+    if (folders.count)
+        TRY(choose_files_or_folders(selection, &files, &folders, pattern));
     if (!files.count && !folders.count)
         return rchan_fail_with(RCHAN_NOT_FOUND, "no shard matches the pattern %s", pattern);
     if (files.count == 1 && !folders.count && path_is_index(files.at[0]))
-        return add_index(choice, files.at[0]);
-    status = choice_add(choice, &files, open_ended);
+        return add_index(selection, files.at[0]);
+    TRY(selection_add(selection, &files, open_ended));
     names_sort(folders.at, folders.count);
-    for (size_t i = 0; !status && i < folders.count; i++)
-        status = add_folder(choice, folders.at[i]);
-    return status;
+    for (size_t i = 0; i < folders.count; i++)
+        TRY(add_folder(selection, folders.at[i]));
+    return RCHAN_OK;
 }
 
-/* A name that exists is taken as it is, even if it has a glob's characters. */
-static rchan_status add_source(struct choice *choice, const char *source) {
-    struct stat facts;
-    if (strpbrk(source, "*?[{") && lstat(source, &facts))
-        return add_pattern(choice, source);
+/* A path that exists is taken literally, even if it contains a glob's special characters. */
+static rchan_status add_source(struct selection *selection, const char *source) {
+    struct stat info;
+    if (strpbrk(source, "*?[{") && lstat(source, &info))
+        return add_pattern(selection, source);
     if (path_is_folder(source))
-        return add_folder(choice, source);
-    return path_is_index(source) ? add_index(choice, source) : string_list_add(&choice->shards, source);
+        return add_folder(selection, source);
+    return path_is_index(source) ? add_index(selection, source)
+                                 : string_list_add(&selection->shards, source);
 }
 
-/* A shell expands model* to an index and also to the files that it names. */
-static void drop_repeats(struct texts *files) {
+/* Removes repeated paths. They arise when a shell expands `model*` to both an index and the files
+ * that the index names. */
+static void drop_repeats(struct string_list *files) {
     size_t kept = 0;
     for (size_t i = 0; i < files->count; i++) {
         size_t same = 0;
@@ -200,18 +502,17 @@ static void drop_repeats(struct texts *files) {
     files->count = kept;
 }
 
-rchan_status discover(struct choice *choice, const char *const *sources, size_t count) {
-    STRING_LIST_AUTO struct texts given = {0};
-    rchan_status status = RCHAN_OK;
-    for (size_t i = 0; !status && i < count; i++)
-        status = sources[i] && *sources[i]
-                     ? string_list_add(&given, sources[i])
-                     : rchan_fail_with(RCHAN_INVALID, "a source's path is empty");
-    if (!status)
-        names_sort_globbed(given.at, given.count);
-    for (size_t i = 0; !status && i < given.count; i++)
-        status = add_source(choice, given.at[i]);
-    if (choice->indexes.count)
-        drop_repeats(&choice->shards);
-    return status;
+rchan_status discover(struct selection *selection, const char *const *sources, size_t count) {
+    STRING_LIST_AUTO struct string_list given = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (!sources[i] || !*sources[i])
+            return rchan_fail_with(RCHAN_INVALID, "a source's path is empty");
+        TRY(string_list_add(&given, sources[i]));
+    }
+    names_sort_globbed(given.at, given.count);
+    for (size_t i = 0; i < given.count; i++)
+        TRY(add_source(selection, given.at[i]));
+    if (selection->indexes.count)
+        drop_repeats(&selection->shards);
+    return RCHAN_OK;
 }

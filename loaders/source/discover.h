@@ -1,19 +1,41 @@
-/* From the files, folders and globs that a user names to the paths of the shards, in order. */
+/* Turns the files, folders and globs that a user names into an ordered list of shard files. Files
+ * are chosen by their names: the only content that is read is a checkpoint's index. */
 #pragma once
 
-#include "loaders/source/choice.h"
+#include "loaders/base/string_list.h"
+#include "loaders/formats/formats.h"
 
-/* It finds at least one shard. Clear the choice whatever this returns. */
-rchan_status discover(struct choice *choice, const char *const *sources, size_t count);
+/* The files that were found. Set the first two fields, and leave the rest zeroed. */
+struct selection {
+    const struct format *wanted; /* the format that the options ask for, or NULL */
+    bool wants_names;            /* named arrays are wanted, so a .npy file ranks low */
+    struct string_list shards;   /* the paths of the shards, in loading order */
+    struct string_list others;   /* files that were skipped although they may hold data */
+    /* checkpoint indexes, and the tensors that they name */
+    struct string_list indexes, indexed_tensors;
+    /* the shards look like a model's weights, but have no index and are not numbered parts */
+    bool is_model;
+};
+
+void selection_clear(struct selection *selection);
+#define SELECTION_AUTO __attribute__((cleanup(selection_clear)))
+
+/* If the skipped files have more bytes than the shards, returns a warning that the caller frees.
+ * Otherwise returns NULL. */
+char *selection_warning(const struct selection *selection);
+
+/* Fills in the selection, which has at least one shard on success. Call selection_clear even if
+ * this fails. */
+rchan_status discover(struct selection *selection, const char *const *sources, size_t count);
 
 bool path_is_folder(const char *path);
 
-/* To be freed; NULL when out of memory. */
+/* Returns a string that the caller frees, or NULL if memory has run out. */
 char *path_absolute(const char *path);
 
-/* Whether a search of its folder would take it, whatever else is there. */
+/* Whether the path has a name that a search of its folder would take for a .npy shard. */
 bool path_is_npy_shard(const char *path);
 
-/* Adds the path of each entry of a folder that `wanted` accepts, in no order. */
-rchan_status paths_add_folder(struct texts *paths, const char *folder,
+/* Appends the path of each entry of the folder that `wanted` accepts, in no particular order. */
+rchan_status paths_add_folder(struct string_list *paths, const char *folder,
                               bool (*wanted)(const char *path));

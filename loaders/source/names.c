@@ -1,3 +1,5 @@
+/* Matches and sorts names, and finds gaps in numbered names; see names.h. A series is a set of
+ * names that differ only in their numbers, such as part-1.npy and part-2.npy. */
 #include "loaders/source/names.h"
 
 #include "loaders/base/support.h"
@@ -6,8 +8,8 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
-/* A sequence that starts this high is of dates or times, and one whose steps are all this wide is
- * of offsets or epochs. Neither is plain counting. */
+/* Gaps are expected in two kinds of series. One that starts at FIRST_DATE or above is taken for
+ * dates or times. One whose steps are all at least WIDE_STEP is taken for offsets or epochs. */
 enum { FIRST_DATE = 100000, WIDE_STEP = 10 };
 
 enum { MAX_NAMES_SHOWN = 20 };
@@ -23,7 +25,7 @@ bool name_matches(const char *wanted, const char *name) {
            (!fnmatch(wanted, name, 0) || (*wanted == '/' && !fnmatch(wanted + 1, name, 0)));
 }
 
-void names_append_to_error(const struct texts *names) {
+void names_append_to_error(const struct string_list *names) {
     size_t shown = 0;
     for (; shown < MIN(names->count, MAX_NAMES_SHOWN) && strlen(rchan_error()) < 700; shown++)
         rchan_fail("%s%s %s", rchan_error(), shown ? "," : "", names->at[shown]);
@@ -41,7 +43,8 @@ static int compare_numbers(const char *a, const char *b) {
     return memcmp(a, b, digits_at(a));
 }
 
-/* Without `numbers`, any two numbers are equal, and so are the names of one family. */
+/* Compares in natural order. If `numbers` is false, all numbers count as equal, so the names of one
+ * series compare equal. */
 static int compare(const char *a, const char *b, bool numbers) {
     while (*a || *b) {
         bool both = digits_at(a) && digits_at(b);
@@ -78,7 +81,7 @@ bool names_differ_only_in_numbers(char *const *names, size_t count) {
     return true;
 }
 
-/* Whether two names first differ within a number. */
+/* Whether the first difference between two names is inside a number. */
 static bool differ_at_number(const char *a, const char *b) {
     size_t at = 0;
     while (a[at] && a[at] == b[at])
@@ -88,7 +91,7 @@ static bool differ_at_number(const char *a, const char *b) {
     return digits_at(a + at) && digits_at(b + at);
 }
 
-/* Most locales pass over punctuation and case when they sort. */
+/* Approximates the order of a shell's glob in most locales, which ignore punctuation and case. */
 static int compare_unpunctuated(const char *a, const char *b) {
     for (;; a++, b++) {
         a += strspn(a, "-_./ ");
@@ -122,8 +125,8 @@ void names_sort_globbed(char **names, size_t count) {
     }
 }
 
-/* A place in or just after the number that counts: where a family's first and last names part or,
- * in a name on its own, before "-of-". */
+/* Returns an offset inside, or just after, the number that counts the files. That is where the
+ * first and last names of a series first differ or, for a single name, where "-of-" starts. */
 static size_t near_counter(const char *first, const char *last) {
     const char *total = first == last ? strstr(strrchr(first, '/'), "-of-") : NULL;
     size_t at = 0;
@@ -132,15 +135,16 @@ static size_t near_counter(const char *first, const char *last) {
     return at;
 }
 
-/* Where the one number that varies in a family starts; -1 if none or several do. */
-static int counter_position(char *const *family, size_t count) {
-    size_t at = near_counter(family[0], family[count - 1]);
-    while (at && digits_at(family[0] + at - 1))
+/* Returns the offset of the one number that varies in a series, or -1 if there is not exactly
+ * one. */
+static int counter_position(char *const *series, size_t count) {
+    size_t at = near_counter(series[0], series[count - 1]);
+    while (at && digits_at(series[0] + at - 1))
         at--;
-    const char *rest = family[0] + at + digits_at(family[0] + at);
+    const char *rest = series[0] + at + digits_at(series[0] + at);
     for (size_t i = 0; i < count; i++)
-        if (strncmp(family[i], family[0], at) != 0 || !digits_at(family[i] + at) ||
-            strcmp(family[i] + at + digits_at(family[i] + at), rest) != 0)
+        if (strncmp(series[i], series[0], at) != 0 || !digits_at(series[i] + at) ||
+            strcmp(series[i] + at + digits_at(series[i] + at), rest) != 0)
             return -1;
     return (int)at;
 }
@@ -155,7 +159,7 @@ char *names_escape(const char *folder) {
 
 static uint64_t number_at(const char *text) { return strtoull(text, NULL, 10); }
 
-/* Names the file with this number as `sibling` is named. */
+/* Reports a missing file. Its name is made by putting `number` into `sibling` at offset `at`. */
 static rchan_status fail_missing(const char *sibling, int at, uint64_t number, const char *folder) {
     int width = (int)digits_at(sibling + at);
     const char *suffix = strrchr(sibling + at + width, '.');
@@ -166,42 +170,43 @@ static rchan_status fail_missing(const char *sibling, int at, uint64_t number, c
                            suffix ? suffix : "");
 }
 
-static rchan_status check_series(char *const *family, size_t count, const char *folder) {
-    int at = counter_position(family, count);
-    if (at < 0 || number_at(family[0] + at) >= FIRST_DATE)
+/* Looks for a gap between the numbers. If the names give a total, as in "3-of-8", it also looks for
+ * a file that is missing from either end. */
+static rchan_status check_series(char *const *series, size_t count, const char *folder) {
+    int at = counter_position(series, count);
+    if (at < 0 || number_at(series[0] + at) >= FIRST_DATE)
         return RCHAN_OK;
-    const char *rest = family[0] + at + digits_at(family[0] + at);
+    const char *rest = series[0] + at + digits_at(series[0] + at);
     uint64_t total = strncmp(rest, "-of-", 4) ? 0 : number_at(rest + 4);
     const char *before_hole = NULL;
     bool plain = total;
     for (size_t i = 1; i < count; i++) {
-        uint64_t step = number_at(family[i] + at) - number_at(family[i - 1] + at);
+        uint64_t step = number_at(series[i] + at) - number_at(series[i - 1] + at);
         plain = plain || step < WIDE_STEP;
         if (step > 1 && !before_hole)
-            before_hole = family[i - 1];
+            before_hole = series[i - 1];
     }
     if (plain && before_hole)
         return fail_missing(before_hole, at, number_at(before_hole + at) + 1, folder);
     if (count >= total)
         return RCHAN_OK;
-    uint64_t first = number_at(family[0] + at);
-    uint64_t next = number_at(family[count - 1] + at) + 1;
+    uint64_t first = number_at(series[0] + at);
+    uint64_t next = number_at(series[count - 1] + at) + 1;
     bool counts_from_one = strstr(rest, ".safetensors"); /* as checkpoints do */
     bool has_last = next >= total + counts_from_one;
-    return fail_missing(family[0], at, first && has_last ? first - 1 : next, folder);
+    return fail_missing(series[0], at, first && has_last ? first - 1 : next, folder);
 }
 
 rchan_status names_check_sequences(char *const *names, size_t count, const char *folder) {
     FREE_AUTO char **sorted = malloc(count * sizeof *sorted);
     if (!sorted)
-        return fail_allocation();
+        return fail_memory();
     memcpy(sorted, names, count * sizeof *sorted);
     qsort(sorted, count, sizeof *sorted, by_series);
-    rchan_status status = RCHAN_OK;
-    for (size_t first = 0, end = 0; !status && first < count; first = end) {
+    for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && !compare(sorted[first], sorted[end], false))
             end++;
-        status = check_series(sorted + first, end - first, folder);
+        TRY(check_series(sorted + first, end - first, folder));
     }
-    return status;
+    return RCHAN_OK;
 }

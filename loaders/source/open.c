@@ -1,24 +1,26 @@
-/* Making a source of one array: which arrays of each file are shards, and whether they fit
- * together. */
+/* Opens a source of one array. It reads each file's header, makes a shard of each array that the
+ * options choose, and checks that all the shards have the same dtype and row shape. */
 #include "loaders/base/support.h"
 #include "loaders/source/catalog.h"
 #include "loaders/source/discover.h"
-#include "loaders/source/manifest.h"
 #include "loaders/source/names.h"
 #include "loaders/source/source.h"
+#include "loaders/source/write.h"
 
-/* The source so far, and the shard that the others must match. */
-struct survey {
+/* The source so far, and the reference shard, which every later shard must match. That is the first
+ * shard whose row width is known. */
+struct open_state {
     rchan_source *source;
-    char *model, *reference_columns;
+    char *reference; /* its file and array, for error messages */
+    char *reference_columns;
     int64_t reference_rows;
     bool reference_width_unknown;
 };
 
-static void open_state_clear(const struct survey *survey) {
-    rchan_release(survey->source);
-    free(survey->model);
-    free(survey->reference_columns);
+static void open_state_clear(const struct open_state *state) {
+    rchan_release(state->source);
+    free(state->reference);
+    free(state->reference_columns);
 }
 
 static char *title_of(const struct container *container) {
@@ -26,83 +28,89 @@ static char *title_of(const struct container *container) {
     return container->name ? string_format("%s[%s]", path, container->name) : strdup(path);
 }
 
-/* An empty table cannot tell how long its lists would be. */
+/* A table with no rows cannot say how long the lists in its list column would be. */
 static bool width_is_unknown(const struct stored_array *array) {
-    return array->told.columns && !array->told.shape[0] && !array->row_bytes;
+    return array->description.columns && !array->description.shape[0] && !array->row_bytes;
 }
 
-static rchan_status adopt(struct survey *survey, const struct container *container) {
+static rchan_status set_reference(struct open_state *state, const struct container *container) {
     const struct stored_array *array = &container->array;
-    free(survey->model);
-    survey->model = title_of(container);
-    survey->reference_rows = array->told.shape[0];
-    survey->reference_width_unknown = width_is_unknown(array);
-    if (!survey->model)
-        return fail_allocation();
-    return source_set_row(survey->source, &array->element, array->told.ndim, array->told.shape);
+    free(state->reference);
+    state->reference = title_of(container);
+    state->reference_rows = array->description.shape[0];
+    state->reference_width_unknown = width_is_unknown(array);
+    if (!state->reference)
+        return fail_memory();
+    return source_set_row(state->source, &array->element, array->description.ndim,
+                          array->description.shape);
 }
 
-static rchan_status check_columns(struct survey *survey, const char *columns) {
-    if (columns && !survey->reference_columns && !(survey->reference_columns = strdup(columns)))
-        return fail_allocation();
-    if (!columns || !strcmp(columns, survey->reference_columns))
+static rchan_status check_columns(struct open_state *state, const char *columns) {
+    if (columns && !state->reference_columns) {
+        state->reference_columns = strdup(columns);
+        if (!state->reference_columns)
+            return fail_memory();
+    }
+    if (!columns || !strcmp(columns, state->reference_columns))
         return RCHAN_OK;
     return rchan_fail_with(RCHAN_TYPE,
                            "its columns are %.300s, but an earlier shard's are %.300s; name those "
                            "to load, in order, with --columns",
-                           columns, survey->reference_columns);
+                           columns, state->reference_columns);
 }
 
-static rchan_status check_match(const struct survey *survey, const struct stored_array *array) {
-    const rchan_source *source = survey->source;
-    const rchan_stored_array *told = &array->told;
+static rchan_status check_match(const struct open_state *state, const struct stored_array *array) {
+    const rchan_source *source = state->source;
+    const rchan_stored_array *description = &array->description;
     if (strcmp(array->element.name, source->element.name) != 0)
         return rchan_fail_with(RCHAN_TYPE,
                                "%.500s, but %s is %.500s; all shards must have one dtype",
-                               array->element.name, survey->model, source->element.name);
+                               array->element.name, state->reference, source->element.name);
     int64_t shape[RCHAN_MAX_NDIM];
-    int ndim = source_layout_of(source, survey->reference_rows, shape).ndim;
-    if (width_is_unknown(array) || survey->reference_width_unknown ||
-        (told->ndim == ndim && !memcmp(told->shape + 1, shape + 1, (ndim - 1) * sizeof *shape)))
+    int ndim = source_layout_of(source, state->reference_rows, shape).ndim;
+    if (width_is_unknown(array) || state->reference_width_unknown ||
+        (description->ndim == ndim &&
+         !memcmp(description->shape + 1, shape + 1, (ndim - 1) * sizeof *shape)))
         return RCHAN_OK;
     return rchan_fail_with(RCHAN_TYPE, "shape %s, but %s has %s; shards may differ only in axis 0",
-                           shape_text(told->ndim, told->shape).text, survey->model,
+                           shape_text(description->ndim, description->shape).text, state->reference,
                            shape_text(ndim, shape).text);
 }
 
-/* For the array that the container has described. */
-static rchan_status add_shard(struct survey *survey, const struct container *container) {
-    rchan_source *source = survey->source;
-    const rchan_stored_array *told = &container->array.told;
+/* Checks the array that the container has selected, and appends it to the source. */
+static rchan_status add_shard(struct open_state *state, const struct container *container) {
+    rchan_source *source = state->source;
+    const rchan_stored_array *description = &container->array.description;
     FREE_AUTO char *title = title_of(container);
     FREE_AUTO char *path = path_absolute(container->file.path);
     if (!title || !path)
-        return fail_allocation();
-    if (!told->ndim)
+        return fail_memory();
+    if (!description->ndim)
         return rchan_fail_with(RCHAN_TYPE, "%s: its shape is (), which has no rows; %s", title,
                                container->name ? "load it with --all"
                                                : "save it with at least one axis");
-    if (source->options.columns && !told->columns)
+    if (source->options.columns && !description->columns)
         return rchan_fail_with(RCHAN_INVALID,
                                "%s: it is %s, which has no named columns; leave out --columns",
                                title, container->format->table->name);
-    rchan_status status = check_columns(survey, told->columns);
-    if (status || (survey->model && (status = check_match(survey, &container->array))))
-        return prefix_error(status, title);
-    if ((!survey->model || survey->reference_width_unknown) && (status = adopt(survey, container)))
-        return status;
-    source->any_column_major |= told->fortran_order;
-    source->any_encoded |= told->encoded;
+    TRY(prefix_error(check_columns(state, description->columns), title));
+    if (state->reference)
+        TRY(prefix_error(check_match(state, &container->array), title));
+    if (!state->reference || state->reference_width_unknown)
+        TRY(set_reference(state, container));
+    source->any_column_major |= description->fortran_order;
+    source->any_encoded |= description->encoded;
     return source_append(source, shard_described(container, path));
 }
 
-static rchan_status add_array(struct survey *survey, struct container *container,
+static rchan_status add_array(struct open_state *state, struct container *container,
                               const char *name) {
-    rchan_status status = container_describe(container, name);
-    return status ? status : add_shard(survey, container);
+    TRY(container_describe(container, name));
+    return add_shard(state, container);
 }
 
-static rchan_status fail_dataset_name(const char *path, const char *wanted, const struct texts *names) {
+static rchan_status fail_dataset_name(const char *path, const char *wanted,
+                                      const struct string_list *names) {
     if (!names->count)
         return rchan_fail_with(RCHAN_NOT_FOUND, "%s: it has no array with rows", path);
     if (wanted)
@@ -116,43 +124,44 @@ static rchan_status fail_dataset_name(const char *path, const char *wanted, cons
     return wanted ? RCHAN_NOT_FOUND : RCHAN_INVALID;
 }
 
-/* A name that exists is taken as it is, and spares a large file the listing. */
-static rchan_status add_named_arrays(struct survey *survey, struct container *container) {
-    const char *wanted = survey->source->options.dataset;
-    rchan_status status = wanted ? add_array(survey, container, wanted) : RCHAN_NOT_FOUND;
-    STRING_LIST_AUTO struct texts names = {0};
-    if (status != RCHAN_NOT_FOUND || (status = container_list(container, &names)))
+/* Adds the arrays of a file that match the `dataset` option, or its only array if there is no such
+ * option. The option is first tried as an exact name, which avoids listing a large file. */
+static rchan_status add_named_arrays(struct open_state *state, struct container *container) {
+    const char *wanted = state->source->options.dataset;
+    rchan_status status = wanted ? add_array(state, container, wanted) : RCHAN_NOT_FOUND;
+    STRING_LIST_AUTO struct string_list names = {0};
+    if (status != RCHAN_NOT_FOUND)
         return status;
+    TRY(container_list(container, &names));
     names_sort(names.at, names.count);
-    size_t before = survey->source->shard_count;
-    for (size_t i = 0; !status && i < names.count; i++)
+    size_t before = state->source->shard_count;
+    for (size_t i = 0; i < names.count; i++)
         if (wanted ? name_matches(wanted, names.at[i]) : names.count == 1)
-            status = add_array(survey, container, names.at[i]);
-    if (!status && survey->source->shard_count == before)
+            TRY(add_array(state, container, names.at[i]));
+    if (state->source->shard_count == before)
         return fail_dataset_name(container->file.path, wanted, &names);
-    return status;
+    return RCHAN_OK;
 }
 
-static rchan_status add_file(struct survey *survey, const char *path) {
+static rchan_status add_file(struct open_state *state, const char *path) {
     static const rchan_io_options unused;
-    const rchan_source_options *options = &survey->source->options;
+    const rchan_source_options *options = &state->source->options;
     CONTAINER_AUTO struct container container = {0};
-    rchan_status status = container_open(&container, path, &unused);
-    if (status || (status = container_enter(&container, NULL, options)))
-        return status;
+    TRY(container_open(&container, path, &unused));
+    TRY(container_open_format(&container, NULL, options));
     if (container.table->list)
-        return add_named_arrays(survey, &container);
+        return add_named_arrays(state, &container);
     if (options->dataset)
         return rchan_fail_with(RCHAN_INVALID,
                                "%s: it is %s, which has no named arrays; leave out --dataset", path,
                                container.format->table->name);
-    return add_array(survey, &container, NULL);
+    return add_array(state, &container, NULL);
 }
 
 static rchan_status add_searched_folder(rchan_source *source, const char *folder) {
     FREE_AUTO char *path = path_absolute(folder);
-    rchan_status status = path ? manifest_check_whole(folder) : fail_allocation();
-    return status ? status : string_list_add(&source->folders, path);
+    TRY(path ? manifest_check_whole(folder) : fail_memory());
+    return string_list_add(&source->folders, path);
 }
 
 rchan_status source_check_options(const struct format **wanted,
@@ -173,7 +182,7 @@ rchan_status source_check_options(const struct format **wanted,
     return format ? format_named(wanted, format) : RCHAN_OK;
 }
 
-rchan_status source_discover(rchan_source **out, struct choice *found, const char *const *paths,
+rchan_status source_discover(rchan_source **out, struct selection *found, const char *const *paths,
                              size_t count, const rchan_source_options *options) {
     static const rchan_source_options defaults;
     options = options ? options : &defaults;
@@ -184,31 +193,33 @@ rchan_status source_discover(rchan_source **out, struct choice *found, const cha
     for (size_t i = 0; i < count; i++)
         if (path_is_folder(paths[i]))
             TRY(add_searched_folder(*out, paths[i]));
-    (*out)->warning = choice_warning(found);
+    (*out)->warning = selection_warning(found);
     return RCHAN_OK;
 }
 
-/* A file may lack the named array only in a checkpoint, where just one file has it. So if one does
- * lack it, at most that one has been added. */
-static rchan_status add_files(struct survey *survey, const struct choice *found) {
-    const rchan_source_options *options = &survey->source->options;
+/* Adds every file. If one lacks the named array, that is an error unless the files are a
+ * checkpoint, in which exactly one file has it. That file is then added, if it did not come earlier
+ * in the list. */
+static rchan_status add_files(struct open_state *state, const struct selection *found) {
+    const rchan_source_options *options = &state->source->options;
     rchan_status status = RCHAN_OK;
     for (size_t i = 0; !status && i < found->shards.count; i++)
-        status = add_file(survey, found->shards.at[i]);
+        status = add_file(state, found->shards.at[i]);
     if (status != RCHAN_NOT_FOUND || !options->dataset || found->shards.count == 1)
         return status;
     FREE_AUTO char *error = strdup(rchan_error());
-    const char *holder = NULL;
-    if (catalog_find_file(&holder, found, options) == RCHAN_NOT_FOUND || !error)
+    const char *file = NULL;
+    if (catalog_find_file(&file, found, options) == RCHAN_NOT_FOUND || !error)
         return RCHAN_NOT_FOUND;
-    if (!holder)
+    if (!file)
         return rchan_fail_with(status, "%s", error);
-    return survey->source->shard_count ? RCHAN_OK : add_file(survey, holder);
+    return state->source->shard_count ? RCHAN_OK : add_file(state, file);
 }
 
-/* The tensors of a checkpoint are not parts of one array, unless a pattern says that they are. With
- * no index, the files may after all be data beside a config.json. */
-static rchan_status check_join(rchan_source *source, const struct choice *found) {
+/* Refuses to join the tensors of a checkpoint into one array, unless a glob asks for that. Files
+ * that only look like a model's weights get a warning instead, because they may be data that
+ * happens to lie beside a config.json. */
+static rchan_status check_join(rchan_source *source, const struct selection *found) {
     const char *wanted = source->options.dataset;
     if (source->shard_count < 2 || (wanted && !name_is(wanted, source->shards[0].name)))
         return RCHAN_OK;
@@ -238,13 +249,13 @@ rchan_status rchan_source_open_with(rchan_source **out, const char *const *paths
         return rchan_fail_with(RCHAN_INVALID,
                                "rchan_source_open needs an out, and one or more paths");
     FREE_AUTO char *error_before = strdup(rchan_error());
-    SELECTION_AUTO struct choice found = {0};
-    __attribute__((cleanup(open_state_clear))) struct survey survey = {0};
-    TRY(source_discover(&survey.source, &found, paths, count, options));
-    TRY(add_files(&survey, &found));
-    TRY(check_join(survey.source, &found));
-    TRY(source_finish(survey.source));
-    return restore_error(hand_out(out, survey.source), error_before);
+    SELECTION_AUTO struct selection found = {0};
+    __attribute__((cleanup(open_state_clear))) struct open_state state = {0};
+    TRY(source_discover(&state.source, &found, paths, count, options));
+    TRY(add_files(&state, &found));
+    TRY(check_join(state.source, &found));
+    TRY(source_finish(state.source));
+    return restore_error(retain_into(out, state.source), error_before);
 }
 
 rchan_status rchan_source_open(rchan_source **out, const char *const *paths, size_t count) {

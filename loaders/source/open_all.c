@@ -1,17 +1,19 @@
-/* A source of all the arrays of some files.
+/* Opens a source that has all the arrays of its files, as `rchan load --all` does.
  *
- * The arrays are laid end to end, each on a multiple of 256 bytes, and the source is that run of
- * bytes: an array of uint8 whose shards are the arrays' parts. It is therefore tiled, leased and
- * read as any other source is. They are laid in the order that the files store them, so that a
- * task reads neighbours. */
+ * The arrays are laid end to end, each starting on a multiple of 256 bytes. The source is that run
+ * of bytes: a one-dimensional array of uint8, in which each array's part of each file is one shard.
+ * It can therefore be tiled, leased and read like any other source. The arrays keep the order in
+ * which the files store them, so that one task reads neighbouring bytes of a file. */
 #include "loaders/base/support.h"
 #include "loaders/source/catalog.h"
 #include "loaders/source/names.h"
 
 enum { ARRAY_ALIGNMENT = 256 };
 
-/* An array keeps its whole block alive, so there are several blocks. Each can cost a descriptor,
- * so there are few. A block is larger than these say only if one array is. */
+/* The arrays are loaded into several blocks of memory, because one array that the user keeps holds
+ * its whole block. There are only a few blocks, because each can cost a file descriptor. A block is
+ * limited to a sixteenth of the total or to 256 MiB, whichever is more, unless a single array is
+ * larger. */
 #define SMALLEST_BLOCK_LIMIT (256 * MIB)
 enum { BLOCK_LIMIT_DIVISOR = 16 };
 
@@ -25,8 +27,9 @@ static int by_file_position(const struct catalog_entry *a, const struct catalog_
     return (a_offset > b_offset) - (a_offset < b_offset);
 }
 
-/* Here the source's rows are bytes. A part that is not plain can be cut only between its chunks or
- * its rows or, if its bytes only need swapping, between its elements. */
+/* Appends one file's part of an array as a shard, converting its rows and chunks to bytes. The
+ * chunks mark where a tile or a task may end: anywhere in plain bytes, between elements if bytes
+ * must be swapped, and otherwise between the format's chunks or rows. */
 static rchan_status append_part(rchan_source *source, struct shard part, size_t element_bytes) {
     int64_t row_bytes = (int64_t)part.row_bytes;
     if (!part.rows || !row_bytes)
@@ -41,17 +44,17 @@ static rchan_status append_part(rchan_source *source, struct shard part, size_t 
     return source_append(source, part);
 }
 
-/* Takes the entry's element and shape. */
+/* Appends an array and its parts. The source takes ownership of the entry's element and shape. */
 static rchan_status append_array(rchan_source *source, struct catalog_entry *entry) {
     struct named_array *array = &source->arrays[source->array_count++];
     *array = (struct named_array){strdup(entry->name), entry->element, entry->shape};
     entry->element = (struct element){0};
     entry->shape = NULL;
     if (!array->name)
-        return fail_allocation();
+        return fail_memory();
     HASH_ADD_KEYPTR(hh, source->arrays_by_name, array->name, strlen(array->name), array);
     if (!array->hh.tbl)
-        return fail_allocation();
+        return fail_memory();
     rchan_layout *layout = &array->layout;
     *layout = (rchan_layout){array->element.name, array->element.size, entry->ndim, array->shape};
     TRY(measure_row(&layout->row_bytes, layout->element_bytes, layout->ndim, layout->shape));
@@ -79,9 +82,10 @@ static rchan_status cut_into_blocks(rchan_source *source) {
     return RCHAN_OK;
 }
 
-/* Warns of the arrays that were left out. If no other is there, that is the error. */
+/* Sets the source's warning to name the arrays that cannot be loaded. If no array at all can be
+ * loaded, it fails with the first one's reason instead. */
 static rchan_status report_left_out(rchan_source *source, const struct catalog *catalog) {
-    STRING_LIST_AUTO struct texts others = {0};
+    STRING_LIST_AUTO struct string_list others = {0};
     const char *first = NULL;
     for (const struct catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next) {
         if (entry->left_out && first)
@@ -99,18 +103,20 @@ static rchan_status report_left_out(rchan_source *source, const struct catalog *
                source->warning ? ". " : "", first, others.count ? ", and so are" : "");
     names_append_to_error(&others);
     free(source->warning);
-    return (source->warning = strdup(rchan_error())) ? RCHAN_OK : fail_allocation();
+    source->warning = strdup(rchan_error());
+    return source->warning ? RCHAN_OK : fail_memory();
 }
 
 static rchan_status lay_out(rchan_source *source, struct catalog *catalog) {
     STORED_AUTO struct stored_array bytes = {0};
     TRY(element_parse(&bytes.element, "uint8"));
-    TRY(source_set_row(source, &bytes.element, 1, bytes.told.shape));
+    TRY(source_set_row(source, &bytes.element, 1, bytes.description.shape));
     source->is_all_arrays = true;
     source->any_encoded = catalog->any_encoded;
     source->file_count = catalog->files->shards.count;
-    if (!(source->arrays = calloc(HASH_COUNT(catalog->entries) + 1, sizeof *source->arrays)))
-        return fail_allocation();
+    source->arrays = calloc(HASH_COUNT(catalog->entries) + 1, sizeof *source->arrays);
+    if (!source->arrays)
+        return fail_memory();
     HASH_SORT(catalog->entries, by_file_position);
     for (struct catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next)
         if (is_loaded(entry))
@@ -135,13 +141,13 @@ rchan_status rchan_source_open_all(rchan_source **out, const char *const *paths,
             "%s is for a load of one array; choose among all the arrays with --names",
             options->dataset ? "--dataset" : "--columns");
     FREE_AUTO char *error_before = strdup(rchan_error());
-    SELECTION_AUTO struct choice found = {.wants_names = true};
+    SELECTION_AUTO struct selection found = {.wants_names = true};
     RCHAN_AUTO rchan_source *source = NULL;
     TRY(source_discover(&source, &found, paths, count, options));
     CATALOG_AUTO struct catalog catalog = {&found, &source->options, names, name_count};
     TRY(catalog_read(&catalog));
     TRY(lay_out(source, &catalog));
-    return restore_error(hand_out(out, source), error_before);
+    return restore_error(retain_into(out, source), error_before);
 }
 
 size_t rchan_source_arrays(const rchan_source *source) { return source ? source->array_count : 0; }

@@ -1,5 +1,7 @@
+/* Builds a source, finds its shards and chunks by row, and packs it for workers; see source.h. */
 #include "loaders/source/source.h"
 
+#include "loaders/base/builder.h"
 #include "loaders/base/support.h"
 
 static void source_destroy(void *handle) {
@@ -39,9 +41,7 @@ static char *copy_text(const char *text, bool *failed) {
 }
 
 rchan_status source_new(rchan_source **out, const rchan_source_options *options) {
-    rchan_status status = rchan_handle_new((void **)out, sizeof **out, source_destroy);
-    if (status)
-        return status;
+    TRY(rchan_handle_new((void **)out, sizeof **out, source_destroy));
     rchan_source *source = *out;
     bool failed = false;
     source->options = (rchan_source_options){copy_text(options->format, &failed),
@@ -53,7 +53,7 @@ rchan_status source_new(rchan_source **out, const rchan_source_options *options)
                                              options->offset};
     for (int axis = 0; axis < options->row_ndim; axis++)
         source->row_shape[axis] = options->row_shape[axis];
-    return failed ? fail_allocation() : RCHAN_OK;
+    return failed ? fail_memory() : RCHAN_OK;
 }
 
 rchan_status source_set_row(rchan_source *source, const struct element *element, int ndim,
@@ -65,24 +65,24 @@ rchan_status source_set_row(rchan_source *source, const struct element *element,
                          element->kind, element->size};
     source->layout.ndim = ndim;
     memcpy(source->shape + 1, shape + 1, (ndim - 1) * sizeof *shape);
-    return failed ? fail_allocation() : RCHAN_OK;
+    return failed ? fail_memory() : RCHAN_OK;
 }
 
 struct shard shard_described(const struct container *container, const char *path) {
-    const rchan_stored_array *told = &container->array.told;
+    const rchan_stored_array *description = &container->array.description;
     struct extent extent = stored_extent(&container->array, 0);
     return (struct shard){.path = (char *)path,
                           .format = (char *)container->format->table->name,
                           .name = (char *)container->name,
-                          .rows = told->shape[0],
+                          .rows = description->shape[0],
                           .stamp = container->stamp,
                           .row_bytes = container->array.row_bytes,
-                          .offset = told->offset,
+                          .offset = description->offset,
                           .is_plain = !extent.host_reason,
                           .by_rows = extent.by_rows,
-                          .chunk_rows = told->encoded ? told->chunk_rows : 0,
-                          .chunk_ends = (int64_t *)told->chunk_ends,
-                          .chunk_count = told->encoded ? told->chunk_count : 0};
+                          .chunk_rows = description->encoded ? description->chunk_rows : 0,
+                          .chunk_ends = (int64_t *)description->chunk_ends,
+                          .chunk_count = description->encoded ? description->chunk_count : 0};
 }
 
 rchan_status source_append(rchan_source *source, struct shard shard) {
@@ -98,7 +98,7 @@ rchan_status source_append(rchan_source *source, struct shard shard) {
     source->shards[source->shard_count++] = shard;
     if (__builtin_add_overflow(source->shape[0], shard.rows, &source->shape[0]))
         return rchan_fail_with(RCHAN_LIMIT, "the shards have more than 2^63 rows in all");
-    return failed ? fail_allocation() : RCHAN_OK;
+    return failed ? fail_memory() : RCHAN_OK;
 }
 
 rchan_status source_add_block(rchan_source *source, int64_t first_row) {
@@ -151,7 +151,7 @@ rchan_range source_block_rows(const rchan_source *source, size_t block) {
                                                       : source->shape[0]};
 }
 
-/* The last shard that starts at or before the row, which passes over empty ones. */
+/* Taking the last shard that starts at or before the row skips any empty shards. */
 const struct shard *source_shard_of(const rchan_source *source, int64_t row) {
     return &source->shards[count_up_to(row, &source->shards->first_row, source->shard_count,
                                        sizeof(struct shard)) -
@@ -161,7 +161,7 @@ const struct shard *source_shard_of(const rchan_source *source, int64_t row) {
 rchan_range source_chunk_of(const rchan_source *source, int64_t row) {
     const struct shard *shard = source_shard_of(source, row);
     int64_t inside = row - shard->first_row;
-    if (inside >= shard->rows) /* it is padding */
+    if (inside >= shard->rows) /* the row is padding between two arrays */
         return (rchan_range){row, row + 1};
     int64_t first = inside - inside % MAX(shard->chunk_rows, 1);
     int64_t end = first + MIN(MAX(shard->chunk_rows, 1), shard->rows - first);
@@ -171,4 +171,149 @@ rchan_range source_chunk_of(const rchan_source *source, int64_t row) {
         end = shard->chunk_ends[index];
     }
     return (rchan_range){shard->first_row + first, shard->first_row + end};
+}
+
+/* The rest of this file converts a source to and from a value. The fields are positional, so each
+ * add_ function and its unpack_ function must list them in the same order. */
+
+/* Returns an item for the text, or nil if it is NULL. */
+static rchan_item optional(const char *text) { return text ? RCHAN_ITEM(text) : (rchan_item){0}; }
+
+static void add_numbers(struct builder *list, const int64_t *numbers, size_t count) {
+    RCHAN_AUTO rchan_value *bytes = NULL;
+    if (!list->status)
+        list->status =
+            rchan_bytes_new(&bytes, count ? numbers : &(int64_t){0}, count * sizeof *numbers);
+    BUILDER_ADD(list, NULL, bytes);
+}
+
+static size_t count_numbers(const rchan_value *bytes) {
+    return rchan_value_length(bytes) / sizeof(int64_t);
+}
+
+/* Copies a shape out of a value, whose bytes may not be aligned. Returns the number of axes. */
+static int copy_axes(int64_t out[static RCHAN_MAX_NDIM], const rchan_value *bytes) {
+    size_t count = MIN(count_numbers(bytes), RCHAN_MAX_NDIM);
+    if (count)
+        memcpy(out, rchan_value_bytes(bytes), count * sizeof *out);
+    return (int)count;
+}
+
+static void add_options(struct builder *whole, const rchan_source_options *options) {
+    struct builder list = {.is_list = true};
+    builder_add(&list, NULL, optional(options->format));
+    builder_add(&list, NULL, optional(options->dataset));
+    builder_add(&list, NULL, optional(options->columns));
+    builder_add(&list, NULL, optional(options->dtype));
+    add_numbers(&list, options->row_shape, options->row_ndim);
+    BUILDER_ADD(&list, NULL, options->offset);
+    builder_nest(whole, NULL, &list);
+}
+
+static void add_shard(struct builder *shards, const struct shard *shard) {
+    struct builder list = {.is_list = true};
+    BUILDER_ADD(&list, NULL, shard->path);
+    BUILDER_ADD(&list, NULL, shard->format);
+    builder_add(&list, NULL, optional(shard->name));
+    BUILDER_ADD(&list, NULL, shard->first_row);
+    BUILDER_ADD(&list, NULL, shard->rows);
+    BUILDER_ADD(&list, NULL, shard->row_bytes);
+    BUILDER_ADD(&list, NULL, shard->offset);
+    BUILDER_ADD(&list, NULL, shard->is_plain);
+    BUILDER_ADD(&list, NULL, shard->by_rows);
+    BUILDER_ADD(&list, NULL, shard->stamp.size);
+    BUILDER_ADD(&list, NULL, shard->stamp.modified_ns);
+    BUILDER_ADD(&list, NULL, shard->chunk_rows);
+    add_numbers(&list, shard->chunk_ends, shard->chunk_count);
+    builder_nest(shards, NULL, &list);
+}
+
+rchan_status source_pack(rchan_value **out, const rchan_source *source) {
+    struct builder whole = {.is_list = true};
+    struct builder shards = {.is_list = true};
+    add_options(&whole, &source->options);
+    BUILDER_ADD(&whole, NULL, source->element.name);
+    BUILDER_ADD(&whole, NULL, source->any_column_major);
+    BUILDER_ADD(&whole, NULL, source->any_encoded);
+    BUILDER_ADD(&whole, NULL, source->is_all_arrays);
+    add_numbers(&whole, source->block_starts, source->later_blocks);
+    add_numbers(&whole, source->shape, source->layout.ndim);
+    for (size_t i = 0; i < source->shard_count; i++)
+        add_shard(&shards, &source->shards[i]);
+    builder_nest(&whole, NULL, &shards);
+    return builder_finish(out, &whole);
+}
+
+/* Returns the text at an index, or NULL if the item is nil. The caller releases it. */
+static const char *text_at(const rchan_value *list, size_t index) {
+    const char *text = NULL;
+    RCHAN_AUTO rchan_value *item = NULL;
+    if (!rchan_value_at(list, index, &item) && rchan_value_kind(item) == RCHAN_KIND_TEXT)
+        rchan_unpack(item, &text);
+    return text;
+}
+
+static rchan_status unpack_options(rchan_source **out, const rchan_value *list) {
+    RCHAN_AUTO const char *format = text_at(list, 0);
+    RCHAN_AUTO const char *dataset = text_at(list, 1);
+    RCHAN_AUTO const char *columns = text_at(list, 2);
+    RCHAN_AUTO const char *dtype = text_at(list, 3);
+    RCHAN_AUTO rchan_value *axes = NULL;
+    int64_t row_shape[RCHAN_MAX_NDIM];
+    rchan_source_options options = {format, dataset, columns, dtype, 0, row_shape};
+    TRY(rchan_value_at(list, 4, &axes));
+    TRY(rchan_value_at(list, 5, &options.offset));
+    options.row_ndim = copy_axes(row_shape, axes);
+    return source_new(out, &options);
+}
+
+static rchan_status unpack_shard(rchan_source *source, const rchan_value *shards, size_t index) {
+    RCHAN_AUTO const char *path = NULL;
+    RCHAN_AUTO const char *format = NULL;
+    RCHAN_AUTO const char *name = NULL;
+    RCHAN_AUTO rchan_value *named = NULL;
+    RCHAN_AUTO rchan_value *ends = NULL;
+    struct shard shard = {0};
+    TRY(rchan_value_at(shards, index, &path, &format, &named, &source->shape[0], &shard.rows,
+                       &shard.row_bytes, &shard.offset, &shard.is_plain, &shard.by_rows,
+                       &shard.stamp.size, &shard.stamp.modified_ns, &shard.chunk_rows, &ends));
+    if (rchan_value_kind(named) == RCHAN_KIND_TEXT)
+        TRY(rchan_unpack(named, &name));
+    shard.path = (char *)path;
+    shard.format = (char *)format;
+    shard.name = (char *)name;
+    shard.chunk_ends = (int64_t *)rchan_value_bytes(ends); /* unaligned, but only copied */
+    shard.chunk_count = count_numbers(ends);
+    return source_append(source, shard);
+}
+
+rchan_status source_unpack(rchan_source **out, const rchan_value *value) {
+    RCHAN_AUTO rchan_value *options = NULL;
+    RCHAN_AUTO const char *dtype = NULL;
+    RCHAN_AUTO rchan_value *axes = NULL;
+    RCHAN_AUTO rchan_value *blocks = NULL;
+    RCHAN_AUTO rchan_value *shards = NULL;
+    RCHAN_AUTO rchan_source *source = NULL;
+    STORED_AUTO struct stored_array row = {0};
+    bool any_column_major = false;
+    bool any_encoded = false;
+    bool is_all_arrays = false;
+    TRY(rchan_unpack(value, &options, &dtype, &any_column_major, &any_encoded, &is_all_arrays,
+                     &blocks, &axes, &shards));
+    TRY(unpack_options(&source, options));
+    TRY(element_parse(&row.element, dtype));
+    source->any_column_major = any_column_major;
+    source->any_encoded = any_encoded;
+    source->is_all_arrays = is_all_arrays;
+    for (size_t i = 0; i < count_numbers(blocks); i++) {
+        int64_t start = 0;
+        memcpy(&start, (const char *)rchan_value_bytes(blocks) + i * sizeof start, sizeof start);
+        TRY(source_add_block(source, start));
+    }
+    int ndim = copy_axes(row.description.shape, axes);
+    TRY(source_set_row(source, &row.element, ndim, row.description.shape));
+    for (size_t i = 0; i < rchan_value_length(shards); i++)
+        TRY(unpack_shard(source, shards, i));
+    TRY(source_finish(source));
+    return retain_into(out, source);
 }

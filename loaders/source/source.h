@@ -1,4 +1,6 @@
-/* The inside of a source. It does not change once it is made, so any thread may read it. */
+/* The definition of rchan_source: a list of shards that together form one array. open.c and
+ * open_all.c make a source, and read.c reads it. A source does not change once it is made, so any
+ * thread may read it without a lock. */
 #pragma once
 
 #include "loaders/formats/container.h"
@@ -8,72 +10,77 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
+/* One array in one file, which supplies consecutive rows of the source. */
 struct shard {
-    char *path;   /* absolute, as a worker may be in another folder */
-    char *format; /* its name */
-    char *name;   /* of the array in the file, or NULL */
+    char *path;   /* absolute, because a worker may have another working folder */
+    char *format; /* the format's name */
+    char *name;   /* the array's name in the file, or NULL */
     int64_t first_row, rows;
     struct stamp stamp;
-    size_t row_bytes; /* of the array in the file */
-    size_t offset;    /* of its bytes in the file, unless they are encoded */
-    bool is_plain;    /* those bytes are the rows, just as they are */
-    bool by_rows;     /* it is encoded or in Fortran order, and so is read in whole rows */
+    size_t row_bytes; /* the size of a row of the array in the file */
+    size_t offset;    /* where the array starts in the file, unless it is encoded */
+    bool is_plain;    /* the stored bytes need no decoding, transposing or swapping */
+    bool by_rows;     /* the array is encoded or in Fortran order, so it is read in whole rows */
 
-    /* As in rchan_stored_array. Plain bytes can be cut anywhere, as if each row were a chunk. */
+    /* These are as in rchan_stored_array. If they are zero, each row counts as a chunk. */
     int64_t chunk_rows;
     int64_t *chunk_ends;
     size_t chunk_count;
 };
 
-/* One array of a source that has all those of its files; see all.c. */
+/* One array of a source of all arrays; see open_all.c. */
 struct named_array {
     char *name;
     struct element element;
     int64_t *shape;
     rchan_layout layout;
-    size_t start; /* among the source's bytes */
+    size_t start; /* its offset in the source's bytes */
     UT_hash_handle hh;
 };
 
 struct rchan_source {
     rchan_layout layout;
-    struct element element; /* with no swaps: those belong to each shard */
+    struct element element; /* has no swaps, because each shard has its own byte order */
     int64_t shape[RCHAN_MAX_NDIM];
-    rchan_source_options options; /* with copies of its texts */
+    rchan_source_options options; /* the source owns the strings */
     int64_t row_shape[RCHAN_MAX_NDIM];
     bool any_column_major, any_encoded;
     struct shard *shards;
     size_t shard_count;
-    bool opened_on_other_host; /* on another host; a worker sets it before it reads */
+    bool opened_on_other_host; /* set by a worker that is not on the caller's host */
 
-    /* With all the arrays, the rows are bytes, and there can be padding between the shards. They
-     * are loaded into several blocks of memory. Any other source is loaded into one. */
+    /* In a source of all arrays, a row is one byte, there can be padding between the shards, and
+     * the bytes are loaded into several blocks of memory. Any other source is loaded into one
+     * block. */
     bool is_all_arrays;
-    int64_t *block_starts; /* of each block after the first */
+    int64_t *block_starts; /* the first row of each block after the first */
     size_t later_blocks;
 
-    /* A worker is not told these. */
+    /* The fields below are not sent to workers. */
     struct named_array *arrays, *arrays_by_name;
     size_t array_count, file_count;
-    bool
-        needs_processes; /* to decode in parallel, as HDF5's library lets one thread in at a time */
-    struct texts folders; /* that were searched whole */
+    bool needs_processes;       /* it decodes HDF5, which only processes can do in parallel */
+    struct string_list folders; /* the folders that the user named as sources */
     char *warning;
 };
 
-/* Gives the format that they point to, or leaves `wanted` as it is. */
+/* Checks the options. If they imply a format it is stored in `*wanted`, which is otherwise
+ * unchanged. */
 rchan_status source_check_options(const struct format **wanted,
                                   const rchan_source_options *options);
 
-/* Finds the files, and makes a source that has no shards yet. `found` is as for discover. */
-struct choice;
-rchan_status source_discover(rchan_source **out, struct choice *found, const char *const *paths,
+struct selection;
+
+/* Finds the files as `discover` does, and makes a source that has no shards yet. */
+rchan_status source_discover(rchan_source **out, struct selection *found, const char *const *paths,
                              size_t count, const rchan_source_options *options);
 
-/* The array that the container has described, as a shard that borrows from it and from `path`. */
+/* Returns a shard for the container's selected array. It borrows from the container and from
+ * `path`. */
 struct shard shard_described(const struct container *container, const char *path);
 
-/* The steps of making one. Each copies what it is given. A shard is appended at row shape[0]. */
+/* These are the steps of making a source, in order. Each copies its arguments. source_append puts
+ * the shard at row `shape[0]`, and advances that by the shard's rows. */
 rchan_status source_new(rchan_source **out, const rchan_source_options *options);
 rchan_status source_set_row(rchan_source *source, const struct element *element, int ndim,
                             const int64_t *shape);
@@ -81,46 +88,51 @@ rchan_status source_append(rchan_source *source, struct shard shard);
 rchan_status source_add_block(rchan_source *source, int64_t first_row);
 rchan_status source_finish(rchan_source *source);
 
+/* These two convert a source to and from a value, so that a worker need not find the files or read
+ * their headers again. */
 rchan_status source_pack(rchan_value **out, const rchan_source *source);
 rchan_status source_unpack(rchan_source **out, const rchan_value *value);
 
-/* The layout of this many of the source's rows. It points into `shape`, which it fills. */
+/* Returns the layout of `rows` rows of the source. It fills in `shape`, which the layout points
+ * to. */
 rchan_layout source_layout_of(const rchan_source *source, int64_t rows,
                               int64_t shape[static RCHAN_MAX_NDIM]);
 
-/* NULL if it has none of that name. */
+/* Returns NULL if the source has no array of that name. */
 const struct named_array *source_array_named(const rchan_source *source, const char *name);
 
-/* The block that a row is loaded into, and the rows of a block. */
+/* These two map a row to the block of memory that it is loaded into, and a block to its rows. */
 size_t source_block_of(const rchan_source *source, int64_t row);
 rchan_range source_block_rows(const rchan_source *source, size_t block);
 
-/* Whether a tile or a task that starts within a chunk would be wasteful, or even wrong. */
+/* Whether tasks must be cut between chunks. Cutting elsewhere would decode a chunk twice or, in a
+ * source of all arrays, split an element or a row. */
 static inline bool source_has_chunks(const rchan_source *source) {
     return source->any_encoded || source->is_all_arrays;
 }
 
-/* These two are for a row that the source has. */
+/* These two find the shard and the chunk that contain a row. The row must be within the source. */
 const struct shard *source_shard_of(const rchan_source *source, int64_t row);
 rchan_range source_chunk_of(const rchan_source *source, int64_t row);
 
-/* Reads a source for one thread, which keeps one file open at a time. It starts zeroed. */
+/* One thread's state for reading a source. It starts zeroed, and keeps one file open at a time. */
 struct source_reader {
     const struct shard *shard;
     struct container container;
-    struct read_context read_context;
+    struct read_context context;
 };
 
-/* A range that is read must start and end on a multiple of this, and also on a chunk if
- * the source has all the arrays. */
+/* A range passed to source_read must start and end on a multiple of this many bytes. In a source of
+ * all arrays, it must also start and end between chunks. */
 size_t source_granularity(const rchan_source *source);
 
-/* Makes the reader's container that of the shard. It borrows the settings. */
+/* Opens the shard's file unless it is open already, and selects its array. The reader borrows the
+ * settings. */
 rchan_status source_reader_seek(struct source_reader *reader, const rchan_source *source,
                                 const rchan_io_options *settings, const struct shard *shard);
 
-/* Reads bytes of the whole array to the lane's site. RCHAN_IO if a shard has changed since the
- * source was opened. */
+/* Reads a range of the source's bytes to `to`, which is on the device of the reader's context.
+ * Fails with RCHAN_IO if a file has changed since the source was opened. */
 rchan_status source_read(struct source_reader *reader, const rchan_source *source,
                          const rchan_io_options *settings, size_t start, size_t size, char *to);
 void source_reader_clear(struct source_reader *reader);

@@ -1,4 +1,4 @@
-/* Channels, futures, leases and names. */
+/* The native functions for channels, futures, leases and named channels. */
 #include "python/native/native.h"
 
 NATIVE(channel_new) {
@@ -26,11 +26,12 @@ NATIVE(lookup) {
     int may_create = false;
     return PyArg_ParseTuple(args, "sp", &name, &may_create) &&
                    WAITED(may_create ? rchan_channel_named(&channel, name)
-                                : rchan_lookup(&channel, name))
+                                     : rchan_lookup(&channel, name))
                ? handle_new(channel, RCHAN_TAG_CHANNEL)
                : NULL;
 }
 
+/* Without a channel, this unpublishes the name. */
 NATIVE(publish) {
     rchan_channel *channel = NULL;
     const char *name = NULL;
@@ -80,8 +81,9 @@ static rchan_status put_all(rchan_channel *channel, const rchan_value *list) {
     for (size_t sent = 0, moved = 0, all = rchan_value_length(list); !status && sent < all;
          sent += moved) {
         BATCH_AUTO rchan_value *batch[BATCH] = {0};
-        size_t count =
-            moved && 2 * moved < BATCH ? 2 * moved : BATCH; /* as there may be little room */
+        /* A nearly full channel accepts only a few items at a time, so offer at most twice as many
+         * as it accepted last. */
+        size_t count = moved && 2 * moved < BATCH ? 2 * moved : BATCH;
         count = Py_MIN(count, all - sent);
         for (size_t i = 0; !status && i < count; i++)
             status = rchan_value_at(list, sent + i, &batch[i]);
@@ -172,6 +174,7 @@ NATIVE(owner) {
                                                              : NULL;
 }
 
+/* Returns (lease, item, attempt). */
 NATIVE(lease_take) {
     RCHAN_AUTO rchan_lease *lease = NULL;
     rchan_channel *channel = NULL;

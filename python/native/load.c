@@ -1,34 +1,38 @@
-/* Sources and loads. The progress bar and the report are those of the command. */
+/* The native functions for sources and loads. The progress bar and the report come from report/, so
+ * they are the same as those of `rchan load`. */
 #include "python/native/native.h"
 
-#include "cli/progress.h"
-#include "cli/report.h"
+#include "report/describe.h"
+#include "report/progress.h"
 
 #include <dlpack/dlpack.h>
 
+/* The name that DLPack gives to a capsule whose tensor nobody has taken yet. */
 #define CAPSULE_NAME "dltensor"
 
-/* `names` is None for one array, or else a list of bytes, which is empty for all of them. */
+/* If `names` is None, opens the files as one array. Otherwise it is a list of globs, as bytes, that
+ * choose among the named arrays. An empty list chooses them all. */
 static bool open_source(rchan_source **out, PyObject *paths, const rchan_source_options *options,
                         PyObject *names) {
     char **path_strings = to_c_strings(paths);
     char **name_strings = path_strings && names != Py_None ? to_c_strings(names) : NULL;
-    const char *const *words = (const char *const *)path_strings;
+    const char *const *strings = (const char *const *)path_strings;
     size_t count = PyList_GET_SIZE(paths);
     bool is_open = false;
     if (name_strings) {
         size_t name_count = PyList_GET_SIZE(names);
-        is_open = WAITED(rchan_source_open_all(out, words, count, options,
+        is_open = WAITED(rchan_source_open_all(out, strings, count, options,
                                                (const char *const *)name_strings, name_count));
     } else if (path_strings && names == Py_None) {
-        is_open = WAITED(rchan_source_open_with(out, words, count, options));
+        is_open = WAITED(rchan_source_open_with(out, strings, count, options));
     }
     PyMem_Free(name_strings);
     PyMem_Free(path_strings);
     return is_open;
 }
 
-/* The row shape comes as bytes, of int64. It gives (source, rows, bytes, warning). */
+/* The row shape is passed as a bytes object that holds int64 values. Returns (source, number of
+ * rows, bytes in a row, warning). */
 NATIVE(source_open) {
     RCHAN_AUTO rchan_source *source = NULL;
     rchan_source_options options = {0};
@@ -58,7 +62,7 @@ static int to_io_options(PyObject *pairs, void *out) {
     return !PyErr_Occurred();
 }
 
-/* What `load` and `suitable_workers` are given. */
+/* The arguments of `load`, which `suitable_workers` takes too. */
 struct load_request {
     rchan_source *source;
     rchan_load_options options;
@@ -75,7 +79,8 @@ static bool parse_request(struct load_request *request, PyObject *args) {
                           &options->device, &options->gpu, &request->rows.first, &request->rows.end,
                           &options->tile_rows, &options->tiles_per_worker, &options->smallest_tile,
                           &options->largest_tile, to_io_options, &options->io, &stats, &checksum,
-                          &private_memory, &request->shows_progress, &request->wants_report, &options->out))
+                          &private_memory, &request->shows_progress, &request->wants_report,
+                          &options->out))
         return false;
     options->into = RCHAN_INTO_ARRAY;
     options->rows = rchan_source_arrays(request->source) ? NULL : &request->rows;
@@ -109,7 +114,8 @@ static rchan_status load_and_describe(rchan_dataset **dataset, rchan_value **des
     return describe_load(description, &load);
 }
 
-/* It gives (name, handle, dtype, shape, GPU or None). On the host, the handle is a buffer. */
+/* Returns (name, handle, dtype, shape, GPU number). For a tensor in host memory, the GPU number is
+ * None and the handle is a buffer of the data. */
 static PyObject *from_tensor(const rchan_tensor *tensor) {
     const rchan_layout *layout = &tensor->layout;
     bool is_on_gpu = tensor->device == RCHAN_DEVICE_GPU;
@@ -129,7 +135,7 @@ static PyObject *from_tensor(const rchan_tensor *tensor) {
                          is_on_gpu ? PyLong_FromLong(tensor->gpu) : Py_NewRef(Py_None));
 }
 
-/* A source of one array has no names, and NULL is then the name to ask for. */
+/* For a source of one array, rchan_source_array_name gives NULL, which asks for that one array. */
 static PyObject *list_tensors(const rchan_dataset *dataset, const rchan_source *source) {
     size_t count = rchan_source_arrays(source) ? rchan_source_arrays(source) : 1;
     PY_AUTO PyObject *list = PyList_New((Py_ssize_t)count);
@@ -145,7 +151,7 @@ static PyObject *list_tensors(const rchan_dataset *dataset, const rchan_source *
     return Py_XNewRef(list);
 }
 
-/* It gives (tensors, description or None). */
+/* Returns (list of tensors, report). The report is None unless it was asked for. */
 NATIVE(load) {
     RCHAN_AUTO rchan_dataset *dataset = NULL;
     RCHAN_AUTO rchan_value *description = NULL;
@@ -167,10 +173,12 @@ NATIVE(tensor_copy) {
     return from_tensor(copy);
 }
 
-/* Whoever takes the tensor renames its capsule. */
+/* The capsule's destructor. In DLPack's protocol, a library that takes the tensor renames the
+ * capsule and frees the tensor itself. So we free it only if the name is unchanged. */
 static void free_unclaimed(PyObject *capsule) {
-    DLManagedTensor *tensor =
-        PyCapsule_IsValid(capsule, CAPSULE_NAME) ? PyCapsule_GetPointer(capsule, CAPSULE_NAME) : NULL;
+    DLManagedTensor *tensor = PyCapsule_IsValid(capsule, CAPSULE_NAME)
+                                  ? PyCapsule_GetPointer(capsule, CAPSULE_NAME)
+                                  : NULL;
     if (tensor)
         tensor->deleter(tensor);
 }

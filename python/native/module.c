@@ -1,4 +1,4 @@
-/* The module itself, its handles, and waiting. */
+/* The module's entry point, the Handle type, and what WAITED does around a blocking call. */
 #include "python/native/native.h"
 
 #include <math.h>
@@ -7,13 +7,14 @@
 PyObject *simplify_hook, *wrap_hook, *error_hook;
 
 static bool has_started, is_forked;
-static _Thread_local PyThreadState *waiting;
+static _Thread_local PyThreadState *saved_state; /* saved while this thread is without the GIL */
 
 void note_start(void) { has_started = true; }
 
 static void note_fork(void) { is_forked = has_started; }
 
-/* A forked child shares its parent's rings, and must not write to them. */
+/* A forked child does not release its handles. A release may send a message, and the child must not
+ * write to the rings that it shares with its parent. */
 static void handle_free(PyObject *self) {
     if (!is_forked)
         rchan_release(((struct handle *)self)->pointer);
@@ -84,13 +85,15 @@ bool succeeded(rchan_status status) {
     return false;
 }
 
-/* A handler's exception stays set until the call returns. */
+/* rchan calls this about 20 times a second while a call waits, and ends the call if it returns
+ * true. An exception from a handler stays set, and is raised when the call returns. */
 static bool run_signal_handlers(void *unused) {
     (void)unused;
-    PyEval_RestoreThread(waiting);
+    PyEval_RestoreThread(saved_state);
     bool has_raised = PyErr_Occurred() || PyErr_CheckSignals();
-    rchan_set_interrupt(run_signal_handlers, NULL); /* a handler may have made a call of its own */
-    waiting = PyEval_SaveThread();
+    /* A handler that called rchan itself has cleared the interrupt function, in end_wait. */
+    rchan_set_interrupt(run_signal_handlers, NULL);
+    saved_state = PyEval_SaveThread();
     return has_raised;
 }
 
@@ -100,20 +103,20 @@ bool begin_wait(void) {
             RCHAN_INVALID, "rchan was running when this process was forked, and cannot "
                            "be used in it; use addprocs, or the start method spawn"));
     rchan_set_interrupt(run_signal_handlers, NULL);
-    waiting = PyEval_SaveThread();
+    saved_state = PyEval_SaveThread();
     return true;
 }
 
 bool end_wait(rchan_status status) {
     rchan_set_interrupt(NULL, NULL);
-    PyEval_RestoreThread(waiting);
+    PyEval_RestoreThread(saved_state);
     return succeeded(status);
 }
 
 NATIVE(set_hooks) {
     if (!PyArg_ParseTuple(args, "OOO", &simplify_hook, &wrap_hook, &error_hook))
         return NULL;
-    Py_INCREF(args);
+    Py_INCREF(args); /* The tuple keeps the three hooks alive, and is never freed. */
     Py_RETURN_NONE;
 }
 

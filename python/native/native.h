@@ -1,5 +1,11 @@
-/* The module rchan._native: the C calls, one for one, with the GIL let go while they wait. What
- * makes them feel like Python is in ../rchan/. Everything here wants the GIL held. */
+/* The extension module rchan._native, which wraps the C API call for call. The classes and
+ * functions that users see are built on it, in ../rchan/.
+ *
+ * Every function here must be called with the GIL held. A C call that may block goes inside WAITED,
+ * which releases the GIL for that time. A function that returns false or NULL has set an exception.
+ *
+ * To add a function, define it with NATIVE, list it with LISTED in the table at the end of its
+ * file, and declare it in ../rchan/_native.pyi. */
 #pragma once
 
 #define PY_SSIZE_T_CLEAN
@@ -7,53 +13,60 @@
 
 #include <rchan/rchan.h>
 
-/* Holds one C handle. That of an array or a dataset is also a buffer. */
+/* The Python type rchan.Handle, which owns one count of a C handle. A handle to an array, or to a
+ * tensor in host memory, also offers its data through the buffer protocol. */
 struct handle {
     PyObject_HEAD void *pointer;
-    rchan_tag tag; /* RCHAN_TAG_NONE if it cannot be sent */
+    rchan_tag tag; /* RCHAN_TAG_NONE for a handle that cannot be sent in a value */
     void *data;
     size_t size;
     bool is_read_only;
 };
 extern PyTypeObject handle_type;
 
-/* It retains the pointer. */
+/* Both retain `pointer`, so the caller still releases its own count. */
 PyObject *handle_new(const void *pointer, rchan_tag tag);
 PyObject *handle_new_buffer(const void *pointer, rchan_tag tag, const void *data, size_t size,
                             bool is_read_only);
 
-/* Converters for "O&". The first borrows a handle's pointer; the second makes a value, which the
- * caller releases; the third takes None or seconds to milliseconds. */
+/* Converters for PyArg_ParseTuple's "O&". to_pointer borrows the pointer of a Handle. to_value
+ * makes an rchan_value, which the caller releases. to_timeout turns seconds into an int of
+ * milliseconds, and None into RCHAN_FOREVER. */
 int to_pointer(PyObject *object, void *out);
 int to_value(PyObject *object, void *out);
 int to_timeout(PyObject *object, void *out);
 
-/* Of a list of bytes, from which it borrows. Free it with PyMem_Free. */
+/* Turns a list of bytes objects into an array of C strings that ends with NULL. The strings belong
+ * to the list. The caller frees the array with PyMem_Free. */
 char **to_c_strings(PyObject *list);
 
 PyObject *from_value(const rchan_value *value);
 PyObject *from_text(const char *text);
 
-/* Functions that the package sets: see _values.py and _errors.py. */
+/* Python functions that the package sets at import: simplify and wrap of _values.py, and
+ * from_status of _errors.py. */
 extern PyObject *simplify_hook, *wrap_hook, *error_hook;
 
-/* False, with an exception set, unless the status is RCHAN_OK. */
+/* Raises the exception for a failed status. Returns true only if no exception is set. */
 bool succeeded(rchan_status status);
 
-/* The same for a call that is made without the GIL, and which a signal's handler can end. */
+/* Makes a C call with the GIL released, and passes its status to `succeeded`. While the call waits,
+ * Python's signal handlers still run, and an exception from one, as at Ctrl-C, ends the call. */
 #define WAITED(call) (begin_wait() && end_wait(call))
 bool begin_wait(void);
 bool end_wait(rchan_status status);
 
-/* From then on, a forked child must leave rchan alone. */
+/* Records that rchan has been started. In a child forked after that, WAITED always fails. */
 void note_start(void);
 
+/* The result of a function that has none: None on success, or NULL if an exception is set. */
 static inline PyObject *none_if(bool is_ok) { return is_ok ? Py_NewRef(Py_None) : NULL; }
 
+/* A variable marked PY_AUTO drops its reference when it goes out of scope. */
 static inline void decref_at(PyObject **object) { Py_XDECREF(*object); }
 #define PY_AUTO __attribute__((cleanup(decref_at)))
 
-/* Defines a function of the module, and lists it. */
+/* NATIVE defines a function of the module, and LISTED makes its entry in a method table. */
 #define NATIVE(name) \
     static PyObject *native_##name(__attribute__((unused)) PyObject *module, PyObject *args)
 #define LISTED(name) \

@@ -1,26 +1,26 @@
-/* Processes, registered functions and calls. */
+/* The native functions for processes, registered functions and calls. */
 #include "python/native/native.h"
 
-enum { MOST_WORKERS = 1000 };
+enum { MAX_WORKERS = 1000 };
 
 char **to_c_strings(PyObject *list) {
-    char **words = PyMem_Calloc(PyList_GET_SIZE(list) + 1, sizeof *words);
-    for (Py_ssize_t i = 0; words && i < PyList_GET_SIZE(list); i++) {
-        if (PyBytes_AsStringAndSize(PyList_GET_ITEM(list, i), &words[i], NULL)) {
-            PyMem_Free(words);
+    char **strings = PyMem_Calloc(PyList_GET_SIZE(list) + 1, sizeof *strings);
+    for (Py_ssize_t i = 0; strings && i < PyList_GET_SIZE(list); i++) {
+        if (PyBytes_AsStringAndSize(PyList_GET_ITEM(list, i), &strings[i], NULL)) {
+            PyMem_Free(strings);
             return NULL;
         }
     }
-    return words ? words : (char **)PyErr_NoMemory();
+    return strings ? strings : (char **)PyErr_NoMemory();
 }
 
 NATIVE(init) {
     PyObject *list = NULL;
-    char **words = PyArg_ParseTuple(args, "O!", &PyList_Type, &list) ? to_c_strings(list) : NULL;
-    int count = words ? (int)PyList_GET_SIZE(list) : 0;
+    char **strings = PyArg_ParseTuple(args, "O!", &PyList_Type, &list) ? to_c_strings(list) : NULL;
+    int count = strings ? (int)PyList_GET_SIZE(list) : 0;
     note_start();
-    bool is_ok = words && WAITED(rchan_init(count, words));
-    PyMem_Free(words);
+    bool is_ok = strings && WAITED(rchan_init(count, strings));
+    PyMem_Free(strings);
     return none_if(is_ok);
 }
 
@@ -47,11 +47,12 @@ NATIVE(is_running) {
 
 NATIVE(workers) {
     (void)args;
-    int ids[MOST_WORKERS];
-    size_t count = 0;
-    PY_AUTO PyObject *list =
-        WAITED((count = rchan_workers(ids, MOST_WORKERS), RCHAN_OK)) ? PyList_New(0) : NULL;
-    for (size_t i = 0; list && i < count && i < MOST_WORKERS; i++) {
+    int ids[MAX_WORKERS];
+    if (!begin_wait())
+        return NULL;
+    size_t count = rchan_workers(ids, MAX_WORKERS);
+    PY_AUTO PyObject *list = end_wait(RCHAN_OK) ? PyList_New(0) : NULL;
+    for (size_t i = 0; list && i < count && i < MAX_WORKERS; i++) {
         PY_AUTO PyObject *id = PyLong_FromLong(ids[i]);
         if (!id || PyList_Append(list, id))
             return NULL;
@@ -73,7 +74,7 @@ NATIVE(addprocs) {
     return none_if(WAITED(rchan_addprocs(count, &launch)));
 }
 
-/* The ids come as bytes, of int. */
+/* The ids are passed as a bytes object that holds C ints. */
 NATIVE(rmprocs) {
     const char *ids = NULL;
     Py_ssize_t size = 0;
@@ -82,6 +83,7 @@ NATIVE(rmprocs) {
                    WAITED(rchan_rmprocs((const int *)ids, size / sizeof(int), timeout_ms)));
 }
 
+/* Clears the current exception, and fails with the text that `describe` gives for it. */
 static rchan_status fail_with_exception(PyObject *describe) {
     PY_AUTO PyObject *type = NULL;
     PY_AUTO PyObject *error = NULL;
@@ -94,7 +96,7 @@ static rchan_status fail_with_exception(PyObject *describe) {
     return rchan_fail("%s", text && PyBytes_Check(text) ? PyBytes_AS_STRING(text) : "an exception");
 }
 
-/* A registration is (name, function, a function that describes an exception). */
+/* `registration` is the tuple that `register` was given: (name, function, describe). */
 static rchan_status call_with_gil(const rchan_value *args, rchan_value **result,
                                   PyObject *registration) {
     PY_AUTO PyObject *arguments = from_value(args);
@@ -105,6 +107,7 @@ static rchan_status call_with_gil(const rchan_value *args, rchan_value **result,
                : fail_with_exception(PyTuple_GET_ITEM(registration, 2));
 }
 
+/* The rchan_function behind every Python function. rchan calls it without the GIL. */
 static rchan_status run_function(const rchan_value *args, rchan_value **result, void *context) {
     if (!Py_IsInitialized())
         return rchan_fail("Python has ended");

@@ -1,15 +1,19 @@
-/* Python's objects as values, and back. Arrays and handles go through the package's hooks. */
+/* Converts Python objects to rchan values, and back. This file handles None, bool, int, float, str,
+ * bytes, lists, tuples and dicts. NumPy arrays, channels and futures go through the hooks in
+ * _values.py. */
 #include "python/native/native.h"
 
 static bool to_item(PyObject *object, rchan_item *out);
 
-/* An item that is made here holds its handle. */
+/* An item from to_item owns a count of its handle, if it has one. This releases that count. */
 static void release_item(rchan_item item) {
     if (item.tag >= RCHAN_TAG_VALUE)
         rchan_release(item.as.pointer);
 }
 
-static bool hold(rchan_item *out, rchan_status status, rchan_value *const *value) {
+/* Makes an item of the value that a call has just written to *value, if that call succeeded. The
+ * value is passed by address because the call is another argument, and may be evaluated later. */
+static bool item_from_new_value(rchan_item *out, rchan_status status, rchan_value *const *value) {
     if (!status)
         *out = RCHAN_ITEM(*value);
     return succeeded(status);
@@ -24,32 +28,37 @@ static bool int_to_item(PyObject *object, rchan_item *out) {
     return !PyErr_Occurred();
 }
 
-/* Text that is not UTF-8, as a file's name can be, makes the round trip. */
+/* surrogateescape lets text that is not UTF-8, such as some file names, go out and come back
+ * unchanged. */
 static bool text_to_item(PyObject *object, rchan_item *out) {
     rchan_value *value = NULL;
     PY_AUTO PyObject *bytes = PyUnicode_AsEncodedString(object, "utf-8", "surrogateescape");
     return bytes &&
-           hold(out, rchan_text_new(&value, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes)),
-                &value);
+           item_from_new_value(
+               out, rchan_text_new(&value, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes)),
+               &value);
 }
 
-/* `keys` is NULL for a list. Both are tuples, which no hook can change meanwhile. */
+/* Makes a map, or a list if `keys` is NULL. `children` and `keys` are tuples, so that the Python
+ * code of a hook cannot change them during the loop. */
 static bool children_to_item(PyObject *children, PyObject *keys, rchan_item *out) {
     size_t count = PyTuple_GET_SIZE(children);
     rchan_item *items = PyMem_Calloc(count + 1, sizeof *items);
     rchan_entry *entries = PyMem_Calloc(keys ? count + 1 : 1, sizeof *entries);
     bool is_ok = (items && entries) || PyErr_NoMemory();
     size_t made = 0;
-    while (is_ok && made < count &&
-           (is_ok = to_item(PyTuple_GET_ITEM(children, made), &items[made])))
-        made++;
+    while (is_ok && made < count) {
+        is_ok = to_item(PyTuple_GET_ITEM(children, made), &items[made]);
+        if (is_ok)
+            made++;
+    }
     for (size_t i = 0; is_ok && keys && i < count; i++)
         entries[i] = (rchan_entry){PyBytes_AS_STRING(PyTuple_GET_ITEM(keys, i)), items[i]};
     rchan_value *value = NULL;
-    is_ok = is_ok && hold(out,
-                              keys ? rchan_map_new(&value, entries, count)
-                                   : rchan_list_new(&value, items, count),
-                              &value);
+    is_ok = is_ok && item_from_new_value(out,
+                                         keys ? rchan_map_new(&value, entries, count)
+                                              : rchan_list_new(&value, items, count),
+                                         &value);
     while (made)
         release_item(items[--made]);
     PyMem_Free(items);
@@ -74,9 +83,10 @@ static bool dict_to_item(PyObject *dict, rchan_item *out) {
     for (Py_ssize_t at = 0;
          children && count < PyTuple_GET_SIZE(keys) && PyDict_Next(dict, &at, &key, &child);
          count++) {
-        if (!(key = encode_key(key)))
+        PyObject *encoded = encode_key(key);
+        if (!encoded)
             return false;
-        PyTuple_SET_ITEM(keys, count, key);
+        PyTuple_SET_ITEM(keys, count, encoded);
         PyTuple_SET_ITEM(children, count, Py_NewRef(child));
     }
     return children && children_to_item(children, keys, out);
@@ -105,9 +115,9 @@ static bool to_item(PyObject *object, rchan_item *out) {
     } else if (PyUnicode_Check(object)) {
         return text_to_item(object, out);
     } else if (PyBytes_Check(object)) {
-        return hold(out,
-                    rchan_bytes_new(&value, PyBytes_AS_STRING(object), PyBytes_GET_SIZE(object)),
-                    &value);
+        return item_from_new_value(
+            out, rchan_bytes_new(&value, PyBytes_AS_STRING(object), PyBytes_GET_SIZE(object)),
+            &value);
     } else if (Py_IS_TYPE(object, &handle_type) && handle->tag) {
         rchan_retain(handle->pointer);
         *out = (rchan_item){handle->tag, {.pointer = handle->pointer}};
@@ -183,7 +193,7 @@ static PyObject *from_array(const rchan_value *value) {
                  : NULL;
 }
 
-/* `kind` is NULL for one that the package has no class for. */
+/* `kind` tells wrap_hook which class to make. If it is NULL, the result is a bare Handle. */
 static PyObject *from_handle(const rchan_value *value, rchan_tag tag, const char *kind) {
     RCHAN_AUTO void *pointer = NULL;
     if (!succeeded(rchan_unpack_outs(value, &(rchan_out){tag, &pointer}, 1)))
@@ -194,16 +204,18 @@ static PyObject *from_handle(const rchan_value *value, rchan_tag tag, const char
 
 static PyObject *from_number(const rchan_value *value) {
     long long integer = 0;
-    unsigned long long natural = 0;
+    unsigned long long unsigned_integer = 0;
     double real = 0;
-    bool truth = false;
+    bool boolean = false;
     if (rchan_value_kind(value) == RCHAN_KIND_BOOL)
-        return succeeded(rchan_unpack(value, &truth)) ? PyBool_FromLong(truth) : NULL;
+        return succeeded(rchan_unpack(value, &boolean)) ? PyBool_FromLong(boolean) : NULL;
     if (rchan_value_kind(value) == RCHAN_KIND_FLOAT)
         return succeeded(rchan_unpack(value, &real)) ? PyFloat_FromDouble(real) : NULL;
     if (!rchan_unpack(value, &integer))
         return PyLong_FromLongLong(integer);
-    return succeeded(rchan_unpack(value, &natural)) ? PyLong_FromUnsignedLongLong(natural) : NULL;
+    return succeeded(rchan_unpack(value, &unsigned_integer))
+               ? PyLong_FromUnsignedLongLong(unsigned_integer)
+               : NULL;
 }
 
 PyObject *from_value(const rchan_value *value) {
@@ -238,7 +250,7 @@ PyObject *from_value(const rchan_value *value) {
     }
 }
 
-/* The shape comes as bytes, of int64. */
+/* The shape is passed as a bytes object that holds int64 values. */
 NATIVE(array_new) {
     RCHAN_AUTO rchan_array *array = NULL;
     const char *dtype = NULL;

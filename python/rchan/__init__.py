@@ -64,6 +64,7 @@ __all__ = [
 __version__ = _native.version
 
 _native.set_hooks(_values.simplify, _values.wrap, _errors.from_status)
+# So that tracebacks and help() say rchan.Timeout, and not rchan._errors.Timeout.
 for _name in __all__:
     if _name != "Handle":
         globals()[_name].__module__ = __name__

@@ -1,8 +1,9 @@
-"""Registered functions, and calls of them.
+"""Registering functions, and calling them on other processes.
 
-In C, one argument that is a list cannot be told from several arguments. So each function has two
-names: NAME for callers in C, which goes by its signature, and NAME() for those in Python, which
-takes [args, kwargs].
+A call from C carries one value, in which a single argument that is a list looks the same as several
+arguments. So each Python function is registered under two names. "NAME" is for callers in C, and
+uses the function's signature to decide which was meant. "NAME()" is for callers in Python, and
+always takes [args, kwargs].
 """
 
 import sys
@@ -23,6 +24,7 @@ _names: dict[Function, str] = {}
 
 
 def _describe(error: BaseException, trace: TracebackType | None) -> bytes:
+    """Formats an exception as the call's error message, without this file's own frames."""
     import traceback
 
     while trace and trace.tb_frame.f_code.co_filename == __file__:
@@ -32,11 +34,12 @@ def _describe(error: BaseException, trace: TracebackType | None) -> bytes:
 
 
 def _call_from_c(function: Function, args: Any) -> Any:
+    """Passes `args` whole to a function of one parameter, and spreads a list over any other."""
     import inspect
 
     try:
         parameters = list(inspect.signature(function).parameters.values())
-    except ValueError:  # some that are built in have none
+    except ValueError:  # Some built-in functions have no signature.
         return function(args)
     kinds = [it.kind for it in parameters if it.kind < it.KEYWORD_ONLY]
     if len(kinds) == 1 and inspect.Parameter.VAR_POSITIONAL not in kinds:
@@ -49,9 +52,11 @@ def _origin(function: Function) -> tuple[object, object]:
 
 
 def register(function: _F, name: str | None = None) -> _F:
-    """Names a function for calls, by default as it is named in Python. It is also a decorator.
+    """Lets other processes call a function, by `name` or else by its own name.
 
-    Do it at the top level of a module, so that workers do it too. Defining it again replaces it.
+    This can be used as a decorator. Register at the top level of a module, so that the workers
+    register the function too when they import it. Registering a new definition of the same
+    function replaces the old one.
     """
     key = name or getattr(function, "__name__", "<unnamed>")
     if not callable(function) or key.startswith("<"):
@@ -91,26 +96,27 @@ def _prepare(
 
 
 def remotecall(id: int, function: Function | str, /, *args: object, **kwargs: object) -> Future:
-    """Starts a call on that process. Its result stays there until it is fetched."""
+    """Starts a call on process `id`. The result stays on that process until it is fetched."""
     return Future._of(_native.remotecall(id, *_prepare(function, args, kwargs)))
 
 
 def remotecall_fetch(id: int, function: Function | str, /, *args: object, **kwargs: object) -> Any:
-    """Calls, and waits for the result."""
+    """Calls the function on process `id`, waits, and returns its result."""
     return _native.remotecall_fetch(id, *_prepare(function, args, kwargs))
 
 
 def remote_do(id: int, function: Function | str, /, *args: object, **kwargs: object) -> None:
-    """Starts a call and forgets it. A failure is printed on the master's stderr."""
+    """Starts a call on process `id` and drops its result. The master prints any failure."""
     _native.remote_do(id, *_prepare(function, args, kwargs))
 
 
 def pmap(
     function: Function | str, /, *iterables: Iterable[object], batch_size: int = 0, retries: int = 0
 ) -> list[Any]:
-    """As map, on the workers. An item whose worker dies is run again, three times in all.
+    """Works like map, but runs the calls on the workers, and returns their results as a list.
 
-    With `retries`, an item is tried that many more times, whether it raises or its worker dies.
+    An item whose worker dies is run again, up to three times in all. With `retries`, a failed item
+    is tried that many more times, whether it raised an exception or its worker died.
     """
     if not iterables or batch_size < 0 or retries < 0:
         raise Invalid("pmap wants an iterable, and no negative batch_size or retries")

@@ -24,7 +24,7 @@ def _handle_of(channel: "Channel") -> _native.Handle:
 
 
 class _Remote:
-    """Dropping the last reference to one releases its handle."""
+    """The base of Channel and Future. The C handle is released when the Python object is freed."""
 
     __slots__ = ("_handle",)
     _handle: _native.Handle
@@ -41,19 +41,19 @@ class _Remote:
 
     @property
     def owner(self) -> int:
-        """The process that stores it; 0 for a future that has been fetched."""
+        """The id of the process that stores this, or 0 for a future that has been fetched."""
         return _native.owner(self._handle)
 
     def put(self, item: object, *, timeout: float | None = None) -> None:
-        """Waits for room in a channel, or writes a future."""
+        """Adds an item to a channel, waiting while it is full, or sets a future's value."""
         _native.put(self._handle, item, timeout)
 
     def fetch(self, timeout: float | None = None) -> Any:
-        """Waits for a future's value, or for a channel's first item, which stays there."""
+        """Waits for a future's value or a channel's first item, and leaves it in place."""
         return _native.fetch(self._handle, timeout)
 
     def wait(self, timeout: float | None = None) -> None:
-        """Waits as fetch does, but moves no data."""
+        """Waits as fetch does, but does not transfer the value."""
         _native.wait(self._handle, timeout)
 
     def isready(self) -> bool:
@@ -71,14 +71,15 @@ class Future(_Remote):
         self._handle = _native.future_new(_native.myid() if owner is None else owner)
 
     def cancel(self) -> None:
-        """Asks the call to stop. Within it, whatever waits in rchan then raises Cancelled."""
+        """Asks this future's call to stop. Any wait in rchan inside that call raises Cancelled."""
         _native.cancel(self._handle)
 
 
 class Channel(_Remote):
-    """A queue that lives on one process, by default this one, and can be sent to any.
+    """A queue that is stored on one process, its owner, and can be used from any process.
 
-    With a capacity of 0, a put waits for its taker. `type` is as in C, such as "int,text".
+    The owner is this process by default. A capacity of None means no limit, and with 0 each put
+    waits for a take. `type` restricts the items as it does in C, for example "int,text".
     """
 
     __slots__ = ()
@@ -91,11 +92,11 @@ class Channel(_Remote):
         self._handle = _native.channel_new(owner, _capacity(capacity), type)
 
     def take(self, timeout: float | None = None) -> Any:
-        """Waits for the first item and removes it. Closed, once the channel is drained."""
+        """Waits for the first item and removes it. Raises Closed if closed and empty."""
         return _native.take(self._handle, timeout)
 
     def __iter__(self) -> Iterator[Any]:
-        """Takes items until the channel has ended."""
+        """Takes items until the channel is closed and empty."""
         while True:
             try:
                 item = self.take()
@@ -104,21 +105,21 @@ class Channel(_Remote):
             yield item
 
     def put_many(self, items: Iterable[object]) -> None:
-        """Puts them all, in order and in batches."""
+        """Puts all the items in order. They are sent in batches, which is faster than put."""
         rest = iter(items)
         while batch := list(islice(rest, 1024)):
             _native.put_many(self._handle, batch)
 
     def take_many(self, most: int = 1024, timeout: float | None = None) -> list[Any]:
-        """Waits for one item, and takes up to `most`, or 1,024, of those that are there."""
+        """Waits for one item, then takes those that are there: up to `most`, and at most 1,024."""
         return _native.take_many(self._handle, most, timeout)
 
     def lease(self, timeout: float | None = None) -> "Lease":
-        """A take that is undone unless it is finished."""
+        """Takes an item, which returns to the channel unless the Lease is finished."""
         return Lease(*_native.lease_take(self._handle, timeout))
 
     def leases(self) -> Iterator["Lease"]:
-        """Leases items until the channel has ended. Use each in a `with`."""
+        """Leases items until the channel has ended. Use each Lease in a `with` statement."""
         try:
             while True:
                 yield self.lease()
@@ -126,30 +127,38 @@ class Channel(_Remote):
             return
 
     def set_aside(self) -> list[Any]:
-        """The items that were given up, after three leases each."""
+        """Lists the items that were given up, because three leases of each were not finished."""
         return _native.set_aside(self._handle)
 
     def join(self, timeout: float | None = None) -> None:
-        """Waits until the channel is empty and no lease is out."""
+        """Waits until the channel is empty and none of its items is leased."""
         _native.join(self._handle, timeout)
 
     def close(self, error: str | None = None) -> None:
-        """Putters fail at once, and takers drain it first. With an error, both get Failed."""
+        """Closes the channel. Puts raise Closed at once, and takes do once it is empty.
+
+        With `error`, they raise Failed with that message instead.
+        """
         _native.close(self._handle, error)
 
     def close_after(self, source: "Channel") -> None:
-        """Has the owner close this once `source` is closed and finished, with any error."""
+        """Makes the owner close this channel once `source` is closed, empty and has no leases.
+
+        If `source` ends with an error, this channel is closed with that error.
+        """
         _native.close_after(self._handle, _handle_of(source))
 
     def set_capacity(self, capacity: int | None) -> None:
-        """From now on a put waits while there are this many items."""
+        """Changes how many items the channel holds before a put waits. None means no limit."""
         _native.set_capacity(self._handle, _capacity(capacity))
 
 
 class Lease:
-    """An item that returns to its channel if this process dies, or drops the lease unfinished.
+    """An item that has been taken, but returns to its channel unless the lease is finished.
 
-    A `with` finishes it at its end, or returns the item if there is an exception.
+    The item returns if this process dies, or drops the lease unfinished. A `with` statement
+    finishes the lease at its end, or returns the item if there was an exception. `value` is the
+    item, and `attempt` is 1 for its first lease.
     """
 
     __slots__ = ("_handle", "attempt", "value")
@@ -165,12 +174,12 @@ class Lease:
         return self._handle
 
     def done(self) -> None:
-        """Finishes it with no result."""
+        """Finishes the lease without putting a result."""
         _native.lease_finish(self._unfinished())
         self._handle = None
 
     def reply(self, results: Channel, result: object) -> None:
-        """Puts a result and finishes in one step. Both channels must have one owner."""
+        """Puts a result and finishes the lease in one step. Both channels need the same owner."""
         _native.lease_finish(self._unfinished(), _handle_of(results), result)
         self._handle = None
 
@@ -186,24 +195,24 @@ class Lease:
 
 
 def channel(name: str) -> Channel:
-    """The channel of that name, which the master makes, unbounded, if there is none."""
+    """Returns the channel with that name. If there is none, the master makes an unbounded one."""
     start_for_names()
     return Channel._of(_native.lookup(name, True))
 
 
 def lookup(name: str) -> Channel:
-    """The channel of that name; NotFound if there is none."""
+    """Returns the channel with that name. Raises NotFound if there is none."""
     start_for_names()
     return Channel._of(_native.lookup(name, False))
 
 
 def publish(name: str, channel: Channel) -> None:
-    """Names a channel of your own making; Invalid if the name is taken."""
+    """Gives a channel a name that any process can look up. Raises Invalid if the name is taken."""
     start_for_names()
     _native.publish(name, _handle_of(channel))
 
 
 def unpublish(name: str) -> None:
-    """Takes a name away."""
+    """Removes a name. Processes that hold its channel can still use it."""
     start_for_names()
     _native.publish(name)

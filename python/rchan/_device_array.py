@@ -14,10 +14,10 @@ _DLPACK_CUDA = 2
 
 
 class DeviceArray:
-    """An array on a GPU, for torch.from_dlpack, cupy.from_dlpack, jax.dlpack and the like.
+    """An array on a GPU. Pass it to torch.from_dlpack, cupy.from_dlpack or jax.dlpack.
 
-    They take it with no copy, and np.asarray copies it to the host. The memory lasts until this
-    and all that was made from it are dropped.
+    Those share its memory without a copy, while np.asarray copies it to the host. The memory is
+    freed when this array and every array that shares it have been dropped.
     """
 
     def __init__(
@@ -37,7 +37,7 @@ class DeviceArray:
 
     @property
     def device(self) -> str:
-        """Such as "cuda:0"."""
+        """The GPU that holds the array, such as "cuda:0"."""
         return f"cuda:{self._gpu}"
 
     def __array__(
@@ -60,7 +60,7 @@ class DeviceArray:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
-        """Every copy to the GPU has ended by now, so no stream needs to wait."""
+        """Exports the array. `stream` is ignored, because every copy to the GPU has finished."""
         to_host = dl_device is not None and tuple(dl_device) == _DLPACK_HOST
         if dl_device is not None and not to_host and tuple(dl_device) != self.__dlpack_device__():
             raise BufferError(
@@ -76,4 +76,4 @@ class DeviceArray:
 
 
 class _NoDLPackType(WrongType, BufferError):
-    """DLPack's protocol asks for a BufferError, and rchan's own class is there to be caught too."""
+    """A dtype that DLPack lacks. Its protocol wants BufferError, and rchan's users WrongType."""

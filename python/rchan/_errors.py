@@ -5,7 +5,7 @@ import threading
 
 
 class Error(Exception):
-    """The base of all that rchan raises for a status."""
+    """The base class of the exceptions that stand for a status of the C library."""
 
 
 class Timeout(Error, TimeoutError):
@@ -13,11 +13,11 @@ class Timeout(Error, TimeoutError):
 
 
 class Closed(Error):
-    """The channel has ended cleanly."""
+    """The channel was closed without an error."""
 
 
 class Failed(Error):
-    """A function failed, with this traceback, or a channel was closed with an error."""
+    """A called function raised an exception, or a channel was closed with an error."""
 
 
 class Died(Error):
@@ -29,7 +29,7 @@ class WrongType(Error, TypeError):
 
 
 class Invalid(Error, ValueError):
-    """The call itself is wrong."""
+    """An argument is wrong, or the call is not allowed at this point."""
 
 
 class NotFound(Error, LookupError):
@@ -37,7 +37,7 @@ class NotFound(Error, LookupError):
 
 
 class Limit(Error):
-    """A stated limit would be passed."""
+    """The call would exceed one of rchan's documented limits."""
 
 
 class NoMemory(Error, MemoryError):
@@ -49,7 +49,7 @@ class IOFailed(Error, OSError):
 
 
 class Unsupported(Error):
-    """This build or this machine cannot do it."""
+    """This build of rchan, or this machine, lacks a feature that the call needs."""
 
 
 class Cancelled(Error):
@@ -71,7 +71,8 @@ _BY_STATUS: dict[str, type[Error]] = {
     "RCHAN_CANCELLED": Cancelled,
 }
 
-# The library's advice, as it is for Python.
+# The library's messages give advice for C and for the shell. Each key is a phrase from one of those
+# messages, and must match it exactly. Its value is the same advice for Python.
 _ADVICE = {
     "register it before rchan_init": "register it at the top level of a module, before the "
     "script's first other use of rchan, and before addprocs",
@@ -96,6 +97,7 @@ _ADVICE = {
     "; --listen ": "; listen= ",
     "let in the --ports": "let in the ports=",
 }
+# A flag of `rchan load` in a message, to be shown as a keyword: --tile-rows becomes tile_rows=.
 _FLAG = (
     r"(?<= )--(columns|dataset|dtype|format|hostfile|hosts|names|offset|row-shape|tile-rows)"
     r"(?![\w=-])"
@@ -105,18 +107,21 @@ _exiting_thread: int | None = None
 
 
 def note_exit() -> None:
+    """Records that this thread is shutting rchan down, so that other threads end quietly."""
     global _exiting_thread
     _exiting_thread = threading.get_ident()
 
 
-def reword(sentence: str) -> str:
+def reword(message: str) -> str:
+    """Turns the advice in one of the library's messages into advice for Python."""
     for c_words, python_words in _ADVICE.items():
-        sentence = sentence.replace(c_words, python_words)
-    return re.sub(_FLAG, lambda flag: flag[1].replace("-", "_") + "=", sentence)
+        message = message.replace(c_words, python_words)
+    return re.sub(_FLAG, lambda flag: flag[1].replace("-", "_") + "=", message)
 
 
-def from_status(status: str, sentence: str) -> BaseException:
+def from_status(status: str, message: str) -> BaseException:
+    """Makes the exception for a failed C call, from the name of its status and its message."""
     if _exiting_thread not in (None, threading.get_ident()):
-        return SystemExit()  # which ends a daemon thread without a traceback
+        return SystemExit()  # This ends a daemon thread without a traceback.
     is_the_users_text = status == "RCHAN_FAILED"
-    return _BY_STATUS.get(status, Error)(sentence if is_the_users_text else reword(sentence))
+    return _BY_STATUS.get(status, Error)(message if is_the_users_text else reword(message))

@@ -44,7 +44,7 @@ class CommonOptions(TypedDict, total=False):
 
 
 class Options(CommonOptions, total=False):
-    """Those, and the flags for a load of one array."""
+    """The common options, and those that apply only to a load of one array."""
 
     dataset: str
     columns: str | Sequence[str]
@@ -69,7 +69,8 @@ _IO = (
 )
 
 
-# Starting a Python worker takes about as long as decoding this much does.
+# Starting a Python worker takes about as long as decoding this many bytes. So a load that starts
+# workers unasked starts at most one for each such amount.
 _BYTES_PER_DECODER = 64 << 20
 
 
@@ -87,7 +88,7 @@ def _dtype_text(dtype: Any) -> str | None:
 def _open(
     source: Source, options: dict[str, Any], names: list[bytes] | None
 ) -> tuple[_native.Handle, int, int]:
-    """Gives the source, its number of rows and the bytes in each."""
+    """Returns the source's handle, its number of rows, and the bytes in each row."""
     paths = [source] if isinstance(source, str | bytes | os.PathLike) else source
     columns, row_shape = options.get("columns"), options.get("row_shape", ())
     handle, row_count, row_bytes, warning = _native.source_open(
@@ -115,7 +116,7 @@ def _rows(rows: slice | range | tuple[int, int], count: int) -> tuple[int, int]:
 
 
 def _device(device: object) -> tuple[int, int]:
-    """Gives the kind of device, and the GPU's number. It takes a torch.device too."""
+    """Returns the kind of device and the GPU's number, from a string or a torch.device."""
     if str(device) in _DEVICES:
         return _DEVICES[str(device)], 0
     if numbered := re.fullmatch(r"(?:cuda|gpu):([0-9]{1,9})", str(device)):
@@ -142,7 +143,10 @@ def _setting(value: object) -> str:
 def _load(
     source: Source, device: object, options: dict[str, Any], names: list[bytes] | None
 ) -> "dict[str, NDArray[Any] | DeviceArray]":
-    """Loads one array, under an empty name, if `names` is None. An empty list is all of them."""
+    """Loads the arrays that match `names`, or all of them if it is an empty list.
+
+    If `names` is None, the source is loaded as one array, which is returned under the name "".
+    """
     options = {name: value for name, value in options.items() if value is not None}
     if names is None:
         _check(options, "load", Options.__annotations__)
@@ -198,10 +202,13 @@ def load(source: Source, device: str = "cpu", **options: Any) -> "NDArray[Any] |
     """Reads the shards in some files, folders or globs into one array, with no further copy.
 
     `device` is "cpu", "gpu", "cuda:1" or "auto". The options are the flags of `rchan load`, and
-    None is the default of each. This process's threads read, and so do the cluster's workers;
-    `workers=N` starts as many more as that takes, for this load. `report`, a dict, gets what --json
-    would print. `progress` is by default shown on a terminal. On the host the array is shared with
-    forked children, unless `private_memory` is true, which also makes the load faster.
+    None gives an option its default.
+
+    This process's threads read the shards, and so do any workers that the cluster has. With
+    `workers=N`, more are started for this load until there are N. If `report` is a dict, it is
+    filled with what --json would print. A progress bar is shown if stderr is a terminal, unless
+    `progress` says otherwise. An array in host memory is shared with forked children, unless
+    `private_memory` is true, which also makes the load faster.
     """
     return _load(source, device, options, None)[""]
 
@@ -231,7 +238,7 @@ def load_all(source: Source, names: Names = None, device: str = "cpu", **options
     """Reads all the arrays of some safetensors, .npz or HDF5 files, and gives them by name.
 
     The source may be a checkpoint's folder or its index. `names` is a name or a glob, or a list of
-    them, and each must match something. `device` and the options are as for `load`.
+    them, and each must match an array. `device` and the options are as for `load`.
     """
     chosen = [] if names is None else [names] if isinstance(names, str) else list(names)
     if names is not None and not chosen:

@@ -1,4 +1,11 @@
-"""Starting rchan in this process, as a master or a guest, and its workers."""
+"""Starts rchan in this process, and adds and removes workers.
+
+There is no init for users to call. The first use of rchan makes the process a master, through
+start(). connect() makes it a guest instead, and so may the first use of a named channel. In a
+worker, the first use turns to serving calls and never returns. rchan is shut down at exit.
+
+A thread that needs several of the locks below takes _readers_lock before _launch_lock.
+"""
 
 import array
 import atexit
@@ -15,20 +22,21 @@ StrPath = str | os.PathLike[str]
 
 _FIRST_GUEST = 1_000_001
 
-_lock = threading.RLock()
+_lock = threading.RLock()  # Lets only one thread start rchan.
 _has_started = False
-_lacks_its_file = False  # it started as a master, but did not write RCHAN_CLUSTER
+_lacks_cluster_file = False  # This is a master that could not write RCHAN_CLUSTER's file.
 
-_launch_lock = threading.RLock()  # for the briefing, and to tell which workers are new
+# Held while workers are added, so that they get the right config and the new ids can be told apart.
+_launch_lock = threading.RLock()
 
-_readers_lock = threading.RLock()  # for these two
-_readers: list[int] = []
-_load_count = 0
+_readers_lock = threading.RLock()  # Guards the next two.
+_readers: list[int] = []  # The workers that were started only for loads.
+_load_count = 0  # The loads in progress.
 
 
 def _end() -> None:
     note_exit()
-    with suppress(Invalid):  # in a worker, or a forked child
+    with suppress(Invalid):  # A worker or a forked child may not shut rchan down.
         _native.shutdown()
 
 
@@ -40,8 +48,8 @@ def _note_start() -> None:
 
 
 def start() -> None:
-    """Makes this process a master, unless rchan is running. A worker serves here, for good."""
-    global _lacks_its_file
+    """Makes this process a master, unless rchan is running. In a worker it never returns."""
+    global _lacks_cluster_file
     if _has_started:
         return
     if _native.myid() != 1:
@@ -49,11 +57,11 @@ def start() -> None:
     with _lock:
         if _has_started:
             return
-        _worker.brief(with_functions=True)
+        _worker.set_config(with_functions=True)
         try:
             _native.init(_worker.command_line())
         except Error:
-            _lacks_its_file = _native.is_running() and bool(os.environ.get("RCHAN_CLUSTER"))
+            _lacks_cluster_file = _native.is_running() and bool(os.environ.get("RCHAN_CLUSTER"))
             raise
         finally:
             _note_start()
@@ -66,14 +74,21 @@ def _become_worker() -> None:
 
 
 def _connect_if_running(cluster: str) -> None:
-    """Otherwise the file is for this process to write, as it is if workers are asked for."""
+    """Connects as a guest, if the cluster file names a master that is running.
+
+    If it does not, or if RCHAN_WORKERS asks for workers, this process is meant to be the master.
+    """
     if os.path.isfile(cluster) and os.path.getsize(cluster) and not os.environ.get("RCHAN_WORKERS"):
         with suppress(NotFound):
             connect()
 
 
 def start_for_names() -> None:
-    """The names are those of the master in RCHAN_CLUSTER, if it has one, and never private."""
+    """Starts rchan for a use of a named channel, as a guest if RCHAN_CLUSTER has a master.
+
+    Raises Invalid if there is such a master, but this process has already become a master too. Its
+    names would then be its own, and the other cluster's channels would silently go unused.
+    """
     cluster = os.environ.get("RCHAN_CLUSTER", "")
     is_served = bool(cluster) and cluster == os.environ.get("RCHAN_SERVING")
     with _lock:
@@ -83,8 +98,8 @@ def start_for_names() -> None:
             else:
                 _connect_if_running(cluster)
     start()
-    is_own_cluster = myid() < _FIRST_GUEST and _worker.is_briefed()
-    if is_own_cluster and (is_served or _lacks_its_file):
+    is_own_cluster = myid() < _FIRST_GUEST and _worker.has_config()
+    if is_own_cluster and (is_served or _lacks_cluster_file):
         raise Invalid(
             f"an earlier use of rchan made this script a master, so its named channels would not "
             f"be those of {cluster}; call rchan.connect() first, or for channels of its own unset "
@@ -93,7 +108,10 @@ def start_for_names() -> None:
 
 
 def connect(cluster: StrPath | None = None) -> None:
-    """Joins a running cluster as a guest, by its file or by RCHAN_CLUSTER. Call it first."""
+    """Joins a running cluster as a guest. This must come before any other use of rchan.
+
+    `cluster` is the path of the cluster file, and defaults to RCHAN_CLUSTER.
+    """
     with _lock:
         if _has_started:
             raise Invalid("connect must be a process's first use of rchan, and its only connect")
@@ -104,23 +122,26 @@ def connect(cluster: StrPath | None = None) -> None:
 
 
 def shutdown() -> None:
-    """A master ends its workers, and a guest leaves, for good. It also happens at exit."""
+    """Ends a master's workers, or takes a guest out of its cluster. It is also done at exit.
+
+    rchan cannot be started again in this process.
+    """
     _native.shutdown()
 
 
 def myid() -> int:
-    """The master is 1, workers count from 2, and guests from 1,000,001."""
+    """This process's id: 1 for the master, from 2 for workers, and from 1,000,001 for guests."""
     return _native.myid()
 
 
 def workers() -> list[int]:
-    """Their ids, ascending. With none, this process is its own only worker."""
+    """The workers' ids, in ascending order. If there are none, it lists this process."""
     start()
     return _native.workers()
 
 
 def gc_owned(id: int, timeout: float | None = 10) -> int:
-    """How many channels, futures and objects a process stores, once the counts have settled."""
+    """Waits for reference counting to settle, and counts the objects that process `id` owns."""
     start()
     return _native.gc_owned(id, timeout)
 
@@ -150,9 +171,10 @@ def addprocs(
     listen: str | None = None,
     ports: str | None = None,
 ) -> list[int]:
-    """Starts workers, all or none, and gives their ids. The options are those of rchan_launch.
+    """Starts `count` workers and returns their ids. If any fails to start, none is added.
 
-    Each imports the modules that have registered functions, the script among them.
+    The options are those of rchan_launch in C. Each worker imports the modules that have registered
+    functions, including the main script if it has.
     """
     pinning = choice("pin", pin, ("none", "cores", "nodes"))
     host_list = hosts if hosts is None or isinstance(hosts, str) else ",".join(hosts)
@@ -163,13 +185,13 @@ def addprocs(
         _worker.check_script()
     with _launch_lock:
         before = {1, *workers()}
-        _worker.brief(with_functions=True)
+        _worker.set_config(with_functions=True)
         _native.addprocs(count, threads, pinning, replace_dead, *where, timeout, *network)
         return [it for it in workers() if it not in before]
 
 
 def _add_readers(count: int) -> list[int]:
-    """Workers for a load, which need none of the user's code."""
+    """Starts workers for a load. They import none of the user's modules."""
     if myid() != 1:
         raise Invalid(
             "only a master can start workers, and the cluster has too few; leave out workers=, "
@@ -177,23 +199,29 @@ def _add_readers(count: int) -> list[int]:
         )
     with _launch_lock:
         before = {1, *workers()}
-        _worker.brief(with_functions=False)
+        _worker.set_config(with_functions=False)
         try:
             _native.addprocs(count, 0, 0, False, None, None, None, None, None, None, None, None)
         finally:
-            _worker.brief(with_functions=True)
+            _worker.set_config(with_functions=True)
         return [it for it in workers() if it not in before]
 
 
 def may_add_readers() -> bool:
-    """Whether a load may start workers unasked. They have none of the user's functions, so they
-    must not be there for another thread's call to find."""
+    """Whether a load may start workers without being asked to.
+
+    Such workers lack the user's functions, so another thread's call would fail if it went to one.
+    They are therefore allowed only in a master that has no workers and has registered no function.
+    """
     return myid() == 1 and workers() == [1] and not _worker.registering_modules
 
 
 @contextmanager
 def readers(count: int) -> Iterator[None]:
-    """At least that many workers. A load uses all that there are, so the last one removes them."""
+    """Makes sure that there are at least `count` workers while a load runs.
+
+    Every load uses all the workers, so those added here stay until the last running load has ended.
+    """
     global _load_count
     with _readers_lock:
         if (missing := count - len({*workers()} - {1, myid()})) > 0:

@@ -1,4 +1,7 @@
-"""Arrays and handles as values. NumPy is imported only when an array comes, as it is slow to."""
+"""Converts NumPy arrays, channels and futures to and from handles, for the native module.
+
+NumPy is slow to import, so it is imported only when an array is first needed.
+"""
 
 import array
 import ast
@@ -26,12 +29,12 @@ def _numpy_dtype(dtype: str) -> "np.dtype[Any]":
         except ImportError as error:
             raise TypeError(f"NumPy has no {dtype}; pip install ml_dtypes") from error
     fields = ast.literal_eval(dtype) if dtype.startswith("[") else None
-    npy_format: Any = np.lib.format  # only some releases of NumPy type it
+    npy_format: Any = np.lib.format  # Only some releases of NumPy have type hints for it.
     found: np.dtype[Any] = npy_format.descr_to_dtype(fields or dtype)
     return found
 
 
-# A record's dtype is not kept, as its field names can be changed in place.
+# Structured dtypes must not use this cache, because a user can change their field names in place.
 _plain_dtype = functools.lru_cache(_numpy_dtype)
 
 
@@ -39,7 +42,7 @@ def as_ndarray(buffer: _native.Handle, dtype: str, shape: Sequence[int]) -> "NDA
     import numpy as np
 
     element = _numpy_dtype(dtype) if dtype.startswith("[") else _plain_dtype(dtype)
-    return np.ndarray(shape, element, cast("memoryview", buffer))  # any buffer will do
+    return np.ndarray(shape, element, cast("memoryview", buffer))  # A Handle is a buffer.
 
 
 def _copy_array(source: "NDArray[Any]") -> _native.Handle:
@@ -55,22 +58,23 @@ def _copy_array(source: "NDArray[Any]") -> _native.Handle:
     return copy
 
 
-def simplify(thing: object) -> object:
-    """For an object that is none of Python's own values."""
-    if isinstance(thing, Channel | Future):
-        return thing._handle
+def simplify(obj: object) -> object:
+    """Turns an object that the native module cannot send into a handle or a number that it can."""
+    if isinstance(obj, Channel | Future):
+        return obj._handle
     if np := sys.modules.get("numpy"):
-        if type(thing) in (np.ndarray, np.memmap):
-            return _copy_array(np.asarray(thing))
-        if isinstance(thing, np.generic) and thing.dtype.char in "?bBhHiIlLqQef":
-            return thing.item()
+        if type(obj) in (np.ndarray, np.memmap):
+            return _copy_array(np.asarray(obj))
+        if isinstance(obj, np.generic) and obj.dtype.char in "?bBhHiIlLqQef":
+            return obj.item()
     raise TypeError(
-        f"rchan cannot send a {type(thing).__name__}; values are None, bool, int, float, str, "
+        f"rchan cannot send a {type(obj).__name__}; values are None, bool, int, float, str, "
         "bytes, lists, dicts, NumPy arrays and handles"
     )
 
 
 def wrap(kind: str, handle: _native.Handle, dtype: str = "", shape: Sequence[int] = ()) -> object:
+    """Makes the Python object for a handle that has arrived in a value."""
     if kind == "array":
         return as_ndarray(handle, dtype, shape)
     return Channel._of(handle) if kind == "channel" else Future._of(handle)

@@ -1,7 +1,12 @@
-"""How a Python worker comes by its functions.
+"""Starts a Python worker, and gives it the master's registered functions.
 
-It is a new interpreter that imports each module which has registered one. The master's script is
-run under another name than __main__, until it ends or first needs rchan to be running.
+Code is never sent. The master puts a worker config in the variable RCHAN_PYTHON_WORKER, with its
+sys.path and the names of the modules that have registered functions. A worker is a new interpreter
+that runs main() below. That imports those modules, so that they register the same functions, and
+then serves calls.
+
+If the master's main script has registered functions, the worker runs it too, under the name
+__rchan_worker__. It starts to serve when the script ends or first needs rchan to be running.
 """
 
 import io
@@ -19,6 +24,7 @@ _BOOT = (
     "import rchan._worker as it; it.main()"
 )
 
+# The modules that have called register, in order. The dict is used as an ordered set.
 registering_modules: dict[str, None] = {}
 
 
@@ -27,6 +33,7 @@ def command_line() -> list[bytes]:
 
 
 def _script() -> dict[str, str]:
+    """Says how a worker can run the main script. It is empty if there is none, as at a prompt."""
     main = sys.modules["__main__"]
     if spec := getattr(main, "__spec__", None):
         return {"module": spec.name}
@@ -42,29 +49,31 @@ def check_script() -> None:
         )
 
 
-def brief(*, with_functions: bool) -> None:
-    """In the master, for the workers that start from now on."""
+def set_config(*, with_functions: bool) -> None:
+    """Sets the worker config, which the workers that this master starts from now on inherit."""
     modules = list(registering_modules) if with_functions else []
-    briefing = {
+    config = {
         "path": [os.path.abspath(it) for it in sys.path],
         "modules": [it for it in modules if it != "__main__"],
         "script": _script() if "__main__" in modules else {},
     }
-    if os.environ.get(_VARIABLE) != (text := json.dumps(briefing)):
+    text = json.dumps(config)
+    if os.environ.get(_VARIABLE) != text:
         os.environ[_VARIABLE] = text
 
 
-def is_briefed() -> bool:
+def has_config() -> bool:
     return _VARIABLE in os.environ
 
 
 def _leave_interrupts_to_master() -> None:
+    """Ignores Ctrl-C, which the terminal also sends to the master, for the master to handle."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, lambda *_: None)
 
 
 def serve() -> None:
-    """It never returns."""
+    """Serves calls until the master ends this worker. It never returns."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True, write_through=True)
     _native.init([])
@@ -77,12 +86,12 @@ def main() -> None:
     from ._processes import start
 
     _leave_interrupts_to_master()
-    briefing = json.loads(os.environ[_VARIABLE])
+    config = json.loads(os.environ[_VARIABLE])
     del sys.argv[0]
-    for name in briefing["modules"]:
+    for name in config["modules"]:
         importlib.import_module(name)
-    if module := briefing["script"].get("module"):
+    if module := config["script"].get("module"):
         runpy.run_module(module, run_name="__rchan_worker__", alter_sys=True)
-    elif path := briefing["script"].get("file"):
+    elif path := config["script"].get("file"):
         runpy.run_path(path, run_name="__rchan_worker__")
     start()

@@ -10,17 +10,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-bool child_await_exit(pid_t pid, char fate[static EXIT_REASON_CAPACITY]) {
+bool child_await_exit(pid_t pid, char reason[static EXIT_REASON_CAPACITY]) {
     siginfo_t end = {0};
     while (waitid(P_PID, pid, &end, WEXITED | WNOWAIT) && errno == EINTR)
         continue;
     if (end.si_code == CLD_EXITED)
-        snprintf(fate, EXIT_REASON_CAPACITY, "exited with status %d", end.si_status);
+        snprintf(reason, EXIT_REASON_CAPACITY, "exited with status %d", end.si_status);
     else if (end.si_code)
-        snprintf(fate, EXIT_REASON_CAPACITY, "was killed by signal %d (%s)", end.si_status,
+        snprintf(reason, EXIT_REASON_CAPACITY, "was killed by signal %d (%s)", end.si_status,
                  strsignal(end.si_status));
     else
-        snprintf(fate, EXIT_REASON_CAPACITY, "ended");
+        snprintf(reason, EXIT_REASON_CAPACITY, "ended");
     return end.si_code == CLD_EXITED && !end.si_status;
 }
 

@@ -1,4 +1,4 @@
-/* What the kernel says of a child that has not been reaped. Any thread may call these. */
+/* Asks the kernel about a child process that has not been reaped. Any thread may call these. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,14 +6,16 @@
 
 enum { EXIT_REASON_CAPACITY = 160 };
 
-/* Waits for its end, leaves it to be reaped, and says what that was: "exited with status 1". True
- * if it exited with 0. */
-bool child_await_exit(pid_t pid, char fate[static EXIT_REASON_CAPACITY]);
+/* Waits for the child to exit, but does not reap it. `reason` gets a phrase such as "exited with
+ * status 1". Returns true if the status was 0. */
+bool child_await_exit(pid_t pid, char reason[static EXIT_REASON_CAPACITY]);
 
+/* Returns whether the child has been stopped by a signal, such as SIGSTOP. */
 bool child_is_stopped(pid_t pid);
 
-/* Whether any of its threads is on a core, or waiting for one. */
+/* Returns whether any of the child's threads is running on a CPU, or waiting for one. */
 bool child_is_computing(pid_t pid);
 
-/* For any process: a descriptor that is readable once it has ended. -1 before Linux 5.3. */
+/* Returns a descriptor that becomes readable when a process exits, whether or not it is a child.
+ * Returns -1 on failure, as it always does before Linux 5.3. */
 int pidfd_for(pid_t pid);

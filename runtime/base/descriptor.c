@@ -5,18 +5,25 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* Far more would slow any child program that closes every possible descriptor. */
-enum { WANTED = 1 << 16, RESERVED_FRACTION = 4, MOST_PUT_ASIDE = 16, TOP = 64 };
+enum {
+    WANTED = 1 << 16, /* the soft limit; a much higher one slows a child that closes every number */
+    RESERVED_FRACTION = 4, /* the top quarter of the range is kept for the links */
+    MAX_SPARES = 16,
+    TOP = 64, /* how many of the highest numbers are looked at to tell whether plenty are free */
+};
 
 static pthread_mutex_t spare_mutex = PTHREAD_MUTEX_INITIALIZER;
-static int aside[MOST_PUT_ASIDE];
-static _Atomic int aside_count; /* changed under the mutex */
+static int spares[MAX_SPARES];
+static _Atomic int spare_count; /* changed under the mutex */
 
 void descriptor_fill_spares(void) {
     pthread_mutex_lock(&spare_mutex);
-    for (int taken = 0;
-         aside_count < MOST_PUT_ASIDE && (taken = open("/", O_PATH | O_CLOEXEC)) >= 0;)
-        aside[aside_count++] = taken;
+    while (spare_count < MAX_SPARES) {
+        int spare = open("/", O_PATH | O_CLOEXEC);
+        if (spare < 0)
+            break;
+        spares[spare_count++] = spare;
+    }
     pthread_mutex_unlock(&spare_mutex);
 }
 
@@ -46,14 +53,15 @@ bool descriptor_is_reserved(int descriptor) {
 
 bool descriptor_release_spare(void) {
     pthread_mutex_lock(&spare_mutex);
-    bool has_one = aside_count > 0;
+    bool has_one = spare_count > 0;
     if (has_one)
-        close(aside[--aside_count]);
+        close(spares[--spare_count]);
     pthread_mutex_unlock(&spare_mutex);
     return has_one;
 }
 
-/* It counts without taking any, since ZeroMQ may want the last one just then. */
+/* This counts the free descriptors without opening any, as ZeroMQ may need the last one just then.
+ */
 bool descriptor_make_room(size_t wanted) {
     size_t free = 0;
     for (size_t number = descriptor_limit(); free < wanted && number-- > 0;)
@@ -63,13 +71,14 @@ bool descriptor_make_room(size_t wanted) {
     return free >= wanted;
 }
 
-/* The highest numbers are the last to be used. */
+/* The kernel gives out the highest numbers last, so plenty are free if most of the TOP highest are.
+ */
 void descriptor_refill_spares_if_plenty(void) {
-    size_t limit = aside_count < MOST_PUT_ASIDE ? descriptor_limit() : 0;
+    size_t limit = spare_count < MAX_SPARES ? descriptor_limit() : 0;
     size_t free = 0;
     for (size_t i = 1; i <= limit && i <= TOP; i++)
         free += fcntl((int)(limit - i), F_GETFD) < 0;
-    if (free > TOP - MOST_PUT_ASIDE)
+    if (free > TOP - MAX_SPARES)
         descriptor_fill_spares();
 }
 

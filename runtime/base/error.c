@@ -7,13 +7,10 @@
 
 static _Thread_local struct saved_error current;
 
-static void copy(struct saved_error *to, const struct saved_error *from) {
-    memcpy(to->sentence, from->sentence, strlen(from->sentence) + 1);
-}
+const char *rchan_error(void) { return current.message; }
 
-const char *rchan_error(void) { return current.sentence; }
-
-/* Errors nest, so the end of a long one is its root cause. */
+/* Shortens a long message. Errors nest, so both ends matter: the start says what failed, and the
+ * end gives the root cause. The cuts fall between UTF-8 characters. */
 static void cut_middle(char *out, const char *whole, size_t length) {
     size_t head = ERROR_CAPACITY / 2;
     const char *tail = whole + length - (ERROR_CAPACITY / 2 - 8);
@@ -25,34 +22,34 @@ static void cut_middle(char *out, const char *whole, size_t length) {
 }
 
 rchan_status rchan_fail(const char *format, ...) {
-    struct saved_error next; /* an argument may be the current sentence */
+    struct saved_error next; /* an argument may be the current message */
     char *whole = NULL;
     va_list arguments;
     va_list again;
     va_start(arguments, format);
     va_copy(again, arguments);
-    int length = format ? vsnprintf(next.sentence, ERROR_CAPACITY, format, arguments) : -1;
+    int length = format ? vsnprintf(next.message, ERROR_CAPACITY, format, arguments) : -1;
     if (length < 0) {
-        next.sentence[0] = '\0';
+        next.message[0] = '\0';
     } else if (length >= ERROR_CAPACITY && vasprintf(&whole, format, again) == length) {
-        cut_middle(next.sentence, whole, length);
+        cut_middle(next.message, whole, length);
         free(whole);
     }
     va_end(again);
     va_end(arguments);
-    copy(&current, &next);
+    memcpy(current.message, next.message, strlen(next.message) + 1);
     return RCHAN_FAILED;
 }
 
-void error_save(struct saved_error *saved) { copy(saved, &current); }
-
-rchan_status error_restore(const struct saved_error *saved, rchan_status status) {
+rchan_status error_set(rchan_status status, const char *message) {
     if (!status)
-        copy(&current, saved);
-    return status;
+        return RCHAN_OK;
+    const char *general =
+        status == RCHAN_TIMEOUT ? "the wait timed out" : rchan_status_name(status);
+    return rchan_fail_with(status, "%s", message ? message : general);
 }
 
-void error_clear(void) { current.sentence[0] = '\0'; }
+void error_clear(void) { current.message[0] = '\0'; }
 
 const char *rchan_status_name(rchan_status status) {
 #define NAME(constant) [constant] = #constant

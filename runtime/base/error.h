@@ -1,22 +1,13 @@
-/* The calling thread's error sentence. Code in the core never sets it, because the core also works
- * for other callers on whichever thread holds the lock: there, an error is a counted text. */
+/* The calling thread's error message, which rchan_error returns.
+ *
+ * Code in the core never sets it, because the core works for every caller on whichever thread holds
+ * the lock. There an error is reference-counted text, which the caller passes to error_set. */
 #pragma once
 
-#include <rchan/status.h>
+#include "common/errors.h"
 
-enum { ERROR_CAPACITY = 4096 };
-
-#define fail_null(name) rchan_fail_with(RCHAN_INVALID, "%s is NULL", name)
-#define fail_memory() rchan_fail_with(RCHAN_NO_MEMORY, "out of memory")
-
-/* For a call that can succeed although one of its steps failed. */
-struct saved_error {
-    char sentence[ERROR_CAPACITY];
-};
-
-void error_save(struct saved_error *saved);
-
-/* Restores the sentence if `status` is RCHAN_OK, and returns `status`. */
-rchan_status error_restore(const struct saved_error *saved, rchan_status status);
+/* Returns `status` and, unless that is RCHAN_OK, sets the error message. If `message` is NULL, a
+ * general one for that status is used. */
+rchan_status error_set(rchan_status status, const char *message);
 
 void error_clear(void);

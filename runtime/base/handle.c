@@ -42,6 +42,14 @@ rchan_status rchan_handle_new(void **out, size_t size, void (*destroy)(void *han
 
 int handle_type(const void *handle) { return handle ? header_of(handle)->type : -1; }
 
+rchan_status handle_check(const void *handle, int type, const char *noun) {
+    if (handle_type(handle) == type)
+        return RCHAN_OK;
+    if (noun)
+        rchan_fail("%s is %s", noun, handle ? "another kind of handle" : "NULL");
+    return RCHAN_INVALID;
+}
+
 void rchan_retain(const void *handle) {
     if (handle)
         atomic_fetch_add_explicit(&header_of(handle)->count, 1, memory_order_relaxed);
@@ -65,7 +73,8 @@ static void destroy(struct header *header) {
     free(header);
 }
 
-/* Nothing revives a value or a text, so the last holder of one can spare the atomic operation. */
+/* handle_revive is never used on a value or a text. So no other thread can raise their count from
+ * 1, and their last holder can skip the atomic decrement. */
 static bool is_sole_value(const struct header *header) {
     return (header->type == HANDLE_VALUE || header->type == RCHAN_KIND_TEXT) &&
            atomic_load_explicit(&header->count, memory_order_acquire) == 1;

@@ -1,5 +1,5 @@
-/* Counted allocations. The count sits just before the address that is handed out, which is how
- * plain text can be a handle too. Any thread may call these. */
+/* Handles: allocations with a reference count. The count is in a header just before the address
+ * that is handed out, so even a plain C string can be a handle. Any thread may call these. */
 #pragma once
 
 #include <rchan/value.h>
@@ -13,25 +13,34 @@ enum {
     HANDLE_PRIVATE,
 };
 
-/* NULL when out of memory. `size` bytes are zeroed, and `spare` more after them are not. */
+/* Makes a handle with a count of 1. The first `size` bytes are zeroed, and `spare` more follow them
+ * uninitialised. `destroy` may be NULL. Returns NULL when out of memory. */
 void *handle_new(int type, size_t size, size_t spare, void (*destroy)(void *handle));
 
-/* -1 for NULL. */
+/* Returns the type that handle_new was given, or -1 for NULL. */
 int handle_type(const void *handle);
 
-/* Retains, and returns its argument. */
+/* Fails with RCHAN_INVALID unless the handle has this type. The error message
+ * calls the handle `noun`. If `noun` is NULL, no message is set. */
+rchan_status handle_check(const void *handle, int type, const char *noun);
+
+/* Retains the handle, which may be NULL, and returns it. */
 void *handle_share(const void *handle);
 
-/* For a table that does not count its entries: retains one, unless its last release has begun. */
+/* Retains a handle that was found in a table which holds no count on it. Returns false, and does
+ * nothing, if the count has already reached 0. */
 bool handle_revive(const void *handle);
 
-/* Between these two, the destructors of what this thread releases are put off. That is how code
- * under the core's lock can release anything. */
+/* After handle_defer_destructors, the destructors of the handles that this thread releases are put
+ * off until handle_run_destructors. That lets code under the core's lock release any handle, even
+ * one whose destructor takes that lock. */
 void handle_defer_destructors(void);
 bool handle_destructors_due(void);
 void handle_run_destructors(void);
 
-/* Counted text; NULL when out of memory. */
+/* These make reference-counted text: a C string that is a handle. They return NULL when out of
+ * memory.
+ */
 const char *text_new(const char *data, size_t length);
 const char *text_copy(const char *text);
 const char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2)));

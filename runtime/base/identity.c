@@ -20,45 +20,49 @@ void host_name(char *out, size_t capacity) {
 }
 
 static uintmax_t inode_of(const char *path) {
-    struct stat facts;
-    return stat(path, &facts) ? 0 : facts.st_ino;
+    struct stat status;
+    return stat(path, &status) ? 0 : status.st_ino;
 }
 
-static uint64_t sum_of(const char *text) { return crc32_z(0, (const Bytef *)text, strlen(text)); }
+static uint64_t checksum(const char *text) { return crc32_z(0, (const Bytef *)text, strlen(text)); }
 
 uint64_t machine_key(void) {
     char boot[64] = "";
     char place[512];
     int file = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    if (file >= 0 && (read(file, boot, sizeof boot - 1) < 0) + close(file))
-        boot[0] = '\0';
+    if (file >= 0) {
+        if (read(file, boot, sizeof boot - 1) < 0)
+            boot[0] = '\0';
+        close(file);
+    }
     int length = snprintf(place, sizeof place, "%ju %ju %u ", inode_of("/proc/self/ns/net"),
                           inode_of("/proc/self/ns/pid"), geteuid());
     host_name(place + length, sizeof place - length);
-    return sum_of(boot) << 32 | sum_of(place);
+    return checksum(boot) << 32 | checksum(place);
 }
 
-struct survey {
+struct build_ids {
     uint32_t key;
     int objects;
 };
 
-static void add_build_id(struct survey *survey, const char *at, const char *end) {
+static void add_build_id(struct build_ids *build_ids, const char *at, const char *end) {
     for (ElfW(Nhdr) note; at + sizeof note <= end;) {
         memcpy(&note, at, sizeof note);
         const char *content = at + sizeof note + roundup((size_t)note.n_namesz, 4);
         at = content + roundup((size_t)note.n_descsz, 4);
         if (note.n_type == NT_GNU_BUILD_ID && at <= end)
-            survey->key = crc32(survey->key, (const Bytef *)content, note.n_descsz);
+            build_ids->key = crc32(build_ids->key, (const Bytef *)content, note.n_descsz);
     }
 }
 
-/* The executable comes first. */
+/* Adds the build id of two loaded objects: the first, which is the executable, and the one that
+ * contains this function, which is the library. */
 static int visit(struct dl_phdr_info *object, size_t size, void *context) {
     (void)size;
-    struct survey *survey = context;
+    struct build_ids *build_ids = context;
     const ElfW(Phdr) *end = object->dlpi_phdr + object->dlpi_phnum;
-    bool is_wanted = !survey->objects++;
+    bool is_wanted = !build_ids->objects++;
     for (const ElfW(Phdr) *part = object->dlpi_phdr; part < end; part++)
         is_wanted |= part->p_type == PT_LOAD &&
                      (uintptr_t)visit - object->dlpi_addr - part->p_vaddr < part->p_memsz;
@@ -66,13 +70,13 @@ static int visit(struct dl_phdr_info *object, size_t size, void *context) {
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers. */
         const char *start = (const char *)(object->dlpi_addr + part->p_vaddr);
         if (part->p_type == PT_NOTE)
-            add_build_id(survey, start, start + part->p_memsz);
+            add_build_id(build_ids, start, start + part->p_memsz);
     }
     return 0;
 }
 
 uint32_t build_key(void) {
-    struct survey survey = {0};
-    dl_iterate_phdr(visit, &survey);
-    return survey.key;
+    struct build_ids build_ids = {0};
+    dl_iterate_phdr(visit, &build_ids);
+    return build_ids.key;
 }

@@ -1,14 +1,15 @@
-/* What tells this host and this program from others. Any thread may call these. */
+/* What tells this host and this build of the program from others. Any thread may call these. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-/* RCHAN_HOSTNAME, or else the system's. */
+/* Gives the value of RCHAN_HOSTNAME if that is set, and otherwise the system's host name. */
 void host_name(char *out, size_t capacity);
 
-/* The same for processes that can pass descriptors and see each other in /proc. */
+/* Returns a number that is equal for processes which can pass each other descriptors and see each
+ * other in /proc: those with the same kernel, namespaces, user and host name. */
 uint64_t machine_key(void);
 
-/* From the linker's build ids of the executable and of this library. */
+/* Returns a checksum of the linker's build ids for the executable and for this library. */
 uint32_t build_key(void);

@@ -11,8 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/param.h>
+
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -20,31 +19,8 @@
 #define MADV_COLLAPSE 25
 #endif
 
-void *memory_map(size_t size, int descriptor, size_t offset, bool writable) {
-    if (size > PTRDIFF_MAX)
-        return NULL;
-    size_t page = sysconf(_SC_PAGESIZE);
-    size = roundup(size, page);
-    char *room = mmap(NULL, size + HUGE_PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (room == MAP_FAILED)
-        return NULL;
-    size_t before = roundup((uintptr_t)room, HUGE_PAGE_BYTES) - (uintptr_t)room;
-    char *start = room + before;
-    if (before)
-        munmap(room, before);
-    munmap(start + size, HUGE_PAGE_BYTES - before);
-
-    int sharing = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
-    int access = writable ? PROT_READ | PROT_WRITE : PROT_READ;
-    if (mmap(start, size, access, sharing | MAP_FIXED, descriptor, (off_t)offset) != start) {
-        munmap(start, size);
-        return NULL;
-    }
-    madvise(start, size, MADV_HUGEPAGE);
-    return start;
-}
-
-/* Past the limit on file size, the kernel would answer with a signal. */
+/* The limit on file size is checked first, because the kernel answers a larger size with a signal.
+ */
 int memory_create(size_t size) {
     struct rlimit files;
     if (!getrlimit(RLIMIT_FSIZE, &files) && size > files.rlim_cur) {
@@ -59,7 +35,8 @@ int memory_create(size_t size) {
     return -1;
 }
 
-/* MADV_COLLAPSE works even where huge shared pages are turned off, but wants a page as its seed. */
+/* MADV_COLLAPSE works even where huge shared pages are turned off, but only if one small page in
+ * the range exists already. */
 void memory_collapse(int descriptor, char *mapping, size_t at, size_t seed) {
     if (!fallocate(descriptor, 0, (off_t)seed, 1))
         madvise(mapping + at, HUGE_PAGE_BYTES, MADV_COLLAPSE);
@@ -93,7 +70,8 @@ static size_t read_number(const char *folder, const char *name, const char *key,
     return end == field ? otherwise : number;
 }
 
-/* The page cache counts as used, but is given up on demand. */
+/* A control group's usage includes its page cache, which the kernel gives up on demand. So the
+ * cache is counted as free. */
 static size_t room_in_group(const char *folder, const char *limit_file, const char *usage_file,
                             const char *active_key, const char *inactive_key) {
     size_t limit = read_number(folder, limit_file, "", SIZE_MAX);

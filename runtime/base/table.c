@@ -1,7 +1,8 @@
 #include "runtime/base/table.h"
 
-/* In a large table each record that a search passes is a miss in the cache, and uthash would let
- * ten share a bucket. With no memory for more buckets, it goes on with those that it has. */
+/* Keeps the table at most half full. uthash would let ten records share a bucket, and in a large
+ * table each record that a search passes is a cache miss. If there is no memory for more buckets,
+ * the table goes on with those that it has. */
 static void grow_buckets(UT_hash_table *head) {
     int failed = 0;
     if (head->num_items > head->num_buckets / 2)

@@ -6,9 +6,9 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Keys are mostly a word or two, which uthash's own function would mix byte by byte. Many end in a
- * counter of 64 bits, whose low bits are added afterwards, so that records which are made in turn
- * get neighbouring buckets and miss the cache less. */
+/* Hashes a key four bytes at a time, where uthash's own function would mix it byte by byte. Most
+ * keys end in a 64-bit counter. Its low bits are left out of the mixing and added at the end, so
+ * that records made one after another get neighbouring buckets, and miss the cache less. */
 static inline unsigned table_hash(const void *key, size_t key_size) {
     enum { NEIGHBOURS = 256 };
     uint64_t hash = key_size;
@@ -29,8 +29,8 @@ static inline unsigned table_hash(const void *key, size_t key_size) {
     return (unsigned)hash + low;
 }
 
-/* The buckets are made whenever a table stops being empty. With memset, the compiler would turn
- * that into calloc, which passes by the allocator's fast path. */
+/* uthash allocates and clears its buckets whenever a table stops being empty. The compiler would
+ * turn malloc and memset into calloc, which bypasses glibc's fast path for small blocks. */
 #define uthash_bzero explicit_bzero
 #define HASH_FUNCTION(key, key_size, hash) ((hash) = table_hash(key, key_size))
 #define HASH_NONFATAL_OOM 1
@@ -44,12 +44,12 @@ struct table {
     struct table_row *rows;
 };
 
-/* False when out of memory. `key` points into the record. */
+/* `key` must point into the record. Returns false when out of memory. */
 bool table_add(struct table *table, void *record, const void *key, size_t key_size);
 void table_remove(struct table *table, void *record);
 size_t table_count(const struct table *table);
 
-/* Inline, so that a key of a known size is hashed and compared in a few instructions. */
+/* This is inline so that a key of a known size is hashed and compared in a few instructions. */
 __attribute__((always_inline)) static inline void *table_find(const struct table *table,
                                                               const void *key, size_t key_size) {
     struct table_row *row = NULL;
@@ -61,7 +61,7 @@ static inline void *table_after(const void *record) {
     return record ? ((const struct table_row *)record)->hh.next : NULL;
 }
 
-/* The body may remove the record that it is given, but no other. */
+/* Loops over the records, oldest first. The body may remove the current record, but no other. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): these arguments are a type and a name. */
 #define TABLE_EACH(type, record, table)                                                      \
     for (type *record = (void *)(table)->rows, *next_##record = table_after(record); record; \

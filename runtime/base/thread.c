@@ -1,32 +1,8 @@
 #include "runtime/base/thread.h"
 
-#include <rchan/status.h>
-
 #include <errno.h>
 #include <signal.h>
-#include <time.h>
-
-static const int64_t MILLISECOND = 1000000;
-static const int64_t SECOND = 1000000000;
-
-int64_t clock_ns(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * SECOND + time.tv_nsec;
-}
-
-int64_t clock_ms(void) { return clock_ns() / MILLISECOND; }
-
-int64_t deadline_after(int timeout_ms) {
-    return timeout_ms < 0 ? DEADLINE_NEVER : clock_ns() + timeout_ms * MILLISECOND;
-}
-
-int deadline_remaining_ms(int64_t deadline) {
-    if (deadline == DEADLINE_NEVER)
-        return RCHAN_FOREVER;
-    int64_t left = deadline - clock_ns();
-    return left > 0 ? (int)((left + MILLISECOND - 1) / MILLISECOND) : 0;
-}
+#include <string.h>
 
 void mutex_init(pthread_mutex_t *mutex) {
     pthread_mutexattr_t attributes;
@@ -47,8 +23,14 @@ void condition_init(pthread_cond_t *condition) {
 bool condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t deadline) {
     if (deadline == DEADLINE_NEVER)
         return pthread_cond_wait(condition, mutex) == 0;
-    struct timespec until = {deadline / SECOND, deadline % SECOND};
+    struct timespec until = {deadline / SECOND_NS, deadline % SECOND_NS};
     return pthread_cond_timedwait(condition, mutex, &until) != ETIMEDOUT;
+}
+
+rchan_status thread_start_or_fail(pthread_t *out, void *(*run)(void *argument), void *argument) {
+    int error = thread_start(out, run, argument);
+    return error ? rchan_fail_with(RCHAN_LIMIT, "cannot start a thread: %s", strerror(error))
+                 : RCHAN_OK;
 }
 
 int thread_start(pthread_t *out, void *(*run)(void *argument), void *argument) {
@@ -65,8 +47,16 @@ int thread_start(pthread_t *out, void *(*run)(void *argument), void *argument) {
 void thread_join_until(pthread_t thread, int64_t deadline) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    int64_t end = now.tv_sec * SECOND + now.tv_nsec + deadline_remaining_ms(deadline) * MILLISECOND;
-    struct timespec until = {end / SECOND, end % SECOND};
+    int64_t end =
+        now.tv_sec * SECOND_NS + now.tv_nsec + deadline_remaining_ms(deadline) * MILLISECOND_NS;
+    struct timespec until = {end / SECOND_NS, end % SECOND_NS};
     if (pthread_timedjoin_np(thread, NULL, &until))
         pthread_detach(thread);
+}
+
+void signal_catch_if_default(int signal_number, void (*handler)(int signal_number)) {
+    struct sigaction before;
+    if (!sigaction(signal_number, NULL, &before) && before.sa_handler == SIG_DFL)
+        sigaction(signal_number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART},
+                  NULL);
 }

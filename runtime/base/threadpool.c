@@ -1,3 +1,12 @@
+/* A thread of the pool is in one of four states, and the pool counts those in the first three:
+ *
+ * running  It runs a task, or has been given one and is about to.
+ * blocked  Its task is between threadpool_block and threadpool_unblock.
+ * idle     It sleeps until start_tasks gives it a task.
+ * polling  It is the one thread that calls `poll` before it becomes idle.
+ *
+ * A thread that finishes a task takes the next one, if the limit allows. Otherwise it polls, and
+ * then it becomes idle, or ends if there are enough idle threads. */
 #include "runtime/base/threadpool.h"
 
 #include "runtime/base/thread.h"
@@ -5,43 +14,43 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-/* Threads beyond the limit that stay, idle, for the next time that jobs block. */
+/* This many idle threads are kept beyond the limit, for the next time that tasks block. */
 enum { SPARE_THREADS = 4 };
 
-struct job {
-    struct job *prev, *next;
+struct task {
+    struct task *prev, *next;
     void (*run)(void *argument);
     void (*refuse)(void *argument);
     void *argument;
 };
 
-static _Thread_local struct pool *own_pool;
+static _Thread_local struct threadpool *own_pool;
 
-void pool_init(struct pool *pool, int limit) {
-    *pool = (struct pool){.limit = limit};
+void threadpool_init(struct threadpool *pool, int limit) {
+    *pool = (struct threadpool){.limit = limit};
     mutex_init(&pool->mutex);
-    condition_init(&pool->summoned);
+    condition_init(&pool->work);
     condition_init(&pool->quiet);
     pthread_sigmask(SIG_SETMASK, NULL, &pool->signals);
 }
 
-static struct job *unlist(struct pool *pool, struct job *job) {
-    pool->refusable -= job->refuse != NULL;
+static struct task *remove_task(struct threadpool *pool, struct task *task) {
+    pool->refusable -= task->refuse != NULL;
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
-    DL_DELETE(pool->jobs, job);
-    return job;
+    DL_DELETE(pool->tasks, task);
+    return task;
 }
 
-static void run_first(struct pool *pool) {
-    struct job *job = unlist(pool, pool->jobs);
+static void run_first(struct threadpool *pool) {
+    struct task *task = remove_task(pool, pool->tasks);
     pthread_mutex_unlock(&pool->mutex);
-    job->run(job->argument);
-    free(job);
+    task->run(task->argument);
+    free(task);
     pthread_mutex_lock(&pool->mutex);
 }
 
-/* True if this thread was given a job meanwhile. */
-static bool poll_for_task(struct pool *pool) {
+/* Returns true if this thread was given a task while it polled. */
+static bool poll_for_task(struct threadpool *pool) {
     if (!pool->poll || pool->is_polling)
         return false;
     pool->is_polling = true;
@@ -53,8 +62,8 @@ static bool poll_for_task(struct pool *pool) {
     return pool->poller_has_task;
 }
 
-/* Gives up this thread's place among the running. True when it has one again, for a new job. */
-static bool await_task(struct pool *pool) {
+/* Waits until this thread has been given its next task. Returns false if it should end instead. */
+static bool await_task(struct threadpool *pool) {
     if (pool->waiting && pool->running <= pool->limit) {
         pool->waiting--;
         return true;
@@ -67,7 +76,7 @@ static bool await_task(struct pool *pool) {
         return false;
     pool->idle++;
     while (!pool->wakeups && !pool->stopped)
-        pthread_cond_wait(&pool->summoned, &pool->mutex);
+        pthread_cond_wait(&pool->work, &pool->mutex);
     if (!pool->wakeups) {
         pool->idle--;
         return false;
@@ -76,8 +85,8 @@ static bool await_task(struct pool *pool) {
     return true;
 }
 
-/* Unlocks the pool, and sees to it that this thread is either joined or detached. */
-static void end_thread(struct pool *pool) {
+/* Unlocks the pool, and makes sure that this thread is either joined or detached. */
+static void end_thread(struct threadpool *pool) {
     bool joins_previous = pool->is_joining && pool->has_last_ended;
     pthread_t previous = pool->last_ended;
     if (pool->is_joining) {
@@ -92,8 +101,8 @@ static void end_thread(struct pool *pool) {
         pthread_join(previous, NULL);
 }
 
-static void *serve(void *argument) {
-    struct pool *pool = own_pool = argument;
+static void *run_thread(void *argument) {
+    struct threadpool *pool = own_pool = argument;
     pthread_sigmask(SIG_SETMASK, &pool->signals, NULL);
     pthread_mutex_lock(&pool->mutex);
     do
@@ -103,12 +112,13 @@ static void *serve(void *argument) {
     return NULL;
 }
 
-static bool has_free_poller(const struct pool *pool) {
+static bool has_free_poller(const struct threadpool *pool) {
     return pool->is_polling && !pool->poller_has_task;
 }
 
-/* False if a thread was wanted and could not be had. */
-static bool start_tasks(struct pool *pool) {
+/* Finds threads for as many tasks as the limit allows. Returns false if a new thread was needed and
+ * could not be started. */
+static bool start_tasks(struct threadpool *pool) {
     for (; pool->waiting && pool->running < pool->limit; pool->waiting--, pool->running++) {
         pthread_t thread;
         if (has_free_poller(pool)) {
@@ -116,73 +126,71 @@ static bool start_tasks(struct pool *pool) {
         } else if (pool->idle) {
             pool->idle--;
             pool->wakeups++;
-            pthread_cond_signal(&pool->summoned);
-        } else if (pool->blocked >= MAX_BLOCKED_TASKS || thread_start(&thread, serve, pool)) {
+            pthread_cond_signal(&pool->work);
+        } else if (pool->blocked >= MAX_BLOCKED_TASKS || thread_start(&thread, run_thread, pool)) {
             return false;
         }
     }
     return true;
 }
 
-bool pool_submit_or_refuse(struct pool *pool, void (*run)(void *argument),
-                           void (*refuse)(void *argument), void *argument) {
-    struct job *job = malloc(sizeof *job);
-    if (!job)
+bool threadpool_submit(struct threadpool *pool, void (*run)(void *argument),
+                       void (*refuse)(void *argument), void *argument) {
+    struct task *task = malloc(sizeof *task);
+    if (!task)
         return false;
-    *job = (struct job){.run = run, .refuse = refuse, .argument = argument};
+    *task = (struct task){.run = run, .refuse = refuse, .argument = argument};
     pthread_mutex_lock(&pool->mutex);
-    DL_APPEND(pool->jobs, job);
+    DL_APPEND(pool->tasks, task);
     pool->waiting++;
     pool->refusable += refuse != NULL;
     bool accepted =
         !pool->stopped && (start_tasks(pool) || pool->running || (pool->blocked && !refuse));
     if (!accepted) {
         pool->waiting--;
-        free(unlist(pool, job));
+        free(remove_task(pool, task));
     }
     pthread_mutex_unlock(&pool->mutex);
     return accepted;
 }
 
-bool pool_submit(struct pool *pool, void (*run)(void *argument), void *argument) {
-    return pool_submit_or_refuse(pool, run, NULL, argument);
-}
-
-/* With none running, no thread has been summoned for any of the jobs. */
-static struct job *take_refusable(struct pool *pool) {
-    struct job *taken = NULL;
-    for (struct job *job = pool->jobs, *next = NULL; pool->refusable; job = next) {
-        next = job->next;
-        if (job->refuse) {
+/* Removes and returns the tasks that can be refused. No task may be running, so none of these has
+ * been given a thread. */
+static struct task *take_refusable(struct threadpool *pool) {
+    struct task *taken = NULL;
+    for (struct task *task = pool->tasks, *next = NULL; pool->refusable; task = next) {
+        next = task->next;
+        if (task->refuse) {
             pool->waiting--;
-            unlist(pool, job);
-            DL_APPEND(taken, job);
+            remove_task(pool, task);
+            DL_APPEND(taken, task);
         }
     }
     return taken;
 }
 
-struct threadpool_load threadpool_load(struct pool *pool) {
+struct threadpool_load threadpool_load(struct threadpool *pool) {
     pthread_mutex_lock(&pool->mutex);
     struct threadpool_load load = {pool->waiting, pool->running};
     pthread_mutex_unlock(&pool->mutex);
     return load;
 }
 
-bool threadpool_is_own(const struct pool *pool) { return pool == own_pool; }
+bool threadpool_is_own(const struct threadpool *pool) { return pool == own_pool; }
 
 void threadpool_block(void) {
-    struct pool *pool = own_pool;
+    struct threadpool *pool = own_pool;
     if (!pool)
         return;
     pthread_mutex_lock(&pool->mutex);
+
     pool->blocked++;
     pool->running--;
-    struct job *refused = start_tasks(pool) || pool->running ? NULL : take_refusable(pool);
+    struct task *refused = start_tasks(pool) || pool->running ? NULL : take_refusable(pool);
     if (!pool->running || pool->is_joining)
         pthread_cond_broadcast(&pool->quiet);
     pthread_mutex_unlock(&pool->mutex);
-    for (struct job *next = NULL; refused; refused = next) {
+    for (struct task *next = NULL; refused; refused = next) {
         next = refused->next;
         refused->refuse(refused->argument);
         free(refused);
@@ -190,16 +198,17 @@ void threadpool_block(void) {
 }
 
 void threadpool_unblock(void) {
-    struct pool *pool = own_pool;
+    struct threadpool *pool = own_pool;
     if (!pool)
         return;
     pthread_mutex_lock(&pool->mutex);
+
     pool->blocked--;
     pool->running++;
     pthread_mutex_unlock(&pool->mutex);
 }
 
-bool threadpool_await_quiet(struct pool *pool, int64_t deadline) {
+bool threadpool_await_quiet(struct threadpool *pool, int64_t deadline) {
     pthread_mutex_lock(&pool->mutex);
     while (pool->running && condition_wait(&pool->quiet, &pool->mutex, deadline))
         continue;
@@ -208,10 +217,10 @@ bool threadpool_await_quiet(struct pool *pool, int64_t deadline) {
     return empty;
 }
 
-void threadpool_stop(struct pool *pool, int64_t deadline) {
+void threadpool_stop(struct threadpool *pool, int64_t deadline) {
     pthread_mutex_lock(&pool->mutex);
     pool->stopped = pool->is_joining = true;
-    pthread_cond_broadcast(&pool->summoned);
+    pthread_cond_broadcast(&pool->work);
     while ((pool->idle || has_free_poller(pool)) &&
            condition_wait(&pool->quiet, &pool->mutex, deadline))
         continue;

@@ -1,6 +1,11 @@
-/* Runs jobs in order, each on one thread from start to end. The next one starts when fewer than
- * `limit` are running and not blocked, so a long queue makes few threads and nested waits do not
- * deadlock. Any thread may call these. */
+/* A thread pool that runs tasks in order, each on one thread from start to end.
+ *
+ * The next task starts when fewer than `limit` tasks are running. A task that is about to wait says
+ * so with threadpool_block, and does not count as running until threadpool_unblock. So a long queue
+ * needs few threads, and tasks that wait for each other do not deadlock.
+ *
+ * Any thread may call these functions. The pool's mutex guards its fields, and is never held while
+ * a task runs. */
 #pragma once
 
 #include <pthread.h>
@@ -10,57 +15,63 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Each has a thread. With this many, no more are started. */
+/* Each blocked task has a thread. When there are this many, no more threads are started. */
 enum { MAX_BLOCKED_TASKS = 10000 };
 
-struct pool {
+struct threadpool {
     pthread_mutex_t mutex;
-    pthread_cond_t summoned, quiet;
-    sigset_t signals; /* the program's mask, which its functions should run with */
-    struct job *jobs;
-    size_t waiting;   /* jobs that no thread has been summoned for */
-    size_t refusable; /* among the jobs */
-    int limit, running, blocked, idle, wakeups;
+    pthread_cond_t work;  /* idle threads wait on it */
+    pthread_cond_t quiet; /* is signalled when no task is running, or when a thread ends */
+    sigset_t signals;     /* the program's signal mask, with which its functions should run */
+    struct task *tasks;   /* those that have not started, oldest first */
+    size_t waiting;       /* how many of them have not been given a thread */
+    size_t refusable;     /* how many of them have a `refuse` callback */
+    int limit, running, blocked, idle;
+    int wakeups; /* how many idle threads have been given a task, and have yet to wake */
     bool stopped;
 
-    /* While pool_stop waits, each thread that ends joins the one that ended before it. So pool_stop
-     * has only the last of them to join. */
+    /* While threadpool_stop waits, each thread that ends joins the one that ended before it. So
+     * threadpool_stop has only the last of them to join. */
     bool is_joining, has_last_ended;
     pthread_t last_ended;
 
-    /* If set, one idle thread calls it before it sleeps. It returns soon, and at once if *done. */
+    /* If `poll` is set, one idle thread calls it before it sleeps. It must return after a short
+     * while, and as soon as *done is set, which means that the thread has been given a task. */
     void (*poll)(const atomic_bool *done);
     bool is_polling;
     atomic_bool poller_has_task;
 };
 
-void pool_init(struct pool *pool, int limit);
+void threadpool_init(struct threadpool *pool, int limit);
 
-/* False if the job cannot be run, for want of memory or a thread, or after pool_stop. */
-bool pool_submit(struct pool *pool, void (*run)(void *argument), void *argument);
-
-/* The same, for a job that must not wait for a thread while all the others are blocked. If that
- * comes about later, `refuse` is called in place of `run`, from pool_block. It may be NULL. */
-bool pool_submit_or_refuse(struct pool *pool, void (*run)(void *argument),
-                           void (*refuse)(void *argument), void *argument);
+/* Queues a task. Returns false if there is no memory or no thread for it, or the pool has stopped.
+ *
+ * Give a `refuse` callback for a task that must not stay queued when no thread can be started and
+ * all other tasks are blocked, because they may be waiting for it. If that is so now, this returns
+ * false. If it comes about later, `refuse` is called in place of `run`, by the thread that blocks
+ * last. With a NULL `refuse`, the task stays queued. */
+bool threadpool_submit(struct threadpool *pool, void (*run)(void *argument),
+                       void (*refuse)(void *argument), void *argument);
 
 struct threadpool_load {
     size_t waiting;
     int running;
 };
-struct threadpool_load threadpool_load(struct pool *pool);
+struct threadpool_load threadpool_load(struct threadpool *pool);
 
-/* Whether this thread is one of that pool's; or with NULL, of none. */
-bool threadpool_is_own(const struct pool *pool);
+/* Returns whether this thread belongs to that pool or, if `pool` is NULL, to no pool. */
+bool threadpool_is_own(const struct threadpool *pool);
 
-/* Around a wait, so that another job can start. On a thread that is no pool's they do nothing. */
+/* Call these before and after a wait. They do nothing on a thread that belongs to no pool. A user's
+ * callback or signal handler may call them on a thread that is blocked or idle already, and
+ * `running` is then too low, or negative, for that time. */
 void threadpool_block(void);
 void threadpool_unblock(void);
 
-/* Waits until no job is running or waiting. True if then there is none at all, not even blocked. */
-bool threadpool_await_quiet(struct pool *pool, int64_t deadline);
+/* Waits until no task is running, or until the deadline. Returns true if none is blocked either. */
+bool threadpool_await_quiet(struct threadpool *pool, int64_t deadline);
 
 /* Ends the idle threads, and waits for that until the deadline, so that the destructors of their
- * thread-local data do not run while the process exits. Other threads end when their jobs do.
+ * thread-local data do not run while the process exits. Other threads end when their tasks do.
  * It may be called only once. */
-void threadpool_stop(struct pool *pool, int64_t deadline);
+void threadpool_stop(struct threadpool *pool, int64_t deadline);

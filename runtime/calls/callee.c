@@ -1,13 +1,18 @@
-#include "runtime/calls/callee.h"
+/* The callee's side of a remote call: the registry of functions, and running a call.
+ *
+ * 1. The core passes an arriving MESSAGE_CALL to the driver, whose callback ends in call_start.
+ * 2. A thread from a thread pool returns the call's credit, finds the function and runs it, with no
+ *    lock held.
+ * 3. The same thread gives the outcome to the core, which replies or writes the call's future.
+ *
+ * If no thread can be had for a call that its caller may be waiting for, the call is refused with
+ * RCHAN_LIMIT. The registry has a mutex of its own, and its entries are never removed. */
+#include "runtime/calls/calls.h"
 
-#include "runtime/base/error.h"
 #include "runtime/core/credit.h"
-#include "runtime/core/requests.h"
-#include "runtime/driver/cancel.h"
 #include "runtime/driver/activity.h"
-#include "runtime/driver/trace.h"
 #include "runtime/driver/driver.h"
-#include "runtime/calls/user_object.h"
+#include "runtime/driver/trace.h"
 
 struct registration {
     struct table_row row;
@@ -15,10 +20,11 @@ struct registration {
     char name[];
 };
 
-/* Workers that are removed together fail each other's calls, which is no cause for complaint. */
+/* Is set if this thread's call failed because a process died while this one was leaving. Workers
+ * that are removed together make each other's calls fail, which is not worth printing. */
 static _Thread_local bool failed_while_leaving;
 
-/* A wrapper whose call is refused is still run, to do its own duties. */
+/* Is set while a wrapper runs for a refused call. function_run then fails and runs nothing. */
 static _Thread_local bool is_refusing;
 
 static struct table registry;
@@ -71,32 +77,31 @@ static rchan_status find_function(struct callable *out, const char *name) {
 
 bool function_is_builtin(const char *name) { return name && !strncmp(name, "rchan.", 6); }
 
-rchan_status functions_check(const char *name) {
-    return find_function(&(struct callable){0}, name);
-}
+rchan_status function_check(const char *name) { return find_function(&(struct callable){0}, name); }
 
+/* Runs a user's function, and puts its name and this process into any error. */
 static rchan_status run_user_function(struct callable callable, const rchan_value *args,
-                              rchan_value **result) {
+                                      rchan_value **result) {
     const char *name = callable.name;
     error_clear();
     rchan_status status =
         rchan_cancelled() ? RCHAN_CANCELLED : callable.function(args, result, callable.context);
     if (!status && *result && handle_type(*result) != HANDLE_VALUE)
         status = rchan_fail("its result is not an rchan_value; make one with rchan_pack");
-    failed_while_leaving = status == RCHAN_DIED && process.leaving;
+    failed_while_leaving = status == RCHAN_DIED && driver_is_leaving();
     if (!status)
         return *result ? RCHAN_OK : rchan_pack(result);
     rchan_release(*result);
     *result = NULL;
     if (rchan_cancelled())
         return rchan_fail_with(RCHAN_CANCELLED, "%s was cancelled on process %d", name,
-                               process.core.id);
-    return rchan_fail("%s failed on process %d: %s", name, process.core.id,
+                               rchan_myid());
+    return rchan_fail("%s failed on process %d: %s", name, rchan_myid(),
                       *rchan_error() ? rchan_error() : rchan_status_name(status));
 }
 
 static rchan_status run_callable(struct callable callable, const rchan_value *args,
-                           rchan_value **result) {
+                                 rchan_value **result) {
     const char *outer = activity_set_function(callable.name);
     bool is_traced = trace_is_on && !callable.is_wrapper;
     if (is_traced)
@@ -105,7 +110,7 @@ static rchan_status run_callable(struct callable callable, const rchan_value *ar
                                               : run_user_function(callable, args, result);
     if (is_traced)
         trace_call_end(callable.name, status, *result);
-    activity_resume(outer);
+    activity_set_function(outer);
     return status;
 }
 
@@ -113,7 +118,7 @@ static rchan_status fail_no_thread(void) {
     return rchan_fail_with(RCHAN_LIMIT,
                            "process %d has no thread for the call: the system's limit, or that of "
                            "%d blocked calls, is reached; try again when some have ended",
-                           process.core.id, MAX_BLOCKED_TASKS);
+                           rchan_myid(), MAX_BLOCKED_TASKS);
 }
 
 static bool find_wrapper(struct callable *out, const char *name) {
@@ -122,34 +127,35 @@ static bool find_wrapper(struct callable *out, const char *name) {
 
 rchan_status function_run(const char *name, const rchan_value *args, rchan_value **result) {
     struct callable callable;
-    rchan_status status = is_refusing ? fail_no_thread() : find_function(&callable, name);
-    return status ? status : run_callable(callable, args, result);
+    TRY(is_refusing ? fail_no_thread() : find_function(&callable, name));
+    return run_callable(callable, args, result);
 }
 
-/* A wrapper that does not run could keep a pool's worker for ever, which a death does not. */
-static rchan_status fail_hollow(const struct message *call) {
-    RCHAN_AUTO const char *error = describe_dropped_payload(&process.core, call);
-    if (find_wrapper(&(struct callable){0}, call->text)) {
-        core_lock(&process.core);
-        core_halt(&process.core, RCHAN_NO_MEMORY, error ? error : "out of memory");
-        core_unlock(&process.core);
-    }
-    return process_report(RCHAN_NO_MEMORY, error);
+/* Fails a call whose arguments were dropped for lack of memory. A wrapper cannot clean up without
+ * its arguments, and a pool would then count this worker as busy for ever. So in that case the
+ * process halts, and the pool hears of a death. */
+static rchan_status fail_dropped_arguments(const struct message *call) {
+    bool is_wrapper = find_wrapper(&(struct callable){0}, call->text);
+    RCHAN_AUTO const char *error = describe_dropped_payload(call);
+    error_set(RCHAN_NO_MEMORY, error);
+    if (is_wrapper)
+        driver_halt(RCHAN_NO_MEMORY);
+    return RCHAN_NO_MEMORY;
 }
 
 static rchan_status invoke(const struct message *call, rchan_value **result) {
-    if (process.core.halted || !call->text || !call->value)
+    if (driver_has_halted() || !call->text || !call->value)
         return rchan_fail_with(RCHAN_INVALID, "the call cannot be run");
     if (call->dropped_bytes)
-        return fail_hollow(call);
+        return fail_dropped_arguments(call);
     if (call->code != CALL_METHOD)
         return function_run(call->text, call->value, result);
     struct callable method;
-    rchan_status status = user_object_find_method(&method, call->target, call->text);
-    return status ? status : run_callable(method, call->value, result);
+    TRY(user_object_find_method(&method, call->target, call->text));
+    return run_callable(method, call->value, result);
 }
 
-/* The arguments are released first, so that whoever sees the call end sees them released. */
+/* The arguments are released first, so that whoever sees the call end knows that they have been. */
 static void finish(struct message *call, rchan_status status, rchan_value *result) {
     message_reset(call, 0);
     if (status) {
@@ -157,23 +163,23 @@ static void finish(struct message *call, rchan_status status, rchan_value *resul
         result = NULL;
     }
     const char *error = status ? text_copy(rchan_error()) : NULL;
-    core_lock(&process.core);
-    call_finish(&process.core, call, status, result, error);
-    core_unlock(&process.core);
+    struct core *core = driver_lock();
+    call_finish(core, call, status, result, error);
+    core_send_and_unlock(core);
 }
 
-static void give_credit(const struct message *call) {
-    if (!call->numbers[0])
+static void return_credit(const struct message *call) {
+    if (!call->call.credit_bytes)
         return;
-    core_lock(&process.core);
-    credit_earn(&process.core, call);
-    core_unlock(&process.core);
+    struct core *core = driver_lock();
+    credit_earn(core, call);
+    core_send_and_unlock(core);
 }
 
 static void run(void *argument) {
     rchan_value *result = NULL;
     struct message *call = argument;
-    give_credit(call);
+    return_credit(call);
     activity_begin_call(call->from);
     cancel_follow(call_cancellation(call));
     rchan_status status = invoke(call, &result);
@@ -181,27 +187,30 @@ static void run(void *argument) {
     finish(call, call->code == CALL_DETACHED && failed_while_leaving ? RCHAN_OK : status, result);
 }
 
+/* This runs on a thread that is busy with something else, so it preserves that thread's error. */
 static void refuse(void *argument) {
     struct message *call = argument;
-    struct saved_error bystander;
+    struct saved_error saved;
     struct callable wrapper;
     RCHAN_AUTO rchan_value *unused = NULL;
-    error_save(&bystander);
-    give_credit(call);
+    error_save(&saved);
+    return_credit(call);
     is_refusing = true;
     if (call->dropped_bytes)
-        fail_hollow(call);
+        fail_dropped_arguments(call);
     else if (find_wrapper(&wrapper, call->text))
         wrapper.function(call->value, &unused, NULL);
     is_refusing = false;
     finish(call, fail_no_thread(), NULL);
-    error_restore(&bystander, RCHAN_OK);
+    error_restore(&saved, RCHAN_OK);
 }
 
-/* With no thread to be had, a call that nobody waits for stays queued, and so slows its caller. */
-void functions_start_call(struct message *call) {
-    bool is_errand = call->text && !strncmp(call->text, SYSTEM_FUNCTION_PREFIX, strlen(SYSTEM_FUNCTION_PREFIX));
-    if (!pool_submit_or_refuse(is_errand ? &process.errands : &process.calls, run,
-                               call->code == CALL_DETACHED ? NULL : refuse, call))
+/* A detached call is never refused for lack of a thread. It stays queued, which slows its caller.
+ */
+void call_start(struct message *call) {
+    bool is_system =
+        call->text && !strncmp(call->text, SYSTEM_FUNCTION_PREFIX, strlen(SYSTEM_FUNCTION_PREFIX));
+    if (!threadpool_submit(driver_pool(is_system ? SYSTEM_POOL : CALL_POOL), run,
+                           call->code == CALL_DETACHED ? NULL : refuse, call))
         refuse(call);
 }

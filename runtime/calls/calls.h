@@ -1,18 +1,89 @@
-/* The caller's side of calls. */
+/* What the files of this folder offer each other, and the layers above. kind.h has the part that
+ * channels/ may use too. Call these without the core's lock, unless a comment says otherwise. */
 #pragma once
 
-#include "runtime/core/references.h"
+#include "runtime/base/error.h"
+#include "runtime/calls/kind.h"
+#include "runtime/driver/request.h"
+#include "runtime/values/future_proxy.h"
 
-/* With the core's lock held, and for a process that may not have been announced yet. With `future`,
- * the callee makes one for the result. */
-rchan_status call_send(rchan_future **future, int id, const char *function, rchan_value *args);
+#include <rchan/rchan.h>
 
-/* Checks the name, and packs the items. */
+/* caller.c */
+
+/* With the core's lock held: queues a call on process `id`, which need not have been announced yet.
+ * It does not wait for credit. If `future` is NULL the call is detached. Otherwise the callee makes
+ * a future for the result, and *future refers to it. */
+rchan_status call_queue(rchan_future **future, int id, const char *function, rchan_value *args);
+
+/* Checks that the function's name is not NULL, and packs the items as its arguments. */
 rchan_status call_pack(rchan_value **out, const char *function, const rchan_item *items,
                        size_t count);
 
-/* Unpacks a call's result, and names the function if it does not fit. */
-rchan_status call_unpack(rchan_out out, const char *function, const rchan_value *result);
+/* callee.c */
 
-/* Waits for a call and, if it succeeds and `out` is not NULL, shares its future. */
-rchan_status call_await(rchan_future **out, rchan_future *call);
+/* A registered function, or a method with its object's state as the context. */
+struct callable {
+    rchan_function *function;
+    void *context;
+    const char *name; /* it is never freed */
+    bool is_wrapper;
+};
+
+/* Takes ownership of a MESSAGE_CALL, and queues it in a thread pool. */
+void call_start(struct message *call);
+
+/* Returns whether the name is one of the library's own functions. */
+bool function_is_builtin(const char *name);
+
+/* put_fetch_wait.c */
+
+/* Sets out->reference to a new handle to the object. A future that has been fetched no longer
+ * refers to its object, so then out->reference is NULL and the rest of *out is the future's
+ * outcome. Release *out with future_state_release, or declare it STATE_AUTO. */
+rchan_status proxy_read(struct future_state *out, const void *handle);
+
+/* user_object.c */
+
+/* Looks a method up by name. The caller must hold a count on `object`, and needs no lock. */
+rchan_status user_object_find_method(struct callable *out, const struct object *object,
+                                     const char *name);
+
+/* everywhere.c */
+
+/* On the master, with the core's lock held, as soon as a new worker has an id: queues the replay as
+ * that worker's first call. *out is its future, and stays NULL if there is nothing to replay. */
+rchan_status replay_queue_for(rchan_future **out, int id);
+
+/* In a worker that will get a replay: call it before the driver starts. */
+void replay_expect(void);
+
+/* The driver's `on_call` callback. It starts the call, or holds it until the replay has succeeded.
+ */
+void call_start_after_replay(struct message *call);
+
+/* fan_out.c */
+
+/* The call on one process, and its outcome. */
+struct branch {
+    int id;
+    rchan_future *call; /* NULL if it could not be started */
+    rchan_status status;
+    const char *error;
+    rchan_value *result;
+};
+
+/* It is a handle, and releasing it releases all that its branches hold. */
+struct fan_out {
+    size_t count;
+    struct branch branches[];
+};
+
+rchan_status fan_out_new(struct fan_out **out, size_t capacity);
+
+/* Starts a call on process `id`. If it cannot be started, fan_out_finish reports that. */
+void fan_out_call(struct fan_out *calls, int id, const char *function, const rchan_value *args);
+
+/* Waits for all the calls and, if `fetch` is set, keeps their results. The error lists every call
+ * that failed. If this thread's own call is cancelled meanwhile, they are all cancelled too. */
+rchan_status fan_out_finish(struct fan_out *calls, const char *function, bool fetch);

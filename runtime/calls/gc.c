@@ -1,37 +1,34 @@
-/* Looking at the reference counts from outside. */
-#include "runtime/base/error.h"
-#include "runtime/base/thread.h"
-#include "runtime/core/objects.h"
-#include "runtime/driver/request.h"
-#include "runtime/base/threadpool.h"
+/* The calls of rchan/gc.h, which let a program or a test observe reference counting. */
+#include "runtime/calls/calls.h"
 #include "runtime/driver/member_list.h"
-#include "runtime/calls/put_fetch_wait.h"
-
-#include <rchan/gc.h>
 
 #include <time.h>
 
 enum { NOT_QUIET = -1 };
 
-/* Sums every process's figures. *activity is NOT_QUIET if one is busy or a message is in flight. */
+/* Asks every process for its survey, and sums their activity. *activity is NOT_QUIET if a process
+ * is busy or has just died, or if an ADD, UNPIN or DEL is still on its way. */
 static rchan_status survey_all(int64_t *activity, int64_t deadline) {
-    RCHAN_AUTO struct member_list *member_list = NULL;
-    int64_t sums[MESSAGE_NUMBERS] = {0};
-    rchan_status status = member_list_get(&member_list, MEMBERS_ALIVE);
-    for (size_t i = 0; !status && i < member_list->count; i++) {
+    RCHAN_AUTO struct member_list *members = NULL;
+    struct survey total = {0};
+    rchan_status status = member_list_get(&members, MEMBERS_ALIVE);
+    for (size_t i = 0; !status && i < members->count; i++) {
         MESSAGE_AUTO struct message *reply = NULL;
-        status = request_to_process(member_list->ids[i], (struct message){.type = MESSAGE_SURVEY},
-                             deadline_remaining_ms(deadline), &reply);
-        for (int figure = 0; !status && figure < MESSAGE_NUMBERS; figure++)
-            sums[figure] += reply->numbers[figure];
+        status = request_to_process(members->ids[i], (struct message){.type = MESSAGE_SURVEY},
+                                    deadline_remaining_ms(deadline), &reply);
+        if (status)
+            break;
+        total.activity += reply->survey.activity;
+        total.balance += reply->survey.balance;
+        total.is_busy |= reply->survey.is_busy;
     }
-    *activity =
-        status || sums[SURVEY_BUSY] || sums[SURVEY_BALANCE] ? NOT_QUIET : sums[SURVEY_ACTIVITY];
+    *activity = status || total.is_busy || total.balance ? NOT_QUIET : total.activity;
     return status == RCHAN_DIED ? RCHAN_OK : status;
 }
 
-/* One survey is no snapshot, as it asks the processes at different times. Two quiet ones with no
- * activity between them prove that there was a moment when all were quiet together. */
+/* One quiet survey proves nothing, because it asks the processes at different times. Two quiet
+ * surveys with no activity between them prove that there was a moment when all were quiet together.
+ */
 rchan_status rchan_gc_settle(int timeout_ms) {
     struct saved_error saved;
     error_save(&saved);
@@ -57,11 +54,9 @@ rchan_status rchan_gc_owned(int id, size_t *out) {
     MESSAGE_AUTO struct message *reply = NULL;
     if (!out)
         return fail_null("out");
-    rchan_status status =
-        request_to_process(id, (struct message){.type = MESSAGE_SURVEY}, RCHAN_FOREVER, &reply);
-    if (!status)
-        *out = reply->numbers[SURVEY_OWNED];
-    return status;
+    TRY(request_to_process(id, (struct message){.type = MESSAGE_SURVEY}, RCHAN_FOREVER, &reply));
+    *out = reply->survey.owned;
+    return RCHAN_OK;
 }
 
 rchan_status rchan_gc_holders(const void *handle, int *ids, size_t capacity, size_t *count) {
@@ -69,9 +64,13 @@ rchan_status rchan_gc_holders(const void *handle, int *ids, size_t capacity, siz
     MESSAGE_AUTO struct message *reply = NULL;
     if (!count || (capacity && !ids))
         return fail_null(count ? "ids" : "count");
-    rchan_status status = proxy_read(&target, handle);
-    if (!status && target.reference)
-        status = proxy_request(target.reference, (struct message){.code = OPERATION_HOLDERS},
-                           RCHAN_FOREVER, NEVER_WAITS, &reply);
-    return status ? status : roster_unpack(reply ? reply->value : NULL, ids, capacity, count);
+    TRY(proxy_read(&target, handle));
+    if (target.reference)
+        TRY(proxy_request(target.reference, (struct message){.code = OPERATION_HOLDERS},
+                          RCHAN_FOREVER, NEVER_WAITS, &reply));
+    const rchan_value *holders = reply ? reply->value : NULL;
+    for (size_t i = 0; i < rchan_value_length(holders) && i < capacity; i++)
+        TRY(rchan_value_at(holders, i, &ids[i]));
+    *count = rchan_value_length(holders);
+    return RCHAN_OK;
 }

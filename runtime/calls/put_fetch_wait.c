@@ -1,15 +1,13 @@
-/* The calls that take either a channel or a future. */
-#include "runtime/calls/put_fetch_wait.h"
+/* The public calls that take either a channel or a future: rchan_put, rchan_fetch, rchan_wait and
+ * rchan_isready. Each is one request to the object's owner, where channels/queue.c or core/future.c
+ * answers it. The calls that take only a channel, such as rchan_take, are in channels/channel.c.
+ *
+ * The few calls that take any kind of proxy are at the end. */
+#include "runtime/calls/calls.h"
 
-#include "runtime/base/error.h"
-#include "runtime/core/future.h"
-#include "runtime/core/objects.h"
-#include "runtime/driver/request.h"
 #include "runtime/driver/driver.h"
-#include "runtime/values/pattern.h"
 
-#include <rchan/channel.h>
-#include <rchan/object.h>
+enum { LONGEST_LABEL = 200 };
 
 static bool is_future(const void *handle) { return handle_type(handle) == HANDLE_FUTURE_PROXY; }
 
@@ -31,6 +29,72 @@ static rchan_status read_channel_or_future(struct future_state *out, const void 
     return proxy_read(out, handle);
 }
 
+rchan_status rchan_put_items(void *target, int timeout_ms, const rchan_item *items, size_t count) {
+    STATE_AUTO struct future_state state = {0};
+    RCHAN_AUTO rchan_value *value = NULL;
+    TRY(read_channel_or_future(&state, target));
+    if (!state.reference)
+        return rchan_fail_with(RCHAN_INVALID, FUTURE_WRITTEN);
+    TRY(rchan_pack_items(&value, items, count));
+    struct message put = {.code = OPERATION_PUT, .value = value};
+    return proxy_request(state.reference, put, timeout_ms, TIMEOUT_BY_OWNER, NULL);
+}
+
+/* Waits for the target to have a value, and leaves the outcome in `state`. A fetched future keeps
+ * its outcome, so that later fetches need no message and its owner can free it. */
+static rchan_status await_outcome(struct future_state *state, void *target, int operation,
+                                  int timeout_ms) {
+    MESSAGE_AUTO struct message *reply = NULL;
+    TRY(read_channel_or_future(state, target));
+    if (state->reference) {
+        TRY(proxy_request(state->reference, (struct message){.code = operation}, timeout_ms,
+                          TIMEOUT_BY_CALLER, &reply));
+        state->status = reply->outcome.status;
+        state->value = handle_share(reply->value);
+        state->error = handle_share(reply->text);
+    }
+    if (reply && operation == OPERATION_FETCH && is_future(target) &&
+        (state->value || state->error))
+        future_proxy_resolve(target,
+                             (struct future_state){NULL, state->status, handle_share(state->value),
+                                                   handle_share(state->error)});
+    return error_set(state->status, state->error);
+}
+
+rchan_status rchan_fetch_outs(void *target, int timeout_ms, const rchan_out *outs, size_t count) {
+    STATE_AUTO struct future_state state = {0};
+    TRY(pattern_of_outs(&(struct pattern){0}, outs, count));
+    TRY(await_outcome(&state, target, OPERATION_FETCH, timeout_ms));
+    return rchan_unpack_outs(state.value, outs, count);
+}
+
+rchan_status rchan_wait(void *target, int timeout_ms) {
+    STATE_AUTO struct future_state state = {0};
+    return await_outcome(&state, target, OPERATION_WAIT, timeout_ms);
+}
+
+rchan_status rchan_isready(void *target, bool *out) {
+    STATE_AUTO struct future_state state = {0};
+    MESSAGE_AUTO struct message *reply = NULL;
+    TRY(out ? read_channel_or_future(&state, target) : fail_null("out"));
+    if (state.reference)
+        TRY(proxy_request(state.reference, (struct message){.code = OPERATION_ISREADY},
+                          RCHAN_FOREVER, NEVER_WAITS, &reply));
+    *out = !reply || reply->readiness.is_ready;
+    return RCHAN_OK;
+}
+
+rchan_status rchan_cancel(rchan_future *call) {
+    STATE_AUTO struct future_state state = {0};
+    if (!is_future(call))
+        return rchan_fail_with(RCHAN_INVALID, "the call to cancel is not a future");
+    TRY(proxy_read(&state, call));
+    if (!state.reference)
+        return RCHAN_OK;
+    return proxy_request(state.reference, (struct message){.code = OPERATION_CANCEL}, RCHAN_FOREVER,
+                         NEVER_WAITS, NULL);
+}
+
 int rchan_owner(const void *handle) {
     STATE_AUTO struct future_state state = {0};
     if (is_future(handle) || is_reference(handle))
@@ -38,63 +102,21 @@ int rchan_owner(const void *handle) {
     return state.reference ? state.reference->id.owner : 0;
 }
 
-rchan_status rchan_put_items(void *target, int timeout_ms, const rchan_item *items, size_t count) {
+rchan_status rchan_set_label(const void *handle, const char *label) {
     STATE_AUTO struct future_state state = {0};
-    RCHAN_AUTO rchan_value *value = NULL;
-    rchan_status status = read_channel_or_future(&state, target);
-    if (status)
-        return status;
+    struct core *core = NULL;
+    TRY(label ? proxy_read(&state, handle) : fail_null("the label"));
     if (!state.reference)
-        return rchan_fail_with(RCHAN_INVALID, FUTURE_WRITTEN);
-    if ((status = rchan_pack_items(&value, items, count)))
-        return status;
-    return proxy_request(state.reference, (struct message){.code = OPERATION_PUT, .value = value},
-                     timeout_ms, TIMEOUT_BY_OWNER, NULL);
-}
-
-/* Leaves the outcome in `state`, unless the owner could not be asked. */
-static rchan_status read_outcome(struct future_state *state, void *target, int operation,
-                                 int timeout_ms) {
-    MESSAGE_AUTO struct message *reply = NULL;
-    rchan_status status = read_channel_or_future(state, target);
-    if (status || !state->reference)
-        return status;
-    if ((status = proxy_request(state->reference, (struct message){.code = operation}, timeout_ms,
-                            GIVE_UP, &reply)))
-        return status;
-    state->status = reply->numbers[0];
-    state->value = handle_share(reply->value);
-    state->error = handle_share(reply->text);
-    if (operation == OPERATION_FETCH && is_future(target) && (state->value || state->error))
-        future_proxy_resolve(target,
-                            (struct future_state){NULL, state->status, handle_share(state->value),
-                                                  handle_share(state->error)});
+        return RCHAN_OK;
+    /* A long label is cut between two UTF-8 characters. */
+    char cut[LONGEST_LABEL + 1];
+    size_t size = strnlen(label, LONGEST_LABEL);
+    while (size && (label[size] & 0xc0) == 0x80)
+        size--;
+    snprintf(cut, size + 1, "%s", label);
+    struct message set = {.code = OPERATION_LABEL, .text = cut};
+    TRY(driver_lock_running(&core));
+    core_queue_copy(core, state.reference->id.owner, message_to_owner(set, state.reference));
+    core_send_and_unlock(core);
     return RCHAN_OK;
-}
-
-rchan_status rchan_fetch_outs(void *target, int timeout_ms, const rchan_out *outs, size_t count) {
-    STATE_AUTO struct future_state state = {0};
-    rchan_status status = pattern_of_outs(&(struct pattern){0}, outs, count);
-    if (status || (status = read_outcome(&state, target, OPERATION_FETCH, timeout_ms)))
-        return status;
-    return state.status ? process_report(state.status, state.error)
-                        : rchan_unpack_outs(state.value, outs, count);
-}
-
-rchan_status rchan_wait(void *target, int timeout_ms) {
-    STATE_AUTO struct future_state state = {0};
-    rchan_status status = read_outcome(&state, target, OPERATION_WAIT, timeout_ms);
-    return status ? status : process_report(state.status, state.error);
-}
-
-rchan_status rchan_isready(void *target, bool *out) {
-    STATE_AUTO struct future_state state = {0};
-    MESSAGE_AUTO struct message *reply = NULL;
-    rchan_status status = out ? read_channel_or_future(&state, target) : fail_null("out");
-    if (!status && state.reference)
-        status = proxy_request(state.reference, (struct message){.code = OPERATION_ISREADY},
-                           RCHAN_FOREVER, NEVER_WAITS, &reply);
-    if (!status)
-        *out = !reply || reply->numbers[0];
-    return status;
 }

@@ -1,6 +1,6 @@
-#include "runtime/calls/user_object.h"
+/* The kind of object behind rchan_object, whose state and methods are the user's. */
+#include "runtime/calls/calls.h"
 
-#include "runtime/base/error.h"
 #include "runtime/core/describe.h"
 #include "runtime/core/references.h"
 #include "runtime/driver/driver.h"
@@ -13,15 +13,15 @@ struct user_object {
 
 static void user_object_destroy(void *state) {
     struct user_object *object = state;
-    process_destroy_later(object->type->destroy, object->state);
+    driver_finalize_later(object->type->destroy, object->state);
     free(object);
 }
 
-static void user_object_describe(const struct object *object, json_t *facts, bool is_brief) {
+static void user_object_describe(const struct object *object, json_t *json, bool is_brief) {
     const struct user_object *own = object->state;
-    json_object_set_new(facts, "type_name", describe_text(own->type->name));
+    json_object_set_new(json, "type_name", describe_text(own->type->name));
     if (own->type->size && !is_brief)
-        json_object_set_new(facts, "bytes", json_integer((json_int_t)own->size));
+        json_object_set_new(json, "bytes", json_integer((json_int_t)own->size));
 }
 
 static const struct object_kind user_kind = {"object", .destroy = user_object_destroy,
@@ -31,23 +31,20 @@ rchan_status rchan_object_new(rchan_object **out, const rchan_object_type *type,
     if (!out || !type || !type->name)
         return fail_null(!out ? "out" : type ? "the type's name" : "the type");
     size_t size = type->size ? type->size(state) : 0;
-    rchan_status status = process_lock();
-    if (status)
-        return status;
-    struct core *core = &process.core;
+    struct core *core = NULL;
+    TRY(driver_lock_running(&core));
     struct user_object *object = malloc(sizeof *object);
     if (object)
         *object = (struct user_object){type, state, size};
     struct reference *reference =
-        object ? reference_to_new(core, RCHAN_KIND_OBJECT, &user_kind, object) : NULL;
-    if (reference) {
-        *out = (rchan_object *)reference;
-    } else {
+        object ? owner_create(core, RCHAN_KIND_OBJECT, &user_kind, object) : NULL;
+    core_send_and_unlock(core);
+    if (!reference) {
         free(object);
-        status = fail_memory();
+        return fail_memory();
     }
-    core_unlock(core);
-    return status;
+    *out = (rchan_object *)reference;
+    return RCHAN_OK;
 }
 
 rchan_status rchan_object_state(const rchan_object *object, const rchan_object_type *type,
@@ -55,11 +52,11 @@ rchan_status rchan_object_state(const rchan_object *object, const rchan_object_t
     if (handle_type(object) != RCHAN_KIND_OBJECT || !type || !out)
         return rchan_fail_with(RCHAN_INVALID,
                                "rchan_object_state needs an object, a type and an out");
-    rchan_status status = process_lock();
-    if (status)
-        return status;
+    struct core *core = NULL;
+    rchan_status status = RCHAN_OK;
+    TRY(driver_lock_running(&core));
     struct object_id id = ((const struct reference *)object)->id;
-    const struct object *found = object_find_created(&process.core, id);
+    const struct object *found = object_find_created(core, id);
     const struct user_object *own = found && found->kind == &user_kind ? found->state : NULL;
     if (!own)
         status = rchan_fail_with(
@@ -70,7 +67,7 @@ rchan_status rchan_object_state(const rchan_object *object, const rchan_object_t
                                  type->name);
     else
         *out = own->state;
-    core_unlock(&process.core);
+    core_unlock(core);
     return status;
 }
 

@@ -3,7 +3,7 @@
 
 #include "runtime/core/core.h"
 
-/* This process has just fenced the one whose death has this number. */
+/* Starts this process's part of the barrier, just after it has heard of the death `epoch`. */
 void barrier_enter(struct core *core, int64_t epoch);
 
 void barrier_on_sync(struct core *core, const struct message *message);

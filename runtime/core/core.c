@@ -1,15 +1,17 @@
+/* The path of every message through the core: core_queue on the way out, `dispatch` on the way in,
+ * and the lock around both. */
 #include "runtime/core/core.h"
 
 #include "runtime/base/thread.h"
 #include "runtime/core/barrier.h"
 #include "runtime/core/credit.h"
 #include "runtime/core/departed.h"
-#include "runtime/core/trace_hook.h"
+#include "runtime/core/failure_detector.h"
 #include "runtime/core/members.h"
 #include "runtime/core/objects.h"
 #include "runtime/core/references.h"
 #include "runtime/core/requests.h"
-#include "runtime/core/failure_detector.h"
+#include "runtime/core/trace_hook.h"
 
 #include <utlist.h>
 
@@ -23,6 +25,7 @@ void core_init(struct core *core, int id, int failure_timeout_ms, core_driver *d
 }
 
 void core_destroy(struct core *core) {
+    ASSERT(core->torn_down && !table_count(&core->uses));
     TABLE_EACH (struct peer, peer, &core->peers)
         peer_free(core, peer);
     departed_free(core);
@@ -31,6 +34,7 @@ void core_destroy(struct core *core) {
 }
 
 void core_halt(struct core *core, rchan_status status, const char *reason) {
+    ASSERT_LOCKED(core);
     if (core->halted)
         return;
     core->halt_reason = text_copy(reason);
@@ -42,11 +46,13 @@ void core_halt_without_memory(struct core *core) {
               "rchan has stopped, as it ran out of memory for its own records");
 }
 
+/* Outgoing messages. */
+
 static bool is_counting(const struct message *message) {
     return message->type >= MESSAGE_ADD && message->type <= MESSAGE_DEL;
 }
 
-void core_send(struct core *core, struct message *message) {
+void core_queue(struct core *core, struct message *message) {
     struct peer *peer = peer_get(core, message->to);
     message->from = core->id;
     if (core->halted || peer->state == PEER_GONE) {
@@ -60,7 +66,7 @@ void core_send(struct core *core, struct message *message) {
         return;
     }
     references_lend(core, message);
-    WITNESS(core, EVENT_SEND, message, .count = peer->sent);
+    TRACE_EVENT(core, EVENT_SEND, message, .count = peer->sent);
     peer->was_contacted = true;
     if (peer->state == PEER_ALIVE)
         DL_APPEND(core->outbox, message);
@@ -68,11 +74,11 @@ void core_send(struct core *core, struct message *message) {
         DL_APPEND(peer->unsent, message);
 }
 
-void core_queue_copy(struct core *core, int to, struct message draft) {
-    draft.to = to;
-    struct message *message = message_new(&draft);
-    if (message)
-        core_send(core, message);
+void core_queue_copy(struct core *core, int to, struct message message) {
+    message.to = to;
+    struct message *copy = message_new(&message);
+    if (copy)
+        core_queue(core, copy);
     else
         core_halt_without_memory(core);
 }
@@ -82,59 +88,70 @@ void core_queue_for_driver(struct core *core, struct message *message) {
     DL_APPEND(core->outbox, message);
 }
 
+/* Incoming messages. */
+
 static void on_survey(struct core *core, struct message *message) {
-    int64_t *figures = message->numbers;
-    figures[SURVEY_OWNED] = (int64_t)objects_count(core);
-    figures[SURVEY_ACTIVITY] = core->counting_activity + core->epoch;
-    figures[SURVEY_BUSY] = core->pins || core->purged_epoch < core->epoch || core->destructors_due;
-    figures[SURVEY_BALANCE] = 0;
+    message->survey = (struct survey){.owned = (int64_t)objects_count(core),
+                                      .activity = core->counting_activity + core->epoch,
+                                      .is_busy = core->pins || core->purged_epoch < core->epoch ||
+                                                 core->destructors_due};
     TABLE_EACH (struct peer, peer, &core->peers)
-        figures[SURVEY_BALANCE] += peer->state == PEER_GONE ? 0 : peer->counting_balance;
+        message->survey.balance += peer->state == PEER_GONE ? 0 : peer->counting_balance;
     reply_value(core, message, NULL);
 }
 
-/* A handler either reads its message or takes it. */
+/* Each type has either a `read` handler, after which the message is freed, or a `take` handler,
+ * which owns it. The failure detector consumes HEARTBEAT and JUNK before they get here. The names
+ * are part of the trace format, so two of them differ from their constants. */
 static const struct handler {
+    const char *name;
     void (*read)(struct core *core, const struct message *message);
     void (*take)(struct core *core, struct message *message);
 } handlers[MESSAGE_TYPE_COUNT] = {
-    [MESSAGE_HELLO] = {.read = members_on_hello},
-    [MESSAGE_JOINED] = {.take = members_on_joined},
-    [MESSAGE_DEAD] = {.take = members_on_dead},
-    [MESSAGE_LEAVE] = {.take = core_queue_for_driver},
-    [MESSAGE_FAILURE_REPORT] = {.take = core_queue_for_driver},
-    [MESSAGE_ADD] = {.read = references_on_add},
-    [MESSAGE_UNPIN] = {.read = references_on_unpin},
-    [MESSAGE_DEL] = {.read = references_on_del},
-    [MESSAGE_SYNC] = {.read = barrier_on_sync},
-    [MESSAGE_SYNCED] = {.read = barrier_on_synced},
-    [MESSAGE_SETTLED] = {.read = barrier_on_settled},
-    [MESSAGE_PURGE] = {.read = barrier_on_purge},
-    [MESSAGE_CREATE] = {.take = objects_on_create},
-    [MESSAGE_OPERATE] = {.take = objects_on_operate},
-    [MESSAGE_CALL] = {.take = objects_on_call},
-    [MESSAGE_SURVEY] = {.take = on_survey},
-    [MESSAGE_CANCEL] = {.read = objects_on_cancel},
-    [MESSAGE_REPLY] = {.take = requests_on_reply},
-    [MESSAGE_CREDIT] = {.take = credit_on_message},
-    [MESSAGE_PROBE] = {.take = credit_on_probe},
-    [MESSAGE_LOG_ERROR] = {.take = core_queue_for_driver},
-    [MESSAGE_LISTEN] = {.take = core_queue_for_driver},
+    [MESSAGE_HELLO] = {"HELLO", .read = members_on_hello},
+    [MESSAGE_JOINED] = {"JOINED", .take = members_on_joined},
+    [MESSAGE_DEAD] = {"DEAD", .take = members_on_dead},
+    [MESSAGE_LEAVE] = {"LEAVE", .take = core_queue_for_driver},
+    [MESSAGE_HEARTBEAT] = {"HEARTBEAT"},
+    [MESSAGE_JUNK] = {"JUNK"},
+    [MESSAGE_FAILURE_REPORT] = {"ACCUSATION", .take = core_queue_for_driver},
+    [MESSAGE_ADD] = {"ADD", .read = references_on_add},
+    [MESSAGE_UNPIN] = {"UNPIN", .read = references_on_unpin},
+    [MESSAGE_DEL] = {"DEL", .read = references_on_del},
+    [MESSAGE_SYNC] = {"SYNC", .read = barrier_on_sync},
+    [MESSAGE_SYNCED] = {"SYNCED", .read = barrier_on_synced},
+    [MESSAGE_SETTLED] = {"SETTLED", .read = barrier_on_settled},
+    [MESSAGE_PURGE] = {"PURGE", .read = barrier_on_purge},
+    [MESSAGE_CREATE] = {"CREATE", .take = objects_on_create},
+    [MESSAGE_OPERATE] = {"OPERATE", .take = objects_on_operate},
+    [MESSAGE_CALL] = {"CALL", .take = objects_on_call},
+    [MESSAGE_SURVEY] = {"SURVEY", .take = on_survey},
+    [MESSAGE_CANCEL] = {"CANCEL", .read = objects_on_cancel},
+    [MESSAGE_REPLY] = {"REPLY", .take = requests_on_reply},
+    [MESSAGE_CREDIT] = {"CREDIT", .take = credit_on_message},
+    [MESSAGE_PROBE] = {"PROBE", .take = credit_on_probe},
+    [MESSAGE_LOG_ERROR] = {"COMPLAINT", .take = core_queue_for_driver},
+    [MESSAGE_LISTEN] = {"LISTEN", .take = core_queue_for_driver},
 };
 
-/* A call or a reply fails further on. Whatever else cannot be refused could be a lost count. */
+const char *message_type_name(enum message_type type) { return handlers[type].name; }
+
+/* Answers a message whose values were dropped for lack of memory, and returns whether it did. The
+ * handlers of calls and replies deal with that themselves. A message that wants no answer cannot be
+ * refused, and ignoring it could lose a reference count, so the core halts. */
 static bool refuse_if_payload_dropped(struct core *core, struct message *message) {
     if (!message->dropped_bytes || message->type == MESSAGE_CALL || message->type == MESSAGE_REPLY)
         return false;
     if (!message->request)
         core_halt_without_memory(core);
-    reply_failure(core, message, RCHAN_NO_MEMORY, describe_dropped_payload(core, message));
+    reply_failure(core, message, RCHAN_NO_MEMORY, describe_dropped_payload(message));
     return true;
 }
 
 static void dispatch(struct core *core, struct message *message) {
     struct peer *peer = peer_get(core, message->from);
-    if (core->halted || peer->state == PEER_GONE) { /* the fence */
+    /* This is the fence: nothing is read from a process once it is known to be dead. */
+    if (core->halted || peer->state == PEER_GONE) {
         message_free(message);
         return;
     }
@@ -147,7 +164,7 @@ static void dispatch(struct core *core, struct message *message) {
         return;
     }
     peer->received++;
-    WITNESS(core, EVENT_RECEIVE, message, .count = peer->received);
+    TRACE_EVENT(core, EVENT_RECEIVE, message, .count = peer->received);
     peer->counting_balance -= is_counting(message);
     core->counting_activity += is_counting(message);
     if (peer->id != core->id)
@@ -158,12 +175,14 @@ static void dispatch(struct core *core, struct message *message) {
     if (handler->take) {
         handler->take(core, message);
     } else {
+        ASSERT(handler->read);
         handler->read(core, message);
         message_free(message);
     }
 }
 
 static void dispatch_inbox(struct core *core) {
+    ASSERT_LOCKED(core);
     while (core->inbox) {
         struct message *message = core->inbox;
         DL_DELETE(core->inbox, message);
@@ -172,12 +191,37 @@ static void dispatch_inbox(struct core *core) {
 }
 
 void core_receive(struct core *core, struct message *message) {
+    message->to = core->id;
     DL_APPEND(core->inbox, message);
     dispatch_inbox(core);
 }
 
+/* The lock, and sending. */
+
+/* It is volatile because an exit handler may read it from within a signal handler. */
+static _Thread_local volatile int entries;
+
+bool core_is_entered(void) { return entries; }
+
+static void lock(struct core *core) {
+    pthread_mutex_lock(&core->mutex);
+    core->lock_holder = pthread_self();
+    handle_defer_destructors();
+}
+
+static void unlock_and_run_destructors(struct core *core) {
+    bool any_due = handle_destructors_due();
+    if (any_due)
+        core->destructors_due++;
+    core->lock_holder = 0;
+    pthread_mutex_unlock(&core->mutex);
+    handle_run_destructors();
+    if (any_due)
+        core->destructors_due--;
+}
+
 static void tear_down(struct core *core) {
-    WITNESS(core, EVENT_HALT);
+    TRACE_EVENT(core, EVENT_HALT);
     core->torn_down = core->driver_wanted = true;
     requests_fail(core, 0, core->halted, core->halt_reason);
     objects_free_all(core);
@@ -185,15 +229,41 @@ static void tear_down(struct core *core) {
     message_free_all(&core->outbox);
     TABLE_EACH (struct peer, peer, &core->peers)
         peer_drop_messages(peer);
+    ASSERT(!table_count(&core->requests) && !table_count(&core->objects) && !core->pins);
 }
 
-static _Thread_local volatile int entries;
+static bool must_tear_down(const struct core *core) { return core->halted && !core->torn_down; }
 
-bool core_is_entered(void) { return entries; }
+static bool must_call_driver(const struct core *core) {
+    return !core->driver_busy && (core->outbox || core->driver_wanted);
+}
 
-static void lock(struct core *core) {
-    pthread_mutex_lock(&core->mutex);
-    handle_defer_destructors();
+static void call_driver(struct core *core) {
+    struct message *output = core->outbox;
+    core->outbox = NULL;
+    core->driver_wanted = false;
+    core->driver_busy = true;
+    unlock_and_run_destructors(core);
+    core->driver(core->driver_context, output);
+    lock(core);
+    core->driver_busy = false;
+}
+
+void core_send(struct core *core) {
+    for (;;) {
+        dispatch_inbox(core);
+        if (must_tear_down(core))
+            tear_down(core);
+        if (!must_call_driver(core))
+            return;
+        call_driver(core);
+    }
+}
+
+/* Work that was left queued here would wait until some other thread happened to send. */
+static void assert_all_sent(const struct core *core) {
+    ASSERT_LOCKED(core);
+    ASSERT(!core->inbox && !must_tear_down(core) && !must_call_driver(core));
 }
 
 void core_lock(struct core *core) {
@@ -201,33 +271,21 @@ void core_lock(struct core *core) {
     lock(core);
 }
 
-static void unlock_and_destroy(struct core *core) {
-    bool due = handle_destructors_due();
-    if (due)
-        core->destructors_due++;
-    pthread_mutex_unlock(&core->mutex);
-    handle_run_destructors();
-    if (due)
-        core->destructors_due--;
+void core_unlock(struct core *core) {
+    assert_all_sent(core);
+    unlock_and_run_destructors(core);
+    entries--;
 }
 
-/* A thread that finds the driver busy leaves its output to the thread that is in it. */
-void core_unlock(struct core *core) {
-    for (;;) {
-        dispatch_inbox(core);
-        if (core->halted && !core->torn_down)
-            tear_down(core);
-        if (core->driver_busy || !(core->outbox || core->driver_wanted))
-            break;
-        struct message *output = core->outbox;
-        core->outbox = NULL;
-        core->driver_wanted = false;
-        core->driver_busy = true;
-        unlock_and_destroy(core);
-        core->driver(core->driver_context, output);
-        lock(core);
-        core->driver_busy = false;
-    }
-    unlock_and_destroy(core);
-    entries--;
+void core_send_and_unlock(struct core *core) {
+    core_send(core);
+    core_unlock(core);
+}
+
+bool core_wait(struct core *core, pthread_cond_t *condition, int64_t deadline) {
+    assert_all_sent(core);
+    core->lock_holder = 0;
+    bool was_signalled = condition_wait(condition, &core->mutex, deadline);
+    core->lock_holder = pthread_self();
+    return was_signalled;
 }

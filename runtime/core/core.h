@@ -1,79 +1,119 @@
-/* The protocol core: everything that a process knows, and no I/O, threads or clock.
+/* The protocol core: all that one process knows about its peers, its objects and its requests.
  *
- * Messages and requests go in under the one lock. When it is let go, the core first handles what it
- * sent to itself, then runs the destructors that became due and hands the rest of its output to its
- * driver, in order. So nothing waits under the lock, and several cores can share a test's thread.
+ * The core does no I/O, starts no thread and reads no clock. A driver does those things for it:
+ * runtime/driver in a real process, and tests/sim in the simulator.
  *
- * Unless it says otherwise, every function in this folder wants the lock held, and one that is
- * given a message that is not const takes it. */
+ * One lock guards the whole core. Every function in this folder needs that lock held, unless its
+ * comment says otherwise. A thread uses the core in three steps:
+ *
+ *     core_lock(core);
+ *     core_queue_copy(core, MASTER, (struct message){MESSAGE_LOG_ERROR, .text = "it failed"});
+ *     core_send_and_unlock(core);
+ *
+ * The middle step changes the core's state and queues messages, and never waits. Nothing leaves
+ * until core_send. That first handles the messages that this process has queued for itself, and
+ * then gives the others to the driver, in order.
+ *
+ * A handle that is released under the lock is destroyed only once the lock is released, because its
+ * destructor may need the lock. A function that is passed a `struct message *` that is not const
+ * takes ownership of the message. */
 #pragma once
 
+#include "runtime/base/assert.h"
 #include "runtime/base/table.h"
 #include "runtime/core/message.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* Takes a list of messages, without the lock and on one thread at a time. Those addressed to the
- * core's own process are for the driver: JOINED, DEAD, LEAVE, ACCUSATION, CALL, CREDIT, PROBE,
- * COMPLAINT and LISTEN. */
+/* The driver's callback, which takes a list of messages. It is called without the lock, and by one
+ * thread at a time. A message whose `to` is the core's own id is for the driver to act on. */
 typedef void core_driver(void *context, struct message *output);
 
 struct core_event;
 
 struct core {
     pthread_mutex_t mutex;
+    pthread_t lock_holder; /* for assertions; 0 while the lock is free */
     int id;
+
+    /* The tables of members.h, objects.h, references.h and requests.h. */
     struct table peers, objects, uses, requests;
-    struct departed *departed; /* or NULL */
+    struct peer *recent_peer;  /* the last that peer_find took from the table, or NULL */
+    struct departed *departed; /* NULL until a guest has departed */
     uint64_t last_request, last_sequence;
 
-    int failure_timeout_ms; /* 0 for never */
+    int failure_timeout_ms; /* 0 if silent processes are never declared dead */
     int64_t next_tick_ms;
-    size_t late_batches; /* read since that tick was due */
+    size_t late_batches; /* how many batches of messages were read since that tick became due */
 
-    int64_t epoch, purged_epoch; /* of the barrier */
-    int64_t counting_activity;   /* ADDs, UNPINs and DELs handled */
-    size_t pins;
-    atomic_size_t destructors_due;
+    int64_t epoch, purged_epoch;   /* the newest death, and the newest whose barrier has ended */
+    int64_t counting_activity;     /* how many ADDs, UNPINs and DELs have been handled */
+    size_t pins;                   /* how many `struct pin`s there are */
+    atomic_size_t destructors_due; /* not 0 while a destructor waits to run or is running */
 
-    struct message *inbox, *outbox;
+    struct message *inbox, *outbox; /* to be handled by this core, and by its driver */
     core_driver *driver;
     void *driver_context;
-    bool driver_wanted; /* call it even with no output */
-    bool driver_busy;
+    bool driver_wanted; /* core_send must call the driver even if the outbox is empty */
+    bool driver_busy;   /* a thread is in the driver's callback */
 
-    void (*trace_hook)(struct core *core,
-                    const struct core_event *event); /* under the lock; or NULL */
-    void *witness_context;
+    void (*trace_hook)(struct core *core, const struct core_event *event); /* may be NULL */
+    void *trace_context;
 
+    /* RCHAN_OK until the core halts. Both may be read without the lock once it has. */
     _Atomic rchan_status halted;
     const char *halt_reason;
     bool torn_down;
 };
 
-/* These three want the lock not held, except that core_unlock lets it go. */
+#define ASSERT_LOCKED(core) ASSERT(pthread_equal((core)->lock_holder, pthread_self()))
+
+/* These two are called without the lock. A core may be destroyed only after it has halted and all
+ * of its references have been released. */
 void core_init(struct core *core, int id, int failure_timeout_ms, core_driver *driver,
                void *context);
-void core_lock(struct core *core);
-void core_unlock(struct core *core);
-
-/* Frees a core that has halted, once no reference of its is left. It wants the lock not held. */
 void core_destroy(struct core *core);
 
-/* Whether this thread is between a core_lock and the end of its core_unlock. It needs no lock. */
+void core_lock(struct core *core);
+
+/* Sends all that is queued. The lock is released while the driver runs, so the core's state may
+ * have changed when this returns. If another thread is in the driver already, this returns at once
+ * and that thread does the sending. */
+void core_send(struct core *core);
+
+/* Releases the lock and sends nothing. It is for code that has only read the core, or has just
+ * called core_send, so it asserts that nothing is left queued. */
+void core_unlock(struct core *core);
+
+void core_send_and_unlock(struct core *core);
+
+/* Releases the lock until the condition is signalled. Like core_unlock, it sends nothing. Returns
+ * false once the deadline has passed. */
+bool core_wait(struct core *core, pthread_cond_t *condition, int64_t deadline);
+
+/* Returns whether this thread is between core_lock and the end of core_unlock. It needs no lock. */
 bool core_is_entered(void);
 
-/* A message from a link, with its `from` set. */
+/* Handles a message that a link has received. Its `from` must be set. */
 void core_receive(struct core *core, struct message *message);
 
-/* To `message->to`, or nowhere if that process is dead. core_tell sends a copy of a draft. */
-void core_send(struct core *core, struct message *message);
-void core_queue_copy(struct core *core, int to, struct message draft);
+/* Queues a message for the process `message->to`, or drops it if that process is dead. */
+void core_queue(struct core *core, struct message *message);
 
+/* Copies the message with message_new, and queues the copy. Halts the core if out of memory. */
+void core_queue_copy(struct core *core, int to, struct message message);
+
+/* Queues a message for this process's own driver to act on. */
 void core_queue_for_driver(struct core *core, struct message *message);
 
-/* Stops for good: requests fail with this status, objects are freed, and nothing more is sent.
- * A core that cannot allocate its own bookkeeping halts, as going on could lose a count. */
+/* Stops the core permanently. At the next core_send, its requests fail with this status and its
+ * objects are freed. No message is sent afterwards. */
 void core_halt(struct core *core, rchan_status status, const char *reason);
+
+/* Halts a core that could not allocate one of its own records. Going on without the record could
+ * lose a reference count. */
 void core_halt_without_memory(struct core *core);
+
+/* Returns the name that traces give to a type of message. It needs no lock. */
+const char *message_type_name(enum message_type type);

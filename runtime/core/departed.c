@@ -3,14 +3,15 @@
 #include "runtime/core/members.h"
 
 struct departed {
-    struct peer stand_in;
+    struct peer temporary;
     size_t count;
     struct range {
         int32_t first, last;
-    } ranges[]; /* ascending, with a living guest between any two */
+    } ranges[]; /* in ascending order; no two are adjacent */
 };
 
-/* The first that ends at `id` or later. Most often that is the last, or none. */
+/* Returns the index of the first range that ends at `id` or later. The search starts from the end,
+ * because most questions are about recent guests. */
 static size_t position(const struct departed *departed, int id) {
     size_t at = departed->count;
     while (at && departed->ranges[at - 1].last >= id)
@@ -23,16 +24,17 @@ struct peer *departed_find(struct core *core, int id) {
     size_t at = departed ? position(departed, id) : 0;
     if (!departed || at == departed->count || departed->ranges[at].first > id)
         return NULL;
-    departed->stand_in =
-        (struct peer){.id = id, .state = PEER_GONE, .epitaph = departed->stand_in.epitaph};
-    return &departed->stand_in;
+    departed->temporary =
+        (struct peer){.id = id, .state = PEER_GONE, .exit_reason = departed->temporary.exit_reason};
+    return &departed->temporary;
 }
 
 static bool make_room(struct core *core, size_t count) {
     struct departed *departed =
         realloc(core->departed, sizeof *departed + count * sizeof(struct range));
     if (departed && !core->departed)
-        *departed = (struct departed){{.epitaph = text_copy("the guest that it needs has gone")}};
+        *departed =
+            (struct departed){{.exit_reason = text_copy("the guest that it needs has gone")}};
     if (departed)
         core->departed = departed;
     else
@@ -40,6 +42,7 @@ static bool make_room(struct core *core, size_t count) {
     return departed;
 }
 
+/* Adds an id, and merges it with the ranges on either side. There must be room for one more. */
 static void add(struct departed *departed, int id) {
     struct range *range = departed->ranges + position(departed, id);
     struct range *end = departed->ranges + departed->count;
@@ -86,6 +89,6 @@ void departed_unpack(struct core *core, const rchan_value *packed) {
 
 void departed_free(struct core *core) {
     if (core->departed)
-        rchan_release(core->departed->stand_in.epitaph);
+        rchan_release(core->departed->temporary.exit_reason);
     free(core->departed);
 }

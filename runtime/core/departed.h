@@ -1,16 +1,20 @@
-/* The guests that have gone, and been purged. A shell loop makes one for each command, so they are
- * kept as ranges of ids and not as a record each. Joining then costs the same after a million. */
+/* The guests that have left or died, and whose barrier has ended.
+ *
+ * A shell loop makes one guest for each command. Keeping a `struct peer` for each, and telling
+ * every new member of each, would grow without bound. So departed guests are kept as ranges of ids.
+ */
 #pragma once
 
 #include "runtime/core/core.h"
 
-/* A record that stands for that guest until the next call; NULL if it is not one of them. */
+/* Returns a temporary record for a departed guest, which the next call overwrites. Returns NULL if
+ * `id` is not a departed guest. */
 struct peer *departed_find(struct core *core, int id);
 
-/* Frees the records of the guests that have been purged. */
+/* Moves each guest whose barrier has ended from the table of peers into the ranges. */
 void departed_collect(struct core *core);
 
-/* For a joiner. NULL if there are none. */
+/* The master packs the ranges for a new member, which unpacks them. NULL stands for no ranges. */
 rchan_value *departed_pack(struct core *core);
 void departed_unpack(struct core *core, const rchan_value *packed);
 

@@ -4,7 +4,6 @@
 
 #include <rchan/array.h>
 
-#include <assert.h>
 #include <inttypes.h>
 
 enum { PREVIEW_BYTES = 80 };
@@ -16,18 +15,9 @@ static const char *operations[MAX_OPERATION_CODES] = {
 
 void operations_register_names(const char *const names[static MAX_OPERATION_CODES]) {
     for (int code = 0; code < MAX_OPERATION_CODES; code++) {
-        assert(!(names[code] && operations[code]));
+        ASSERT(!(names[code] && operations[code]));
         operations[code] = names[code] ? names[code] : operations[code];
     }
-}
-
-const char *message_type_name(enum message_type type) {
-    static const char *const names[] = {
-        "HELLO", "JOINED", "DEAD",   "LEAVE",  "HEARTBEAT", "JUNK",  "ACCUSATION", "ADD",
-        "UNPIN", "DEL",    "SYNC",   "SYNCED", "SETTLED",   "PURGE", "CREATE",     "OPERATE",
-        "CALL",  "SURVEY", "CANCEL", "REPLY",  "CREDIT",    "PROBE", "COMPLAINT",  "LISTEN"};
-    static_assert(sizeof names / sizeof *names == MESSAGE_TYPE_COUNT, "each type has a name");
-    return names[type];
 }
 
 const char *request_name(enum message_type type, int code) {
@@ -36,16 +26,18 @@ const char *request_name(enum message_type type, int code) {
     return code < MAX_OPERATION_CODES && operations[code] ? operations[code] : "unknown";
 }
 
+/* Jansson refuses text that is not UTF-8. Such text goes through rchan_value_json, which replaces
+ * the bad bytes. */
 json_t *describe_text(const char *text) {
-    json_t *sound = text ? json_string(text) : json_null();
+    json_t *string = text ? json_string(text) : json_null();
     RCHAN_AUTO rchan_value *value = NULL;
     RCHAN_AUTO const char *repaired = NULL;
-    if (sound || rchan_pack(&value, text) || rchan_value_json(value, &repaired))
-        return sound;
+    if (string || rchan_pack(&value, text) || rchan_value_json(value, &repaired))
+        return string;
     return json_loads(repaired, JSON_DECODE_ANY, NULL);
 }
 
-/* A creator numbers all that it makes in one sequence, so the owner need not be said. */
+/* A creator numbers all of its objects in one sequence, so the id is unique without its owner. */
 json_t *describe_id(struct object_id id) {
     return id.sequence ? json_sprintf("%d.%" PRIu64, id.creator, id.sequence) : json_null();
 }
@@ -64,16 +56,16 @@ size_t value_footprint(const rchan_value *value) {
     return bytes;
 }
 
-void describe_more(json_t *facts, json_t *more) {
-    json_object_update(facts, more);
+void describe_more(json_t *json, json_t *more) {
+    json_object_update(json, more);
     json_decref(more);
 }
 
-static json_t *describe_waiters(const struct object *object, size_t most) {
+static json_t *describe_waiters(const struct object *object, size_t limit) {
     json_t *waiters = json_array();
-    for (int line = 0; line < OBJECT_WAIT_QUEUES; line++)
-        for (const struct message *parked = object->lines[line];
-             parked && json_array_size(waiters) < most; parked = parked->next)
+    for (int queue = 0; queue < OBJECT_WAIT_QUEUES; queue++)
+        for (const struct message *parked = object->wait_queues[queue];
+             parked && json_array_size(waiters) < limit; parked = parked->next)
             json_array_append_new(waiters, json_pack("{si ss}", "process", parked->from, "for",
                                                      request_name(parked->type, parked->code)));
     return waiters;
@@ -83,35 +75,37 @@ json_t *describe_object(const struct object *object, bool is_brief) {
     json_t *holders = json_array();
     for (size_t i = 0; i < object->holder_count; i++)
         json_array_append_new(holders, json_integer(object->holders[i]));
-    json_t *facts =
+    json_t *json =
         json_pack("{so ss so si so so}", "object", describe_id(object->id), "kind",
                   object->kind ? object->kind->name : "placeholder", "label",
                   describe_text(object->label), "owner", object->id.owner, "holders", holders,
                   "waiters", describe_waiters(object, is_brief ? SHOWN_ENTRIES : SIZE_MAX));
     if (!is_brief)
-        json_object_set_new(facts, "bytes", json_null());
+        json_object_set_new(json, "bytes", json_null());
     if (object->kind && object->kind->describe)
-        object->kind->describe(object, facts, is_brief);
-    return facts;
+        object->kind->describe(object, json, is_brief);
+    return json;
 }
 
 static json_t *describe_fields(const struct message *message) {
     static const char *const styles[] = {"detached", "reply", "future", "method"};
-    json_int_t first = message->numbers[0];
     switch (message->type) {
     case MESSAGE_JOINED:
+        return json_pack("{sI}", "about", (json_int_t)message->joined.process);
     case MESSAGE_FAILURE_REPORT:
+        return json_pack("{sI}", "about", (json_int_t)message->failed.process);
     case MESSAGE_ADD:
+        return json_pack("{sI}", "about", (json_int_t)message->add.lender);
     case MESSAGE_UNPIN:
-        return json_pack("{sI}", "about", first);
+        return json_pack("{sI}", "about", (json_int_t)message->unpin.borrower);
     case MESSAGE_DEAD:
-        return json_pack("{sI sI sb}", "about", first, "epoch", (json_int_t)message->numbers[1],
-                         "left", message->code);
+        return json_pack("{sI sI sb}", "about", (json_int_t)message->dead.process, "epoch",
+                         (json_int_t)message->dead.epoch, "left", message->code);
     case MESSAGE_SYNC:
     case MESSAGE_SYNCED:
     case MESSAGE_SETTLED:
     case MESSAGE_PURGE:
-        return json_pack("{sI}", "epoch", first);
+        return json_pack("{sI}", "epoch", (json_int_t)message->barrier.epoch);
     case MESSAGE_OPERATE:
         return json_pack("{ss}", "operation", request_name(message->type, message->code));
     case MESSAGE_CALL:
@@ -140,17 +134,17 @@ static json_t *describe_values(const struct message *message) {
 }
 
 json_t *describe_message(const struct message *message) {
-    json_t *facts = json_pack("{ss}", "type", message_type_name(message->type));
+    json_t *json = json_pack("{ss}", "type", message_type_name(message->type));
     bool has_users_values = message->type == MESSAGE_OPERATE || message->type == MESSAGE_CALL ||
                             message->type == MESSAGE_REPLY;
     if (message->request)
-        json_object_set_new(facts, "request", json_integer((json_int_t)message->request));
+        json_object_set_new(json, "request", json_integer((json_int_t)message->request));
     if (message->object.sequence)
-        json_object_set_new(facts, "object", describe_id(message->object));
+        json_object_set_new(json, "object", describe_id(message->object));
     if (message->text)
-        json_object_set_new(facts, "text", describe_text(message->text));
-    describe_more(facts, describe_fields(message));
+        json_object_set_new(json, "text", describe_text(message->text));
+    describe_more(json, describe_fields(message));
     if (has_users_values && message->value_count && !message->dropped_bytes)
-        describe_more(facts, describe_values(message));
-    return facts;
+        describe_more(json, describe_values(message));
+    return json;
 }

@@ -1,18 +1,25 @@
-/* A worker sends the master a heartbeat at each tick, and whatever else arrives from it counts as
- * one. The master accuses a worker that has missed a failure timeout's worth of ticks. It counts
- * its own ticks rather than the time, so a pause of the whole job is a single one.
+/* The failure detector reports three kinds of failure to the master:
  *
- * A process that gets a message which no sound peer would send reads nothing more from that peer,
- * and accuses it too. An accusation goes to the master's driver, which makes it a death. */
+ * - Silence. Each worker and guest sends the master a heartbeat at every tick. Any bytes from it
+ *   count as a heartbeat, so a long transfer is not taken for a death. The master reports a process
+ *   that has been silent for a failure timeout's worth of ticks. The master counts its own ticks
+ *   and not the time, so suspending the whole job costs each worker just one tick.
+ * - Junk. A process that receives a message which no correct peer would send discards all further
+ *   messages from that peer, and reports it.
+ * - Unreachability. A process reports a peer that its link has failed to reach for the timeout.
+ *
+ * The core only reports. The master's driver passes each report to runtime/cluster, which decides
+ * whether to kill the process. Its death is then announced like any other. */
 #include "runtime/core/failure_detector.h"
 
 #include "runtime/core/members.h"
 
 enum { TICKS_PER_TIMEOUT = 10 };
 
-static void accuse(struct core *core, int id, enum charge charge, const char *why) {
-    core_queue_copy(core, MASTER,
-              (struct message){MESSAGE_FAILURE_REPORT, .code = charge, .numbers = {id}, .text = why});
+static void report(struct core *core, int id, enum failure failure, const char *why) {
+    core_queue_copy(
+        core, MASTER,
+        (struct message){MESSAGE_FAILURE_REPORT, .code = failure, .failed = {id}, .text = why});
 }
 
 static void report_silent_peers(struct core *core) {
@@ -24,12 +31,13 @@ static void report_silent_peers(struct core *core) {
         peer->silent_ticks = 0;
         snprintf(why, sizeof why, "was silent for %g s (RCHAN_FAILURE_TIMEOUT)",
                  core->failure_timeout_ms / 1e3);
-        accuse(core, peer->id, FAILURE_SILENCE, why);
+        report(core, peer->id, FAILURE_SILENCE, why);
     }
 }
 
-/* A link reads its peers in turn. A master that is behind reads enough batches between its ticks
- * for every worker's turn to come twice within the timeout. */
+/* A link reads from its peers in turn, so a busy master may not yet have read a worker's heartbeat.
+ * Such a master delays each tick until it has read enough batches for every worker to have had two
+ * turns within one failure timeout. */
 static bool must_delay_tick(struct core *core) {
     return core->id == MASTER &&
            ++core->late_batches * TICKS_PER_TIMEOUT < 2 * table_count(&core->peers);
@@ -57,7 +65,7 @@ void failure_detector_note_unreachable(struct core *core, int id) {
              "could not be reached from process %d for %g s (RCHAN_FAILURE_TIMEOUT)", core->id,
              core->failure_timeout_ms / 1e3);
     if (id != MASTER)
-        accuse(core, id, FAILURE_UNREACHABLE, why);
+        report(core, id, FAILURE_UNREACHABLE, why);
 }
 
 static bool makes_new_object(const struct core *core, const struct peer *sender,
@@ -66,7 +74,8 @@ static bool makes_new_object(const struct core *core, const struct peer *sender,
            id.sequence > sender->highest_sequence;
 }
 
-static bool is_sound(const struct core *core, const struct peer *sender,
+/* Returns whether a correct peer could have sent this message to this process. */
+static bool is_valid(const struct core *core, const struct peer *sender,
                      const struct message *message) {
     switch (message->type) {
     case MESSAGE_JUNK:
@@ -102,18 +111,19 @@ static void quarantine(struct core *core, struct peer *peer, const struct messag
     snprintf(why, sizeof why, "could not be understood by process %d (%s)", core->id,
              message->type == MESSAGE_JUNK && message->text ? message->text
                                                             : "it broke the protocol");
-    peer->is_shunned = true;
+    peer->is_quarantined = true;
     if (peer->id != MASTER) {
-        accuse(core, peer->id, FAILURE_JUNK, why);
+        report(core, peer->id, FAILURE_JUNK, why);
         return;
     }
     RCHAN_AUTO const char *reason = text_format("the master %s", why);
     core_halt(core, RCHAN_IO, reason ? reason : why);
 }
 
-bool failure_detector_accept(struct core *core, struct peer *sender, const struct message *message) {
+bool failure_detector_accept(struct core *core, struct peer *sender,
+                             const struct message *message) {
     sender->silent_ticks = 0;
-    if (!sender->is_shunned && !is_sound(core, sender, message))
+    if (!sender->is_quarantined && !is_valid(core, sender, message))
         quarantine(core, sender, message);
-    return !sender->is_shunned && message->type != MESSAGE_HEARTBEAT;
+    return !sender->is_quarantined && message->type != MESSAGE_HEARTBEAT;
 }

@@ -1,16 +1,18 @@
-/* Finding the processes that have failed without exiting. suspicion.c explains how. */
+/* Finds the processes that have failed without exiting. failure_detector.c explains how. */
 #pragma once
 
 #include "runtime/core/core.h"
 
-/* Tells the core the time, on any clock that does not go back. It returns how many milliseconds
- * may pass before the next call, or RCHAN_FOREVER. The driver calls it after each batch that it
- * reads, and `is_behind` unless that was empty. */
+struct peer;
+
+/* Tells the core the time, on any clock that does not go back. The driver calls it after each read
+ * of the link, and sets `is_behind` if that read gave any messages. Returns how many milliseconds
+ * may pass before the next call, or RCHAN_FOREVER. */
 int failure_detector_tick(struct core *core, int64_t now_ms, bool is_behind);
 
-/* For a peer that the link has tried in vain to reach for the failure timeout. */
+/* Reports a peer that the link has failed to reach for a whole failure timeout. */
 void failure_detector_note_unreachable(struct core *core, int id);
 
-/* For each message from another process. False if nothing more is to be done with it. */
-struct peer;
+/* Checks a message from another process, and notes that its sender is alive. Returns false if the
+ * message must be discarded: it is only a heartbeat, or its sender has broken the protocol. */
 bool failure_detector_accept(struct core *core, struct peer *sender, const struct message *message);

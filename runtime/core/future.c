@@ -2,13 +2,15 @@
 
 #include "runtime/core/credit.h"
 #include "runtime/core/describe.h"
-#include "runtime/core/trace_hook.h"
 #include "runtime/core/requests.h"
+#include "runtime/core/trace_hook.h"
 
+/* A future has one wait queue, for the fetches and waits that come before it is written. */
 enum { READERS };
 
 struct future {
-    bool of_call, written;
+    bool of_call; /* a call will write it, so a put may not */
+    bool written;
     rchan_status status;
     rchan_value *value;
     const char *error;
@@ -29,27 +31,28 @@ static void future_destroy(void *state) {
     free(future);
 }
 
-/* A failure travels as a successful reply with the status in its numbers, so that a reader can tell
- * it from a failure to read. */
+/* A future that holds a failure is answered with a successful reply, whose `outcome` has the
+ * status. That lets the reader tell a failed call from a failure to reach the future. */
 static void answer(struct core *core, const struct future *future, struct message *reader) {
     bool moves_value = reader->code == OPERATION_FETCH && !future->status;
     message_reset(reader, moves_value);
     reader->value = moves_value ? handle_share(future->value) : NULL;
     reader->text = handle_share(future->error);
-    reader->numbers[0] = future->status;
+    reader->outcome.status = future->status;
     reply_as_is(core, reader, RCHAN_OK);
 }
 
 static void resolve(struct core *core, struct object *object, rchan_status status,
                     rchan_value *value, const char *error) {
     struct future *future = object->state;
+    ASSERT(!future->written);
     future->written = true;
     future->status = status;
     future->value = value;
     future->error = error;
-    while (object->lines[READERS])
-        answer(core, future, object_unpark(object, READERS, object->lines[READERS]));
-    WITNESS(core, EVENT_CHANGE, .object = object);
+    while (object->wait_queues[READERS])
+        answer(core, future, object_unpark(object, READERS, object->wait_queues[READERS]));
+    TRACE_EVENT(core, EVENT_CHANGE, .object = object);
 }
 
 static void put(struct core *core, struct object *object, struct message *message) {
@@ -72,7 +75,7 @@ static void cancel(struct core *core, struct future *future, struct message *mes
     }
     future->cancellation.requested = true;
     if (future->cancellation.waits_for)
-        future->cancellation.wake(future->cancellation.waits_for);
+        pthread_cond_broadcast(future->cancellation.waits_for);
     reply_value(core, message, NULL);
 }
 
@@ -89,7 +92,7 @@ static void future_operate(struct core *core, struct object *object, struct mess
     } else if (message->code == OPERATION_CANCEL) {
         cancel(core, object->state, message);
     } else if (message->code == OPERATION_ISREADY) {
-        message->numbers[0] = future->written;
+        message->readiness.is_ready = future->written;
         reply_value(core, message, NULL);
     } else if (future->written) {
         answer(core, future, message);
@@ -98,14 +101,14 @@ static void future_operate(struct core *core, struct object *object, struct mess
     }
 }
 
-static void future_describe(const struct object *object, json_t *facts, bool is_brief) {
+static void future_describe(const struct object *object, json_t *json, bool is_brief) {
     const struct future *future = object->state;
-    describe_more(facts, json_pack("{sb so so}", "ready", future->written, "value",
-                                   future->value ? describe_value(future->value) : json_null(),
-                                   "error", describe_text(future->error)));
+    describe_more(json, json_pack("{sb so so}", "ready", future->written, "value",
+                                  future->value ? describe_value(future->value) : json_null(),
+                                  "error", describe_text(future->error)));
     json_int_t bytes = future->value && !is_brief ? (json_int_t)value_footprint(future->value) : 0;
     if (!is_brief)
-        json_object_set_new(facts, "bytes", json_integer(bytes));
+        json_object_set_new(json, "bytes", json_integer(bytes));
 }
 
 __attribute__((constructor)) static void register_future(void) {
@@ -116,6 +119,7 @@ __attribute__((constructor)) static void register_future(void) {
 
 void call_finish(struct core *core, struct message *call, rchan_status status, rchan_value *result,
                  const char *error) {
+    ASSERT_LOCKED(core);
     credit_end(core, call);
     if (call->code == CALL_FUTURE) {
         resolve(core, call->target, status, result, error);

@@ -1,21 +1,21 @@
-/* The owner's side of a future, and the end of a call. */
+/* The owner's side of a future, and the delivery of a call's result. */
 #pragma once
 
 #include "runtime/core/core.h"
 
 #define FUTURE_WRITTEN "the future is written already, and can be written only once"
 
-/* How a call that has a future learns that it is cancelled. It lasts as long as that object. */
+/* Tells a running call that it has been cancelled. It is stored in the call's future. */
 struct cancellation {
-    atomic_bool requested; /* it can be read without the lock */
-    void (*wake)(void *waits_for);
-    void *waits_for; /* NULL unless the call is blocked */
+    atomic_bool requested;     /* may be read without the lock */
+    pthread_cond_t *waits_for; /* what the call's thread is blocked on, or NULL */
 };
 
-/* NULL if the call has no future. It does not need the lock. */
+/* Returns NULL for a call that has no future, and so cannot be cancelled. It needs no lock. */
 struct cancellation *call_cancellation(const struct message *call);
 
-/* Delivers a call's outcome as its style asks: to the caller, to its future, or to the master.
- * It takes `result` and the counted text `error`, one of which is NULL. */
+/* Delivers a call's outcome as its style asks: in a reply, into its future, or, for the failure of
+ * a detached call, to the master's error log. It takes ownership of `result` and of the
+ * reference-counted text `error`, one of which is NULL. */
 void call_finish(struct core *core, struct message *call, rchan_status status, rchan_value *result,
                  const char *error);

@@ -1,3 +1,13 @@
+/* Membership. Each process keeps a `struct peer` for every process that it has heard of, and that
+ * record goes through three states, in order:
+ *
+ * UNANNOUNCED  The id has been seen, but the master has not announced it. Messages to and from the
+ *              process are held back. A new process sends HELLO to the master, which announces it.
+ * ALIVE        JOINED has arrived, with the process's endpoint. The held messages go on their way.
+ * GONE         DEAD has arrived. Requests to the process fail, its messages are discarded, and the
+ *              barrier starts. A process that leaves on request is announced in the same way.
+ *
+ * Only the master sends JOINED and DEAD, so every process hears of them in the same order. */
 #include "runtime/core/members.h"
 
 #include "runtime/core/barrier.h"
@@ -8,16 +18,20 @@
 
 #include <utlist.h>
 
+/* Each message looks its peer up several times, so the last result is remembered. */
 struct peer *peer_find(struct core *core, int id) {
-    struct peer *peer = table_find(&core->peers, &id, sizeof id);
-    return peer ? peer : departed_find(core, id);
+    if (!core->recent_peer || core->recent_peer->id != id)
+        core->recent_peer = table_find(&core->peers, &id, sizeof id);
+    return core->recent_peer ? core->recent_peer : departed_find(core, id);
 }
 
 struct peer *peer_get(struct core *core, int id) {
+    ASSERT_LOCKED(core);
     struct peer *peer = peer_find(core, id);
     if (peer)
         return peer;
-    if ((peer = calloc(1, sizeof *peer)))
+    peer = calloc(1, sizeof *peer);
+    if (peer)
         peer->id = id;
     if (peer && table_add(&core->peers, peer, &peer->id, sizeof id))
         return peer;
@@ -28,8 +42,9 @@ struct peer *peer_get(struct core *core, int id) {
 
 void peer_free(struct core *core, struct peer *peer) {
     table_remove(&core->peers, peer);
-    rchan_release(peer->card);
-    rchan_release(peer->epitaph);
+    core->recent_peer = NULL;
+    rchan_release(peer->endpoint);
+    rchan_release(peer->exit_reason);
     free(peer);
 }
 
@@ -43,24 +58,25 @@ void peer_drop_messages(struct peer *peer) {
     message_free_all(&peer->unread);
 }
 
-void members_tell_living(struct core *core, struct message draft) {
+void members_broadcast(struct core *core, struct message message) {
     TABLE_EACH (struct peer, peer, &core->peers)
         if (peer->state == PEER_ALIVE)
-            core_queue_copy(core, peer->id, draft);
+            core_queue_copy(core, peer->id, message);
 }
 
-static struct message joined(int id, rchan_value *card) {
-    return (struct message){MESSAGE_JOINED, .numbers = {id}, .value = card};
+static struct message joined(int id, rchan_value *endpoint) {
+    return (struct message){MESSAGE_JOINED, .joined = {id}, .value = endpoint};
 }
 
-static struct message dead(int id, int64_t epoch, bool left, const char *epitaph, int successor) {
-    return (struct message){MESSAGE_DEAD, .code = left, .numbers = {id, epoch, successor},
-                            .text = epitaph};
+static struct message dead(int id, int64_t epoch, bool has_left, const char *exit_reason,
+                           int replacement) {
+    return (struct message){MESSAGE_DEAD, .code = has_left, .dead = {id, epoch, replacement},
+                            .text = exit_reason};
 }
 
-static void list_as_alive(struct core *core, int id, rchan_value *card) {
-    struct message draft = joined(id, card);
-    struct message *message = message_new(&draft);
+static void list_as_alive(struct core *core, int id, rchan_value *endpoint) {
+    struct message announcement = joined(id, endpoint);
+    struct message *message = message_new(&announcement);
     if (message)
         members_on_joined(core, message);
     else
@@ -75,34 +91,35 @@ void members_start(struct core *core, rchan_value *own_endpoint, rchan_value *ma
     core_queue_copy(core, MASTER, (struct message){MESSAGE_HELLO, .value = own_endpoint});
 }
 
-/* The joiner is told of the dead before the living, so it has fenced them before it reads
- * a peer. */
+/* Tells the new process of every death before it tells it of the living. So the new process has
+ * fenced the dead before it reads a message from anyone but the master. */
 void members_on_hello(struct core *core, const struct message *message) {
     int joiner = message->from;
     if (core->id != MASTER || peer_find(core, joiner)->state != PEER_UNANNOUNCED)
         return;
     TABLE_EACH (struct peer, peer, &core->peers)
         if (peer->state == PEER_GONE)
-            core_queue_copy(
-                core, joiner,
-                dead(peer->id, peer->death_epoch, peer->left, peer->epitaph, peer->successor));
+            core_queue_copy(core, joiner,
+                            dead(peer->id, peer->death_epoch, peer->has_left, peer->exit_reason,
+                                 peer->replacement));
     RCHAN_AUTO rchan_value *departed = departed_pack(core);
-    core_queue_copy(core, joiner,
-              (struct message){MESSAGE_PURGE, .numbers = {core->purged_epoch}, .value = departed});
+    core_queue_copy(
+        core, joiner,
+        (struct message){MESSAGE_PURGE, .barrier = {core->purged_epoch}, .value = departed});
     TABLE_EACH (struct peer, peer, &core->peers)
         if (peer->state == PEER_ALIVE && peer->id != MASTER)
-            core_queue_copy(core, joiner, joined(peer->id, peer->card));
-    members_tell_living(core, joined(joiner, message->value));
+            core_queue_copy(core, joiner, joined(peer->id, peer->endpoint));
+    members_broadcast(core, joined(joiner, message->value));
 }
 
 void members_on_joined(struct core *core, struct message *message) {
-    struct peer *peer = peer_get(core, (int)message->numbers[0]);
+    struct peer *peer = peer_get(core, (int)message->joined.process);
     if (!peer || peer->state != PEER_UNANNOUNCED) {
         message_free(message);
         return;
     }
     peer->state = PEER_ALIVE;
-    peer->card = handle_share(message->value);
+    peer->endpoint = handle_share(message->value);
     core_queue_for_driver(core, message);
     DL_CONCAT(core->outbox, peer->unsent);
     DL_CONCAT(core->inbox, peer->unread);
@@ -110,13 +127,16 @@ void members_on_joined(struct core *core, struct message *message) {
     objects_announce(core, peer);
 }
 
-void members_declare_gone(struct core *core, int id, bool left, const char *epitaph,
-                          int successor) {
-    members_tell_living(core, dead(id, core->epoch + 1, left, epitaph, successor));
+void members_declare_gone(struct core *core, int id, bool has_left, const char *exit_reason,
+                          int replacement) {
+    ASSERT(core->id == MASTER);
+    for (const struct message *queued = core->inbox; queued; queued = queued->next)
+        ASSERT(queued->type != MESSAGE_DEAD);
+    members_broadcast(core, dead(id, core->epoch + 1, has_left, exit_reason, replacement));
 }
 
 void members_on_dead(struct core *core, struct message *message) {
-    struct peer *peer = peer_get(core, (int)message->numbers[0]);
+    struct peer *peer = peer_get(core, (int)message->dead.process);
     if (peer && peer->id == core->id)
         core_halt(core, RCHAN_DIED, message->text ? message->text : "it was declared dead");
     if (!peer || core->halted || peer->state == PEER_GONE) {
@@ -124,19 +144,19 @@ void members_on_dead(struct core *core, struct message *message) {
         return;
     }
     peer->state = PEER_GONE;
-    peer->epitaph = handle_share(message->text);
-    peer->left = message->code;
-    peer->death_epoch = message->numbers[1];
-    peer->successor = (int)message->numbers[2];
-    if (peer->successor && peer_get(core, peer->successor))
-        peer_find(core, peer->successor)->is_replacement = true;
-    rchan_release(peer->card);
-    peer->card = NULL;
+    peer->exit_reason = handle_share(message->text);
+    peer->has_left = message->code;
+    peer->death_epoch = message->dead.epoch;
+    peer->replacement = (int)message->dead.replacement;
+    if (peer->replacement && peer_get(core, peer->replacement))
+        peer_find(core, peer->replacement)->is_replacement = true;
+    rchan_release(peer->endpoint);
+    peer->endpoint = NULL;
     peer_drop_messages(peer);
     core_queue_for_driver(core, message);
 
     objects_announce(core, peer);
-    requests_fail(core, peer->id, RCHAN_DIED, peer->epitaph);
+    requests_fail(core, peer->id, RCHAN_DIED, peer->exit_reason);
     references_forget_owner(core, peer->id);
     barrier_enter(core, peer->death_epoch);
 }

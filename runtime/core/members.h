@@ -1,66 +1,72 @@
-/* Who is in the cluster. The master announces every join and death, so all processes hear of them
- * in one order. A process that leaves on request is announced as a death, once it has exited. */
+/* Which processes are in the cluster. members.c tells how they join and leave. */
 #pragma once
 
 #include "runtime/core/core.h"
 
-struct credit {
-    uint64_t calls, bytes;
-};
-
+/* What this process knows about one process of the cluster, which may be itself. */
 struct peer {
     struct table_row row;
     int id;
     enum { PEER_UNANNOUNCED, PEER_ALIVE, PEER_GONE } state;
-    rchan_value *card;               /* while it is alive */
-    struct message *unsent, *unread; /* wait until it is announced */
-    bool was_contacted;
-    bool may_join; /* on the master, by its driver: it may join */
-    bool is_replacement;
-    int silent_ticks;        /* on the master */
-    bool is_shunned;         /* it sent junk */
-    bool is_observer;        /* a guest that only looks at the others */
-    uint64_t sent, received; /* messages, other than heartbeats */
+    rchan_value *endpoint;           /* how the driver reaches it; set only while it is alive */
+    struct message *unsent, *unread; /* messages to and from it that wait for its announcement */
+    bool was_contacted;              /* this process has sent it a message */
+    bool may_join;                   /* on the master: the driver has given out this id */
+    bool is_replacement;             /* it is started in place of a worker that died */
+    bool is_observer;                /* it is a guest that only takes snapshots */
+    uint64_t sent, received;         /* counts of messages, other than heartbeats */
 
-    struct credit spent, owed; /* on calls to it, and for calls from it */
-    uint64_t unfinished_bytes; /* of its detached calls that have started here */
-    int stalled_calls;         /* of ours, that wait for its credit and let no other start */
-    int64_t last_probe;        /* that it began */
+    /* Failure detection. */
+    int silent_ticks;    /* on the master: the ticks since anything arrived from it */
+    bool is_quarantined; /* it broke the protocol, so its messages are discarded */
 
-    const char *epitaph; /* once it is gone */
-    bool left;           /* rather than died */
+    /* Flow control. */
+    struct credit spent;       /* on our calls to it, and not yet returned */
+    struct credit owed;        /* for its calls that have started here, and not yet returned */
+    uint64_t unfinished_bytes; /* the cost of its detached calls that are running here */
+    int stalled_calls;  /* our calls that wait for its credit and keep others from starting */
+    int64_t last_probe; /* the serial number of the newest probe that it originated */
+
+    /* These are set once it is gone. */
+    const char *exit_reason;
+    bool has_left; /* it was asked to leave, and did not die */
     int64_t death_epoch;
-    int successor; /* the worker that is being started in its place, or 0 */
+    int replacement; /* the worker that is started in its place, or 0 */
 
-    uint64_t highest_sequence; /* of the objects that it has created here */
-    int64_t counting_balance;  /* ADDs, UNPINs and DELs sent to it, less those from it */
-    bool added_to;             /* it has been sent an ADD */
+    /* Objects, reference counting and the barrier. */
+    uint64_t highest_sequence; /* of the objects that it has created on this process */
+    int64_t counting_balance;  /* the ADDs, UNPINs and DELs sent to it, less those from it */
+    bool was_sent_add;         /* this process has sent it an ADD */
     bool sync_due;             /* it has yet to answer the newest SYNC */
-    int64_t settled_epoch;     /* on the master */
+    int64_t settled_epoch;     /* on the master: the newest epoch for which it sent SETTLED */
 };
 
-/* NULL if that process was never heard of. A guest's record lasts only while the lock is held. */
+/* Returns NULL if that process has never been heard of. Do not keep the result after releasing the
+ * lock, because a guest's record is freed soon after the guest has gone. */
 struct peer *peer_find(struct core *core, int id);
 
-/* Makes an unannounced one if it must. NULL only if the core has halted. */
+/* Like peer_find, but adds an unannounced peer if there is none. Returns NULL only if that failed
+ * for lack of memory, which halts the core. */
 struct peer *peer_get(struct core *core, int id);
 
 void peer_free(struct core *core, struct peer *peer);
 bool peer_is_gone(struct core *core, int id);
 void peer_drop_messages(struct peer *peer);
 
-/* Who does the work while there are no workers. */
-static inline int members_stand_in(const struct core *core) {
-    return is_guest(core->id) ? core->id : MASTER;
-}
+/* Returns the process that does this one's work while the cluster has no workers. */
+static inline int members_default_worker(int own_id) { return is_guest(own_id) ? own_id : MASTER; }
 
-/* Makes a core know itself, and then its master, which it asks to admit it. */
+/* Lists this process as alive. Any process but the master also lists the master, and sends it
+ * HELLO. */
 void members_start(struct core *core, rchan_value *own_endpoint, rchan_value *master_endpoint);
 
-/* On the master: a process has exited, admitted or not. */
-void members_declare_gone(struct core *core, int id, bool left, const char *epitaph, int successor);
+/* On the master: announces that a process has exited, whether or not it had joined. Call core_send
+ * before the next declaration, because the master takes the new epoch from its own announcement. */
+void members_declare_gone(struct core *core, int id, bool has_left, const char *exit_reason,
+                          int replacement);
 
-void members_tell_living(struct core *core, struct message draft);
+/* Queues a copy of the message for every living process, including this one. */
+void members_broadcast(struct core *core, struct message message);
 
 void members_on_hello(struct core *core, const struct message *message);
 void members_on_joined(struct core *core, struct message *message);

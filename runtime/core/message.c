@@ -13,20 +13,20 @@ bool message_reset(struct message *message, size_t count) {
     return message->values;
 }
 
-struct message *message_new(const struct message *draft) {
+struct message *message_new(const struct message *original) {
     struct message *message = malloc(sizeof *message);
     if (!message)
         return NULL;
-    *message =
-        (struct message){draft->type, draft->request, draft->code, draft->object, .to = draft->to};
-    memcpy(message->numbers, draft->numbers, sizeof message->numbers);
-    if (!message_reset(message, draft->value ? 1 : draft->value_count) ||
-        (draft->text && !(message->text = text_copy(draft->text)))) {
+    *message = (struct message){original->type,   original->request,    original->code,
+                                original->object, .raw = original->raw, .to = original->to};
+    bool has_room = message_reset(message, original->value ? 1 : original->value_count);
+    message->text = original->text ? text_copy(original->text) : NULL;
+    if (!has_room || (original->text && !message->text)) {
         message_free(message);
         return NULL;
     }
     for (size_t i = 0; i < message->value_count; i++)
-        message->values[i] = handle_share(draft->value ? draft->value : draft->values[i]);
+        message->values[i] = handle_share(original->value ? original->value : original->values[i]);
     return message;
 }
 

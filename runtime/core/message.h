@@ -1,95 +1,166 @@
-/* What processes say to each other. A message has one owner at a time, and holds its handles. */
+/* The messages that processes send each other.
+ *
+ * One piece of code owns a message at a time, and the message holds a count on its text and on each
+ * of its values. To add a type of message:
+ *
+ * 1. Add it to the end of `enum message_type`. If it has integer fields, add a struct of at most
+ *    four to the union in `struct message`. Anything larger travels as a value.
+ * 2. Give it a name and a handler in the table in core.c. If the driver must act on it, the handler
+ *    is core_queue_for_driver, and the message needs a branch in `act_on` in driver/driver.c.
+ * 3. If only some processes may send or receive it, say so in `is_valid` in failure_detector.c.
+ * 4. Raise PROTOCOL_VERSION, so that processes of different builds refuse to join each other.
+ * 5. Describe it in docs/design.md, and in PURPOSES in cli/trace/viewer/words.js. To show its
+ *    fields in traces, add them to describe_fields in describe.c.
+ *
+ * Send it with core_queue_copy or, if it wants a reply, with request_to_process. The links carry
+ * every type alike, so they need no change. */
 #pragma once
 
 #include "runtime/values/value.h"
 
 enum { PROTOCOL_VERSION = 7, MASTER = 1, MAX_WORKERS = 1000, FIRST_GUEST = 1000001 };
 
-/* A guest is an outside program that has connected. It is a member like any other, but no worker.
- */
+/* A guest is a process that joins a running cluster by itself, such as `rchan put`. */
 static inline bool is_guest(int id) { return id >= FIRST_GUEST; }
 
-/* A header has a message's fields, its text, and the table of each of its values. */
+static inline bool is_worker(int id) { return id != MASTER && !is_guest(id); }
+
+/* The limit on a frame's header, which has a message's fields, its text and its values' handles. */
 enum { MAX_HEADER_BYTES = 2 * VALUE_MAX_TABLE_BYTES };
 
+/* Names an object in the whole cluster. The creator chooses the id without asking the owner. */
 struct object_id {
     int32_t owner, creator;
-    uint64_t sequence; /* of the creator's; never 0 */
+    uint64_t sequence; /* counts the objects that the creator has made, from 1 */
 };
 
+/* Each comment names the members of `struct message` that the type uses. */
 enum message_type {
-    /* Membership. A card is what the driver needs to reach a process; the core only passes
-     * it on. */
-    MESSAGE_HELLO,  /* to the master; value: the sender's card */
-    MESSAGE_JOINED, /* numbers: process; value: its card */
-    MESSAGE_DEAD,   /* numbers: process, epoch, successor; code: it left; text: what happened */
-    MESSAGE_LEAVE,
+    /* Membership: see members.c. */
+    MESSAGE_HELLO,  /* asks the master to admit the sender; `value` is the sender's endpoint */
+    MESSAGE_JOINED, /* `joined`; `value` is that process's endpoint */
+    MESSAGE_DEAD,   /* `dead`; `code` is 1 if it left on request; `text` is its exit reason */
+    MESSAGE_LEAVE,  /* the master asks the receiver to exit */
 
-    /* Failure detection. A link makes the first two itself, from what it reads. */
+    /* Failure detection: see failure_detector.c. A link also makes the first two by itself. */
     MESSAGE_HEARTBEAT,
-    MESSAGE_JUNK,       /* text: why the sender can be read no further */
-    MESSAGE_FAILURE_REPORT, /* to the master; numbers: process; code: enum charge; text: why */
+    MESSAGE_JUNK,           /* `text` says why the sender's bytes could not be decoded */
+    MESSAGE_FAILURE_REPORT, /* to the master: `failed`; `code` is an enum failure; `text` is why */
 
-    /* Reference counting, and its barrier. */
-    MESSAGE_ADD,   /* object; numbers: the lender */
-    MESSAGE_UNPIN, /* object; numbers: the borrower */
-    MESSAGE_DEL,   /* object */
-    MESSAGE_SYNC,  /* this and the next three; numbers: epoch */
+    /* Reference counting: see references.c. */
+    MESSAGE_ADD,   /* `object`, `add`: the sender has become a holder */
+    MESSAGE_UNPIN, /* `object`, `unpin`: the owner has listed the borrower as a holder */
+    MESSAGE_DEL,   /* `object`: the sender is no longer a holder */
+
+    /* The barrier after a death: see barrier.c. All four use `barrier`. */
+    MESSAGE_SYNC,
     MESSAGE_SYNCED,
     MESSAGE_SETTLED,
-    MESSAGE_PURGE, /* value, to a joiner: the guests that have departed */
+    MESSAGE_PURGE, /* when sent to a new member, `value` lists the guests that have departed */
 
     /* Requests. Each gets one MESSAGE_REPLY, unless its `request` is 0. */
-    MESSAGE_CREATE,  /* object; text: its kind; the rest is the kind's */
-    MESSAGE_OPERATE, /* object; code: an operation; the rest is the operation's */
-    MESSAGE_CALL,    /* code: enum call_style; text: the function; value: its arguments;
-                      * numbers: the credit that it spent */
-    MESSAGE_SURVEY,  /* the reply's numbers are enum survey_figure */
+    MESSAGE_CREATE,  /* `object`; `text` names its kind, which defines the fields and values */
+    MESSAGE_OPERATE, /* `object`; `code` is an operation, which defines the fields and values */
+    MESSAGE_CALL,    /* `call`; `code` is an enum call_style; `text` names the function, and
+                      * `value` is its arguments */
+    MESSAGE_SURVEY,  /* asks for the state of reference counting; the reply uses `survey` */
 
-    MESSAGE_CANCEL,    /* object; request: one to answer with RCHAN_TIMEOUT if it still waits */
-    MESSAGE_REPLY,     /* request; code: a status; text: its sentence */
-    MESSAGE_CREDIT,    /* numbers: the calls that have started, and their bytes */
-    MESSAGE_PROBE,     /* numbers: a process that is stalled, the one that it waits for, a serial */
-    MESSAGE_LOG_ERROR, /* to the master; text: what went wrong where no caller would hear of it */
-    MESSAGE_LISTEN, /* a request of the master's, for the driver: to open a link to other hosts */
+    MESSAGE_CANCEL, /* `object`, `request`: answer that request with RCHAN_TIMEOUT if it waits */
+    MESSAGE_REPLY,  /* `request`; `code` is a status, and on failure `text` is the error message */
+
+    /* Flow control: see credit.h. */
+    MESSAGE_CREDIT, /* `credit` */
+    MESSAGE_PROBE,  /* `probe` */
+
+    MESSAGE_LOG_ERROR, /* to the master: `text` is a failure that no caller is waiting to hear of */
+    MESSAGE_LISTEN,    /* the master asks the receiver to open a link to other hosts */
     MESSAGE_TYPE_COUNT,
 };
 
-enum charge { FAILURE_JUNK, FAILURE_SILENCE, FAILURE_UNREACHABLE };
+enum failure { FAILURE_JUNK, FAILURE_SILENCE, FAILURE_UNREACHABLE };
+
+/* Where a call's result goes: nowhere, into the reply, or into a future that the callee makes.
+ * CALL_METHOD calls a method of `object`, and its result goes into the reply. */
 enum call_style { CALL_DETACHED, CALL_REPLY, CALL_FUTURE, CALL_METHOD };
-enum survey_figure { SURVEY_OWNED, SURVEY_ACTIVITY, SURVEY_BALANCE, SURVEY_BUSY, MESSAGE_NUMBERS };
+
+/* A message's integer fields as the wire carries them, whatever they mean. */
+enum { MESSAGE_WORDS = 4 };
+struct raw_fields {
+    int64_t words[MESSAGE_WORDS];
+};
+
+struct credit {
+    uint64_t calls, bytes;
+};
+
+struct survey {
+    int64_t owned;    /* how many objects the process owns */
+    int64_t activity; /* grows with each ADD, UNPIN, DEL and death that the process handles */
+    int64_t balance;  /* the ADDs, UNPINs and DELs that it has sent, less those it has received */
+    int64_t is_busy;  /* it has a pin, an unfinished barrier or a destructor still to run */
+};
 
 struct message {
     enum message_type type;
-    uint64_t request;
+    uint64_t request; /* the number that pairs a request with its reply, or 0 */
     int code;
     struct object_id object;
-    int64_t numbers[MESSAGE_NUMBERS];
-    const char *text;
+
+    /* The integer fields. A kind of object lays the fields of its own operations over `raw`. */
+    // clang-format off
+    union {
+        struct raw_fields raw;
+        struct { int64_t process; } joined, failed;
+        struct { int64_t process, epoch, replacement; } dead;
+        struct { int64_t lender; } add;
+        struct { int64_t borrower; } unpin;
+        struct { int64_t epoch; } barrier;
+        struct { int64_t credit_bytes; } call;
+        struct survey survey;
+        struct credit credit;
+        struct probe { int64_t origin, callee, serial; } probe;
+
+        /* Replies to the common operations of objects.h. */
+        struct { int64_t stored; } put;
+        struct { int64_t status; } outcome;
+        struct { int64_t is_ready; } readiness;
+    };
+    // clang-format on
+
+    const char *text; /* reference-counted text, or NULL */
     rchan_value **values;
     size_t value_count;
 
-    /* These do not travel. */
+    /* The rest is not sent. */
     int from, to;
-    int undo; /* of a request: the operation that gives back what a hollow reply had lent, or 0 */
-    size_t dropped_bytes;   /* of its values, for which there was no memory: they cannot be read */
-    rchan_value *value;    /* where `values` points if there is only one */
-    struct object *target; /* of a call: its future, or the object whose method it runs */
+    int undo; /* in a request: the operation that gives back a reply whose payload was dropped */
+    size_t dropped_bytes;  /* not 0 if the receiver had no memory for the values' contents */
+    rchan_value *value;    /* the only value, if there is just one; `values` then points here */
+    struct object *target; /* in a call: its future, or the object whose method it runs */
     struct message *prev, *next;
 };
 
-/* Copies a draft: its plain text, and either its `values` or its one `value`. NULL on no memory. */
-struct message *message_new(const struct message *draft);
+_Static_assert(offsetof(struct message, text) ==
+                   offsetof(struct message, raw) + sizeof(struct raw_fields),
+               "only the fields within `raw` are sent");
 
-/* Drops the text and the values, and makes room for `count` NULL ones. False when out of memory. */
+/* Makes a message on the heap from one that the caller has filled in, often on the stack. That one
+ * has a plain C string as its `text`, and either `values` or `value`. Returns NULL when out of
+ * memory. */
+struct message *message_new(const struct message *original);
+
+/* Drops the text and the values, and makes room for `count` values, all NULL. Returns false when
+ * out of memory, which cannot happen for a count of 0 or 1. */
 bool message_reset(struct message *message, size_t count);
 
-/* Whether its header is within the limit. */
+/* Returns whether the message's header would be within MAX_HEADER_BYTES. */
 bool message_fits(const struct message *message);
 #define MESSAGE_TOO_LARGE "the names and handles in one message are past the limit of 1 GiB"
 
+/* Frees a message, which may be NULL. message_free_all frees and empties a list of them. */
 void message_free(struct message *message);
 void message_free_all(struct message **list);
 
+/* Frees the message in a variable when that goes out of scope. */
 static inline void message_free_at(struct message **message) { message_free(*message); }
 #define MESSAGE_AUTO __attribute__((cleanup(message_free_at)))

@@ -1,14 +1,23 @@
-/* An id is (owner, creator, sequence), and a creator's sequences reach an owner in order. A call
- * does not wait for its future to be made, so a third process's message can overtake the creation.
- * A sequence above the creator's highest therefore waits in a placeholder, which the creator's
- * death fails. A lower one that is missing has been freed, and is never made again. */
+/* An object's life on its owner:
+ *
+ * 1. Its creator chooses the id, and sends MESSAGE_CREATE, or a MESSAGE_CALL that wants a future.
+ *    The creator is the first holder.
+ * 2. Each MESSAGE_OPERATE goes to the object's kind, which replies or parks it in a wait queue.
+ * 3. references.c frees the object when its last holder has gone.
+ *
+ * A caller does not wait for its future to be created before it passes the reference on. So a
+ * message from a third process can reach the owner before the creation does. One creator's ids
+ * reach an owner in ascending order, which tells the two cases of an unknown id apart. An id above
+ * the highest that this creator has made here is still to come: it gets a placeholder, where
+ * requests wait until the creation arrives or the creator dies. A lower id has been freed. */
 #include "runtime/core/objects.h"
 
-#include "runtime/core/trace_hook.h"
 #include "runtime/core/members.h"
 #include "runtime/core/requests.h"
+#include "runtime/core/trace_hook.h"
 
-#include <utlist.h>
+/* The wait queue in which a placeholder keeps the requests that came before its creation. */
+enum { EARLY_REQUESTS };
 
 static struct object_kind *kinds;
 
@@ -38,7 +47,9 @@ struct object *object_expect(struct core *core, struct object_id id) {
     const struct peer *creator = peer_get(core, id.creator);
     if (!creator || creator->state == PEER_GONE || id.sequence <= creator->highest_sequence)
         return NULL;
-    if ((object = handle_new(HANDLE_PRIVATE, sizeof *object, 0, object_destroy)))
+    ASSERT(id.owner == core->id);
+    object = handle_new(HANDLE_PRIVATE, sizeof *object, 0, object_destroy);
+    if (object)
         object->id = id;
     if (!object || !table_add(&core->objects, object, &object->id, sizeof id)) {
         rchan_release(object);
@@ -57,24 +68,14 @@ struct object *object_create(struct core *core, struct object_id id, const struc
     peer_find(core, id.creator)->highest_sequence = id.sequence;
     object->kind = kind;
     object->state = state;
-    WITNESS(core, EVENT_CREATE, .object = object);
-    struct message *early = object->lines[0];
-    object->lines[0] = NULL;
+    TRACE_EVENT(core, EVENT_CREATE, .object = object);
+    struct message *early = object->wait_queues[EARLY_REQUESTS];
+    object->wait_queues[EARLY_REQUESTS] = NULL;
     for (struct message *next = NULL; early; early = next) {
         next = early->next;
         objects_on_operate(core, early);
     }
     return object;
-}
-
-void object_park(struct object *object, int line, struct message *message) {
-    DL_APPEND(object->lines[line], message);
-}
-
-struct message *object_unpark(struct object *object, int line, struct message *message) {
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
-    DL_DELETE(object->lines[line], message);
-    return message;
 }
 
 static size_t holder_position(const struct object *object, int holder) {
@@ -101,7 +102,7 @@ void object_add_holder(struct core *core, struct object *object, int holder) {
     memmove(holders + at + 1, holders + at, (object->holder_count++ - at) * sizeof *holders);
     holders[at] = holder;
     object->holders = holders;
-    WITNESS(core, EVENT_CHANGE, .object = object);
+    TRACE_EVENT(core, EVENT_CHANGE, .object = object);
 }
 
 void object_remove_holder(struct core *core, struct object *object, int holder) {
@@ -110,32 +111,34 @@ void object_remove_holder(struct core *core, struct object *object, int holder) 
     size_t at = holder_position(object, holder);
     memmove(object->holders + at, object->holders + at + 1,
             (--object->holder_count - at) * sizeof holder);
-    WITNESS(core, EVENT_CHANGE, .object = object);
+    TRACE_EVENT(core, EVENT_CHANGE, .object = object);
 }
 
-void object_set_label(struct core *core, struct object *object, const char *counted_text) {
+static void object_set_label(struct core *core, struct object *object, const char *label) {
     rchan_release(object->label);
-    object->label = handle_share(counted_text);
-    WITNESS(core, EVENT_CHANGE, .object = object);
+    object->label = handle_share(label);
+    TRACE_EVENT(core, EVENT_CHANGE, .object = object);
 }
 
 static void reply_missing(struct core *core, struct message *message) {
     int creator = message->object.creator;
     if (peer_is_gone(core, creator))
-        reply_failure(core, message, RCHAN_DIED, handle_share(peer_find(core, creator)->epitaph));
+        reply_failure(core, message, RCHAN_DIED,
+                      handle_share(peer_find(core, creator)->exit_reason));
     else
         reply_failure(core, message, RCHAN_NOT_FOUND,
                       text_format("process %d has no such object", core->id));
 }
 
 void object_free(struct core *core, struct object *object) {
-    WITNESS(core, EVENT_FREE, .object = object);
+    ASSERT(!object->holder_count || !object->kind || core->halted);
+    TRACE_EVENT(core, EVENT_FREE, .object = object);
     table_remove(&core->objects, object);
-    for (int line = 0; line < OBJECT_WAIT_QUEUES; line++)
-        while (object->lines[line])
-            reply_missing(core, object_unpark(object, line, object->lines[line]));
-    if (object->kind && object->kind->forget)
-        object->kind->forget(core, object);
+    for (int queue = 0; queue < OBJECT_WAIT_QUEUES; queue++)
+        while (object->wait_queues[queue])
+            reply_missing(core, object_unpark(object, queue, object->wait_queues[queue]));
+    if (object->kind && object->kind->before_free)
+        object->kind->before_free(core, object);
     rchan_release(object);
 }
 
@@ -152,17 +155,18 @@ void objects_free_all(struct core *core) {
 }
 
 static void drop_parked_from(struct object *object, int peer) {
-    for (int line = 0; line < OBJECT_WAIT_QUEUES; line++) {
-        for (struct message *message = object->lines[line], *next = NULL; message; message = next) {
+    for (int queue = 0; queue < OBJECT_WAIT_QUEUES; queue++) {
+        for (struct message *message = object->wait_queues[queue], *next = NULL; message;
+             message = next) {
             next = message->next;
             if (message->from == peer)
-                message_free(object_unpark(object, line, message));
+                message_free(object_unpark(object, queue, message));
         }
     }
 }
 
-/* A dead process's requests leave every object before any kind acts, as one object can wake
- * another. */
+/* A dead process's requests are removed from every object before any kind is told. Otherwise one
+ * object, in reacting, could make another hand an item to the dead process. */
 void objects_announce(struct core *core, const struct peer *peer) {
     TABLE_EACH (struct object, object, &core->objects) {
         if (peer->state != PEER_GONE)
@@ -174,10 +178,10 @@ void objects_announce(struct core *core, const struct peer *peer) {
     TABLE_EACH (struct object, object, &core->objects) {
         if (!object->kind || !object->kind->on_member_change)
             continue;
-        object->kind->on_member_change(core, object, peer);
-        /* Guests come and go all the time, and change only what they hold. */
+        object->kind->on_member_change(core, object, peer->id);
+        /* Guests come and go often, so only the objects that a guest holds are traced. */
         if (!is_guest(peer->id) || is_held_by(object, peer->id))
-            WITNESS(core, EVENT_CHANGE, .object = object);
+            TRACE_EVENT(core, EVENT_CHANGE, .object = object);
     }
 }
 
@@ -201,25 +205,29 @@ void objects_on_create(struct core *core, struct message *message) {
                       text_format("process %d could not make the object", core->id));
 }
 
+/* Finds or makes the object that a call needs, and passes the call to the driver to run. */
 void objects_on_call(struct core *core, struct message *message) {
-    if (message->code == CALL_METHOD &&
-        !(message->target = handle_share(object_find_created(core, message->object)))) {
-        reply_missing(core, message);
-        return;
+    if (message->code == CALL_METHOD) {
+        message->target = handle_share(object_find_created(core, message->object));
+        if (!message->target) {
+            reply_missing(core, message);
+            return;
+        }
+    } else if (message->code == CALL_FUTURE) {
+        message->target = handle_share(create_named(core, "future", message));
+        if (message->target)
+            object_set_label(core, message->target, message->text);
+        else
+            core_halt_without_memory(core);
     }
-    if (message->code == CALL_FUTURE &&
-        !(message->target = handle_share(create_named(core, "future", message))))
-        core_halt_without_memory(core);
-    else if (message->code == CALL_FUTURE)
-        object_set_label(core, message->target, message->text);
     core_queue_for_driver(core, message);
 }
 
 static void write_holders(struct writer *writer, const void *subject) {
     const struct object *object = subject;
-    msgpack_pack_array(&writer->packer, object->holder_count);
+    write_list_start(writer, object->holder_count);
     for (size_t i = 0; i < object->holder_count; i++)
-        msgpack_pack_int(&writer->packer, object->holders[i]);
+        write_integer(writer, object->holders[i]);
 }
 
 static void reply_holders(struct core *core, const struct object *object, struct message *message) {
@@ -231,6 +239,7 @@ static void reply_holders(struct core *core, const struct object *object, struct
 }
 
 static void operate(struct core *core, struct object *object, struct message *message) {
+    ASSERT_LOCKED(core);
     if (message->code == OPERATION_HOLDERS) {
         reply_holders(core, object, message);
     } else if (message->code == OPERATION_LABEL) {
@@ -238,7 +247,7 @@ static void operate(struct core *core, struct object *object, struct message *me
         reply_value(core, message, NULL);
     } else if (object->kind->operate) {
         object->kind->operate(core, object, message);
-        WITNESS(core, EVENT_CHANGE, .object = object);
+        TRACE_EVENT(core, EVENT_CHANGE, .object = object);
     } else {
         reply_failure(core, message, RCHAN_INVALID, text_copy("the object has no such operation"));
     }
@@ -249,18 +258,18 @@ void objects_on_operate(struct core *core, struct message *message) {
     if (!object)
         reply_missing(core, message);
     else if (!object->kind)
-        object_park(object, 0, message);
+        object_park(object, EARLY_REQUESTS, message);
     else
         operate(core, object, message);
 }
 
 void objects_on_cancel(struct core *core, const struct message *message) {
     struct object *object = object_find(core, message->object);
-    for (int line = 0; object && line < OBJECT_WAIT_QUEUES; line++) {
-        for (struct message *parked = object->lines[line]; parked; parked = parked->next) {
+    for (int queue = 0; object && queue < OBJECT_WAIT_QUEUES; queue++) {
+        for (struct message *parked = object->wait_queues[queue]; parked; parked = parked->next) {
             if (parked->from == message->from && parked->request == message->request) {
-                reply_failure(core, object_unpark(object, line, parked), RCHAN_TIMEOUT, NULL);
-                WITNESS(core, EVENT_CHANGE, .object = object);
+                reply_failure(core, object_unpark(object, queue, parked), RCHAN_TIMEOUT, NULL);
+                TRACE_EVENT(core, EVENT_CHANGE, .object = object);
                 return;
             }
         }

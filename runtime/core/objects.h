@@ -1,96 +1,124 @@
-/* The objects that this process owns. The runtime counts them, and holds the requests that wait on
- * them; what an object does is up to its kind's table of operations.
+/* The objects that this process owns.
  *
- * To add a kind: fill in a struct object_kind, register it from a constructor, and write a proxy
- * that sends MESSAGE_CREATE and MESSAGE_OPERATE. channels/queue.c and channels/channel.c
- * do this. */
+ * The core keeps each object's holders, and the requests that wait on it. What an object does is up
+ * to its kind, which is a table of callbacks. future.c is the smallest example of a kind. */
 #pragma once
 
-#include "runtime/core/core.h"
+#include "runtime/base/assert.h"
+#include "runtime/base/table.h"
+#include "runtime/core/message.h"
 
+#include <utlist.h>
+
+struct core;
 struct json_t;
 struct object;
 struct peer;
 
-/* The operations that several kinds answer. A kind takes a range of its own from OPERATION_OF_KIND
- * on, and names it with operations_name, so that any process can say what a request is for. */
+/* The operations that several kinds answer. A kind numbers its own operations in a range that
+ * starts at OPERATION_OF_KIND or later, and that no other kind uses. */
 enum {
-    OPERATION_HOLDERS, /* the runtime answers this one; the reply's value is a list of ids */
-    OPERATION_PUT,     /* values; the reply's numbers: how many were stored */
-    OPERATION_FETCH,
-    OPERATION_WAIT,
-    OPERATION_ISREADY, /* the reply's numbers: 0 or 1 */
-    OPERATION_CANCEL,  /* of a call's future */
-    OPERATION_LABEL,   /* the runtime answers this one too; text: the label */
+    OPERATION_HOLDERS, /* the core answers it; the reply's value is the list of holders */
+    OPERATION_PUT,     /* stores the message's values; the reply uses `put` */
+    OPERATION_FETCH,   /* waits for a value, and replies with it; the reply uses `outcome` */
+    OPERATION_WAIT,    /* as OPERATION_FETCH, but the reply has no value */
+    OPERATION_ISREADY, /* the reply uses `readiness` */
+    OPERATION_CANCEL,  /* cancels the call that will write this future */
+    OPERATION_LABEL,   /* the core answers it; `text` is the object's new label */
     OPERATION_OF_KIND,
     MAX_OPERATION_CODES = 64,
 };
 
-/* All but `destroy` run under the lock. Only `name` is required. */
+/* Every callback but `destroy` runs under the core's lock, and must not wait. Any may be NULL,
+ * except that a registered kind needs `create` and `destroy`. */
 struct object_kind {
     const char *name;
 
-    /* The state of a new object; NULL when out of memory. */
+    /* Returns the state of a new object, or NULL when out of memory. */
     void *(*create)(const struct message *message);
 
-    /* Replies, or parks the message and replies later. A parked one may be cancelled. */
+    /* Handles MESSAGE_OPERATE. It either replies, or parks the request and replies later. The core
+     * removes a parked request by itself if that times out or its sender dies. */
     void (*operate)(struct core *core, struct object *object, struct message *message);
 
-    /* A request that is not parked has timed out. The kind may still be working on it. */
+    /* Is called when a request times out and is not parked. The kind may still be working on it. */
     void (*cancel)(struct object *object, const struct message *cancel);
 
-    /* A process has joined, or it is gone and its parked messages are too. */
-    void (*on_member_change)(struct core *core, struct object *object, const struct peer *peer);
+    /* Is called when process `id` has joined or gone. If it has gone, its parked requests have
+     * been removed already. */
+    void (*on_member_change)(struct core *core, struct object *object, int id);
 
-    /* The last holder has gone. `destroy` follows, outside the lock. */
-    void (*forget)(struct core *core, struct object *object);
+    /* `before_free` is called when the last holder has gone. `destroy` follows, without the lock.
+     */
+    void (*before_free)(struct core *core, struct object *object);
     void (*destroy)(void *state);
 
-    /* Adds its state to a JSON object. A brief one costs the same whatever the object holds. */
-    void (*describe)(const struct object *object, struct json_t *facts, bool is_brief);
+    /* Adds the object's state to a JSON object. A brief description is made for every traced event,
+     * so its cost must not depend on how much the object holds. */
+    void (*describe)(const struct object *object, struct json_t *json, bool is_brief);
 
     struct object_kind *next;
 };
 
 enum { OBJECT_WAIT_QUEUES = 4 };
 
-/* A handle, so that a running call can keep it. With no kind, it is a placeholder for an object
- * whose creation has been overtaken. */
+/* An object is a handle, so that a call that is running can keep it after it has left the table. */
 struct object {
     struct table_row row;
     struct object_id id;
-    const struct object_kind *kind;
+    const struct object_kind *kind; /* NULL in a placeholder, which objects.c explains */
     void *state;
-    const char *label; /* counted text, or NULL */
-    int *holders;      /* ascending */
+    const char *label; /* reference-counted text, or NULL */
+    int *holders;      /* process ids, in ascending order */
     size_t holder_count;
-    struct message *lines[OBJECT_WAIT_QUEUES]; /* parked requests; the kind says what each line is for */
+
+    /* The parked requests, oldest first. The kind decides what each queue is for. */
+    struct message *wait_queues[OBJECT_WAIT_QUEUES];
 };
 
-/* Before any core starts. */
+/* Lets MESSAGE_CREATE name this kind. Call it from a constructor, before any core starts. */
 void object_kind_register(struct object_kind *kind);
 
-/* NULL if it is not here, or is only a placeholder. */
+/* Returns the object or its placeholder, or NULL. object_find_created ignores placeholders. */
+struct object *object_find(struct core *core, struct object_id id);
 struct object *object_find_created(struct core *core, struct object_id id);
 
-/* These two also give placeholders. object_expect makes one if the creation is still to come. */
-struct object *object_find(struct core *core, struct object_id id);
+/* Like object_find, but makes a placeholder if the object's creation may still be on its way. */
 struct object *object_expect(struct core *core, struct object_id id);
 
-/* Takes `state`, unless it returns NULL. The creator is the first holder. */
+/* Makes an object, with its creator as the first holder. It takes ownership of `state`, unless it
+ * fails and returns NULL. */
 struct object *object_create(struct core *core, struct object_id id, const struct object_kind *kind,
                              void *state);
 
-void object_park(struct object *object, int line, struct message *message);
-struct message *object_unpark(struct object *object, int line, struct message *message);
+/* Adds a request to the end of a wait queue. */
+static inline void object_park(struct object *object, int queue, struct message *message) {
+    ASSERT(queue >= 0 && queue < OBJECT_WAIT_QUEUES);
+    DL_APPEND(object->wait_queues[queue], message);
+}
 
+/* Removes a request from a wait queue, and returns it. */
+static inline struct message *object_unpark(struct object *object, int queue,
+                                            struct message *message) {
+    ASSERT(object->wait_queues[queue] && message->prev);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
+    DL_DELETE(object->wait_queues[queue], message);
+    return message;
+}
+
+/* Adding a holder that is listed already, or removing one that is not, does nothing. */
 void object_add_holder(struct core *core, struct object *object, int holder);
 void object_remove_holder(struct core *core, struct object *object, int holder);
-void object_set_label(struct core *core, struct object *object, const char *counted_text);
+
+/* Removes an object from the table, and fails the requests that are parked on it. */
 void object_free(struct core *core, struct object *object);
 
+/* Returns how many objects this process owns, not counting placeholders. */
 size_t objects_count(struct core *core);
+
+/* Tells every object that a process has joined or gone. */
 void objects_announce(struct core *core, const struct peer *peer);
+
 void objects_free_all(struct core *core);
 
 void objects_on_create(struct core *core, struct message *message);

@@ -1,19 +1,21 @@
-/* Distributed reference counting: no object is freed while a living process holds it, and every one
- * is freed once none does, unless it is part of a cycle.
+/* Distributed reference counting. No object is freed while a living process holds it, and every
+ * object is freed once none does, unless it is part of a cycle. There are three rules:
  *
- * 1. An object's owner keeps the set of processes that hold it, and frees it when that empties.
- *    Each process counts its own uses. Only a process itself adds or deletes its entry.
- * 2. A process that sends a reference pins it for the receiver, and so stays a holder. The receiver
- *    sends ADD to the owner, even if it discards the message. The owner lists it, and always sends
- *    UNPIN to the sender. Without the pin, the sender's DEL could overtake the receiver's ADD.
- * 3. A process with no uses and no pins left sends DEL.
+ * 1. An object's owner keeps the set of processes that hold it, and frees the object when that set
+ *    is empty. Each process counts its own handles. Only a process itself adds or deletes its
+ *    entry.
+ * 2. A process that sends a reference (the lender) pins it for the receiver (the borrower), and so
+ *    stays a holder. The borrower sends ADD to the owner, even if it discards the message. The
+ *    owner lists the borrower, and always sends UNPIN to the lender. Without the pin, the lender's
+ *    DEL could reach the owner before the borrower's ADD, and the object would be freed too early.
+ * 3. A process that has no handles and no pins left for an object sends DEL to the owner.
  *
- * A dead process sends no DEL and no ADD. barrier.c decides when it is safe to act for it. */
+ * A dead process sends neither ADD nor DEL. barrier.c decides when it is safe to remove it. */
 #include "runtime/core/references.h"
 
-#include "runtime/core/trace_hook.h"
 #include "runtime/core/members.h"
 #include "runtime/core/objects.h"
+#include "runtime/core/trace_hook.h"
 
 #include <utlist.h>
 
@@ -30,15 +32,17 @@ static void reference_destroy(void *handle) {
     if (!reference->use)
         return;
     core_lock(reference->core);
+    ASSERT(reference->use->handles > 0);
     reference->use->handles--;
     delete_if_unused(reference->core, reference->use);
-    core_unlock(reference->core);
+    core_send_and_unlock(reference->core);
 }
 
 static bool count_use(struct core *core, struct reference *reference) {
     struct use *use = table_find(&core->uses, &reference->id, sizeof reference->id);
     if (!use) {
-        if ((use = calloc(1, sizeof *use)))
+        use = calloc(1, sizeof *use);
+        if (use)
             use->id = reference->id;
         if (!use || !table_add(&core->uses, use, &use->id, sizeof use->id)) {
             free(use);
@@ -59,6 +63,7 @@ struct reference *reference_arriving(rchan_kind kind, struct object_id id) {
 }
 
 struct reference *reference_first(struct core *core, rchan_kind kind, int owner) {
+    ASSERT_LOCKED(core);
     struct object_id id = {owner, core->id, ++core->last_sequence};
     struct reference *reference = reference_arriving(kind, id);
     if (reference && count_use(core, reference))
@@ -67,15 +72,7 @@ struct reference *reference_first(struct core *core, rchan_kind kind, int owner)
     return NULL;
 }
 
-struct reference *reference_to_new(struct core *core, rchan_kind kind,
-                                   const struct object_kind *operations, void *state) {
-    struct reference *reference = reference_first(core, kind, core->id);
-    if (reference && object_create(core, reference->id, operations, state))
-        return reference;
-    rchan_release(reference);
-    return NULL;
-}
-
+/* `visit` returns false when it is out of memory, which halts the core. */
 static void each_reference(struct core *core, const struct message *message, int peer,
                            bool (*visit)(struct core *core, struct reference *reference,
                                          int peer)) {
@@ -95,18 +92,20 @@ static struct pin *find_pin(const struct use *use, int borrower) {
 }
 
 static bool lend(struct core *core, struct reference *reference, int borrower) {
+    ASSERT(reference->use && reference->use->handles > 0);
     if (peer_is_gone(core, reference->id.owner))
         return true;
     struct pin *pin = find_pin(reference->use, borrower);
     if (!pin) {
-        if (!(pin = calloc(1, sizeof *pin)))
+        pin = calloc(1, sizeof *pin);
+        if (!pin)
             return false;
         pin->borrower = borrower;
         LL_PREPEND(reference->use->pins, pin);
         core->pins++;
     }
     pin->count++;
-    WITNESS(core, EVENT_PIN, .id = reference->id, borrower, pin->count);
+    TRACE_EVENT(core, EVENT_PIN, .id = reference->id, borrower, pin->count);
     return true;
 }
 
@@ -114,9 +113,9 @@ static bool borrow(struct core *core, struct reference *reference, int lender) {
     struct peer *owner = peer_get(core, reference->id.owner);
     if (!owner || !count_use(core, reference))
         return false;
-    owner->added_to = true;
+    owner->was_sent_add = true;
     core_queue_copy(core, owner->id,
-              (struct message){MESSAGE_ADD, .object = reference->id, .numbers = {lender}});
+                    (struct message){MESSAGE_ADD, .object = reference->id, .add = {lender}});
     return true;
 }
 
@@ -133,12 +132,13 @@ void references_on_add(struct core *core, const struct message *message) {
     if (object)
         object_add_holder(core, object, message->from);
     core_queue_copy(
-        core, (int)message->numbers[0],
-        (struct message){MESSAGE_UNPIN, .object = message->object, .numbers = {message->from}});
+        core, (int)message->add.lender,
+        (struct message){MESSAGE_UNPIN, .object = message->object, .unpin = {message->from}});
 }
 
 static void remove_pin(struct core *core, struct use *use, struct pin *pin) {
-    WITNESS(core, EVENT_UNPIN, .id = use->id, pin->borrower, 0);
+    ASSERT(core->pins > 0);
+    TRACE_EVENT(core, EVENT_UNPIN, .id = use->id, pin->borrower, 0);
     LL_DELETE(use->pins, pin);
     free(pin);
     core->pins--;
@@ -146,11 +146,11 @@ static void remove_pin(struct core *core, struct use *use, struct pin *pin) {
 
 void references_on_unpin(struct core *core, const struct message *message) {
     struct use *use = table_find(&core->uses, &message->object, sizeof message->object);
-    struct pin *pin = use ? find_pin(use, (int)message->numbers[0]) : NULL;
+    struct pin *pin = use ? find_pin(use, (int)message->unpin.borrower) : NULL;
     if (!pin)
         return;
     if (--pin->count)
-        WITNESS(core, EVENT_UNPIN, .id = use->id, pin->borrower, pin->count);
+        TRACE_EVENT(core, EVENT_UNPIN, .id = use->id, pin->borrower, pin->count);
     else
         remove_pin(core, use, pin);
     delete_if_unused(core, use);

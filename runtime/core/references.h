@@ -7,16 +7,17 @@
 struct reference {
     struct object_id id;
     struct core *core;
-    struct use *use; /* NULL between a link and the core */
+    struct use *use; /* NULL until the core has received the message that brought the reference */
 };
 
+/* Counts the copies of a reference that were sent to `borrower`, and whose UNPIN has not come. */
 struct pin {
     struct pin *next;
     int borrower;
     size_t count;
 };
 
-/* All of this process's interest in one object. */
+/* This process's local count for one object. It is a holder for as long as this record exists. */
 struct use {
     struct table_row row;
     struct object_id id;
@@ -28,32 +29,31 @@ static inline bool is_reference(const void *handle) {
     return handle_type(handle) >= RCHAN_KIND_CHANNEL && handle_type(handle) <= RCHAN_KIND_POOL;
 }
 
-/* For a link to put in an arriving message, without the lock. NULL when out of memory. */
+/* The next two return NULL when out of memory. */
+
+/* Makes a reference for a link to put in an arriving message. It needs no lock. */
 struct reference *reference_arriving(rchan_kind kind, struct object_id id);
 
-/* The first reference to an object that `owner` must be told to create before the lock is let go.
- * NULL when out of memory. */
+/* Chooses the id of a new object, and returns the first reference to it. The caller must queue the
+ * message that creates the object before it releases the lock, so that ids reach `owner` in order.
+ */
 struct reference *reference_first(struct core *core, rchan_kind kind, int owner);
 
-/* The only reference to a new object of this process's, which takes `state`. NULL when out of
- * memory. */
-struct object_kind;
-struct reference *reference_to_new(struct core *core, rchan_kind kind,
-                                   const struct object_kind *operations, void *state);
-
-/* For each message to another process, and each one from another process. */
+/* Pins each reference in a message that is going to another process. */
 void references_lend(struct core *core, const struct message *message);
+
+/* Counts each reference in a message from another process, and sends its owner an ADD. */
 void references_borrow(struct core *core, const struct message *message);
 
 void references_on_add(struct core *core, const struct message *message);
 void references_on_unpin(struct core *core, const struct message *message);
 void references_on_del(struct core *core, const struct message *message);
 
-/* Drops the pins on a dead owner's objects. */
+/* Drops the pins on a dead owner's objects, since that owner will never send UNPIN. */
 void references_forget_owner(struct core *core, int owner);
 
-/* Strikes those who died up to the purged epoch from the holders, and drops the pins held
- * for them. */
+/* Removes each process whose barrier has ended from the lists of holders, and drops the pins that
+ * were held for it. */
 void references_purge(struct core *core);
 
 void references_unpin_all(struct core *core);

@@ -2,7 +2,7 @@
 
 #include "runtime/core/members.h"
 
-static void forget(struct core *core, struct request *request) {
+static void remove_pending(struct core *core, struct request *request) {
     if (request->id)
         table_remove(&core->requests, request);
     request->id = 0;
@@ -10,53 +10,54 @@ static void forget(struct core *core, struct request *request) {
 
 static void fail(struct core *core, struct request *request, rchan_status status,
                  const char *error) {
-    forget(core, request);
+    remove_pending(core, request);
     request->status = status;
     request->error = handle_share(error);
     request->complete(core, request);
 }
 
-void request_start(struct core *core, struct request *request, const struct message *draft) {
-    *request = (struct request){.peer = draft->to,
-                                .object = draft->object,
-                                .type = draft->type,
-                                .code = draft->code,
-                                .undo = draft->undo,
+void request_start(struct core *core, struct request *request, const struct message *message) {
+    ASSERT_LOCKED(core);
+    *request = (struct request){.peer = message->to,
+                                .object = message->object,
+                                .type = message->type,
+                                .code = message->code,
+                                .undo = message->undo,
                                 .complete = request->complete};
     if (core->halted) {
         fail(core, request, core->halted, core->halt_reason);
         return;
     }
-    if (peer_is_gone(core, draft->to)) {
-        fail(core, request, RCHAN_DIED, peer_find(core, draft->to)->epitaph);
+    if (peer_is_gone(core, message->to)) {
+        fail(core, request, RCHAN_DIED, peer_find(core, message->to)->exit_reason);
         return;
     }
-    if (!message_fits(draft)) {
+    if (!message_fits(message)) {
         RCHAN_AUTO const char *error = text_copy(MESSAGE_TOO_LARGE);
         fail(core, request, RCHAN_LIMIT, error);
         return;
     }
-    struct message *message = message_new(draft);
+    struct message *copy = message_new(message);
     request->id = ++core->last_request;
-    if (!message || !table_add(&core->requests, request, &request->id, sizeof request->id)) {
-        message_free(message);
+    if (!copy || !table_add(&core->requests, request, &request->id, sizeof request->id)) {
+        message_free(copy);
         request->id = 0;
         fail(core, request, RCHAN_NO_MEMORY, NULL);
         return;
     }
-    message->request = request->id;
-    core_send(core, message);
+    copy->request = request->id;
+    core_queue(core, copy);
 }
 
 void request_cancel(struct core *core, struct request *request) {
     if (request->id && request->object.sequence)
         core_queue_copy(core, request->peer,
-                  (struct message){MESSAGE_CANCEL, request->id, .object = request->object});
+                        (struct message){MESSAGE_CANCEL, request->id, .object = request->object});
 }
 
 void request_abandon(struct core *core, struct request *request) {
     request_cancel(core, request);
-    forget(core, request);
+    remove_pending(core, request);
 }
 
 void request_clear(struct request *request) {
@@ -72,18 +73,20 @@ void requests_fail(struct core *core, int peer, rchan_status status, const char 
             fail(core, request, status, error);
 }
 
-const char *describe_dropped_payload(const struct core *core, const struct message *message) {
-    return text_format("process %d has no memory for %zu bytes from process %d", core->id,
+const char *describe_dropped_payload(const struct message *message) {
+    return text_format("process %d has no memory for %zu bytes from process %d", message->to,
                        message->dropped_bytes, message->from);
 }
 
-static void fail_hollow(struct core *core, struct request *request, const struct message *reply) {
-    RCHAN_AUTO const char *error = describe_dropped_payload(core, reply);
+/* Fails a request whose reply had no room here. If the reply granted something, such as a lease, it
+ * is given back: the undo operation gets the fields of the reply. */
+static void fail_dropped_reply(struct core *core, struct request *request,
+                               const struct message *reply) {
+    RCHAN_AUTO const char *error = describe_dropped_payload(reply);
     if (request->undo)
         core_queue_copy(core, request->peer,
-                  (struct message){MESSAGE_OPERATE, .code = request->undo,
-                                   .object = request->object,
-                                   .numbers = {reply->numbers[0], reply->numbers[1]}});
+                        (struct message){MESSAGE_OPERATE, .code = request->undo,
+                                         .object = request->object, .raw = reply->raw});
     fail(core, request, RCHAN_NO_MEMORY, error);
 }
 
@@ -92,17 +95,20 @@ void requests_on_reply(struct core *core, struct message *message) {
         table_find(&core->requests, &message->request, sizeof message->request);
     if (!request || request->peer != message->from) {
         message_free(message);
-    } else if (message->code || message->dropped_bytes) {
-        if (message->code)
-            fail(core, request, message->code, message->text);
-        else
-            fail_hollow(core, request, message);
-        message_free(message);
-    } else {
-        forget(core, request);
+        return;
+    }
+    ASSERT(!request->status && !request->reply);
+    if (!message->code && !message->dropped_bytes) {
+        remove_pending(core, request);
         request->reply = message;
         request->complete(core, request);
+        return;
     }
+    if (message->code)
+        fail(core, request, message->code, message->text);
+    else
+        fail_dropped_reply(core, request, message);
+    message_free(message);
 }
 
 void reply_as_is(struct core *core, struct message *message, rchan_status status) {
@@ -114,7 +120,7 @@ void reply_as_is(struct core *core, struct message *message, rchan_status status
     message->code = status;
     message->dropped_bytes = 0;
     message->to = message->from;
-    core_send(core, message);
+    core_queue(core, message);
 }
 
 void reply_value(struct core *core, struct message *message, const rchan_value *value) {

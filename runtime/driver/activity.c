@@ -2,8 +2,8 @@
 
 #include "runtime/base/thread.h"
 #include "runtime/core/describe.h"
-#include "runtime/driver/driver.h"
-#include "runtime/driver/sleeper.h"
+#include "runtime/driver/request.h"
+#include "runtime/driver/state.h"
 
 #include <time.h>
 #include <unistd.h>
@@ -13,14 +13,14 @@
 
 struct activity {
     struct activity *prev, *next;
-    int thread; /* 0 until it is listed */
+    int thread; /* its id from gettid; 0 until it is listed */
     bool is_in_pool;
     _Atomic(const char *) function;
     atomic_int caller;
     _Atomic int64_t call_began_ms;
 
-    /* Under the core's lock. */
-    const struct waits_for *waits_for;
+    /* The core's lock guards the rest. */
+    const struct waiter *waiter;
     int awaited_callee;
     int64_t wait_began_ms;
     bool has_timeout;
@@ -28,17 +28,18 @@ struct activity {
 
 static _Thread_local struct activity own;
 static struct activity *activities;
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* taken after the core's lock */
-static pthread_key_t at_thread_end;
+static pthread_mutex_t mutex =
+    PTHREAD_MUTEX_INITIALIZER;      /* guards the list; taken after the core's lock */
+static pthread_key_t at_thread_end; /* its destructor takes a thread off the list */
 
-/* It is cheap enough to read for every call. */
+/* The coarse clock is cheap enough to read for every call and every wait. */
 static int64_t coarse_ms(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
     return time.tv_sec * 1000 + time.tv_nsec / 1000000;
 }
 
-static void delist(void *record) {
+static void unregister(void *record) {
     struct activity *activity = record;
     pthread_mutex_lock(&mutex);
     DL_DELETE(activities, activity); /* NOLINT: it is in the list */
@@ -46,7 +47,7 @@ static void delist(void *record) {
 }
 
 __attribute__((constructor)) static void make_key(void) {
-    pthread_key_create(&at_thread_end, delist);
+    pthread_key_create(&at_thread_end, unregister);
 }
 
 void activity_register(void) {
@@ -66,7 +67,7 @@ void activity_begin_call(int caller) {
     SET(own.call_began_ms, coarse_ms());
 }
 
-int activity_caller(void) { return own.caller ? own.caller : process.core.id; }
+int activity_caller(void) { return own.caller ? own.caller : rchan_myid(); }
 
 const char *activity_set_function(const char *function) {
     const char *outer = own.function;
@@ -74,12 +75,10 @@ const char *activity_set_function(const char *function) {
     return outer;
 }
 
-void activity_resume(const char *outer) { SET(own.function, outer); }
-
-void activity_wait(const struct waits_for *waits_for, int64_t deadline) {
-    own.waits_for = waits_for;
+void activity_wait(const struct waiter *waiter, int64_t deadline) {
+    own.waiter = waiter;
     own.has_timeout = deadline != DEADLINE_NEVER;
-    if (waits_for)
+    if (waiter)
         own.wait_began_ms = coarse_ms();
 }
 
@@ -88,12 +87,12 @@ void activity_wait_for_credit(int callee) {
     own.wait_began_ms = coarse_ms();
 }
 
-/* The requests of each sleeper, by its address. */
+/* Returns a JSON object that maps each waiter's address to the list of its pending requests. */
 static json_t *gather_waits(void) {
     json_t *all = json_object();
     char key[24];
-    TABLE_EACH (struct request, request, &process.core.requests) {
-        snprintf(key, sizeof key, "%p", (const void *)sleeper_of(request));
+    TABLE_EACH (struct request, request, &driver.core.requests) {
+        snprintf(key, sizeof key, "%p", (const void *)waiter_of(request));
         if (!json_object_get(all, key))
             json_object_set_new(all, key, json_array());
         json_array_append_new(json_object_get(all, key),
@@ -106,15 +105,15 @@ static json_t *gather_waits(void) {
 
 static json_t *seconds_since(int64_t ms) { return json_real((double)(coarse_ms() - ms) / 1e3); }
 
-/* NULL if it does not wait. */
+/* Returns the list of what a thread waits for, or NULL if it is not waiting. */
 static json_t *waits_of(const struct activity *activity, const json_t *all_waits) {
     char key[24];
     if (activity->awaited_callee)
         return json_pack("[{ss sn si}]", "for", "credit", "object", "process",
                          activity->awaited_callee);
-    if (!activity->waits_for || activity->waits_for->answered)
+    if (!activity->waiter || activity->waiter->answered)
         return NULL;
-    snprintf(key, sizeof key, "%p", (const void *)activity->waits_for);
+    snprintf(key, sizeof key, "%p", (const void *)activity->waiter);
     return json_incref(json_object_get(all_waits, key));
 }
 

@@ -1,27 +1,32 @@
-/* What each thread is doing. A thread keeps its own record, and is listed from its first use of
- * rchan until it ends. */
+/* Records what each thread is doing, so that a snapshot can show it. A thread writes only its own
+ * record, which is listed from the thread's first use of rchan until the thread ends. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct json_t;
-struct waits_for;
+struct waiter;
 
+/* Lists this thread, unless it is listed already. */
 void activity_register(void);
 
+/* Records that this thread starts to run a call from the process `caller`. */
 void activity_begin_call(int caller);
+
+/* Returns that caller, or this process's id if the thread has run no call. */
 int activity_caller(void);
 
-/* Around a function, whose name must last for good. The first gives what the second wants. */
+/* Records the function that this thread runs now, or NULL, and returns the previous one. The name
+ * must never be freed. */
 const char *activity_set_function(const char *function);
-void activity_resume(const char *outer);
 
-/* Around a wait, after which it is given NULL. With the core's lock held. */
-void activity_wait(const struct waits_for *waits_for, int64_t deadline);
+/* The rest need the core's lock held. */
 
-/* The same, around a wait for room to call a process; afterwards it is given 0. */
+/* Records that this thread waits for the requests of `waiter`. NULL ends the wait. */
+void activity_wait(const struct waiter *waiter, int64_t deadline);
+
+/* Records that this thread waits for credit from the process `callee`. 0 ends the wait. */
 void activity_wait_for_credit(int callee);
 
-/* The other threads, but for a pool's idle ones. With the core's lock held. */
+/* Describes every thread as JSON, except this one and the idle threads of the pools. */
 struct json_t *activities_describe(void);

@@ -1,342 +1,413 @@
-#include "runtime/driver/driver.h"
+/* The driver's life cycle:
+ *
+ * 1. driver_start opens the link within the host, makes the core and the thread pools, and starts
+ *    the service thread. driver_listen may add a link to other hosts later.
+ * 2. Messages go out on whichever thread calls core_send, through `drive` below. What a link has no
+ *    room for is its backlog, which the service thread sends later.
+ * 3. Messages come in on a thread that is polling the link (polling.c), or else on the service
+ *    thread. So a process whose own threads are all computing still serves its objects. The service
+ *    thread also tells the links and the core the time.
+ * 4. The core halts, at driver_stop or after a fatal error. The service thread then ends, and every
+ *    later public call fails with the reason for the halt.
+ *
+ * There are two locks. The link's lock guards the links, and the core's lock guards the core. A
+ * thread that needs both takes the link's lock first. */
+#include "runtime/driver/state.h"
 
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
+#include "runtime/base/identity.h"
 #include "runtime/base/thread.h"
+#include "runtime/core/failure_detector.h"
 #include "runtime/core/members.h"
 #include "runtime/core/requests.h"
-#include "runtime/core/failure_detector.h"
-#include "runtime/base/identity.h"
-#include "runtime/driver/error_log.h"
-#include "runtime/calls/callee.h"
 #include "runtime/driver/activity.h"
-#include "runtime/driver/polling.h"
-#include "runtime/calls/replay.h"
-#include "runtime/cluster/worker_list.h"
+#include "runtime/driver/member_list.h"
 #include "runtime/values/store.h"
 
 #include <sys/param.h>
 #include <unistd.h>
 
-enum {
-    BACKLOG_RETRY_MS = 1,
-    LONGEST_SLEEP_MS = 1000,
-    CHORES_PATIENCE_MS = 5000,
-    ENDING_CALLS_MS = 100,
-    ENDING_THREADS_MS = 2000,
-    MOST_ERRANDS = 64
-};
+enum { BACKLOG_RETRY_MS = 1, LONGEST_SLEEP_MS = 1000, SYSTEM_THREADS = 64 };
 
-struct process process;
+/* How long driver_stop waits for users' destructors, for the calls that are running, and for idle
+ * threads to end. */
+enum { STOP_FINALIZERS_MS = 5000, STOP_CALLS_MS = 100, STOP_THREADS_MS = 2000 };
 
-void halt_on_link_failure(rchan_status status) {
-    if (!status)
-        return;
-    rchan_fail("rchan has stopped on process %d: %s", process.core.id, rchan_error());
-    core_lock(&process.core);
-    core_halt(&process.core, status, rchan_error());
-    core_unlock(&process.core);
+struct driver driver;
+
+static atomic_int own_id = MASTER;
+
+int rchan_myid(void) { return own_id; }
+void driver_set_id(int id) { own_id = id; }
+
+bool driver_has_started(void) { return driver.has_started; }
+bool driver_has_halted(void) { return driver.core.halted; }
+bool driver_is_leaving(void) { return driver.is_leaving; }
+void driver_set_leaving(void) { driver.is_leaving = true; }
+const struct process_config *driver_config(void) { return &driver.config; }
+const struct endpoint *driver_endpoint(void) { return &driver.endpoint; }
+struct threadpool *driver_pool(enum driver_pool which) {
+    return &driver.pools[which];
 }
 
-static rchan_status connect_to(int peer, const rchan_value *packed_card) {
-    struct card card;
-    rchan_status status = card_unpack(&card, packed_card);
-    if (status)
-        return status;
-    bool is_local = card.machine == process.card.machine;
-    struct link *link = is_local ? process.links.local : process.links.network;
-    if (!link)
-        return rchan_fail_with(RCHAN_IO, "process %d is on another host, and there is no link",
-                               peer);
-    return link->connect(link, peer, is_local ? card.address : card.network_address);
+/* Locking the core. */
+
+struct core *driver_lock(void) {
+    core_lock(&driver.core);
+    return &driver.core;
 }
 
-/* With the link's lock held. */
-static rchan_status open_network_link(const struct network *network) {
-    struct link *link = NULL;
-    if (process.links.network || !network->listen[0])
-        return RCHAN_OK;
-    rchan_status status = link_open_zmq(&link, &process.credentials, network);
-    if (status)
-        return status;
-    process.network = *network;
-    memcpy(process.card.network_address, link->address, ADDRESS_CAPACITY);
-    process.links.network = link;
-    process.links.local->interrupt(process.links.local);
-    return RCHAN_OK;
+struct core *driver_core(void) {
+    ASSERT_LOCKED(&driver.core);
+    return &driver.core;
 }
 
-rchan_status process_listen(const struct network *network) {
-    pthread_mutex_lock(&process.link_mutex);
-    rchan_status status = process.core.halted
-                              ? process_report(process.core.halted, process.core.halt_reason)
-                              : open_network_link(network);
-    pthread_mutex_unlock(&process.link_mutex);
+void yield_to_exiting_thread(void) {
+    while (driver.other_thread_exits && gettid() == getpid())
+        pause();
+}
+
+static rchan_status unlock_and_fail(rchan_status status) {
+    core_unlock(&driver.core);
+    yield_to_exiting_thread();
     return status;
 }
 
-/* The answer is this process's new card. */
+/* Returns RCHAN_OK unless the core has halted. */
+static rchan_status check_not_halted(void) {
+    rchan_status halted = driver.core.halted;
+    return halted ? error_set(halted, driver.core.halt_reason) : RCHAN_OK;
+}
+
+rchan_status driver_lock_running(struct core **core) {
+    if (!driver.has_started)
+        return rchan_fail_with(RCHAN_INVALID, "rchan is not running; call rchan_init first");
+    activity_register();
+    *core = driver_lock();
+    return driver.core.halted ? unlock_and_fail(check_not_halted()) : RCHAN_OK;
+}
+
+rchan_status driver_lock_for(struct core **core, int id) {
+    TRY(driver_lock_running(core));
+    const struct peer *peer = peer_find(*core, id);
+    if (!peer || (peer->state == PEER_UNANNOUNCED && !peer->is_replacement))
+        return unlock_and_fail(rchan_fail_with(
+            RCHAN_NOT_FOUND, "there is no process %d; rchan_workers lists the workers", id));
+    if (peer->state == PEER_GONE)
+        return unlock_and_fail(error_set(RCHAN_DIED, peer->exit_reason));
+    return RCHAN_OK;
+}
+
+bool driver_await_change(int64_t deadline, bool cancellable) {
+    return cancel_wait(&driver.changed, deadline, cancellable);
+}
+
+void driver_signal_change(void) {
+    ASSERT_LOCKED(&driver.core);
+    pthread_cond_broadcast(&driver.changed);
+}
+
+/* Opening links and connecting to peers. The static functions need the link's lock held. */
+
+static rchan_status connect_to(int peer, const rchan_value *packed_endpoint) {
+    struct endpoint endpoint;
+    TRY(endpoint_unpack(&endpoint, packed_endpoint));
+    bool is_local = endpoint.machine == driver.endpoint.machine;
+    struct link *link = is_local ? driver.links.local : driver.links.network;
+    if (!link)
+        return rchan_fail_with(RCHAN_IO, "process %d is on another host, and there is no link",
+                               peer);
+    return link->connect(link, peer, is_local ? endpoint.address : endpoint.network_address);
+}
+
+static rchan_status open_network_link(const struct network *network) {
+    struct link *link = NULL;
+    if (driver.links.network || !network->listen[0])
+        return RCHAN_OK;
+    TRY(link_open_zmq(&link, &driver.config.credentials, network));
+    driver.config.network = *network;
+    memcpy(driver.endpoint.network_address, link->address, ADDRESS_CAPACITY);
+    driver.links.network = link;
+    driver.links.local->interrupt(driver.links.local);
+    return RCHAN_OK;
+}
+
+rchan_status driver_listen(const struct network *network) {
+    pthread_mutex_lock(&driver.link_mutex);
+    rchan_status status = driver.core.halted ? check_not_halted() : open_network_link(network);
+    pthread_mutex_unlock(&driver.link_mutex);
+    return status;
+}
+
+/* Answers MESSAGE_LISTEN with this process's new endpoint. */
 static void on_listen(struct message *request) {
     struct network network = {0};
-    RCHAN_AUTO rchan_value *card = NULL;
+    RCHAN_AUTO rchan_value *endpoint = NULL;
     if (rchan_value_length(request->value) == sizeof network)
         memcpy(&network, rchan_value_bytes(request->value), sizeof network);
     rchan_status status = open_network_link(&network);
     if (!status)
-        status = card_pack(&card, &process.card);
-    core_lock(&process.core);
+        status = endpoint_pack(&endpoint, &driver.endpoint);
+    struct core *core = driver_lock();
     if (status)
-        reply_failure(&process.core, request, status, text_copy(rchan_error()));
+        reply_failure(core, request, status, text_copy(rchan_error()));
     else
-        reply_value(&process.core, request, card);
-    core_unlock(&process.core);
+        reply_value(core, request, endpoint);
+    core_send_and_unlock(core);
 }
 
-static void announce_change(void) {
-    pthread_mutex_lock(&process.core.mutex);
-    pthread_cond_broadcast(&process.changed);
-    pthread_mutex_unlock(&process.core.mutex);
+/* Acting on the core's output. */
+
+void driver_halt(rchan_status status) {
+    core_halt(driver_lock(), status, rchan_error());
+    core_send_and_unlock(&driver.core);
 }
 
-static void follow_change(struct message *message) {
-    int peer = (int)message->numbers[0];
+void halt_on_link_failure(rchan_status status) {
+    if (!status)
+        return;
+    rchan_fail("rchan has stopped on process %d: %s", driver.core.id, rchan_error());
+    driver_halt(status);
+}
+
+static void lock_and_signal_change(void) {
+    driver_lock();
+    driver_signal_change();
+    core_unlock(&driver.core);
+}
+
+/* Handles the messages that driver_await_change waits for. CREDIT and PROBE only wake the waiters.
+ */
+static void on_change(struct message *message) {
     if (message->type == MESSAGE_JOINED)
-        halt_on_link_failure(connect_to(peer, message->value));
+        halt_on_link_failure(connect_to((int)message->joined.process, message->value));
     else if (message->type == MESSAGE_DEAD)
-        halt_on_link_failure(links_disconnect(&process.links, peer));
+        halt_on_link_failure(links_disconnect(&driver.links, (int)message->dead.process));
     else if (message->type == MESSAGE_FAILURE_REPORT)
-        workers_judge(message);
+        driver.callbacks.on_failure_report(message);
     else if (message->type == MESSAGE_LEAVE)
-        process.leaving = true;
+        driver.is_leaving = true;
     message_free(message);
-    announce_change();
-}
-
-static void accept_call(struct message *call) {
-    if (!replays_hold(call))
-        functions_start_call(call);
+    lock_and_signal_change();
 }
 
 static void act_on(struct message *message) {
-    if (process.core.halted)
+    if (driver.core.halted)
         message_free(message);
-    else if (message->to != process.core.id)
-        links_send(&process.links, message);
+    else if (message->to != driver.core.id)
+        links_send(&driver.links, message);
     else if (message->type == MESSAGE_CALL)
-        accept_call(message);
+        driver.callbacks.on_call(message);
     else if (message->type == MESSAGE_LOG_ERROR)
         error_log_print(message);
     else if (message->type == MESSAGE_LISTEN)
         on_listen(message);
     else
-        follow_change(message);
+        on_change(message);
 }
 
-/* The link closes only after the core has halted, and under the link's lock. */
+/* The core's `core_driver` callback. The links are closed only after the core has halted, and under
+ * the link's lock, so they are safe to use here for as long as the core has not halted. */
 static void drive(void *context, struct message *output) {
     (void)context;
-    pthread_mutex_lock(&process.link_mutex);
+    pthread_mutex_lock(&driver.link_mutex);
     for (struct message *next = NULL; output; output = next) {
         next = output->next;
         act_on(output);
     }
-    enum backlog before = process.backlog;
+    enum backlog before = driver.backlog;
     enum backlog backlog = BACKLOG_NONE;
-    if (!process.core.halted) {
+    if (!driver.core.halted) {
         polling_tell_links();
-        halt_on_link_failure(links_flush(&process.links, &backlog));
+        halt_on_link_failure(links_flush(&driver.links, &backlog));
     }
     if (backlog != before)
-        process.backlog = backlog;
-    if (process.links.local && (backlog > before || process.core.halted))
-        process.links.local->interrupt(process.links.local);
-    pthread_mutex_unlock(&process.link_mutex);
-    if (process.core.halted)
-        announce_change();
+        driver.backlog = backlog;
+    /* The service thread must wake to send a new backlog, or to end. */
+    if (driver.links.local && (backlog > before || driver.core.halted))
+        driver.links.local->interrupt(driver.links.local);
+    pthread_mutex_unlock(&driver.link_mutex);
+    if (driver.core.halted)
+        lock_and_signal_change();
 }
 
-static int patience_ms(int until_tick_ms) {
-    enum backlog backlog = process.backlog;
-    return !backlog ? until_tick_ms : backlog == BACKLOG_MOVING ? 0 : BACKLOG_RETRY_MS;
+/* The service thread. */
+
+static int sleep_ms(int until_tick_ms) {
+    enum backlog backlog = driver.backlog;
+    if (backlog == BACKLOG_NONE)
+        return until_tick_ms;
+    return backlog == BACKLOG_MOVING ? 0 : BACKLOG_RETRY_MS;
 }
 
-/* It flushes, as a link may owe a newcomer an answer. Gives the time until it is next due. */
-static int keep_time(bool is_behind) {
-    struct core *core = &process.core;
+/* Tells the links and the core the time, and returns how long it is until they need it again. It
+ * always flushes the links, because a link may have a backlog or may owe a new peer an answer. */
+static int tick(bool is_behind) {
     int64_t now_ms = clock_ms();
     int unreachable = 0;
-    pthread_mutex_lock(&process.link_mutex);
-    int for_links_ms = links_tick(&process.links, now_ms, LONGEST_SLEEP_MS, &unreachable);
-    pthread_mutex_unlock(&process.link_mutex);
-    core_lock(core);
+    pthread_mutex_lock(&driver.link_mutex);
+    int for_links_ms = links_tick(&driver.links, now_ms, LONGEST_SLEEP_MS, &unreachable);
+    pthread_mutex_unlock(&driver.link_mutex);
+    struct core *core = driver_lock();
     int for_core_ms = failure_detector_tick(core, now_ms, is_behind);
     if (unreachable)
         failure_detector_note_unreachable(core, unreachable);
     core->driver_wanted = true;
-    core_unlock(core);
+    core_send_and_unlock(core);
     stores_expire_spares();
     return for_core_ms < 0 ? for_links_ms : MIN(for_core_ms, for_links_ms);
 }
 
-static void *serve(void *unused) {
-    bool is_lively = false;
+/* While messages keep arriving, the thread polls the link and does not sleep. */
+static void *run_service_thread(void *unused) {
+    bool is_busy = false;
     stores_keep_spares(true);
-    for (int until_tick_ms = 0; !process.core.halted;) {
-        links_wait(&process.links, is_lively ? 0 : patience_ms(until_tick_ms));
-        bool is_behind = polling_read();
-        until_tick_ms = keep_time(is_behind);
-        is_lively = (is_behind || is_lively) && polling_run_for_service();
+    for (int until_tick_ms = 0; !driver.core.halted;) {
+        links_wait(&driver.links, is_busy ? 0 : sleep_ms(until_tick_ms));
+        bool any_arrived = polling_read();
+        until_tick_ms = tick(any_arrived);
+        is_busy = (any_arrived || is_busy) && polling_run_for_service();
     }
     stores_keep_spares(false);
     return unused;
 }
 
-static rchan_status introduce_and_serve(const struct card *master) {
-    RCHAN_AUTO rchan_value *own_endpoint = NULL;
-    RCHAN_AUTO rchan_value *master_endpoint = NULL;
-    rchan_status status = card_pack(&own_endpoint, &process.card);
-    if (status || (master && (status = card_pack(&master_endpoint, master))))
-        return status;
-    /* The lock keeps the service thread out until the core knows who it is. */
-    core_lock(&process.core);
-    int error = thread_start(&process.service, serve, NULL);
-    if (!error)
-        members_start(&process.core, own_endpoint, master_endpoint);
-    process.started = !error;
-    core_unlock(&process.core);
-    return error ? rchan_fail_with(RCHAN_LIMIT, "cannot start a thread: %s", strerror(error))
-                 : RCHAN_OK;
-}
+/* Starting and stopping. */
 
-/* The master's choice holds for all. */
-static rchan_status open_link(const struct role *role) {
-    const struct credentials *own = &role->credentials;
+/* A master that may not make shared memory falls back on ZeroMQ, and then tells all its members to
+ * use that. */
+static rchan_status open_local_link(struct process_config *config) {
+    const struct credentials *own = &config->credentials;
     struct saved_error saved;
     error_save(&saved);
-    rchan_status status = role->uses_zmq ? RCHAN_OK : link_open_rings(&process.links.local, own);
-    process.uses_zmq = role->uses_zmq || (status == RCHAN_UNSUPPORTED && own->id == MASTER);
-    return error_restore(&saved, process.uses_zmq ? link_open_zmq(&process.links.local, own, NULL)
-                                                  : status);
+    rchan_status status = config->uses_zmq ? RCHAN_OK : link_open_rings(&driver.links.local, own);
+    config->uses_zmq |= status == RCHAN_UNSUPPORTED && own->id == MASTER;
+    if (config->uses_zmq)
+        status = link_open_zmq(&driver.links.local, own, NULL);
+    return error_restore(&saved, status);
 }
 
-rchan_status process_start(const struct role *role, const struct card *master) {
-    const struct credentials *credentials = &role->credentials;
-    descriptor_budget_open();
-    rchan_status status = open_link(role);
-    if (status)
-        return status;
-    process.credentials = *credentials;
-    process.card = (struct card){{getpid(), role->rank, role->node}, role->machine};
-    host_name(process.card.info.host, sizeof process.card.info.host);
-    memcpy(process.card.address, process.links.local->address, ADDRESS_CAPACITY);
-    core_init(&process.core, credentials->id, role->failure_timeout_ms, drive, NULL);
-    condition_init(&process.changed);
-    mutex_init(&process.link_mutex);
-    pool_init(&process.calls, role->threads);
-    process.calls.poll = polling_run;
-    pool_init(&process.chores, 1);
-    pool_init(&process.errands, MOST_ERRANDS);
-    process.trace = role->trace;
-    if ((status = trace_open(&role->trace)) || (status = open_network_link(&role->network)) ||
-        (status = introduce_and_serve(master)))
-        links_close(&process.links);
+static rchan_status start_serving(const struct network *network, const struct endpoint *master) {
+    RCHAN_AUTO rchan_value *own_endpoint = NULL;
+    RCHAN_AUTO rchan_value *master_endpoint = NULL;
+    TRY(trace_open(&driver.core, &driver.config.trace));
+    TRY(open_network_link(network));
+    TRY(endpoint_pack(&own_endpoint, &driver.endpoint));
+    if (master)
+        TRY(endpoint_pack(&master_endpoint, master));
+    /* The lock keeps the service thread out until the core has listed this process. */
+    struct core *core = driver_lock();
+    rchan_status status = thread_start_or_fail(&driver.service_thread, run_service_thread, NULL);
+    if (!status)
+        members_start(core, own_endpoint, master_endpoint);
+    driver.has_started = !status;
+    core_send_and_unlock(core);
     return status;
 }
 
-void driver_stop(void) {
-    core_lock(&process.core);
-    core_halt(&process.core, RCHAN_INVALID, "rchan has been shut down");
-    core_unlock(&process.core);
-    pthread_join(process.service, NULL);
+rchan_status driver_start(const struct process_config *config, const struct endpoint *master,
+                          struct driver_callbacks callbacks) {
+    descriptor_budget_open();
+    driver.config = *config;
+    driver.callbacks = callbacks;
+    TRY(open_local_link(&driver.config));
+    driver.endpoint = (struct endpoint){{getpid(), config->rank, config->node}, config->machine};
+    host_name(driver.endpoint.info.host, sizeof driver.endpoint.info.host);
+    memcpy(driver.endpoint.address, driver.links.local->address, ADDRESS_CAPACITY);
+    core_init(&driver.core, config->credentials.id, config->failure_timeout_ms, drive, NULL);
+    condition_init(&driver.changed);
+    mutex_init(&driver.link_mutex);
+    threadpool_init(&driver.pools[CALL_POOL], config->threads);
+    driver.pools[CALL_POOL].poll = polling_run;
+    threadpool_init(&driver.pools[FINALIZER_POOL], 1);
+    threadpool_init(&driver.pools[SYSTEM_POOL], SYSTEM_THREADS);
+    rchan_status status = start_serving(&config->network, master);
+    if (status)
+        links_close(&driver.links);
+    return status;
+}
 
-    pthread_mutex_lock(&process.link_mutex);
-    struct links links = {process.links.local, atomic_exchange(&process.links.network, NULL)};
-    process.links.local = NULL;
-    pthread_mutex_unlock(&process.link_mutex);
+rchan_status driver_await_leave(void) {
+    struct core *core = driver_lock();
+    while (!driver.is_leaving && !core->halted)
+        driver_await_change(DEADLINE_NEVER, false);
+    rchan_status status = check_not_halted();
+    core_unlock(core);
+    if (status)
+        pthread_join(driver.service_thread, NULL);
+    return status;
+}
+
+/* A forked child inherits exit handlers, but not rchan's threads. And a signal handler that calls
+ * exit may have interrupted this thread while it held a lock. */
+bool driver_begin_exit(void) {
+    if (getpid() != driver.endpoint.info.pid || core_is_entered() || polling_is_entered())
+        return false;
+    driver.other_thread_exits = gettid() != getpid();
+    return true;
+}
+
+static void stop_pool(enum driver_pool which, int timeout_ms) {
+    threadpool_await_quiet(&driver.pools[which], deadline_after(timeout_ms));
+    threadpool_stop(&driver.pools[which], deadline_after(STOP_THREADS_MS));
+}
+
+void driver_stop(void) {
+    core_halt(driver_lock(), RCHAN_INVALID, "rchan has been shut down");
+    core_send_and_unlock(&driver.core);
+    pthread_join(driver.service_thread, NULL);
+
+    pthread_mutex_lock(&driver.link_mutex);
+    struct links links = {driver.links.local, atomic_exchange(&driver.links.network, NULL)};
+    driver.links.local = NULL;
+    pthread_mutex_unlock(&driver.link_mutex);
     links_close(&links);
 
-    threadpool_await_quiet(&process.errands, deadline_after(CHORES_PATIENCE_MS));
-    threadpool_stop(&process.errands, deadline_after(ENDING_THREADS_MS));
-    threadpool_await_quiet(&process.chores, deadline_after(CHORES_PATIENCE_MS));
-    threadpool_stop(&process.chores, deadline_after(ENDING_THREADS_MS));
+    stop_pool(SYSTEM_POOL, STOP_FINALIZERS_MS);
+    stop_pool(FINALIZER_POOL, STOP_FINALIZERS_MS);
     /* A call that has just given its result needs a moment more before its thread is idle. */
-    threadpool_await_quiet(&process.calls, deadline_after(ENDING_CALLS_MS));
-    threadpool_stop(&process.calls, deadline_after(ENDING_THREADS_MS));
+    stop_pool(CALL_POOL, STOP_CALLS_MS);
 }
 
-rchan_status process_report(rchan_status status, const char *error) {
-    if (!status)
-        return RCHAN_OK;
-    if (error)
-        return rchan_fail_with(status, "%s", error);
-    return status == RCHAN_TIMEOUT ? rchan_fail_with(status, "the wait timed out")
-                                   : rchan_fail_with(status, "%s", rchan_status_name(status));
-}
+/* Users' destructors, and statistics. */
 
-struct destruction {
+struct finalizer {
     void (*destroy)(void *state);
     void *state;
 };
 
-static void run_destruction(void *argument) {
-    struct destruction *destruction = argument;
-    destruction->destroy(destruction->state);
-    free(destruction);
-    process.core.destructors_due--;
+static void run_finalizer(void *argument) {
+    struct finalizer *finalizer = argument;
+    finalizer->destroy(finalizer->state);
+    free(finalizer);
+    driver.core.destructors_due--;
 }
 
-void process_destroy_later(void (*destroy)(void *state), void *state) {
-    struct destruction *destruction = destroy ? malloc(sizeof *destruction) : NULL;
-    if (!destruction) {
-        if (destroy)
-            destroy(state);
+void driver_finalize_later(void (*destroy)(void *state), void *state) {
+    if (!destroy)
+        return;
+    struct finalizer *finalizer = malloc(sizeof *finalizer);
+    if (!finalizer) {
+        destroy(state);
         return;
     }
-    *destruction = (struct destruction){destroy, state};
-    process.core.destructors_due++;
-    if (!pool_submit(&process.chores, run_destruction, destruction))
-        run_destruction(destruction);
-}
-
-void process_defer_to_exit(void) {
-    while (process.exiting_aside && gettid() == getpid())
-        pause();
-}
-
-static rchan_status unlock_with(rchan_status status) {
-    core_unlock(&process.core);
-    process_defer_to_exit();
-    return status;
-}
-
-rchan_status process_lock(void) {
-    if (!process.started)
-        return rchan_fail_with(RCHAN_INVALID, "rchan is not running; call rchan_init first");
-    activity_register();
-    core_lock(&process.core);
-    if (process.core.halted)
-        return unlock_with(process_report(process.core.halted, process.core.halt_reason));
-    return RCHAN_OK;
-}
-
-rchan_status process_lock_for(int id) {
-    rchan_status status = process_lock();
-    if (status)
-        return status;
-    const struct peer *peer = peer_find(&process.core, id);
-    if (!peer || (peer->state == PEER_UNANNOUNCED && !peer->is_replacement))
-        return unlock_with(rchan_fail_with(
-            RCHAN_NOT_FOUND, "there is no process %d; rchan_workers lists the workers", id));
-    return peer->state == PEER_GONE ? unlock_with(process_report(RCHAN_DIED, peer->epitaph))
-                                    : RCHAN_OK;
+    *finalizer = (struct finalizer){destroy, state};
+    driver.core.destructors_due++;
+    if (!threadpool_submit(&driver.pools[FINALIZER_POOL], run_finalizer, NULL, finalizer))
+        run_finalizer(finalizer);
 }
 
 rchan_traffic rchan_traffic_so_far(void) {
     rchan_traffic traffic = {0};
-    if (!process.started)
+    if (!driver.has_started)
         return traffic;
-    pthread_mutex_lock(&process.link_mutex);
-    links_count(&process.links, &traffic.bytes_sent, &traffic.bytes_received);
-    pthread_mutex_unlock(&process.link_mutex);
+    pthread_mutex_lock(&driver.link_mutex);
+    const struct link *links[] = {driver.links.local, driver.links.network};
+    for (int i = 0; i < 2 && links[i]; i++) {
+        traffic.bytes_sent += links[i]->bytes_sent;
+        traffic.bytes_received += links[i]->bytes_received;
+    }
+    pthread_mutex_unlock(&driver.link_mutex);
     return traffic;
 }

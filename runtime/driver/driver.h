@@ -1,76 +1,116 @@
-/* This process: its one core, and the driver that gives the core a link and threads.
+/* The driver gives this process's one core a link and threads. driver.c tells its life cycle.
  *
- * A service thread reads the link when no waiting thread does (polling.h), so an owner that is
- * computing still serves its objects. Output is sent by whichever thread lets go of the core's
- * lock; the service thread sends what was left. */
+ * This header is how the layers above reach the core: they get it by locking it. Unless a comment
+ * says otherwise, any thread may call these functions, without the core's lock. */
 #pragma once
 
-#include "runtime/core/core.h"
-#include "runtime/links/links.h"
-#include "runtime/driver/card.h"
-#include "runtime/driver/trace.h"
 #include "runtime/base/threadpool.h"
+#include "runtime/core/core.h"
+#include "runtime/driver/trace.h"
+#include "runtime/links/link.h"
 
-struct role {
+#include <rchan/process.h>
+
+/* All that a process must know in order to start. The master makes one for each other member. */
+struct process_config {
     struct credentials credentials;
     int rank, node, threads, failure_timeout_ms;
-    bool uses_zmq;
+    bool uses_zmq; /* for the link within the host, in place of rings */
     uint64_t machine;
     struct network network;
     struct trace_folder trace;
 };
 
-struct process {
-    struct core core;
-    atomic_bool started;
-    struct credentials credentials;
-    struct card card;
-    struct trace_folder trace;
-
-    pthread_cond_t changed; /* with the core's lock: a join, a death, a halt, credit, `leaving` */
-    atomic_bool leaving;
-    atomic_bool exiting_aside; /* a thread other than main has called exit */
-
-    struct pool calls;
-    struct pool chores;  /* users' destructors and complaints, which must not wait behind a call */
-    struct pool errands; /* users' code that serves an object, which must wait behind nothing */
-
-    pthread_mutex_t link_mutex; /* taken before the core's lock, never after */
-    struct links links;
-    struct network network;
-    bool uses_zmq;
-    pthread_t service;
-    _Atomic enum backlog backlog;
+/* Who a process is, and where it listens. */
+struct endpoint {
+    rchan_process_info info;
+    uint64_t machine;                       /* equal for processes that can share memory */
+    char address[ADDRESS_CAPACITY];         /* for peers on the same machine */
+    char network_address[ADDRESS_CAPACITY]; /* for the other peers, or "" */
 };
 
-extern struct process process;
+/* The messages that the layers above act on. Each callback runs with the link's lock held and the
+ * core's lock free, and must not wait. */
+struct driver_callbacks {
+    void (*on_call)(struct message *call); /* it takes ownership of the message */
+    void (*on_failure_report)(const struct message *report);
+};
 
-/* `master` is NULL in the master itself. */
-rchan_status process_start(const struct role *role, const struct card *master);
+/* Starting and stopping. */
 
-/* Opens the link to other hosts, unless it is open. With no lock held. */
-rchan_status process_listen(const struct network *network);
+/* Sets what rchan_myid returns, which is MASTER until then. A worker knows its id before main runs.
+ */
+void driver_set_id(int id);
 
-/* Halts the core, and waits for the service thread and for the chores. */
+/* Opens the links, starts the service thread and asks to join. `master` is NULL in the master. */
+rchan_status driver_start(const struct process_config *config, const struct endpoint *master,
+                          struct driver_callbacks callbacks);
+
+/* Opens the link to other hosts, unless it is open already. */
+rchan_status driver_listen(const struct network *network);
+
+/* Halts the core, closes the links, and waits a bounded time for the thread pools to finish. */
 void driver_stop(void);
 
-/* Halts the core with this thread's error, unless the status is RCHAN_OK. Without its lock. */
-void halt_on_link_failure(rchan_status status);
+/* Halts the core with this status, and with this thread's error as the reason. */
+void driver_halt(rchan_status status);
 
-/* Takes the core's lock, or fails if rchan is not running. */
-rchan_status process_lock(void);
+/* Blocks until the master asks this process to leave. Fails if the core halts first. */
+rchan_status driver_await_leave(void);
 
-/* The same, and also fails unless that process is alive, or is a replacement on its way. */
-rchan_status process_lock_for(int id);
+/* Call it first in an exit handler. Returns false if the handler must not use rchan. */
+bool driver_begin_exit(void);
 
-/* Makes the core's outcome this thread's error. `error` may be NULL. */
-rchan_status process_report(rchan_status status, const char *error);
+/* It stays true after driver_stop. */
+bool driver_has_started(void);
 
-/* Without the lock, after a failure. If that is because another thread has called exit, main waits
- * for the end, or it could return first and with another status. */
-void process_defer_to_exit(void);
+bool driver_has_halted(void);
 
-/* Runs a user's destructor, unless it is NULL, on the chores' thread. This may be the service
- * thread, which a slow destructor would stall and a blocking one deadlock. Call it without the
- * lock. */
-void process_destroy_later(void (*destroy)(void *state), void *state);
+/* A process is leaving once it has received LEAVE or, if it is the master, once it has called
+ * driver_set_leaving as it begins to shut down. */
+bool driver_is_leaving(void);
+void driver_set_leaving(void);
+
+/* These two are set by driver_start. Only driver_listen changes them afterwards. */
+const struct process_config *driver_config(void);
+const struct endpoint *driver_endpoint(void);
+
+/* The core's lock. Release it with core_send_and_unlock, or core_unlock. */
+
+/* Takes the lock, and returns the core. The driver must have started. */
+struct core *driver_lock(void);
+
+/* Takes the lock for a public call. Fails, without the lock, if rchan is not running. */
+rchan_status driver_lock_running(struct core **core);
+
+/* Like driver_lock_running, but also fails unless process `id` is alive or is a replacement that is
+ * still starting. */
+rchan_status driver_lock_for(struct core **core, int id);
+
+/* Returns the core to a thread that holds its lock. */
+struct core *driver_core(void);
+
+/* With the lock held: waits until a process joins or dies, credit arrives, the core halts, this
+ * process is asked to leave, or a thread calls driver_signal_change. It may also return early, so
+ * call it in a loop. Returns false at the deadline or, if `cancellable`, once this thread's call is
+ * cancelled. */
+bool driver_await_change(int64_t deadline, bool cancellable);
+void driver_signal_change(void);
+
+/* Threads. */
+
+enum driver_pool {
+    CALL_POOL,      /* runs remote calls */
+    FINALIZER_POOL, /* runs users' destructors and prints errors, which must not wait behind calls
+                     */
+    SYSTEM_POOL,    /* serves custom channels and snapshots, which must wait behind neither */
+    POOL_COUNT,
+};
+struct threadpool *driver_pool(enum driver_pool which);
+
+/* Runs a user's destructor, unless it is NULL, in the finalizer pool. The calling thread may be the
+ * service thread, which a slow destructor would stall and a blocking one would deadlock. */
+void driver_finalize_later(void (*destroy)(void *state), void *state);
+
+/* Has the master print a failure that no caller is waiting to hear of. */
+void error_log_send(const char *text);

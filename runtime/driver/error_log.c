@@ -1,35 +1,34 @@
-#include "runtime/driver/error_log.h"
+/* The error log has the failures that no caller is waiting to hear of, such as that of a detached
+ * call. Any process sends them to the master, which prints them on its stderr. */
+#include "runtime/driver/state.h"
 
-#include "runtime/driver/driver.h"
-
-/* While stderr is this far behind, they are only counted. */
-enum { MOST_WAITING = 50000 };
+/* While this many wait for a slow stderr, further ones are counted and not printed. */
+enum { MAX_WAITING = 50000 };
 
 static atomic_size_t waiting, left_out;
 
-void complain(const char *sentence) {
-    core_lock(&process.core);
-    core_queue_copy(&process.core, MASTER, (struct message){MESSAGE_LOG_ERROR, .text = sentence});
-    core_unlock(&process.core);
+void error_log_send(const char *text) {
+    core_queue_copy(driver_lock(), MASTER, (struct message){MESSAGE_LOG_ERROR, .text = text});
+    core_send_and_unlock(&driver.core);
 }
 
 static void print(void *argument) {
-    struct message *complaint = argument;
-    fprintf(stderr, "rchan: %s\n", complaint->text ? complaint->text : "");
-    message_free(complaint);
+    struct message *message = argument;
+    fprintf(stderr, "rchan: %s\n", message->text ? message->text : "");
+    message_free(message);
     size_t count = --waiting ? 0 : atomic_exchange(&left_out, 0);
     if (count)
         fprintf(stderr, "rchan: and %zu more failures, which came faster than stderr took them\n",
                 count);
 }
 
-void error_log_print(struct message *complaint) {
-    if (waiting >= MOST_WAITING) {
+void error_log_print(struct message *message) {
+    if (waiting >= MAX_WAITING) {
         left_out++;
-        message_free(complaint);
+        message_free(message);
         return;
     }
     waiting++;
-    if (!pool_submit(&process.chores, print, complaint))
-        print(complaint);
+    if (!threadpool_submit(&driver.pools[FINALIZER_POOL], print, NULL, message))
+        print(message);
 }

@@ -1,10 +1,10 @@
+/* Listing and describing the members: rchan_workers, rchan_procs and rchan_process_describe. */
 #include "runtime/driver/member_list.h"
 
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
 #include "runtime/core/members.h"
 #include "runtime/driver/request.h"
-#include "runtime/driver/driver.h"
 
 static int compare_ids(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
 
@@ -17,52 +17,54 @@ static bool is_in_scope(const struct peer *peer, enum member_scope scope) {
 }
 
 rchan_status member_list_get(struct member_list **out, enum member_scope scope) {
-    rchan_status status = process_lock();
-    if (status)
-        return status;
-    const struct table *peers = &process.core.peers;
-    struct member_list *member_list =
-        handle_new(HANDLE_PRIVATE, sizeof *member_list, table_count(peers) * sizeof(int), NULL);
-    TABLE_EACH (struct peer, peer, peers)
-        if (member_list && is_in_scope(peer, scope))
-            member_list->ids[member_list->count++] = peer->id;
-    core_unlock(&process.core);
-    if (!member_list)
+    struct core *core = NULL;
+    TRY(driver_lock_running(&core));
+    struct member_list *list =
+        handle_new(HANDLE_PRIVATE, sizeof *list, table_count(&core->peers) * sizeof(int), NULL);
+    TABLE_EACH (struct peer, peer, &core->peers)
+        if (list && is_in_scope(peer, scope))
+            list->ids[list->count++] = peer->id;
+    core_unlock(core);
+    if (!list)
         return fail_memory();
-    qsort(member_list->ids, member_list->count, sizeof(int), compare_ids);
-    *out = member_list;
+    qsort(list->ids, list->count, sizeof(int), compare_ids);
+    *out = list;
     return RCHAN_OK;
 }
 
+/* A link keeps its order, so the reply to any request proves that all before it has been read. */
 void member_list_sync(int timeout_ms) {
     struct saved_error saved;
     error_save(&saved);
-    RCHAN_AUTO struct member_list *member_list = NULL;
+    RCHAN_AUTO struct member_list *list = NULL;
     int64_t deadline = deadline_after(timeout_ms);
-    rchan_status status = member_list_get(&member_list, MEMBERS_CONTACTED);
-    for (size_t i = 0; !status && i < member_list->count && deadline_remaining_ms(deadline); i++)
-        request_to_process(member_list->ids[i], (struct message){.type = MESSAGE_SURVEY},
-                    deadline_remaining_ms(deadline), NULL);
+    rchan_status status = member_list_get(&list, MEMBERS_CONTACTED);
+    for (size_t i = 0; !status && i < list->count && deadline_remaining_ms(deadline); i++)
+        request_to_process(list->ids[i], (struct message){.type = MESSAGE_SURVEY},
+                           deadline_remaining_ms(deadline), NULL);
     error_restore(&saved, RCHAN_OK);
 }
 
-static size_t list_processes(int *ids, size_t capacity, bool with_master) {
-    int alone = with_master ? MASTER : members_stand_in(&process.core);
+/* With no workers, or when rchan is not running, the result is the one id `fallback`. The master is
+ * first in the list, so `skipped` is 1 to leave it out. */
+static size_t list_processes(int *ids, size_t capacity, size_t skipped, int fallback) {
     struct saved_error saved;
     error_save(&saved);
-    RCHAN_AUTO struct member_list *member_list = NULL;
-    bool any = !member_list_get(&member_list, MEMBERS_FOR_WORK) && member_list->count > 1;
+    RCHAN_AUTO struct member_list *list = NULL;
+    bool has_workers = !member_list_get(&list, MEMBERS_FOR_WORK) && list->count > 1;
     error_restore(&saved, RCHAN_OK);
-    const int *listed = any ? member_list->ids + !with_master : &alone;
-    size_t count = any ? member_list->count - !with_master : 1;
+    const int *listed = has_workers ? list->ids + skipped : &fallback;
+    size_t count = has_workers ? list->count - skipped : 1;
     for (size_t i = 0; ids && i < count && i < capacity; i++)
         ids[i] = listed[i];
     return count;
 }
 
-size_t rchan_workers(int *ids, size_t capacity) { return list_processes(ids, capacity, false); }
+size_t rchan_workers(int *ids, size_t capacity) {
+    return list_processes(ids, capacity, 1, members_default_worker(rchan_myid()));
+}
 
-size_t rchan_procs(int *ids, size_t capacity) { return list_processes(ids, capacity, true); }
+size_t rchan_procs(int *ids, size_t capacity) { return list_processes(ids, capacity, 0, MASTER); }
 
 int rchan_any_worker(void) {
     static atomic_size_t turn;
@@ -71,41 +73,50 @@ int rchan_any_worker(void) {
     return ids[turn++ % (count < MAX_WORKERS ? count : MAX_WORKERS)];
 }
 
-static rchan_status find_card(struct card *out, int id) {
-    rchan_status status = process_lock_for(id);
-    if (status)
-        return status;
-    RCHAN_AUTO rchan_value *packed = handle_share(peer_find(&process.core, id)->card);
-    core_unlock(&process.core);
+rchan_status endpoint_pack(rchan_value **out, const struct endpoint *endpoint) {
+    const rchan_process_info *info = &endpoint->info;
+    return rchan_pack(out, info->pid, info->rank, info->node, info->host, endpoint->machine,
+                      endpoint->address, endpoint->network_address);
+}
+
+rchan_status endpoint_unpack(struct endpoint *out, const rchan_value *value) {
+    RCHAN_AUTO const char *host = NULL;
+    RCHAN_AUTO const char *address = NULL;
+    RCHAN_AUTO const char *network_address = NULL;
+    TRY(rchan_unpack(value, &out->info.pid, &out->info.rank, &out->info.node, &host, &out->machine,
+                     &address, &network_address));
+    snprintf(out->info.host, sizeof out->info.host, "%s", host);
+    snprintf(out->address, sizeof out->address, "%s", address);
+    snprintf(out->network_address, sizeof out->network_address, "%s", network_address);
+    return RCHAN_OK;
+}
+
+static rchan_status find_endpoint(struct endpoint *out, int id) {
+    struct core *core = NULL;
+    TRY(driver_lock_for(&core, id));
+    RCHAN_AUTO rchan_value *packed = handle_share(peer_find(core, id)->endpoint);
+    core_unlock(core);
     if (!packed)
         return rchan_fail_with(RCHAN_NOT_FOUND, "worker %d is a replacement, and has yet to join",
                                id);
-    return card_unpack(out, packed);
+    return endpoint_unpack(out, packed);
 }
 
 rchan_status rchan_process_describe(int id, rchan_process_info *out) {
-    struct card card = {0};
-    rchan_status status = out ? find_card(&card, id) : fail_null("out");
-    if (!status)
-        *out = card.info;
-    return status;
+    struct endpoint endpoint = {0};
+    if (!out)
+        return fail_null("out");
+    TRY(find_endpoint(&endpoint, id));
+    *out = endpoint.info;
+    return RCHAN_OK;
 }
 
 bool rchan_process_is_local(int id) {
     struct saved_error saved;
-    struct card card = {0};
+    struct endpoint endpoint = {0};
     error_save(&saved);
-    bool is_local =
-        id == rchan_myid() || (!find_card(&card, id) && card.machine == process.card.machine);
+    bool is_local = id == rchan_myid() || (!find_endpoint(&endpoint, id) &&
+                                           endpoint.machine == driver_endpoint()->machine);
     error_restore(&saved, RCHAN_OK);
     return is_local;
-}
-
-rchan_status roster_unpack(const rchan_value *list, int *ids, size_t capacity, size_t *count) {
-    rchan_status status = RCHAN_OK;
-    for (size_t i = 0; !status && i < rchan_value_length(list) && i < capacity; i++)
-        status = rchan_value_at(list, i, &ids[i]);
-    if (!status)
-        *count = rchan_value_length(list);
-    return status;
 }

@@ -1,27 +1,27 @@
 /* The living processes, as this one knows them. Call these without the core's lock. */
 #pragma once
 
-#include <rchan/value.h>
+#include "runtime/driver/driver.h"
 
 struct member_list {
     size_t count;
-    int ids[]; /* ascending */
+    int ids[]; /* in ascending order */
 };
 
 enum member_scope {
-    MEMBERS_ALIVE,
-    MEMBERS_CONTACTED,       /* only those that this process has sent something */
-    MEMBERS_FOR_WORK, /* no guests, but replacements that are on their way */
+    MEMBERS_ALIVE,     /* the master, the workers and the guests */
+    MEMBERS_CONTACTED, /* those of them to which this process has sent a message */
+    MEMBERS_FOR_WORK,  /* the master and the workers, with replacements that are still starting */
 };
 
-/* A counted snapshot. */
+/* Makes a list of the members at this moment. The list is a handle, which the caller releases. */
 rchan_status member_list_get(struct member_list **out, enum member_scope scope);
 
-/* For others to hear of a join or a removal. */
-enum { NEWS_PATIENCE_MS = 2000 };
-
-/* Waits, for a bounded time, until the others have read all that this process has sent them. */
+/* Waits until the other members have read all that this process has sent them, or until the
+ * timeout. After a join or a removal, the master waits MEMBER_SYNC_MS for all to hear of it. */
 void member_list_sync(int timeout_ms);
+enum { MEMBER_SYNC_MS = 2000 };
 
-/* Stores up to `capacity` of a list of ids, and how many there are. NULL is an empty list. */
-rchan_status roster_unpack(const rchan_value *list, int *ids, size_t capacity, size_t *count);
+/* An endpoint travels as a value, which the core passes on without reading it. */
+rchan_status endpoint_pack(rchan_value **out, const struct endpoint *endpoint);
+rchan_status endpoint_unpack(struct endpoint *out, const rchan_value *value);

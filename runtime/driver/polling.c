@@ -1,12 +1,21 @@
-/* Polling must not waste what others could use. So a poller yields its core, at once if that has
- * lately let another thread run; it polls more briefly while nothing comes of it; and where a
- * yield loses it a whole time slice to threads that compute, the process does not poll for a while,
- * since a sleeper is woken ahead of those. */
-#include "runtime/driver/polling.h"
+/* Reading the link. Sleeping and being woken cost far more than a message does. So a thread that is
+ * about to wait first polls the link itself, for a short while, and handles whatever arrives. While
+ * any thread polls, the link does not wake the service thread. The last thread to stop polling
+ * turns those wake-ups on again.
+ *
+ * Polling must not waste a CPU that other threads could use, so it backs off in three ways:
+ *
+ * - A poller spins only briefly before it yields its CPU. It stops spinning altogether if its
+ *   yields show that it shares the CPU and its spins keep finding nothing.
+ * - A thread whose polls keep finding nothing polls for a shorter time.
+ * - If a yield loses the poller a whole time slice, other threads are computing. The whole process
+ *   then stops polling for a while, because the scheduler runs a woken thread ahead of those.
+ *
+ * Several threads may poll at once. Each read is made under the link's lock. */
+#include "runtime/driver/state.h"
 
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
-#include "runtime/driver/driver.h"
 
 #include <sched.h>
 #include <sys/param.h>
@@ -14,15 +23,16 @@
 #include <unistd.h>
 
 enum {
-    POLL_NS = 200000, /* it outlasts the waking of a peer's two threads */
+    POLL_NS = 200000, /* longer than it takes to wake a peer's service thread and its call thread */
     BRIEF_POLL_NS = 10000,
-    SPIN_NS = 2000,   /* before a yield; a peer that is running answers within it */
-    SWITCH_NS = 2000, /* a yield that takes longer has let another thread run */
-    SLICE_NS = 700000 /* and one that takes this long, a thread that computes */
+    SPIN_NS = 2000,   /* the spin before a yield; a peer that is running answers within it */
+    SWITCH_NS = 2000, /* a yield that takes longer than this has let another thread run */
+    SLICE_NS = 700000 /* a yield that takes longer than this has lost a whole time slice */
 };
 
-/* Polls are brief, and spins stop, after this many misses in a row, but now and then one is tried
- * in full. A rest is at most LONGEST_REST times what a yield lost. */
+/* After MAX_MISSES fruitless polls or spins in a row, they are cut short. One is tried in full
+ * again each time the count reaches RETRY_EVERY. A back-off lasts at most MAX_BACKOFF_FACTOR times
+ * as long as the yield that caused it. */
 enum { MAX_MISSES = 4, RETRY_EVERY = 16, MAX_BACKOFF_FACTOR = 64 };
 
 static atomic_int pollers;
@@ -31,7 +41,7 @@ static _Atomic int64_t backoff_until, backoff_factor;
 static _Thread_local struct poller {
     volatile bool is_entered;
     bool shares_cpu;
-    enum { PRIORITY_UNKNOWN, ORDINARY, PRIORITY_LOW } rank;
+    enum { PRIORITY_UNKNOWN, PRIORITY_NORMAL, PRIORITY_LOW } priority;
     unsigned poll_misses, spin_misses;
 } own;
 
@@ -39,40 +49,42 @@ bool polling_is_entered(void) { return own.is_entered; }
 
 void polling_tell_links(void) {
     if (pollers)
-        links_set_polled(&process.links, true);
+        links_set_polled(&driver.links, true);
 }
 
-/* The core's lock is taken before the link's is let go, which keeps the batches in order. */
+/* Reads one batch with the link's lock held, and releases that lock. It takes the core's lock
+ * first, so that batches which different threads read reach the core in order. */
 static bool read_and_unlock(void) {
-    struct core *core = &process.core;
+    struct core *core = &driver.core;
     struct message *arrived = NULL;
     rchan_status status = RCHAN_OK;
     if (!core->halted) {
-        links_set_polled(&process.links, pollers);
-        status = links_receive(&process.links, &arrived);
+        links_set_polled(&driver.links, pollers);
+        status = links_receive(&driver.links, &arrived);
     }
     if (!arrived && !status) {
-        pthread_mutex_unlock(&process.link_mutex);
+        pthread_mutex_unlock(&driver.link_mutex);
         return false;
     }
     core_lock(core);
-    pthread_mutex_unlock(&process.link_mutex);
+    pthread_mutex_unlock(&driver.link_mutex);
     for (struct message *next = NULL; arrived; arrived = next) {
         next = arrived->next;
         core_receive(core, arrived);
     }
-    core_unlock(core);
+    core_send_and_unlock(core);
     halt_on_link_failure(status);
     return true;
 }
 
 bool polling_read(void) {
-    pthread_mutex_lock(&process.link_mutex);
+    pthread_mutex_lock(&driver.link_mutex);
     return read_and_unlock();
 }
 
-/* Rests grow while the cores are still taken after each. */
-static void rest(int64_t now, int64_t lost) {
+/* Stops all polling for a while. The back-off doubles if the CPUs were still busy after the last
+ * one. */
+static void back_off(int64_t now, int64_t lost) {
     if (now < backoff_until)
         return;
     bool is_again = now - lost - backoff_until < 2 * lost;
@@ -80,14 +92,14 @@ static void rest(int64_t now, int64_t lost) {
     backoff_until = now + MIN(lost, 4L * SLICE_NS) * backoff_factor;
 }
 
-/* Gives the time after it. */
+/* Yields the CPU, notes how long that took, and returns the new time. */
 static int64_t yield(struct poller *poller, int64_t before) {
     sched_yield();
     int64_t now = clock_ns();
     poller->shares_cpu = now - before > SWITCH_NS;
     if (now - before > SLICE_NS) {
-        rest(now, now - before);
-        poller->rank = PRIORITY_UNKNOWN;
+        back_off(now, now - before);
+        poller->priority = PRIORITY_UNKNOWN;
     }
     return now;
 }
@@ -96,36 +108,37 @@ static void count_miss(unsigned *misses) {
     *misses = *misses + 1 < RETRY_EVERY ? *misses + 1 : MAX_MISSES - 1;
 }
 
-/* Nothing arrives by ZeroMQ unless its threads get a core. */
+/* There is no spinning with ZeroMQ, because nothing arrives until its own threads get a CPU. */
 static int64_t spin_ns(const struct poller *poller) {
-    return process.uses_zmq || process.links.network ||
-                   (poller->shares_cpu && poller->spin_misses >= MAX_MISSES)
-               ? 0
-               : SPIN_NS;
+    bool uses_zmq = driver.config.uses_zmq || driver.links.network;
+    return uses_zmq || (poller->shares_cpu && poller->spin_misses >= MAX_MISSES) ? 0 : SPIN_NS;
 }
 
+/* `done` is NULL for the service thread. */
 static bool is_finished(const atomic_bool *done) {
-    return process.core.halted || (done ? *done : pollers > 1 || process.backlog);
+    return driver.core.halted || (done ? *done : pollers > 1 || driver.backlog);
 }
 
-/* Nobody reads the link while its poller waits for a core, so a thread of low priority is none. */
+/* A thread of low priority does not poll, because nobody would read the link while that thread was
+ * waiting for a CPU. */
 static bool has_low_priority(struct poller *poller) {
-    if (poller->rank == PRIORITY_UNKNOWN)
-        poller->rank = getpriority(PRIO_PROCESS, 0) > getpriority(PRIO_PROCESS, getpid()) ||
-                               sched_getscheduler(0) == SCHED_IDLE
-                           ? PRIORITY_LOW
-                           : ORDINARY;
-    return poller->rank == PRIORITY_LOW;
+    if (poller->priority == PRIORITY_UNKNOWN) {
+        bool is_low = getpriority(PRIO_PROCESS, 0) > getpriority(PRIO_PROCESS, getpid()) ||
+                      sched_getscheduler(0) == SCHED_IDLE;
+        poller->priority = is_low ? PRIORITY_LOW : PRIORITY_NORMAL;
+    }
+    return poller->priority == PRIORITY_LOW;
 }
 
-/* Whether anything came of it. */
+/* Returns whether the poll was worth it: *done was set or, for the service thread, anything
+ * arrived. */
 static bool poll_briefly(struct poller *poller, const atomic_bool *done) {
     int64_t now = clock_ns();
     int64_t end = now + (poller->poll_misses < MAX_MISSES ? POLL_NS : BRIEF_POLL_NS);
     int64_t next_yield = now + spin_ns(poller);
     bool any = false;
     for (bool has_yielded = false; now < end && now >= backoff_until;) {
-        bool arrived = !pthread_mutex_trylock(&process.link_mutex) && read_and_unlock();
+        bool arrived = !pthread_mutex_trylock(&driver.link_mutex) && read_and_unlock();
         any |= arrived;
         if (arrived && !has_yielded)
             poller->spin_misses = 0;
@@ -148,7 +161,8 @@ void polling_announce(void) {
     pollers++;
 }
 
-/* The last to leave has the link wake the service thread again, and looks once more. */
+/* The last poller to stop reads once more. That read turns the wake-ups on again, and finds any
+ * message that arrived while they were off. */
 static bool poll_and_stop(const atomic_bool *done) {
     struct poller *poller = &own;
     struct saved_error saved;

@@ -1,115 +1,261 @@
+/* The life of a blocking request, such as a put, from send to wake-up:
+ *
+ * 1. The calling thread takes the core's lock. It makes a waiter and a pending request on its own
+ *    stack, and the core lists the request and queues its message (core/requests.c).
+ * 2. waiter_wait sends the message and releases the lock. If the owner is this process, sending has
+ *    already run the operation, and the request may be complete.
+ * 3. Otherwise the thread tells its thread pool that it is blocked, so that another call can start.
+ *    It polls the link for a short while (polling.c), and then sleeps on the waiter's condition.
+ * 4. Whichever thread reads the reply gives it to the core, which calls `on_complete` under the
+ *    lock. That wakes the waiter. The core does the same if the peer dies or the core halts.
+ * 5. If the timeout passes first, or the thread's call is cancelled, the thread sends CANCEL and
+ *    waits again. The owner then replies RCHAN_TIMEOUT, unless its real reply is on its way. The
+ *    timeout policy says how long this second wait may last.
+ * 6. The thread releases the lock, and turns the outcome into a status and an error message.
+ *
+ * The core's lock guards every waiter, pending request and cancellation, except their atomic flags.
+ */
 #include "runtime/driver/request.h"
 
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
-#include "runtime/core/objects.h"
-#include "runtime/driver/cancel.h"
-#include "runtime/driver/driver.h"
-#include "runtime/driver/sleeper.h"
+#include "runtime/driver/activity.h"
+#include "runtime/driver/state.h"
 
 #include <rchan/call.h>
 
-/* Without it, a timeout of 0 would find an item on a local owner and never on a remote one. */
-enum { FAIR_TIME_MS = 500 };
+#include <utlist.h>
 
-static rchan_status ask_and_unlock(const struct message *draft, int timeout_ms,
-                                   enum patience patience, struct message **reply) {
-    struct core *core = &process.core;
-    bool cancellable = timeout_ms && patience != NEVER_WAITS;
+/* An owner always gets this long to answer. Otherwise a fetch with a timeout of 0 would succeed on
+ * a local owner and never on a remote one. */
+enum { SHORTEST_WAIT_MS = 500 };
+
+enum { INTERRUPT_CHECK_MS = 50 };
+
+/* Sending a request, and waiting for its outcome. */
+
+/* Returns the deadline for the owner's answer to a CANCEL. A request with no timeout is cancelled
+ * only when its thread's call is, and such a thread does not wait unless it must. */
+static int64_t cancel_deadline(enum timeout_policy policy, int timeout_ms) {
+    if (policy == TIMEOUT_BY_OWNER)
+        return DEADLINE_NEVER;
+    return timeout_ms < 0 ? 0 : deadline_after(SHORTEST_WAIT_MS);
+}
+
+static rchan_status read_outcome(struct request *request, bool cancellable,
+                                 struct message **reply) {
+    if (request->status == RCHAN_TIMEOUT && cancellable)
+        TRY(cancel_check());
+    if (request->status) {
+        error_set(request->status, request->error);
+        yield_to_exiting_thread();
+    } else if (reply) {
+        *reply = request->reply;
+        request->reply = NULL;
+    }
+    return request->status;
+}
+
+static rchan_status request_and_unlock(struct core *core, const struct message *message,
+                                       int timeout_ms, enum timeout_policy policy,
+                                       struct message **reply) {
+    bool cancellable = timeout_ms && policy != NEVER_WAITS;
     if (cancellable && rchan_cancelled()) {
         core_unlock(core);
         return cancel_check();
     }
     int64_t deadline = deadline_after(timeout_ms);
-    int64_t last_word = patience == TIMEOUT_BY_OWNER ? DEADLINE_NEVER
-                        : timeout_ms < 0          ? 0
-                                                  : deadline_after(FAIR_TIME_MS);
-    struct waits_for waits_for;
-    struct pending_request pending_request;
-    struct request *request = &pending_request.request;
-    sleeper_init(&waits_for);
-    sleeper_ask(&waits_for, &pending_request, draft);
-    if (timeout_ms == 0 || !waiter_wait(&waits_for, deadline, cancellable)) {
+    int64_t final_deadline = cancel_deadline(policy, timeout_ms);
+    struct waiter waiter;
+    struct pending_request pending;
+    struct request *request = &pending.request;
+    waiter_init(&waiter);
+    waiter_start_request(&waiter, &pending, message);
+    if (timeout_ms == 0 || !waiter_wait(&waiter, deadline, cancellable)) {
         request_cancel(core, request);
-        if (!waiter_wait(&waits_for, last_word, false)) {
+        if (!waiter_wait(&waiter, final_deadline, false)) {
             request_abandon(core, request);
             request->status = RCHAN_TIMEOUT;
         }
     }
-    core_unlock(core);
-    sleeper_destroy(&waits_for);
-
-    rchan_status status =
-        request->status == RCHAN_TIMEOUT && cancellable ? cancel_check() : RCHAN_OK;
-    if (!status && (status = process_report(request->status, request->error)))
-        process_defer_to_exit();
-    if (!status && reply) {
-        *reply = request->reply;
-        request->reply = NULL;
-    }
+    ASSERT(!request->id);
+    core_send_and_unlock(core);
+    waiter_destroy(&waiter);
+    rchan_status status = read_outcome(request, cancellable, reply);
     request_clear(request);
     return status;
 }
 
-rchan_status request_to_process(int id, struct message draft, int timeout_ms, struct message **reply) {
-    draft.to = id;
-    rchan_status status = process_lock_for(id);
-    return status ? status
-                  : ask_and_unlock(&draft, timeout_ms,
-                                   draft.type == MESSAGE_CALL ? GIVE_UP : NEVER_WAITS, reply);
+struct message message_to_owner(struct message message, const struct reference *target) {
+    message.type = message.type ? message.type : MESSAGE_OPERATE;
+    message.object = target->id;
+    message.to = target->id.owner;
+    return message;
 }
 
-struct message addressed(struct message draft, const struct reference *target) {
-    draft.type = draft.type ? draft.type : MESSAGE_OPERATE;
-    draft.object = target->id;
-    draft.to = target->id.owner;
-    return draft;
+rchan_status proxy_request(const void *proxy, struct message request, int timeout_ms,
+                           enum timeout_policy policy, struct message **reply) {
+    struct core *core = NULL;
+    request = message_to_owner(request, proxy);
+    TRY(driver_lock_running(&core));
+    return request_and_unlock(core, &request, timeout_ms, policy, reply);
 }
 
-rchan_status proxy_request(const struct reference *target, struct message draft, int timeout_ms,
-                       enum patience patience, struct message **reply) {
-    draft = addressed(draft, target);
-    rchan_status status = process_lock();
-    return status ? status : ask_and_unlock(&draft, timeout_ms, patience, reply);
+rchan_status request_to_process(int id, struct message message, int timeout_ms,
+                                struct message **reply) {
+    struct core *core = NULL;
+    enum timeout_policy policy = message.type == MESSAGE_CALL ? TIMEOUT_BY_CALLER : NEVER_WAITS;
+    message.to = id;
+    TRY(driver_lock_for(&core, id));
+    return request_and_unlock(core, &message, timeout_ms, policy, reply);
 }
 
-rchan_status ask_to_create(struct reference **out, rchan_kind kind, int owner,
-                           struct message draft) {
-    rchan_status status = process_lock_for(owner);
-    if (status)
-        return status;
-    RCHAN_AUTO struct reference *reference = reference_first(&process.core, kind, owner);
+rchan_status proxy_create(void **out, rchan_kind type, int owner, struct message message) {
+    struct core *core = NULL;
+    TRY(driver_lock_for(&core, owner));
+    RCHAN_AUTO struct reference *reference = reference_first(core, type, owner);
     if (!reference) {
-        core_unlock(&process.core);
+        core_unlock(core);
         return fail_memory();
     }
-    draft.type = MESSAGE_CREATE;
-    draft = addressed(draft, reference);
-    if (!(status = ask_and_unlock(&draft, RCHAN_FOREVER, NEVER_WAITS, NULL)))
-        *out = handle_share(reference);
-    return status;
+    message.type = MESSAGE_CREATE;
+    message = message_to_owner(message, reference);
+    TRY(request_and_unlock(core, &message, RCHAN_FOREVER, NEVER_WAITS, NULL));
+    *out = handle_share(reference);
+    return RCHAN_OK;
 }
 
-rchan_status await_any(const struct reference *const *targets, size_t count, int timeout_ms) {
-    struct pending_request *questions = calloc(count, sizeof *questions);
-    rchan_status status = questions ? process_lock() : fail_memory();
-    if (status) {
-        free(questions);
-        return status;
+/* Sleeping, and being woken. */
+
+void waiter_init(struct waiter *waiter) {
+    *waiter = (struct waiter){.answered = NULL};
+    condition_init(&waiter->woken);
+}
+
+void waiter_destroy(struct waiter *waiter) { pthread_cond_destroy(&waiter->woken); }
+
+static void on_complete(struct core *core, struct request *request) {
+    ASSERT_LOCKED(core);
+    struct pending_request *pending = (struct pending_request *)request;
+    DL_APPEND(pending->waiter->answered, pending);
+    pending->waiter->has_answer = true;
+    pthread_cond_signal(&pending->waiter->woken);
+}
+
+const struct waiter *waiter_of(const struct request *request) {
+    return request->complete == on_complete ? ((const struct pending_request *)request)->waiter
+                                            : NULL;
+}
+
+void waiter_start_request(struct waiter *waiter, struct pending_request *pending,
+                          const struct message *message) {
+    *pending = (struct pending_request){{.complete = on_complete}, waiter};
+    request_start(&driver.core, &pending->request, message);
+}
+
+struct pending_request *waiter_wait(struct waiter *waiter, int64_t deadline, bool cancellable) {
+    struct core *core = driver_core();
+    activity_wait(waiter, deadline);
+    bool expects_remote_reply = core->outbox && !waiter->answered;
+    if (expects_remote_reply)
+        polling_announce();
+    core_send_and_unlock(core);
+
+    bool blocks = !waiter->has_answer;
+    if (blocks)
+        threadpool_block();
+    if (blocks || expects_remote_reply)
+        polling_run(&waiter->has_answer);
+    /* A thread that is always answered at once never sleeps, so it checks for an interrupt here. */
+    if (cancellable && waiter->has_answer)
+        cancel_poll();
+
+    core_lock(core);
+    if (blocks) {
+        while (!waiter->answered && cancel_wait(&waiter->woken, deadline, cancellable))
+            continue;
+        threadpool_unblock();
     }
-    struct waits_for waits_for;
-    sleeper_init(&waits_for);
-    for (size_t i = 0; i < count; i++) {
-        struct message draft = addressed((struct message){.code = OPERATION_WAIT}, targets[i]);
-        sleeper_ask(&waits_for, &questions[i], &draft);
+    activity_wait(NULL, DEADLINE_NEVER);
+    struct pending_request *answered = waiter->answered;
+    if (answered)
+        DL_DELETE(waiter->answered, answered);
+    waiter->has_answer = waiter->answered;
+    return answered;
+}
+
+/* Cancellation. A thread whose call has a future follows the cancellation in that future. Any other
+ * thread may set an interrupt function, as Python does for Ctrl-C. That function is called at
+ * intervals during a wait, and its answer is kept in a cancellation of the thread's own. */
+
+static _Thread_local struct cancellation *followed;
+static _Thread_local bool is_shielded; /* by rchan_set_cancellable(false) */
+
+static _Thread_local struct {
+    bool (*is_interrupted)(void *context);
+    void *context;
+    int64_t next_check;
+    struct cancellation cancellation;
+} interrupt;
+
+void cancel_follow(struct cancellation *cancellation) {
+    followed = cancellation;
+    is_shielded = false;
+}
+
+/* Returns NULL unless this thread can be cancelled now. */
+static struct cancellation *current_cancellation(void) { return is_shielded ? NULL : followed; }
+
+bool rchan_cancelled(void) { return current_cancellation() && followed->requested; }
+
+rchan_status cancel_check(void) {
+    return rchan_cancelled() ? rchan_fail_with(RCHAN_CANCELLED, "the call was cancelled")
+                             : RCHAN_OK;
+}
+
+bool rchan_set_cancellable(bool cancellable) {
+    bool before = !is_shielded;
+    is_shielded = !cancellable;
+    return before;
+}
+
+void rchan_set_interrupt(bool (*is_interrupted)(void *context), void *context) {
+    if (followed && followed != &interrupt.cancellation)
+        return;
+    interrupt.is_interrupted = is_interrupted;
+    interrupt.context = context;
+    interrupt.next_check = deadline_after(INTERRUPT_CHECK_MS);
+    interrupt.cancellation.requested = false;
+    followed = is_interrupted ? &interrupt.cancellation : NULL;
+}
+
+void cancel_poll(void) {
+    if (current_cancellation() != &interrupt.cancellation || followed->requested ||
+        deadline_remaining_ms(interrupt.next_check))
+        return;
+    interrupt.cancellation.requested = interrupt.is_interrupted(interrupt.context);
+    interrupt.next_check = deadline_after(INTERRUPT_CHECK_MS);
+}
+
+/* Waits no longer than until the next check for an interrupt, and makes that check. If it finds no
+ * interrupt, the caller sees a spurious wake-up and waits again. */
+static bool wait_and_check_interrupt(pthread_cond_t *condition) {
+    if (!rchan_cancelled() && !core_wait(&driver.core, condition, interrupt.next_check)) {
+        core_unlock(&driver.core);
+        cancel_poll();
+        core_lock(&driver.core);
     }
-    bool answered = waiter_wait(&waits_for, deadline_after(timeout_ms), true);
-    for (size_t i = 0; i < count; i++) {
-        request_abandon(&process.core, &questions[i].request);
-        request_clear(&questions[i].request);
-    }
-    core_unlock(&process.core);
-    sleeper_destroy(&waits_for);
-    free(questions);
-    return answered || (status = cancel_check()) ? status : process_report(RCHAN_TIMEOUT, NULL);
+    return !rchan_cancelled();
+}
+
+bool cancel_wait(pthread_cond_t *condition, int64_t deadline, bool cancellable) {
+    struct cancellation *cancellation = cancellable ? current_cancellation() : NULL;
+    if (!cancellation)
+        return core_wait(&driver.core, condition, deadline);
+    if (cancellation == &interrupt.cancellation && interrupt.next_check < deadline)
+        return wait_and_check_interrupt(condition);
+    cancellation->waits_for = condition;
+    bool was_woken = !cancellation->requested && core_wait(&driver.core, condition, deadline);
+    cancellation->waits_for = NULL;
+    return was_woken;
 }

@@ -1,32 +1,53 @@
-/* Requests that block the calling thread. Each makes a failure this thread's error, and on success
- * gives the reply to the caller, unless `reply` is NULL. */
+/* Requests that block the calling thread. request.c tells a request's life from send to wake-up. */
 #pragma once
 
+#include "runtime/core/future.h"
 #include "runtime/core/references.h"
+#include "runtime/driver/request_types.h"
 
-enum patience {
-    /* At the timeout, ask the owner to give up, and wait for its word: an item may have moved. */
-    TIMEOUT_BY_OWNER,
-    /* At the timeout, stop waiting, once the owner has had a fair time to answer. */
-    GIVE_UP,
-    /* The same, for what is answered without waiting. Only this kind goes on in a
-     * cancelled call. */
-    NEVER_WAITS,
+/* One request at a time. Call these without the core's lock. On failure each sets this thread's
+ * error. On success *reply is the reply, which the caller frees; `reply` may be NULL. */
+
+/* Sends a request to a process, which must be alive. */
+rchan_status request_to_process(int id, struct message message, int timeout_ms,
+                                struct message **reply);
+
+/* Returns the message, addressed to the object. Its type is MESSAGE_OPERATE unless it has one. */
+struct message message_to_owner(struct message message, const struct reference *target);
+
+/* Several requests at a time. A waiter and its pending requests belong to one thread, which usually
+ * keeps them on its stack. */
+
+struct waiter {
+    pthread_cond_t woken;
+    struct pending_request *answered; /* completed, and not yet returned by waiter_wait */
+    atomic_bool has_answer;           /* whether that list has any; may be read without the lock */
 };
 
-/* A request to a process, which must be alive. */
-rchan_status request_to_process(int id, struct message draft, int timeout_ms, struct message **reply);
+void waiter_init(struct waiter *waiter);
+void waiter_destroy(struct waiter *waiter);
 
-/* A draft for an object's owner. One with no type is MESSAGE_OPERATE. */
-struct message addressed(struct message draft, const struct reference *target);
+/* With the core's lock held: queues a copy of the message. Do not move `pending` until it has been
+ * answered or abandoned. */
+void waiter_start_request(struct waiter *waiter, struct pending_request *pending,
+                          const struct message *message);
 
-/* A request to an object's owner. */
-rchan_status proxy_request(const struct reference *target, struct message draft, int timeout_ms,
-                       enum patience patience, struct message **reply);
+/* With the core's lock held: sends what is queued, and waits without the lock for an answer. It
+ * returns each answered request once. It returns NULL at the deadline or, if `cancellable`, once
+ * this thread's call is cancelled. */
+struct pending_request *waiter_wait(struct waiter *waiter, int64_t deadline, bool cancellable);
 
-/* Has `owner` create an object. The draft's text names the kind. */
-rchan_status ask_to_create(struct reference **out, rchan_kind kind, int owner,
-                           struct message draft);
+/* Returns the waiter that started a request, or NULL if no thread is waiting for it. */
+const struct waiter *waiter_of(const struct request *request);
 
-/* Waits until any of them would answer OPERATION_WAIT, in whatever way, and leaves no waiter. */
-rchan_status await_any(const struct reference *const *targets, size_t count, int timeout_ms);
+/* Cancellation of the call that this thread is running. */
+
+/* Makes this thread obey a call's cancellation, until it is called again with NULL. */
+void cancel_follow(struct cancellation *cancellation);
+
+/* Runs the function given to rchan_set_interrupt, if there is one and a check is due. No lock may
+ * be held. */
+void cancel_poll(void);
+
+/* Fails with RCHAN_CANCELLED if this thread's call has been cancelled. */
+rchan_status cancel_check(void);

@@ -1,19 +1,17 @@
-#include "runtime/inspect/leak_report.h"
+/* RCHAN_DEBUG=objects, which lists the objects that are still alive at shutdown. */
+#include "runtime/inspect/inspect.h"
 
 #include "runtime/base/error.h"
-#include "runtime/inspect/snapshot.h"
 
 #include <rchan/gc.h>
 
 #include <stdbool.h>
-#include <stdlib.h>
-#include <string.h>
 
-enum { PATIENCE_MS = 2000 };
+enum { TIMEOUT_MS = 2000 };
 
 static bool is_wanted;
 
-rchan_status leftovers_read_variable(void) {
+rchan_status leak_report_read_variable(void) {
     const char *text = getenv("RCHAN_DEBUG");
     is_wanted = text && !strcmp(text, "objects");
     if (is_wanted || !text || !*text)
@@ -59,8 +57,8 @@ void leak_report_print(void) {
     if (!is_wanted)
         return;
     error_save(&saved);
-    rchan_gc_settle(PATIENCE_MS);
-    if (snapshot_take(&snapshot, PATIENCE_MS))
+    rchan_gc_settle(TIMEOUT_MS);
+    if (snapshot_take(&snapshot, TIMEOUT_MS))
         fprintf(stderr, "rchan: cannot list the objects: %s\n", rchan_error());
     else
         print_all(snapshot);

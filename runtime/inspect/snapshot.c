@@ -1,41 +1,122 @@
-/* The processes answer at different times, so one round proves nothing. They are stuck if two
- * rounds find every thread waiting without a timeout, as many messages received as sent, and none
- * sent between the two. */
-#include "runtime/inspect/snapshot.h"
+/* rchan_snapshot, on which `rchan status` is built.
+ *
+ * A snapshot is taken in rounds. In each, the observer calls REPORT_FUNCTION on every process,
+ * which answers with its threads, objects and pins as JSON. That call runs in the system pool, so
+ * it does not wait behind users' calls.
+ *
+ * The processes answer at different times, so one round cannot prove a deadlock. The cluster is
+ * stuck if two rounds in a row find every thread waiting with no timeout, and as many messages
+ * received as sent, and if no message was sent between the two. */
+#include "runtime/calls/calls.h"
+#include "runtime/inspect/inspect.h"
 
-#include "runtime/base/error.h"
-#include "runtime/base/thread.h"
 #include "runtime/core/describe.h"
-#include "runtime/driver/cancel.h"
-#include "runtime/inspect/report.h"
-#include "runtime/driver/driver.h"
+#include "runtime/core/members.h"
+#include "runtime/driver/activity.h"
 #include "runtime/driver/member_list.h"
-#include "runtime/driver/sleeper.h"
 
-#include <rchan/inspect.h>
+/* Its argument says whether the caller is an observer: a guest that holds no object. The messages
+ * of an observer are not counted, and it is left out of the snapshot. */
+#define REPORT_FUNCTION SYSTEM_FUNCTION_PREFIX "report"
 
-/* The observer's own arrival stirs the others for a moment. */
+/* One process's report. */
+
+/* A report is made under the core's lock, so its size is bounded. Past this many objects, it lists
+ * only those that someone is waiting on. */
+enum { MAX_LISTED = 10000 };
+
+static bool has_waiters(const struct object *object) {
+    for (int queue = 0; queue < OBJECT_WAIT_QUEUES; queue++)
+        if (object->wait_queues[queue])
+            return true;
+    return false;
+}
+
+static json_t *list_objects(struct core *core) {
+    json_t *objects = json_array();
+    TABLE_EACH (struct object, object, &core->objects)
+        if (json_array_size(objects) < MAX_LISTED || has_waiters(object))
+            json_array_append_new(objects, describe_object(object, false));
+    return objects;
+}
+
+static json_t *list_pins(struct core *core) {
+    json_t *pins = json_array();
+    TABLE_EACH (struct use, use, &core->uses)
+        for (const struct pin *pin = use->pins; pin && json_array_size(pins) < MAX_LISTED;
+             pin = pin->next)
+            json_array_append_new(pins, json_pack("{so si si sI}", "object", describe_id(use->id),
+                                                  "by", core->id, "for", pin->borrower, "count",
+                                                  (json_int_t)pin->count));
+    return pins;
+}
+
+static json_t *describe_process(struct core *core) {
+    json_int_t sent = 0;
+    json_int_t received = 0;
+    TABLE_EACH (struct peer, peer, &core->peers) {
+        bool counts = peer->state != PEER_GONE && !peer->is_observer;
+        sent += counts ? (json_int_t)peer->sent : 0;
+        received += counts ? (json_int_t)peer->received : 0;
+    }
+    bool is_observer = peer_find(core, core->id)->is_observer && !table_count(&core->uses);
+    struct threadpool_load calls = threadpool_load(driver_pool(CALL_POOL));
+    /* This report is itself running in the system pool. */
+    bool is_busy = calls.running || threadpool_load(driver_pool(FINALIZER_POOL)).running ||
+                   threadpool_load(driver_pool(SYSTEM_POOL)).running > 1;
+    return json_pack("{so sI sI so so sb sb sI sI}", "threads", activities_describe(),
+                     "queued_calls", (json_int_t)calls.waiting, "owned",
+                     (json_int_t)table_count(&core->objects), "objects", list_objects(core), "pins",
+                     list_pins(core), "observer", is_observer, "busy", is_busy, "sent", sent,
+                     "received", received);
+}
+
+static rchan_status make_report(const rchan_value *args, rchan_value **result, void *context) {
+    (void)context;
+    bool is_observer = false;
+    struct core *core = NULL;
+    TRY(rchan_unpack(args, &is_observer));
+    TRY(driver_lock_running(&core));
+    peer_find(core, activity_caller())->is_observer = is_observer;
+    json_auto_t *object = describe_process(core);
+    core_unlock(core);
+    char *text = json_dumps(object, JSON_COMPACT);
+    rchan_status status = text ? rchan_pack(result, text) : fail_memory();
+    free(text);
+    return status;
+}
+
+__attribute__((constructor)) static void register_report(void) {
+    function_register_wrapper(REPORT_FUNCTION, make_report);
+}
+
+/* Putting the reports together. */
+
+/* Several rounds may be needed, because the observer's own joining keeps the others busy briefly.
+ */
 enum { MAX_ROUNDS = 8 };
 
 struct round {
     json_t *processes, *objects, *pins;
     json_int_t sent, received;
-    bool can_progress; /* some thread is not blocked for good, or may not be */
+    bool can_progress; /* some thread is running or may wake by itself, or a process did not answer
+                        */
     bool is_busy, has_waiter;
 };
 
-static json_int_t number_at(const json_t *facts, const char *key) {
-    return json_integer_value(json_object_get(facts, key));
+static json_int_t number_at(const json_t *object, const char *key) {
+    return json_integer_value(json_object_get(object, key));
 }
 
-/* One that waits for credit may win some by a probe. */
+/* A thread that waits for credit counts too, because its probe may win it some. */
 static bool may_wake_itself(const json_t *thread) {
     const json_t *wait = json_array_get(json_object_get(thread, "waits"), 0);
     return json_is_true(json_object_get(thread, "has_timeout")) ||
            (wait && !strcmp(json_string_value(json_object_get(wait, "for")), "credit"));
 }
 
-static const char *judge(struct round *round, const json_t *report) {
+/* Adds a report, or NULL for none, to the round's totals. Returns the state of that process. */
+static const char *count_threads(struct round *round, const json_t *report) {
     const json_t *threads = json_object_get(report, "threads");
     bool runs = false;
     for (size_t i = 0; i < json_array_size(threads); i++) {
@@ -67,37 +148,37 @@ static void add_report(struct round *round, int id, const struct message *reply)
     json_array_append_new(round->processes,
                           json_pack("{si ss so si ss so sI sI}", "process", id, "role", role,
                                     "host", describe_text(info.host), "pid", info.pid, "state",
-                                    judge(round, report), "threads", threads, "queued_calls",
-                                    number_at(report, "queued_calls"), "owned",
+                                    count_threads(round, report), "threads", threads,
+                                    "queued_calls", number_at(report, "queued_calls"), "owned",
                                     number_at(report, "owned")));
     json_array_extend(round->objects, json_object_get(report, "objects"));
     json_array_extend(round->pins, json_object_get(report, "pins"));
 }
 
-static rchan_status ask_all(struct pending_request *questions, const struct member_list *member_list,
-                            int timeout_ms) {
-    struct core *core = &process.core;
+static rchan_status request_reports(struct pending_request *requests,
+                                    const struct member_list *members, int timeout_ms) {
+    struct core *core = NULL;
     RCHAN_AUTO rchan_value *is_observer = NULL;
-    struct waits_for waits_for;
-    rchan_status status = process_lock();
-    if (status)
-        return status;
-    status = rchan_pack(&is_observer, (bool)(is_guest(core->id) && !table_count(&core->uses)));
-    size_t asked = status ? 0 : member_list->count;
-    sleeper_init(&waits_for);
+    struct waiter waiter;
+    TRY(driver_lock_running(&core));
+    rchan_status status =
+        rchan_pack(&is_observer, (bool)(is_guest(core->id) && !table_count(&core->uses)));
+    size_t asked = status ? 0 : members->count;
+    waiter_init(&waiter);
     for (size_t i = 0; i < asked; i++)
-        sleeper_ask(&waits_for, &questions[i],
-                    &(struct message){MESSAGE_CALL, .code = CALL_REPLY, .text = REPORT_FUNCTION,
-                                      .value = is_observer, .to = member_list->ids[i]});
+        waiter_start_request(&waiter, &requests[i],
+                             &(struct message){MESSAGE_CALL, .code = CALL_REPLY,
+                                               .text = REPORT_FUNCTION, .value = is_observer,
+                                               .to = members->ids[i]});
     int64_t deadline = deadline_after(timeout_ms);
-    for (size_t left = asked; left && waiter_wait(&waits_for, deadline, true);)
+    for (size_t left = asked; left && waiter_wait(&waiter, deadline, true);)
         left--;
     for (size_t i = 0; i < asked; i++)
-        request_abandon(core, &questions[i].request);
-    core_unlock(core);
-    sleeper_destroy(&waits_for);
+        request_abandon(core, &requests[i].request);
+    core_send_and_unlock(core);
+    waiter_destroy(&waiter);
     if (!status && core->halted)
-        return process_report(core->halted, core->halt_reason);
+        return error_set(core->halted, core->halt_reason);
     return status ? status : cancel_check();
 }
 
@@ -108,26 +189,24 @@ static void round_clear(struct round *round) {
 }
 
 static rchan_status take_round(struct round *round, int timeout_ms) {
-    RCHAN_AUTO struct member_list *member_list = NULL;
+    RCHAN_AUTO struct member_list *members = NULL;
     round_clear(round);
     *round = (struct round){json_array(), json_array(), json_array()};
-    rchan_status status = member_list_get(&member_list, MEMBERS_ALIVE);
-    if (status)
-        return status;
-    struct pending_request *questions = calloc(member_list->count, sizeof *questions);
-    if (!questions)
+    TRY(member_list_get(&members, MEMBERS_ALIVE));
+    struct pending_request *requests = calloc(members->count, sizeof *requests);
+    if (!requests)
         return fail_memory();
-    status = ask_all(questions, member_list, timeout_ms);
-    for (size_t i = 0; i < member_list->count; i++) {
+    rchan_status status = request_reports(requests, members, timeout_ms);
+    for (size_t i = 0; i < members->count; i++) {
         if (!status)
-            add_report(round, member_list->ids[i], questions[i].request.reply);
-        request_clear(&questions[i].request);
+            add_report(round, members->ids[i], requests[i].request.reply);
+        request_clear(&requests[i].request);
     }
-    free(questions);
+    free(requests);
     return status;
 }
 
-/* Pins are held by senders, and shown with their objects. */
+/* Each pin is reported by its lender, but the snapshot shows it with its object. */
 static void move_pins(const struct round *round) {
     json_auto_t *lists = json_object();
     for (size_t i = 0; i < json_array_size(round->objects); i++) {
@@ -149,11 +228,9 @@ rchan_status snapshot_take(json_t **out, int timeout_ms) {
     json_int_t sent_when_quiet = -1;
     bool is_stuck = false;
     for (int left = MAX_ROUNDS; left && !is_stuck && !round.can_progress; left--) {
-        rchan_status status = take_round(&round, timeout_ms);
-        if (status)
-            return status;
-        bool is_quiet =
-            round.has_waiter && !round.can_progress && !round.is_busy && round.sent == round.received;
+        TRY(take_round(&round, timeout_ms));
+        bool is_quiet = round.has_waiter && !round.can_progress && !round.is_busy &&
+                        round.sent == round.received;
         is_stuck = is_quiet && round.sent == sent_when_quiet;
         sent_when_quiet = is_quiet ? round.sent : -1;
     }
@@ -167,9 +244,7 @@ rchan_status rchan_snapshot(const char **json, int timeout_ms) {
     struct saved_error saved;
     json_auto_t *snapshot = NULL;
     error_save(&saved);
-    rchan_status status = json ? snapshot_take(&snapshot, timeout_ms) : fail_null("json");
-    if (status)
-        return status;
+    TRY(json ? snapshot_take(&snapshot, timeout_ms) : fail_null("json"));
     char *text = json_dumps(snapshot, JSON_REAL_PRECISION(10));
     const char *copy = text ? text_copy(text) : NULL;
     free(text);

@@ -1,7 +1,16 @@
-/* Passes descriptors between the processes of one host, in order, over a Unix datagram socket.
- * Nothing here blocks. The caller does any locking.
+/* Passes file descriptors between the processes of one host, in order, over Unix datagram sockets.
+ * Every datagram carries its sender's credentials, and one from a non-member is dropped. There are
+ * four uses:
  *
- * It also asks leave to connect, as ZeroMQ aborts if it has no descriptor to accept with. */
+ *   - A segment's descriptor is sent ahead of the frame that mentions it. The receiver keeps it
+ *     until that frame is parsed, and then claims it.
+ *   - A loan, which is the descriptor of a large array's store, travels in the same way.
+ *   - An offer carries the descriptors that set up a ring. See link_rings.c.
+ *   - A request and a grant, which carry no descriptors, come before each ZeroMQ connection. ZeroMQ
+ *     aborts if it has no free descriptor to accept a connection with, so the receiver frees some
+ *     before it grants the request.
+ *
+ * Nothing here blocks. The caller does any locking. */
 #pragma once
 
 #include "runtime/links/link.h"
@@ -13,56 +22,67 @@ enum { OFFER_DESCRIPTORS = 3 };
     rchan_fail_with(RCHAN_LIMIT, "no descriptor is left for the link; raise ulimit -n")
 
 struct descriptor_socket {
-    int socket;
+    int fd;
     struct credentials own;
-    const char *address; /* borrowed */
-    struct unclaimed *received;
-    rchan_status failure; /* RCHAN_LIMIT for no descriptors, or RCHAN_NO_MEMORY; it stays set */
+    const char *address;         /* this process's; borrowed from the link */
+    struct unclaimed *unclaimed; /* in order of arrival */
+    rchan_status failure; /* RCHAN_LIMIT if out of descriptors, or RCHAN_NO_MEMORY; never cleared */
 
-    /* Hears of each offer, from any call here that collects. It sets those that it keeps to -1. */
+    /* Called for each offer, from within any function here that reads the socket. To keep a
+     * descriptor, it replaces that one with -1. The others are closed afterwards. */
     rchan_status (*accept_offer)(void *context, int peer, const char *address,
                                  int descriptors[OFFER_DESCRIPTORS]);
     void *context;
 };
 
-/* It starts zeroed. */
+/* The retry state of descriptors_request_connection. It starts zeroed. */
 struct connection_request {
-    int64_t again;
+    int64_t retry_at;
     int pause_ms;
 };
 
-rchan_status descriptors_open(struct descriptor_socket *port, const char *address,
+rchan_status descriptors_open(struct descriptor_socket *local, const char *address,
                               const struct credentials *own);
-void descriptors_close(struct descriptor_socket *port);
+void descriptors_close(struct descriptor_socket *local);
 
-/* Makes the port's failure, if it has one, this thread's error. */
-rchan_status descriptors_check(const struct descriptor_socket *port);
+/* Returns the socket's `failure`, and sets this thread's error message if there is one. */
+rchan_status descriptors_check(const struct descriptor_socket *local);
 
-/* These are false if there is no room now. What is for a process that has ended is dropped.
- * A descriptor of -1 is passed as such; a store must have been shared. */
-bool descriptors_send(struct descriptor_socket *port, const char *address, int descriptor);
-bool descriptors_lend(struct descriptor_socket *port, const char *address, const struct store *store);
-bool descriptors_offer(struct descriptor_socket *port, const char *address,
+/* These send to the process at `address`. They return false if its socket is full, and the caller
+ * tries again later. Sending to a process that has exited counts as success. Sending -1 with
+ * descriptors_send tells the receiver that there is no descriptor. descriptors_lend needs a store
+ * that store_share has prepared. */
+bool descriptors_send(struct descriptor_socket *local, const char *address, int descriptor);
+bool descriptors_lend(struct descriptor_socket *local, const char *address,
+                      const struct store *store);
+bool descriptors_offer(struct descriptor_socket *local, const char *address,
                        const int descriptors[OFFER_DESCRIPTORS]);
 
-/* Empties the socket, which gives the senders room. */
-void descriptors_collect(struct descriptor_socket *port);
+/* Reads every waiting datagram, which makes room for the senders. */
+void descriptors_collect(struct descriptor_socket *local);
 
-/* The next from that peer, for the caller to close; -1 if it could not be received. */
-int descriptors_claim(struct descriptor_socket *port, int peer);
+/* Returns the next segment descriptor from a peer, which the caller closes. Returns -1 if it could
+ * not be received. */
+int descriptors_claim(struct descriptor_socket *local, int peer);
 
-/* The next from that peer, for the caller to free; NULL if it could not be mapped. */
-struct store *descriptors_borrow(struct descriptor_socket *port, int peer);
+/* Returns the next store that a peer has lent, which the caller frees. Returns NULL if it could not
+ * be mapped. */
+struct store *descriptors_borrow(struct descriptor_socket *local, int peer);
 
-/* Whether that peer has made room for a connection. Call it until it has. */
-bool descriptors_knock(struct descriptor_socket *port, struct connection_request *connection_request, int peer,
-                       const char *address);
+/* Asks a peer for permission to connect, and returns whether that has been granted. Call it
+ * repeatedly until it returns true. */
+bool descriptors_request_connection(struct descriptor_socket *local,
+                                    struct connection_request *request, int peer,
+                                    const char *address);
 
-/* Makes room for a connection, beside that which is kept for peers that have knocked. */
-bool descriptors_make_room(struct descriptor_socket *port);
+/* Makes sure that enough descriptors are free for a new connection, in addition to one for each
+ * granted request whose connection has not arrived. If there are too few, it sets `failure` and
+ * returns false. */
+bool descriptors_make_room(struct descriptor_socket *local);
 
-/* That peer needs no room kept any more. */
-void descriptors_note_connection(struct descriptor_socket *port, int peer);
+/* Records that a peer's connection has arrived, so that no descriptor is kept free for it any
+ * longer. */
+void descriptors_note_connection(struct descriptor_socket *local, int peer);
 
-/* Closes all that came from that peer, or with 0 from any. */
-void descriptors_drop(struct descriptor_socket *port, int peer);
+/* Discards everything unclaimed from a peer, or from all peers if `peer` is 0. */
+void descriptors_drop(struct descriptor_socket *local, int peer);

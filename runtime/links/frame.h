@@ -1,29 +1,39 @@
-/* Messages as a stream of bytes, which can be cut anywhere. It does no I/O and needs no lock.
+/* Converts messages to a stream of frames, and back. The stream can be cut into chunks at any byte.
+ * This code does no I/O and takes no lock.
  *
- * A frame is a 4-byte little-endian length; a header of that length, made of MessagePack scalars,
- * with the message's fields and a table of each value's size and handles; then each value's bytes,
- * followed by the data of its arrays. The descriptors of segments travel beside the stream, and so
- * do large arrays that are lent, whose data is left out. */
+ * A frame has three parts:
+ *   1. The size of the header, in 4 bytes, little-endian.
+ *   2. The header: MessagePack scalars that give the message's fields, and then a table for each
+ *      value, with the value's size and a description of each of its handles.
+ *   3. The body: for each value, its bytes and then the data of each of its arrays.
+ *
+ * Each run of bytes in the body is called a span. The reader allocates the values and arrays when
+ * it has read the header, and copies each span straight into place. If there is no memory for one,
+ * it skips that span, and delivers the message with `dropped_bytes` set.
+ *
+ * Two things travel outside the stream, ahead of their frame, through descriptor_hooks: the
+ * descriptor of each segment, and each large array that is lent. A lent array has no span. */
 #pragma once
 
 #include "runtime/core/message.h"
 #include "runtime/values/store.h"
 
-/* How far the copying of one frame has come. */
+/* How far the writing or reading of one frame has come. */
 struct frame_position {
-    char *at;           /* NULL if the bytes are to be passed over */
-    size_t left;        /* of the present span */
-    const void *keeper; /* a handle that keeps the span, and that any thread may release; or NULL */
-    size_t value, attachment;
-    bool in_value;
+    char *at;           /* in the current span; NULL if the reader is skipping that span */
+    size_t left;        /* the bytes that remain in the span */
+    const void *handle; /* keeps the span alive, and may be released on any thread; or NULL */
+    size_t value;       /* the index of the current value */
+    size_t attachment;  /* the index of that value's next attachment */
+    bool in_value;      /* the span of that value's own bytes has been started */
 };
 
 struct frame_writer {
-    struct message *queue;
-    msgpack_sbuffer header; /* of the first message, once it is begun */
+    struct message *queue;  /* the messages to write, which the writer owns */
+    msgpack_sbuffer header; /* of the first message; empty until that frame is begun */
     struct frame_position position;
-    bool is_sharing;         /* it stopped to let a store move, and can go on at once */
-    bool is_zero_copy; /* for frame_take_span */
+    bool is_sharing;   /* frame_write stopped between steps of store_share, and is not blocked */
+    bool is_zero_copy; /* frame_write stops at each large span, for frame_take_span */
 };
 
 struct frame_reader {
@@ -35,33 +45,37 @@ struct frame_reader {
     struct frame_position position;
 };
 
+/* How a link passes descriptors to and from one peer. */
 struct descriptor_hooks {
-    bool (*pass)(void *context, int descriptor); /* false if it must be tried again later */
-    int (*claim)(void *context);                 /* the next one from that peer, or -1 */
+    bool (*send)(void *context, int descriptor); /* returns false to be called again later */
+    int (*claim)(void *context); /* returns the peer's next descriptor, or a negative number */
     void *context;
 
-    /* The same for the stores of arrays. They are NULL on a link that copies those. */
+    /* These do the same for the stores of large arrays. They are NULL if the link copies arrays. */
     bool (*lend)(void *context, const struct store *store, size_t nbytes);
     struct store *(*borrow)(void *context, size_t nbytes);
 };
 
-/* Moves up to `capacity` bytes of the queue into `out`. A message is freed once it is all out. */
+/* Copies the next bytes of the stream into `out`, up to `capacity`, and stores how many in *size.
+ * It stops early if a descriptor cannot be sent yet. Each message is freed once all of it has been
+ * written. `hooks` may be NULL if no message has a segment. */
 rchan_status frame_write(struct frame_writer *writer, const struct descriptor_hooks *hooks,
                          char *out, size_t capacity, size_t *size);
 
-/* The next bytes of the stream, up to `capacity`, where they lie. The size is 0 unless they are
- * worth sending from there. The caller releases the keeper, on any thread. */
+/* If frame_write has stopped at a large span, frame_take_span returns up to `capacity` bytes of it
+ * in place. Otherwise it returns a size of 0. The bytes stay valid until the caller releases
+ * `handle`, which it may do on any thread. */
 struct frame_span {
-    void *bytes, *keeper;
+    void *bytes, *handle;
     size_t size;
 };
 struct frame_span frame_take_span(struct frame_writer *writer, size_t capacity);
 
-/* Appends the messages that these bytes complete. One whose values there is no memory for is
- * hollow. RCHAN_IO if they are not frames. */
+/* Parses the next bytes of the stream, and appends each message that they complete to *arrived.
+ * Gives RCHAN_IO if the bytes are not valid frames. */
 rchan_status frame_read(struct frame_reader *reader, const struct descriptor_hooks *hooks,
                         const char *bytes, size_t size, struct message **arrived);
 
-/* A zeroed writer or reader is ready for use, and these make it so again. */
+/* A writer or a reader starts zeroed. These free what it holds, and zero it again. */
 void frame_writer_clear(struct frame_writer *writer);
 void frame_reader_clear(struct frame_reader *reader);

@@ -1,86 +1,105 @@
-/* A link carries messages from this process to others, in order and without loss, until either end
- * is declared gone. To add one, fill in this table; routes.h has what the links have in common.
+/* The interface of a transport. A link carries messages from this process to its peers, in order
+ * and without loss, until either end is declared gone. To add a transport, fill in a struct link.
+ * routes.h has the part that the existing links share.
  *
- * The driver calls one operation at a time, except that any thread may call `interrupt`, and the
- * service thread calls `wait` beside the others. None but `wait` blocks. A failure is final. */
+ * The life of a link: the driver opens it, and calls `connect` for each peer that joins and
+ * `disconnect` for each that dies. `send` only queues a message, and `flush` writes the queues out.
+ * Incoming messages are read with `receive`, either by a thread that polls or by the service thread
+ * after `wait`. `close` comes last. If an operation fails, the link is unusable and the process
+ * halts.
+ *
+ * A link has no lock of its own. The driver's link mutex lets one thread at a time call the
+ * operations. Two are called without it: `wait`, by the service thread, and `interrupt`, by any
+ * thread. Only `wait` blocks. */
 #pragma once
 
 #include "runtime/core/message.h"
 
 enum { SECRET_BYTES = 32, ADDRESS_CAPACITY = 48, IP_CAPACITY = 16 };
 
-/* What every connection shows first. */
+/* What a process presents to a peer, to prove that it is a member of the same cluster. */
 struct credentials {
     uint32_t version;
     int32_t id;
     uint8_t secret[SECRET_BYTES];
 };
 
-/* Whether `shown` is a peer's, given this process's own. It takes the same time either way. */
+/* Returns whether `presented` belongs to another member of this process's cluster. The secrets are
+ * compared in constant time. */
 static inline bool credentials_match(const struct credentials *own,
-                                     const struct credentials *shown) {
-    unsigned difference = own->version ^ shown->version;
+                                     const struct credentials *presented) {
+    unsigned difference = own->version ^ presented->version;
     for (size_t i = 0; i < SECRET_BYTES; i++)
-        difference |= own->secret[i] ^ shown->secret[i];
-    return !difference && shown->id > 0 && shown->id != own->id;
+        difference |= own->secret[i] ^ presented->secret[i];
+    return !difference && presented->id > 0 && presented->id != own->id;
 }
 
-/* How a process talks to other hosts. */
+/* This process's settings for talking to other hosts. */
 struct network {
-    char listen[IP_CAPACITY]; /* an address of its own, "0.0.0.0" for all, or "" if it does not */
-    char master[IP_CAPACITY]; /* where it finds the master's host */
+    char listen[IP_CAPACITY]; /* the address to listen on, "0.0.0.0" for all, or "" for none */
+    char master[IP_CAPACITY]; /* the address at which this host reaches the master's host */
     bool is_on_master_host, is_encrypted;
-    int first_port, last_port; /* 0 for any */
+    int first_port, last_port; /* the ports to try; 0 for any */
     int failure_timeout_ms;
 };
 
-/* What a flush left for later: nothing, what it had no room for, or what it had no time for. */
-enum backlog { BACKLOG_NONE, BACKLOG_STUCK, BACKLOG_MOVING };
+/* What a flush left unsent. The values are in order of urgency. */
+enum backlog {
+    BACKLOG_NONE,
+    BACKLOG_STUCK,  /* a peer has no room for more, so flush again after a short pause */
+    BACKLOG_MOVING, /* the flush was making progress, so flush again at once */
+};
 
 struct link {
     char address[ADDRESS_CAPACITY]; /* where peers reach this process */
     uint64_t bytes_sent, bytes_received;
     int events; /* a descriptor that is readable when `wait` would return */
 
-    /* Says where a peer is. The connection opens on first use. */
+    /* Records a peer's address. The connection opens when it is first used. */
     rchan_status (*connect)(struct link *link, int peer, const char *address);
 
+    /* Returns whether this link has an address for the peer. */
     bool (*is_connected)(struct link *link, int peer);
 
-    /* Drops all that is on its way to or from a peer, now and later. */
+    /* Discards everything that is in transit to or from a peer, and everything that comes later. */
     rchan_status (*disconnect)(struct link *link, int peer);
 
-    /* Takes a message for a connected peer, and queues it. */
+    /* Queues a message for a connected peer, and takes ownership of it. */
     void (*send)(struct link *link, struct message *message);
 
-    /* Sends a bounded batch of what is queued. */
+    /* Sends a bounded amount of what is queued, and reports what is left. */
     rchan_status (*flush)(struct link *link, enum backlog *backlog);
 
-    /* Keeps time. It is called at least once a second, and a flush follows. It returns how many
-     * milliseconds may pass before the next call, or RCHAN_FOREVER. It sets *unreachable to a peer
-     * that it has tried in vain to reach for the failure timeout. */
+    /* Runs the link's timers. The driver calls it at least once a second, and flushes afterwards.
+     * Returns how many milliseconds may pass before the next call, or RCHAN_FOREVER. If the link
+     * has been unable to reach a peer for the failure timeout, it stores that peer's id in
+     * *unreachable. */
     int (*tick)(struct link *link, int64_t now_ms, int *unreachable);
 
-    /* While a thread polls `receive`, arrivals need not end `wait`, which spares their senders a
-     * system call. Once it is unset, `receive` must be called again before `wait` is relied on. */
+    /* Says whether some thread is calling `receive` in a loop. While one is, an arrival need not
+     * wake `wait`, which saves the sender a system call. After polling stops, the driver must call
+     * `receive` once more before it relies on `wait`. */
     void (*set_polled)(struct link *link, bool is_polled);
 
-    /* Appends a bounded batch of what has arrived, each message with its `from`. Bytes that
-     * complete no message give a MESSAGE_HEARTBEAT. Those that cannot be read give a MESSAGE_JUNK,
-     * and disconnect their sender. */
+    /* Appends a bounded batch of arrived messages to the list, and sets each one's `from`. Bytes
+     * that do not complete a message are reported as a MESSAGE_HEARTBEAT, since they prove that the
+     * peer is alive. Bytes that cannot be parsed are reported as a MESSAGE_JUNK, and nothing more
+     * is read from their sender. */
     rchan_status (*receive)(struct link *link, struct message **arrived);
 
-    /* Returns when there may be more than `receive` last gave, on an interrupt, or at the
-     * timeout. */
+    /* `wait` blocks until something may have arrived since the last `receive`, until `interrupt` is
+     * called, or until the timeout. */
     void (*wait)(struct link *link, int timeout_ms);
     void (*interrupt)(struct link *link);
 
     void (*close)(struct link *link);
 };
 
-/* For the processes of one host. RCHAN_UNSUPPORTED where this one may not make shared memory. */
+/* Opens the shared-memory link, for the processes of one host. Gives RCHAN_UNSUPPORTED if this
+ * process is not allowed to create shared memory. */
 rchan_status link_open_rings(struct link **out, const struct credentials *own);
 
-/* For other hosts, or with no `network` for this one. */
+/* Opens a ZeroMQ link. It uses TCP to reach other hosts or, if `network` is NULL, Unix sockets
+ * within this host. */
 rchan_status link_open_zmq(struct link **out, const struct credentials *own,
                            const struct network *network);

@@ -1,11 +1,18 @@
-/* The link between processes of one host: for each direction of a pair, a ring in a memfd.
+/* The link between the processes of one host. Each pair that talks has one ring in each direction,
+ * and each ring is a memfd that its writer creates.
  *
- * Each process also has a bell: a shared flag that says that nobody polls its rings, and an
- * eventfd. A writer commits a record and then reads the flag; a reader sets the flag and then looks
- * once more. So one of them sees the other, and while the reader polls there is no system call.
+ * Connecting: before its first frame to a peer, a process sends an offer through descriptors.h. The
+ * offer carries three descriptors: the ring that this process will write, its doorbell, and its
+ * eventfd. A process that receives an offer maps them, and sends its own offer back if it has not
+ * yet done so. The memory has no name, so a crash leaves no file.
  *
- * A process offers its ring and its bell through the port before its first frame, or in answer to
- * an offer. The offer holds the cluster's secret. Nothing has a name, so no crash leaves a file. */
+ * Waking: a process's doorbell is a flag in shared memory, which is armed while no thread polls
+ * that process's rings. A writer commits a record and then reads the flag. If it is armed, the
+ * writer disarms it and writes to the reader's eventfd. A reader arms the flag and then checks its
+ * rings once more. So at least one of the two sees the other's write, and while the reader polls, a
+ * message needs no system call.
+ *
+ * The locking rules are those of link.h. The two processes share no lock. */
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
 #include "runtime/base/memory.h"
@@ -20,7 +27,8 @@
 #include <utlist.h>
 
 enum { OFFER_RING, OFFER_DOORBELL, OFFER_WAKE, OPENING_DESCRIPTORS = 4, FLUSH_RECORDS = 64 };
-enum { DOORBELL_SPIN_NS = 1000, IDLE_MS = 1000 };
+enum { DOORBELL_SPIN_NS = 1000 };
+enum { IDLE_MS = 1000 }; /* a ring that is unused for this long gives its pages back */
 
 struct doorbell {
     atomic_bool is_armed;
@@ -29,11 +37,11 @@ struct doorbell {
 struct ring_route {
     struct route route;
     struct ring out, in;
-    uint64_t written_at_tick;
-    bool has_offered;
-    struct doorbell *doorbell; /* the peer's, with `wake` and `in`, once it has made its offer */
-    int wake;
-    struct ring_route *prev, *next; /* among those that are read, if `prev` is set */
+    uint64_t written_at_tick;       /* `out.at` at the last tick */
+    bool has_offered;               /* this process has sent its offer, and `out` is mapped */
+    struct doorbell *doorbell;      /* the peer's; it, `wake` and `in` come with the peer's offer */
+    int wake;                       /* the peer's eventfd */
+    struct ring_route *prev, *next; /* in the link's `readable` list, once `doorbell` is set */
 };
 
 struct ring_link {
@@ -42,7 +50,7 @@ struct ring_link {
     int doorbell_memory;
     bool is_polled;
     int64_t next_tick_ms;
-    struct ring_route *readable; /* a circle, at the one whose turn is next */
+    struct ring_route *readable; /* a circular list, which starts at the next route to read */
 };
 
 static struct ring_link *link_of(const struct ring_route *route) {
@@ -66,17 +74,19 @@ static rchan_status fail_sharing(void) {
                            "cannot make shared memory for the link: %s", strerror(errno));
 }
 
-/* If the peer's port is full, the ring is made anew at the next try, which keeps no descriptor. */
+/* Creates the outgoing ring and sends the offer. If the peer's socket is full, the ring is freed
+ * and made again at the next flush, so that a waiting route holds no descriptor. */
 static rchan_status offer(struct ring_route *route) {
     struct ring_link *link = link_of(route);
     descriptor_make_room(1);
     int memory = memory_create(sizeof(struct ring_memory));
     route->out.memory = memory < 0 ? NULL : map_shared(memory, sizeof(struct ring_memory));
     rchan_status status = route->out.memory ? RCHAN_OK : fail_sharing();
-    int parts[OFFER_DESCRIPTORS] = {
-        [OFFER_RING] = memory, [OFFER_DOORBELL] = link->doorbell_memory, [OFFER_WAKE] = link->router.wake};
+    int parts[OFFER_DESCRIPTORS] = {[OFFER_RING] = memory,
+                                    [OFFER_DOORBELL] = link->doorbell_memory,
+                                    [OFFER_WAKE] = link->router.wake};
     route->has_offered =
-        !status && descriptors_offer(&link->router.port, route->route.address, parts);
+        !status && descriptors_offer(&link->router.descriptors, route->route.address, parts);
     if (!route->has_offered) {
         unmap(route->out.memory, sizeof(struct ring_memory));
         route->out.memory = NULL;
@@ -86,15 +96,20 @@ static rchan_status offer(struct ring_route *route) {
     return status;
 }
 
-/* The peer may have missed records that were written before there was a bell to ring. */
+/* Maps a peer's offer. Records that this process wrote before now could not ring the peer's
+ * doorbell, so the peer is woken once here. */
 static rchan_status accept_offer(void *context, int peer, const char *address,
                                  int parts[OFFER_DESCRIPTORS]) {
     struct ring_link *link = context;
     struct ring_route *route = (struct ring_route *)route_to(&link->router, peer);
-    if (!route || route->route.gone || route->doorbell)
-        return route ? RCHAN_OK : RCHAN_NO_MEMORY;
-    if (!(route->in.memory = map_shared(parts[OFFER_RING], sizeof(struct ring_memory))) ||
-        !(route->doorbell = map_shared(parts[OFFER_DOORBELL], sizeof(struct doorbell))))
+    if (!route)
+        return RCHAN_NO_MEMORY;
+    if (route->route.is_closed || route->doorbell)
+        return RCHAN_OK;
+    route->in.memory = map_shared(parts[OFFER_RING], sizeof(struct ring_memory));
+    if (route->in.memory)
+        route->doorbell = map_shared(parts[OFFER_DOORBELL], sizeof(struct doorbell));
+    if (!route->doorbell)
         return RCHAN_NO_MEMORY;
     route->wake = parts[OFFER_WAKE];
     parts[OFFER_WAKE] = -1;
@@ -109,12 +124,15 @@ static rchan_status accept_offer(void *context, int peer, const char *address,
     return RCHAN_OK;
 }
 
-/* A reader between two waits is back sooner than its service thread could be woken. If this process
- * is killed between the last two steps, that thread wakes by itself within a second. */
-static void ring_bell(const struct ring_route *route) {
+/* Wakes the peer if its doorbell is armed. It first spins briefly, because a peer that is between
+ * two polls will be back sooner than its service thread could be woken. If this process is killed
+ * between disarming the doorbell and writing to the eventfd, the peer's service thread still wakes
+ * by itself within a second. */
+static void ring_doorbell(const struct ring_route *route) {
     if (!route->doorbell || !route->doorbell->is_armed)
         return;
-    for (int64_t end = clock_ns() + DOORBELL_SPIN_NS; route->doorbell->is_armed && clock_ns() < end;)
+    for (int64_t end = clock_ns() + DOORBELL_SPIN_NS;
+         route->doorbell->is_armed && clock_ns() < end;)
         continue;
     if (route->doorbell->is_armed && atomic_exchange(&route->doorbell->is_armed, false))
         eventfd_write(route->wake, 1);
@@ -122,24 +140,25 @@ static void ring_bell(const struct ring_route *route) {
 
 static rchan_status flush_route(struct route *base, enum backlog *backlog) {
     struct ring_route *route = (struct ring_route *)base;
-    rchan_status status = route->has_offered ? RCHAN_OK : offer(route);
-    bool is_due = route->has_offered;
+    if (!route->has_offered)
+        TRY(offer(route));
     int records = 0;
-    for (; is_due && records < FLUSH_RECORDS && route_has_output(base); records += is_due) {
+    for (; route->has_offered && records < FLUSH_RECORDS && route_has_output(base); records++) {
         size_t capacity = 0;
         size_t size = 0;
+        bool is_due = false;
         char *room = ring_reserve(&route->out, &capacity);
         base->writer.is_sharing = false;
-        if (!room || (status = route_write(base, room, capacity, &size, &is_due)))
+        if (room)
+            TRY(route_write(base, room, capacity, &size, &is_due));
+        if (!is_due)
             break;
-        if (is_due) {
-            ring_commit(&route->out, size);
-            ring_bell(route);
-        }
+        ring_commit(&route->out, size);
+        ring_doorbell(route);
     }
     if (!route->has_offered || route_has_output(base))
         *backlog = records || base->writer.is_sharing ? BACKLOG_MOVING : BACKLOG_STUCK;
-    return status;
+    return RCHAN_OK;
 }
 
 static int tick(struct link *base, int64_t now_ms, int *unreachable) {
@@ -149,7 +168,7 @@ static int tick(struct link *base, int64_t now_ms, int *unreachable) {
         return RCHAN_FOREVER;
     link->next_tick_ms = now_ms + IDLE_MS;
     TABLE_EACH (struct ring_route, route, &link->router.routes) {
-        if (!route->route.gone && route->out.at == route->written_at_tick)
+        if (!route->route.is_closed && route->out.at == route->written_at_tick)
             ring_release_pages(&route->out);
         route->written_at_tick = route->out.at;
     }
@@ -170,12 +189,12 @@ static void close_route(struct route *base) {
 static rchan_status read_record(struct ring_route *route, struct message **arrived) {
     const char *bytes = NULL;
     size_t size = 0;
-    enum ring_result finding =
+    enum ring_result result =
         route->route.sent_junk ? RING_EMPTY : ring_peek(&route->in, &bytes, &size);
-    if (finding == RING_EMPTY)
+    if (result == RING_EMPTY)
         return RCHAN_OK;
-    if (finding == RING_DAMAGED) {
-        rchan_fail("its ring is damaged");
+    if (result == RING_DAMAGED) {
+        rchan_fail("a record in its shared-memory ring has an impossible size");
         return route_refuse(&route->route, arrived);
     }
     rchan_status status = route_read(&route->route, bytes, size, arrived);
@@ -184,29 +203,30 @@ static rchan_status read_record(struct ring_route *route, struct message **arriv
     return status;
 }
 
-/* A record from each peer in turn. A poller makes one round, as it will be back at once, and
- * looking behind a record would fetch a line from the writer's core. */
+/* Reads one record from each peer in turn, until a whole round finds nothing or the batch is full.
+ * A polling thread makes only one round. It will call again at once, and looking for a second
+ * record would pull a cache line away from the core that is writing it. */
 static rchan_status receive(struct link *base, struct message **arrived) {
     struct ring_link *link = (struct ring_link *)base;
     struct router *router = &link->router;
-    rchan_status status = router_begin_batch(router);
+    TRY(router_begin_batch(router));
     if (!link->is_polled)
         link->doorbell->is_armed = true;
-    for (const struct ring_route *last = link->readable; last && !status;) {
+    for (const struct ring_route *last = link->readable; last;) {
         struct ring_route *route = link->readable;
-        size_t pieces = router->batch_chunks;
+        size_t chunks = router->batch_chunks;
         link->readable = route->next;
-        status = read_record(route, arrived);
+        TRY(read_record(route, arrived));
         if (router_batch_is_full(router))
             break;
-        if (router->batch_chunks > pieces && !link->is_polled)
+        if (router->batch_chunks > chunks && !link->is_polled)
             last = link->readable;
         else if (link->readable == last)
             break;
     }
     if (router_batch_is_full(router) && !link->is_polled)
-        base->interrupt(base);
-    return status;
+        base->interrupt(base); /* there may be more, so the next `wait` must not block */
+    return RCHAN_OK;
 }
 
 static void set_polled(struct link *base, bool is_polled) {
@@ -224,6 +244,17 @@ static void close_link(struct link *base) {
     free(link);
 }
 
+/* The memory is as large as a ring, so that a process that may not create rings finds out now,
+ * while it can still use ZeroMQ instead. */
+static rchan_status create_doorbell(struct ring_link *link) {
+    link->doorbell_memory = memory_create(sizeof(struct ring_memory));
+    if (link->doorbell_memory < 0)
+        return rchan_fail_with(RCHAN_UNSUPPORTED, "cannot make shared memory for the link: %s",
+                               strerror(errno));
+    link->doorbell = map_shared(link->doorbell_memory, sizeof(struct doorbell));
+    return link->doorbell ? RCHAN_OK : fail_sharing();
+}
+
 rchan_status link_open_rings(struct link **out, const struct credentials *own) {
     static const struct route_kind kind = {sizeof(struct ring_route), PASSES_ARRAYS_TOO,
                                            flush_route, close_route};
@@ -237,15 +268,11 @@ rchan_status link_open_rings(struct link **out, const struct credentials *own) {
     link->router.link.set_polled = set_polled;
     link->router.link.receive = receive;
     link->router.link.close = close_link;
-    link->router.port.accept_offer = accept_offer;
-    link->router.port.context = link;
-    /* As large as a ring, to learn now whether one can be made. */
-    link->doorbell_memory = memory_create(sizeof(struct ring_memory));
-    if (!status && link->doorbell_memory < 0)
-        status = rchan_fail_with(RCHAN_UNSUPPORTED, "cannot make shared memory for the link: %s",
-                                 strerror(errno));
-    if (!status && !(link->doorbell = map_shared(link->doorbell_memory, sizeof(struct doorbell))))
-        status = fail_sharing();
+    link->router.descriptors.accept_offer = accept_offer;
+    link->router.descriptors.context = link;
+    link->doorbell_memory = -1;
+    if (!status)
+        status = create_doorbell(link);
     if (status)
         close_link(&link->router.link);
     else

@@ -1,9 +1,16 @@
-/* The ZeroMQ link. Each process binds one ROUTER to receive, and connects one DEALER per peer to
- * send, whose name is its credentials.
+/* The ZeroMQ link. Each process binds one ROUTER socket to receive from all its peers, and connects
+ * one DEALER socket to each peer that it sends to. A DEALER's routing id is the sender's
+ * credentials, so every arriving message says who sent it.
  *
- * A peer's frames are one stream, cut into pieces of at most 1 MiB within a window. Small frames
- * share a piece. A piece is one part; or two, where ZeroMQ sends a large buffer from where it
- * lies. */
+ * A route's DEALER is opened at its first flush. Within one host, the peer must first grant the
+ * connection: see descriptors.h. The route's frames are then cut into chunks of at most 1 MiB, and
+ * small frames share a chunk. Each chunk stays in the route's window until the peer acknowledges
+ * it: see window.h.
+ *
+ * A chunk is normally one part of a ZeroMQ message. A large value or array goes as a second part,
+ * after the chunk's header, so that ZeroMQ can send it without a copy.
+ *
+ * The locking rules are those of link.h. They also keep two threads from using a socket at once. */
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
 #include "runtime/links/routes.h"
@@ -13,29 +20,31 @@
 #include <errno.h>
 #include <sys/epoll.h>
 
-/* ZeroMQ aborts if it has none for its threads. */
+/* The descriptors that must be free to open the link. ZeroMQ aborts if it cannot get those that its
+ * threads need. */
 enum { OPENING_DESCRIPTORS = 11, ZAP_DESCRIPTORS = 2 };
 
-/* A peer that cannot be reached is tried every millisecond at first, and then at each tick. */
-enum { TICK_MS = 100, EAGER_TICKS = 2, FLUSH_PIECES = 16 };
+/* A blocked route is reported as a backlog for EAGER_TICKS ticks, so the driver retries it every
+ * millisecond. After that it is retried only at each tick. */
+enum { TICK_MS = 100, EAGER_TICKS = 2, FLUSH_CHUNKS = 16 };
 
 struct zmq_route {
     struct route route;
-    struct connection_request connection_request;
+    struct connection_request request;
     void *dealer;
     struct window window;
     bool has_received;
-    int64_t blocked_ticks; /* with something to send, and no room for it */
+    int64_t blocked_ticks; /* ticks for which it has had output that it could not send */
 };
 
 struct zmq_link {
     struct router router;
     struct sockets sockets;
-    void *socket;
-    int signal; /* the socket's ZMQ_FD, which is reliable only once a read has found nothing */
+    void *socket; /* the ROUTER */
+    int signal;   /* its ZMQ_FD, which signals only after a read has found nothing */
     bool is_polled;
     int64_t next_tick_ms;
-    struct piece piece;
+    struct chunk chunk; /* scratch space for make_chunk */
 };
 
 static struct zmq_link *link_of(const struct zmq_route *route) {
@@ -48,63 +57,69 @@ static void close_route(struct route *base) {
     socket_close(route->dealer);
 }
 
+/* The DEALER stays NULL, with no error, until the peer has granted the connection. */
 static rchan_status open_dealer(struct zmq_route *route) {
     struct route *base = &route->route;
-    struct descriptor_socket *port = &base->router->port;
-    if (base->router->kind->descriptors &&
-        !descriptors_knock(port, &route->connection_request, base->peer, base->address))
+    struct descriptor_socket *descriptors = &base->router->descriptors;
+    if (base->router->kind->passes &&
+        !descriptors_request_connection(descriptors, &route->request, base->peer, base->address))
         return RCHAN_OK;
-    if (!descriptors_make_room(port))
-        return descriptors_check(port);
+    if (!descriptors_make_room(descriptors))
+        return descriptors_check(descriptors);
     base->writer.is_zero_copy = true;
-    return sockets_connect(&link_of(route)->sockets, &route->dealer, base->address, &port->own,
-                           sizeof port->own);
+    return sockets_connect(&link_of(route)->sockets, &route->dealer, base->address,
+                           &descriptors->own, sizeof descriptors->own);
 }
 
 static bool can_make_chunk(const struct zmq_route *route) {
     return route->route.writer.queue && !window_is_full(&route->window);
 }
 
-/* A peer has no address here until the master has announced it. */
+/* A peer can be heard from before the master has announced its address. Acknowledgements to it wait
+ * until then. */
 static bool has_output(const struct zmq_route *route) {
-    return route->route.address[0] && !route->route.gone &&
+    return route->route.address[0] && !route->route.is_closed &&
            (can_make_chunk(route) || route->route.heartbeat_due ||
             window_has_output(&route->window));
 }
 
-/* *is_due is false if descriptors that must go first find no room. */
-static rchan_status make_piece(struct zmq_route *route, bool *is_due) {
-    struct piece *piece = &link_of(route)->piece;
-    struct frame_span span = frame_take_span(&route->route.writer, PIECE_BYTES);
+/* Adds the next chunk to the window. It sets *is_due to false if there is nothing to send, because
+ * descriptors that must go first are blocked. */
+static rchan_status make_chunk(struct zmq_route *route, bool *is_due) {
+    struct chunk *chunk = &link_of(route)->chunk;
+    struct frame_span span = frame_take_span(&route->route.writer, CHUNK_BYTES);
     size_t size = 0;
     route->route.router->link.bytes_sent += span.size;
-    rchan_status status =
-        span.size ? RCHAN_OK : route_write(&route->route, piece->bytes, PIECE_BYTES, &size, is_due);
-    return size + span.size && !status ? window_keep(&route->window, piece, size, span) : status;
+    if (!span.size)
+        TRY(route_write(&route->route, chunk->bytes, CHUNK_BYTES, &size, is_due));
+    return size + span.size ? window_keep(&route->window, chunk, size, span) : RCHAN_OK;
 }
 
 static rchan_status flush_route(struct route *base, enum backlog *backlog) {
     struct zmq_route *route = (struct zmq_route *)base;
-    rchan_status status = route->dealer ? RCHAN_OK : open_dealer(route);
-    bool is_due = route->dealer && !status;
-    int pieces = 0;
-    while (is_due && pieces < FLUSH_PIECES && has_output(route) && socket_has_room(route->dealer)) {
+    if (!route->dealer)
+        TRY(open_dealer(route));
+    int chunks = 0;
+    while (route->dealer && chunks < FLUSH_CHUNKS && has_output(route) &&
+           socket_has_room(route->dealer)) {
+        bool is_due = true;
         route->blocked_ticks = 0;
-        if (can_make_chunk(route) && !window_has_output(&route->window) &&
-            ((status = make_piece(route, &is_due)) || !is_due))
+        if (can_make_chunk(route) && !window_has_output(&route->window))
+            TRY(make_chunk(route, &is_due));
+        if (!is_due)
             break;
         window_send(&route->window, route->dealer);
         base->heartbeat_due = false;
-        pieces++;
+        chunks++;
     }
     if (has_output(route) && route->blocked_ticks < EAGER_TICKS)
-        *backlog = pieces ? BACKLOG_MOVING : BACKLOG_STUCK;
-    return status;
+        *backlog = chunks ? BACKLOG_MOVING : BACKLOG_STUCK;
+    return RCHAN_OK;
 }
 
 static int tick(struct link *base, int64_t now_ms, int *unreachable) {
     struct zmq_link *link = (struct zmq_link *)base;
-    int patience_ms = link->sockets.network.failure_timeout_ms;
+    int timeout_ms = link->sockets.network.failure_timeout_ms;
     if (now_ms < link->next_tick_ms)
         return (int)(link->next_tick_ms - now_ms);
     bool needs_ticks = false;
@@ -115,7 +130,8 @@ static int tick(struct link *base, int64_t now_ms, int *unreachable) {
             continue;
         needs_ticks = true;
         route_mark_pending(&route->route);
-        if (route->blocked_ticks++ * TICK_MS > patience_ms && patience_ms && !*unreachable) {
+        int64_t blocked_ms = route->blocked_ticks++ * TICK_MS;
+        if (timeout_ms && blocked_ms > timeout_ms && !*unreachable) {
             *unreachable = route->route.peer;
             route->blocked_ticks = EAGER_TICKS;
         }
@@ -123,46 +139,51 @@ static int tick(struct link *base, int64_t now_ms, int *unreachable) {
     return needs_ticks ? TICK_MS : RCHAN_FOREVER;
 }
 
-/* What a ROUTER gives: the sender's name, and the one or two parts of a piece. */
+/* The parts of a message from the ROUTER: the sender's routing id, the start of the chunk, and the
+ * span if there is one. */
 enum { PART_SENDER, PART_START, PART_SPAN, PARTS };
 
-static rchan_status read_piece(struct zmq_route *route, zmq_msg_t parts[PARTS],
+static rchan_status read_chunk(struct zmq_route *route, zmq_msg_t parts[PARTS],
                                struct message **arrived) {
     struct link *link = &route->route.router->link;
-    struct chunk_header head;
+    struct chunk_header header;
     if (!route->has_received)
-        descriptors_note_connection(&route->route.router->port, route->route.peer);
+        descriptors_note_connection(&route->route.router->descriptors, route->route.peer);
     route->has_received = true;
-    bool has_header = zmq_msg_size(&parts[PART_START]) >= sizeof head;
+    bool has_header = zmq_msg_size(&parts[PART_START]) >= sizeof header;
     if (has_header)
-        memcpy(&head, zmq_msg_data(&parts[PART_START]), sizeof head);
+        memcpy(&header, zmq_msg_data(&parts[PART_START]), sizeof header);
     bool has_span = zmq_msg_more(&parts[PART_START]);
     zmq_msg_t *part = &parts[has_span ? PART_SPAN : PART_START];
-    size_t skipped = has_span ? 0 : sizeof head;
+    size_t skipped = has_span ? 0 : sizeof header;
     size_t size = zmq_msg_size(part) - skipped;
-    enum window_result finding =
-        has_header ? window_receive(&route->window, &head, size) : WINDOW_JUNK;
-    if (finding == WINDOW_JUNK) {
-        rchan_fail("a piece of its stream is damaged");
+    enum window_result result =
+        has_header ? window_receive(&route->window, &header, size) : WINDOW_JUNK;
+    if (result == WINDOW_JUNK) {
+        rchan_fail("a chunk that it sent has an invalid header");
         return route_refuse(&route->route, arrived);
     }
-    if (!route->route.prev && has_output(route)) { /* only a flush may send, and free messages */
+    /* The chunk may have made an acknowledgement due, or freed room in the window. Only a flush may
+     * send, so the service thread is woken to do one. */
+    if (!route->route.prev && has_output(route)) {
         route_mark_pending(&route->route);
         link->interrupt(link);
     }
     return route_read(&route->route, (const char *)zmq_msg_data(part) + skipped,
-                      finding == WINDOW_NEXT ? size : 0, arrived);
+                      result == WINDOW_NEXT ? size : 0, arrived);
 }
 
+/* A message from a non-member or a closed route is dropped. It still counts towards the batch, so
+ * that a flood of them cannot keep `receive` from returning. */
 static rchan_status read_message(struct router *router, zmq_msg_t parts[PARTS],
                                  struct message **arrived) {
-    struct credentials shown = {0};
-    if (zmq_msg_size(&parts[PART_SENDER]) == sizeof shown)
-        memcpy(&shown, zmq_msg_data(&parts[PART_SENDER]), sizeof shown);
-    bool is_member = credentials_match(&router->port.own, &shown);
-    struct route *route = is_member ? route_to(router, shown.id) : NULL;
-    if (route && !route->gone && !route->sent_junk)
-        return read_piece((struct zmq_route *)route, parts, arrived);
+    struct credentials presented = {0};
+    if (zmq_msg_size(&parts[PART_SENDER]) == sizeof presented)
+        memcpy(&presented, zmq_msg_data(&parts[PART_SENDER]), sizeof presented);
+    bool is_member = credentials_match(&router->descriptors.own, &presented);
+    struct route *route = is_member ? route_to(router, presented.id) : NULL;
+    if (route && !route->is_closed && !route->sent_junk)
+        return read_chunk((struct zmq_route *)route, parts, arrived);
     router->batch_chunks++;
     return is_member && !route ? fail_memory() : RCHAN_OK;
 }
@@ -207,10 +228,8 @@ static void close_link(struct link *base) {
 }
 
 static rchan_status listen_for_peers(struct zmq_link *link, const struct network *network) {
-    rchan_status status = sockets_open(&link->sockets, network, link->router.port.own.secret);
-    if (status ||
-        (status = sockets_listen(&link->sockets, &link->socket, link->router.link.address)))
-        return status;
+    TRY(sockets_open(&link->sockets, network, link->router.descriptors.own.secret));
+    TRY(sockets_listen(&link->sockets, &link->socket, link->router.link.address));
     if (zmq_getsockopt(link->socket, ZMQ_FD, &link->signal, &(size_t){sizeof link->signal}) ||
         watch_signal(link, EPOLL_CTL_ADD))
         return rchan_fail_with(RCHAN_IO, "cannot watch ZeroMQ's socket: %s", zmq_strerror(errno));
@@ -232,7 +251,9 @@ rchan_status link_open_zmq(struct link **out, const struct credentials *own,
     link->router.link.set_polled = set_polled;
     link->router.link.receive = receive;
     link->router.link.close = close_link;
-    if (status || (status = listen_for_peers(link, network)))
+    if (!status)
+        status = listen_for_peers(link, network);
+    if (status)
         close_link(&link->router.link);
     else
         *out = &link->router.link;

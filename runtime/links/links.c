@@ -1,22 +1,20 @@
 #include "runtime/links/links.h"
 
+#include "common/try.h"
+
 #include <poll.h>
 #include <sys/param.h>
 
-static struct link *after(struct links *links, const struct link *link) {
-    return link == links->local ? links->network : NULL;
-}
-
 /* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name. */
-#define EACH_LINK(name, links) \
-    for (struct link *name = (links)->local; name; name = after(links, name))
+#define EACH_LINK(name, links)                     \
+    for (struct link *name = (links)->local; name; \
+         name = name == (links)->local ? (links)->network : NULL)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 rchan_status links_disconnect(struct links *links, int peer) {
-    rchan_status status = RCHAN_OK;
     EACH_LINK (link, links)
-        status = status ? status : link->disconnect(link, peer);
-    return status;
+        TRY(link->disconnect(link, peer));
+    return RCHAN_OK;
 }
 
 void links_send(struct links *links, struct message *message) {
@@ -27,14 +25,13 @@ void links_send(struct links *links, struct message *message) {
 }
 
 rchan_status links_flush(struct links *links, enum backlog *backlog) {
-    rchan_status status = RCHAN_OK;
     *backlog = BACKLOG_NONE;
     EACH_LINK (link, links) {
         enum backlog left = BACKLOG_NONE;
-        status = status ? status : link->flush(link, &left);
+        TRY(link->flush(link, &left));
         *backlog = MAX(*backlog, left);
     }
-    return status;
+    return RCHAN_OK;
 }
 
 int links_tick(struct links *links, int64_t now_ms, int longest_ms, int *unreachable) {
@@ -51,12 +48,13 @@ void links_set_polled(struct links *links, bool is_polled) {
 }
 
 rchan_status links_receive(struct links *links, struct message **arrived) {
-    rchan_status status = RCHAN_OK;
     EACH_LINK (link, links)
-        status = status ? status : link->receive(link, arrived);
-    return status;
+        TRY(link->receive(link, arrived));
+    return RCHAN_OK;
 }
 
+/* With two links, poll does the blocking. Each link's own `wait` is still called, with no timeout,
+ * to consume its events. */
 void links_wait(struct links *links, int timeout_ms) {
     struct link *network = links->network;
     if (network) {
@@ -65,13 +63,6 @@ void links_wait(struct links *links, int timeout_ms) {
         network->wait(network, 0);
     }
     links->local->wait(links->local, network ? 0 : timeout_ms);
-}
-
-void links_count(struct links *links, uint64_t *sent, uint64_t *received) {
-    EACH_LINK (link, links) {
-        *sent += link->bytes_sent;
-        *received += link->bytes_received;
-    }
 }
 
 void links_close(struct links *links) {

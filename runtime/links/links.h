@@ -1,5 +1,5 @@
-/* A process's links, used as one, under the rules of link.h. Each peer is connected on one of them.
- * The second is opened only when other hosts are asked for. */
+/* A process's one or two links, used as one. Each peer is connected on exactly one of them. Each
+ * function calls the operation of the same name in link.h, under the same rules. */
 #pragma once
 
 #include "runtime/links/link.h"
@@ -7,24 +7,21 @@
 #include <stdatomic.h>
 
 struct links {
-    struct link *local;
-    _Atomic(struct link *) network; /* or NULL */
+    struct link *local;             /* to the processes of this host */
+    _Atomic(struct link *) network; /* to other hosts; NULL until one is needed */
 };
 
 rchan_status links_disconnect(struct links *links, int peer);
 void links_send(struct links *links, struct message *message);
 rchan_status links_flush(struct links *links, enum backlog *backlog);
 
-/* It returns at most `longest_ms`. */
+/* Returns the time until the earliest next tick, or `longest_ms` if that is sooner. */
 int links_tick(struct links *links, int64_t now_ms, int longest_ms, int *unreachable);
 
 void links_set_polled(struct links *links, bool is_polled);
 rchan_status links_receive(struct links *links, struct message **arrived);
 
-/* The local link's `interrupt` ends it. */
+/* To end this wait early, call the local link's `interrupt`. */
 void links_wait(struct links *links, int timeout_ms);
-
-/* Adds the bytes that have been sent and received. */
-void links_count(struct links *links, uint64_t *sent, uint64_t *received);
 
 void links_close(struct links *links);

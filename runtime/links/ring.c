@@ -4,7 +4,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* The reader copies one record out while the writer copies the next in. */
+/* A record is limited to an eighth of the ring, so that the reader can copy one out while the
+ * writer copies the next in. */
 enum { MAX_RECORD_LINES = RING_LINES / 8, MARK_BYTES = offsetof(struct ring_line, bytes) };
 
 static struct ring_line *line_at(const struct ring *ring, uint64_t at) {
@@ -15,7 +16,7 @@ static size_t lines_of(size_t size) { return howmany(MARK_BYTES + size, LINE_BYT
 
 static size_t lines_to_end(const struct ring *ring) { return RING_LINES - ring->at % RING_LINES; }
 
-/* One line is kept for the mark that follows the last record. */
+/* One line always stays free, for the zero mark that follows the last record. */
 static size_t free_lines(const struct ring *ring) {
     uint64_t used = ring->at - ring->known_read;
     return used < RING_LINES ? RING_LINES - 1 - used : 0;
@@ -38,8 +39,9 @@ static void clear_mark(struct ring *ring, uint64_t at) {
     ring->cleared = at;
 }
 
-/* What an earlier lap left after this record must not pass for the next one. One line ahead is
- * cleared afterwards, so that a next record of one line waits for no other. */
+/* The mark after this record must be zero before the record is published, or the reader would take
+ * data from an earlier lap for the next record. Afterwards the mark one line further on is cleared
+ * too. If the next record takes one line, its commit then need not wait for a second cache line. */
 void ring_commit(struct ring *ring, size_t size) {
     struct ring_line *first = line_at(ring, ring->at);
     ring->at += lines_of(size);
@@ -50,7 +52,8 @@ void ring_commit(struct ring *ring, size_t size) {
         clear_mark(ring, ring->at + 1);
 }
 
-/* They read as zeros afterwards, which is to say empty. The first has the reader's place. */
+/* Removed pages read as zeros, which means no record. The first page is kept, because it holds
+ * `lines_read`. */
 void ring_release_pages(struct ring *ring) {
     if (ring->at - ring->released_at < RING_LINES / 16 || ring->memory->lines_read != ring->at)
         return;

@@ -12,27 +12,30 @@
 #include <sys/random.h>
 #include <utlist.h>
 
-/* A batch must be handled well within a heartbeat, and its pieces may be all tiny frames. */
+/* These limits keep the handling of one batch much shorter than the interval between heartbeats.
+ * Messages are limited too, because one chunk can hold thousands of small frames. */
 enum { BATCH_CHUNKS = 32, BATCH_MESSAGES = 4096 };
 
-/* A closed route drops what was still on its way. Whatever comes much later, the core drops. */
+/* Guests come and go without limit, so only this many of their closed routes are kept. If a message
+ * arrives from a guest whose route has been freed, the core drops it. */
 enum { CLOSED_ROUTES_KEPT = 64 };
 
-static bool pass_descriptor(void *context, int descriptor) {
+/* The next four functions are a route's descriptor_hooks. */
+static bool send_descriptor(void *context, int descriptor) {
     struct route *route = context;
-    return !route->router->kind->descriptors ||
-           descriptors_send(&route->router->port, route->address, descriptor);
+    return !route->router->kind->passes ||
+           descriptors_send(&route->router->descriptors, route->address, descriptor);
 }
 
 static int claim_descriptor(void *context) {
     struct route *route = context;
-    return route->router->kind->descriptors ? descriptors_claim(&route->router->port, route->peer)
-                                            : SEGMENT_FROM_OTHER_HOST;
+    return route->router->kind->passes ? descriptors_claim(&route->router->descriptors, route->peer)
+                                       : SEGMENT_FROM_OTHER_HOST;
 }
 
 static bool lend_store(void *context, const struct store *store, size_t nbytes) {
     struct route *route = context;
-    bool is_lent = descriptors_lend(&route->router->port, route->address, store);
+    bool is_lent = descriptors_lend(&route->router->descriptors, route->address, store);
     route->router->link.bytes_sent += is_lent ? nbytes : 0;
     return is_lent;
 }
@@ -40,17 +43,20 @@ static bool lend_store(void *context, const struct store *store, size_t nbytes) 
 static struct store *borrow_store(void *context, size_t nbytes) {
     struct route *route = context;
     route->router->link.bytes_received += nbytes;
-    return descriptors_borrow(&route->router->port, route->peer);
+    return descriptors_borrow(&route->router->descriptors, route->peer);
 }
 
 struct route *route_to(struct router *router, int peer) {
     struct route *route = table_find(&router->routes, &peer, sizeof peer);
-    if (route || !(route = calloc(1, router->kind->size)))
+    if (route)
         return route;
+    route = calloc(1, router->kind->size);
+    if (!route)
+        return NULL;
     route->peer = peer;
     route->router = router;
-    route->hooks = (struct descriptor_hooks){pass_descriptor, claim_descriptor, route};
-    if (router->kind->descriptors == PASSES_ARRAYS_TOO) {
+    route->hooks = (struct descriptor_hooks){send_descriptor, claim_descriptor, route};
+    if (router->kind->passes == PASSES_ARRAYS_TOO) {
         route->hooks.lend = lend_store;
         route->hooks.borrow = borrow_store;
     }
@@ -72,13 +78,13 @@ static void unmark_pending(struct route *route) {
 }
 
 static void close_route(struct route *route) {
-    if (!route->gone)
+    if (!route->is_closed)
         route->router->kind->close(route);
-    route->gone = true;
+    route->is_closed = true;
     unmark_pending(route);
     frame_writer_clear(&route->writer);
     frame_reader_clear(&route->reader);
-    descriptors_drop(&route->router->port, route->peer);
+    descriptors_drop(&route->router->descriptors, route->peer);
 }
 
 static rchan_status router_connect(struct link *link, int peer, const char *address) {
@@ -102,9 +108,9 @@ static void free_route(struct route *route) {
 static void forget_oldest_guests(struct router *router) {
     size_t closed = 0;
     TABLE_EACH (struct route, route, &router->routes)
-        closed += route->gone && is_guest(route->peer);
+        closed += route->is_closed && is_guest(route->peer);
     TABLE_EACH (struct route, route, &router->routes)
-        if (closed > CLOSED_ROUTES_KEPT && route->gone && is_guest(route->peer) && closed--)
+        if (route->is_closed && is_guest(route->peer) && closed-- > CLOSED_ROUTES_KEPT)
             free_route(route);
 }
 
@@ -121,7 +127,7 @@ static rchan_status router_disconnect(struct link *link, int peer) {
 static void router_send(struct link *link, struct message *message) {
     struct router *router = (struct router *)link;
     struct route *route = table_find(&router->routes, &message->to, sizeof message->to);
-    if (!route || route->gone) {
+    if (!route || route->is_closed) {
         message_free(message);
         return;
     }
@@ -145,26 +151,25 @@ rchan_status route_write(struct route *route, char *out, size_t capacity, size_t
 
 static rchan_status router_flush(struct link *link, enum backlog *backlog) {
     struct router *router = (struct router *)link;
-    rchan_status status = RCHAN_OK;
     *backlog = BACKLOG_NONE;
-    for (struct route *route = router->pending, *next = NULL; route && !status; route = next) {
+    for (struct route *route = router->pending, *next = NULL; route; route = next) {
         enum backlog left = BACKLOG_NONE;
-        status = router->kind->flush(route, &left);
-        next = route->next;
+        TRY(router->kind->flush(route, &left));
+        next = route->next; /* read only now, because a flush can append to the list */
         if (!left)
             unmark_pending(route);
         *backlog = MAX(*backlog, left);
     }
-    return status ? status : descriptors_check(&router->port);
+    return descriptors_check(&router->descriptors);
 }
 
 rchan_status router_begin_batch(struct router *router) {
     router->batch_chunks = router->batch_messages = 0;
     if (router->descriptors_are_ready) {
         router->descriptors_are_ready = false;
-        descriptors_collect(&router->port);
+        descriptors_collect(&router->descriptors);
     }
-    return descriptors_check(&router->port);
+    return descriptors_check(&router->descriptors);
 }
 
 bool router_batch_is_full(const struct router *router) {
@@ -179,21 +184,21 @@ static void deliver(struct route *route, struct message *messages, struct messag
     DL_CONCAT(*arrived, messages);
 }
 
-static bool report(struct route *route, struct message draft, struct message **arrived) {
-    struct message *news = message_new(&draft);
-    if (news) {
-        news->prev = news;
-        deliver(route, news, arrived);
-    }
-    return news;
+/* Delivers a message that the link makes itself, as if the peer had sent it. */
+static rchan_status report(struct route *route, struct message fields, struct message **arrived) {
+    struct message *message = message_new(&fields);
+    if (!message)
+        return RCHAN_NO_MEMORY;
+    message->prev = message; /* a list of one */
+    deliver(route, message, arrived);
+    return RCHAN_OK;
 }
 
 rchan_status route_refuse(struct route *route, struct message **arrived) {
+    struct message junk = {MESSAGE_JUNK, .text = rchan_error()};
     route->sent_junk = true;
     frame_reader_clear(&route->reader);
-    return report(route, (struct message){MESSAGE_JUNK, .text = rchan_error()}, arrived)
-               ? RCHAN_OK
-               : fail_memory();
+    return report(route, junk, arrived) ? fail_memory() : RCHAN_OK;
 }
 
 rchan_status route_read(struct route *route, const char *bytes, size_t size,
@@ -216,7 +221,7 @@ static void router_wait(struct link *link, int timeout_ms) {
     for (int i = epoll_wait(router->link.events, ready, 3, timeout_ms); i-- > 0;) {
         if (ready[i].data.fd == router->wake)
             eventfd_read(router->wake, &(eventfd_t){0});
-        else if (ready[i].data.fd == router->port.socket)
+        else if (ready[i].data.fd == router->descriptors.fd)
             router->descriptors_are_ready = true;
     }
 }
@@ -244,23 +249,23 @@ rchan_status router_open(struct router *router, const struct route_kind *kind,
                  .wait = router_wait,
                  .interrupt = router_interrupt},
         .kind = kind,
-        .port = {-1, *own},
+        .descriptors = {-1, *own},
         .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
     };
     uint64_t random[2];
     if (router->wake < 0 || router->link.events < 0 || watch(router, router->wake) ||
         getrandom(random, sizeof random, 0) != sizeof random)
         return fail_opening();
-    if (!kind->descriptors)
+    if (!kind->passes)
         return RCHAN_OK;
     snprintf(router->link.address, ADDRESS_CAPACITY, "rchan-%016" PRIx64 "%016" PRIx64, random[0],
              random[1]);
-    rchan_status status = descriptors_open(&router->port, router->link.address, own);
-    return status ? status : watch(router, router->port.socket) ? fail_opening() : RCHAN_OK;
+    TRY(descriptors_open(&router->descriptors, router->link.address, own));
+    return watch(router, router->descriptors.fd) ? fail_opening() : RCHAN_OK;
 }
 
 void router_close(struct router *router) {
-    descriptors_close(&router->port);
+    descriptors_close(&router->descriptors);
     TABLE_EACH (struct route, route, &router->routes) {
         close_route(route);
         free_route(route);

@@ -1,7 +1,17 @@
-/* What the real links have in common: for each peer a route, with its queue and its streams of
- * frames; and a port for the descriptors that travel beside them. A link's own records start with
- * these, and it moves the bytes, in pieces. A heartbeat is an empty piece, so it waits behind no
- * frame. The rules of link.h hold here too. */
+/* The code that both links share. A router is the shared part of a link, and has nothing to do with
+ * ZeroMQ's ROUTER socket. It keeps one route for each peer, which has the queue of outgoing
+ * messages and the state of the frame stream in each direction.
+ *
+ * A link's own structs start with a struct router and a struct route, so pointers to them can be
+ * cast. What is left to the link is moving chunks. A chunk is any run of bytes from a route's
+ * stream: route_write fills one, and route_read parses one. A heartbeat is an empty chunk, so it
+ * never waits behind a large frame.
+ *
+ * A route is created when its peer is first mentioned or heard from. It is pending while it has
+ * something to flush. Disconnecting closes it, but it stays in the table, so that late bytes from
+ * that peer are dropped.
+ *
+ * The locking rules are those of link.h. */
 #pragma once
 
 #include "runtime/base/table.h"
@@ -14,17 +24,19 @@ struct route {
     struct table_row row;
     int peer;
     struct router *router;
-    char address[ADDRESS_CAPACITY];
-    bool gone, sent_junk, heartbeat_due;
+    char address[ADDRESS_CAPACITY]; /* empty until it is known */
+    bool is_closed, heartbeat_due;
+    bool sent_junk; /* the peer sent bytes that could not be parsed, and is no longer read */
     struct descriptor_hooks hooks;
     struct frame_writer writer;
     struct frame_reader reader;
-    struct route *prev, *next; /* among the router's pending ones, if `prev` is set */
+    struct route *prev, *next; /* in the router's pending list; `prev` is NULL if it is not */
 };
 
+/* What a link tells the router about its routes. */
 struct route_kind {
-    size_t size; /* of the link's own record of a route, which starts zeroed */
-    enum { PASSES_NOTHING, PASSES_SEGMENTS, PASSES_ARRAYS_TOO } descriptors;
+    size_t size; /* of the link's own route struct, which is allocated zeroed */
+    enum { PASSES_NOTHING, PASSES_SEGMENTS, PASSES_ARRAYS_TOO } passes; /* by descriptor */
     rchan_status (*flush)(struct route *route, enum backlog *backlog);
     void (*close)(struct route *route);
 };
@@ -32,39 +44,42 @@ struct route_kind {
 struct router {
     struct link link;
     const struct route_kind *kind;
-    struct descriptor_socket port;
-    int wake; /* an eventfd; it and the port are in the link's `events`, an epoll set */
-    atomic_bool descriptors_are_ready;
+    struct descriptor_socket descriptors;
+    int wake; /* an eventfd that ends `wait`; `link.events` is an epoll set that includes it */
+    atomic_bool descriptors_are_ready; /* `wait` saw a datagram on that socket */
     struct table routes;
     struct route *pending;
-    size_t batch_chunks, batch_messages;
+    size_t batch_chunks, batch_messages; /* read so far by this call of `receive` */
 };
 
-/* Fills in all of the link's table but `tick`, `set_polled`, `receive` and `close`. Whether or not
- * it succeeds, router_close follows. */
+/* Fills in all of the link's operations except `tick`, `set_polled`, `receive` and `close`. Call
+ * router_close afterwards, even if this fails. */
 rchan_status router_open(struct router *router, const struct route_kind *kind,
                          const struct credentials *own);
 void router_close(struct router *router);
 
-/* Makes the route if it must. NULL when out of memory. */
+/* Returns the peer's route, and creates it if there is none. Returns NULL when out of memory. */
 struct route *route_to(struct router *router, int peer);
 
-/* Has the route flushed, even with nothing queued. */
+/* Makes the next flush visit this route, even if it has no message queued. */
 void route_mark_pending(struct route *route);
 
 static inline bool route_has_output(const struct route *route) {
     return route->writer.queue || route->heartbeat_due;
 }
 
-/* Fills the next piece. *is_due is false if there is none to send just now. */
+/* Fills the next chunk, and stores its size. *is_due says whether to send it: it is true for an
+ * empty chunk only if a heartbeat is due. */
 rchan_status route_write(struct route *route, char *out, size_t capacity, size_t *size,
                          bool *is_due);
 
-/* A link's `receive` begins a batch, and reads pieces until the batch is full. */
+/* A link's `receive` calls router_begin_batch, and then gives chunks to route_read until there are
+ * no more or the batch is full. route_read appends the messages that a chunk completes. */
 rchan_status router_begin_batch(struct router *router);
 bool router_batch_is_full(const struct router *router);
 rchan_status route_read(struct route *route, const char *bytes, size_t size,
                         struct message **arrived);
 
-/* Reports this thread's error as junk from the route's peer, and reads no more from it. */
+/* Appends a MESSAGE_JUNK from the route's peer, whose text is this thread's error message. Nothing
+ * more is read from that peer. */
 rchan_status route_refuse(struct route *route, struct message **arrived);

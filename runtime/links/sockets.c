@@ -21,40 +21,31 @@ static int set_option(void *socket, int option, int value) {
 
 bool socket_has_room(void *dealer) {
     int events = 0;
-    while (zmq_getsockopt(dealer, ZMQ_EVENTS, &events, &(size_t){sizeof events}) && errno == EINTR)
-        continue;
+    TEMP_FAILURE_RETRY(zmq_getsockopt(dealer, ZMQ_EVENTS, &events, &(size_t){sizeof events}));
     return events & ZMQ_POLLOUT;
 }
 
 bool socket_send(void *socket, zmq_msg_t *part, bool has_more) {
-    while (zmq_msg_send(part, socket, ZMQ_DONTWAIT | (has_more ? ZMQ_SNDMORE : 0)) < 0) {
-        if (errno != EINTR) {
-            zmq_msg_close(part);
-            return false;
-        }
-    }
-    return true;
+    int flags = ZMQ_DONTWAIT | (has_more ? ZMQ_SNDMORE : 0);
+    bool is_sent = TEMP_FAILURE_RETRY(zmq_msg_send(part, socket, flags)) >= 0;
+    if (!is_sent)
+        zmq_msg_close(part);
+    return is_sent;
 }
 
 bool socket_send_bytes(void *socket, const void *bytes, size_t size, bool has_more) {
-    zmq_msg_t part;
-    if (zmq_msg_init_size(&part, size))
-        return false;
-    memcpy(zmq_msg_data(&part), bytes, size);
-    return socket_send(socket, &part, has_more);
+    int flags = ZMQ_DONTWAIT | (has_more ? ZMQ_SNDMORE : 0);
+    return TEMP_FAILURE_RETRY(zmq_send(socket, bytes, size, flags)) >= 0;
 }
 
-/* The parts of a message arrive together, so only the first can be missing. */
+/* ZeroMQ delivers the parts of a message together, so only the read of the first can find
+ * nothing. */
 bool socket_receive(void *socket, zmq_msg_t *parts, int count) {
-    for (int part = 0;;) {
-        if (zmq_msg_recv(&parts[part], socket, ZMQ_DONTWAIT) < 0) {
-            if (errno != EINTR)
-                return false;
-        } else if (!zmq_msg_more(&parts[part])) {
+    for (int part = 0;; part = MIN(part + 1, count - 1)) {
+        if (TEMP_FAILURE_RETRY(zmq_msg_recv(&parts[part], socket, ZMQ_DONTWAIT)) < 0)
+            return false;
+        if (!zmq_msg_more(&parts[part]))
             return true;
-        } else {
-            part += part < count - 1;
-        }
     }
 }
 
@@ -63,8 +54,9 @@ void socket_close(void *socket) {
         zmq_close(socket);
 }
 
-/* Without a ZAP handler, CURVE would admit any client's key. It ends with the context. */
-static void *keep_door(void *argument) {
+/* Answers authentication requests, as ZeroMQ's RFC 27 specifies. Without a handler, CURVE would
+ * admit a client with any key. The thread ends when the context is terminated. */
+static void *run_zap_handler(void *argument) {
     enum { REQUEST_ID = 1, KEY = 6, PARTS };
     const struct sockets *sockets = argument;
     zmq_msg_t parts[PARTS];
@@ -81,7 +73,7 @@ static void *keep_door(void *argument) {
         socket_send_bytes(sockets->zap, zmq_msg_data(&parts[REQUEST_ID]),
                           zmq_msg_size(&parts[REQUEST_ID]), true);
         socket_send_bytes(sockets->zap, is_member ? "200" : "400", 3, true);
-        for (int left = 2; left >= 0; left--) /* a text, a user and metadata */
+        for (int left = 2; left >= 0; left--) /* the status text, the user id and the metadata */
             socket_send_bytes(sockets->zap, "", 0, left);
     }
     for (int i = 0; i < PARTS; i++)
@@ -90,13 +82,15 @@ static void *keep_door(void *argument) {
     return NULL;
 }
 
-static rchan_status post_doorman(struct sockets *sockets) {
+static rchan_status start_zap_handler(struct sockets *sockets) {
     sockets->zap = zmq_socket(sockets->context, ZMQ_REP);
     if (sockets->zap && !set_option(sockets->zap, ZMQ_LINGER, 0) &&
-        !zmq_bind(sockets->zap, "inproc://zeromq.zap.01") &&
-        !(errno = thread_start(&sockets->zap_thread, keep_door, sockets)))
-        return RCHAN_OK;
-    rchan_status status = fail_zmq("check the keys of peers");
+        !zmq_bind(sockets->zap, "inproc://zeromq.zap.01")) {
+        errno = thread_start(&sockets->zap_thread, run_zap_handler, sockets);
+        if (!errno)
+            return RCHAN_OK;
+    }
+    rchan_status status = fail_zmq("start the thread that authenticates peers");
     socket_close(sockets->zap);
     sockets->zap = NULL;
     return status;
@@ -128,18 +122,21 @@ void sockets_close(struct sockets *sockets) {
         pthread_join(sockets->zap_thread, NULL);
 }
 
-/* The kernel answers keep-alives even for a process that is stopped, which is thus not cut off. */
+/* Makes TCP break a connection to a host that has stopped answering. The peer's kernel answers
+ * keep-alives, so a process that is merely stopped or busy keeps its connections. Returns nonzero
+ * on failure. */
 static int detect_outages(void *socket, int failure_timeout_ms) {
-    int cut_ms = MAX(failure_timeout_ms / 4, SHORTEST_OUTAGE_MS);
-    int idle_seconds = MIN(cut_ms / 1000, INT16_MAX);
+    int outage_ms = MAX(failure_timeout_ms / 4, SHORTEST_OUTAGE_MS);
+    int idle_seconds = MIN(outage_ms / 1000, INT16_MAX);
     return failure_timeout_ms && (set_option(socket, ZMQ_TCP_KEEPALIVE, 1) ||
                                   set_option(socket, ZMQ_TCP_KEEPALIVE_IDLE, idle_seconds) ||
                                   set_option(socket, ZMQ_TCP_KEEPALIVE_INTVL, 1) ||
-                                  set_option(socket, ZMQ_TCP_MAXRT, cut_ms) ||
-                                  set_option(socket, ZMQ_CONNECT_TIMEOUT, cut_ms));
+                                  set_option(socket, ZMQ_TCP_MAXRT, outage_ms) ||
+                                  set_option(socket, ZMQ_CONNECT_TIMEOUT, outage_ms));
 }
 
-/* The caller closes *out, unless it is NULL. */
+/* Creates a socket with the options that all of them have. Returns nonzero on failure, with errno
+ * set. The caller closes *out in either case. */
 static int make_socket(const struct sockets *sockets, void **out, int type) {
     void *socket = *out = zmq_socket(sockets->context, type);
     return !socket || set_option(socket, ZMQ_LINGER, 0) ||
@@ -175,9 +172,8 @@ static rchan_status bind_port(const struct network *network, void *router,
 rchan_status sockets_listen(struct sockets *sockets, void **out,
                             char address[static ADDRESS_CAPACITY]) {
     const struct network *network = &sockets->network;
-    rchan_status status = network->is_encrypted ? post_doorman(sockets) : RCHAN_OK;
-    if (status)
-        return status;
+    if (network->is_encrypted)
+        TRY(start_zap_handler(sockets));
     if (make_socket(sockets, out, ZMQ_ROUTER) || set_option(*out, ZMQ_BACKLOG, MAX_SOCKETS) ||
         set_option(*out, ZMQ_ROUTER_HANDOVER, 1) ||
         (network->is_encrypted && set_option(*out, ZMQ_CURVE_SERVER, 1)))
@@ -186,10 +182,10 @@ rchan_status sockets_listen(struct sockets *sockets, void **out,
         return bind_port(network, *out, address);
     char endpoint[ENDPOINT_CAPACITY];
     snprintf(endpoint, sizeof endpoint, "ipc://@%s", address);
-    return zmq_setsockopt(*out, ZMQ_IPC_FILTER_UID, &(uid_t){geteuid()}, sizeof(uid_t)) ||
-                   zmq_bind(*out, endpoint)
-               ? fail_zmq("listen")
-               : RCHAN_OK;
+    if (zmq_setsockopt(*out, ZMQ_IPC_FILTER_UID, &(uid_t){geteuid()}, sizeof(uid_t)) ||
+        zmq_bind(*out, endpoint))
+        return fail_zmq("listen");
+    return RCHAN_OK;
 }
 
 rchan_status sockets_connect(struct sockets *sockets, void **out, const char *address,

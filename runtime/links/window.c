@@ -6,7 +6,8 @@
 #include <stdatomic.h>
 #include <sys/param.h>
 
-/* With nothing going the other way, an acknowledgement is sent for each quarter of a window. */
+/* If no data is going the other way to carry it, an acknowledgement is sent on its own after each
+ * quarter of a window. */
 enum { ACK_FRACTION = 4, TICKS_PER_PROBE = 4 };
 
 static struct kept_chunk *kept_at(struct window *window, uint64_t number) {
@@ -17,79 +18,82 @@ static size_t size_of(const struct kept_chunk *kept) {
     return zmq_msg_size(&kept->start) + zmq_msg_size(&kept->span);
 }
 
-/* Whatever leaves carries an acknowledgement. */
-static struct chunk_header with_acknowledgement(struct window *window, struct chunk_header head) {
-    head.acknowledged = window->told = window->received;
+/* Every new header acknowledges all that has been received so far. */
+static struct chunk_header with_acknowledgement(struct window *window, struct chunk_header header) {
+    header.acknowledged = window->acknowledgement_sent = window->received;
     window->bytes_to_acknowledge = 0;
-    return head;
+    return header;
 }
 
 bool window_is_full(const struct window *window) {
-    return window->made - window->acknowledged == WINDOW_CHUNKS ||
+    return window->created - window->acknowledged == WINDOW_CHUNKS ||
            window->kept_bytes >= WINDOW_BYTES;
 }
 
-/* A keeper may be released on one of ZeroMQ's threads. This shows ThreadSanitizer the hand-over. */
+/* ZeroMQ may release a span's handle on one of its own threads. Nothing reads this counter: it
+ * exists so that ThreadSanitizer, which cannot see ZeroMQ's synchronization, sees the handle being
+ * passed on. */
 static atomic_size_t handles_in_zmq;
 
-static void release_span(void *bytes, void *keeper) {
+static void release_span(void *bytes, void *handle) {
     (void)bytes;
     handles_in_zmq--;
-    rchan_release(keeper);
+    rchan_release(handle);
 }
 
-rchan_status window_keep(struct window *window, struct piece *piece, size_t size,
+rchan_status window_keep(struct window *window, struct chunk *chunk, size_t size,
                          struct frame_span span) {
-    struct kept_chunk *kept = kept_at(window, window->made);
-    piece->head = with_acknowledgement(window, (struct chunk_header){CHUNK_DATA, .number = window->made});
+    struct kept_chunk *kept = kept_at(window, window->created);
+    chunk->header =
+        with_acknowledgement(window, (struct chunk_header){CHUNK_DATA, .number = window->created});
     handles_in_zmq += span.size > 0;
-    if (span.size
-            ? zmq_msg_init_data(&kept->span, span.bytes, span.size, release_span, span.keeper)
-            : zmq_msg_init(&kept->span)) {
-        rchan_release(span.keeper);
+    if (span.size ? zmq_msg_init_data(&kept->span, span.bytes, span.size, release_span, span.handle)
+                  : zmq_msg_init(&kept->span)) {
+        rchan_release(span.handle);
         return fail_memory();
     }
-    if (zmq_msg_init_size(&kept->start, sizeof piece->head + size)) {
+    if (zmq_msg_init_size(&kept->start, sizeof chunk->header + size)) {
         zmq_msg_close(&kept->span);
         return fail_memory();
     }
-    memcpy(zmq_msg_data(&kept->start), piece, sizeof piece->head + size);
+    memcpy(zmq_msg_data(&kept->start), chunk, sizeof chunk->header + size);
     window->kept_bytes += size_of(kept);
-    window->made++;
+    window->created++;
     return RCHAN_OK;
 }
 
 bool window_has_output(const struct window *window) {
-    return window->sent < window->made || window->probe_due || window->answer.kind ||
-           window->received - window->told >= WINDOW_CHUNKS / ACK_FRACTION ||
+    return window->sent < window->created || window->probe_due || window->probe_reply.kind ||
+           window->received - window->acknowledgement_sent >= WINDOW_CHUNKS / ACK_FRACTION ||
            window->bytes_to_acknowledge >= WINDOW_BYTES / ACK_FRACTION;
 }
 
-/* ZeroMQ counts the holders of a part, so this copies no more than a few bytes. */
+/* Sends a part and also keeps it. zmq_msg_copy shares the buffer by reference count, and does not
+ * copy the data. */
 static bool send_shared(void *dealer, zmq_msg_t *part, bool has_more) {
     zmq_msg_t same;
     zmq_msg_init(&same);
     return !zmq_msg_copy(&same, part) && socket_send(dealer, &same, has_more);
 }
 
-/* What ZeroMQ refuses is as good as lost on the way. */
+/* A failure to send is ignored. The chunk then counts as lost, and a probe recovers it. */
 void window_send(struct window *window, void *dealer) {
-    struct chunk_header head = {CHUNK_ACK};
-    if (window->answer.kind) {
-        head = window->answer;
-        window->answer = (struct chunk_header){0};
-    } else if (window->sent < window->made) {
+    struct chunk_header header = {CHUNK_ACK};
+    if (window->probe_reply.kind) {
+        header = window->probe_reply;
+        window->probe_reply = (struct chunk_header){0};
+    } else if (window->sent < window->created) {
         struct kept_chunk *kept = kept_at(window, window->sent++);
         bool has_span = zmq_msg_size(&kept->span);
         if (send_shared(dealer, &kept->start, has_span) && has_span)
             send_shared(dealer, &kept->span, false);
         return;
     } else if (window->probe_due) {
-        head = (struct chunk_header){CHUNK_PROBE, window->round, window->sent};
+        header = (struct chunk_header){CHUNK_PROBE, window->round, window->sent};
         window->probe_due = false;
     }
-    head = with_acknowledgement(window, head);
-    socket_send_bytes(dealer, &head, sizeof head, false);
+    header = with_acknowledgement(window, header);
+    socket_send_bytes(dealer, &header, sizeof header, false);
 }
 
 static void free_acknowledged(struct window *window, uint64_t number) {
@@ -103,19 +107,20 @@ static void free_acknowledged(struct window *window, uint64_t number) {
     window->sent = MAX(window->sent, number);
 }
 
-enum window_result window_receive(struct window *window, const struct chunk_header *head,
-                                   size_t size) {
-    if ((unsigned)head->kind > CHUNK_PROBE_REPLY || head->acknowledged > window->made)
+enum window_result window_receive(struct window *window, const struct chunk_header *header,
+                                  size_t size) {
+    if ((unsigned)header->kind > CHUNK_PROBE_REPLY || header->acknowledged > window->created)
         return WINDOW_JUNK;
-    free_acknowledged(window, head->acknowledged);
-    if (head->kind == CHUNK_PROBE)
-        window->answer = (struct chunk_header){CHUNK_PROBE_REPLY, head->round, head->number};
-    if (head->kind == CHUNK_PROBE_REPLY && head->round == window->round &&
-        window->acknowledged < head->number) {
+    free_acknowledged(window, header->acknowledged);
+    if (header->kind == CHUNK_PROBE)
+        window->probe_reply =
+            (struct chunk_header){CHUNK_PROBE_REPLY, header->round, header->number};
+    if (header->kind == CHUNK_PROBE_REPLY && header->round == window->round &&
+        window->acknowledged < header->number) {
         window->sent = window->acknowledged;
         window->round++;
     }
-    if (head->kind != CHUNK_DATA || head->number != window->received)
+    if (header->kind != CHUNK_DATA || header->number != window->received)
         return WINDOW_NOTHING_NEW;
     window->received++;
     window->bytes_to_acknowledge += size;
@@ -123,10 +128,10 @@ enum window_result window_receive(struct window *window, const struct chunk_head
 }
 
 bool window_tick(struct window *window) {
-    bool is_waiting = window->acknowledged < window->made;
+    bool is_waiting = window->acknowledged < window->created;
     if (is_waiting && window->quiet_ticks++ % TICKS_PER_PROBE == 1)
         window->probe_due = true;
     return is_waiting;
 }
 
-void window_clear(struct window *window) { free_acknowledged(window, window->made); }
+void window_clear(struct window *window) { free_acknowledged(window, window->created); }

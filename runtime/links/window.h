@@ -1,63 +1,80 @@
-/* Makes a stream of pieces whole, where ZeroMQ loses and reorders them when it connects again. The
- * caller does any locking.
+/* Reliable, ordered delivery of chunks over ZeroMQ, which loses or reorders the messages in transit
+ * when it reconnects. The protocol is go-back-N. The caller does any locking.
  *
- * Pieces are numbered, and kept until they are acknowledged; a reader takes only the next. When
- * acknowledgements stop, the writer sends a probe, which travels behind all that it has sent. So an
- * answer that is short of the probe's number proves a loss, and it starts again from there, in a
- * new round. A slow network makes it repeat nothing. */
+ *   1. The sender numbers each data chunk, and keeps it until it is acknowledged.
+ *   2. The receiver accepts only the next number, and discards any other data chunk. Every chunk
+ *      that it sends back says how many it has accepted.
+ *   3. If acknowledgements stop, the sender sends a probe that says how many chunks it has sent.
+ *      The probe travels behind those chunks, and the receiver replies to it.
+ *   4. A reply that acknowledges fewer chunks than that proves a loss. The sender then starts a new
+ *      round, and sends again from the first chunk that is not acknowledged.
+ *
+ * Only a reply causes resending, and a timeout never does, so nothing is repeated on a network that
+ * is merely slow. */
 #pragma once
 
 #include "runtime/links/frame.h"
 
 #include <zmq.h>
 
-enum { PIECE_BYTES = 1 << 20, WINDOW_CHUNKS = 64, WINDOW_BYTES = 16 * PIECE_BYTES };
+enum { CHUNK_BYTES = 1 << 20, WINDOW_CHUNKS = 64, WINDOW_BYTES = 16 * CHUNK_BYTES };
 
-/* What every piece starts with. Only data is numbered and kept. */
+/* The start of every chunk. Only a data chunk has bytes after it. */
 struct chunk_header {
-    enum piece_kind { CHUNK_DATA, CHUNK_ACK, CHUNK_PROBE, CHUNK_PROBE_REPLY } kind;
-    uint32_t round;        /* of a probe, and its answer */
-    uint64_t number;       /* of data; or the next, as a probe and its answer have it */
-    uint64_t acknowledged; /* how many have come the other way */
+    enum chunk_kind { CHUNK_DATA, CHUNK_ACK, CHUNK_PROBE, CHUNK_PROBE_REPLY } kind;
+    uint32_t round;        /* in a probe and its reply: a reply from an earlier round is ignored */
+    uint64_t number;       /* in data: its number; in a probe and its reply: the count sent */
+    uint64_t acknowledged; /* how many data chunks the sender of this one has accepted */
 };
 
-struct piece {
-    struct chunk_header head;
-    char bytes[PIECE_BYTES];
+struct chunk {
+    struct chunk_header header;
+    char bytes[CHUNK_BYTES];
 };
 
-/* Both directions of one pair. It starts zeroed. */
+/* The state of both directions between this process and one peer. It starts zeroed. */
 struct window {
+    /* Sending. The counts are of data chunks, and acknowledged <= sent <= created. */
     struct kept_chunk {
-        zmq_msg_t start, span;
+        zmq_msg_t start; /* the header, and any bytes that were copied */
+        zmq_msg_t span;  /* bytes that are sent in place, or empty */
     } kept[WINDOW_CHUNKS];
-    uint64_t acknowledged, sent, made;
+    uint64_t acknowledged, sent, created;
     size_t kept_bytes;
     uint32_t round;
-    int quiet_ticks; /* since the last acknowledgement, with pieces kept */
+    int quiet_ticks; /* ticks spent waiting since the last acknowledgement */
     bool probe_due;
 
-    uint64_t received, told;
-    size_t bytes_to_acknowledge;
-    struct chunk_header answer; /* if it is due */
+    /* Receiving. */
+    uint64_t received;
+    uint64_t acknowledgement_sent;   /* the value of `received` that was last acknowledged */
+    size_t bytes_to_acknowledge;     /* received since then */
+    struct chunk_header probe_reply; /* the reply that is due, or zeroed */
 };
 
 bool window_is_full(const struct window *window);
 
-/* Keeps a copy of the piece, with `size` of its bytes; or else the span, which it takes. */
-rchan_status window_keep(struct window *window, struct piece *piece, size_t size,
+/* Adds a data chunk to a window that is not full. Its content is either a copy of the first `size`
+ * bytes of `chunk`, or the span, whose handle the window takes. */
+rchan_status window_keep(struct window *window, struct chunk *chunk, size_t size,
                          struct frame_span span);
 
+/* Returns whether a data chunk, a probe, a reply or an acknowledgement is waiting to be sent. */
 bool window_has_output(const struct window *window);
 
-/* Sends one thing that is due, or else a note, which serves as a heartbeat. */
+/* Sends one chunk. If nothing else is waiting, that is an acknowledgement, which also serves as a
+ * heartbeat. */
 void window_send(struct window *window, void *dealer);
 
+/* Handles the header of a chunk that arrived with `size` bytes of data. The caller parses those
+ * bytes only after WINDOW_NEXT. WINDOW_JUNK means that the header is invalid. */
 enum window_result { WINDOW_NEXT, WINDOW_NOTHING_NEW, WINDOW_JUNK };
-enum window_result window_receive(struct window *window, const struct chunk_header *head,
-                                   size_t size);
+enum window_result window_receive(struct window *window, const struct chunk_header *header,
+                                  size_t size);
 
-/* Call it several times a second while it returns true. */
+/* Schedules probes. Returns true while chunks are unacknowledged, and must then be called several
+ * times a second. */
 bool window_tick(struct window *window);
 
+/* Frees the chunks that are still kept. */
 void window_clear(struct window *window);

@@ -1,6 +1,5 @@
-/* Putting workers on cores, and pages on nodes. Any thread may call these. On a topology that is
- * not this machine's, such as hwloc's synthetic ones, they choose as usual and then
- * bind nothing. */
+/* Binds workers to cores, and pages to memory nodes. Any thread may call these functions. If hwloc
+ * has been given a synthetic topology, as in tests, they choose as usual but bind nothing. */
 #pragma once
 
 #include <rchan/placement.h>
@@ -10,26 +9,24 @@
 
 enum { MAX_CPUS = 8192 };
 
+/* A set of CPUs. */
 struct cpus {
     cpu_set_t sets[MAX_CPUS / CPU_SETSIZE];
-    bool imagined;
+    bool is_synthetic; /* the CPUs are not this machine's, so binding to them does nothing */
 };
 
-/* Where the worker of this rank goes. It reads nothing but its arguments. */
+/* Chooses the CPUs for the worker of this rank, and returns their node. The result depends only on
+ * the arguments. */
 int placement_choose(struct cpus *out, const rchan_topology *topology, rchan_pin pin, int rank,
                      int threads);
 
-/* The same on this machine, and *node is the result. */
+/* Calls placement_choose with this machine's topology, and stores the node in *node. */
 rchan_status placement_of_worker(struct cpus *out, int *node, rchan_pin pin, int rank, int threads);
 
-/* Moves this thread. `before` may be NULL. Returns an errno. */
-int cpus_enter(const struct cpus *cpus, struct cpus *before);
+/* Restricts this thread to `cpus`. It stores the thread's previous CPUs in *before, unless that is
+ * NULL. Returns 0 or an errno. */
+int cpus_bind_thread(const struct cpus *cpus, struct cpus *before);
 
-/* Sets the policy of shared memory, for every process that touches it. */
+/* Sets which nodes the pages of some shared memory will come from, whichever process touches them.
+ * `node` is used only for RCHAN_PAGES_BOUND. */
 rchan_status pages_place(void *data, size_t size, rchan_pages policy, int node);
-
-/* How many nodes a policy spreads the pages over. */
-int pages_ways(rchan_pages policy);
-
-/* Stores how many of these bytes of a file are on each of the first `nodes` nodes. */
-rchan_status pages_locate(int descriptor, size_t offset, size_t size, size_t *bytes, int nodes);

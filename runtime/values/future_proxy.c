@@ -72,11 +72,11 @@ rchan_future *future_proxy_unpack(const rchan_value *value, struct cursor at) {
     struct token token;
     cursor_next(&at, &token);
     struct future_state state = {.status = token.status};
-    if (token.attached)
+    if (token.is_handle)
         state.reference = handle_share(value->attachments[at.attachment - 1]);
     else if (!state.status)
         state.value = value_slice(value, at);
     else if (cursor_next(&at, &token) && token.kind == RCHAN_KIND_TEXT)
-        state.error = text_new(token.scalar.via.str.ptr, token.scalar.via.str.size);
+        state.error = text_new(token.bytes, token.size);
     return state.reference || state.value || state.error ? future_proxy_new(state) : NULL;
 }

@@ -1,6 +1,8 @@
-/* The handle that a program holds for a future. It starts as a reference to the owner's object.
- * A fetch swaps that for the outcome, which from then on is what travels. Any thread may call
- * these. */
+/* The rchan_future handle that a program holds. It starts as a reference to the future on its
+ * owner. The first fetch replaces that reference with the outcome, which is a value or an error.
+ * From then on, sending the handle sends the outcome, and the owner is no longer needed.
+ *
+ * Any thread may call these functions. A mutex in each handle guards its state. */
 #pragma once
 
 #include "runtime/values/value.h"
@@ -14,18 +16,22 @@ struct future_state {
     const char *error;  /* once fetched, if it failed */
 };
 
-/* Takes what `state` holds, even when it is out of memory and returns NULL. */
+/* Makes a handle, or returns NULL when out of memory. In both cases it takes ownership of the
+ * handles in `state`. */
 rchan_future *future_proxy_new(struct future_state state);
 
-/* A copy of the state, to be given back with future_state_release. */
+/* Returns a copy of the state with its handles retained. Release it with future_state_release, or
+ * declare it STATE_AUTO. */
 struct future_state future_proxy_read(rchan_future *future);
 void future_state_release(const struct future_state *state);
 #define STATE_AUTO __attribute__((cleanup(future_state_release)))
 
-/* Takes the outcome, and drops the reference. The first one stays. */
+/* Replaces the reference with `outcome`, whose handles it takes. If the future already has an
+ * outcome, it keeps that one and releases the new one. */
 void future_proxy_resolve(rchan_future *future, struct future_state outcome);
 
+/* Makes the value that stands for a future in this state. See value.h for its form. */
 rchan_status future_state_pack(rchan_value **out, const struct future_state *state);
 
-/* NULL when out of memory. */
+/* Makes a handle from the future at the cursor. Returns NULL when out of memory. */
 rchan_future *future_proxy_unpack(const rchan_value *value, struct cursor at);

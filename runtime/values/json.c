@@ -1,4 +1,4 @@
-/* Printing a value as JSON. */
+/* The JSON printer. To print JSON, build a value and give it to rchan_value_json. */
 #include "runtime/base/error.h"
 #include "runtime/values/value.h"
 
@@ -9,10 +9,12 @@
 
 enum { MAX_DEPTH = 256 };
 
-/* As snprintf does, it counts what does not fit, up to `patience` bytes. */
+/* Like snprintf, the printer stores at most `capacity` bytes, and counts the rest in `size`. It
+ * stops walking the value once `size` reaches `limit`, so that a preview of a large value is
+ * cheap. */
 struct printer {
     char *out;
-    size_t capacity, patience, size;
+    size_t capacity, limit, size;
     bool too_deep;
 };
 
@@ -32,7 +34,7 @@ __attribute__((format(printf, 2, 3))) static void print(struct printer *printer,
     print_bytes(printer, buffer, strlen(buffer));
 }
 
-/* The fewest digits that read back the same, whatever the program's locale. */
+/* Prints the fewest digits that parse back to the same number, whatever the program's locale. */
 static void print_float(struct printer *printer, double number, bool single) {
     if (!isfinite(number)) {
         print(printer, "null");
@@ -52,7 +54,7 @@ static void print_float(struct printer *printer, double number, bool single) {
     print(printer, "%s%s", digits, strpbrk(digits, ".e") ? "" : ".0");
 }
 
-/* The bytes in the UTF-8 character at `at`, or 0 if there is no valid one. */
+/* Returns the size of the UTF-8 character at `at`, or 0 if the bytes there are not valid UTF-8. */
 static size_t character_size(const uint8_t *at, size_t left) {
     static const uint32_t lowest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
     if (at[0] < 0x80)
@@ -69,11 +71,11 @@ static size_t character_size(const uint8_t *at, size_t left) {
     return code >= lowest[size] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? size : 0;
 }
 
-static void print_text(struct printer *printer, msgpack_object_str text) {
+static void print_text(struct printer *printer, const char *text, size_t length) {
     print(printer, "\"");
-    for (size_t i = 0; i < text.size && printer->size < printer->patience;) {
-        const uint8_t *at = (const uint8_t *)text.ptr + i;
-        size_t size = character_size(at, text.size - i);
+    for (size_t i = 0; i < length && printer->size < printer->limit;) {
+        const uint8_t *at = (const uint8_t *)text + i;
+        size_t size = character_size(at, length - i);
         if (!size)
             print(printer, "\\ufffd");
         else if (*at == '"' || *at == '\\' || *at == '\n')
@@ -81,7 +83,7 @@ static void print_text(struct printer *printer, msgpack_object_str text) {
         else if (*at < 0x20)
             print(printer, "\\u%04x", *at);
         else
-            print_bytes(printer, text.ptr + i, size);
+            print_bytes(printer, text + i, size);
         i += size ? size : 1;
     }
     print(printer, "\"");
@@ -94,8 +96,8 @@ static void print_children(struct printer *printer, struct cursor *cursor,
     bool map = token->kind == RCHAN_KIND_MAP;
     printer->too_deep |= depth == MAX_DEPTH;
     print(printer, map ? "{" : "[");
-    for (size_t i = 0;
-         i < token->children && !printer->too_deep && printer->size < printer->patience; i++) {
+    for (size_t i = 0; i < token->children && !printer->too_deep && printer->size < printer->limit;
+         i++) {
         if (i > 0)
             print(printer, map && i % 2 ? ": " : ", ");
         print_value(printer, cursor, depth + 1);
@@ -106,28 +108,27 @@ static void print_children(struct printer *printer, struct cursor *cursor,
 static void print_value(struct printer *printer, struct cursor *cursor, int depth) {
     struct token token;
     cursor_next(cursor, &token);
-    const msgpack_object_union *content = &token.scalar.via;
     switch (token.kind) {
     case RCHAN_KIND_NIL:
         print(printer, "null");
         break;
     case RCHAN_KIND_BOOL:
-        print(printer, content->boolean ? "true" : "false");
+        print(printer, token.uint64 ? "true" : "false");
         break;
     case RCHAN_KIND_INT:
-        if (token.scalar.type == MSGPACK_OBJECT_NEGATIVE_INTEGER)
-            print(printer, "%" PRId64, content->i64);
+        if (token.is_negative)
+            print(printer, "%" PRId64, token.int64);
         else
-            print(printer, "%" PRIu64, content->u64);
+            print(printer, "%" PRIu64, token.uint64);
         break;
     case RCHAN_KIND_FLOAT:
-        print_float(printer, content->f64, token.scalar.type == MSGPACK_OBJECT_FLOAT32);
+        print_float(printer, token.real, token.is_float32);
         break;
     case RCHAN_KIND_TEXT:
-        print_text(printer, content->str);
+        print_text(printer, token.bytes, token.size);
         break;
     case RCHAN_KIND_BYTES:
-        print(printer, "\"<%" PRIu32 " bytes>\"", content->bin.size);
+        print(printer, "\"<%zu bytes>\"", token.size);
         break;
     case RCHAN_KIND_LIST:
     case RCHAN_KIND_MAP:
@@ -140,9 +141,10 @@ static void print_value(struct printer *printer, struct cursor *cursor, int dept
     }
 }
 
+/* Prints the value and a terminator, which the resulting size includes. */
 static struct printer print_whole(const rchan_value *value, char *out, size_t capacity,
-                                  size_t patience) {
-    struct printer printer = {.capacity = capacity, .patience = patience};
+                                  size_t limit) {
+    struct printer printer = {.capacity = capacity, .limit = limit};
     printer.out = out;
     struct cursor cursor = cursor_of(value);
     print_value(&printer, &cursor, 0);
@@ -169,7 +171,7 @@ void value_describe(const rchan_value *value, char *out, size_t capacity) {
     if (print_whole(value, out, capacity, capacity).size <= capacity)
         return;
     size_t cut = capacity - sizeof "...";
-    while ((out[cut] & 0xc0) == 0x80)
+    while ((out[cut] & 0xc0) == 0x80) /* do not cut inside a UTF-8 character */
         cut--;
     memcpy(out + cut, "...", sizeof "...");
 }

@@ -1,14 +1,19 @@
-/* Making values from items. */
+/* rchan_pack, and the other public calls that make a value. */
 #include "runtime/base/error.h"
 #include "runtime/values/future_proxy.h"
 #include "runtime/values/value.h"
 
+/* What one call is to pack: a single item, a list or a map. */
 struct sequence {
     enum { ALONE, LIST, MAP } shape;
-    const rchan_item *items;    /* unless it is a map */
-    const rchan_entry *entries; /* if it is */
+    const rchan_item *items;    /* for ALONE and LIST */
+    const rchan_entry *entries; /* for MAP */
     size_t count;
-    rchan_value **futures; /* each future as it was when packing began: a fetch could change it */
+
+    /* For each item that is a future, its state when packing began, already packed. value_build
+     * reads the items twice, and another thread could fetch the future in between. The array is
+     * NULL if no item is a future. */
+    rchan_value **futures;
 };
 
 static const rchan_item *item_at(const struct sequence *sequence, size_t index) {
@@ -73,13 +78,14 @@ static rchan_status check_item(const rchan_item *item, size_t index) {
     return RCHAN_OK;
 }
 
+/* Checks one item. If it is a future, records its present state in `futures`. */
 static rchan_status prepare(struct sequence *sequence, size_t index) {
     if (sequence->shape == MAP && !sequence->entries[index].key)
         return rchan_fail_with(RCHAN_INVALID, "key %zu is NULL", index);
     const rchan_item *item = item_at(sequence, index);
-    rchan_status status = check_item(item, index);
-    if (status || item->tag != RCHAN_TAG_FUTURE)
-        return status;
+    TRY(check_item(item, index));
+    if (item->tag != RCHAN_TAG_FUTURE)
+        return RCHAN_OK;
     if (!sequence->futures)
         sequence->futures = calloc(sequence->count, sizeof(rchan_value *));
     if (!sequence->futures)
@@ -123,36 +129,29 @@ rchan_status rchan_map_new(rchan_value **out, const rchan_entry *entries, size_t
 struct bytes {
     const void *data;
     size_t size;
+    bool is_text;
 };
 
-static void write_binary(struct writer *writer, const void *subject) {
+static void write_content(struct writer *writer, const void *subject) {
     const struct bytes *bytes = subject;
-    msgpack_pack_bin(&writer->packer, bytes->size);
-    msgpack_pack_bin_body(&writer->packer, bytes->data, bytes->size);
+    (bytes->is_text ? msgpack_pack_str : msgpack_pack_bin)(&writer->packer, bytes->size);
+    msgpack_pack_bin_body(&writer->packer, bytes->data, bytes->size); /* the same for text */
 }
 
-static void write_sized_text(struct writer *writer, const void *subject) {
-    const struct bytes *bytes = subject;
-    msgpack_pack_str(&writer->packer, bytes->size);
-    msgpack_pack_str_body(&writer->packer, bytes->data, bytes->size);
-}
-
-static rchan_status check_bytes(rchan_value **out, const void *data, size_t size) {
-    if (!out || (size && !data))
+static rchan_status pack_content(rchan_value **out, struct bytes bytes) {
+    if (!out || (bytes.size && !bytes.data))
         return fail_null(out ? "data" : "out");
-    if (size > VALUE_MAX_BYTES)
+    if (bytes.size > VALUE_MAX_BYTES) /* msgpack-c would silently truncate the length */
         return rchan_fail_with(RCHAN_LIMIT,
                                "%zu bytes are past a value's limit of 4 GiB; send them as an array",
-                               size);
-    return RCHAN_OK;
+                               bytes.size);
+    return value_build(out, write_content, &bytes);
 }
 
 rchan_status rchan_bytes_new(rchan_value **out, const void *data, size_t size) {
-    rchan_status status = check_bytes(out, data, size);
-    return status ? status : value_build(out, write_binary, &(struct bytes){data, size});
+    return pack_content(out, (struct bytes){data, size, .is_text = false});
 }
 
 rchan_status rchan_text_new(rchan_value **out, const char *text, size_t size) {
-    rchan_status status = check_bytes(out, text, size);
-    return status ? status : value_build(out, write_sized_text, &(struct bytes){text, size});
+    return pack_content(out, (struct bytes){text, size, .is_text = true});
 }

@@ -1,22 +1,31 @@
-/* Patterns say what a value must look like. A taker's OUTS and a channel's type are both patterns,
- * so the owner can refuse an item before it moves. A pattern is text with one letter for each
- * place: none stands for nil, one for the value itself, and several for a list of that length. */
+/* A pattern says what types a value must have. A channel's type is a pattern, and so are the OUTS
+ * of a take. The taker sends its pattern to the owner, which can then refuse an item without
+ * removing it from the channel.
+ *
+ * A pattern is a string in which each letter stands for one rule of pattern.c. An empty pattern
+ * matches nil. One letter applies to the value itself. Several letters match a list of that length,
+ * item by item. */
 #pragma once
 
-#include <rchan/value.h>
+#include "runtime/values/value.h"
+
+/* Each rchan_tag has the rule with its own number. These further rules serve only channel types.
+ * The letters travel in messages, so renumbering the rules changes the protocol. */
+enum { RULE_NIL = LAST_TAG + 1, RULE_INT, RULE_BYTES, RULE_LIST, RULE_MAP, RULE_COUNT };
+
+static inline char rule_letter(int rule) { return (char)('a' + rule); }
 
 struct pattern {
     char letters[RCHAN_MAX_ITEMS + 1];
 };
 
+/* Why a value does not match a pattern, as an error message. */
 struct mismatch {
     char reason[160];
 };
 
 rchan_status pattern_of_outs(struct pattern *out, const rchan_out *outs, size_t count);
 
-/* From words such as "int,text". NULL accepts any value. */
-rchan_status pattern_of_words(struct pattern *out, const char *words);
-
-/* NULL letters accept any value. It leaves the thread's error alone, so the core can call it. */
+/* Returns whether the value matches, and fills in *mismatch if it does not. If `letters` is NULL,
+ * any value matches. It does not set the thread's error message, so the core may call it. */
 bool pattern_fits(const char *letters, const rchan_value *value, struct mismatch *mismatch);

@@ -2,7 +2,6 @@
 
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
-#include "runtime/base/handle.h"
 #include "runtime/base/memory.h"
 #include "runtime/values/store.h"
 
@@ -14,28 +13,30 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-static struct table known;
+static struct table segments;
 static pthread_mutex_t segments_mutex = PTHREAD_MUTEX_INITIALIZER;
 
-/* A mapping starts on a page of its file, and nothing of length 0 can be mapped. */
+/* A mapping must start on a page boundary of its file. Returns how many bytes of the mapping come
+ * before the segment. */
 static size_t leading_bytes(const rchan_segment *segment) {
-    return segment->facts.offset % sysconf(_SC_PAGESIZE);
+    return segment->info.offset % sysconf(_SC_PAGESIZE);
 }
 
+/* mmap refuses a length of 0, so an empty segment maps one byte. */
 static size_t mapped_size(const rchan_segment *segment) {
-    return leading_bytes(segment) + (segment->facts.size ? segment->facts.size : 1);
+    return leading_bytes(segment) + (segment->info.size ? segment->info.size : 1);
 }
 
-static void unlist(rchan_segment *segment) {
+static void remove_from_table(rchan_segment *segment) {
     if (segment->listed)
-        table_remove(&known, segment);
+        table_remove(&segments, segment);
     segment->listed = false;
 }
 
 static void segment_destroy(void *handle) {
     rchan_segment *segment = handle;
     pthread_mutex_lock(&segments_mutex);
-    unlist(segment);
+    remove_from_table(segment);
     pthread_mutex_unlock(&segments_mutex);
     if (segment->data)
         munmap(segment->data, mapped_size(segment));
@@ -43,30 +44,32 @@ static void segment_destroy(void *handle) {
         close(segment->descriptor);
 }
 
-static rchan_segment *new_in_table(rchan_kind kind, struct segment_info facts, const void *label,
-                               int descriptor) {
-    rchan_segment *segment = handle_new(kind, sizeof *segment, facts.label_size, segment_destroy);
+/* The caller holds the mutex. A segment with no descriptor stays out of the table, so that a later
+ * arrival with a descriptor gets a working handle. */
+static rchan_segment *new_in_table(rchan_kind kind, struct segment_info info, const void *label,
+                                   int descriptor) {
+    rchan_segment *segment = handle_new(kind, sizeof *segment, info.label_size, segment_destroy);
     if (!segment)
         return NULL;
-    segment->facts = facts;
+    segment->info = info;
     segment->descriptor = descriptor;
-    memcpy(segment->label, label, facts.label_size);
+    memcpy(segment->label, label, info.label_size);
     segment->listed =
-        descriptor >= 0 && table_add(&known, segment, segment->facts.id, sizeof facts.id);
+        descriptor >= 0 && table_add(&segments, segment, segment->info.id, sizeof info.id);
     return segment;
 }
 
-rchan_segment *segment_adopt(rchan_kind kind, struct segment_info facts, const void *label,
+rchan_segment *segment_adopt(rchan_kind kind, struct segment_info info, const void *label,
                              int descriptor) {
-    while (!facts.id[0] && getrandom(facts.id, sizeof facts.id, 0) < 0)
+    while (!info.id[0] && getrandom(info.id, sizeof info.id, 0) < 0)
         continue;
     pthread_mutex_lock(&segments_mutex);
-    rchan_segment *segment = table_find(&known, facts.id, sizeof facts.id);
+    rchan_segment *segment = table_find(&segments, info.id, sizeof info.id);
     if (!segment || !handle_revive(segment)) {
-        if (segment)
-            unlist(segment);
+        if (segment) /* another thread is destroying it */
+            remove_from_table(segment);
         segment =
-            new_in_table(kind, facts, label, descriptor_is_reserved(descriptor) ? -1 : descriptor);
+            new_in_table(kind, info, label, descriptor_is_reserved(descriptor) ? -1 : descriptor);
     }
     pthread_mutex_unlock(&segments_mutex);
     if (descriptor >= 0 && (!segment || segment->descriptor != descriptor))
@@ -74,7 +77,8 @@ rchan_segment *segment_adopt(rchan_kind kind, struct segment_info facts, const v
     return segment;
 }
 
-/* The kernel would say that it does not fit only later, and with a signal. */
+/* The kernel does not reserve shared memory when it is sized. Memory that does not fit would raise
+ * SIGBUS when it is touched, so the size is checked here. */
 rchan_status segment_create_memfd(int *out, size_t size) {
     size_t available = size < HUGE_PAGE_BYTES ? size : rchan_memory_available();
     if (size > available && stores_free_spares())
@@ -100,9 +104,7 @@ rchan_status segment_create_memfd(int *out, size_t size) {
 
 rchan_status rchan_segment_new(rchan_segment **out, size_t size) {
     int descriptor = -1;
-    rchan_status status = out ? segment_create_memfd(&descriptor, size) : fail_null("out");
-    if (status)
-        return status;
+    TRY(out ? segment_create_memfd(&descriptor, size) : fail_null("out"));
     rchan_segment *segment =
         segment_adopt(RCHAN_KIND_SEGMENT, (struct segment_info){.size = size}, "", descriptor);
     if (!segment)
@@ -122,16 +124,16 @@ rchan_status rchan_segment_map(rchan_segment *segment, void **out) {
                                "the shared memory reached a process that was out of descriptors "
                                "(raise ulimit -n), or was passed on from another host");
     if (!segment->data) {
-        const struct segment_info *facts = &segment->facts;
+        const struct segment_info *info = &segment->info;
         char *none = NULL;
         char *data = NULL;
         while (!(data = memory_map(mapped_size(segment), segment->descriptor,
-                                   facts->offset - leading_bytes(segment), !facts->read_only)) &&
+                                   info->offset - leading_bytes(segment), !info->read_only)) &&
                stores_free_spares())
             continue;
         if (!data)
             return rchan_fail_with(RCHAN_NO_MEMORY, "cannot map %zu bytes of shared memory: %s",
-                                   facts->size, strerror(errno));
+                                   info->size, strerror(errno));
         if (!atomic_compare_exchange_strong(&segment->data, &none, data))
             munmap(data, mapped_size(segment));
     }
@@ -139,32 +141,31 @@ rchan_status rchan_segment_map(rchan_segment *segment, void **out) {
     return RCHAN_OK;
 }
 
-size_t rchan_segment_size(const rchan_segment *segment) {
-    return segment ? segment->facts.size : 0;
-}
+size_t rchan_segment_size(const rchan_segment *segment) { return segment ? segment->info.size : 0; }
 
-/* A huge page comes from the node of its seed, and small pages are interleaved by their number. So
- * the first pages would all be one node's, and this picks one of each node in turn. */
-static size_t first_touch_offset(size_t huge_page, size_t ways) {
+/* Returns the offset of the small page to touch first within a huge page. The kernel takes the huge
+ * page from the node of that small page, and it interleaves small pages by their page number.
+ * Touching the first page of each huge page would put them all on one node, so this picks a page of
+ * each node in turn. */
+static size_t first_touch_offset(size_t huge_page, size_t node_count) {
     size_t page = sysconf(_SC_PAGESIZE);
     size_t first = huge_page * (HUGE_PAGE_BYTES / page);
-    return (first + (huge_page + ways - first % ways) % ways) * page;
+    return (first + (huge_page + node_count - first % node_count) % node_count) * page;
 }
 
 rchan_status rchan_segment_populate(rchan_segment *segment, size_t offset, size_t size) {
     return segment_populate(segment, offset, size, 1);
 }
 
-rchan_status segment_populate(rchan_segment *segment, size_t offset, size_t size, int ways) {
+rchan_status segment_populate(rchan_segment *segment, size_t offset, size_t size, int node_count) {
     void *data = NULL;
-    rchan_status status = rchan_segment_map(segment, &data);
-    if (status)
-        return status;
-    if (offset > segment->facts.size || size > segment->facts.size - offset)
+    TRY(rchan_segment_map(segment, &data));
+    if (offset > segment->info.size || size > segment->info.size - offset)
         return rchan_fail_with(RCHAN_INVALID, "%zu bytes at %zu are outside a segment of %zu", size,
-                               offset, segment->facts.size);
+                               offset, segment->info.size);
     size_t at = offset - offset % HUGE_PAGE_BYTES;
-    for (; at < offset + size && at + HUGE_PAGE_BYTES <= segment->facts.size; at += HUGE_PAGE_BYTES)
-        memory_collapse(segment->descriptor, data, at, first_touch_offset(at / HUGE_PAGE_BYTES, ways));
+    for (; at < offset + size && at + HUGE_PAGE_BYTES <= segment->info.size; at += HUGE_PAGE_BYTES)
+        memory_collapse(segment->descriptor, data, at,
+                        first_touch_offset(at / HUGE_PAGE_BYTES, node_count));
     return RCHAN_OK;
 }

@@ -18,7 +18,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
-enum { SPARE_MS = 1000, MOST_SPARES = 64, MAX_SPARE_BYTES = 512 << 20 };
+enum { SPARE_MS = 1000, MAX_SPARES = 64, MAX_SPARE_BYTES = 512 << 20 };
 enum { MAX_DESCRIPTORS = 512, DESCRIPTOR_FRACTION = 8, STEP_BYTES = 2 * HUGE_PAGE_BYTES };
 
 static pthread_mutex_t spares_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -28,14 +28,17 @@ static bool keeps_spares;
 
 static atomic_size_t descriptors_held;
 
-/* A forked child sees what is written to a shared store, so one that it knows is not reused. */
+/* How often this process has forked. A child keeps its mapping of a shared store and would see
+ * later writes to it, so a store that is older than the last fork is never reused. */
 static atomic_uint forks;
 
-/* Shared spares that are being filled again. The spares' mutex guards them. */
+/* The stores that are in a memfd and are writable, because they were reused and are being filled
+ * again. spares_mutex guards the list. */
 static struct store *writable;
 
-/* The descriptor, if it is within the budget. If not, it is closed. */
-static int hold(int descriptor) {
+/* Counts a descriptor against the stores' budget, and returns it. If the budget is spent, it closes
+ * the descriptor and returns -1. */
+static int count_descriptor(int descriptor) {
     if (descriptor < 0 || descriptor_is_reserved(descriptor) ||
         descriptors_held >= MIN(MAX_DESCRIPTORS, descriptor_limit() / DESCRIPTOR_FRACTION)) {
         descriptor_close(descriptor);
@@ -57,20 +60,21 @@ static void remove_writable(struct store *store) {
     store->is_writable = false;
 }
 
-/* An array that has not been sent must fork as private memory does. Nobody else has its memfd, and
- * nothing writes that again. */
+/* A parent and its child must not see each other's writes to an array that is still being filled.
+ * So each writable store is mapped again as copy-on-write. No other process has its memfd, and
+ * closing that ensures that nothing writes to it again. */
 static void before_fork(void) {
     pthread_mutex_lock(&spares_mutex);
     forks++;
     for (; writable; remove_writable(writable))
         if (mmap(writable->data, writable->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED,
-                 writable->memory, 0) != MAP_FAILED)
-            close_counted(&writable->memory);
+                 writable->memfd, 0) != MAP_FAILED)
+            close_counted(&writable->memfd);
 }
 
 static void after_fork(void) { pthread_mutex_unlock(&spares_mutex); }
 
-__attribute__((constructor)) static void watch_forks(void) {
+__attribute__((constructor)) static void register_fork_handlers(void) {
     pthread_atfork(before_fork, after_fork, after_fork);
 }
 
@@ -85,16 +89,18 @@ void store_freeze(struct store *store) {
     mprotect(store->data, store->size, PROT_READ);
 }
 
+/* Maps a descriptor read-only or, if `descriptor` is -1, fresh private memory. */
 static struct store *map_store(size_t size, int descriptor) {
     struct store *store = malloc(sizeof *store);
     char *data = NULL;
-    while (store && !(data = memory_map(size, descriptor, 0, descriptor < 0)) && stores_free_spares())
+    while (store && !(data = memory_map(size, descriptor, 0, descriptor < 0)) &&
+           stores_free_spares())
         continue;
     if (!data) {
         free(store);
         return NULL;
     }
-    *store = (struct store){data, size, .loan = -1, .memory = -1, .forks = forks};
+    *store = (struct store){data, size, .loan = -1, .memfd = -1, .forks = forks};
     return store;
 }
 
@@ -103,7 +109,7 @@ static void stop_sharing(struct store *store) {
         munmap(store->memfd_mapping, store->size);
     store->memfd_mapping = NULL;
     store->is_unshareable = true;
-    close_counted(&store->memory);
+    close_counted(&store->memfd);
     close_counted(&store->loan);
 }
 
@@ -113,7 +119,7 @@ static void destroy(struct store *store) {
     free(store);
 }
 
-static struct store *unlist(struct store *spare) {
+static struct store *remove_spare(struct store *spare) {
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
     DL_DELETE(spares, spare);
     spare_count--;
@@ -121,13 +127,15 @@ static struct store *unlist(struct store *spare) {
     return spare;
 }
 
+/* Frees the spares that have expired or exceed the limits, or all of them. Returns whether it freed
+ * any. Unmapping is slow, so it happens outside the mutex. */
 static bool trim_spares(bool all) {
     for (bool any = false;; any = true) {
         pthread_mutex_lock(&spares_mutex);
-        bool is_due = spares && (all || !keeps_spares || spare_count > MOST_SPARES ||
+        bool is_due = spares && (all || !keeps_spares || spare_count > MAX_SPARES ||
                                  spare_bytes > MAX_SPARE_BYTES ||
                                  !deadline_remaining_ms(spares->spare_until));
-        struct store *oldest = is_due ? unlist(spares) : NULL;
+        struct store *oldest = is_due ? remove_spare(spares) : NULL;
         pthread_mutex_unlock(&spares_mutex);
         if (!oldest)
             return any;
@@ -146,10 +154,11 @@ void stores_keep_spares(bool keep) {
     trim_spares(false);
 }
 
+/* A spare may be up to a quarter too large. The exclusive lock proves that no borrower is left. */
 static bool can_reuse(const struct store *spare, size_t size) {
     return spare->size >= size && spare->size - size <= size / 4 && spare->forks == forks &&
-           (spare->memory < 0 ||
-            (!flock(spare->memory, LOCK_EX | LOCK_NB) && !flock(spare->memory, LOCK_UN)));
+           (spare->memfd < 0 ||
+            (!flock(spare->memfd, LOCK_EX | LOCK_NB) && !flock(spare->memfd, LOCK_UN)));
 }
 
 static struct store *reuse_spare(size_t size) {
@@ -157,10 +166,11 @@ static struct store *reuse_spare(size_t size) {
     struct store *spare = spares;
     while (spare && !can_reuse(spare, size))
         spare = spare->next;
-    bool is_ready = spare && !mprotect(unlist(spare)->data, spare->size, PROT_READ | PROT_WRITE);
+    bool is_ready =
+        spare && !mprotect(remove_spare(spare)->data, spare->size, PROT_READ | PROT_WRITE);
     if (is_ready) {
         spare->is_unshareable = false;
-        spare->is_writable = spare->memory >= 0;
+        spare->is_writable = spare->memfd >= 0;
         if (spare->is_writable)
             DL_APPEND(writable, spare);
     }
@@ -182,13 +192,13 @@ struct store *store_new(size_t size, bool is_arriving) {
 }
 
 struct store *store_borrow(int loan) {
-    struct stat facts;
-    struct store *store = fstat(loan, &facts) ? NULL : map_store(facts.st_size, loan);
+    struct stat file;
+    struct store *store = fstat(loan, &file) ? NULL : map_store(file.st_size, loan);
     if (!store) {
         descriptor_close(loan);
         return NULL;
     }
-    store->loan = hold(loan);
+    store->loan = count_descriptor(loan);
     store->is_borrowed = true;
     return store;
 }
@@ -212,26 +222,30 @@ void store_free(struct store *store) {
     trim_spares(false);
 }
 
-/* Shared memory is not reserved when it is sized, so too much would be a kill later on. */
-static bool begin_move(struct store *store) {
+/* The kernel does not reserve shared memory when it is sized, and kills a process that touches too
+ * much of it. So a large store is shared only if a second copy of it fits. */
+static bool begin_copy(struct store *store) {
     if (store->size >= STEP_BYTES && store->size > rchan_memory_available())
         return false;
-    store->memory = hold(memory_create(store->size));
-    store->memfd_mapping = store->memory < 0 ? NULL : memory_map(store->size, store->memory, 0, false);
-    store->moved = 0;
+    store->memfd = count_descriptor(memory_create(store->size));
+    store->memfd_mapping =
+        store->memfd < 0 ? NULL : memory_map(store->size, store->memfd, 0, false);
+    store->copied = 0;
     store->forks = forks;
     return store->memfd_mapping;
 }
 
-/* The last step puts the new mapping in the place of the old, under any thread that reads it. */
-static bool move_on(struct store *store) {
-    size_t first = store->moved;
+/* Copies the next part into the memfd. After the last part, mremap atomically replaces the private
+ * mapping with the shared one, so other threads can go on reading the array throughout. */
+static bool copy_step(struct store *store) {
+    size_t first = store->copied;
     size_t size = MIN(STEP_BYTES, store->size - first);
     for (size_t at = first; at + HUGE_PAGE_BYTES <= first + size; at += HUGE_PAGE_BYTES)
-        memory_collapse(store->memory, store->memfd_mapping, at, at);
-    if (pwrite(store->memory, store->data + first, size, (off_t)first) != (ssize_t)size)
+        memory_collapse(store->memfd, store->memfd_mapping, at, at);
+    if (pwrite(store->memfd, store->data + first, size, (off_t)first) != (ssize_t)size)
         return false;
-    if ((store->moved += size) < store->size)
+    store->copied += size;
+    if (store->copied < store->size)
         return true;
     if (mremap(store->memfd_mapping, store->size, store->size, MREMAP_MAYMOVE | MREMAP_FIXED,
                store->data) == MAP_FAILED)
@@ -240,18 +254,24 @@ static bool move_on(struct store *store) {
     return true;
 }
 
+/* An flock belongs to an open file, which dup would share. Opening the memfd again through /proc
+ * gives the loan a lock of its own, and makes it read-only. */
 static bool open_loan(struct store *store) {
     char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", store->memory);
-    store->loan = hold(open(path, O_RDONLY | O_CLOEXEC));
+    snprintf(path, sizeof path, "/proc/self/fd/%d", store->memfd);
+    store->loan = count_descriptor(open(path, O_RDONLY | O_CLOEXEC));
     return store->loan >= 0 && !flock(store->loan, LOCK_SH | LOCK_NB);
 }
 
 bool store_share(struct store *store) {
     if (store->loan >= 0 || store->is_unshareable)
         return true;
-    if ((store->memory < 0 && !begin_move(store)) || (store->memfd_mapping && !move_on(store)) ||
-        (!store->memfd_mapping && !open_loan(store)))
+    bool is_ok = store->memfd >= 0 || begin_copy(store);
+    if (is_ok && store->memfd_mapping)
+        is_ok = copy_step(store);
+    if (is_ok && !store->memfd_mapping)
+        is_ok = open_loan(store);
+    if (!is_ok)
         stop_sharing(store);
     return !store->memfd_mapping;
 }

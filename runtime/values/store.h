@@ -1,13 +1,21 @@
-/* The memory of a large array, which can be lent to the processes of this host by descriptor.
+/* A store is the memory of an array of 1 MiB or more. It can be lent to the other processes of this
+ * host by descriptor, and it is reused, so that a stream of arrays needs neither copies nor fresh
+ * pages.
  *
- * A store starts as private memory, which is the cheapest, and moves into a memfd when it is first
- * lent. Once an array that has travelled is released, its store is a spare, and when no borrower
- * has it any more, a new array is made in it. So a stream of arrays is neither copied nor given
- * fresh pages.
+ * The life of a store:
+ *   1. store_new maps private memory, which is the cheapest to fill.
+ *   2. When the array is first lent, store_share copies the data into a memfd, maps that at the
+ *      same address, and opens a loan. A loan is a read-only descriptor of the memfd that holds a
+ *      shared flock.
+ *   3. Each borrower receives the loan, and maps it with store_borrow.
+ *   4. store_free keeps the store as a spare for one second, if its array was sent or received.
+ *   5. store_new reuses a spare of about the right size once an exclusive flock on it succeeds.
  *
- * The kernel counts the borrowers. A loan is a read-only open file with a shared lock on it, which
- * lasts while any process has that file open, mapped or in flight, and ends with a crash.
- * Any thread may call these, unless it says otherwise. */
+ * The kernel thus counts the borrowers. The loan's lock lasts while any process has the loan open,
+ * mapped or queued on a socket, and a borrower that crashes releases it.
+ *
+ * Any thread may call these functions, except store_share. One mutex in store.c guards the
+ * spares. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,37 +25,47 @@
 struct store {
     char *data;
     size_t size;
-    int loan;           /* once it is shared, or else -1 */
-    bool was_transferred; /* only such a one becomes a spare, as others may be barely touched */
+    int loan;             /* the descriptor to send to a borrower, or -1 */
+    bool was_transferred; /* only then is it worth keeping: other stores may have few pages */
 
-    /* The rest is store.c's. */
-    int memory;     /* the memfd, in the process that made it; or -1 */
-    char *memfd_mapping; /* its mapping, while the data is moving there */
-    size_t moved;
-    bool is_borrowed, is_unshareable, is_writable;
-    unsigned forks;
+    /* The remaining fields are private to store.c. */
+    int memfd;           /* -1 for private memory, and in a borrower */
+    char *memfd_mapping; /* a second mapping, which exists while the data is copied to the memfd */
+    size_t copied;       /* how far that copy has come */
+    bool is_borrowed;
+    bool is_unshareable; /* sharing failed, so the array is sent by copying */
+    bool is_writable;    /* it is in the `writable` list */
+    unsigned forks;      /* the process's count of forks when this memory was made */
     int64_t spare_until;
     struct store *prev, *next;
 };
 
-/* Zeroed, unless it is for an array that is arriving. NULL when out of memory. */
+/* Returns a store of at least `size` bytes, or NULL when out of memory. The bytes are zeroed unless
+ * `is_arriving`, which promises that a peer's data is about to overwrite them. */
 struct store *store_new(size_t size, bool is_arriving);
 
-/* Takes a loan's descriptor, which may be -1, and maps it. NULL if that cannot be done. */
+/* Maps a loan read-only, and takes ownership of its descriptor. Returns NULL if the descriptor is
+ * -1 or cannot be mapped. */
 struct store *store_borrow(int loan);
 
+/* Write-protects the store. */
 void store_freeze(struct store *store);
+
+/* Frees the store, or keeps it as a spare. `store` may be NULL. */
 void store_free(struct store *store);
 
-/* Does a few milliseconds' work towards having a `loan`, for a store that is write-protected. False
- * until that is settled for good, with or without one. One thread at a time may call it. */
+/* Does one step, of a few milliseconds, of moving a frozen store into shared memory. Returns false
+ * if more steps are needed. Once it returns true, `loan` is the descriptor to send, or -1 if the
+ * store cannot be shared. Only one thread at a time may call it. */
 bool store_share(struct store *store);
 
-/* Frees the spares that nobody has wanted for a second. */
+/* Frees the spares that have gone unused for a second. */
 void stores_expire_spares(void);
 
-/* Frees them all, for what has found no memory. False if there were none. */
+/* Frees all the spares, and returns whether there were any. Call it when an allocation has failed,
+ * and try again if it returns true. */
 bool stores_free_spares(void);
 
-/* There are spares only while this is set, as somebody must expire them. */
+/* Turns the keeping of spares on or off. It may be on only while some thread regularly calls
+ * stores_expire_spares. */
 void stores_keep_spares(bool keep);

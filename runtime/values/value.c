@@ -1,7 +1,4 @@
-/* How a value is laid out, read and written. msgpack-c encodes everything and decodes most scalars.
- * Lists and maps are walked here, because its unpacker allocates for a count before checking it.
- * So are unsigned integers, nil and short text: they are most of a frame, and it is slow to start.
- */
+/* Allocating, checking, slicing and building values. */
 #include "runtime/values/value.h"
 
 #include "runtime/base/error.h"
@@ -11,8 +8,11 @@
 
 #include <stdatomic.h>
 
-enum { FETCHED_FUTURE = 64, NUMBER_BYTES = 9, EMPTY_TABLE_BYTES = 2 * NUMBER_BYTES };
-enum { DRAFT_BYTES = 128 };
+/* The largest MessagePack number, and the table of a value that has no handles. */
+enum { NUMBER_BYTES = 9, EMPTY_TABLE_BYTES = 2 * NUMBER_BYTES };
+
+/* A value of at most this size that has no handles is built in one pass, on the stack. */
+enum { SMALL_VALUE_BYTES = 128 };
 
 static void value_destroy(void *handle) {
     rchan_value *value = handle;
@@ -34,11 +34,12 @@ rchan_value *value_allocate(size_t size, size_t attachment_count) {
     return value;
 }
 
+/* An upper bound on what write_attachment, in links/frame.c, writes for this handle. */
 static size_t entry_bytes(const void *handle) {
     if (handle_type(handle) == RCHAN_KIND_ARRAY)
         return sizeof(rchan_dtype) + (size_t)(2 + rchan_array_ndim(handle)) * NUMBER_BYTES;
     if (is_segment(handle))
-        return (size_t)6 * NUMBER_BYTES + ((const rchan_segment *)handle)->facts.label_size;
+        return (size_t)6 * NUMBER_BYTES + ((const rchan_segment *)handle)->info.label_size;
     return (size_t)3 * NUMBER_BYTES;
 }
 
@@ -58,131 +59,17 @@ const char *kind_phrase(rchan_kind kind) {
     return phrases[kind];
 }
 
-struct cursor cursor_of(const rchan_value *value) {
-    return (struct cursor){value->bytes, value->bytes + value->size, 0};
-}
-
-static bool next_scalar(struct cursor *cursor, struct token *token) {
-    static const rchan_kind kinds[] = {
-        [MSGPACK_OBJECT_NIL] = RCHAN_KIND_NIL,
-        [MSGPACK_OBJECT_BOOLEAN] = RCHAN_KIND_BOOL,
-        [MSGPACK_OBJECT_POSITIVE_INTEGER] = RCHAN_KIND_INT,
-        [MSGPACK_OBJECT_NEGATIVE_INTEGER] = RCHAN_KIND_INT,
-        [MSGPACK_OBJECT_FLOAT32] = RCHAN_KIND_FLOAT,
-        [MSGPACK_OBJECT_FLOAT64] = RCHAN_KIND_FLOAT,
-        [MSGPACK_OBJECT_STR] = RCHAN_KIND_TEXT,
-        [MSGPACK_OBJECT_BIN] = RCHAN_KIND_BYTES,
-    };
-    static msgpack_zone unused; /* only a list or a map would allocate from it */
-    size_t read = 0;
-    if (msgpack_unpack(cursor->at, cursor->end - cursor->at, &read, &unused, &token->scalar) <= 0)
-        return false;
-    cursor->at += read;
-    /* msgpack-c can give NULL for empty content, which not even memcpy takes. */
-    if (token->scalar.type == MSGPACK_OBJECT_STR)
-        token->scalar.via.str.ptr = cursor->at - token->scalar.via.str.size;
-    else if (token->scalar.type == MSGPACK_OBJECT_BIN)
-        token->scalar.via.bin.ptr = cursor->at - token->scalar.via.bin.size;
-    if (token->scalar.type != MSGPACK_OBJECT_EXT) {
-        token->kind = kinds[token->scalar.type];
-        return true;
-    }
-    int type = (uint8_t)token->scalar.via.ext.type;
-    if (type < RCHAN_KIND_ARRAY || type > LAST_KIND)
-        return false;
-    token->kind = type;
-    token->attached = true;
-    cursor->attachment++;
-    return true;
-}
-
-static uint64_t big_endian(const uint8_t *bytes, int width) {
-    uint64_t number = 0;
-    for (int i = 0; i < width; i++)
-        number = number << 8 | bytes[i];
-    return number;
-}
-
-/* `width` is the size of the number after the first byte; without one, it is that byte. */
-static bool next_natural(struct cursor *cursor, struct token *token, int width) {
-    const uint8_t *bytes = (const uint8_t *)cursor->at;
-    if (cursor->end - cursor->at <= width)
-        return false;
-    cursor->at += 1 + width;
-    token->kind = RCHAN_KIND_INT;
-    token->scalar.type = MSGPACK_OBJECT_POSITIVE_INTEGER;
-    token->scalar.via.u64 = width ? big_endian(bytes + 1, width) : bytes[0];
-    return true;
-}
-
-static bool next_short_text(struct cursor *cursor, struct token *token, int size) {
-    if (cursor->end - cursor->at <= size)
-        return false;
-    token->kind = RCHAN_KIND_TEXT;
-    token->scalar = (msgpack_object){MSGPACK_OBJECT_STR, {.str = {size, cursor->at + 1}}};
-    cursor->at += 1 + size;
-    return true;
-}
-
-/* `width` is the size of the count after the first byte; without one, it is in that byte. */
-static bool next_container(struct cursor *cursor, struct token *token, rchan_kind kind, int width) {
-    const uint8_t *bytes = (const uint8_t *)cursor->at;
-    if (cursor->end - cursor->at <= width)
-        return false;
-    size_t count = width ? big_endian(bytes + 1, width) : bytes[0] & 0x0f;
-    cursor->at += 1 + width;
-    token->kind = kind;
-    token->children = kind == RCHAN_KIND_MAP ? 2 * count : count;
-    return token->children <= (size_t)(cursor->end - cursor->at);
-}
-
-bool cursor_next(struct cursor *cursor, struct token *token) {
-    static const uint8_t fetched[] = {0x92, 0xd4, FETCHED_FUTURE};
-    *token = (struct token){0};
-    if (cursor->at == cursor->end)
-        return false;
-    uint8_t first = *cursor->at;
-    if (first < 0x80)
-        return next_natural(cursor, token, 0);
-    if (first >= 0xcc && first <= 0xcf)
-        return next_natural(cursor, token, 1 << (first - 0xcc));
-    if (first == 0xc0)
-        return cursor->at++;
-    if (first >= 0xa0 && first <= 0xbf)
-        return next_short_text(cursor, token, first & 0x1f);
-    if (cursor->end - cursor->at > 3 && !memcmp(cursor->at, fetched, sizeof fetched)) {
-        *token = (struct token){RCHAN_KIND_FUTURE, .children = 1, .status = (uint8_t)cursor->at[3]};
-        cursor->at += 4;
-        return true;
-    }
-    if (first <= 0x9f)
-        return next_container(cursor, token, first < 0x90 ? RCHAN_KIND_MAP : RCHAN_KIND_LIST, 0);
-    if (first >= 0xdc && first <= 0xdf)
-        return next_container(cursor, token, first < 0xde ? RCHAN_KIND_LIST : RCHAN_KIND_MAP,
-                              first & 1 ? 4 : 2);
-    return next_scalar(cursor, token);
-}
-
-/* Passes one value, and checks its handles against those of `owner` if there is one. */
-static bool scan_headers(struct cursor *cursor, const rchan_value *owner) {
-    struct token token;
-    for (size_t left = 1; left; left += token.children - 1) {
-        if (!cursor_next(cursor, &token))
-            return false;
-        if (owner && token.attached &&
-            (cursor->attachment > owner->attachment_count ||
-             handle_type(owner->attachments[cursor->attachment - 1]) != (int)token.kind))
-            return false;
-    }
-    return true;
-}
-
-bool cursor_skip(struct cursor *cursor) { return scan_headers(cursor, NULL); }
-
 bool value_is_valid(const rchan_value *value) {
     struct cursor cursor = cursor_of(value);
-    return scan_headers(&cursor, value) && cursor.at == cursor.end &&
-           cursor.attachment == value->attachment_count;
+    struct token token;
+    for (size_t left = 1; left; left += token.children - 1) {
+        if (!cursor_next(&cursor, &token) || cursor.attachment > value->attachment_count)
+            return false;
+        if (token.is_handle &&
+            handle_type(value->attachments[cursor.attachment - 1]) != (int)token.kind)
+            return false;
+    }
+    return cursor.at == cursor.end && cursor.attachment == value->attachment_count;
 }
 
 rchan_value *value_slice(const rchan_value *value, struct cursor at) {
@@ -199,6 +86,7 @@ rchan_value *value_slice(const rchan_value *value, struct cursor at) {
     return slice;
 }
 
+/* The packer's output function. Bytes beyond the capacity are counted but not stored. */
 static int write_bytes(void *context, const char *bytes, size_t size) {
     struct writer *writer = context;
     if (size && writer->size + size <= writer->capacity)
@@ -222,6 +110,14 @@ static void write_extension(struct writer *writer, int type, char content) {
     msgpack_pack_ext_body(&writer->packer, &content, 1);
 }
 
+void write_list_start(struct writer *writer, size_t count) {
+    msgpack_pack_array(&writer->packer, count);
+}
+
+void write_integer(struct writer *writer, int64_t number) {
+    msgpack_pack_int64(&writer->packer, number);
+}
+
 void write_text(msgpack_packer *packer, const char *text) {
     msgpack_pack_str(packer, strlen(text));
     msgpack_pack_str_body(packer, text, strlen(text));
@@ -240,13 +136,13 @@ void write_handle(struct writer *writer, const void *handle) {
 
 void write_fetched_future(struct writer *writer, rchan_status status) {
     msgpack_pack_array(&writer->packer, 2);
-    write_extension(writer, FETCHED_FUTURE, (char)status);
+    write_extension(writer, EXTENSION_FETCHED_FUTURE, (char)status);
 }
 
-rchan_status value_build(rchan_value **out, value_script *script, const void *subject) {
-    char draft[DRAFT_BYTES];
-    struct writer writer = {{&writer, write_bytes}, draft, sizeof draft};
-    script(&writer, subject);
+rchan_status value_build(rchan_value **out, value_encoder *encode, const void *subject) {
+    char small[SMALL_VALUE_BYTES];
+    struct writer writer = {{&writer, write_bytes}, small, sizeof small};
+    encode(&writer, subject);
     if (writer.size > VALUE_MAX_BYTES)
         return rchan_fail_with(
             RCHAN_LIMIT,
@@ -260,11 +156,11 @@ rchan_status value_build(rchan_value **out, value_script *script, const void *su
     rchan_value *value = value_allocate(writer.size, writer.attachment_count);
     if (!value)
         return fail_memory();
-    if (writer.size <= sizeof draft && !writer.attachment_count) {
-        memcpy(value->bytes, draft, writer.size);
+    if (writer.size <= sizeof small && !writer.attachment_count) {
+        memcpy(value->bytes, small, writer.size);
     } else {
         writer = (struct writer){writer.packer, value->bytes, value->size, value};
-        script(&writer, subject);
+        encode(&writer, subject);
     }
     if (writer.size != value->size) {
         rchan_release(value);

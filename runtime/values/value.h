@@ -1,83 +1,85 @@
-/* The inside of a value: MessagePack bytes, and the handles that they mention.
+/* The inside of a value: MessagePack bytes, and the handles that those bytes mention.
  *
- * A handle is a one-byte extension, whose type is its rchan_kind, and the next entry of
- * `attachments`. So references are counted without decoding, and values join by concatenation.
- * A fetched future is the list [extension FETCHED_FUTURE holding its status, its value
- * or error]. */
+ * A handle appears in the bytes as a one-byte extension whose type is the handle's rchan_kind. The
+ * n-th such extension stands for attachments[n]. References can therefore be counted without
+ * decoding the bytes, and values can be joined into a list by concatenating them.
+ *
+ * A future that has been fetched is not a handle. It is a list of two items: an extension of type
+ * EXTENSION_FETCHED_FUTURE that holds the status, and then the future's value or its error message.
+ *
+ * A value never changes once it is built, so any thread may read it without a lock. */
 #pragma once
 
 #include "runtime/base/handle.h"
+#include "runtime/values/reader.h"
 
 #include <msgpack.h>
 
 #define VALUE_MAX_BYTES UINT32_MAX
-#define VALUE_MAX_TABLE_BYTES (1 << 29)
+#define VALUE_MAX_TABLE_BYTES (1 << 29) /* the limit on value_table_bytes */
 #define LAST_TAG RCHAN_TAG_SHARED_ARRAY
 
 struct rchan_value {
     char *bytes;
     size_t size;
-    const void **attachments;
+    const void **attachments; /* the value holds each of these handles */
     size_t attachment_count;
     _Atomic(struct cursor *) children; /* where each child starts; built on first use */
 };
 
-/* With bytes still to be written and NULL attachments. NULL when out of memory. */
+/* Returns a value whose bytes are uninitialized and whose attachments are NULL, for the caller to
+ * fill in. Returns NULL when out of memory. */
 rchan_value *value_allocate(size_t size, size_t attachment_count);
 
-/* Whether bytes from elsewhere are exactly one value that agrees with its attachments. */
+/* Checks a value that came from a peer. Its bytes must be exactly one MessagePack value, and the
+ * handles that they mention must match its attachments in number and kind. All other code assumes
+ * that a value is valid. */
 bool value_is_valid(const rchan_value *value);
 
-/* The most that a frame's header needs to describe the value and its handles. */
+/* Returns an upper bound on the size of the value's table, which is the part of a frame header that
+ * describes the value and its handles. */
 size_t value_table_bytes(const rchan_value *value);
 
-/* The kind with its article, for messages: "an integer". */
+/* Returns the name of a kind with its article, such as "an integer", for error messages. */
 const char *kind_phrase(rchan_kind kind);
 
-/* Reading. */
+/* Returns a cursor at the start of the value. */
+static inline struct cursor cursor_of(const rchan_value *value) {
+    return (struct cursor){value->bytes, value->bytes + value->size, 0};
+}
 
-struct cursor {
-    const char *at, *end;
-    size_t attachment; /* how many have been passed */
-};
-
-struct token {
-    rchan_kind kind;
-    msgpack_object scalar;
-    size_t children;     /* values that follow and belong to this one; two per entry of a map */
-    bool attached;       /* it stands for the attachment that the cursor has just passed */
-    rchan_status status; /* of a fetched future */
-};
-
-struct cursor cursor_of(const rchan_value *value);
-
-/* Reads one token, or passes one whole value. False if the bytes are not sound. */
-bool cursor_next(struct cursor *cursor, struct token *token);
-bool cursor_skip(struct cursor *cursor);
-
-/* The value at a cursor as a value of its own, which holds only its own handles. */
+/* Returns the part of `value` that starts at the cursor, as a separate value that the caller
+ * releases. It holds only the handles that the part mentions. Returns NULL when out of memory. */
 rchan_value *value_slice(const rchan_value *value, struct cursor at);
 
-/* Writing. A value is written twice, first to measure it, so that it is one allocation. For a
- * small one with no handles, the first draft will do. */
+/* Prints the value as JSON into `out`, for an error message or a preview. Output that does not fit
+ * in `capacity` bytes is cut, and ends with "...". */
+void value_describe(const rchan_value *value, char *out, size_t capacity);
 
+/* The state of value_build, which the write_ functions append to. */
 struct writer {
     msgpack_packer packer;
     char *bytes;
     size_t capacity;
-    rchan_value *value; /* NULL while measuring */
+    rchan_value *value; /* NULL during the first pass */
     size_t size, attachment_count, table_bytes;
 };
 
-typedef void value_script(struct writer *writer, const void *subject);
+typedef void value_encoder(struct writer *writer, const void *subject);
 
-rchan_status value_build(rchan_value **out, value_script *script, const void *subject);
+/* Builds a value from what `encode` writes. `encode` may be called twice, and must write the same
+ * thing both times: the first pass measures the value, so that it takes only one allocation. Gives
+ * RCHAN_LIMIT if the value or its table is too large. */
+rchan_status value_build(rchan_value **out, value_encoder *encode, const void *subject);
+
+/* Starts a list. The caller then writes its `count` items. */
+void write_list_start(struct writer *writer, size_t count);
+
+/* Starts a fetched future. The caller then writes its value, or its error message. */
+void write_fetched_future(struct writer *writer, rchan_status status);
+
+/* Each of these writes one item. The new value retains any handle in it, and freezes any array. */
+void write_integer(struct writer *writer, int64_t number);
 void write_text(msgpack_packer *packer, const char *text);
 void write_value(struct writer *writer, const rchan_value *value);
 void write_handle(struct writer *writer, const void *handle);
-
-/* To be followed by the future's value, or by the text of its error. */
-void write_fetched_future(struct writer *writer, rchan_status status);
-
-/* JSON cut short to fit `capacity`, for naming a value in a message. */
-void value_describe(const rchan_value *value, char *out, size_t capacity);

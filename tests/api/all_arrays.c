@@ -10,7 +10,7 @@ enum { ARRAYS = 40, LENGTH = 10001 };
 
 static uint32_t element_at(int array, int index) { return (uint32_t)(array * LENGTH + index); }
 
-/* A safetensors file of the arrays "w0" to "w39". */
+/* Opens a new safetensors file that has the arrays "w0" to "w39". */
 static rchan_source *open_checkpoint(void) {
     static char header[ARRAYS * 100];
     char path[512];
@@ -103,7 +103,8 @@ TEST(what_is_for_one_array_is_refused) {
     EXPECT(RCHAN_INVALID, rchan_load(&(rchan_dataset *){NULL}, source, &options), "--rows");
 }
 
-/* Holds the caller back from reading until the worker has removed the file, and so is dying. */
+/* Keeps the caller from reading on until the worker removes the trigger file, which the worker does
+ * just before it dies. */
 static rchan_status await_death(const rchan_tile_report *tile, size_t bytes_done, size_t bytes,
                                 void *trigger) {
     (void)tile, (void)bytes_done, (void)bytes;

@@ -138,7 +138,8 @@ OWNER_TEST(queued_calls_start_in_order_on_few_threads) {
     }
 }
 
-/* It does not block in rchan, so two of these end only if they run at once. */
+/* This function waits without blocking in rchan, so two calls of it end only if they run at the
+ * same time. */
 REMOTE(meet) {
     static atomic_int arrived;
     arrived++;

@@ -108,3 +108,25 @@ OWNER_TEST(an_interrupt_ends_waits_until_it_is_set_again) {
     rchan_set_interrupt(NULL, NULL);
     ck_assert_int_eq(take_int(channel), 2);
 }
+
+static bool has_item(void *channel) { return is_ready(channel); }
+
+REMOTE(take_unless_told_to_stop) {
+    RCHAN_AUTO rchan_channel *jobs = NULL;
+    RCHAN_AUTO rchan_channel *stop = NULL;
+    TRY(rchan_unpack(args, &jobs, &stop));
+    rchan_set_interrupt(has_item, stop);
+    rchan_status status = rchan_take_within(jobs, PATIENCE_MS, &(int){0});
+    rchan_set_interrupt(NULL, NULL);
+    return rchan_pack(result, (int)status);
+}
+
+TEST(an_interrupt_function_in_a_call_may_itself_wait_for_a_reply) {
+    int status = RCHAN_OK;
+    start(1);
+    RCHAN_AUTO rchan_channel *jobs = channel_on(1, 1);
+    RCHAN_AUTO rchan_channel *stop = channel_on(1, 1);
+    OK(rchan_put(stop, 1));
+    OK(rchan_remotecall_fetch(&status, 2, "take_unless_told_to_stop", jobs, stop));
+    ck_assert_int_eq(status, RCHAN_CANCELLED);
+}

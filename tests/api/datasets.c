@@ -21,7 +21,7 @@ static uint32_t *on_host(void *data, bool is_on_gpu) {
     return is_on_gpu ? content_of(data) : data;
 }
 
-/* Adds its argument to the tile's first number, and gives that. */
+/* Adds the argument to the tile's first number, and returns the sum. */
 static rchan_status bump(const rchan_tile *tile, const rchan_value *args, rchan_value **result,
                          void *context) {
     (void)context;
@@ -41,7 +41,7 @@ __attribute__((constructor)) static void register_tile_functions(void) {
     rchan_register_tile_function("keep_first", keep_first, NULL);
 }
 
-/* The order of its arguments matters. */
+/* The result depends on the order of the two arguments. */
 REMOTE(mix) {
     uint64_t left = 0;
     uint64_t right = 0;

@@ -18,10 +18,11 @@
 
 enum { WORKERS = 4, JOBS = 300, ROUNDS = 3 };
 
-/* An item can be struck twice and still be run, so two victims leave nothing to chance. */
+/* An item is still run after two of its workers have died, so with two victims the result is always
+ * exact. */
 enum { SOME = 2 };
 
-/* In a file, which workers on made-up hosts can map too. */
+/* This struct lies in a file, so that workers on made-up hosts can map it too. */
 struct progress {
     atomic_int steps, hold_from;
 };
@@ -64,7 +65,8 @@ static void *strike(void *argument) {
     return NULL;
 }
 
-/* The first two variants stop their victims, and the odd ones spare nobody. */
+/* The first two variants stop their victims, and the rest kill them. In odd variants every worker
+ * is a victim. */
 enum { VARIANTS = 2 + 2 * ROUNDS };
 
 static void begin(struct chaos *chaos, int variant, int steps) {
@@ -83,7 +85,8 @@ static void begin(struct chaos *chaos, int variant, int steps) {
     ck_assert(!pthread_create(&chaos->thread, NULL, strike, chaos));
 }
 
-/* Whether the result is to be exact. */
+/* Checks the status and shuts down. Returns true if the run succeeded, so its result must be
+ * exact. */
 static bool end(struct chaos *chaos, rchan_status status) {
     EXPECT(chaos->victims == WORKERS ? RCHAN_DIED : RCHAN_OK, status, "");
     pthread_join(chaos->thread, NULL);
@@ -110,7 +113,7 @@ REMOTE(stage) {
     return status == RCHAN_CLOSED ? RCHAN_OK : status;
 }
 
-/* No result waits for ever: the last channel is ended once every call has. */
+/* Ends the last channel once every call has ended, so that no take waits for ever. */
 REMOTE(close_after) {
     RCHAN_AUTO rchan_channel *results = NULL;
     RCHAN_AUTO rchan_value *calls = NULL;

@@ -36,7 +36,7 @@ static char *on_gpu(int device) {
     return memory;
 }
 
-/* The bytes on either side are as they were. */
+/* Also checks that the bytes on either side of the destination are unchanged. */
 static void expect_read(rchan_file *file, char *memory, size_t place, size_t size, size_t offset) {
     if (memory != host)
         gpu->download(host, memory, sizeof host);
@@ -135,7 +135,7 @@ TEST(gpu_memory_with_no_plugin_is_an_error) {
     expect_read(file, host, 1, 100, 1);
 }
 
-/* ThreadSanitizer lets no child of a process with threads start one. */
+/* Under ThreadSanitizer, the forked child of a process with threads cannot start a thread. */
 #ifndef __SANITIZE_THREAD__
 TEST(a_forked_child_has_its_own_threads) {
     RCHAN_AUTO rchan_file *file = open_new((rchan_io_options){.task_size = 1 << 16});

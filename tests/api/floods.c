@@ -17,7 +17,8 @@ REMOTE(count) {
 
 REMOTE(counted) { return rchan_pack(result, (int)counted); }
 
-/* It gives how many calls it made before it was cancelled, or else the failure. */
+/* Calls a process until it is cancelled, and returns the number of calls. Any other failure is
+ * passed on. */
 REMOTE(flood) {
     RCHAN_AUTO rchan_array *array = NULL;
     int id = 0;
@@ -59,7 +60,7 @@ TEST_EACH(every_call_of_a_flood_is_run, id, 2, _i + 1) {
     ck_assert_int_eq(count, CALLS);
 }
 
-/* It goes on to each worker in turn, so with one it calls itself. */
+/* Makes two calls of itself on the next worker in the circle. A lone worker calls itself. */
 REMOTE(branch) {
     RCHAN_AUTO rchan_array *weight = NULL;
     int depth = 0;
@@ -71,12 +72,21 @@ REMOTE(branch) {
     return RCHAN_OK;
 }
 
+static int counted_by_workers(void) {
+    int total = 0;
+    for (int id = 2, count = 0; id < 2 + (int)rchan_workers(NULL, 0); id++, total += count)
+        OK(rchan_remotecall_fetch(&count, id, "counted"));
+    return total;
+}
+
+/* Fails once the count has stood still for too long. A busy machine only slows the count. */
 static void await_count(int wanted) {
     int total = 0;
-    for (double end = now_ms() + PATIENCE_MS; total < wanted && now_ms() < end; usleep(1000)) {
-        total = 0;
-        for (int id = 2, count = 0; id < 2 + (int)rchan_workers(NULL, 0); id++, total += count)
-            OK(rchan_remotecall_fetch(&count, id, "counted"));
+    for (double end = now_ms() + PATIENCE_MS; total < wanted && now_ms() < end; usleep(10000)) {
+        int before = total;
+        total = counted_by_workers();
+        if (total > before)
+            end = now_ms() + PATIENCE_MS;
     }
     ck_assert_int_eq(total, wanted);
 }

@@ -69,20 +69,20 @@ TEST(a_death_there_is_known_at_once_and_replaced_there) {
 
 REMOTE(parent) { return rchan_pack(result, getppid()); }
 
-TEST_EACH(workers_go_with_their_keeper, is_asked, 2, _i) {
+TEST_EACH(workers_go_with_their_node_agent, is_asked, 2, _i) {
     RCHAN_AUTO rchan_channel *notices = NULL;
-    pid_t keeper = 0;
+    pid_t agent = 0;
     start_impatient(0);
     OK(rchan_addprocs(3, ON("2*a,b", .replace_dead = true)));
     OK(rchan_notices(&notices));
-    OK(rchan_remotecall_fetch(&keeper, 2, "parent"));
-    ck_assert(!kill(keeper, is_asked ? SIGTERM : SIGKILL));
+    OK(rchan_remotecall_fetch(&agent, 2, "parent"));
+    ck_assert(!kill(agent, is_asked ? SIGTERM : SIGKILL));
     for (int i = 0; i < 2; i++) {
         RCHAN_AUTO const char *event = NULL;
         RCHAN_AUTO const char *sentence = NULL;
         OK(rchan_take_within(notices, PATIENCE_MS, &event, &(int){0}, &sentence));
         ck_assert_str_eq(event, "died");
-        ck_assert(strstr(sentence, is_asked ? "given up by its launcher" : "lost its keeper"));
+        ck_assert(strstr(sentence, is_asked ? "given up by its launcher" : "lost its node agent"));
     }
     ck_assert_uint_eq(rchan_workers(NULL, 0), 1);
 }

@@ -96,7 +96,8 @@ REMOTE(work) {
     }
 }
 
-/* It starts when the reply blocks, and its own question follows that reply to the owner. */
+/* This call starts only when the worker's reply has blocked. Its request follows that reply to the
+ * owner, so the reply is waiting there when the worker dies. */
 REMOTE(die_once_waiting) {
     RCHAN_AUTO rchan_channel *results = NULL;
     TRY(rchan_unpack(args, &results));

@@ -64,7 +64,8 @@ static rchan_array *made_on(int id, int byte, int64_t size) {
     return array;
 }
 
-/* Each is released before the next is made. Gives how many different memories they lay in. */
+/* Fetches arrays from a process, and releases each before the next is made. Returns how many
+ * different blocks of memory they lay in. */
 static int stream_from(int id, int count) {
     int64_t seen[count];
     int memories = 0;
@@ -229,7 +230,7 @@ TEST(an_unknown_link_is_refused_by_name) {
     start(1);
 }
 
-/* The first leaves no room for a ring, and the second none for the array. */
+/* The first limit leaves no room for a ring, and the second leaves none for the array. */
 TEST_EACH(a_limit_on_file_sizes_stops_nothing, limit, 2, _i ? MIB : 100000) {
     ck_assert(!setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit, limit}));
     start(1);

@@ -39,7 +39,8 @@ REMOTE(call_on) {
 
 REMOTE(make_segment) { return rchan_segment_new(&(rchan_segment *){NULL}, 1); }
 
-/* It meets a few more peers on what it had put aside, and then exits, saying why. */
+/* The worker connects to a few more peers with the descriptors that it had reserved. Then it exits
+ * and says why. */
 TEST_EACH(a_worker_with_no_descriptors_is_not_aborted, calls_out, 2, _i) {
     start(20);
     OK(rchan_remotecall_fetch(NULL, 2, "use_up_descriptors"));
@@ -110,10 +111,10 @@ TEST(a_value_of_any_depth_travels_but_prints_only_to_256) {
     EXPECT(RCHAN_LIMIT, rchan_value_json(echoed, &(const char *){NULL}), "256 deep");
 }
 
-/* The rest would count a sanitizer's own memory, or be too large for it. */
+/* The remaining tests would count a sanitizer's own memory, or are too large to run under one. */
 #ifndef RCHAN_SANITIZED
 
-/* Beyond what the process has mapped now. */
+/* Limits the address space to what the process has mapped now, plus the given bytes. */
 REMOTE(cap_memory) {
     size_t room = 0;
     TRY(rchan_unpack(args, &room));
@@ -173,7 +174,8 @@ TEST(a_million_calls_can_be_queued) {
     ck_assert_int_ge(calls, 1000000);
 }
 
-/* With no cap the limit is rchan's, and under one it is the room for stacks. */
+/* Without a memory cap, the limit is rchan's own. With one, the limit is the room for threads'
+ * stacks. */
 TEST_EACH(past_the_blocked_calls_one_is_refused_and_remote_do_waits, is_capped, 2, _i) {
     enum { CALLS = 10100 };
     start(1);

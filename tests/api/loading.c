@@ -60,7 +60,8 @@ static rchan_status describe(const rchan_tile *tile, const rchan_value *args, rc
     return rchan_pack(result, args, tile->first_row, tile->layout.shape[0], first);
 }
 
-/* Its arguments are a tile, and a channel with a token for each time that it is to go wrong. */
+/* Fails, or kills its worker, on one tile. The arguments are that tile's index and a channel that
+ * holds one token for each failure. */
 static rchan_status go_wrong(const rchan_tile *tile, const rchan_value *args, rchan_value **result,
                              void *fatal) {
     (void)result;
@@ -112,7 +113,8 @@ LOAD_TEST(a_tile_function_s_values_come_back_by_tile) {
     expect_rows(dataset, &options, (rchan_range){45, 107});
 }
 
-/* A caller that reads may finish before a worker has got to its call, whose future it then owns. */
+/* A caller that also reads tiles may finish the load before a worker has started its call. That
+ * worker owns the call's future until it has run the call. */
 static void await_late_calls(void) {
     for (double end = now_ms() + PATIENCE_MS; owned_by(2) + owned_by(3) && now_ms() < end;)
         continue;
@@ -197,7 +199,7 @@ LOAD_TEST(a_failing_tile_function_ends_the_load_and_leaves_nothing) {
     ck_assert_uint_eq(owned_by(1) + owned_by(2) + owned_by(3), 0);
 }
 
-/* It runs after the first tile, while the one worker has the first shard open. */
+/* This function runs after the first tile, while the only worker has the first shard open. */
 static rchan_status shrink(const rchan_tile *tile, const rchan_value *args, rchan_value **result,
                            void *context) {
     (void)tile, (void)result, (void)context;
@@ -272,7 +274,7 @@ TEST(a_tile_that_kills_whoever_writes_it_out_is_reported) {
     OK(rchan_addprocs(1, &(rchan_launch){.replace_dead = true}));
     OK(rchan_everywhere_with("die_on_writing", NULL, &(rchan_everywhere_options){.replay = true}));
     EXPECT(RCHAN_FAILED, rchan_load(&(rchan_dataset *){NULL}, source, &options),
-           "tile 0 ends each worker that sums it or writes it out");
+           "every worker that sums tile 0 or writes it out dies");
 }
 
 TEST(a_load_goes_on_with_a_replacement) {

@@ -85,7 +85,7 @@ OWNER_TEST(a_segment_is_one_memory_wherever_it_goes) {
     EXPECT(RCHAN_NO_MEMORY, rchan_segment_new(&back, (size_t)1 << 50), "do not fit");
 }
 
-/* More in one value than a socket's queue holds. */
+/* One value here has more segments than a socket's queue can hold. */
 TEST(many_segments_keep_their_order_and_leave_no_descriptor) {
     enum { COUNT = 300 };
     rchan_item items[COUNT];

@@ -6,7 +6,7 @@
 
 enum { BAD_ITEM = 5, ALWAYS = 50 };
 
-/* Its pool's state has a channel with a token for each time that BAD_ITEM is to go wrong. */
+/* The pool's state has a channel that holds one token for each time that BAD_ITEM is to fail. */
 static rchan_status twice_or(bool dies, const rchan_value *args, rchan_value **result) {
     RCHAN_AUTO rchan_channel *tokens = NULL;
     int item = 0;
@@ -88,7 +88,7 @@ REMOTE(dawdle) {
     return rchan_pack(result, rchan_myid());
 }
 
-/* By then the batches have grown, and one has them all. */
+/* The batches have grown by the time that the slow items come, so one batch holds them all. */
 TEST(slow_items_that_come_together_are_shared_out) {
     RCHAN_AUTO rchan_value *items = list_to(4000);
     RCHAN_AUTO rchan_value *runners = NULL;

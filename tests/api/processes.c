@@ -110,7 +110,7 @@ TEST(a_watch_sees_a_dead_worker_replaced) {
     OK(rchan_process_describe(4, &successor));
     ck_assert_int_eq(successor.rank, 1);
 
-    ck_assert_int_eq(kill(successor.pid, SIGTERM), 0); /* so it blocks no signals */
+    ck_assert_int_eq(kill(successor.pid, SIGTERM), 0); /* a successor must not block signals */
     expect_notice(log, "died", 4, "signal 15");
     expect_notice(log, "joined", 5, "joined");
     OK(rchan_rmprocs((int[]){5}, 1, PATIENCE_MS));

@@ -69,7 +69,7 @@ static void wait_a_second(int index, void *channel) {
     ck_assert_double_ge(now_ms() - begun, 1000);
 }
 
-/* Served one after another, they would take 200 s. */
+/* If the timeouts ran one after another, they would take 200 s. */
 OWNER_TEST(two_hundred_timeouts_run_side_by_side) {
     RCHAN_AUTO rchan_channel *channel = channel_on(owner, 1);
     double begun = now_ms();

@@ -3,7 +3,7 @@
 
 #include <sched.h>
 
-#ifdef RCHAN_SANITIZED /* its own memory would be counted, and it finds leaks by itself */
+#ifdef RCHAN_SANITIZED /* a sanitizer's memory would be counted, and it finds leaks by itself */
 enum { REFERENCES = 20000, WORKERS = 16, MOST_GROWTH = 1 << 30 };
 #else
 enum { REFERENCES = 1000000, WORKERS = 64, MOST_GROWTH = 4 << 20 };
@@ -11,7 +11,8 @@ enum { REFERENCES = 1000000, WORKERS = 64, MOST_GROWTH = 4 << 20 };
 
 REMOTE(resident) { return rchan_pack(result, memory_of_self().resident); }
 
-/* Each is made on one process, passed to the second, and dropped by both it and the third. */
+/* Makes futures that one worker owns, and passes each to the other worker. The master and that
+ * other worker then drop it. */
 static void churn(int references) {
     for (int i = 0; i < references; i++) {
         RCHAN_AUTO rchan_future *future = NULL;

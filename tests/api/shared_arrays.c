@@ -46,7 +46,7 @@ OWNER_TEST(init_runs_on_each_member_over_its_local_indices) {
     }
 }
 
-TEST(members_and_init_arguments_can_be_chosen) {
+TEST(participants_and_init_arguments_can_be_chosen) {
     RCHAN_AUTO rchan_shared_array *array = NULL;
     RCHAN_AUTO rchan_value *five = NULL;
     int ids[2];
@@ -141,7 +141,7 @@ TEST(mistakes_are_errors_and_not_signals) {
     ck_assert(!array && !rchan_sdata(array) && rchan_indexpids(array) == -1);
 }
 
-TEST(members_must_share_a_host) {
+TEST(participants_must_share_a_host) {
     RCHAN_AUTO rchan_shared_array *array = NULL;
     start(1);
     setenv("RCHAN_HOSTNAME", "elsewhere", 1);

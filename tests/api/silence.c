@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { LONG_SILENCE_MS = 2500 };
@@ -47,18 +48,70 @@ TEST(busy_workers_and_a_busy_master_are_not_dead) {
     expect_no_news(notices, 0);
 }
 
-/* The arrays are one, so the sender's queue is long though its memory is small. */
+/* An array of 1 MiB or more is lent within a host, so none of its bytes would cross the link. */
+enum { UNLENT_BYTES = (1 << 20) - 1, MOST_ARRAYS = 2048 };
+
+/* Puts one list, which has the same array many times. The receiver gets a copy of each. */
 REMOTE(pour) {
+    RCHAN_AUTO rchan_channel *channel = NULL;
     RCHAN_AUTO rchan_array *array = NULL;
-    TRY(rchan_array_new(&array, "uint8", 1, &(int64_t){64 << 20}));
-    for (double end = now_ms() + LONG_SILENCE_MS; now_ms() < end;)
-        TRY(rchan_remotecall_fetch(NULL, 1, "myid", array, array, array, array));
-    return RCHAN_OK;
+    RCHAN_AUTO rchan_value *list = NULL;
+    rchan_item items[MOST_ARRAYS];
+    int count = 0;
+    TRY(rchan_unpack(args, &channel, &count));
+    TRY(rchan_array_new(&array, "uint8", 1, &(int64_t){UNLENT_BYTES}));
+    for (int i = 0; i < count; i++)
+        items[i] = RCHAN_ITEM(array);
+    TRY(rchan_list_new(&list, items, count));
+    return rchan_put(channel, list);
 }
 
-TEST(large_transfers_are_not_a_death) {
+TEST(large_transfers_at_full_speed_are_not_a_death) {
     start_impatient(1);
-    OK(rchan_remotecall_fetch(NULL, 2, "pour"));
+    RCHAN_AUTO rchan_channel *channel = channel_on(1, 1);
+    for (double end = now_ms() + LONG_SILENCE_MS; now_ms() < end;) {
+        RCHAN_AUTO rchan_value *list = NULL;
+        OK(rchan_remotecall_fetch(NULL, 2, "pour", channel, 256));
+        OK(rchan_take(channel, &list));
+    }
+}
+
+static double cpu_ms_of(pid_t pid) {
+    clockid_t clock = 0;
+    struct timespec time = {0};
+    ck_assert_msg(!clock_getcpuclockid(pid, &clock) && !clock_gettime(clock, &time),
+                  "the worker has been killed");
+    return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
+}
+
+/* Acts as a slow network: stops the worker for 100 ms after each millisecond that it computes.
+ * Returns true if the channel is still empty after twice the failure timeout. */
+static bool slow_down(pid_t pid, rchan_channel *channel) {
+    for (double end = now_ms() + 2000; now_ms() < end && !is_ready(channel);) {
+        for (double enough = cpu_ms_of(pid) + 1; cpu_ms_of(pid) < enough && !is_ready(channel);)
+            usleep(200);
+        kill(pid, SIGSTOP);
+        usleep(100000);
+        kill(pid, SIGCONT);
+    }
+    return !is_ready(channel);
+}
+
+/* The worker's heartbeats wait behind one message for longer than the failure timeout. */
+TEST(large_transfers_are_not_a_death) {
+    RCHAN_AUTO rchan_channel *notices = NULL;
+    start_impatient(1);
+    OK(rchan_notices(&notices));
+    RCHAN_AUTO rchan_channel *channel = channel_on(1, 1);
+    bool was_long = false;
+    for (int count = 128; !was_long; count *= 2) {
+        RCHAN_AUTO rchan_value *list = NULL;
+        ck_assert_msg(count <= MOST_ARRAYS, "no transfer outlasted the failure timeout");
+        OK(rchan_remote_do(2, "pour", channel, count));
+        was_long = slow_down(pid_of(2), channel);
+        OK(rchan_take_within(channel, PATIENCE_MS, &list));
+    }
+    expect_no_news(notices, 0);
 }
 
 REMOTE(ignore) { return RCHAN_OK; }
@@ -129,7 +182,8 @@ TEST(a_worker_may_start_and_leave_slowly_but_not_stop_there) {
 }
 
 TEST(a_bad_timeout_is_named) {
-    static const char *const bad[] = {"-1", "ten", "10s", "1,5", ".", "0.01", "9999999999"};
+    static const char *const bad[] = {"-1",   "ten",        "10s", "1,5", ".",
+                                      "0.01", "9999999999", "-0",  "1e1"};
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
         setenv("RCHAN_FAILURE_TIMEOUT", bad[i], 1);
         EXPECT(RCHAN_INVALID, rchan_init(0, NULL), "RCHAN_FAILURE_TIMEOUT wants seconds");

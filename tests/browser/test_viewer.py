@@ -9,6 +9,7 @@ from support import BUILD, RCHAN, TEST_GPU, run
 from traces import EXAMPLES, convert, record
 
 HOSTILE = """</script><img src=x onerror="document.title='hit'"><!-- &amp; @EVENTS@"""
+BARE_PROCESS_NUMBER = r"\b(from|to|for|by|lists|holder:|holders are( now)?) \d+[ ,.](?!\d)"
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +20,7 @@ def browser():
 
 @pytest.fixture
 def view(browser, tmp_path, request):
-    """It records a command and opens its page, which must ask for nothing and raise no error."""
+    """Records a command and opens its page. The page must load nothing, and raise no error."""
     page = browser.new_page(viewport={"width": 1200, "height": 700}, offline=True)
     faults, requests = [], []
     page.on("pageerror", lambda it: faults.append(it))
@@ -83,12 +84,14 @@ def test_keys_the_slider_and_clicks_step(view):
 def test_the_pin_keeps_the_channel(view):
     page = view(EXAMPLES / "lesson5")
     go_to(page, "receives the call")
-    assert card(page, "2.1").items() >= {"holders": "2", "pins": "2 for 3"}.items()
+    pinned = {"holders": "process 2", "pins": "process 2 pins it for process 3"}
+    assert card(page, "2.1").items() >= pinned.items()
+    assert "pin 2.1 for process 3" in page.locator("#sequence .mark").all_text_contents()
     go_to(page, "drops a pin")
-    assert (
-        card(page, "2.1").items() >= {"holders": "2, 3", "pins": "none", "items": '"hello"'}.items()
-    )
+    unpinned = {"holders": "process 2 and process 3", "pins": "none", "items": '"hello"'}
+    assert card(page, "2.1").items() >= unpinned.items()
     go_to(page, "lists worker 3")
+    assert page.text_content("#sentence").endswith("Now worker 2 and worker 3 hold the object.")
 
 
 def test_without_the_pin_it_is_freed(view):
@@ -100,10 +103,13 @@ def test_without_the_pin_it_is_freed(view):
 def test_a_death_returns_its_lease_and_waits_for_the_barrier(view):
     page = view(EXAMPLES / "lesson6")
     go_to(page, "Worker 2 dies")
-    assert card(page, "jobs").items() >= {"leases": "2 has 2", "items": "3"}.items()
+    leased = {"leases": "process 2 has leased the item 2", "items": "3"}
+    assert card(page, "jobs").items() >= leased.items()
     go_to(page, "Master 1 learns that worker 2 is gone")
-    assert card(page, "jobs").items() >= {"holders": "1, 2", "items": "2, 3"}.items()
-    go_to(page, "Master 1 strikes the dead")
+    returned = {"holders": "process 1 and process 2", "items": "2, 3"}
+    assert card(page, "jobs").items() >= returned.items()
+    go_to(page, "Worker 3 asks master 1 to confirm that every ADD from worker 3 has arrived")
+    go_to(page, "Master 1 removes the dead processes")
     assert "2" not in card(page, "jobs")["holders"]
 
 
@@ -113,17 +119,24 @@ def test_a_request_that_waits_is_told_from_one_that_does_not(view):
     assert not any("keeps it waiting" in it for it in told)
 
 
+def test_the_panel_says_who_waits_for_what(view):
+    page = view(EXAMPLES / "lesson9")
+    go_to(page, "“take_long” has a value. The request cannot be met yet")
+    assert card(page, "take_long")["waiting"] == "process 1 waits to hear when it has a value"
+    go_to(page, "Master 1 receives its own report that worker 3 seems to have failed")
+
+
 def test_a_guest_that_leaves_is_no_death(view):
     told = sentences(
         view(RCHAN, "serve", "--", "sh", "-c", "rchan put a 1; rchan put a 2", env=ON_PATH)
     )
-    assert not any("dies" in it or "is gone" in it or "no goodbye" in it for it in told)
+    assert not any("dies" in it or "is gone" in it or "did not shut down" in it for it in told)
 
 
 def test_a_killed_master_is_shown(view):
     script = "\"$1\" serve -- sh -c 'rchan put a 1; kill -9 $PPID'; true"
     page = view("sh", "-c", script, "sh", RCHAN, env=ON_PATH)
-    go_to(page, "Master 1 has no more in its trace")
+    go_to(page, "Master 1 has no more steps in its trace")
     assert card(page, "“a”")["items"] == '"1"'
 
 
@@ -142,14 +155,18 @@ def test_one_object_can_be_followed(view):
 
 @pytest.mark.parametrize(
     "program",
-    ["examples/lesson4", "examples/pipeline", "examples/dict_channel", "tests/sim/simulate 7"],
+    [
+        *(f"examples/{name}" for name in ("lesson4", "lesson8", "pipeline", "dict_channel")),
+        "tests/sim/simulate 7",
+    ],
 )
-def test_every_step_has_one_whole_sentence(view, program):
+def test_every_step_has_whole_sentences(view, program):
     page = view(*f"{BUILD}/{program}".split())
     page.check("#upkeep")
     for sentence in sentences(page):
         assert re.fullmatch(r"(?s)(Master|Worker) \d+\b.{10,}\.", sentence)
         assert not re.search("undefined|NaN|object Object", sentence)
+        assert not re.search(BARE_PROCESS_NUMBER, sentence)
 
 
 def test_names_and_values_stay_text(view):

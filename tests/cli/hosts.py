@@ -61,7 +61,10 @@ class Host:
         wait_for(lambda: self.sh(f"ss -Hltn sport = :{port}"))
 
     def processes(self, *names):
-        """The ids, as the test sees them, of those that live here and have one of these names."""
+        """The ids, as the test sees them, of the host's processes that have one of these names.
+
+        The host's first process, which is a shell, is never listed.
+        """
         found = []
         for path in process_folders():
             with contextlib.suppress(OSError):
@@ -70,7 +73,7 @@ class Host:
                 ).readlink()
                 if is_here and (path / "comm").read_text().strip() in names:
                     found.append(int(path.name))
-        return found
+        return [pid for pid in found if pid != self.pid]
 
     @contextlib.contextmanager
     def firewall(self, *rules, sets=""):

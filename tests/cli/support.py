@@ -1,7 +1,9 @@
 """Running the built programs, and making shards for them."""
 
+import contextlib
 import json
 import os
+import signal
 import subprocess
 import time
 import zlib
@@ -14,7 +16,8 @@ BUILD = Path(os.environ.get("RCHAN_BUILD", ROOT / "build"))
 RCHAN = BUILD / "rchan"
 SANITIZE = os.environ.get("RCHAN_SANITIZE", "")
 TEST_GPU = {"RCHAN_GPU_PLUGIN": str(BUILD / "tests/libtest_gpu.so")}
-PATIENCE = 60
+PATIENCE = 180 if SANITIZE else 60  # seconds, for a wait that must succeed
+ENDLESS_GIB = 1000  # a file that no test waits for a load to finish reading
 RNG = np.random.default_rng(0)
 
 # With it, print writes a line in pieces, between which a worker's line may fall.
@@ -119,6 +122,29 @@ def living_in_session(session):
         if int(its_session) == session and state != "Z":
             pids.append(int(path.name))
     return sorted(pids)
+
+
+def signal_all(list_processes, how):
+    """Signals each process that `list_processes()` gives, and returns the ids of those it reached.
+
+    A process may exit after it is listed, often because of the signal to an earlier one. It is
+    passed over. Its id may by then belong to a stranger, so the signal goes through a descriptor,
+    and only if the id is still listed after that descriptor was opened.
+    """
+    reached = []
+    for pid in list_processes():
+        try:
+            descriptor = os.pidfd_open(pid)
+        except OSError:
+            if pid in list_processes():
+                raise
+            continue
+        with contextlib.suppress(ProcessLookupError):
+            if pid in list_processes():
+                signal.pidfd_send_signal(descriptor, how)
+                reached.append(pid)
+        os.close(descriptor)
+    return reached
 
 
 def save_with(folder, write, suffix, array, rows=(23, 1, 0, 40, 9)):

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import (
+    ENDLESS_GIB,
     PATIENCE,
     RCHAN,
     SANITIZE,
@@ -21,10 +22,12 @@ from support import (
     run,
     save_sparse,
     save_uneven,
+    signal_all,
     wait_for,
 )
 
 IMPATIENT = {**os.environ, "RCHAN_FAILURE_TIMEOUT": "1"}
+MOST_LOADS = 200
 
 
 @pytest.fixture(scope="module")
@@ -52,19 +55,34 @@ def workers_of(master):
     return [pid for pid in living_in_session(master.pid) if is_worker(pid, master)]
 
 
-def strike(master, pid, how):
-    """By a descriptor, as a worker that has just ended may have given its number to a stranger."""
+def is_stopped(pid):
+    """Whether every thread of the process has stopped."""
     try:
-        descriptor = os.pidfd_open(pid)
-    except ProcessLookupError:
-        return
-    try:
-        if pid in workers_of(master):
-            signal.pidfd_send_signal(descriptor, how)
-    except ProcessLookupError:
-        pass
-    finally:
-        os.close(descriptor)
+        stats = [(it / "stat").read_text() for it in Path(f"/proc/{pid}/task").iterdir()]
+    except OSError:
+        return False
+    return {it.rpartition(")")[2].split()[0] for it in stats} == {"T"}
+
+
+def strike(master, how, rng):
+    """Stops or kills one worker. Returns False if the worker or the load ended first.
+
+    A signal to a process that is already exiting succeeds and does nothing. So the worker is first
+    seen to stop: after that it cannot exit by itself, so a kill is certain to land.
+    """
+    choice = rng.random()
+    while not (workers := workers_of(master)):
+        if master.poll() is not None:
+            return False
+    pid = workers[int(choice * len(workers))]
+
+    def victim():
+        return [pid] if is_worker(pid, master) else []
+
+    if not signal_all(victim, signal.SIGSTOP):
+        return False
+    outcome = wait_for(lambda: "stopped" if is_stopped(pid) else not victim())
+    return outcome == "stopped" and bool(signal_all(victim, how))
 
 
 def finish(master):
@@ -77,28 +95,46 @@ def finish(master):
     return stdout, stderr
 
 
+def expect_exact_load(master, array, out):
+    """Returns the load's report, and removes its output file."""
+    stdout, stderr = finish(master)
+    assert master.returncode == 0, stderr
+    report = json.loads(stdout)
+    assert report["crc32"] == zlib.crc32(array)
+    expect_stats(report, array)
+    assert np.array_equal(np.load(out), array)
+    assert os.listdir(out.parent) == [out.name]
+    out.unlink()
+    return report
+
+
 @pytest.mark.parametrize("into", ["tiles", "array", "none"])
 def test_a_worker_may_die_at_any_time_from_its_spawn_to_the_end(shards, tmp_path, into):
+    """Loads go on until every signal has landed, and at least one has cost a worker its tile."""
+    seed = int(os.environ.get("TEST_SEED", time.time()))
+    print(f"TEST_SEED={seed}")
+    rng = random.Random(seed)
     folder, array = shards
+    out = tmp_path / "out.npy"
     flags = f"--workers 3 --into {into} --tile-rows 100 --checksum --stats --out"
+    signals = [signal.SIGKILL] * (4 if SANITIZE else 20) + [signal.SIGSTOP]
+    retried_tiles = 0
+
     began = time.monotonic()
-    finish(start(folder, flags, tmp_path / "out.npy"))
+    expect_exact_load(start(folder, flags, out), array, out)
     seconds = time.monotonic() - began
-    for how in [signal.SIGSTOP] + [signal.SIGKILL] * (4 if SANITIZE else 20):
-        (tmp_path / "out.npy").unlink()
-        master = start(folder, flags, tmp_path / "out.npy")
-        time.sleep(random.uniform(0, seconds))
-        while master.poll() is None and not (workers := workers_of(master)):
-            continue
-        if master.poll() is None:
-            strike(master, random.choice(workers), how)
-        stdout, stderr = finish(master)
-        assert master.returncode == 0, stderr
-        report = json.loads(stdout)
-        assert report["crc32"] == zlib.crc32(array)
-        expect_stats(report, array)
-        assert np.array_equal(np.load(tmp_path / "out.npy"), array)
-        assert os.listdir(tmp_path) == ["out.npy"]
+    for _ in range(MOST_LOADS):
+        master = start(folder, flags, out)
+        time.sleep(rng.uniform(0, seconds))
+        has_landed = strike(master, signals[-1] if signals else signal.SIGKILL, rng)
+        retried_tiles += expect_exact_load(master, array, out)["retried_tiles"]
+        if has_landed:
+            signals = signals[:-1]
+        # The time that a load takes changes with the machine's load, so the estimate follows it.
+        seconds *= 1.05 if has_landed else 0.8
+        if retried_tiles and not signals:
+            return
+    pytest.fail(f"{len(signals)} signals never landed, and {retried_tiles} tiles were retried")
 
 
 def files_open_in(pid):
@@ -116,15 +152,15 @@ def bytes_read_by(pid):
 @pytest.mark.parametrize(
     ("how", "words"), [(signal.SIGKILL, "signal 9"), (signal.SIGSTOP, "silent")]
 )
-def test_with_no_worker_left_a_load_fails_and_leaves_nothing(tmp_path, how, words):
-    master = start(save_sparse(tmp_path / "huge.npy", 8000), "--workers 2 --into none")
+def test_with_no_worker_left_a_load_fails_and_leaves_nothing(request, tmp_path, how, words):
+    master = start(save_sparse(tmp_path / "huge.npy", ENDLESS_GIB), "--workers 2 --into none")
+    request.addfinalizer(master.kill)
     wait_for(lambda: sum(bytes_read_by(pid) > 2**26 for pid in workers_of(master)) == 2)
     names = Path("/proc/net/unix").read_text().splitlines()
     own = files_open_in(master.pid)
     sockets = {line.split()[-1] for line in names if f"socket:[{line.split()[6]}]" in own}
     sockets = {name for name in sockets if not name.isdigit()}
-    for pid in workers_of(master):
-        strike(master, pid, how)
+    assert len(signal_all(lambda: workers_of(master), how)) == 2
     stdout, stderr = finish(master)
     assert (master.returncode, stdout) == (1, "")
     assert "no worker is left" in stderr
@@ -159,4 +195,4 @@ def test_a_full_disk_is_an_error_and_keeps_what_was_there(shards, tmp_path):
     done = run("unshare", "-rm", "sh", "-c", script, RCHAN.resolve(), tmp_path, shards[0])
     assert done.stdout.split() == ["1"] * 4 + ["precious", "./out.npy"]
     assert done.stderr.count("No space left") == 3
-    assert "more than its disk has room for" in done.stderr
+    assert "but its disk has room for only" in done.stderr

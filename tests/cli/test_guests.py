@@ -1,4 +1,4 @@
-"""Outside programs that connect to a cluster, leave it, die and are shut out."""
+"""Outside programs that connect to a cluster, leave it, die and are evicted."""
 
 import json
 import signal
@@ -38,7 +38,7 @@ def test_a_stopped_guest_is_shut_out_and_has_no_effect(tmp_path):
         server.rchan("work jobs done -- echo second")
         (tmp_path / "go").touch()
         stopped.send_signal(signal.SIGCONT)
-        assert "shut this guest out" in finish(stopped, 1)[1]
+        assert "evicted this guest" in finish(stopped, 1)[1]
         assert server.lines("take done") == ["second a"]
         server.stop()
 

@@ -111,7 +111,7 @@ def test_a_pattern_goes_through_every_kind_of_link(tmp_path):
     whole = np.concatenate([ARRAY + i for i in range(4)])
     expect_loaded(tmp_path, whole, "--dataset run_*/data")
     other.unlink()
-    expect_refused(tmp_path, "--dataset run_*/data", "run_3 leads nowhere")
+    expect_refused(tmp_path, "--dataset run_*/data", "run_3 is broken")
 
 
 def test_only_contiguous_data_takes_the_fast_path(tmp_path):

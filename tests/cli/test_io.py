@@ -1,4 +1,4 @@
-"""The I/O settings, the choice of path, and `rchan doctor`. cuFile is a stand-in here."""
+"""The I/O settings, the choice of path, and `rchan doctor`. cuFile is a fake here."""
 
 import json
 import os
@@ -40,7 +40,7 @@ def aligned(tmp_path_factory):
 
 @pytest.fixture
 def cufile(tmp_path):
-    """The variables for the stand-in. It must never be misused."""
+    """The variables for the fake cuFile. It must never be misused."""
     log = tmp_path / "_log"
     log.touch()
     library = BUILD / "tests/libtest_cufile.so"

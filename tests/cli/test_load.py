@@ -11,6 +11,7 @@ import sys
 import numpy as np
 import pytest
 from support import (
+    ENDLESS_GIB,
     PATIENCE,
     RCHAN,
     ROOT,
@@ -94,7 +95,7 @@ def test_choice_of_device(large):
     assert "device    cpu" in fallback.stdout
     assert "no GPU can be used" in refusal("load", folder, "--device", "gpu", env=NO_GPU)
     failing = {**TEST_GPU, "TEST_GPU_FAILS": "1"}
-    assert "could not take the rows: the copy failed" in refusal("load", folder, env=failing)
+    assert "could not receive the rows: the copy failed" in refusal("load", folder, env=failing)
 
 
 def test_too_big_for_memory(tmp_path):
@@ -137,7 +138,7 @@ def test_output_is_whole_or_absent(large, tmp_path):
 
 
 def test_ctrl_c_leaves_nothing(tmp_path):
-    source = save_sparse(tmp_path / "huge.npy", 8000)
+    source = save_sparse(tmp_path / "huge.npy", ENDLESS_GIB)
     command = [RCHAN, "load", source, *"--device cpu --into none --workers 2 --checksum".split()]
     screen, terminal = pty.openpty()
     with subprocess.Popen(command, stderr=terminal, start_new_session=True) as master:
@@ -183,7 +184,7 @@ def test_options_that_do_not_suit_the_source(tmp_path):
         ("load x --tile-rows 1 --tiles-per-worker 1", "not both"),
         ("load x --largest-tile 1X", "a size"),
         ("load x --largest-tile 1M --smallest-tile 2M", "is larger than"),
-        ("write a b", "takes one DIR"),
+        ("write a b", "give only one DIR"),
         ("write a --shape 4,x", "lengths"),
         ("write a --dtype real", "not a dtype"),
     ],

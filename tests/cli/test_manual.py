@@ -1,16 +1,16 @@
-"""The commands of the tutorial and of the page on status and traces, and the manual's links."""
+"""The commands of the page on status and traces, and the manual's links."""
 
 import re
 
 import pytest
-from support import BUILD, ROOT, SANITIZE, run
+from support import BUILD, ROOT, run
 
 SNIPPETS = {
-    f"{page}-{number}": found
-    for page in ("tutorial", "inspecting")
+    f"inspecting-{number}": found
     for number, found in enumerate(
         re.findall(
-            r"(?s)```sh\n(.*?)```(?:\n\n```text\n(.*?)```)?", (ROOT / f"docs/{page}.md").read_text()
+            r"(?s)```sh\n(.*?)```(?:\n\n```text\n(.*?)```)?",
+            (ROOT / "docs/inspecting.md").read_text(),
         )
     )
 }
@@ -20,8 +20,6 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 @pytest.mark.parametrize("name", SNIPPETS)
 def test_snippet(tmp_path, name):
     text, printed = SNIPPETS[name]
-    if SANITIZE and "without_pin" in text:
-        pytest.skip("the mutants are built without sanitizers only")
     (tmp_path / "build").symlink_to(BUILD)
     output = run("sh", "-ec", text, cwd=tmp_path).stdout
     assert output.startswith(printed)

@@ -79,6 +79,12 @@ def test_output_that_nobody_reads_ends_the_program():
         ("slow start", signal.SIGKILL, -signal.SIGKILL),
         ("fork", signal.SIGKILL, -signal.SIGKILL),
         pytest.param("exit on a signal", signal.SIGINT, signal.SIGINT, marks=UNSAFE_ON_PURPOSE),
+        pytest.param(
+            "exit on a signal to an idle thread",
+            signal.SIGINT,
+            signal.SIGINT,
+            marks=UNSAFE_ON_PURPOSE,
+        ),
     ],
 )
 def test_busy_and_idle_workers_end_with_the_master(scene, ending, status):

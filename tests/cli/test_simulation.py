@@ -8,6 +8,16 @@ from support import BUILD, ROOT, SANITIZE, run
 SIMULATIONS = BUILD / "tests/sim"
 
 
+def find_and_replay(rule):
+    """Runs a mutant until a seed fails, and checks that this seed alone fails in the same way."""
+    mutant = SIMULATIONS / f"without_{rule}"
+    found = run(mutant, 1, 300000, status=1, timeout=500)
+    replayed = run(mutant, re.match(r"seed (\d+)", found.stdout)[1], status=1)
+    assert replayed.stdout.endswith(found.stdout)
+    assert replayed.stderr == found.stderr
+    return found
+
+
 def test_every_seed_passes_and_every_kind_of_event_happens():
     seeds = 2000 if SANITIZE else 20000
     summary = run(SIMULATIONS / "simulate", 1, seeds, timeout=500).stdout
@@ -38,10 +48,21 @@ def test_a_seed_decides_everything():
     ],
 )
 def test_the_checker_finds_a_missing_rule_and_its_seed_replays_that(rule, words):
-    mutant = SIMULATIONS / f"without_{rule}"
-    finding = run(mutant, 1, 300000, status=1, timeout=500).stdout
-    assert re.search(words, finding)
-    assert run(mutant, re.match(r"seed (\d+)", finding)[1], status=1).stdout.endswith(finding)
+    assert re.search(words, find_and_replay(rule).stdout)
+
+
+@pytest.mark.skipif(bool(SANITIZE), reason="the mutants are built without sanitizers only")
+@pytest.mark.parametrize(
+    ("rule", "assertion"),
+    [
+        ("serving", r"without_serving\.c:\d+: assertion failed: !waiting\["),
+        ("sending", r"core\.c:\d+: assertion failed: !core->inbox"),
+    ],
+)
+def test_an_assertion_finds_a_missing_rule_and_its_seed_replays_that(rule, assertion):
+    found = find_and_replay(rule)
+    assert "the library aborted" in found.stdout
+    assert re.search(assertion, found.stderr)
 
 
 @pytest.mark.skipif(bool(SANITIZE), reason="it leaves its cores to the end of the process")

@@ -4,11 +4,12 @@ import json
 import os
 import re
 import shutil
+import signal
 import zlib
 
 import pytest
 from hosts import AS_ROOT, SHELL, Master, expect_jobs_done, expect_nothing_left, needs, network
-from support import BUILD, RCHAN, ROOT, TEST_GPU, save_uneven, wait_for
+from support import BUILD, RCHAN, ROOT, TEST_GPU, save_uneven, signal_all, wait_for
 
 needs("munged", "slurmctld", "slurmd", "srun")
 
@@ -101,9 +102,8 @@ def test_one_failed_task_does_not_end_the_rest(all_hosts, head):
     env = {"RCHAN_FAILURE_TIMEOUT": "3"}
     with Master(allocation(head, "--ntasks-per-node=2"), "--launcher srun", env=env) as master:
         survivors = [2 + i for i, it in enumerate(master.places()) if it[0] == "node1"]
-        for pid in all_hosts[2].processes("sh", "cluster_shell"):
-            if pid != all_hosts[2].pid:
-                os.kill(pid, 9)
+        node = all_hosts[2]
+        assert signal_all(lambda: node.processes("sh", "cluster_shell"), signal.SIGKILL)
         wait_for(lambda: master.ask("workers") == 2)
         assert master.ask("burst {} {}".format(*survivors)) is None
         assert "exited with status 9" in master.ask(f"crash {survivors[0]}")

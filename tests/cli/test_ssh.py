@@ -53,10 +53,10 @@ def parent_of(pid):
     return int(Path(f"/proc/{pid}/stat").read_text().split()[3])
 
 
-def keeper_on(host):
+def node_agent_on(host):
     programs = host.processes("cluster_shell")
-    [keeper] = [it for it in programs if parent_of(it) not in programs]
-    return keeper
+    [agent] = [it for it in programs if parent_of(it) not in programs]
+    return agent
 
 
 def load(head, source, flags, status=0, env=None):
@@ -117,7 +117,7 @@ def test_under_mpirun_a_death_ends_no_other_rank(head):
 def test_under_mpirun_a_killed_rank_costs_the_other_ranks_workers(hosts, head):
     with Master(head.enter, f"--launcher mpirun {THREE}", env=AS_ROOT | IMPATIENT) as master:
         spared = 2 + master.places().index(("node2", 0))
-        os.kill(parent_of(keeper_on(hosts[2])), signal.SIGKILL)
+        os.kill(parent_of(node_agent_on(hosts[2])), signal.SIGKILL)
         wait_for(lambda: master.ask("workers") == 1)
         assert master.ask(f"burst {spared} 1") is None
     deaths = [it for it in master.errors if it.startswith("rchan: worker")]
@@ -126,12 +126,12 @@ def test_under_mpirun_a_killed_rank_costs_the_other_ranks_workers(hosts, head):
 
 @pytest.mark.parametrize(
     ("ending", "words"),
-    [(signal.SIGKILL, "lost its keeper"), (signal.SIGTERM, "given up by its launcher")],
+    [(signal.SIGKILL, "lost its node agent"), (signal.SIGTERM, "given up by its launcher")],
 )
-def test_a_keeper_s_end_is_a_death_that_needs_no_timeout(hosts, head, ending, words):
+def test_a_node_agent_s_end_is_a_death_that_needs_no_timeout(hosts, head, ending, words):
     with Master(head.enter, "--hosts node1,node2", env={"RCHAN_FAILURE_TIMEOUT": "0"}) as master:
         assert master.ask("workers") == 2
-        os.kill(keeper_on(hosts[2]), ending)
+        os.kill(node_agent_on(hosts[2]), ending)
         wait_for(lambda: master.ask("workers") == 1)
         assert words in master.ask("describe 3")
         expect_nothing_left(hosts[2:3])
@@ -293,13 +293,21 @@ def test_the_workers_gpus_count_and_not_the_caller_s(hosts, head, tmp_path):
 
 @pytest.mark.parametrize("into", ["tiles", "array", "none"])
 def test_a_load_survives_losing_a_host(head, tmp_path, into):
-    """The first host to send rows is never heard again."""
+    """The first host to send rows is never heard again.
+
+    Into an array, the caller reads too, and may take every tile before any worker has started.
+    No host is then lost, so that load is tried again.
+    """
     array, out = save_uneven(tmp_path / "in", 30000), tmp_path / "out.npy"
     rules = ("tcp sport != 22 meta length > 1400 add @lost { ip saddr }", "ip saddr @lost drop")
-    with head.firewall(*rules, sets="set lost { type ipv4_addr; size 1; flags dynamic; };"):
-        flags = f"{THREE} --device cpu --into {into} --tile-rows 5 --out {out}"
-        report = load(head, tmp_path / "in", flags, env=IMPATIENT)
-    assert report["crc32"] == zlib.crc32(array) == zlib.crc32(np.load(out))
+    flags = f"{THREE} --device cpu --into {into} --tile-rows 5 --out {out}"
+    for _ in range(20 if into == "array" else 1):
+        with head.firewall(*rules, sets="set lost { type ipv4_addr; size 1; flags dynamic; };"):
+            report = load(head, tmp_path / "in", flags, env=IMPATIENT)
+        assert report["crc32"] == zlib.crc32(array) == zlib.crc32(np.load(out))
+        out.unlink()
+        if report["retried_tiles"]:
+            break
     assert report["retried_tiles"] > 0
 
 

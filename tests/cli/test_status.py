@@ -17,7 +17,9 @@ def look(file):
 
 
 def look_until(file, condition):
-    return wait_for(lambda: condition(it := look(file)) and it)
+    """The processes answer a snapshot at different times, so the first one that meets the condition
+    may show a process as it was before. This returns the next one."""
+    return wait_for(lambda: condition(look(file)) and condition(it := look(file)) and it)
 
 
 @contextlib.contextmanager

@@ -140,4 +140,4 @@ def test_a_stream_needs_no_suffix_and_is_read_whole_or_not_at_all(tmp_path):
     path.write_bytes(whole + whole)
     expect_refused(path, "", "goes on after its end")
     path.write_bytes(whole[:-8] + whole)
-    expect_refused(path, "", "no batch")
+    expect_refused(path, "", "not a batch")

@@ -141,7 +141,7 @@ def test_version_1_stays_readable(folder):
         (lambda it: make_up(it, 1, [], version=2), "version 2"),
         (lambda it: make_up(it, 1, []).write_text("{}\n"), "not a trace"),
         (lambda it: make_up(it, 1, []).write_text("junk\n"), "1.jsonl, line 1: it is not JSON"),
-        (lambda it: make_up(it, 1, [{"event": "pin"}]), "line 2: it is no event"),
+        (lambda it: make_up(it, 1, [{"event": "pin"}]), "line 2: it is not an event"),
         (
             lambda it: [
                 make_up(it, n, [{"time": 1, "event": "receive", "from": 3 - n, **PING}])

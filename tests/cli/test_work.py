@@ -64,6 +64,8 @@ def test_a_job_is_run_three_times_and_then_named(server):
     taken = server.rchan("take done", status=1)
     assert sorted(taken.stdout.split()) == ["1", "2", "3"]
     assert "37 items were set aside" in taken.stderr
+    assert "37 items were set aside after 3 failed runs" in errors
+    assert "`rchan take jobs --set-aside` lists" in errors
     assert sorted(map(int, server.lines("take jobs --set-aside"))) == [*range(4, 41)]
     for job in range(1, 41):
         assert len((server.folder / f"runs.{job}").read_text()) == min(job, 3)
@@ -196,7 +198,8 @@ def test_results_close_though_every_work_is_killed(server):
         await_runs(server, "a", attempt)
         work.send_signal(signal.SIGTERM if attempt == 2 else signal.SIGKILL)
         work.wait(PATIENCE)
-    assert 'after 3 unfinished leases: "a"' in server.rchan("take done", status=1).stderr
+    errors = server.rchan("take done", status=1).stderr
+    assert 'after 3 failed runs: "a"; `rchan take JOBS --set-aside` lists' in errors
 
 
 def test_stages_chain_and_works_share():

@@ -89,7 +89,8 @@ def test_what_does_not_fit_costs_no_old_shard(tmp_path):
     def small_files():  # so that a fault here cannot fill the disk
         resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20))
 
-    assert "more than its disk" in refusal("write", tmp_path, *flags, preexec_fn=small_files)
+    error = refusal("write", tmp_path, *flags, preexec_fn=small_files)
+    assert "but its disk has room for only" in error
     assert contents(tmp_path) == before
 
 

@@ -1,4 +1,5 @@
-# These link only if RCHAN_SANITIZE has fuzzer-no-link. They are listed in any case, for the linter.
+# The fuzzers link only if RCHAN_SANITIZE includes fuzzer-no-link. Every build defines their targets,
+# so that clang-tidy has their compile commands.
 function(add_fuzzer name)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${ARGN})
   target_link_libraries(fuzz_${name} PRIVATE rchan_objects)

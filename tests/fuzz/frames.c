@@ -1,6 +1,8 @@
-/* Any bytes as worker 3's stream, into a real core that has a channel, a future and a pool. The
- * core must not halt. The first byte says which process that is, and how the stream is cut. */
-#include "channels/parallel/pool_members.h"
+/* Feeds arbitrary bytes, as the stream from worker 3, to a real core that owns a channel, a future
+ * and a pool. The core must not halt, and no assertion may fail. The first byte chooses whether the
+ * core is the master or a worker, and the size of the chunks in which the stream arrives. */
+#include "channels/parallel/pool.h"
+#include "channels/queue.h"
 #include "runtime/core/future.h"
 #include "runtime/core/members.h"
 #include "runtime/links/frame.h"
@@ -34,36 +36,39 @@ static void drive(void *context, struct message *output) {
         } else if (message->type == MESSAGE_CALL) {
             core_lock(&core);
             call_finish(&core, message, RCHAN_FAILED, NULL, text_copy("no such function"));
-            core_unlock(&core);
+            core_send_and_unlock(&core);
         } else {
             message_free(message);
         }
     }
 }
 
-static void receive(int from, struct message draft) {
-    struct message *message = message_new(&draft);
+static void receive(int from, struct message original) {
+    struct message *message = message_new(&original);
     message->from = from;
     core_receive(&core, message);
 }
 
-/* The objects' ids are (its own, 3, 1), (its own, 3, 2) and (its own, its own, 1). */
-static struct reference *start(int id) {
+/* Starts the core as process `id`, and returns the pool. As (owner, creator, sequence), the channel
+ * is (id, 3, 1), the future is (id, 3, 2) and the pool is (id, id, 1). */
+static rchan_pool *start(int id) {
     RCHAN_AUTO rchan_value *any = NULL;
     REQUIRE(!rchan_pack(&any, "a"));
     core_init(&core, id, 0, drive, NULL);
     core_lock(&core);
     members_start(&core, any, any);
-    receive(MASTER, (struct message){MESSAGE_JOINED, .numbers = {SENDER}, .value = any});
-    receive(SENDER, (struct message){MESSAGE_CREATE, .object = {id, SENDER, 1}, .numbers = {2},
-                                     .text = "channel", .value = any});
+    receive(MASTER, (struct message){MESSAGE_JOINED, .joined = {SENDER}, .value = any});
+    receive(SENDER, (struct message){MESSAGE_CREATE, .object = {id, SENDER, 1},
+                                     QUEUE_FIELDS(.create = {.capacity = 2}), .text = QUEUE_KIND,
+                                     .value = any});
     receive(SENDER, (struct message){MESSAGE_CREATE, .object = {id, SENDER, 2}, .text = "future"});
-    struct reference *pool = pool_create(&core, NULL, 0, any);
-    core_unlock(&core);
+    rchan_pool *pool = pool_create(&core, NULL, 0, any);
+    core_send_and_unlock(&core);
     return pool;
 }
 
-/* False once a message is hollow, as some of those do halt a core. */
+/* Returns false if any message's payload was dropped for lack of memory, which may halt the core.
+ */
 static bool deliver(struct message *arrived) {
     bool whole = true;
     for (struct message *message = arrived; message; message = arrived) {
@@ -75,7 +80,7 @@ static bool deliver(struct message *arrived) {
         message->from = SENDER;
         core_lock(&core);
         core_receive(&core, message);
-        core_unlock(&core);
+        core_send_and_unlock(&core);
     }
     return whole;
 }
@@ -83,14 +88,14 @@ static bool deliver(struct message *arrived) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!size)
         return 0;
-    struct reference *pool = start(1 + data[0] % 2);
+    rchan_pool *pool = start(1 + data[0] % 2);
     struct frame_reader reader = {0};
-    size_t piece = 1 + data[0] / 2;
+    size_t chunk = 1 + data[0] / 2;
     bool readable = true;
-    for (size_t at = 1; readable && at < size; at += piece) {
+    for (size_t at = 1; readable && at < size; at += chunk) {
         struct message *arrived = NULL;
-        readable = !frame_read(&reader, &hooks, (const char *)data + at, MIN(piece, size - at),
-                               &arrived);
+        readable =
+            !frame_read(&reader, &hooks, (const char *)data + at, MIN(chunk, size - at), &arrived);
         if (deliver(arrived))
             REQUIRE(!core.halted);
         else
@@ -100,7 +105,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     rchan_release(pool);
     core_lock(&core);
     core_halt(&core, RCHAN_INVALID, "it is over");
-    core_unlock(&core);
+    core_send_and_unlock(&core);
     core_destroy(&core);
     return 0;
 }

@@ -1,9 +1,11 @@
-/* A program that is run again and again, with one more of rchan's allocations going through each
- * time before one fails. It may fail, but never crash, hang or give a wrong result.
+/* Runs a small program again and again. The first run fails rchan's first allocation, the second
+ * run fails the second, and so on. The program may fail, but it must never crash, hang, give a
+ * wrong result or make a sanitizer report.
  *
  * The linker sends the library's calls of the allocator here, and leaves ZeroMQ's alone. */
 #include "tests/support/cluster.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -38,6 +40,18 @@ WRAP(void *, reallocarray, (void *old, size_t count, size_t size), (old, count, 
 WRAP(char *, strdup, (const char *text), (text))
 WRAP(char *, strndup, (const char *text, size_t most), (text, most))
 /* NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses) */
+
+/* The master and its workers each append their stderr to the file that TEST_ERRORS names. The
+ * master cannot be left to forward its workers' output, as that needs memory too. */
+__attribute__((constructor)) static void redirect_errors(void) {
+    const char *path = getenv("TEST_ERRORS");
+    if (!path)
+        return;
+    int file = open(path, O_WRONLY | O_APPEND);
+    if (file < 0 || dup2(file, STDERR_FILENO) < 0)
+        abort();
+    close(file);
+}
 
 REMOTE(fail_from) {
     long first = 0;
@@ -133,12 +147,13 @@ static rchan_status run_program(int program) {
                           : use_loader(program == 4 ? RCHAN_INTO_TILES : RCHAN_INTO_ARRAY);
 }
 
-/* It exits with 0 if the failure was never reached. */
+/* Exits with 0 if the program made too few allocations to reach the failing one. */
 static _Noreturn void try_once(int program, int id, long first, bool lasting) {
     long made = 0;
     signal(SIGALRM, SIG_DFL);
     alarm(PATIENCE_MS / 1000);
-    require(freopen("/dev/null", "w", stderr) && !rchan_init(0, NULL) && !rchan_addprocs(1, NULL));
+    redirect_errors();
+    require(!rchan_init(0, NULL) && !rchan_addprocs(1, NULL));
     require(program < 4 || !run_program(program));
     rchan_status status = rchan_remotecall_fetch(NULL, id, "fail_from", first, lasting);
     if (!status)
@@ -153,20 +168,36 @@ static _Noreturn void try_once(int program, int id, long first, bool lasting) {
     _exit(status || last || made > first ? FAILED_CLEANLY : 0);
 }
 
+/* Returns what the last run wrote to stderr, and empties the file for the next run. */
+static const char *take_errors(int file) {
+    static char text[1 << 16];
+    ssize_t size = pread(file, text, sizeof text - 1, 0);
+    ck_assert(size >= 0 && !ftruncate(file, 0));
+    text[size] = '\0';
+    return text;
+}
+
 TEST_EACH(each_allocation_can_fail, variant, 4 * PROGRAMS, _i) {
     int program = variant % PROGRAMS;
     int id = 1 + variant / PROGRAMS % 2;
     bool lasting = variant >= 2 * PROGRAMS;
     OK(rchan_write_shards(scratch_folder(), &(rchan_write_options){2, 1, &(int64_t){10}}));
+    char path[64];
+    snprintf(path, sizeof path, "%s/.errors", scratch_folder());
+    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    setenv("TEST_ERRORS", path, true);
     int ending = 1;
     long first = 0;
     for (; ending; first += STRIDE) {
         if (!fork())
             try_once(program, id, first, lasting);
         ck_assert(wait(&ending) > 0);
-        ck_assert_msg(!ending || ending == W_EXITCODE(FAILED_CLEANLY, 0),
-                      "program %d, with allocation %ld failing on %d, ended with 0x%x", program,
-                      first, id, ending);
+        const char *errors = take_errors(file);
+        bool has_report = strstr(errors, "Sanitizer") || strstr(errors, "runtime error");
+        ck_assert_msg(!has_report && (!ending || ending == W_EXITCODE(FAILED_CLEANLY, 0)),
+                      "program %d, with allocation %ld failing on %d, ended with 0x%x:\n%.3000s",
+                      program, first, id, ending, errors);
     }
+    close(file);
     ck_assert_int_gt(first, STRIDE);
 }

@@ -1,5 +1,5 @@
 /* A container's limits, read from made-up files of both versions of control groups. */
-#include "runtime/cluster/launchers/engines.h"
+#include "runtime/cluster/launchers/launchers.h"
 #include "tests/support/harness.h"
 
 #include <sched.h>

@@ -32,9 +32,9 @@ static void drive(void *context, struct message *output) {
 
 #define LOCKED(id)                                                      \
     for (struct core *core = (core_lock(&cores[id]), &cores[id]); core; \
-         core_unlock(core), core = NULL)
+         core_send_and_unlock(core), core = NULL)
 
-/* One byte at a time, as a stream may be cut anywhere. */
+/* Delivers one message a byte at a time, because a stream may be cut anywhere. */
 static void deliver_one(int from, int to) {
     struct frame_reader reader = {0};
     struct message *arrived = NULL;
@@ -104,13 +104,13 @@ static struct object_id call_and_pass_on(void) {
     LOCKED (SENDER) {
         future = reference_first(core, RCHAN_KIND_FUTURE, OWNER);
         core_queue_copy(core, OWNER,
-                  (struct message){MESSAGE_CALL, .code = CALL_FUTURE, .object = future->id});
+                        (struct message){MESSAGE_CALL, .code = CALL_FUTURE, .object = future->id});
     }
     pass_on(SENDER, RECEIVER, future);
     return future->id;
 }
 
-/* As digits: 23 stands for processes 2 and 3, and 0 for an object that has been freed. */
+/* Returns the holders as digits: 23 stands for processes 2 and 3, and 0 for a freed object. */
 static int holders(struct object_id id) {
     const struct object *object = object_find(&cores[OWNER], id);
     int digits = 0;

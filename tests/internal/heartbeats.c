@@ -1,5 +1,5 @@
 /* Workers whose heartbeats are held up, though they are not stopped. */
-#include "runtime/driver/driver.h"
+#include "runtime/driver/state.h"
 #include "tests/support/cluster.h"
 
 #include <unistd.h>
@@ -7,11 +7,11 @@
 REMOTE(hold_the_link) {
     bool computes = false;
     TRY(rchan_unpack(args, &computes));
-    pthread_mutex_lock(&process.link_mutex);
+    pthread_mutex_lock(&driver.link_mutex);
     for (double end = now_ms() + (computes ? 2500 : PATIENCE_MS); now_ms() < end;)
         if (!computes)
             sleep(PATIENCE_MS / 1000);
-    pthread_mutex_unlock(&process.link_mutex);
+    pthread_mutex_unlock(&driver.link_mutex);
     return RCHAN_OK;
 }
 

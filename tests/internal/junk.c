@@ -1,10 +1,10 @@
 /* Strangers and broken peers, against a cluster that the test has started. */
 #include "runtime/base/memory.h"
+#include "runtime/driver/driver.h"
 #include "runtime/links/descriptors.h"
 #include "runtime/links/ring.h"
 #include "runtime/links/sockets.h"
 #include "runtime/links/window.h"
-#include "runtime/driver/driver.h"
 #include "tests/support/cluster.h"
 #include "tests/support/random.h"
 
@@ -21,38 +21,38 @@ static void expect_unharmed(rchan_channel *notices, size_t workers) {
     ck_assert(id == 2 && rchan_workers(NULL, 0) == workers && !is_ready(notices));
 }
 
-/* It has been handed to the master's socket when this returns. */
+/* Returns once the bytes have been handed to the master's socket. */
 static void send_by_zmq(const void *credentials, size_t size, const void *bytes, size_t count) {
     char endpoint[ADDRESS_CAPACITY + 8];
-    char piece[1024] = {0}; /* its head is that of the first */
-    snprintf(endpoint, sizeof endpoint, "ipc://@%s", process.card.address);
-    memcpy(piece + sizeof(struct chunk_header), bytes, count);
+    char chunk[1024] = {0}; /* its head is that of the first */
+    snprintf(endpoint, sizeof endpoint, "ipc://@%s", driver_endpoint()->address);
+    memcpy(chunk + sizeof(struct chunk_header), bytes, count);
     void *context = zmq_ctx_new();
     void *dealer = zmq_socket(context, ZMQ_DEALER);
     ck_assert(!zmq_setsockopt(dealer, ZMQ_ROUTING_ID, credentials, size) &&
               !zmq_setsockopt(dealer, ZMQ_LINGER, &(int){PATIENCE_MS}, sizeof(int)) &&
               !zmq_connect(dealer, endpoint) &&
-              zmq_send(dealer, piece, sizeof(struct chunk_header) + count, 0) >= 0);
+              zmq_send(dealer, chunk, sizeof(struct chunk_header) + count, 0) >= 0);
     zmq_close(dealer);
     zmq_ctx_term(context);
 }
 
-/* One memory serves as the ring and as the bell. */
+/* One memory serves as the ring and as the doorbell. */
 static void send_by_ring(const struct credentials *shown, const void *bytes, size_t count) {
     static const char address[ADDRESS_CAPACITY] = "";
-    struct descriptor_socket port = {socket(AF_UNIX, SOCK_DGRAM, 0), *shown, address};
+    struct descriptor_socket sender = {socket(AF_UNIX, SOCK_DGRAM, 0), *shown, address};
     int memory = memory_create(sizeof(struct ring_memory));
     int parts[OFFER_DESCRIPTORS] = {memory, memory, eventfd(0, 0)};
     struct ring ring = {memory_map(sizeof(struct ring_memory), memory, 0, true)};
     memcpy(ring_reserve(&ring, &(size_t){0}), bytes, count);
     ring_commit(&ring, count);
-    ck_assert(descriptors_offer(&port, process.card.address, parts));
+    ck_assert(descriptors_offer(&sender, driver_endpoint()->address, parts));
     munmap(ring.memory, sizeof(struct ring_memory));
-    ck_assert(!close(memory) && !close(parts[2]) && !close(port.socket));
+    ck_assert(!close(memory) && !close(parts[2]) && !close(sender.fd));
 }
 
 static void send_as(const struct credentials *shown, const void *bytes, size_t count) {
-    if (process.uses_zmq)
+    if (driver_config()->uses_zmq)
         send_by_zmq(shown, sizeof *shown, bytes, count);
     else
         send_by_ring(shown, bytes, count);
@@ -60,8 +60,8 @@ static void send_as(const struct credentials *shown, const void *bytes, size_t c
 
 static void send_bytes(int type, const char *suffix, const void *bytes, size_t size) {
     struct sockaddr_un name = {AF_UNIX};
-    int length =
-        snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "%s%s", process.card.address, suffix);
+    int length = snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "%s%s",
+                          driver_endpoint()->address, suffix);
     int own = socket(AF_UNIX, type, 0);
     ck_assert(!connect(own, (struct sockaddr *)&name,
                        offsetof(struct sockaddr_un, sun_path) + 1 + length));
@@ -75,7 +75,8 @@ TEST(strangers_are_not_heard) {
     RCHAN_AUTO rchan_channel *notices = NULL;
     start(1);
     OK(rchan_notices(&notices));
-    struct credentials shown[] = {process.credentials, process.credentials, process.credentials};
+    struct credentials shown[] = {driver_config()->credentials, driver_config()->credentials,
+                                  driver_config()->credentials};
     shown[0].id = shown[1].id = 3;
     shown[0].secret[SECRET_BYTES - 1] ^= 1;
     shown[1].version++;
@@ -86,7 +87,7 @@ TEST(strangers_are_not_heard) {
         for (int i = 0; i < 64; i++)
             noise[i] = random_next(&random);
         send_as(&shown[round % 3], hello, sizeof hello - 1);
-        if (process.uses_zmq) {
+        if (driver_config()->uses_zmq) {
             send_by_zmq("x", 1, noise, 1 + round);
             send_bytes(SOCK_STREAM, "", noise, sizeof noise);
         }
@@ -96,7 +97,8 @@ TEST(strangers_are_not_heard) {
     OK(rchan_addprocs(1, NULL));
     OK(rchan_remotecall_fetch(NULL, 3, "myid"));
 
-    /* With the secret it is heard, but it is no worker that the master started. */
+    /* A process that has the secret is heard, but this one is not a worker that the master
+     * started. */
     RCHAN_AUTO rchan_value *joined = NULL;
     OK(rchan_take(notices, &joined));
     shown[2].id = 99;
@@ -110,15 +112,15 @@ TEST(strangers_are_not_heard) {
 REMOTE(misbehave) {
     static const struct message junk[] = {
         {MESSAGE_TYPE_COUNT},
-        {MESSAGE_DEAD, .numbers = {2, 1}},
+        {MESSAGE_DEAD, .dead = {.process = 2, .epoch = 1}},
         {MESSAGE_CALL, .code = CALL_FUTURE, .object = {7, 7, 7}},
     };
     int to = 0;
     int kind = 0;
     TRY(rchan_unpack(args, &to, &kind));
-    core_lock(&process.core);
-    core_queue_copy(&process.core, to, junk[kind]);
-    core_unlock(&process.core);
+    driver_lock();
+    core_queue_copy(driver_core(), to, junk[kind]);
+    core_send_and_unlock(driver_core());
     return RCHAN_OK;
 }
 
@@ -140,8 +142,8 @@ static bool is_admitted(const char *private_key) {
     struct sockets own;
     char endpoint[64];
     char public_key[41];
-    OK(sockets_open(&own, &process.network, process.credentials.secret));
-    snprintf(endpoint, sizeof endpoint, "tcp://127.0.0.1%s", process.card.network_address);
+    OK(sockets_open(&own, &driver_config()->network, driver_config()->credentials.secret));
+    snprintf(endpoint, sizeof endpoint, "tcp://127.0.0.1%s", driver_endpoint()->network_address);
     void *dealer = zmq_socket(own.context, ZMQ_DEALER);
     void *monitor = zmq_socket(own.context, ZMQ_PAIR);
     uint16_t event = 0;
@@ -167,7 +169,7 @@ TEST(from_another_host_only_the_cluster_s_key_is_admitted) {
     start(0);
     OK(rchan_addprocs(1, &(rchan_launch){.launcher = "pretend", .hosts = "a"}));
     OK(rchan_notices(&notices));
-    ck_assert(is_admitted(zmq_z85_encode(key, process.credentials.secret, SECRET_BYTES)));
+    ck_assert(is_admitted(zmq_z85_encode(key, driver_config()->credentials.secret, SECRET_BYTES)));
     ck_assert(!zmq_curve_keypair((char[41]){0}, key) && !is_admitted(key));
     expect_unharmed(notices, 1);
 }

@@ -25,8 +25,8 @@ static struct link *open_as(int id, uint8_t secret, struct link *first) {
 }
 
 static void send_value(struct link *link, int to, int number, rchan_value *value) {
-    link->send(link, message_new(&(struct message){MESSAGE_CALL, .numbers = {number},
-                                                   .value = value, .to = to}));
+    link->send(link, message_new(&(struct message){MESSAGE_CALL, .call = {number}, .value = value,
+                                                   .to = to}));
     OK(link->flush(link, &(enum backlog){0}));
 }
 
@@ -52,7 +52,7 @@ static void expect_in_order(struct link *receiver, struct link *sender, int from
         OK(receiver->flush(receiver, &(enum backlog){0}));
         for (const struct message *message = arrived; message; message = message->next)
             ck_assert(message->from == from &&
-                      (message->type == MESSAGE_HEARTBEAT || message->numbers[0] == next++));
+                      (message->type == MESSAGE_HEARTBEAT || message->call.credit_bytes == next++));
         message_free_all(&arrived);
     }
     ck_assert_int_eq(next, count);
@@ -105,7 +105,8 @@ LINK_TEST(strangers_and_the_disconnected_are_not_heard) {
 
 enum { VOLLEYS = 2000 };
 
-/* It polls a few times or none, and then sleeps. A lost wake-up would use up its patience. */
+/* Waits for a call: polls up to three times, and then sleeps. If a wake-up is lost, the sleep lasts
+ * until the time limit and the test fails. */
 static void await_volley(struct link *link, uint64_t *random) {
     bool has_come = false;
     double end = now_ms() + PATIENCE_MS;
@@ -148,7 +149,7 @@ LINK_TEST(no_wake_up_is_lost) {
 
 TEST(a_large_array_leaves_from_where_it_lies_and_outlives_its_message) {
     enum { SIZE = 300000 };
-    static char piece[SIZE];
+    static char chunk[SIZE];
     struct frame_writer writer = {.is_zero_copy = true};
     rchan_array *array = NULL;
     rchan_value *value = NULL;
@@ -160,27 +161,27 @@ TEST(a_large_array_leaves_from_where_it_lies_and_outlives_its_message) {
     DL_APPEND(writer.queue, message);
     rchan_release(array);
     rchan_release(value);
-    OK(frame_write(&writer, NULL, piece, SIZE, &size));
+    OK(frame_write(&writer, NULL, chunk, SIZE, &size));
     struct frame_span span = frame_take_span(&writer, SIZE);
     ck_assert(size < 100 && span.bytes == data && span.size == SIZE && !writer.queue);
     ck_assert_int_eq(data[SIZE - 1], 'x');
-    rchan_release(span.keeper);
+    rchan_release(span.handle);
     frame_writer_clear(&writer);
 }
 
-TEST(small_frames_share_a_piece) {
-    static char piece[1 << 20];
+TEST(small_frames_share_a_chunk) {
+    static char chunk[1 << 20];
     struct frame_writer writer = {0};
     struct frame_reader reader = {0};
     struct message *arrived = NULL;
     size_t size = 0;
     for (int i = 0; i < 1000; i++) {
-        struct message *message = message_new(&(struct message){MESSAGE_CALL, .numbers = {i}});
+        struct message *message = message_new(&(struct message){MESSAGE_CALL, .call = {i}});
         DL_APPEND(writer.queue, message);
     }
-    OK(frame_write(&writer, NULL, piece, sizeof piece, &size));
-    OK(frame_read(&reader, NULL, piece, size, &arrived));
-    ck_assert(!writer.queue && arrived->prev->numbers[0] == 999);
+    OK(frame_write(&writer, NULL, chunk, sizeof chunk, &size));
+    OK(frame_read(&reader, NULL, chunk, size, &arrived));
+    ck_assert(!writer.queue && arrived->prev->call.credit_bytes == 999);
     message_free_all(&arrived);
     frame_writer_clear(&writer);
 }

@@ -21,7 +21,7 @@ static uint64_t mask_of(const cpu_set_t *set) {
     return mask;
 }
 
-/* Each rank's "node:mask". */
+/* The expected text gives "node:mask" for each rank. */
 static void expect_seats(const rchan_topology *topology, rchan_pin pin, int threads,
                          const char *wanted) {
     char seats[256] = "";
@@ -106,8 +106,8 @@ static rchan_status tell_cpus(const rchan_tile *tile, const rchan_value *args, r
     return remote_own_cpus(args, result, context);
 }
 
-/* It has two nodes, whose CPUs are 0 and 1 of the real machine. The test's GPU 0 is on
- * the second. */
+/* Uses a made-up machine with two nodes, whose CPUs are 0 and 1 of the real machine. The test's GPU
+ * 0 is on the second node. */
 static const rchan_topology *use_two_nodes(void) {
     setenv("HWLOC_XMLFILE", TEST_SUPPORT "/two_nodes.xml", 1);
     return imagine(NULL);

@@ -70,16 +70,22 @@ def expect_python_works(prefix, array):
     assert run(prefix / "bin/python", "script.py").stdout == f"[2, 4] {zlib.crc32(array)} (3, 1)\n"
 
 
-def test_wheel(tmp_path, array):
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT, timeout=BUILDING_SECONDS)
+def wheel_sources():
+    """The last commit, by its URL, and also the working tree if that has any other content."""
+    if not (ROOT / ".git").exists():
+        return [ROOT]
+    has_changes = run("git", "-C", ROOT, "status", "--porcelain").stdout
+    return [f"git+{ROOT.as_uri()}", *([ROOT] if has_changes else [])]
+
+
+@pytest.mark.parametrize("source", wheel_sources(), ids=str)
+def test_wheel(tmp_path, array, source):
+    command = [sys.executable, "-m", "pip", "wheel", "--no-deps", source]
+    one_gpu = {"CUDAARCHS": "80"}  # the main build has compiled the kernels for all the others
+    run(*command, env=one_gpu, timeout=BUILDING_SECONDS)
     [wheel] = tmp_path.glob("*.whl")
     assert {"rchan/py.typed", "rchan/_native.pyi"} <= {*zipfile.ZipFile(wheel).namelist()}
     expect_python_works(pip_install(tmp_path, wheel), array)
-
-
-@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is no git checkout")
-def test_git_url(tmp_path, array):
-    expect_python_works(pip_install(tmp_path, f"git+{ROOT.as_uri()}"), array)
 
 
 def test_deb_and_a_c_project_on_it(tmp_path, array):

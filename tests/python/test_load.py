@@ -145,7 +145,7 @@ def test_a_guest_loads(tmp_path, program, server):
 
 
 def test_a_gpu_load_lends_one_pointer_by_dlpack(tmp_path, output_of):
-    """On the stand-in device. tests/python/test_gpu.py has the real consumers."""
+    """On the fake device. tests/python/test_gpu.py has the real consumers."""
     save_uneven(tmp_path, 2)
     text = """
         import ctypes as c

@@ -1,4 +1,4 @@
-"""rchan.load_all, on the host and on the stand-in GPU."""
+"""rchan.load_all, on the host and on the fake GPU."""
 
 import ml_dtypes
 import numpy as np

@@ -1,4 +1,4 @@
-"""Who reads a load into the caller's array, and what the stand-in GPU counts as they do."""
+"""Who reads a load into the caller's array, and what the fake GPU counts as they do."""
 
 import json
 

@@ -195,7 +195,8 @@ def test_the_shell_is_given_arrays_and_odd_numbers_whole(program, server):
     ],
 )
 def test_what_the_shell_cannot_print_stays(program, server, item, why):
-    put = f"import ml_dtypes, numpy as np; rchan.channel('jobs').put_many(['a', {item}])"
+    imports = "ml_dtypes, numpy as np" if "float" in item else "numpy as np"
+    put = f"import {imports}; rchan.channel('jobs').put_many(['a', {item}])"
     server.run(*program(put))
     assert server.lines("take jobs", status=1) == ["a"]
     for words in ("take jobs", "work jobs done -- echo"):

@@ -3,12 +3,13 @@ target_link_libraries(census PRIVATE rchan_objects)
 
 add_library(simulated_cluster OBJECT world.c network.c faults.c)
 add_library(random_users OBJECT main.c users.c history.c)
-add_library(race_scene OBJECT ${PROJECT_SOURCE_DIR}/examples/lessons/5_race.c)
-foreach(part simulated_cluster random_users race_scene)
+add_library(race_lesson OBJECT ${PROJECT_SOURCE_DIR}/examples/lessons/5_race.c
+                              ${PROJECT_SOURCE_DIR}/examples/lessons/simulated.c)
+foreach(part simulated_cluster random_users race_lesson)
   target_link_libraries(${part} PRIVATE rchan_objects)
 endforeach()
 
-# `objects` are the library's, or a mutant's.
+# `objects` are the library's object files, or a mutant's.
 function(add_simulator name program objects)
   get_target_property(libraries rchan_objects INTERFACE_LINK_LIBRARIES)
   add_executable(${name} ${objects})
@@ -19,9 +20,10 @@ function(add_simulator name program objects)
 endfunction()
 
 add_simulator(simulate random_users $<TARGET_OBJECTS:rchan_objects>)
-add_simulator(lesson5 race_scene $<TARGET_OBJECTS:rchan_objects>)
+add_simulator(lesson5 race_lesson $<TARGET_OBJECTS:rchan_objects>)
 
-# The simulator on a copy of one file, with a rule taken out. It must fail.
+# Builds without_RULE: the simulator, on a copy of one file in which the text `before` is replaced by
+# `after`. tests/cli/test_simulation.py checks that each such mutant fails.
 function(add_mutant rule file before after)
   set(original ${PROJECT_SOURCE_DIR}/${file})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${original})
@@ -37,14 +39,15 @@ function(add_mutant rule file before after)
               $<FILTER:$<TARGET_OBJECTS:rchan_objects>,EXCLUDE,/${file}>)
   add_simulator(without_${rule} random_users "${objects}")
   if(rule STREQUAL pin)
-    add_simulator(lesson5_without_pin race_scene "${objects}")
+    add_simulator(lesson5_without_pin race_lesson "${objects}")
   endif()
 endfunction()
 
 if(NOT RCHAN_SANITIZE)
   add_mutant(pin runtime/core/core.c "references_lend(core, message);" "")
-  add_mutant(fence runtime/core/core.c "|| peer->state == PEER_GONE) { /* the fence */" ") {")
-  add_mutant(sync runtime/core/barrier.c "= peer->added_to &&" "= false &&")
+  add_mutant(fence runtime/core/core.c "be dead. */
+    if (core->halted || peer->state == PEER_GONE) {" "*/ if (core->halted) {")
+  add_mutant(sync runtime/core/barrier.c "= peer->was_sent_add &&" "= false &&")
   add_mutant(late_unpin runtime/core/references.c "if (use->id.owner == owner)
             drop_pins(core, use, false);" "for (struct pin *pin = find_pin(use, owner); pin || use->id.owner == owner;) {
             if (pin) remove_pin(core, use, pin);
@@ -52,14 +55,20 @@ if(NOT RCHAN_SANITIZE)
             break; }")
   add_mutant(newest_epoch runtime/core/barrier.c "peer->settled_epoch < core->epoch)
             return;
-    members_tell_living(core, (struct message){MESSAGE_PURGE, .numbers = {core->epoch}});"
-             "peer->settled_epoch < message->numbers[0])
+    members_broadcast(core, (struct message){MESSAGE_PURGE, .barrier = {core->epoch}});"
+             "peer->settled_epoch < message->barrier.epoch)
             return;
-    members_tell_living(core, (struct message){MESSAGE_PURGE, .numbers = {message->numbers[0]}});")
+    members_broadcast(core, (struct message){MESSAGE_PURGE, .barrier = {message->barrier.epoch}});")
 
   add_mutant(order channels/queue.c "DL_APPEND(queue->items, item)" "DL_PREPEND(queue->items, item)")
   add_mutant(requeue channels/queue.c "DL_PREPEND_ELEM(queue->items, successor, item);
             queue->length++;" "(void)successor; rchan_release(unwrap(item));")
   add_mutant(one_step_reply channels/queue.c "finish_lease(core, jobs, job);"
-             "undo_lease(jobs->state, job, NULL);")
+             "return_lease(jobs->state, job, NULL);")
+
+  # These two break an invariant that the library asserts.
+  add_mutant(serving channels/queue.c
+             "serve_waiters(core, object); /* a returned item or a notice may have a taker */" "")
+  add_mutant(sending runtime/core/references.c "core_send_and_unlock(reference->core);"
+             "core_unlock(reference->core);")
 endif()

@@ -1,23 +1,25 @@
 /* Usage: census [WORKERS]
  *
- * Counts what a large cluster costs, on real protocol cores in one thread, with each process on a
- * host of its own. A connection is a pair of which the first has sent to the second. */
+ * Counts the messages, connections and descriptors that a large cluster needs, for the table in
+ * docs/clusters.md. It runs real protocol cores in one thread, and counts as if each process were
+ * on a host of its own. There is one connection from each process to each that it has ever sent to.
+ */
 #include "channels/queue.h"
+#include "runtime/core/failure_detector.h"
 #include "runtime/core/members.h"
 #include "runtime/core/references.h"
-#include "runtime/core/failure_detector.h"
 #include "runtime/links/frame.h"
 
 #include <utlist.h>
 
 enum { IDS = MAX_WORKERS + 2, FAILURE_TIMEOUT_MS = 10000 };
 
-/* For ZeroMQ: a socket and a mailbox to send, and a socket to receive. */
+/* With ZeroMQ, a connection costs its sender a socket and a mailbox, and its receiver a socket. */
 enum { SENDING_DESCRIPTORS = 2, RECEIVING_DESCRIPTORS = 1 };
 
 static struct core cores[IDS];
 static bool has_sent[IDS][IDS];
-static struct message *on_their_way, *calls;
+static struct message *in_flight, *calls;
 static rchan_item channels[IDS];
 static int last_id;
 static long messages;
@@ -29,8 +31,8 @@ static void drive(void *context, struct message *output) {
     for (struct message *message = output; message; message = output) {
         output = message->next;
         if (message->to != core->id)
-            DL_APPEND(on_their_way, message);
-        else if (message->type == MESSAGE_CALL) /* it goes on holding its arguments */
+            DL_APPEND(in_flight, message);
+        else if (message->type == MESSAGE_CALL) /* kept, so that its references stay held */
             DL_APPEND(calls, message);
         else
             message_free(message);
@@ -54,12 +56,13 @@ static void deliver(struct message *message) {
     messages++;
     core_lock(to);
     core_receive(to, arrived);
-    core_unlock(to);
+    core_send_and_unlock(to);
 }
 
-static void settle(void) {
-    for (struct message *message = NULL; (message = on_their_way);) {
-        DL_DELETE(on_their_way, message);
+static void deliver_all(void) {
+    while (in_flight) {
+        struct message *message = in_flight;
+        DL_DELETE(in_flight, message);
         deliver(message);
     }
 }
@@ -74,7 +77,7 @@ static int descriptors_of(int id) {
 
 static void report(const char *step) {
     long connections = 0;
-    settle();
+    deliver_all();
     for (int from = MASTER; from <= last_id; from++)
         for (int to = MASTER; to <= last_id; to++)
             connections += has_sent[from][to];
@@ -84,24 +87,24 @@ static void report(const char *step) {
 }
 
 static void join(int id) {
-    RCHAN_AUTO rchan_value *card = NULL;
-    REQUIRE(!rchan_pack(&card));
+    RCHAN_AUTO rchan_value *endpoint = NULL;
+    REQUIRE(!rchan_pack(&endpoint));
     core_init(&cores[id], id, FAILURE_TIMEOUT_MS, drive, &cores[id]);
     core_lock(&cores[MASTER]);
     peer_get(&cores[MASTER], id)->may_join = true;
-    core_unlock(&cores[MASTER]);
+    core_send_and_unlock(&cores[MASTER]);
     core_lock(&cores[id]);
-    members_start(&cores[id], card, card);
-    core_unlock(&cores[id]);
-    settle();
+    members_start(&cores[id], endpoint, endpoint);
+    core_send_and_unlock(&cores[id]);
+    deliver_all();
 }
 
 static void pass_timeout(void) {
-    for (int now_ms = 0; now_ms < FAILURE_TIMEOUT_MS; now_ms += 100, settle()) {
+    for (int now_ms = 0; now_ms < FAILURE_TIMEOUT_MS; now_ms += 100, deliver_all()) {
         for (struct core *core = cores + MASTER; core <= cores + last_id; core++) {
             core_lock(core);
             failure_detector_tick(core, now_ms, false);
-            core_unlock(core);
+            core_send_and_unlock(core);
         }
     }
 }
@@ -115,30 +118,30 @@ static void create_channel(int owner) {
     core_queue_copy(
         master, owner,
         (struct message){MESSAGE_CREATE, .object = channel->id, .text = QUEUE_KIND, .value = any});
-    core_unlock(master);
+    core_send_and_unlock(master);
     channels[owner] = RCHAN_ITEM((rchan_channel *)channel);
 }
 
 /* Sends each worker the channels of the processes from the master to `last_owner`. */
-static void hand_out(int last_owner) {
+static void send_channels(int last_owner) {
     RCHAN_AUTO rchan_value *list = NULL;
     REQUIRE(!rchan_list_new(&list, channels + MASTER, last_owner));
-    for (int id = MASTER + 1; id <= last_id; id++, settle()) {
+    for (int id = MASTER + 1; id <= last_id; id++, deliver_all()) {
         core_lock(&cores[MASTER]);
         core_queue_copy(&cores[MASTER], id,
-                  (struct message){MESSAGE_CALL, .text = "hold", .value = list});
-        core_unlock(&cores[MASTER]);
+                        (struct message){MESSAGE_CALL, .text = "hold", .value = list});
+        core_send_and_unlock(&cores[MASTER]);
     }
 }
 
 static void kill_last(void) {
     core_lock(&cores[last_id]);
     core_halt(&cores[last_id], RCHAN_DIED, "it is gone");
-    core_unlock(&cores[last_id]);
+    core_send_and_unlock(&cores[last_id]);
     core_lock(&cores[MASTER]);
     members_declare_gone(&cores[MASTER], last_id--, false, "it is gone", 0);
-    core_unlock(&cores[MASTER]);
-    settle();
+    core_send_and_unlock(&cores[MASTER]);
+    deliver_all();
     for (int id = MASTER; id <= last_id; id++)
         REQUIRE(!cores[id].halted && cores[id].purged_epoch == cores[MASTER].epoch);
 }
@@ -154,13 +157,13 @@ int main(int argc, char **argv) {
     pass_timeout();
     report("a failure timeout");
     create_channel(MASTER);
-    hand_out(MASTER);
+    send_channels(MASTER);
     report("a farm");
     kill_last();
     report("a death in a farm");
     for (int id = MASTER + 1; id <= last_id; id++)
         create_channel(id);
-    hand_out(last_id);
+    send_channels(last_id);
     report("a mesh");
     kill_last();
     report("a death in a mesh");

@@ -1,7 +1,7 @@
-/* The lives of the processes, and the part of the master that watches them.
+/* How simulated processes start and end, and the driver that each one's core calls.
  *
- * A real master kills a silent worker before it declares it dead. This one does not, and the worker
- * runs on for a while, so that only the fence keeps it out. */
+ * A real master kills a silent worker before it declares that worker dead. The simulated master
+ * does not, so the worker runs on for a while, and only the fence keeps its messages out. */
 #include "tests/sim/world.h"
 
 #include <utlist.h>
@@ -46,7 +46,7 @@ static void crash_later(struct node *node, void *unused) { (void)unused, fault_c
 
 void fault_crash_soon(struct node *node) { schedule(below(10), node, crash_later, NULL); }
 
-/* The second falls within the barrier of the first. */
+/* The second crash is timed so that it often falls within the barrier of the first. */
 void fault_crash_two(struct node *node) {
     fault_crash(node);
     schedule(below(1 << below(10)), &world.nodes[MASTER + below(world.last_id)], crash_later, NULL);
@@ -71,6 +71,8 @@ static void wake_up(struct node *node, void *unused) {
         schedule(below(MAX_DELAY_MS), node, crash_later, unused);
 }
 
+/* Stops a node for a while, as SIGSTOP does. A long stop must get a worker declared dead, and a
+ * short one must not. */
 void fault_stop(struct node *node) {
     if (node->was_stopped)
         return;
@@ -84,16 +86,18 @@ void fault_stop(struct node *node) {
     schedule(stop_ms, node, wake_up, NULL);
 }
 
+/* Moves every core's clock forward at once, as when a whole job is suspended and resumed. No
+ * process may be declared dead for that. */
 void fault_pause_all(struct node *unused) {
     (void)unused;
     trace("all are paused");
     world.paused_ms += below(100 * FAILURE_TIMEOUT_MS);
 }
 
-static void judge(struct node *unused, void *reported) {
+static void on_failure_report(struct node *unused, void *reported) {
     struct node *node = reported;
-    REQUIRE(node->exited || node->should_be_declared, "%d is accused, though it is sound",
-            node->id);
+    REQUIRE(node->exited || node->should_be_declared,
+            "%d is reported as failed, though it is healthy", node->id);
     notice_crash(unused, node);
 }
 
@@ -109,7 +113,7 @@ static void drive(void *context, struct message *output) {
             if (message->type == MESSAGE_LEAVE)
                 schedule(below(20), node, leave, NULL);
             if (message->type == MESSAGE_FAILURE_REPORT)
-                schedule(0, node, judge, &world.nodes[message->numbers[0]]);
+                schedule(0, node, on_failure_report, &world.nodes[message->failed.process]);
             message_free(message);
         }
     }
@@ -119,7 +123,7 @@ static int64_t now_us(void) { return world.now_ms * 1000; }
 
 void node_join(struct node *unused) {
     (void)unused;
-    RCHAN_AUTO rchan_value *card = NULL;
+    RCHAN_AUTO rchan_value *endpoint = NULL;
     int living = 0;
     EACH_NODE (other)
         living += is_living(other);
@@ -129,7 +133,7 @@ void node_join(struct node *unused) {
     *node = (struct node){world.last_id, .started = true};
     trace("%d starts", node->id);
     totals.joins++;
-    REQUIRE(!rchan_pack(&card), "no memory");
+    REQUIRE(!rchan_pack(&endpoint), "no memory");
     core_init(&node->core, node->id, FAILURE_TIMEOUT_MS, drive, node);
     REQUIRE(!world.trace_folder ||
                 !recorder_open(&node->recorder, &node->core, world.trace_folder, now_us),
@@ -137,6 +141,6 @@ void node_join(struct node *unused) {
     LOCKED (master)
         peer_get(core, node->id)->may_join = true;
     LOCKED (node)
-        members_start(core, card, card);
+        members_start(core, endpoint, endpoint);
     network_start_clock(node);
 }

@@ -1,4 +1,6 @@
-/* The checker. It sees only what the programs are told, and which objects exist. */
+/* The checker. It does not look inside a channel or a future. It sees only the outcomes of
+ * requests, and which objects and references exist. It fails the run if an object is freed while it
+ * is held, or if an item is lost, duplicated or taken out of order. */
 #include "tests/sim/world.h"
 
 static int serial_of(const struct item *item) { return (int)(item - world.items); }
@@ -53,9 +55,11 @@ void history_check_lifetimes(const struct node *node) {
 /* Items. */
 
 static void note_finish(struct item *job) {
-    REQUIRE(++job->finishes == 1 && !job->takes, "job %d is finished twice", serial_of(job));
+    REQUIRE(!job->finishes && !job->takes, "job %d is finished twice", serial_of(job));
+    job->finishes++;
 }
 
+/* Records that an item has been seen in an object, or that its put has succeeded. */
 static void note_stored(struct item *item, const struct record *in) {
     REQUIRE(item->in == in, "item %d comes out of another object", serial_of(item));
     REQUIRE(item->state != REFUSED, "item %d is stored, though its put failed", serial_of(item));
@@ -78,8 +82,8 @@ static void note_put(const struct operation *put) {
     const struct request *request = &put->request;
     struct record *in = put->record;
     if (request->status && (put->node->core.halted || !owner_lives(in)))
-        return; /* it may have been stored */
-    int stored = request->status ? 0 : in->kind == FUTURE ? 1 : (int)request->reply->numbers[0];
+        return; /* a death hid the outcome, so the items may or may not have been stored */
+    int stored = request->status ? 0 : in->kind == FUTURE ? 1 : (int)request->reply->put.stored;
     REQUIRE(!stored || !put->was_closed, "a closed channel takes item %d", serial_of(put->items));
     for (struct item *item = put->items; item < put->items + put->count; item++) {
         if (item >= put->items + stored) {
@@ -94,7 +98,8 @@ static void note_put(const struct operation *put) {
     }
 }
 
-/* A putter's items come out in order to each taker, and after those of any take that had ended. */
+/* One putter's items have ascending serial numbers. So a take must get a higher one than this taker
+ * has had from that putter, and than any take had got when this one started. */
 static void note_order(const struct operation *take, const struct item *item) {
     int serial = serial_of(item);
     int *by_this = &take->record->last_taken[take->node->id][item->from];
@@ -112,7 +117,8 @@ static void note_take(const struct operation *take) {
     for (size_t i = 0; reply && i < reply->value_count; i++) {
         struct item *item = item_of(reply->values[i]);
         note_stored(item, take->record);
-        REQUIRE(++item->takes == 1 && !item->finishes, "item %d is duplicated", serial_of(item));
+        REQUIRE(!item->takes && !item->finishes, "item %d is duplicated", serial_of(item));
+        item->takes++;
         REQUIRE(!take->record->has_waiting_taker, "a taker waits, though item %d is there",
                 serial_of(item));
         if (take->record->kind == QUEUE)
@@ -190,7 +196,8 @@ void history_note(const struct operation *operation) {
         note_operation(operation);
 }
 
-/* A reply whose sender died may be among the items that were never seen again. */
+/* An item that was never seen again must be covered by a dead taker's request or, if it is a job,
+ * be set aside. A job also counts as finished if its reply may have been stored and then lost. */
 void history_check_losses(void) {
     struct item *const end = world.items + world.last_serial + 1;
     for (const struct item *item = world.items + 1; item < end; item++)
@@ -201,7 +208,9 @@ void history_check_losses(void) {
         if (!in || !in->drained || item->state != STORED || item->takes || item->finishes ||
             item->may_be_finished)
             continue;
-        REQUIRE((in->kind == JOBS ? --in->set_aside : --in->may_be_lost) >= 0, "%s %d is lost",
-                in->kind == JOBS ? "job" : "item", serial_of(item));
+        int *allowance = in->kind == JOBS ? &in->set_aside : &in->may_be_lost;
+        REQUIRE(*allowance > 0, "%s %d is lost", in->kind == JOBS ? "job" : "item",
+                serial_of(item));
+        (*allowance)--;
     }
 }

@@ -1,21 +1,30 @@
 /* Usage: simulate [FIRST-SEED [COUNT]]
  *
- * One seed alone is printed, and recorded in RCHAN_TRACE if that is set. Each run has its own mix
- * of steps, with some kinds left out, as the races that one kind leads to are lost among all the
- * others. */
+ * Runs COUNT seeds, and stops at the first that fails. If only FIRST-SEED is given, its run is
+ * printed, and is also recorded if RCHAN_TRACE is set.
+ *
+ * A run has three phases:
+ *
+ * 1. Random steps and faults happen on random nodes. Each run gives the kinds of step its own
+ *    weights and leaves some out, because a race that needs a few particular kinds is too rare
+ *    among all.
+ * 2. The faults stop. The requests that still wait are cancelled, and the channels are drained.
+ * 3. Every handle is released. No object, pin, request or barrier may then be left. */
 #include "tests/sim/world.h"
 
 #include <inttypes.h>
+#include <signal.h>
 
 static const struct {
     void (*take)(struct node *node);
     int weight;
 } steps[] = {
     {user_create, 10}, {user_call, 30},      {user_pass_on, 20}, {user_drop, 10},
-    {user_put, 50},    {user_take, 50},      {user_read, 10},   {user_select, 5},
+    {user_put, 50},    {user_take, 50},      {user_read, 10},    {user_select, 5},
     {user_close, 1},   {user_bind, 3},       {node_join, 2},     {fault_leave, 1},
     {fault_crash, 2},  {fault_crash_two, 2}, {fault_stop, 1},    {fault_pause_all, 1},
 };
+/* No run leaves out the first ALWAYS_ENABLED kinds, which make the objects and the calls. */
 enum { STEP_KINDS = sizeof steps / sizeof *steps, ALWAYS_ENABLED = 2, MAX_STEPS = 300 };
 
 static int weights[STEP_KINDS], total_weight;
@@ -26,13 +35,13 @@ static void exit_user(struct node *node) {
     user_drop_all(node);
 }
 
-static void conclude(const struct node *node) {
+static void after_event(const struct node *node) {
     users_handle_completions();
     if (node)
         history_check_lifetimes(node);
 }
 
-const struct program program = {user_receive_call, conclude, exit_user};
+const struct program program = {user_receive_call, after_event, exit_user};
 
 static void take_step(struct node *unused, void *nothing) {
     (void)unused, (void)nothing;
@@ -52,34 +61,38 @@ static void take_step(struct node *unused, void *nothing) {
 static void run_with_faults(void) {
     total_weight = 0;
     for (int kind = 0; kind < STEP_KINDS; kind++) {
-        weights[kind] = kind >= ALWAYS_ENABLED && one_in(3) ? 0 : steps[kind].weight * (1 + below(3));
+        weights[kind] =
+            kind >= ALWAYS_ENABLED && one_in(3) ? 0 : steps[kind].weight * (1 + below(3));
         total_weight += weights[kind];
     }
     for (int count = 2 + below(MAX_LIVING - 1); count > 0; count--)
         node_join(NULL);
     if (!one_in(4))
-        run_until_rest();
+        run_until_quiet();
     world.forwards = one_in(3);
     if (!world.forwards && !one_in(3))
         user_set_up_farm(&world.nodes[MASTER]);
     int longest_gap_ms = 2 << below(6);
-    for (int count = 1 + below(world.forwards ? MAX_STEPS / 10 : MAX_STEPS), at_ms = 0; count > 0;
-         count--)
-        schedule(at_ms += below(longest_gap_ms), NULL, take_step, NULL);
-    run_until_rest();
+    int at_ms = 0;
+    for (int count = 1 + below(world.forwards ? MAX_STEPS / 10 : MAX_STEPS); count > 0; count--) {
+        at_ms += below(longest_gap_ms);
+        schedule(at_ms, NULL, take_step, NULL);
+    }
+    run_until_quiet();
 }
 
-/* Leases are returned once no put or reply is left that could wait for room. */
+/* Cancels the puts and replies that wait for room, and then returns every lease. */
 static void end_writing(void) {
     EACH_WAITING (operation)
         if (operation->code == OPERATION_PUT || operation->code == QUEUE_REPLY)
             operation_cancel(operation->node, operation);
-    run_until_rest();
+    run_until_quiet();
     EACH_NODE (node)
         user_return_leases(node);
-    run_until_rest();
+    run_until_quiet();
 }
 
+/* Checks that each request that still waits has a reason to, and cancels it. */
 static void end_reading(void) {
     EACH_WAITING (operation) {
         struct record *record = operation->record;
@@ -90,12 +103,13 @@ static void end_reading(void) {
         record->has_waiting_taker |= reads;
         operation_cancel(operation->node, operation);
     }
-    run_until_rest();
+    run_until_quiet();
     EACH_WAITING (operation)
         fail_run("a request of %d never completes", operation->node->id);
 }
 
-/* The oldest go first, as draining one can free those older than itself. */
+/* The oldest channel goes first. Draining a channel can free older ones, whose items would then
+ * seem to be lost. */
 static void drain_channels(void) {
     EACH_RECORD (record) {
         struct node *owner = &world.nodes[record->id.owner];
@@ -148,7 +162,7 @@ static void run(uint64_t seed, bool traced) {
     history_check_losses();
     EACH_NODE (node)
         user_drop_all(node);
-    run_until_rest();
+    run_until_quiet();
     EACH_NODE (node)
         if (is_living(node))
             check_nothing_is_left(node);
@@ -160,7 +174,14 @@ static void run(uint64_t seed, bool traced) {
     network_close();
 }
 
+/* A failed ASSERT in the library has printed itself, and has called abort. */
+static void on_abort(int signal) {
+    (void)signal;
+    fail_run("the library aborted");
+}
+
 int main(int argc, char **argv) {
+    sigaction(SIGABRT, &(struct sigaction){.sa_handler = on_abort}, NULL);
     uint64_t first = argc > 1 ? strtoull(argv[1], NULL, 10) : 1;
     uint64_t count = argc > 2 ? strtoull(argv[2], NULL, 10) : argc > 1 ? 1 : 20000;
     uint64_t digest = 0;

@@ -1,15 +1,19 @@
-/* Programs, as the requests that their calls make. Each step uses a random handle that its process
- * holds, and does nothing if there is none that suits it. */
+/* What the simulated programs do. Each `user_` step sends the request that a public call would
+ * send. It uses a random handle that its node holds, and does nothing if the node has none of the
+ * right kind. The outcome is handled later, in users_handle_completions. */
 #include "runtime/core/credit.h"
 #include "runtime/core/future.h"
 #include "tests/sim/world.h"
 
 #include <utlist.h>
 
+/* Sets of record kinds, as bit masks. */
 enum { CHANNELS = 1 << QUEUE | 1 << JOBS, ANY_KIND = -1 };
 
 /* Handles. */
 
+/* Returns one of the node's handles whose kind is in the set, or NULL. It prefers the farm's
+ * channels, so that many nodes use the same ones. */
 static struct reference *pick(struct node *node, int kinds) {
     int place = (kinds & CHANNELS) == CHANNELS ? below(2) : kinds == 1 << JOBS;
     if (kinds & 1 << place && kinds != ANY_KIND && node->farm[place] && !one_in(4))
@@ -22,6 +26,7 @@ static struct reference *pick(struct node *node, int kinds) {
     return NULL;
 }
 
+/* Stores a new handle to the object in the node, which may have to release another for it. */
 static void keep(struct node *node, const struct reference *handle) {
     const struct record *record = record_of(handle);
     if (record->is_of_farm && !node->farm[record->kind]) {
@@ -56,7 +61,7 @@ void user_drop_all(struct node *node) {
     drop(&node->farm[JOBS]);
 }
 
-/* One that this process knows to be alive. */
+/* Returns a random process that this node believes to be alive. */
 static int pick_process(struct node *node) {
     for (;;) {
         const struct peer *peer = peer_find(&node->core, MASTER + below(world.last_id));
@@ -74,8 +79,8 @@ struct content {
 
 static void write_content(struct writer *writer, const void *subject) {
     const struct content *content = subject;
-    msgpack_pack_array(&writer->packer, content->handle ? 2 : 1);
-    msgpack_pack_long(&writer->packer, content->item - world.items);
+    write_list_start(writer, content->handle ? 2 : 1);
+    write_integer(writer, content->item - world.items);
     if (content->handle)
         write_handle(writer, content->handle);
 }
@@ -86,13 +91,15 @@ static rchan_value *pack(const struct item *item, const struct reference *handle
     return value;
 }
 
+/* Packs an item, often with a reference. That is to an object older than `in`, to avoid cycles. */
 static rchan_value *pack_for(struct node *node, const struct record *in, const struct item *item) {
     const struct reference *handle = pick(node, ANY_KIND);
     return pack(item, handle && (!in || record_of(handle) < in) ? handle : NULL);
 }
 
 static struct item *item_new(const struct node *node, struct record *in) {
-    REQUIRE(++world.last_serial < MAX_ITEMS, "there are too many items");
+    world.last_serial++;
+    REQUIRE(world.last_serial < MAX_ITEMS, "there are too many items");
     world.items[world.last_serial] = (struct item){in, node->id};
     return &world.items[world.last_serial];
 }
@@ -131,25 +138,25 @@ static struct operation *operation_new(struct node *node, struct record *record,
     return operation;
 }
 
-/* With the lock held. */
-static void start(struct operation *operation, struct message draft) {
+/* The node's lock must be held. */
+static void start(struct operation *operation, struct message message) {
     const struct record *record = operation->record;
-    draft.type = operation->type = draft.type ? draft.type : MESSAGE_OPERATE;
-    operation->code = draft.code;
+    message.type = operation->type = message.type ? message.type : MESSAGE_OPERATE;
+    operation->code = message.code;
     if (record) {
-        draft.object = record->id;
-        draft.to = record->id.owner;
+        message.object = record->id;
+        message.to = record->id.owner;
         operation->was_closed = record->closed;
         memcpy(operation->taken_before, record->last_taken[0], sizeof operation->taken_before);
     }
-    request_start(&operation->node->core, &operation->request, &draft);
+    request_start(&operation->node->core, &operation->request, &message);
 }
 
-static struct operation *ask(struct node *node, const struct reference *handle,
-                             struct message draft) {
+static struct operation *send_request(struct node *node, const struct reference *handle,
+                                      struct message message) {
     struct operation *operation = operation_new(node, record_of(handle), handle);
     LOCKED (node)
-        start(operation, draft);
+        start(operation, message);
     return operation;
 }
 
@@ -162,14 +169,14 @@ struct operation *user_try(struct record *record, int code, int count) {
     struct operation *operation = operation_new(&world.nodes[record->id.owner], record, NULL);
     operation->count = count;
     LOCKED (operation->node) {
-        start(operation, (struct message){.code = code, .numbers = {count}});
+        start(operation, (struct message){.code = code, QUEUE_FIELDS(.take = {count})});
         request_cancel(core, &operation->request);
     }
-    run_until_rest();
+    run_until_quiet();
     return operation;
 }
 
-/* With the lock held, which must last until the owner has been told to make it. */
+/* Chooses a new object's id. Hold the node's lock until the message that creates it is queued. */
 static struct reference *record_new(struct node *node, enum record_kind kind, int owner) {
     struct reference *handle =
         reference_first(&node->core, kind <= JOBS ? RCHAN_KIND_CHANNEL : RCHAN_KIND_FUTURE, owner);
@@ -185,7 +192,7 @@ static void create(struct node *node, enum record_kind kind, int owner) {
         RCHAN_AUTO struct reference *handle = record_new(node, kind, owner);
         start(operation_new(node, record_of(handle), handle),
               (struct message){MESSAGE_CREATE, .text = kind == FUTURE ? "future" : QUEUE_KIND,
-                               .numbers = {capacities[below(5)]}, .value = any_type});
+                               QUEUE_FIELDS(.create = {capacities[below(5)]}), .value = any_type});
     }
 }
 
@@ -201,35 +208,35 @@ static void send_call(struct node *node, enum call_style style, int to,
     struct item *item = item_new(node, NULL);
     RCHAN_AUTO rchan_value *args = pack(item, handle);
     RCHAN_AUTO struct reference *future = NULL;
-    struct message draft = {MESSAGE_CALL, .code = style, .value = args, .to = to};
+    struct message message = {MESSAGE_CALL, .code = style, .value = args, .to = to};
     LOCKED (node) {
         if (style == CALL_REPLY) {
             struct operation *operation = operation_new(node, NULL, NULL);
             operation->items = item;
-            start(operation, draft);
+            start(operation, message);
             continue;
         }
         if (style == CALL_FUTURE) {
-            future = record_new(node, CALL, draft.to);
-            draft.object = future->id;
+            future = record_new(node, CALL, message.to);
+            message.object = future->id;
             item->in = record_of(future);
             item->in->value = item;
         }
-        struct message *call = message_new(&draft);
-        credit_spend(peer_find(core, draft.to), call);
-        core_send(core, call);
+        struct message *call = message_new(&message);
+        credit_spend(peer_find(core, message.to), call);
+        core_queue(core, call);
     }
     if (future)
         keep(node, future);
 }
 
-/* Jobs and results with one owner, which every process is sent. */
+/* Creates a channel of results and one of jobs on the same owner, and sends both to every node. */
 void user_set_up_farm(struct node *node) {
     int owner = pick_process(node);
     for (enum record_kind kind = QUEUE; kind <= JOBS; kind++) {
         create(node, kind, owner);
         world.records[world.record_count - 1].is_of_farm = true;
-        run_until_rest();
+        run_until_quiet();
         EACH_NODE (other)
             send_call(node, CALL_DETACHED, other->id, node->farm[kind]);
     }
@@ -240,7 +247,9 @@ void user_call(struct node *node) {
               pick_process(node), pick(node, ANY_KIND));
 }
 
-static void hand_on(struct node *node, const struct record *record) {
+/* Sends the node's handles to an object to random processes, and releases them at once. That is the
+ * race which pins exist for. */
+static void pass_on(struct node *node, const struct record *record) {
     for (struct reference **handle = node->handles; handle < node->handles + HANDLES; handle++) {
         if (*handle && record_of(*handle) == record) {
             send_call(node, CALL_DETACHED, pick_process(node), *handle);
@@ -252,7 +261,7 @@ static void hand_on(struct node *node, const struct record *record) {
 void user_pass_on(struct node *node) {
     const struct reference *handle = pick(node, ANY_KIND);
     if (handle)
-        hand_on(node, record_of(handle));
+        pass_on(node, record_of(handle));
 }
 
 static void finish_call(struct node *node, void *subject) {
@@ -266,15 +275,15 @@ static void finish_call(struct node *node, void *subject) {
                     result ? NULL : text_copy("it failed"));
 }
 
-static void relay(struct node *node, void *record) {
-    hand_on(node, record);
+static void forward(struct node *node, void *record) {
+    pass_on(node, record);
     if (one_in(2))
         fault_crash_soon(node);
 }
 
 static void perhaps_forward(struct node *node, const struct reference *handle) {
     if (world.forwards && !one_in(6))
-        schedule(below(1 << below(8)), node, relay, record_of(handle));
+        schedule(below(1 << below(8)), node, forward, record_of(handle));
 }
 
 static void start_call(struct node *node, void *subject) {
@@ -297,14 +306,14 @@ void user_receive_call(struct node *node, struct message *call) {
 
 /* Channels and futures. */
 
-static struct operation *offer(struct node *node, const struct reference *handle, int count,
-                               struct message draft) {
+static struct operation *send_put(struct node *node, const struct reference *handle, int count,
+                                  struct message message) {
     rchan_value *values[MAX_BATCH];
     for (int i = 0; i < count; i++)
         values[i] = pack_for(node, record_of(handle), item_new(node, record_of(handle)));
-    draft.values = values;
-    draft.value_count = count;
-    struct operation *operation = ask(node, handle, draft);
+    message.values = values;
+    message.value_count = count;
+    struct operation *operation = send_request(node, handle, message);
     operation->items = &world.items[world.last_serial + 1 - count];
     operation->count = count;
     perhaps_time_out(operation, operation_cancel);
@@ -316,15 +325,15 @@ static struct operation *offer(struct node *node, const struct reference *handle
 void user_put(struct node *node) {
     const struct reference *handle = pick(node, CHANNELS | 1 << FUTURE);
     if (handle)
-        offer(node, handle, record_of(handle)->kind == FUTURE ? 1 : 1 + below(MAX_BATCH),
-              (struct message){.code = OPERATION_PUT});
+        send_put(node, handle, record_of(handle)->kind == FUTURE ? 1 : 1 + below(MAX_BATCH),
+                 (struct message){.code = OPERATION_PUT});
 }
 
 static struct operation *take(struct node *node, const struct reference *handle, int count) {
     int code = record_of(handle)->kind == JOBS ? QUEUE_LEASE : QUEUE_TAKE;
     count = code == QUEUE_LEASE && one_in(2) ? 1 : count;
     struct operation *operation =
-        ask(node, handle, (struct message){.code = code, .numbers = {count}});
+        send_request(node, handle, (struct message){.code = code, QUEUE_FIELDS(.take = {count})});
     operation->count = count;
     return operation;
 }
@@ -341,15 +350,17 @@ void user_read(struct node *node) {
     if (handle && record_of(handle)->kind == JOBS && one_in(2))
         code = QUEUE_JOIN;
     if (handle)
-        perhaps_time_out(ask(node, handle, (struct message){.code = code}), abandon);
+        perhaps_time_out(send_request(node, handle, (struct message){.code = code}), abandon);
 }
 
+/* Waits on two channels at once. When one answers, handle_reply tries a take on it. */
 void user_select(struct node *node) {
     const struct reference *handles[] = {pick(node, 1 << QUEUE), pick(node, 1 << QUEUE)};
     if (!handles[0] || !handles[1])
         return;
-    struct operation *first = ask(node, handles[0], (struct message){.code = OPERATION_WAIT});
-    first->other_wait = ask(node, handles[1], (struct message){.code = OPERATION_WAIT});
+    struct operation *first =
+        send_request(node, handles[0], (struct message){.code = OPERATION_WAIT});
+    first->other_wait = send_request(node, handles[1], (struct message){.code = OPERATION_WAIT});
     first->other_wait->other_wait = first;
     perhaps_time_out(first, abandon);
 }
@@ -357,21 +368,26 @@ void user_select(struct node *node) {
 void user_close(struct node *node) {
     const struct reference *handle = pick(node, CHANNELS);
     if (handle)
-        ask(node, handle, (struct message){.code = QUEUE_CLOSE, .numbers = {RCHAN_CLOSED}});
+        send_request(node, handle,
+                     (struct message){.code = QUEUE_CLOSE, QUEUE_FIELDS(.close = {RCHAN_CLOSED})});
 }
 
-static void write_one_handle(struct writer *writer, const void *handle) { write_handle(writer, handle); }
+static void write_one_handle(struct writer *writer, const void *handle) {
+    write_handle(writer, handle);
+}
 
 void user_bind(struct node *node) {
     const struct reference *channel = pick(node, 1 << QUEUE);
     const struct reference *call = pick(node, 1 << CALL);
     RCHAN_AUTO rchan_value *value = NULL;
     if (channel && call && !value_build(&value, write_one_handle, call))
-        ask(node, channel, (struct message){.code = QUEUE_BIND, .value = value});
+        send_request(node, channel, (struct message){.code = QUEUE_BIND, .value = value});
 }
 
 /* Leases. */
 
+/* Shortens a lease to its first `count` jobs, and records that the node no longer has the others.
+ */
 static void keep_first(const struct node *node, struct lease *lease, int count) {
     while (lease->count > count) {
         struct item *job = lease->jobs[--lease->count];
@@ -385,8 +401,9 @@ static void give_back(struct node *node, struct lease lease) {
     keep_first(node, &lease, 0);
     LOCKED (node)
         core_queue_copy(core, lease.channel->id.owner,
-                  (struct message){MESSAGE_OPERATE, .code = QUEUE_RETURN,
-                                   .object = lease.channel->id, .numbers = {lease.number}});
+                        (struct message){MESSAGE_OPERATE, .code = QUEUE_RETURN,
+                                         .object = lease.channel->id,
+                                         QUEUE_FIELDS(.lease = {lease.number})});
     rchan_release(lease.channel);
 }
 
@@ -401,6 +418,7 @@ void user_return_leases(struct node *node) {
         give_back(node, swap(&node->leases[i], (struct lease){0}));
 }
 
+/* Ends one of the node's leases in a random way: with a return, a done, a keep or a reply. */
 static void finish_lease(struct node *node, void *unused) {
     (void)unused;
     struct lease lease = swap(&node->leases[node->leases[0].channel ? 0 : 1], (struct lease){0});
@@ -410,26 +428,28 @@ static void finish_lease(struct node *node, void *unused) {
     }
     struct object_id jobs = lease.channel->id;
     const struct reference *results = pick(node, 1 << QUEUE);
-    struct message draft = {.code = QUEUE_DONE,
-                            .numbers = {lease.number, jobs.creator, (int64_t)jobs.sequence}};
+    struct message message = {
+        .code = QUEUE_DONE,
+        QUEUE_FIELDS(.lease = {lease.number, jobs.creator, (int64_t)jobs.sequence})};
     if (lease.count > 1 && one_in(2)) {
         keep_first(node, &lease, below(lease.count));
-        draft = (struct message){.code = QUEUE_KEEP, .numbers = {lease.number, lease.count}};
+        message =
+            (struct message){.code = QUEUE_KEEP, QUEUE_FIELDS(.keep = {lease.number, lease.count})};
     }
-    if (draft.code == QUEUE_KEEP || lease.count > 1 || !results ||
+    if (message.code == QUEUE_KEEP || lease.count > 1 || !results ||
         results->id.owner != jobs.owner) {
-        ask(node, lease.channel, draft)->lease = lease;
+        send_request(node, lease.channel, message)->lease = lease;
         return;
     }
-    draft.code = QUEUE_REPLY;
-    struct operation *operation = offer(node, results, 1, draft);
+    message.code = QUEUE_REPLY;
+    struct operation *operation = send_put(node, results, 1, message);
     operation->lease = lease;
     operation->items->job = lease.jobs[0];
 }
 
 /* Outcomes. */
 
-static void act_on(const struct operation *operation, const struct message *reply) {
+static void handle_reply(const struct operation *operation, const struct message *reply) {
     struct node *node = operation->node;
     bool operates = operation->type == MESSAGE_OPERATE;
     if (operation->type == MESSAGE_CREATE) {
@@ -437,7 +457,7 @@ static void act_on(const struct operation *operation, const struct message *repl
         perhaps_forward(node, operation->handle);
     }
     if (operates && operation->code == QUEUE_LEASE) {
-        struct lease lease = {handle_share(operation->handle), reply->numbers[0]};
+        struct lease lease = {handle_share(operation->handle), queue_fields_of(reply).grant.number};
         for (; lease.count < (int)reply->value_count; lease.count++)
             lease.jobs[lease.count] = item_of(reply->values[lease.count]);
         give_back(node, world.faults_are_over ? lease : swap(&node->leases[below(LEASES)], lease));
@@ -457,7 +477,7 @@ void users_handle_completions(void) {
         if (operation->other_wait)
             abandon(operation->node, operation->other_wait);
         if (operation->request.reply) {
-            act_on(operation, operation->request.reply);
+            handle_reply(operation, operation->request.reply);
             rchan_release(operation->lease.channel);
         } else {
             give_back(operation->node, operation->lease);

@@ -1,52 +1,67 @@
-/* A cluster of real protocol cores in one thread. One seed decides everything that happens in it.
+/* The simulator: a cluster of real protocol cores and real queues, run by one thread on a simulated
+ * clock and network. One seed decides everything that happens, so any run can be replayed.
  *
- *   network.c   the clock, and the links
- *   faults.c    processes: joins, leaves, crashes and stops
- *   users.c     what programs do: the requests that the blocking calls would make
- *   history.c   what they were told, and whether that can be true
- *   main.c      a run: disorder, rest, and the last checks */
+ *   main.c      one run: random steps with faults, then a clean-up, then the final checks
+ *   network.c   the clock, the scheduled events, and the links
+ *   faults.c    processes joining, leaving, crashing and being stopped; each core's driver
+ *   users.c     what programs do, as the requests that the public calls would send
+ *   history.c   the checker, which decides whether the answers to those requests can all be true
+ *
+ * A node is one simulated process. Nothing blocks: a step starts a request, and its outcome is
+ * handled after the event that completes it. */
 #pragma once
 
 #include "channels/queue.h"
 #include "runtime/core/members.h"
 #include "runtime/core/references.h"
-#include "runtime/driver/recorder.h"
+#include "runtime/driver/trace.h"
 #include "tests/support/random.h"
 
+/* Process ids are below IDS. A node keeps up to HANDLES references and LEASES leases. */
 enum { MAX_LIVING = 8, IDS = 14, MAX_OBJECTS = 24, MAX_ITEMS = 4096, MAX_OPERATIONS = 2048 };
 enum { HANDLES = 4, LEASES = 2, MAX_BATCH = 3 };
 enum { FAILURE_TIMEOUT_MS = 2000, MAX_DELAY_MS = 600 };
 
-/* Items hold only older objects, so there are no cycles. */
+/* What the checker knows about one object. An object's items refer only to older objects, so there
+ * are no cycles, and every object must be freed in the end. */
 struct record {
     struct object_id id;
+
+    /* A QUEUE is a channel that is read with takes, and JOBS is one that is read with leases. A
+     * FUTURE is written by a put, and a CALL is a future that its call writes. */
     enum record_kind { QUEUE, JOBS, FUTURE, CALL } kind;
     bool is_of_farm;
-    bool existed, freed;
-    bool closed, bound, drained;
-    bool has_waiting_taker;
-    int may_be_lost;              /* items that plain takers may have died with */
-    int set_aside;            /* as its owner says at the end */
-    struct item *value;       /* of a future, once that is known */
-    int last_taken[IDS][IDS]; /* by taker, or with 0 by any, and putter */
+    bool existed, freed;    /* it has been seen on its owner; it has since disappeared */
+    bool closed, bound;     /* a close, or a bind, has succeeded */
+    bool drained;           /* the clean-up has taken all its items */
+    bool has_waiting_taker; /* a read still waited after the faults, so the channel was empty */
+    int may_be_lost;        /* how many items takers had asked for when they died */
+    int set_aside;          /* how many jobs its owner says that it has set aside */
+    struct item *value;     /* of a future, once that is known */
+
+    /* The serial number of the last item taken, by taker and putter. Taker 0 stands for anyone. */
+    int last_taken[IDS][IDS];
 };
 
-/* An item, a future's value or a call. Its serial is its place in the world's. */
+/* An item, a future's value or a call. Its serial number is its index in world.items. The value
+ * that is sent for it is a list of that number and, sometimes, a reference. */
 struct item {
-    struct record *in;
+    struct record *in; /* the object that it was put in, or NULL for a call with no future */
     int from;
-    enum { OFFERED, STORED, REFUSED } state;
+    enum { OFFERED, STORED, REFUSED } state; /* OFFERED until the outcome of its put is known */
     int takes;
 
-    /* Of a job. */
-    int holder, finishes;
-    bool may_be_finished;
+    /* These are used for a job. */
+    int holder; /* the process that has a lease on it, or 0 */
+    int finishes;
+    bool may_be_finished; /* a death hid whether its lease was finished */
 
-    struct item *job; /* that this is a reply to, until it has been counted */
+    /* In a lease's reply: the job, until this item is seen to be stored and so to finish it. */
+    struct item *job;
 };
 
 struct lease {
-    struct reference *channel; /* NULL if there is none */
+    struct reference *channel; /* NULL if there is no lease */
     int64_t number;
     int count;
     struct item *jobs[MAX_BATCH];
@@ -56,53 +71,63 @@ struct node {
     int id;
     struct core core;
     struct recorder recorder;
-    bool started, exited, declared;
+    bool started, exited;
+    bool declared; /* the master has declared it gone, though it may still be running */
     int64_t stopped_until_ms;
-    bool was_stopped, should_be_declared;
+    bool was_stopped;
+    bool should_be_declared; /* it is stopped for longer than the failure timeout */
     struct reference *handles[HANDLES];
-    struct reference *farm[2]; /* a QUEUE and its JOBS, which are kept to the end */
+    struct reference *farm[2]; /* the farm's results and jobs, by record_kind; kept to the end */
     struct lease leases[LEASES];
-    int last_call[IDS]; /* from each caller */
-    struct message *calls;
+    int last_call[IDS];    /* the serial number of the last call started, by caller */
+    struct message *calls; /* those that have arrived and not finished */
 };
 
+/* A request that a node has made, and what the checker needs in order to judge its outcome. */
 struct operation {
     struct request request;
     struct node *node;
-    struct record *record;
-    struct reference *handle; /* held meanwhile */
+    struct record *record;    /* NULL for a call */
+    struct reference *handle; /* held until the outcome has been handled */
     enum message_type type;
-    int code, count;
-    struct item *items;
-    struct lease lease;
-    struct operation *other_wait; /* the next of the same select, in a ring */
+    int code;
+    int count;                    /* how many items it puts, or asks for */
+    struct item *items;           /* the first of those that it puts, or the call */
+    struct lease lease;           /* the lease that it finishes */
+    struct operation *other_wait; /* the other of a select's two waits */
 
+    /* These are copied from the record when the request starts. */
     bool was_closed;
     int taken_before[IDS];
+
     bool ended, abandoned;
     struct operation *next_ended;
 };
 
 extern struct world {
-    uint64_t seed, random, digest;
-    bool forwards; /* a process passes on at once what a call brings it, and may then crash */
-    bool traced, faults_are_over, master_was_stopped;
+    uint64_t seed, random;
+    uint64_t digest; /* a hash of every frame that was delivered */
+    bool forwards;   /* a node soon passes on each reference that it gets, and may then crash */
+    bool traced;     /* each event is printed */
+    bool faults_are_over, master_was_stopped;
     const char *trace_folder; /* or NULL */
-    int64_t now_ms, paused_ms;
+    int64_t now_ms;
+    int64_t paused_ms; /* how far the cores' clocks are ahead, because of fault_pause_all */
 
     struct node nodes[IDS];
     struct record records[MAX_OBJECTS];
     struct item items[MAX_ITEMS];
     struct operation operations[MAX_OPERATIONS];
     int last_id, record_count, last_serial, operation_count;
-    struct operation *ended;
+    struct operation *ended; /* completed requests whose outcomes have yet to be handled */
 } world;
 
-/* Over all the seeds, to show that the runs are not empty. */
+/* Counts over all the seeds, which show that the runs do exercise each thing. */
 extern struct totals {
     uint64_t messages, requests, timeouts, takes, replies, frees, joins, deaths, fenced;
 } totals;
 
+/* Returns a random number from 0 to end - 1. */
 static inline int below(int end) { return random_below(&world.random, end); }
 static inline bool one_in(int count) { return !below(count); }
 
@@ -125,29 +150,31 @@ static inline bool is_running(const struct node *node) {
         if (!name->ended)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* Runs a statement with the node's core locked and named `core`, and then sends what it queued. */
 #define LOCKED(node)                                                          \
     for (struct core *core = (core_lock(&(node)->core), &(node)->core); core; \
-         core_unlock(core), core = NULL)
+         core_send_and_unlock(core), core = NULL)
 
-/* Prints the seed, and exits. */
+/* Prints the seed and what went wrong, and exits with a failure. */
 _Noreturn void fail_run(const char *format, ...) __attribute__((format(printf, 1, 2)));
 #define REQUIRE(condition, ...) ((condition) ? (void)0 : fail_run(__VA_ARGS__))
 
 void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* A new run's folder in RCHAN_TRACE, or NULL. */
+/* Makes a folder for a new run under RCHAN_TRACE. Returns NULL if that variable is not set. */
 const char *trace_folder_wanted(void);
 
-/* What runs on the processes: the random users of main.c, or a lesson's scene. */
+/* What runs on the nodes: the random steps of main.c, or a lesson. */
 extern const struct program {
     void (*receive_call)(struct node *node, struct message *call);
-    void (*conclude)(const struct node *node); /* after each event; NULL if it did no work there */
-    void (*exit)(struct node *node);           /* it must drop its handles */
+    void (*after_event)(const struct node *node); /* `node` is NULL if no node did any work */
+    void (*exit)(struct node *node);              /* it must release the node's handles */
 } program;
 
 /* network.c */
 
-/* It waits while its node is stopped, and is dropped if that has exited. */
+/* Schedules an event on a node, or on none if `node` is NULL. The event is put off while the node
+ * is stopped, and is dropped if the node has exited. */
 typedef void event_handler(struct node *node, void *subject);
 void schedule(int delay_ms, struct node *node, event_handler *handler, void *subject);
 
@@ -157,13 +184,13 @@ void network_fix_delay(int from, int to, int delay_ms);
 void network_start_clock(struct node *node);
 void network_send(struct node *from, struct message *message);
 
-/* Loses the end of what the node has sent, on some links. */
+/* On some of a node's links, loses the last messages that it has sent, as a crash can. */
 void network_cut(const struct node *from);
 
-/* Until nothing but heartbeats is left to happen. */
-void run_until_rest(void);
+/* Runs events until only heartbeats and the ticks that send them are left. */
+void run_until_quiet(void);
 
-/* faults.c */
+/* faults.c. A fault, like each `user_` step below, is something that main.c picks at random. */
 
 void node_join(struct node *unused);
 void node_exit(struct node *node);
@@ -192,22 +219,25 @@ void user_receive_call(struct node *node, struct message *call);
 void user_return_leases(struct node *node);
 void user_drop_all(struct node *node);
 
-/* A request by an object's owner, which needs no handle. It only tries. */
+/* Has an object's owner make a request with a timeout of 0, and runs until that has completed. It
+ * needs no handle to the object. */
 struct operation *user_try(struct record *record, int code, int count);
 
 void operation_cancel(struct node *node, void *operation);
 
-/* Acts on the requests that have ended. */
+/* Passes each completed request to the checker, and lets its node act on the outcome. */
 void users_handle_completions(void);
 
 /* history.c */
 
 struct record *record_of(const struct reference *reference);
 struct item *item_of(const rchan_value *value);
+
+/* Checks a request's outcome against all earlier ones, and records it. */
 void history_note(const struct operation *operation);
 
-/* After each event there. */
+/* Checks that no object is freed while it is held. Call it after each event on the node. */
 void history_check_lifetimes(const struct node *node);
 
-/* Once every channel that is left has been drained. */
+/* Checks that every stored item came out again. Call it once the channels have been drained. */
 void history_check_losses(void);

@@ -95,7 +95,8 @@ bool is_ready(void *target) {
     return ready;
 }
 
-/* A process starts a call only when the earlier ones are blocked, and its link keeps its order. */
+/* A process starts a call only when its earlier calls are blocked, and its link delivers in order.
+ * So the answer to "touch" shows that the earlier requests have reached the owner. */
 void await_blocked(int id, rchan_channel *channel) {
     OK(rchan_remotecall_fetch(NULL, id, "touch", channel));
 }

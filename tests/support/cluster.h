@@ -17,7 +17,7 @@ int take_int(rchan_channel *channel);
 int fetch_int(void *target);
 bool is_ready(void *target);
 
-/* Each returns once the process's take or put is waiting at the owner. */
+/* Each starts a take or a put on process `id`, and returns once that waits at the owner. */
 rchan_future *blocked_take(int id, rchan_channel *channel);
 rchan_future *blocked_put(int id, rchan_channel *channel, int item);
 
@@ -25,30 +25,30 @@ rchan_future *blocked_put(int id, rchan_channel *channel, int item);
  * channel's owner. */
 void await_blocked(int id, rchan_channel *channel);
 
-/* With SIGKILL. It returns once every process knows. */
+/* Kills a worker with SIGKILL, and returns once every process knows of the death. */
 void kill_worker(int id);
 
-/* With SIGSTOP. It returns once all its threads have stopped. */
+/* Stops a worker with SIGSTOP, and returns once all its threads have stopped. */
 void stop_worker(int id);
 
 pid_t pid_of(int id);
 
-/* As `start`, with a failure timeout of one second. */
+/* Does what `start` does, with a failure timeout of one second. */
 void start_impatient(int workers);
 
-/* These wait for the counts to settle first. Holders are written as "1,3". */
+/* These first wait for the reference counts to settle. Holders are written as "1,3". */
 size_t owned_by(int id);
 void expect_holders(const void *handle, const char *wanted);
 
 void expect_json(const rchan_value *value, const char *wanted);
 
-/* How many there are in a folder, such as /proc/self/fd, as that process sees it. */
+/* Counts the entries of a folder, such as /proc/self/fd, as process `id` sees it. */
 int entries_in(int id, const char *folder);
 
-/* The list of the integers from 0. */
+/* Returns the list of the integers from 0 to count - 1. */
 rchan_value *list_to(int count);
 
-/* In bytes. */
+/* This process's memory, in bytes. */
 struct memory {
     size_t mapped, resident;
 };

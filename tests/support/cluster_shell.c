@@ -29,7 +29,7 @@ static rchan_status describe(const rchan_value *args, rchan_value **result, void
                       gpus ? gpus : "", getcwd(folder, sizeof folder), list);
 }
 
-/* It fails unless the number is the next. */
+/* Fails unless the number is the next one in sequence. */
 static rchan_status count(const rchan_value *args, rchan_value **result, void *context) {
     (void)result, (void)context;
     static int next;
@@ -55,7 +55,8 @@ static rchan_status crash(const rchan_value *args, rchan_value **result, void *c
     _exit(9);
 }
 
-/* "workers", "add" and a count, or a function's name, a process and perhaps a number. */
+/* Runs one command: "workers", or "add" and a count, or a function's name with a process and
+ * perhaps a number. */
 static rchan_status obey(rchan_value **out, char *line) {
     const char *function = strsep(&line, " \n");
     if (!strcmp(function, "workers"))

@@ -29,7 +29,8 @@ void expect_at(const char *file, int line, rchan_status wanted, rchan_status got
                      rchan_status_name(wanted), words, rchan_status_name(got), rchan_error());
 }
 
-/* Each host is this one under another name, and so is reached by TCP, on loopback. */
+/* The launcher "pretend". Each of its hosts is this machine under another name, so its workers are
+ * reached by TCP on loopback. */
 static rchan_status pretend(const rchan_launch_request *request, void *context) {
     (void)context;
     for (const rchan_host *host = request->hosts; host < request->hosts + request->host_count;

@@ -2,6 +2,8 @@
  * The workers of a test are the test program, started again. */
 #pragma once
 
+#include "common/try.h"
+
 #include <rchan/rchan.h>
 
 #include <check.h>
@@ -11,7 +13,7 @@
 extern "C" {
 #endif
 
-/* For a wait that must succeed. */
+/* The time limit of a wait that must succeed. */
 enum { PATIENCE_MS = 30000 };
 
 void harness_add(const TTest *test, int variants);
@@ -27,7 +29,8 @@ void harness_add(const TTest *test, int variants);
 
 #define TEST(name) TEST_EACH(name, variant, 1, 0)
 
-/* Runs with workers 2, 3 and 4: once with `owner` 1, the test itself, and once with 2. */
+/* Defines a test that has workers 2, 3 and 4, and runs twice: with `owner` 1, which is the test's
+ * own process, and with `owner` 2. */
 #define OWNER_TEST(name) TEST_EACH(name, owner, 2, (start(3), _i + 1))
 
 /* Defines and registers a function for calls. */
@@ -40,15 +43,7 @@ void harness_add(const TTest *test, int variants);
                                       __attribute__((unused)) rchan_value **result,    \
                                       __attribute__((unused)) void *context)
 
-/* In a remote function: returns any failure. */
-#define TRY(call)                       \
-    do {                                \
-        rchan_status failure_ = (call); \
-        if (failure_)                   \
-            return failure_;            \
-    } while (0)
-
-/* The call gives this status, and its error has these words. */
+/* Fails the test unless the call returns this status and its error contains these words. */
 #define EXPECT(status, call, words) expect_at(__FILE__, __LINE__, status, call, words)
 #define OK(call) EXPECT(RCHAN_OK, call, "")
 void expect_at(const char *file, int line, rchan_status wanted, rchan_status got,
@@ -62,7 +57,7 @@ void in_threads(int count, void (*run)(int index, void *context), void *context)
 
 double now_ms(void);
 
-/* This test's own folder, which is removed at its end. */
+/* Returns the test's own folder, which is removed when the test ends. */
 const char *scratch_folder(void);
 
 #ifdef __cplusplus

@@ -1,4 +1,8 @@
 /* Programs that tests/cli watches from outside. The argument names the scene. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT: some tests compile this file as a user would, with only -std=c11 */
+#endif
+
 #include <rchan/rchan.h>
 
 #include <signal.h>
@@ -8,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Each line is written in pieces, and the last has no end. */
+/* Writes each line in pieces, and leaves the last one without a newline. */
 static rchan_status chatter(const rchan_value *args, rchan_value **result, void *context) {
     (void)args, (void)result, (void)context;
     for (int line = 0; line < 200; line++) {
@@ -63,6 +67,15 @@ static int crowd(void) {
 
 static void exit_on_signal(int signal_number) { exit(signal_number); } /* NOLINT: as users do */
 
+/* Any call on this process leaves a thread idle, which keeps the program's first signal mask. */
+static void leave_interrupts_to_an_idle_thread(void) {
+    sigset_t interrupts;
+    rchan_remotecall_fetch(NULL, 1, "nonesuch");
+    sigemptyset(&interrupts);
+    sigaddset(&interrupts, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &interrupts, NULL);
+}
+
 static int linger(void) { return rchan_remote_do(2, "spin") || getchar() != EOF; }
 
 static int play(const char *scene) {
@@ -92,7 +105,9 @@ static int play(const char *scene) {
         continue;
     if (!strcmp(scene, "fork") && !fork())
         _exit(getchar() != EOF);
-    if (strcmp(scene, "exit on a signal") != 0)
+    if (!strcmp(scene, "exit on a signal to an idle thread"))
+        leave_interrupts_to_an_idle_thread();
+    else if (strcmp(scene, "exit on a signal") != 0)
         return linger();
     signal(SIGINT, exit_on_signal);
     return rchan_channel_new(&channel, 1, 1, NULL) || rchan_remote_do(2, "spin") ||

@@ -1,4 +1,4 @@
-/* A stand-in for libcufile, on the memory of test_gpu.c. Its reads are always short.
+/* A fake libcufile, on the memory of test_gpu.c. Its reads are always short.
  *
  * It appends each call, and each misuse, to the file TEST_CUFILE_LOG. TEST_CUFILE names a way for
  * it to go wrong. Like the real one it heeds CUFILE_FORCE_COMPAT_MODE. */

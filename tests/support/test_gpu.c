@@ -1,4 +1,4 @@
-/* Two make-believe GPUs, for testing the loader's pipeline where there is no real one.
+/* Two fake GPUs, for testing the loader's pipeline where there is no real one.
  *
  * They are as awkward as the interface allows. A copy happens only when it is waited for, so a
  * buffer that is reused early, or a tile that is reported early, gives wrong rows. Their memory
@@ -109,7 +109,7 @@ static int locate(const void *memory) {
     return at < ARENA_BYTES ? page_devices[at / PAGE] : -1;
 }
 
-/* For the tests, and the stand-in for cuFile. */
+/* These functions are for the tests, and for the fake cuFile. */
 char *test_gpu_content(const void *memory) { return content_of(memory); }
 size_t test_gpu_allocated(void) { return allocated; }
 int test_gpu_current(void) { return current; }
@@ -247,7 +247,7 @@ static void unpin(void *memory) {
     pthread_mutex_unlock(&pinned_lock);
 }
 
-/* As cudaDeviceReset does to pinned memory. */
+/* Does to pinned memory what cudaDeviceReset does. */
 void test_gpu_reset(void) {
     memset(pinned, 0, sizeof pinned);
     test_gpu_counts.pinned_bytes = 0;

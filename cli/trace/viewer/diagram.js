@@ -10,7 +10,7 @@ const [ROW, TOP, MARGIN, NARROWEST_LANE, LETTER] = [22, 34, 72, 150, 6.4];
 
 export class Diagram {
   /** @type {Step[]} */ #rows = [];
-  /** @type {Step[]} the sendings among them */ #arrows = [];
+  /** @type {Step[]} the rows that send a message */ #arrows = [];
   /** @type {Map<number, number>} */ #lanes = new Map();
   #first = 0;
   #now = 0;
@@ -56,7 +56,7 @@ export class Diagram {
     );
   }
 
-  /** In rows. */
+  /** The height of the view, in rows. */
   get #height() {
     return Math.max(1, Math.floor((part("diagram").clientHeight - TOP) / ROW));
   }
@@ -66,7 +66,7 @@ export class Diagram {
     return MARGIN + ((this.#lanes.get(process) ?? 0) + 0.6) * this.#laneWidth;
   }
 
-  /** A step that is not shown lies just below the last that is. @param {Step} step */
+  /** A hidden step is placed just below the last visible step before it. @param {Step} step */
   #y(step) {
     const row = countUpTo(this.#rows, step.index) - 1;
     const below = this.#rows[row] === step ? 0.5 : 1;
@@ -95,7 +95,11 @@ export class Diagram {
     );
   }
 
-  /** Of those that only pass through the view, the latest few. @param {Step[]} shown */
+  /**
+   * Returns the sends whose arrows are drawn: all that start or end in view, and the latest few of
+   * those that only pass through it.
+   * @param {Step[]} shown
+   */
   #arrowsAcross(shown) {
     if (!shown.length) return [];
     const end = countUpTo(this.#arrows, shown[shown.length - 1].index);
@@ -151,7 +155,7 @@ export class Diagram {
     );
   }
 
-  /** A caption goes on the side where its arrow is not. @param {Step} step */
+  /** Draws a step's dot, with its caption on the side away from the arrow. @param {Step} step */
   #mark(step) {
     const { process, to, from } = step.facts;
     const [x, y] = [this.#x(process), this.#y(step)];

@@ -1,4 +1,5 @@
-// Making elements. Text only ever enters the page as text, here.
+// Helpers that make and find elements. They add strings as text nodes and never as HTML, so a label
+// or a value in a trace cannot inject markup.
 
 /** @typedef {Record<string, string | number>} Attributes */
 

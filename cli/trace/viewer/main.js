@@ -1,4 +1,4 @@
-// The controls: which steps are shown, and which of them is the present one.
+// The controls: which steps are shown, and which of them is the current one.
 
 /** @import { Step } from "./model.js" */
 import { Diagram } from "./diagram.js";
@@ -8,7 +8,7 @@ import { showState } from "./panel.js";
 import { Timeline } from "./timeline.js";
 import { objectName, sentenceOf, timeText } from "./words.js";
 
-const [LEAP, MOST_SUGGESTIONS] = [20, 300];
+const [PAGE_STEPS, MOST_SUGGESTIONS] = [20, 300];
 const TOPIC_BOXES = ["work", "counting", "deaths", "upkeep"];
 
 const events = `${part("events").textContent}`.trim().split("\n").map((line) => JSON.parse(line));
@@ -32,25 +32,28 @@ function goToRow(wanted) {
     : "";
   part("sentence").textContent = step
     ? sentenceOf(trace, step)
-    : "No step is of this object and these kinds.";
+    : "No step matches this object and the ticked boxes.";
   showState(trace, step, followed);
   if (part("timeline").hidden) diagram.show(row);
   else timeline.show(step?.facts.time ?? 0);
 }
 
-/** Or to the last before it that is shown. @param {Step | undefined} step */
+/**
+ * Goes to a step. If the filters hide that step, it goes to the last visible step before it.
+ * @param {Step | undefined} step
+ */
 function goToStep(step) {
   goToRow(countUpTo(rows, step?.index ?? 0) - 1);
 }
 
-/** By its id, or else its label. @param {string} text */
+/** Returns the id of the object whose id or label is `text`. @param {string} text */
 function findObject(text) {
   if (!text || trace.histories.has(text)) return text;
   return [...trace.histories.keys()].find((id) => trace.factsOf(id)?.label === text) ?? text;
 }
 
 function filter() {
-  const present = rows[row];
+  const current = rows[row];
   const topics = new Set(TOPIC_BOXES.filter((id) => input(id).checked));
   followed = findObject(input("object").value.trim());
   const concerns = (/** @type {Step | undefined} */ step) => step?.objects.includes(followed);
@@ -59,7 +62,7 @@ function filter() {
   );
   input("slider").max = `${Math.max(0, rows.length - 1)}`;
   diagram.setRows(rows);
-  goToStep(present);
+  goToStep(current);
 }
 
 /** @param {string} chosen */
@@ -73,14 +76,14 @@ function showView(chosen) {
 
 /** @type {Record<string, number>} */
 const KEYS = {
-  ...{ ArrowLeft: -1, ArrowUp: -1, PageUp: -LEAP, Home: -Infinity },
-  ...{ ArrowRight: 1, ArrowDown: 1, PageDown: LEAP, End: Infinity },
+  ...{ ArrowLeft: -1, ArrowUp: -1, PageUp: -PAGE_STEPS, Home: -Infinity },
+  ...{ ArrowRight: 1, ArrowDown: 1, PageDown: PAGE_STEPS, End: Infinity },
 };
 
 document.onkeydown = (event) => {
-  const isOthers = event.target === part("object") || event.altKey || event.ctrlKey ||
+  const isForBrowser = event.target === part("object") || event.altKey || event.ctrlKey ||
     event.metaKey;
-  if (isOthers || !(event.key in KEYS)) return;
+  if (isForBrowser || !(event.key in KEYS)) return;
   event.preventDefault();
   goToRow(row + KEYS[event.key]);
 };

@@ -1,4 +1,5 @@
-// A trace as steps, and the state of each object after any of them.
+// The model behind the page. It turns a trace's events into steps, pairs the two ends of each
+// message, and keeps each object's history, so that its state after any step can be looked up.
 
 /**
  * A line of the trace. docs/inspecting.md says which keys each event has.
@@ -9,11 +10,11 @@
  * @property {number} index
  * @property {Facts} facts
  * @property {Topic} topic
- * @property {string[]} objects that it concerns
- * @property {Step} [other] the other end of its message
- * @property {Step} [request] that its message answers
- * @property {boolean} [isWelcome] if it is the PURGE that tells a new process the epoch
- * @property {boolean} [isAnswered] at once, if it receives a request
+ * @property {string[]} objects the ids of the objects that the step concerns
+ * @property {Step} [other] the step at the other end of the same message
+ * @property {Step} [request] for a reply, the step of the request that it answers
+ * @property {boolean} [isFirstPurge] whether this is the PURGE that tells a new process the epoch
+ * @property {boolean} [isAnswered] for a request's arrival, whether the owner answered at once
  *
  * @typedef {{by: number, for: number, count: number}} Pin
  * @typedef {{index: number, facts?: Facts, pins: Pin[], end?: string}} State
@@ -32,13 +33,14 @@ const TOPICS = {
 
 /** @param {Facts} facts @returns {Topic} */
 function topicOf(facts) {
-  const isErrand = /^rchan\.errand\./.test(facts.function ?? (facts.type === "CALL" && facts.text));
-  if (isErrand || ["label", "holders"].includes(facts.operation)) return "upkeep";
+  const functionName = facts.function ?? (facts.type === "CALL" && facts.text);
+  const isInternalCall = /^rchan\.errand\./.test(functionName);
+  if (isInternalCall || ["label", "holders"].includes(facts.operation)) return "upkeep";
   return TOPICS[facts.type ?? facts.event] ?? "upkeep";
 }
 
 /**
- * How many of the entries are at or before a step.
+ * Counts the entries, which are sorted by index, that are at or before the step `index`.
  * @param {{index: number}[]} entries @param {number} index
  */
 export function countUpTo(entries, index) {
@@ -54,17 +56,25 @@ export class Trace {
   /** @type {Step[]} */ steps = [];
   /** @type {Span[]} */ spans = [];
   /** @type {Map<string, State[]>} */ histories = new Map();
-  /** @type {Map<number, Step>} the step with which a process ends */ ends = new Map();
+  /** @type {Map<number, Step>} the last step of each process that has ended */
+  ends = new Map();
 
-  /** @type {Map<string, Step>} */ #sent = new Map();
-  /** @type {Map<string, Step>} */ #requests = new Map();
-  /** @type {Map<string, Step[]>} */ #calls = new Map();
-  /** @type {Map<number, Step>} */ #causes = new Map();
-  /** @type {Map<number, Step>} the last request that each has received */ #served = new Map();
-  /** @type {Set<number>} the epochs in which a process left in good order */ #departures;
-  /** @type {Set<number>} those who have been told of a death */ #mourners = new Set();
+  /** @type {Map<string, Step>} each send, by its sender, receiver and number */
+  #sent = new Map();
+  /** @type {Map<string, Step>} each request, by its sender and request number */
+  #requests = new Map();
+  /** @type {Map<string, Step[]>} the starts of the calls that are running, by process and thread */
+  #calls = new Map();
+  /** @type {Map<number, Step>} for each process, the step that caused its latest changes */
+  #causes = new Map();
+  /** @type {Map<number, Step>} the last request that each process has received */
+  #served = new Map();
+  /** @type {Set<number>} the epochs that began because a process left, and not because one died */
+  #departures;
+  /** @type {Set<number>} the processes that have been sent a DEAD */
+  #toldOfDeath = new Set();
 
-  /** @param {Facts[]} events @param {boolean} isCut if later ones were left out */
+  /** @param {Facts[]} events @param {boolean} isCut whether later events were left out */
   constructor(events, isCut) {
     const lasts = new Map(events.map((facts) => [facts.process, facts]));
     const deaths = events.filter((facts) => facts.type === "DEAD");
@@ -90,20 +100,26 @@ export class Trace {
     return /** @type {State | undefined} */ (history[countUpTo(history, index) - 1]);
   }
 
-  /** The last that is known of an object. @param {string} id */
+  /** Returns the last description of an object in the trace. @param {string} id */
   factsOf(id) {
     return this.histories.get(id)?.at(-1)?.facts;
   }
 
-  /** @param {string} id @param {number} index @param {Partial<State>} news */
-  #note(id, index, news) {
+  /**
+   * Adds a state to an object's history.
+   * @param {string} id @param {number} index @param {Partial<State>} changes
+   */
+  #note(id, index, changes) {
     const history = this.histories.get(id) ?? [];
     const last = history.at(-1);
-    history.push({ pins: [], ...last, ...news, index: Math.max(index, last?.index ?? 0) });
+    history.push({ pins: [], ...last, ...changes, index: Math.max(index, last?.index ?? 0) });
     this.histories.set(id, history);
   }
 
-  /** It belongs to the step that its process is still acting on. @param {Facts} facts */
+  /**
+   * A change to an object is not a step of its own. It is credited to the step that caused it.
+   * @param {Facts} facts
+   */
   #change(facts) {
     const cause = this.#causes.get(facts.process);
     const before = JSON.stringify({ ...this.factsOf(facts.object), time: 0, event: "" });
@@ -130,17 +146,17 @@ export class Trace {
     else this.#time(step);
   }
 
-  /** @param {Step} step */
+  /** Pairs an arrival with its send, and a reply with its request. @param {Step} step */
   #link(step) {
     const { facts } = step;
     const [from, to] = [facts.from ?? facts.process, facts.to ?? facts.process];
     const key = `${from} ${to} ${facts.number}`;
     if (facts.event === "send") this.#sent.set(key, step);
     else if ((step.other = this.#sent.get(key))) step.other.other = step;
-    if (facts.type === "DEAD") this.#mourners.add(to);
-    step.isWelcome = facts.type === "PURGE" && !this.#mourners.has(to);
+    if (facts.type === "DEAD") this.#toldOfDeath.add(to);
+    step.isFirstPurge = facts.type === "PURGE" && !this.#toldOfDeath.has(to);
     const isForDead = facts.type === "DEAD" && facts.about === to;
-    if (step.isWelcome || isForDead || this.#departures.has(facts.epoch)) step.topic = "upkeep";
+    if (step.isFirstPurge || isForDead || this.#departures.has(facts.epoch)) step.topic = "upkeep";
     if (facts.type !== "REPLY") {
       const isAsking = facts.request && facts.type !== "CANCEL";
       if (facts.event === "receive" && step.topic !== "counting") this.#served.set(to, step);
@@ -160,7 +176,7 @@ export class Trace {
     this.#note(object, index, { pins });
   }
 
-  /** @param {Step} step */
+  /** Ends a process, and with it its objects, its pins and its calls. @param {Step} step */
   #end(step) {
     const { process } = step.facts;
     this.ends.set(process, step);
@@ -188,14 +204,14 @@ export class Trace {
     }
   }
 
-  /** @param {Step} start @param {Step} step */
+  /** Adds the timeline's bar for a call. @param {Step} start @param {Step} step its end */
   #call({ facts, topic }, step) {
     const { process, time } = facts;
     if (topic === "upkeep") return;
     this.spans.push({ name: "call", label: facts.function, process, begin: time, step });
   }
 
-  /** @param {Step} step */
+  /** Tracks the events that make bars on the timeline. @param {Step} step */
   #time(step) {
     const { event, process, thread, name, label, time, duration } = step.facts;
     const calls = this.#calls.get(`${process} ${thread}`) ?? [];

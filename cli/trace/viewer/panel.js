@@ -1,43 +1,57 @@
-// The objects as they are after one step: those that it concerns first.
+// The side panel, which has a card for each object as it is after the current step. If there are
+// many objects, those that the step concerns come first.
 
-/** @import { Facts, State, Step, Trace } from "./model.js" */
+/** @import { Facts, Pin, State, Step, Trace } from "./model.js" */
 import { html, part } from "./elements.js";
-import { listText, objectName, processName } from "./words.js";
+import { listText, namesText, objectName, operationText } from "./words.js";
 
 const MOST_CARDS = 25;
 
-/** @param {Facts} facts @returns {[string, string][]} */
+/** @param {Facts} lease */
+function leaseText({ process, item, attempt }) {
+  const retry = attempt > 1 ? `, at attempt ${attempt}` : "";
+  return `process ${process} has leased the item ${item}${retry}`;
+}
+
+/** @param {Pin} pin */
+function pinText(pin) {
+  const times = pin.count > 1 ? `, ${pin.count} times` : "";
+  return `process ${pin.by} pins it for process ${pin.for}${times}`;
+}
+
+/** @param {Facts} waiter */
+function waiterText(waiter) {
+  return `process ${waiter.process} waits to ${operationText(waiter.for, "it", "an item")}`;
+}
+
+/** The rows that only a future or only a channel has.
+ * @param {Facts} facts @returns {[string, string][]} */
 function contentsOf(facts) {
   if (facts.kind === "future") {
     return [["value", facts.ready ? facts.error ?? facts.value ?? "" : "none yet"]];
   }
   if (facts.kind !== "channel") return [];
-  const leases = facts.leases.map((/** @type {Facts} */ it) =>
-    `${it.process} has ${it.item}${it.attempt > 1 ? ` (run ${it.attempt})` : ""}`
-  );
   return [
-    ["length", `${facts.length}${facts.capacity === null ? "" : ` of ${facts.capacity}`}`],
+    ["length", `${facts.length}`],
+    ["capacity", `${facts.capacity ?? "unbounded"}`],
     ["items", listText(facts.items, facts.length)],
-    ["leases", leases.join(", ")],
+    ["leases", facts.leases.map(leaseText).join("\n")],
     ["closed", facts.closed ? facts.error ?? "yes" : ""],
   ];
 }
 
-/** @param {State} state @returns {[string, string][]} */
+/** The name and the text of each row of an object's card. A row with no text is not shown.
+ * @param {State} state @returns {[string, string][]} */
 function linesOf({ facts, pins, end }) {
-  const pinned = pins.map((pin) =>
-    `${pin.by} for ${pin.for}${pin.count > 1 ? ` ×${pin.count}` : ""}`
-  );
-  if (!facts || end) return [["state", end ?? "not made yet"], ["pins", pinned.join(", ")]];
+  const pinned = pins.map(pinText).join("\n");
+  if (!facts || end) return [["state", end ?? "not made yet"], ["pins", pinned]];
+  const holders = facts.holders.map((/** @type {number} */ id) => `process ${id}`);
   return [
-    ["owner", processName(facts.owner)],
-    ["holders", facts.holders.join(", ") || "none"],
-    ["pins", pinned.join(", ") || "none"],
+    ["owner", `process ${facts.owner}`],
+    ["holders", namesText(holders) || "none"],
+    ["pins", pinned || "none"],
     ...contentsOf(facts),
-    [
-      "waiting",
-      facts.waiters.map((/** @type {Facts} */ it) => `${it.process} (${it.for})`).join(", "),
-    ],
+    ["waiting", facts.waiters.map(waiterText).join("\n")],
   ];
 }
 
@@ -73,6 +87,6 @@ export function showState(trace, step, followed) {
   part("state").replaceChildren(
     html("h2", {}, `Objects alive after this step: ${living.length}`),
     ...cards.map((id) => card(trace, id, step)),
-    all.length > MOST_CARDS ? html("p", {}, `and ${all.length - MOST_CARDS} more`) : "",
+    all.length > MOST_CARDS ? html("p", {}, `Objects not shown: ${all.length - MOST_CARDS}`) : "",
   );
 }

@@ -1,5 +1,5 @@
-// Calls and spans against time: for each process, a track for each name, and as many lines in it
-// as overlap.
+// The timeline, which draws calls and spans as bars against time. Each process has a track for each
+// name of span, and a track has several lines where its bars overlap.
 
 /** @import { Span, Step, Trace } from "./model.js" */
 import { part } from "./elements.js";
@@ -81,7 +81,7 @@ export class Timeline {
     this.#draw();
   }
 
-  /** Pixels for a microsecond. */
+  /** The scale, in pixels per microsecond. */
   get #scale() {
     return (part("tracks").clientWidth - NAMES - 12) / this.#length;
   }
@@ -114,7 +114,7 @@ export class Timeline {
       : HINT;
   }
 
-  /** @param {number} factor @param {number} wanted the time that is to stay in its place */
+  /** @param {number} factor @param {number} wanted the time that stays in place on screen */
   #zoom(factor, wanted) {
     const isInView = wanted >= this.#begin && wanted <= this.#begin + this.#length;
     const fixed = isInView ? wanted : this.#begin + this.#length / 2;

@@ -1,3 +1,4 @@
+/* Chooses and checks the columns of an Arrow table; see fields.h. */
 #include "loaders/formats/arrow/fields.h"
 
 #include <arrow/extension_type.h>
@@ -62,14 +63,14 @@ std::vector<int> data_fields(const arrow::Schema &schema) {
 }
 
 Result<std::vector<int>> named_fields(const arrow::Schema &schema, const char *columns) {
-    if (int whole = schema.GetFieldIndex(columns); whole >= 0) /* a name may have a comma */
+    if (int whole = schema.GetFieldIndex(columns); whole >= 0) /* a name may contain a comma */
         return std::vector{whole};
     std::vector<int> chosen;
     std::istringstream names(columns);
     for (std::string name; std::getline(names, name, ',');) {
         chosen.push_back(schema.GetFieldIndex(name));
         if (chosen.back() < 0)
-            return Status::KeyError("it has no one column named '", name, "'; its columns are ",
+            return Status::KeyError("it has no single column named '", name, "'; its columns are ",
                                     names_of(schema, data_fields(schema), MAX_NAMES_SHOWN));
     }
     return chosen;

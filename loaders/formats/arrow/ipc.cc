@@ -1,7 +1,9 @@
-/* Arrow IPC, as a file (Feather) or as a stream. A chunk is a record batch.
+/* Reads Arrow IPC, both the file format (Feather) and the stream format. A chunk is one record
+ * batch.
  *
- * Neither says in one place how long each batch is, and Arrow's readers would decompress a batch to
- * tell. So this steps from one message's header to the next, and leaves their bodies unread. */
+ * Neither format has an index of the batches' lengths, and Arrow's readers would decompress each
+ * batch to find its length. So this code steps from one message header to the next, and skips the
+ * bodies. */
 #include "loaders/formats/arrow/table.h"
 
 #include <arrow/buffer.h>
@@ -16,7 +18,7 @@ using arrow::Status;
 using arrow::ipc::Message;
 using arrow::ipc::MessageType;
 
-/* Before each header: a marker of four bytes, all ones, and the header's length. */
+/* Each header is preceded by a four-byte marker of all ones, and by the header's length. */
 constexpr int64_t PREFIX_BYTES = 8;
 
 class Ipc : public Batches {
@@ -62,64 +64,68 @@ class Ipc : public Batches {
             return nullptr;
         if (indexed)
             return indexed->ReadRecordBatch(chunk);
-        ARROW_ASSIGN_OR_RAISE(auto header, header_at(places[chunk]));
+        ARROW_ASSIGN_OR_RAISE(auto header, header_at(offsets[chunk]));
         if (!header)
             return nullptr;
-        ARROW_ASSIGN_OR_RAISE(auto whole, Message::ReadFrom(body_of(places[chunk], *header),
+        ARROW_ASSIGN_OR_RAISE(auto whole, Message::ReadFrom(body_of(offsets[chunk], *header),
                                                             header->metadata(), file.get()));
         return arrow::ipc::ReadRecordBatch(*whole, schema, &dictionaries, options);
     }
 
   private:
-    /* A message with an empty body; null at the end of the stream. */
-    Result<std::unique_ptr<Message>> header_at(int64_t place) {
+    /* Reads the header at `offset` as a message with an empty body. Gives null at the end of the
+     * stream. */
+    Result<std::unique_ptr<Message>> header_at(int64_t offset) {
         int32_t prefix[2] = {0, 0};
-        if (place == size)
+        if (offset == size)
             return nullptr;
-        ARROW_ASSIGN_OR_RAISE(int64_t got, file->ReadAt(place, PREFIX_BYTES, prefix));
+        ARROW_ASSIGN_OR_RAISE(int64_t got, file->ReadAt(offset, PREFIX_BYTES, prefix));
         if (got < PREFIX_BYTES || prefix[0] != -1 || prefix[1] < 0 ||
-            prefix[1] > size - place - PREFIX_BYTES)
-            return Status::Invalid(place ? "it is damaged or truncated"
-                                         : "it is no stream of Arrow 0.15 or later",
-                                   ", at byte ", place);
+            prefix[1] > size - offset - PREFIX_BYTES)
+            return Status::Invalid(offset ? "it is damaged or truncated"
+                                          : "it is not a stream of Arrow 0.15 or later",
+                                   ", at byte ", offset);
         if (!prefix[1])
             return nullptr;
-        ARROW_ASSIGN_OR_RAISE(auto metadata, file->ReadAt(place + PREFIX_BYTES, prefix[1]));
+        ARROW_ASSIGN_OR_RAISE(auto metadata, file->ReadAt(offset + PREFIX_BYTES, prefix[1]));
         return Message::Open(metadata, std::make_shared<arrow::Buffer>(nullptr, 0));
     }
 
-    static int64_t body_of(int64_t place, const Message &header) {
-        return place + PREFIX_BYTES + header.metadata()->size();
+    static int64_t body_of(int64_t offset, const Message &header) {
+        return offset + PREFIX_BYTES + header.metadata()->size();
     }
 
-    /* A batch that is read with no fields gives its length, and needs no body. */
-    Result<std::vector<int64_t>> scan_headers(int64_t place) {
+    /* Gives the row after each batch, and records the batches' offsets. Reading a batch with an
+     * empty schema yields its length without needing its body. */
+    Result<std::vector<int64_t>> scan_headers(int64_t offset) {
         std::vector<int64_t> ends;
         auto bare = arrow::ipc::IpcReadOptions::Defaults();
         bare.use_threads = false;
         for (;;) {
-            ARROW_ASSIGN_OR_RAISE(auto header, header_at(place));
-            if (!header && !indexed && place + PREFIX_BYTES < size)
-                return Status::Invalid("it goes on after its end, at byte ", place,
+            ARROW_ASSIGN_OR_RAISE(auto header, header_at(offset));
+            if (!header && !indexed && offset + PREFIX_BYTES < size)
+                return Status::Invalid("it goes on after its end, at byte ", offset,
                                        "; give each stream a file of its own");
             if (!header)
                 return ends;
-            if (header->body_length() < 0 || header->body_length() > size - body_of(place, *header))
+            if (header->body_length() < 0 ||
+                header->body_length() > size - body_of(offset, *header))
                 return Status::Invalid("it is truncated");
             if (header->type() == MessageType::RECORD_BATCH) {
                 ARROW_ASSIGN_OR_RAISE(
                     auto empty,
                     arrow::ipc::ReadRecordBatch(*header, arrow::schema({}), &dictionaries, bare));
                 ends.push_back((ends.empty() ? 0 : ends.back()) + empty->num_rows());
-                places.push_back(place);
-            } else if (header->type() != MessageType::DICTIONARY_BATCH && place > PREFIX_BYTES) {
-                return Status::Invalid("it has a message that is no batch, at byte ", place);
+                offsets.push_back(offset);
+            } else if (header->type() != MessageType::DICTIONARY_BATCH && offset > PREFIX_BYTES) {
+                return Status::Invalid("it has a message that is not a batch, at byte ", offset);
             }
-            place = body_of(place, *header) + header->body_length();
+            offset = body_of(offset, *header) + header->body_length();
         }
     }
 
-    /* Some writers pad a file's start, or leave its first prefix out. */
+    /* Finds the lengths by reading every batch. This is the fallback for files that scan_headers
+     * cannot follow, since some writers pad the start or omit the first prefix. */
     Result<std::vector<int64_t>> read_for_lengths() {
         std::vector<int64_t> ends;
         for (int i = 0; i < indexed->num_record_batches(); i++) {
@@ -135,7 +141,7 @@ class Ipc : public Batches {
     arrow::ipc::DictionaryMemo dictionaries;
     std::shared_ptr<arrow::Schema> schema;
     std::shared_ptr<arrow::ipc::RecordBatchFileReader> indexed; /* null for a stream */
-    std::vector<int64_t> places;                                /* of a stream's batches */
+    std::vector<int64_t> offsets; /* where each batch of a stream starts */
     int pending = -1;
 };
 

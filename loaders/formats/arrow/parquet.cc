@@ -1,4 +1,4 @@
-/* Parquet. A chunk is a row group, which is decoded a batch at a time. */
+/* Reads Parquet. A chunk is one row group, which is decoded one batch at a time. */
 #include "loaders/formats/arrow/table.h"
 
 #include <arrow/util/thread_pool.h>
@@ -9,8 +9,9 @@
 
 namespace {
 
-/* A file of a few large row groups makes too few tiles for the cores, so Arrow's threads share its
- * columns. Their batches must be long enough to be worth waking them. */
+/* A file with only a few large row groups gives too few tiles to keep the cores busy, so Arrow's
+ * own threads decode its columns in parallel. The batches are then THREADED_BATCHES times longer,
+ * to repay the cost of waking those threads. */
 constexpr int64_t LARGE_GROUP_BYTES = 64 << 20, THREADED_BATCHES = 16;
 
 class Parquet : public Batches {
@@ -60,7 +61,8 @@ class Parquet : public Batches {
     arrow::Result<std::shared_ptr<arrow::RecordBatch>> next() override { return stream->Next(); }
 
   private:
-    /* Most writers count them, and so they can be refused before any row is read. */
+    /* Most writers store a count of nulls, so a column with nulls can be refused before any row is
+     * read. */
     static bool states_nulls(const parquet::ColumnChunkMetaData &column) {
         auto counts = column.encoded_statistics();
         return counts && counts->has_null_count && counts->null_count > 0;

@@ -1,3 +1,4 @@
+/* Copies the columns of Arrow record batches into rows; see table.h. */
 #include "loaders/formats/arrow/table.h"
 
 #include "loaders/formats/arrow/fields.h"
@@ -23,12 +24,13 @@ Status has_nulls(const arrow::Field &field) {
 
 namespace {
 
-/* A batch stays in the cache until it is copied, unless that would make it very short. */
+/* A batch is about BATCH_BYTES long, so that it is still in the CPU's cache when it is copied, but
+ * it has at least MIN_BATCH_ROWS rows. */
 constexpr int64_t BATCH_BYTES = 1 << 20, MIN_BATCH_ROWS = 256, BLOCK_BYTES = 16 << 10;
 
 using Column = std::shared_ptr<arrow::Array>;
 
-/* Calls `visit` with a list column as its own class. */
+/* Calls `visit` with the list column cast to its concrete class. */
 template <typename Visit> auto as_list(const arrow::Array &list, Visit visit) {
     if (list.type_id() == Type::FIXED_SIZE_LIST)
         return visit(static_cast<const arrow::FixedSizeListArray &>(list));
@@ -37,7 +39,8 @@ template <typename Visit> auto as_list(const arrow::Array &list, Visit visit) {
     return visit(static_cast<const arrow::ListArray &>(list));
 }
 
-/* Puts each column's numbers at every Nth place, by blocks of rows that stay in the cache. */
+/* Interleaves the columns into rows. It works through blocks of rows that fit in the CPU's
+ * cache. */
 template <typename T>
 void interleave(const std::vector<Column> &columns, int64_t first, int64_t count, void *to) {
     auto width = static_cast<int64_t>(columns.size());
@@ -104,8 +107,8 @@ class Table {
                                       : interleave<uint64_t>;
         for (int64_t row = wanted.first, end = 0; row < wanted.end; row = end) {
             ARROW_RETURN_NOT_OK(seek_to_row(row));
-            end = std::min(wanted.end, held.end);
-            copy(columns, (row - held.first) * length, (end - row) * length,
+            end = std::min(wanted.end, batch_rows.end);
+            copy(columns, (row - batch_rows.first) * length, (end - row) * length,
                  to + (row - wanted.first) * row_bytes());
         }
         return Status::OK();
@@ -116,36 +119,37 @@ class Table {
     int64_t width() const { return length * static_cast<int64_t>(fields.size()); }
     int64_t row_bytes() const { return width() * ((item_bits + 7) / 8); }
 
-    /* With no rows, the length stays unknown, as 0. */
+    /* Sets `length` from the list in row 0. A table with no rows gets the length 0. */
     Status measure_first_list() {
         length = 0;
         if (!rows())
             return Status::OK();
         length = -1;
         Status status = seek_to_row(0);
-        chunk = SIZE_MAX; /* its batches were made short */
-        held = {0, 0};
+        chunk = SIZE_MAX; /* restart the chunk later, as it was started with one-row batches */
+        batch_rows = {0, 0};
         return status;
     }
 
-    /* Makes `columns` the batch that has this row. */
+    /* Decodes batches until `columns` holds the one that contains this row. */
     Status seek_to_row(int64_t row) {
         size_t wanted =
             std::upper_bound(chunk_ends.begin(), chunk_ends.end(), row) - chunk_ends.begin();
-        if (wanted != chunk || row < held.first) {
+        if (wanted != chunk || row < batch_rows.first) {
             chunk = wanted;
-            held.first = held.end = chunk ? chunk_ends[chunk - 1] : 0;
+            batch_rows.first = batch_rows.end = chunk ? chunk_ends[chunk - 1] : 0;
             ARROW_RETURN_NOT_OK(batches->start(
                 chunk, length < 0 ? 1
                                   : std::max(BATCH_BYTES / std::max<int64_t>(row_bytes(), 1),
                                              MIN_BATCH_ROWS)));
         }
-        while (row >= held.end) {
+        while (row >= batch_rows.end) {
             columns.clear();
             ARROW_ASSIGN_OR_RAISE(auto batch, batches->next());
-            if (!batch || batch->num_rows() > chunk_ends[chunk] - held.end)
-                return Status::IOError("a chunk has not the number of rows that the file states");
-            held = {held.end, held.end + batch->num_rows()};
+            if (!batch || batch->num_rows() > chunk_ends[chunk] - batch_rows.end)
+                return Status::IOError(
+                    "a chunk does not have the number of rows that the file states");
+            batch_rows = {batch_rows.end, batch_rows.end + batch->num_rows()};
             ARROW_RETURN_NOT_OK(take_columns(*batch));
         }
         return Status::OK();
@@ -155,9 +159,9 @@ class Table {
         ARROW_RETURN_NOT_OK(batch.Validate());
         for (int index : fields) {
             const arrow::Field &field = *schema->field(index);
-            auto place =
+            auto position =
                 std::lower_bound(selected.begin(), selected.end(), index) - selected.begin();
-            Column column = batch.column(static_cast<int>(place));
+            Column column = batch.column(static_cast<int>(position));
             if (column->type_id() == Type::EXTENSION)
                 column = static_cast<const arrow::ExtensionArray &>(*column).storage();
             if (!column->null_count() && is_list(*column->type())) {
@@ -176,9 +180,10 @@ class Table {
         for (int64_t i = 0; i < list.length(); i++) {
             length = length < 0 ? list.value_length(i) : length;
             if (list.value_length(i) != length)
-                return Status::TypeError(
-                    "the column '", field.name(), "' has ", list.value_length(i), " items in row ",
-                    held.first + i, ", but ", length, " in row 0; pad its lists to one length");
+                return Status::TypeError("the column '", field.name(), "' has ",
+                                         list.value_length(i), " items in row ",
+                                         batch_rows.first + i, ", but ", length,
+                                         " in row 0; pad its lists to one length");
         }
         return list.values()->SliceSafe(list.length() ? list.value_offset(0) : 0,
                                         list.length() * length);
@@ -186,17 +191,19 @@ class Table {
 
     std::unique_ptr<Batches> batches;
     std::shared_ptr<arrow::Schema> schema;
-    std::vector<int> fields, selected; /* in the array's order, and in a batch's */
+    /* the columns in the array's order, and in a batch's order */
+    std::vector<int> fields, selected;
     std::vector<int64_t> chunk_ends;
     std::string dtype, names;
     int item_bits = 0;
-    int64_t length = 1; /* of a list; -1 while it is being measured */
+    int64_t length = 1; /* the items in each list; -1 while it is being measured */
 
     size_t chunk = SIZE_MAX;
-    rchan_range held = {0, 0};
-    std::vector<Column> columns; /* the numbers of those rows */
+    rchan_range batch_rows = {0, 0};
+    std::vector<Column> columns; /* the current batch, whose rows are `batch_rows` */
 };
 
+/* Runs a step, and converts Arrow's status or a C++ exception into an rchan_status. */
 template <typename Step> rchan_status guarded(Step step) {
     try {
         Status status = step();

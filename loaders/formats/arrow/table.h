@@ -1,5 +1,6 @@
-/* A table of Arrow's as an array: N numeric columns of one type are rows x N, and one list column
- * of fixed length is rows x length. A format only has to bring the record batches. */
+/* Presents an Arrow table as a two-dimensional array. N numeric columns of one type become rows x
+ * N, and one column of equally long lists becomes rows x length. Parquet and Arrow IPC each supply
+ * only the record batches, by implementing Batches. */
 #pragma once
 
 #include <rchan/format.h>
@@ -8,7 +9,8 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
-/* A file's chunks, each of which gives one or more batches. */
+/* The source of a file's record batches. The file is divided into chunks, and each chunk yields one
+ * or more batches. */
 class Batches {
   public:
     virtual ~Batches() = default;
@@ -16,20 +18,22 @@ class Batches {
     virtual arrow::Result<std::shared_ptr<arrow::Schema>>
     open(std::shared_ptr<arrow::io::RandomAccessFile> file) = 0;
 
-    /* Batches are to have only these fields, which ascend. Gives the row after each chunk. */
+    /* Restricts the batches to these fields, which are in ascending order. Gives the row number at
+     * which each chunk ends. */
     virtual arrow::Result<std::vector<int64_t>> select(const std::vector<int> &fields) = 0;
 
-    /* Goes to a chunk's start. `batch_rows` is a wish. */
+    /* Moves to the start of a chunk. `batch_rows` is a hint, which a format may ignore. */
     virtual arrow::Status start(size_t chunk, int64_t batch_rows) = 0;
 
-    /* Null at the end of the chunk. */
+    /* Gives the chunk's next batch, or null at the end of the chunk. */
     virtual arrow::Result<std::shared_ptr<arrow::RecordBatch>> next() = 0;
 };
 
-/* This and any other TypeError reaches the user as it is, with RCHAN_TYPE. */
+/* The error for a column that has nulls. Like every TypeError, it reaches the user unchanged, with
+ * the status RCHAN_TYPE. */
 arrow::Status has_nulls(const arrow::Field &field);
 
-/* The functions of an rchan_format. */
+/* These implement rchan_format for any kind of Batches. */
 rchan_status table_open(rchan_shard_file *file, std::unique_ptr<Batches> (*make)());
 void table_close(rchan_shard_file *file);
 rchan_status table_describe(rchan_shard_file *file, const char *name, rchan_stored_array *out);

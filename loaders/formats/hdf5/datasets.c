@@ -1,10 +1,15 @@
+/* Lists and opens the datasets of an HDF5 file, and checks the other files that they refer to; see
+ * datasets.h. */
 #include "loaders/formats/hdf5/datasets.h"
 
 #include "loaders/base/support.h"
 
 #include <fnmatch.h>
+#include <limits.h>
+#include <sys/stat.h>
 
-/* netCDF keeps a placeholder for a dimension, and so renames a variable that shares its name. */
+/* netCDF stores a placeholder dataset for each dimension, marked with NOT_A_VARIABLE. A variable
+ * that has the same name as a dimension is stored with the prefix RENAMED. */
 #define NOT_A_VARIABLE "This is a netCDF dimension but not a netCDF variable"
 #define RENAMED "_nc4_non_coord_"
 
@@ -51,26 +56,30 @@ struct level {
     const struct level *parent;
     const char *path;
     int depth;
-    H5G_stat_t facts;
+    H5G_stat_t info;
 };
 
 static herr_t visit(hid_t group, const char *name, const H5L_info_t *link, void *context);
 
-/* A link back to a group that is being listed has nothing new. */
+/* Lists a group recursively. A group that is its own ancestor is skipped, so that a cycle of links
+ * ends. */
 static rchan_status list_group(hid_t group, struct level level) {
-    if (H5Gget_objinfo(group, ".", true, &level.facts) < 0)
+    if (H5Gget_objinfo(group, ".", true, &level.info) < 0)
         return fail_library("list its datasets");
     for (const struct level *above = level.parent; above; above = above->parent)
-        if (!memcmp(above->facts.fileno, level.facts.fileno, sizeof level.facts.fileno) &&
-            !memcmp(above->facts.objno, level.facts.objno, sizeof level.facts.objno))
+        if (!memcmp(above->info.fileno, level.info.fileno, sizeof level.info.fileno) &&
+            !memcmp(above->info.objno, level.info.objno, sizeof level.info.objno))
             return RCHAN_OK;
     if (H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, visit, &level) < 0)
         return fail_library("list its datasets");
     return level.listing->status;
 }
 
+/* Whether `path` matches one of the pattern's leading groups, as "a" or "a/b" does for "a/b/c". */
 static bool leads_through(const char *pattern, const char *path) {
-    for (const char *slash = pattern; slash && (slash = strchr(slash + 1, '/'));) {
+    if (!pattern)
+        return false;
+    for (const char *slash = strchr(pattern + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         FREE_AUTO char *start = strndup(pattern, slash - pattern);
         if (!start || !fnmatch(start + (*start == '/'), path, 0))
             return true;
@@ -78,13 +87,14 @@ static bool leads_through(const char *pattern, const char *path) {
     return false;
 }
 
-/* An object that cannot be opened is listed, so that a pattern cannot pass over a lost shard. */
+/* An object that cannot be opened is still listed. A pattern that matches it then fails, where it
+ * would otherwise silently skip a missing shard. */
 static rchan_status list_object(hid_t object, const char *path, const struct level *level) {
     struct listing *listing = level->listing;
     if (object < 0 && leads_through(listing->pattern, path))
-        return rchan_fail_with(RCHAN_NOT_FOUND, "its link %s leads nowhere", path);
+        return rchan_fail_with(RCHAN_NOT_FOUND, "its link %s is broken", path);
     if (level->depth > MAX_DEPTH || ++listing->links > MAX_LINKS)
-        return rchan_fail_with(RCHAN_LIMIT, "it has too many links, or too deep, to list them; "
+        return rchan_fail_with(RCHAN_LIMIT, "its links are too many or too deeply nested to list; "
                                             "name one dataset with --dataset");
     if (H5Iget_type(object) == H5I_GROUP)
         return list_group(object, (struct level){listing, level, path, level->depth + 1});
@@ -102,7 +112,7 @@ static herr_t visit(hid_t group, const char *name, const H5L_info_t *link, void 
     if (!strncmp(name, RENAMED, strlen(RENAMED)))
         name += strlen(RENAMED);
     FREE_AUTO char *path = string_format("%s%s%s", level->path, *level->path ? "/" : "", name);
-    level->listing->status = path ? list_object(object, path, level) : fail_allocation();
+    level->listing->status = path ? list_object(object, path, level) : fail_memory();
     return level->listing->status != RCHAN_OK;
 }
 
@@ -110,4 +120,80 @@ rchan_status datasets_list(hid_t file, const rchan_shard_file *shard, rchan_name
                            void *names) {
     struct listing listing = {shard->options->dataset, shard->lists_all ? 0 : 1, take, names};
     return list_group(file, (struct level){&listing, .path = ""});
+}
+
+static rchan_status check_external(hid_t dataset, hid_t creation, size_t bytes) {
+    char prefix[PATH_MAX] = "";
+    ID_AUTO hid_t access = H5Dget_access_plist(dataset);
+    H5Pget_efile_prefix(access, prefix, sizeof prefix - 1);
+    for (int i = 0; bytes && i < H5Pget_external_count(creation); i++) {
+        char name[PATH_MAX] = "";
+        off_t offset = 0;
+        hsize_t size = 0;
+        struct stat info;
+        H5Pget_external(creation, i, sizeof name - 1, name, &offset, &size);
+        size = MIN(size, bytes);
+        bytes -= size;
+        FREE_AUTO char *path =
+            *prefix && *name != '/' ? string_format("%s/%s", prefix, name) : strdup(name);
+        if (!path)
+            return fail_memory();
+        if (stat(path, &info))
+            return rchan_fail_with(
+                RCHAN_IO,
+                "its bytes are in %s, which is missing; if that file is beside the HDF5 file, "
+                "set HDF5_EXTFILE_PREFIX='${ORIGIN}'",
+                path);
+        if ((hsize_t)info.st_size < offset + size)
+            return rchan_fail_with(RCHAN_IO, "its bytes are in %s, which is truncated", path);
+    }
+    return RCHAN_OK;
+}
+
+static hid_t open_beside(const char *neighbour, const char *name) {
+    FREE_AUTO char *path =
+        string_format("%.*s%s", (int)(basename(neighbour) - neighbour), neighbour, name);
+    return H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+}
+
+/* Opens a source file of a virtual dataset. It searches the same places as libhdf5, in the same
+ * order. */
+static hid_t open_source(hid_t dataset, const char *name) {
+    char parent[PATH_MAX] = "";
+    char real_parent[PATH_MAX] = "";
+    if (!strcmp(name, "."))
+        return H5Iget_file_id(dataset);
+    H5Fget_name(dataset, parent, sizeof parent);
+    hid_t file = *name == '/' ? open_beside("", name) : -1;
+    const char *neighbours[] = {parent, "", realpath(parent, real_parent) ? real_parent : ""};
+    for (int i = 0; file < 0 && i < 3; i++)
+        file = open_beside(neighbours[i], *name == '/' ? basename(name) : name);
+    return file;
+}
+
+/* A name that contains % is a pattern for any number of sources, so it cannot be checked. */
+static rchan_status check_virtual(hid_t dataset, hid_t creation) {
+    size_t count = 0;
+    H5Pget_virtual_count(creation, &count);
+    for (size_t i = 0; i < count && !getenv("HDF5_VDS_PREFIX"); i++) {
+        char path[PATH_MAX] = "";
+        char name[PATH_MAX] = "";
+        H5Pget_virtual_filename(creation, i, path, sizeof path - 1);
+        H5Pget_virtual_dsetname(creation, i, name, sizeof name - 1);
+        if (strchr(path, '%') || strchr(name, '%'))
+            continue;
+        ID_AUTO hid_t file = open_source(dataset, path);
+        ID_AUTO hid_t source = H5Dopen2(file, name, H5P_DEFAULT);
+        if (source < 0)
+            return rchan_fail_with(
+                RCHAN_IO, "it is virtual, and its source %s[%s] cannot be opened", path, name);
+    }
+    return RCHAN_OK;
+}
+
+rchan_status dataset_check_external_files(hid_t dataset, hid_t creation, size_t bytes) {
+    if (H5Pget_layout(creation) == H5D_VIRTUAL)
+        return check_virtual(dataset, creation);
+    return H5Pget_external_count(creation) > 0 ? check_external(dataset, creation, bytes)
+                                               : RCHAN_OK;
 }

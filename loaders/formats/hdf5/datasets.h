@@ -1,14 +1,19 @@
-/* The datasets of an HDF5 file, by name. Call these during a turn. */
+/* Lists and opens the datasets of an HDF5 file. The caller must hold the library's lock. */
 #pragma once
 
 #include "loaders/formats/hdf5/library.h"
 
 #include <rchan/format.h>
 
-/* Names those that have rows, or all of them if the shard asks for that, through links of every
- * kind. RCHAN_NOT_FOUND for a broken link that the shard's --dataset leads through. */
+/* Calls `take` with the name of each dataset that has at least one axis, or of every dataset if
+ * `shard->lists_all` is set. It follows links of every kind. Fails with RCHAN_NOT_FOUND if the
+ * --dataset pattern passes through a broken link. */
 rchan_status datasets_list(hid_t file, const rchan_shard_file *shard, rchan_name_taker *take,
                            void *names);
 
-/* Negative, with the error set, if there is none of that name. */
+/* Opens a dataset by name. On failure it returns a negative id and sets the error message. */
 hid_t dataset_open(hid_t file, const char *name, hid_t access);
+
+/* Checks the other files that hold the bytes of an external or virtual dataset. If one is missing
+ * or too short, libhdf5 would silently return fill values, so this fails instead. */
+rchan_status dataset_check_external_files(hid_t dataset, hid_t creation, size_t bytes);

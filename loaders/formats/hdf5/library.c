@@ -1,22 +1,23 @@
+/* The lock around libhdf5, and its error messages; see library.h. */
 #include "loaders/formats/hdf5/library.h"
 
 #include <pthread.h>
 #include <string.h>
 
-/* Not every build of the library has a lock of its own. */
+/* libhdf5 is thread-safe only in some builds, so every call is made under this lock. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-struct turn library_lock(void) {
-    struct turn turn = {0};
+struct saved_printer library_lock(void) {
+    struct saved_printer saved = {0};
     pthread_mutex_lock(&lock);
-    H5Eget_auto2(H5E_DEFAULT, &turn.printer, &turn.printer_context);
+    H5Eget_auto2(H5E_DEFAULT, &saved.printer, &saved.printer_context);
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-    return turn;
+    return saved;
 }
 
-void library_unlock(const struct turn *turn) {
+void library_unlock(const struct saved_printer *saved) {
     H5Eclear2(H5E_DEFAULT);
-    H5Eset_auto2(H5E_DEFAULT, turn->printer, turn->printer_context);
+    H5Eset_auto2(H5E_DEFAULT, saved->printer, saved->printer_context);
     pthread_mutex_unlock(&lock);
 }
 

@@ -1,3 +1,4 @@
+/* Converts HDF5 types to NumPy's; see type.h. */
 #include "loaders/formats/hdf5/type.h"
 
 #include "loaders/base/support.h"
@@ -29,9 +30,9 @@ static rchan_status write_number(FILE *out, hid_t type, char kind, size_t parts)
     if (size > sizeof(long double) || H5Tget_offset(type) + H5Tget_precision(type) > 8 * size)
         return rchan_fail_with(RCHAN_IO, "its type is damaged, or has numbers of over 16 bytes");
     H5T_order_t order = H5Tget_order(type);
-    bool usual = size <= 8 && !(size & (size - 1)) && H5Tget_precision(type) == 8 * size &&
-                 order != H5T_ORDER_VAX && (H5Tget_class(type) != H5T_FLOAT || is_ieee(type));
-    if (!usual && H5Tequal(type, H5T_NATIVE_LDOUBLE) <= 0)
+    bool is_standard = size <= 8 && !(size & (size - 1)) && H5Tget_precision(type) == 8 * size &&
+                       order != H5T_ORDER_VAX && (H5Tget_class(type) != H5T_FLOAT || is_ieee(type));
+    if (!is_standard && H5Tequal(type, H5T_NATIVE_LDOUBLE) <= 0)
         return fail_no_numpy_type();
     fprintf(out, "'%c%c%zu'", order == H5T_ORDER_BE ? '>' : '<', kind, parts * size);
     return RCHAN_OK;
@@ -85,7 +86,7 @@ static rchan_status write_field(FILE *out, hid_t record, int index, size_t *end)
     return status;
 }
 
-/* The member that starts first at or after `from`, or -1. */
+/* Returns the index of the first member whose offset is at least `from`, or -1. */
 static int next_member(hid_t record, size_t from) {
     int next = -1;
     for (int i = H5Tget_nmembers(record) - 1; i >= 0; i--) {
@@ -97,19 +98,18 @@ static int next_member(hid_t record, size_t from) {
 }
 
 static rchan_status write_record(FILE *out, hid_t record) {
-    rchan_status status = RCHAN_OK;
     fputc('[', out);
-    for (size_t end = 0; !status && end < H5Tget_size(record);) {
+    for (size_t end = 0; end < H5Tget_size(record);) {
         int member = next_member(record, end);
         size_t start = member < 0 ? H5Tget_size(record) : H5Tget_member_offset(record, member);
         if (start > end)
             fprintf(out, "('', '|V%zu'), ", start - end);
         end = start;
         if (member >= 0)
-            status = write_field(out, record, member, &end);
+            TRY(write_field(out, record, member, &end));
     }
     fputc(']', out);
-    return status;
+    return RCHAN_OK;
 }
 
 static rchan_status write_compound(FILE *out, hid_t type) {
@@ -150,8 +150,8 @@ rchan_status type_descr(char **out, hid_t type) {
     *out = NULL;
     FILE *text = open_memstream(out, &length);
     if (!text)
-        return fail_allocation();
+        return fail_memory();
     rchan_status status = write_type(text, type);
     bool written = !ferror(text);
-    return fclose(text) || !written ? fail_allocation() : status;
+    return fclose(text) || !written ? fail_memory() : status;
 }

@@ -1,12 +1,14 @@
-/* HDF5's types as NumPy's, by h5py's conventions. Call it during a turn. */
+/* Converts HDF5 types to NumPy's, following h5py's conventions. The caller must hold the library's
+ * lock. */
 #pragma once
 
 #include "loaders/formats/hdf5/library.h"
 
-/* Gives NumPy's descr for the bytes of an element, to be freed whatever this returns. RCHAN_TYPE if
- * it has a number that is laid out as NumPy's are not, RCHAN_UNSUPPORTED if its size varies. */
+/* Gives the NumPy descr for the type. It frees the old `*out`, and the caller frees the new one
+ * even on failure. Fails with RCHAN_TYPE if NumPy has no number with the same layout, and with
+ * RCHAN_UNSUPPORTED for a type of variable size. */
 rchan_status type_descr(char **out, hid_t type);
 
-/* Adds the axes of an array type to a shape, and gives the type of its items, to be closed.
- * Negative if there would be too many. */
+/* If the type is an array type, appends its axes to `shape`. Returns the type of the items, which
+ * the caller closes, or a negative id if the shape would have too many axes. */
 hid_t type_unwrap(hid_t type, int *ndim, int64_t *shape);

@@ -1,8 +1,8 @@
 #include "runtime/cluster/launchers/hosts.h"
 
+#include "common/parse.h"
 #include "runtime/base/error.h"
 #include "runtime/base/handle.h"
-#include "runtime/base/numbers.h"
 #include "runtime/core/message.h"
 
 #include <sys/param.h>
@@ -15,12 +15,13 @@ enum { NAME_CAPACITY = 256, MAX_SLOTS = 1000000, MAX_NAMES = 100000 };
 
 struct parser {
     struct hosts *hosts;
-    const char *at; /* in a line, which ends with a NUL */
-    int names;      /* that have been made, also those that came again */
+    const char *at; /* the position in the current line, which ends with a NUL */
+    int names;      /* how many names have been read or expanded, including repeats */
 };
 
 #define refuse(...) rchan_fail_with(RCHAN_INVALID, __VA_ARGS__)
 
+/* If `word` comes next, moves *at past it and the blanks around it, and returns true. */
 static bool take(const char **at, const char *word) {
     const char *next = *at + strspn(*at, BLANKS);
     if (strncmp(next, word, strlen(word)) != 0)
@@ -52,7 +53,8 @@ static rchan_status add(struct parser *parser, rchan_host host) {
     return kept->name ? RCHAN_OK : fail_memory();
 }
 
-/* Adds each host that `pattern` completes the `length` characters of `name` to. */
+/* Adds a host for each name that `pattern` stands for. It calls itself for each number of a range,
+ * with the `length` characters that have been expanded so far in `name`. */
 static rchan_status expand(struct parser *parser, rchan_host host, char name[static NAME_CAPACITY],
                            int length, const char *pattern) {
     int plain = (int)strcspn(pattern, "[");
@@ -62,30 +64,32 @@ static rchan_status expand(struct parser *parser, rchan_host host, char name[sta
     host.name = name;
     if (!pattern[plain])
         return add(parser, host);
-    rchan_status status = RCHAN_OK;
-    for (const char *at = pattern + plain; !status && *at != ']';) {
+    for (const char *at = pattern + plain; *at != ']';) {
         const char *digits = ++at;
         int first = 0;
         int last = 0;
         if (!parse_range(&at, &first, &last, 999999999) || (*at != ',' && *at != ']'))
             return refuse("a range is not like [01-04,07]");
         int width = (int)MIN(strspn(digits, "0123456789"), 9);
-        for (int number = first; !status && number <= last; number++)
-            status =
-                expand(parser, host, name, length + sprintf(name + length, "%0*d", width, number),
-                       strchr(at, ']') + 1);
+        for (int number = first; number <= last; number++) {
+            int added = sprintf(name + length, "%0*d", width, number);
+            TRY(expand(parser, host, name, length + added, strchr(at, ']') + 1));
+        }
     }
-    return status;
+    return RCHAN_OK;
 }
 
-/* NULL if it is out of memory. */
+/* Reads a name, with any ranges in it. Returns NULL if there is no memory. */
 static const char *read_pattern(const char **at) {
-    const char *start = *at;
-    while (*(*at += strspn(*at, LETTERS_AND_DIGITS "._-")) == '[' && strchr(*at, ']'))
-        *at = strchr(*at, ']') + 1;
-    return text_new(start, *at - start);
+    for (const char *start = *at;; *at = strchr(*at, ']') + 1) {
+        *at += strspn(*at, LETTERS_AND_DIGITS "._-");
+        if (**at != '[' || !strchr(*at, ']'))
+            return text_new(start, *at - start);
+    }
 }
 
+/* Reads any "slots=N" after a host. Open MPI's "max_slots=N" is accepted and ignored. `is_counted`
+ * says whether the host had "N*" before it. */
 static rchan_status read_slots(const char **at, rchan_host *host, bool is_counted) {
     for (int ignored = 0;;) {
         bool is_slots = take(at, "slots");
@@ -99,7 +103,8 @@ static rchan_status read_slots(const char **at, rchan_host *host, bool is_counte
     }
 }
 
-/* No name may start with a dash, which a launcher's command would take for an option. */
+/* Reads one host. A name or a user may not be empty. Nor may it start with a dash, because a
+ * launcher's command would take it for an option. */
 static rchan_status read_entry(struct parser *parser) {
     const char **at = &parser->at;
     const char *after = *at;
@@ -108,32 +113,35 @@ static rchan_status read_entry(struct parser *parser) {
     *at = is_counted ? after : *at;
     host.workers = is_counted ? host.workers : 1;
     const char *sign = memrchr(*at, '@', strspn(*at, LETTERS_AND_DIGITS "._-@"));
-    RCHAN_AUTO const char *user = host.user = sign ? text_new(*at, sign - *at) : NULL;
+    RCHAN_AUTO const char *user = sign ? text_new(*at, sign - *at) : NULL;
+    host.user = user;
     *at = sign ? sign + 1 : *at;
     RCHAN_AUTO const char *pattern = read_pattern(at);
     if (!pattern || (sign && !user))
         return fail_memory();
     if (strchr("-", *pattern) || (user && strchr("-", *user)))
         return refuse("a host is not like name, user@name:port or 4*name");
-    if (**at == ':' && (++*at, !parse_int(at, &host.port, UINT16_MAX) || !host.port))
-        return refuse("a port is not a number from 1 to 65535");
-    rchan_status status = read_slots(at, &host, is_counted);
-    return status ? status : expand(parser, host, (char[NAME_CAPACITY]){0}, 0, pattern);
+    if (**at == ':') {
+        ++*at;
+        if (!parse_int(at, &host.port, UINT16_MAX) || !host.port)
+            return refuse("a port is not a number from 1 to 65535");
+    }
+    TRY(read_slots(at, &host, is_counted));
+    return expand(parser, host, (char[NAME_CAPACITY]){0}, 0, pattern);
 }
 
 static rchan_status read_line(struct parser *parser) {
     for (bool is_separated = true;; is_separated = false) {
         while (take(&parser->at, ",") || take(&parser->at, BYTE_ORDER_MARK))
             is_separated = true;
-        if (!*(parser->at += strspn(parser->at, BLANKS)))
+        parser->at += strspn(parser->at, BLANKS);
+        if (!*parser->at)
             return RCHAN_OK;
         if (!is_separated)
             return refuse("'%.40s' follows a host; put commas between hosts, and write a count as "
                           "slots=N",
                           parser->at);
-        rchan_status status = read_entry(parser);
-        if (status)
-            return status;
+        TRY(read_entry(parser));
     }
 }
 
@@ -141,17 +149,18 @@ rchan_status hosts_parse(struct hosts *hosts, const char *text, size_t size, con
     if (memchr(text, 0, size))
         return refuse("%s is not UTF-8 text; if it is UTF-16, save it again", source);
     RCHAN_AUTO const char *whole = text_new(text, size);
-    if (!whole || !(hosts->at = calloc(MAX_WORKERS, sizeof *hosts->at)))
+    hosts->at = calloc(MAX_WORKERS, sizeof *hosts->at);
+    if (!whole || !hosts->at)
         return fail_memory();
     struct parser parser = {hosts};
     int number = 1;
     for (const char *at = whole; *at; number++) {
-        RCHAN_AUTO const char *line = parser.at = text_new(at, strcspn(at, "#\r\n"));
+        RCHAN_AUTO const char *line = text_new(at, strcspn(at, "#\r\n"));
+        parser.at = line;
         rchan_status status = line ? read_line(&parser) : fail_memory();
         if (status == RCHAN_INVALID)
             return refuse("%s, line %d ('%.60s'): %s", source, number, line, rchan_error());
-        if (status)
-            return status;
+        TRY(status);
         at += strcspn(at, "\r\n");
         at += strncmp(at, "\r\n", 2) ? *at != '\0' : 2;
     }
@@ -172,6 +181,7 @@ static void host_clear(const rchan_host *host) {
 
 void hosts_distribute(struct hosts *hosts, int skipped, int workers) {
     int shares[MAX_WORKERS] = {0};
+    /* Each pass fills slot number `row` of every host that has one. Negative turns are skipped. */
     for (int turn = -skipped, row = 0; hosts->count && turn < workers;) {
         int before = turn;
         for (size_t i = 0; i < hosts->count && turn < workers; i++)

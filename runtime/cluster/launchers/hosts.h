@@ -1,24 +1,28 @@
-/* Lists of hosts, as people write them. It needs no lock.
+/* Lists of hosts, as users write them in --hosts or in a host file. These functions need no lock.
  *
- * Hosts are separated by lines or commas. Each is [N*][USER@]NAME[:PORT] [slots=N], where a NAME
- * may have Slurm's ranges, as in node[01-04,07]. One that comes again adds to its slots. */
+ * Hosts are separated by commas or newlines. Each is [N*][USER@]NAME[:PORT] [slots=N], and a NAME
+ * may have Slurm's ranges, as in node[01-04,07]. A host's slots are the number of workers that it
+ * should get. If a host is named twice, its slots are added together. */
 #pragma once
 
 #include <rchan/launch.h>
 
-/* It starts zeroed. A host's `workers` is its slots until they are dealt. */
+/* Start with it zeroed. Each host's `workers` field holds its slots until hosts_distribute. */
 struct hosts {
     rchan_host *at;
     size_t count;
 };
 
-/* `source` is what errors call the text. RCHAN_INVALID if it is bad, or names no host. */
+/* Fails with RCHAN_INVALID if the text is malformed, or names no host with a slot. `source` names
+ * the text in error messages. Clear the list afterwards, even if this fails. */
 rchan_status hosts_parse(struct hosts *hosts, const char *text, size_t size, const char *source);
 
+/* Returns the total of all the hosts' slots. */
 int hosts_slots(const struct hosts *hosts);
 
-/* Deals a worker to each host in turn that has a slot left, and starts again when all are full.
- * The first `skipped` go to nobody, and hosts that get none are dropped. */
+/* Sets how many of `workers` each host gets, and removes the hosts that get none. Workers go in
+ * turn to each host that has a free slot, and when all are full the slots are used again. The first
+ * `skipped` turns are passed over, because earlier launches have had them. */
 void hosts_distribute(struct hosts *hosts, int skipped, int workers);
 
 void hosts_clear(struct hosts *hosts);

@@ -1,16 +1,17 @@
-#include "runtime/cluster/launchers/options.h"
+/* Reads a launch's options from the variables, and completes and checks those of each launch. */
+#include "runtime/cluster/launchers/launchers.h"
 
+#include "common/parse.h"
 #include "runtime/base/error.h"
-#include "runtime/base/numbers.h"
 #include "runtime/base/small_file.h"
 #include "runtime/core/message.h"
-#include "runtime/cluster/launchers/engines.h"
 
-enum { DEFAULT_TIMEOUT_MS = 60000 };
+enum { DEFAULT_TIMEOUT_MS = 60000, SHORTEST_MS = 100, LONGEST_MS = 2000000000 };
 
+/* What the variables said. Only options_read_variables writes it. */
 static rchan_launch defaults;
 
-/* That of the default host file is read once, as it may be a pipe. */
+/* The contents of RCHAN_HOSTFILE. The file may be a pipe, so it is read only once. */
 static const char *hostfile_text;
 static size_t hostfile_size;
 
@@ -23,7 +24,9 @@ static const struct {
     {"RCHAN_PORTS", &defaults.ports},
 };
 
-/* A cluster file that this program is meant to connect to is not for it to write. */
+/* Returns a variable's value, or NULL if it is unset or empty. RCHAN_CLUSTER also counts as unset
+ * if it equals RCHAN_SERVING. `rchan serve` and `rchan work` set that to the file that this program
+ * should connect to, and must not write. */
 static const char *variable(const char *name) {
     const char *text = getenv(name);
     const char *served = strcmp(name, "RCHAN_CLUSTER") ? NULL : getenv("RCHAN_SERVING");
@@ -34,28 +37,44 @@ static rchan_status refuse(const char *name, const char *wanted) {
     return rchan_fail_with(RCHAN_INVALID, "%s wants %s, not '%s'", name, wanted, variable(name));
 }
 
+/* Leaves *out as it is if the variable is unset. `wanted` describes the valid values. */
 static rchan_status read_number(int *out, const char *name, int lowest, int highest,
                                 const char *wanted) {
     const char *at = variable(name);
-    return !at || (parse_int(&at, out, highest) && !*at && *out >= lowest) ? RCHAN_OK
-                                                                             : refuse(name, wanted);
+    bool is_valid = !at || (parse_int(&at, out, highest) && !*at && *out >= lowest);
+    return is_valid ? RCHAN_OK : refuse(name, wanted);
 }
 
-/* `choices` ends with NULL. */
+/* Gives the index of the variable's value in `choices`, which ends with NULL, or 0 if unset. */
 static rchan_status read_choice(int *out, const char *name, const char *wanted,
                                 const char *const *choices) {
-    for (*out = 0; variable(name) && choices[*out]; ++*out)
-        if (!strcmp(variable(name), choices[*out]))
+    const char *text = variable(name);
+    for (*out = 0; text && choices[*out]; ++*out)
+        if (!strcmp(text, choices[*out]))
             return RCHAN_OK;
-    return variable(name) ? refuse(name, wanted) : RCHAN_OK;
+    return text ? refuse(name, wanted) : RCHAN_OK;
+}
+
+rchan_status seconds_from_variable(int *out_ms, const char *name) {
+    const char *text = getenv(name);
+    if (!text || !*text)
+        return RCHAN_OK;
+    double ms = 0;
+    bool is_decimal = !text[strspn(text, "0123456789.")];
+    if (!is_decimal || !parse_seconds(text, &ms) || (ms > 0 && ms < SHORTEST_MS) || ms > LONGEST_MS)
+        return rchan_fail_with(RCHAN_INVALID,
+                               "%s wants seconds, from 0.1 to 2000000, or 0 for never, not '%s'",
+                               name, text);
+    *out_ms = (int)ms;
+    return RCHAN_OK;
 }
 
 rchan_status options_read_workers(int *out) {
     const char *text = variable("RCHAN_WORKERS");
     *out = text ? WORKERS_AUTO : WORKERS_UNSET;
-    return text && !strcmp(text, "auto")
-               ? RCHAN_OK
-               : read_number(out, "RCHAN_WORKERS", 0, MAX_WORKERS, "0 to 1000, or auto");
+    if (text && !strcmp(text, "auto"))
+        return RCHAN_OK;
+    return read_number(out, "RCHAN_WORKERS", 0, MAX_WORKERS, "0 to 1000, or auto");
 }
 
 static rchan_status read_texts(void) {
@@ -77,16 +96,13 @@ rchan_status options_read_variables(int *workers) {
     int is_off = 0;
     defaults.threads = 1;
     defaults.timeout_ms = DEFAULT_TIMEOUT_MS;
-    rchan_status status = options_read_workers(workers);
-    if (status || (status = read_texts()) ||
-        (status =
-             read_number(&defaults.threads, "RCHAN_THREADS", 1, INT32_MAX, "a number from 1")) ||
-        (status = read_choice(&pin, "RCHAN_PIN", "none, cores or nodes",
-                              (const char *[]){"none", "cores", "nodes", NULL})) ||
-        (status = read_choice(&is_off, "RCHAN_ENCRYPT", "on or off",
-                              (const char *[]){"on", "off", NULL})) ||
-        (status = seconds_from_variable(&defaults.timeout_ms, "RCHAN_LAUNCH_TIMEOUT")))
-        return status;
+    TRY(options_read_workers(workers));
+    TRY(read_texts());
+    TRY(read_number(&defaults.threads, "RCHAN_THREADS", 1, INT32_MAX, "a number from 1"));
+    TRY(read_choice(&pin, "RCHAN_PIN", "none, cores or nodes",
+                    (const char *[]){"none", "cores", "nodes", NULL}));
+    TRY(read_choice(&is_off, "RCHAN_ENCRYPT", "on or off", (const char *[]){"on", "off", NULL}));
+    TRY(seconds_from_variable(&defaults.timeout_ms, "RCHAN_LAUNCH_TIMEOUT"));
     defaults.pin = pin;
     defaults.unencrypted = is_off;
     defaults.timeout_ms = defaults.timeout_ms ? defaults.timeout_ms : RCHAN_FOREVER;
@@ -104,7 +120,9 @@ void options_unset_variables(void) {
         unsetenv(others[i]);
 }
 
-static void complete(rchan_launch *options) {
+/* The launcher, the hosts and the flags go together. A caller who names a launcher or hosts
+ * inherits none of them. */
+static void inherit_defaults(rchan_launch *options) {
 #define INHERIT(field) options->field = options->field ? options->field : defaults.field
     if (!options->launcher && !options->hosts && !options->hostfile) {
         INHERIT(launcher);
@@ -131,16 +149,15 @@ static rchan_status read_hosts(struct hosts *out, const rchan_launch *options) {
         return RCHAN_OK;
     RCHAN_AUTO const char *text = NULL;
     size_t size = hostfile_size;
-    rchan_status status = options->hostfile == defaults.hostfile
-                              ? RCHAN_OK
-                              : small_file_read(&text, &size, options->hostfile, "the host file");
-    return status ? status : hosts_parse(out, text ? text : hostfile_text, size, options->hostfile);
+    if (options->hostfile != defaults.hostfile)
+        TRY(small_file_read(&text, &size, options->hostfile, "the host file"));
+    return hosts_parse(out, text ? text : hostfile_text, size, options->hostfile);
 }
 
-rchan_status options_settle(struct launch_plan *plan, const rchan_launch *given) {
+rchan_status launch_plan_make(struct launch_plan *plan, const rchan_launch *given) {
     rchan_launch *options = &plan->options;
     *options = given ? *given : (rchan_launch){0};
-    complete(options);
+    inherit_defaults(options);
     const char *ports = options->ports;
     if (options->threads < 0)
         return rchan_fail_with(RCHAN_INVALID, "the number of threads is negative");
@@ -150,11 +167,9 @@ rchan_status options_settle(struct launch_plan *plan, const rchan_launch *given)
                   !plan->first_port))
         return rchan_fail_with(RCHAN_INVALID, "the ports are '%s', not a range such as 9000-9100",
                                options->ports);
-    rchan_status status = read_hosts(&plan->hosts, options);
-    const char *usual = plan->hosts.count ? "ssh" : "local";
-    if (status ||
-        (status = launcher_find(&plan->launcher, options->launcher ? options->launcher : usual)))
-        return status;
+    TRY(read_hosts(&plan->hosts, options));
+    const char *default_name = plan->hosts.count ? "ssh" : "local";
+    TRY(launcher_find(&plan->launcher, options->launcher ? options->launcher : default_name));
     if (plan->hosts.count && !plan->launcher->start)
         return rchan_fail_with(RCHAN_INVALID, "the launcher %s takes no hosts",
                                plan->launcher->name);
@@ -163,9 +178,10 @@ rchan_status options_settle(struct launch_plan *plan, const rchan_launch *given)
     return RCHAN_OK;
 }
 
-rchan_status options_count_workers(int *out, const struct launch_plan *plan) {
+rchan_status launch_plan_count(int *out, const struct launch_plan *plan) {
     const rchan_launcher *launcher = plan->launcher;
-    if ((*out = hosts_slots(&plan->hosts)))
+    *out = hosts_slots(&plan->hosts);
+    if (*out)
         return RCHAN_OK;
     return launcher->count ? launcher->count(out, launcher->context) : count_cores(out);
 }

@@ -1,8 +1,8 @@
 #include "runtime/cluster/remote/addresses.h"
 
+#include "common/parse.h"
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
-#include "runtime/base/numbers.h"
 #include "runtime/base/thread.h"
 
 #include <arpa/inet.h>
@@ -11,18 +11,16 @@
 #include <net/if.h>
 #include <poll.h>
 
-static struct sockaddr_in name_of(const char *address, int port) {
-    return (struct sockaddr_in){AF_INET, htons(port), {inet_addr(address)}};
-}
-
 bool address_is_valid(const char *text) { return inet_pton(AF_INET, text, &(struct in_addr){0}); }
 
+/* `subnet` is "ADDRESS/BITS", or a single address. Returns false if it is neither. */
 static bool is_within(struct in_addr address, const char *subnet) {
     char start[IP_CAPACITY];
-    const char *at = subnet + strcspn(subnet, "/");
+    const char *slash = strchr(subnet, '/');
+    const char *at = slash ? slash + 1 : NULL;
     int bits = 32;
-    snprintf(start, sizeof start, "%.*s", (int)(at - subnet), subnet);
-    if (!address_is_valid(start) || (*at && (at++, !parse_int(&at, &bits, 32) || *at)))
+    snprintf(start, sizeof start, "%.*s", (int)strcspn(subnet, "/"), subnet);
+    if (!address_is_valid(start) || (at && (!parse_int(&at, &bits, 32) || *at)))
         return false;
     return !((uint64_t)ntohl(address.s_addr ^ inet_addr(start)) >> (32 - bits));
 }
@@ -32,12 +30,14 @@ static void collect(struct addresses *out, const char *choice) {
     out->count = 0;
     if (getifaddrs(&all))
         return;
-    for (const struct ifaddrs *its = all; its && out->count < MAX_ADDRESSES; its = its->ifa_next) {
-        if (!its->ifa_addr || its->ifa_addr->sa_family != AF_INET || !(its->ifa_flags & IFF_UP))
+    for (const struct ifaddrs *entry = all; entry && out->count < MAX_ADDRESSES;
+         entry = entry->ifa_next) {
+        if (!entry->ifa_addr || entry->ifa_addr->sa_family != AF_INET ||
+            !(entry->ifa_flags & IFF_UP))
             continue;
-        struct in_addr address = ((const struct sockaddr_in *)its->ifa_addr)->sin_addr;
-        if (strcmp(choice, "any") ? !strcmp(choice, its->ifa_name) || is_within(address, choice)
-                                  : !(its->ifa_flags & IFF_LOOPBACK))
+        struct in_addr address = ((const struct sockaddr_in *)entry->ifa_addr)->sin_addr;
+        if (strcmp(choice, "any") ? !strcmp(choice, entry->ifa_name) || is_within(address, choice)
+                                  : !(entry->ifa_flags & IFF_LOOPBACK))
             inet_ntop(AF_INET, &address, out->at[out->count++], IP_CAPACITY);
     }
     freeifaddrs(all);
@@ -46,14 +46,14 @@ static void collect(struct addresses *out, const char *choice) {
 rchan_status addresses_choose(struct addresses *out, const char *choice) {
     collect(out, choice);
     if (!out->count && !strcmp(choice, "any"))
-        collect(out, "127.0.0.1");
-    return out->count
-               ? RCHAN_OK
-               : rchan_fail_with(RCHAN_NOT_FOUND,
-                                 "this host has no IPv4 address on '%s'; --listen "
-                                 "(RCHAN_LISTEN) wants an interface that is up, an address, a "
-                                 "subnet such as 10.1.0.0/16, or any",
-                                 choice);
+        collect(out, LOOPBACK_ADDRESS);
+    if (out->count)
+        return RCHAN_OK;
+    return rchan_fail_with(
+        RCHAN_NOT_FOUND,
+        "this host has no IPv4 address on '%s'; --listen (RCHAN_LISTEN) wants an "
+        "interface that is up, an address, a subnet such as 10.1.0.0/16, or any",
+        choice);
 }
 
 bool address_is_own(const char *address) {
@@ -62,7 +62,8 @@ bool address_is_own(const char *address) {
     return found.count;
 }
 
-/* Gives the index of the first to connect, or -1, with why each did not in `errors`. */
+/* Returns the index of the first socket to connect, or -1. `errors` holds each socket's errno,
+ * which is EINPROGRESS while it is still connecting. A socket that fails is closed. */
 static int await_first(struct pollfd *tries, int *errors, size_t count, int timeout_ms) {
     for (int64_t deadline = deadline_after(timeout_ms); deadline_remaining_ms(deadline);) {
         bool any_left = false;
@@ -95,7 +96,7 @@ rchan_status addresses_probe(const struct addresses *theirs, int port, int timeo
     struct pollfd tries[MAX_ADDRESSES];
     int errors[MAX_ADDRESSES] = {0};
     for (size_t i = 0; i < theirs->count; i++) {
-        struct sockaddr_in name = name_of(theirs->at[i], port);
+        struct sockaddr_in name = {AF_INET, htons(port), {inet_addr(theirs->at[i])}};
         int attempt = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
         tries[i] = (struct pollfd){attempt, POLLOUT};
         bool failed = attempt < 0 || connect(attempt, (struct sockaddr *)&name, sizeof name);

@@ -16,27 +16,25 @@
 enum { PROBE_MS = 1000 };
 
 rchan_status cluster_file_format(char out[static CLUSTER_FILE_CAPACITY],
-                              const struct invitation *invitation) {
+                                 const struct cluster_file *file) {
     char secret[2 * SECRET_BYTES + 1];
     for (size_t i = 0; i < SECRET_BYTES; i++)
-        snprintf(secret + 2 * i, 3, "%02x", invitation->secret[i]);
+        snprintf(secret + 2 * i, 3, "%02x", file->secret[i]);
     json_t *addresses = json_array();
-    for (size_t i = 0; i < invitation->addresses.count; i++)
-        json_array_append_new(addresses, json_string(invitation->addresses.at[i]));
+    for (size_t i = 0; i < file->addresses.count; i++)
+        json_array_append_new(addresses, json_string(file->addresses.at[i]));
     json_auto_t *all =
         json_pack("{si si sI ss so si ss sb ss si}", "version", CLUSTER_FILE_VERSION, "protocol",
-                  invitation->protocol, "build", (json_int_t)invitation->build, "host",
-                  invitation->host, "addresses", addresses, "port", invitation->port, "secret",
-                  secret, "encrypted", invitation->is_encrypted, "listen", invitation->listen,
-                  "failure_timeout_ms", invitation->failure_timeout_ms);
-    if (invitation->ticket &&
-        (json_object_set_new(all, "ticket", json_integer(invitation->ticket)) ||
-         json_object_set_new(all, "workers", json_integer(invitation->workers))))
+                  file->protocol, "build", (json_int_t)file->build, "host", file->host, "addresses",
+                  addresses, "port", file->port, "secret", secret, "encrypted", file->is_encrypted,
+                  "listen", file->listen, "failure_timeout_ms", file->failure_timeout_ms);
+    if (file->command_id && (json_object_set_new(all, "ticket", json_integer(file->command_id)) ||
+                             json_object_set_new(all, "workers", json_integer(file->workers))))
         return fail_memory();
     size_t size = all ? json_dumpb(all, out, CLUSTER_FILE_CAPACITY - 2, 0) : 0;
     if (!size || size > CLUSTER_FILE_CAPACITY - 2)
         return rchan_fail_with(RCHAN_INVALID, "the host name '%s' cannot be written as JSON",
-                               invitation->host);
+                               file->host);
     memcpy(out + size, "\n", 2);
     return RCHAN_OK;
 }
@@ -59,8 +57,8 @@ static bool read_addresses(struct addresses *out, const json_t *list) {
     return out->count;
 }
 
-/* Gives what is wrong, or NULL. */
-static const char *read_fields(struct invitation *out, json_t *all, json_error_t *error) {
+/* Returns NULL on success, and otherwise a phrase that says what is wrong. */
+static const char *read_fields(struct cluster_file *out, json_t *all, json_error_t *error) {
     const char *host = NULL;
     const char *secret = NULL;
     const char *listen = NULL;
@@ -72,7 +70,7 @@ static const char *read_fields(struct invitation *out, json_t *all, json_error_t
                        &out->protocol, "build", &build, "host", &host, "addresses", &addresses,
                        "port", &port, "secret", &secret, "encrypted", &is_encrypted, "listen",
                        &listen, "failure_timeout_ms", &out->failure_timeout_ms, "ticket",
-                       &out->ticket, "workers", &out->workers))
+                       &out->command_id, "workers", &out->workers))
         return error->text;
     out->build = (uint32_t)build;
     out->port = (int)port;
@@ -87,13 +85,14 @@ static const char *read_fields(struct invitation *out, json_t *all, json_error_t
     return read_secret(out->secret, secret) ? NULL : "its secret is not 64 hexadecimal digits";
 }
 
-rchan_status cluster_file_parse(struct invitation *out, const char *text, size_t size,
-                              const char *source) {
+rchan_status cluster_file_parse(struct cluster_file *out, const char *text, size_t size,
+                                const char *source) {
     json_error_t error;
+    /* An editor may have added a byte order mark. */
     size_t mark = size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
     json_auto_t *all = json_loadb(text + mark, size - mark, 0, &error);
     json_int_t version = json_integer_value(json_object_get(all, "version"));
-    *out = (struct invitation){0};
+    *out = (struct cluster_file){0};
     if (version > CLUSTER_FILE_VERSION)
         return rchan_fail_with(RCHAN_UNSUPPORTED, "%s has version %lld, and needs a newer rchan",
                                source, version);
@@ -104,25 +103,28 @@ rchan_status cluster_file_parse(struct invitation *out, const char *text, size_t
                    : RCHAN_OK;
 }
 
-rchan_status cluster_file_read(struct invitation *out, const char *path) {
+rchan_status cluster_file_read(struct cluster_file *out, const char *path) {
     RCHAN_AUTO const char *text = NULL;
     size_t size = 0;
-    rchan_status status = small_file_read(&text, &size, path, "the cluster file");
-    return status ? status : cluster_file_parse(out, text, size, path);
+    TRY(small_file_read(&text, &size, path, "the cluster file"));
+    return cluster_file_parse(out, text, size, path);
 }
 
-/* An address of this host's may lead to the new master, and not to one on another host. */
-static bool is_running(const struct invitation *old, const struct invitation *new) {
+/* Returns whether the master that wrote the old file still listens. An answer from one of this
+ * host's own addresses could come from the new master, or from some other program if the old master
+ * was on another host. So it counts only if the old master was on this host, on another port. */
+static bool is_running(const struct cluster_file *old, const struct cluster_file *new) {
     char found[IP_CAPACITY];
     char own[IP_CAPACITY];
     return !addresses_probe(&old->addresses, old->port, PROBE_MS, found, own) &&
            (!address_is_own(found) || (!strcmp(old->host, new->host) && old->port != new->port));
 }
 
-/* A master that was killed leaves its file. */
-static rchan_status check_vacant(const struct invitation *new, const char *path) {
+/* Fails unless the path may be written. A master that was killed leaves its cluster file behind,
+ * and that may be replaced. */
+static rchan_status check_replaceable(const struct cluster_file *new, const char *path) {
     struct stat facts;
-    struct invitation old;
+    struct cluster_file old;
     if (stat(path, &facts) || (S_ISREG(facts.st_mode) && !facts.st_size))
         return RCHAN_OK;
     if (!S_ISREG(facts.st_mode) || cluster_file_read(&old, path))
@@ -137,29 +139,28 @@ static rchan_status check_vacant(const struct invitation *new, const char *path)
                            path);
 }
 
-rchan_status cluster_file_write(const struct invitation *invitation, const char *path) {
+rchan_status cluster_file_write(const struct cluster_file *file, const char *path) {
     char text[CLUSTER_FILE_CAPACITY];
-    char draft[PATH_MAX + 8];
-    rchan_status status = check_vacant(invitation, path);
-    if (status || (status = cluster_file_format(text, invitation)))
-        return status;
-    snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-    int file = mkostemp(draft, O_CLOEXEC);
-    bool is_written = file >= 0 && dprintf(file, "%s", text) > 0;
-    if (file >= 0 && !close(file) && is_written && !rename(draft, path))
+    char temporary[PATH_MAX + 8];
+    TRY(check_replaceable(file, path));
+    TRY(cluster_file_format(text, file));
+    snprintf(temporary, sizeof temporary, "%s.XXXXXX", path);
+    int out = mkostemp(temporary, O_CLOEXEC);
+    bool is_written = out >= 0 && dprintf(out, "%s", text) > 0;
+    if (out >= 0 && !close(out) && is_written && !rename(temporary, path))
         return RCHAN_OK;
-    status =
+    rchan_status status =
         rchan_fail_with(RCHAN_IO, "cannot write the cluster file %s: %s", path, strerror(errno));
-    if (file >= 0)
-        unlink(draft);
+    if (out >= 0)
+        unlink(temporary);
     return status;
 }
 
-void cluster_file_remove(const struct invitation *invitation, const char *path) {
+void cluster_file_remove(const struct cluster_file *file, const char *path) {
     struct saved_error saved;
-    struct invitation found;
+    struct cluster_file found;
     error_save(&saved);
-    if (!cluster_file_read(&found, path) && !memcmp(found.secret, invitation->secret, SECRET_BYTES))
+    if (!cluster_file_read(&found, path) && !memcmp(found.secret, file->secret, SECRET_BYTES))
         unlink(path);
     error_restore(&saved, RCHAN_OK);
 }

@@ -1,38 +1,40 @@
-/* What it takes to join a cluster, as one line of JSON. The cluster file holds it, and a launcher's
- * command reads it from stdin. Any thread may call these. */
+/* The cluster file, which holds all that a process needs in order to join, as one line of JSON. A
+ * launcher's command gets the same line on its stdin. Any thread may call these functions. */
 #pragma once
 
 #include "runtime/cluster/remote/addresses.h"
 
 enum { CLUSTER_FILE_VERSION = 1, CLUSTER_FILE_CAPACITY = 4096 };
 
-struct invitation {
-    int protocol;
-    uint32_t build;
+struct cluster_file {
+    int protocol;   /* the master's PROTOCOL_VERSION */
+    uint32_t build; /* the master's build_key, which a worker's must equal */
     char host[256];
     struct addresses addresses;
-    int port;
+    int port; /* of the join server */
     uint8_t secret[SECRET_BYTES];
     bool is_encrypted;
     int failure_timeout_ms;
-    char listen[64]; /* the user's choice of interface */
+    char listen[64]; /* the choice that the master passed to addresses_choose */
 
-    /* Only from a launcher. */
-    int ticket, workers;
+    /* Only the copy that is sent to a launcher's command has these two. */
+    int command_id; /* its key in the JSON is "ticket" */
+    int workers;    /* how many each node agent starts */
 };
 
-/* With its newline. */
+/* Writes the line of JSON, with its newline. */
 rchan_status cluster_file_format(char out[static CLUSTER_FILE_CAPACITY],
-                              const struct invitation *invitation);
+                                 const struct cluster_file *file);
 
-/* `source` is what errors call the text. They never show the secret. */
-rchan_status cluster_file_parse(struct invitation *out, const char *text, size_t size,
-                              const char *source);
+/* `source` names the text in error messages, which never show the secret. */
+rchan_status cluster_file_parse(struct cluster_file *out, const char *text, size_t size,
+                                const char *source);
 
-rchan_status cluster_file_read(struct invitation *out, const char *path);
+rchan_status cluster_file_read(struct cluster_file *out, const char *path);
 
-/* It appears whole, with mode 0600, and replaces only the file of a master that has ended. */
-rchan_status cluster_file_write(const struct invitation *invitation, const char *path);
+/* Writes the file atomically, with mode 0600. It replaces an existing file only if that is empty,
+ * or is the cluster file of a master that has ended. */
+rchan_status cluster_file_write(const struct cluster_file *file, const char *path);
 
-/* Unless it is another cluster's by now. */
-void cluster_file_remove(const struct invitation *invitation, const char *path);
+/* Removes the file, unless another cluster has replaced it with its own. */
+void cluster_file_remove(const struct cluster_file *file, const char *path);

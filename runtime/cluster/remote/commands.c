@@ -1,251 +1,356 @@
+/* The life of a launcher's command:
+ *
+ * 1. commands_start writes a shell script that runs this program as a node agent, and calls the
+ *    launcher. The launcher calls rchan_launch_run for each command that it wants run.
+ * 2. rchan_launch_run gives the command an id, and registers its workers under that id. It spawns
+ *    the command with a copy of the cluster file on stdin, and that copy includes the id.
+ * 3. Each node agent that the command starts shows the id to the join server, which assigns it some
+ *    of those workers.
+ * 4. When the command exits, any of its workers that have no node agent are declared gone. The
+ *    others live on, because a node agent does not need its command once it has joined.
+ * 5. The command's record is freed once its last output has been forwarded.
+ *
+ * The core's lock guards the list of commands, and each launch's `held_stderr`. Nothing here queues
+ * a message but worker_register. Each command has a thread that waits for its exit. */
 #include "runtime/cluster/remote/commands.h"
 
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
-#include "runtime/cluster/launchers/script.h"
-#include "runtime/cluster/remote/doors.h"
 
 #include <sys/wait.h>
+#include <unistd.h>
 #include <utlist.h>
 
-/* For a command to pass on its last output and end by itself, and then to obey SIGTERM. */
-enum { FAILED_PATIENCE_MS = 1000, PATIENCE_MS = 4000, MAX_WORDS = 256 };
+/* How long a command has to exit by itself, and again after SIGTERM. After a failed launch, the
+ * first of those waits is the shorter one. */
+enum { EXIT_WAIT_MS = 4000, FAILED_EXIT_WAIT_MS = 1000 };
 
-/* Linux's limit on one word of a command, less what a launcher may put around it. */
-enum { LONGEST_SCRIPT = 127 << 10 };
+enum { MAX_WORDS = 256 };
 
-/* The core's lock guards these. One is listed until its last output has been passed on. */
-static struct command {
+/* Linux's limit on one word of a command, less what a launcher may put around the script. */
+enum { MAX_SCRIPT_BYTES = 127 << 10 };
+
+struct command {
     struct command *prev, *next;
-    int ticket, copies;
+    int id;
+    int copies; /* how many node agents it starts */
     char name[48], where[256];
-    struct mission *mission; /* until that is concluded */
+    struct launch *launch; /* NULL once the launch has finished */
     struct child child;
-    pid_t pid; /* 0 before it is spawned, and once it is reaped */
-} * commands;
+    pid_t pid; /* 0 before it is spawned, and once it is reaped; it leads a process group */
+};
 
-static int last_ticket;
+static struct command *commands;
+static int last_command_id;
 
-/* Gives up on the workers whose keepers have not come, or are known to have ended. */
-static void give_up(const struct command *command, const char *fate, bool keepers_have_ended) {
-    for (struct worker *worker = workers; worker; worker = worker->next) {
+/* The script. */
+
+/* If the node agent fails, the script prints this on stderr, with the status and the host. */
+#define SCRIPT_FAILURE "rchan: the program exited with status "
+
+#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+/* Writes the text as one shell word, followed by a space. The login shell may be csh or fish, which
+ * treat ! and \ specially even within single quotes, so those are escaped outside the quotes. */
+static void write_quoted(FILE *out, const char *text) {
+    fputc('\'', out);
+    for (; *text; text++)
+        fprintf(out, strchr("'!\\", *text) ? "'\\%c'" : "%c", *text);
+    fputs("' ", out);
+}
+
+/* Returns whether the script must set this "NAME=value". ssh does not pass on variables itself. */
+static bool is_passed_on(const char *variable) {
+    return variable[strspn(variable, NAME_CHARACTERS)] == '=' &&
+           (!strncmp(variable, "LD_LIBRARY_PATH=", 16) ||
+            (!strncmp(variable, "RCHAN_", 6) && strncmp(variable, "RCHAN_HOSTNAME=", 15) != 0));
+}
+
+/* If the other host lacks the working directory, sh says so and goes on. The script does not exec
+ * the program, because sh must remain to print SCRIPT_FAILURE. */
+static void write_script(FILE *out) {
+    char path[PATH_MAX];
+    if (getcwd(path, sizeof path)) {
+        fputs("cd ", out);
+        write_quoted(out, path);
+        fputs("; ", out);
+    }
+    for (char **variable = environ; variable && *variable; variable++) {
+        if (is_passed_on(*variable)) {
+            fprintf(out, "%.*s=", (int)strcspn(*variable, "="), *variable);
+            write_quoted(out, strchr(*variable, '=') + 1);
+        }
+    }
+    fputs("RCHAN_JOIN=- ", out);
+    write_quoted(out, command_line_program(path));
+    for (char *const *argument = command_line_arguments(); *argument; argument++)
+        write_quoted(out, *argument);
+    fputs("|| echo \"" SCRIPT_FAILURE "$? on $(uname -n)\" >&2", out);
+}
+
+/* Gives the script, and the script quoted as one shell word. The caller releases both. */
+static rchan_status make_script(const char **script, const char **quoted) {
+    char *both = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&both, &size);
+    if (!out)
+        return fail_memory();
+    write_script(out);
+    *script = fflush(out) ? NULL : text_new(both, size);
+    size_t script_size = size;
+    if (*script)
+        write_quoted(out, *script);
+    bool is_whole = !ferror(out);
+    *quoted = !fclose(out) && is_whole && *script ? text_copy(both + script_size) : NULL;
+    free(both);
+    return *quoted ? RCHAN_OK : fail_memory();
+}
+
+/* Watching a command. */
+
+/* With the core's lock held: has the join server declare gone those of the command's workers that
+ * have no node agent yet. With `agent_has_exited`, it does the same for those that have one. */
+static void fail_workers(const struct command *command, const char *cause, bool agent_has_exited) {
+    for (struct worker *worker = workers_first(); worker; worker = worker->next) {
         struct remote *remote = &worker->remote;
-        if (remote->ticket != command->ticket ||
-            (remote->keeper ? !keepers_have_ended : remote->is_doomed))
+        bool has_failed = remote->agent ? agent_has_exited : !remote->kill_requested;
+        if (remote->command_id != command->id || !has_failed)
             continue;
-        snprintf(remote->fate, EXIT_REASON_CAPACITY, "%s (%.120s)",
-                 remote->keeper ? "lost its keeper" : "failed", fate);
-        remote->keeper = NULL;
+        snprintf(remote->exit_reason, EXIT_REASON_CAPACITY, "%s (%.120s)",
+                 remote->agent ? "lost its node agent" : "failed", cause);
+        remote->agent = NULL;
         worker->replace_dead = false;
         worker_kill(worker);
     }
 }
 
-/* srun outlives a task that fails, so the script's own words are the only news of that. They do not
- * say which of several keepers it was. */
-static bool intercept(void *context, const char *line, size_t size) {
+/* Appends a line to the launch's held stderr. Returns false if the launch has finished, or if the
+ * line does not fit. */
+static bool hold_line(const struct command *command, const char *line, size_t size) {
+    if (!command->launch)
+        return false;
+    char *held = command->launch->held_stderr;
+    size_t room = sizeof command->launch->held_stderr - strlen(held);
+    if (size + strlen(command->where) + 8 >= room)
+        return false;
+    size -= size && line[size - 1] == '\r';
+    snprintf(held + strlen(held), room, "\n  %s: %.*s", command->where, (int)size, line);
+    return true;
+}
+
+/* The command's `intercept` callback. srun keeps running when one of its tasks fails, so
+ * SCRIPT_FAILURE may be the only sign that a node agent has exited. The line does not say which one
+ * it was, so workers that have a node agent are failed only if the command started just one. */
+static bool on_stderr_line(void *context, const char *line, size_t size) {
     struct command *command = context;
     char text[EXIT_REASON_CAPACITY];
     snprintf(text, sizeof text, "%.*s", (int)size, line);
-    core_lock(&process.core);
-    char *held_stderr = command->mission ? command->mission->held_stderr : NULL;
-    size_t room = held_stderr ? sizeof command->mission->held_stderr - strlen(held_stderr) : 0;
-    bool is_kept = size + strlen(command->where) + 8 < room;
-    if (is_kept)
-        snprintf(held_stderr + strlen(held_stderr), room, "\n  %s: %.*s", command->where,
-                 (int)(size - (size && line[size - 1] == '\r')), line);
+    struct core *core = driver_lock();
+    bool is_held = hold_line(command, line, size);
     if (!strncmp(text, SCRIPT_FAILURE, strlen(SCRIPT_FAILURE)))
-        give_up(command, text + strlen("rchan: "), command->copies == 1);
-    core_unlock(&process.core);
-    return is_kept;
+        fail_workers(command, text + strlen("rchan: "), command->copies == 1);
+    core_unlock(core);
+    return is_held;
 }
 
-static void delist(struct command *command) {
+static void free_command(struct command *command) {
+    ASSERT_LOCKED(driver_core());
     DL_DELETE(commands, command);
     free(command);
-    pthread_cond_broadcast(&process.changed);
+    driver_signal_change();
 }
 
-static void *watch(void *argument) {
+/* The command's last output is read before its exit fails any worker, because a SCRIPT_FAILURE line
+ * gives a better cause. */
+static void *watch_command(void *argument) {
     struct command *command = argument;
-    char fate[EXIT_REASON_CAPACITY];
-    char news[sizeof command->name + EXIT_REASON_CAPACITY];
-    child_await_exit(command->pid, fate);
-    snprintf(news, sizeof news, "%s %s", command->name, fate);
-    core_lock(&process.core);
+    char exit_reason[EXIT_REASON_CAPACITY];
+    char cause[sizeof command->name + EXIT_REASON_CAPACITY];
+    child_await_exit(command->pid, exit_reason);
+    snprintf(cause, sizeof cause, "%s %s", command->name, exit_reason);
+    struct core *core = driver_lock();
     waitpid(command->pid, NULL, WNOHANG);
     command->pid = 0;
-    core_unlock(&process.core);
-    spawn_finish(&command->child);
-    core_lock(&process.core);
-    give_up(command, news, false);
-    delist(command);
-    core_unlock(&process.core);
+    core_unlock(core);
+    child_finish(&command->child);
+    core_lock(core);
+    fail_workers(command, cause, false);
+    free_command(command);
+    core_unlock(core);
     return NULL;
 }
 
-static rchan_status register_command(struct command *command, int count) {
-    struct mission *mission = command->mission;
-    struct worker draft = mission->draft;
-    draft.is_remote = true;
-    memcpy(draft.host, command->where, sizeof draft.host);
+/* Starting commands. */
+
+/* Lists the command, even if this fails, and registers its workers. */
+static rchan_status register_command(struct command *command, int workers) {
+    struct launch *launch = command->launch;
+    struct worker worker = worker_from_options(&launch->plan->options);
+    worker.is_remote = true;
+    memcpy(worker.host, command->where, sizeof worker.host);
     rchan_status status = RCHAN_OK;
-    core_lock(&process.core);
-    draft.remote.ticket = command->ticket = ++last_ticket;
+    struct core *core = driver_lock();
+    worker.remote.command_id = command->id = ++last_command_id;
     DL_APPEND(commands, command);
-    while (count-- && !(status = worker_enlist(&mission->recruits[mission->enlisted], &draft)))
-        mission->enlisted++;
-    core_unlock(&process.core);
+    for (int i = 0; !status && i < workers; i++) {
+        status = worker_register(&launch->pending[launch->pending_count], &worker);
+        launch->pending_count += !status;
+    }
+    core_send_and_unlock(core);
     return status;
 }
 
-static rchan_status spawn(struct command *command, pid_t *pid, const char *const *words,
-                          int workers_each) {
-    const char *flags = command->mission->plan->options.flags;
-    struct invitation invitation = *doors_invitation();
+/* Spawns the command, with the user's flags inserted after its first word. */
+static rchan_status spawn_command(struct command *command, pid_t *pid, const char *const *words,
+                                  int workers_each) {
+    struct cluster_file file = *command->launch->cluster_file;
     char input[CLUSTER_FILE_CAPACITY];
+    file.command_id = command->id;
+    file.workers = workers_each;
+    TRY(cluster_file_format(input, &file));
+    const char *given_flags = command->launch->plan->options.flags;
+    char *flags = strdup(given_flags ? given_flags : "");
+    if (!flags)
+        return fail_memory();
     char *all[MAX_WORDS + 1] = {(char *)*words++};
     size_t count = 1;
-    char *copy = strdup(flags ? flags : "");
-    for (char *rest = copy, *word = NULL;
-         count < MAX_WORDS && rest && (word = strsep(&rest, " \t"));)
-        if (*word)
-            all[count++] = word;
+    for (char *rest = flags; count < MAX_WORDS && rest;) {
+        char *flag = strsep(&rest, " \t");
+        if (*flag)
+            all[count++] = flag;
+    }
     while (count < MAX_WORDS && *words)
         all[count++] = (char *)*words++;
-    invitation.ticket = command->ticket;
-    invitation.workers = workers_each;
-    rchan_status status = copy ? cluster_file_format(input, &invitation) : fail_memory();
-    if (!status)
-        status = count == MAX_WORDS
-                     ? rchan_fail_with(RCHAN_LIMIT, "a launcher's command has too many words")
-                     : spawn_command(&command->child, pid, all, input);
-    free(copy);
+    rchan_status status =
+        count == MAX_WORDS ? rchan_fail_with(RCHAN_LIMIT, "a launcher's command has too many words")
+                           : child_spawn_command(&command->child, pid, all, input);
+    free(flags);
     return status;
 }
 
 rchan_status rchan_launch_run(const rchan_launch_request *request, const char *const *words,
                               const char *where, int copies, int workers_each) {
-    struct mission *mission = (struct mission *)request;
+    struct launch *launch = (struct launch *)request;
     if (!request || !words || !*words || !where)
         return fail_null(request && where ? "the command" : request ? "where" : "the request");
-    if (copies < 1 || workers_each < 1 ||
-        (int64_t)copies * workers_each > request->workers - mission->enlisted)
+    int left = request->workers - launch->pending_count;
+    if (copies < 1 || workers_each < 1 || (int64_t)copies * workers_each > left)
         return rchan_fail_with(RCHAN_INVALID,
                                "the launcher starts %d times %d workers, but %d are left to start",
-                               copies, workers_each, request->workers - mission->enlisted);
+                               copies, workers_each, left);
     struct command *command = malloc(sizeof *command);
     if (!command)
         return fail_memory();
     *command = (struct command){.copies = copies,
-                                .mission = mission,
-                                .child.relay = {.intercept = intercept, .context = command}};
+                                .launch = launch,
+                                .child = {.intercept = on_stderr_line, .context = command}};
     snprintf(command->name, sizeof command->name, "%s", *words);
     snprintf(command->where, sizeof command->where, "%s", where);
     pid_t pid = 0;
-    pthread_t thread;
     rchan_status status = register_command(command, copies * workers_each);
     if (!status)
-        status = spawn(command, &pid, words, workers_each);
-    core_lock(&process.core);
+        status = spawn_command(command, &pid, words, workers_each);
+    struct core *core = driver_lock();
     command->pid = pid;
     if (status)
-        delist(command);
-    core_unlock(&process.core);
-    if (status)
-        return status;
-    if (!thread_start(&thread, watch, command))
-        return (rchan_status)pthread_detach(thread);
-    kill(-pid, SIGKILL);
-    watch(command);
+        free_command(command);
+    core_unlock(core);
+    TRY(status);
+    if (!child_watch(watch_command, command, -pid))
+        return RCHAN_OK;
     return rchan_fail_with(RCHAN_LIMIT, "cannot start a thread to watch %s", *words);
 }
 
-/* Later launches go on round the hosts from where the earlier ones stopped. */
-rchan_status commands_start(struct mission *mission) {
-    rchan_launch_request *request = &mission->request;
-    struct launch_plan *plan = mission->plan;
+rchan_status commands_start(struct launch *launch) {
+    rchan_launch_request *request = &launch->request;
+    struct launch_plan *plan = launch->plan;
     RCHAN_AUTO const char *script = NULL;
     RCHAN_AUTO const char *quoted = NULL;
+    /* This launch goes on round the hosts from where the earlier launches stopped. */
     int launched = 0;
-    core_lock(&process.core);
-    for (const struct worker *worker = workers; worker; worker = worker->next)
-        launched += worker->remote.ticket != 0;
-    core_unlock(&process.core);
+    struct core *core = driver_lock();
+    for (const struct worker *worker = workers_first(); worker; worker = worker->next)
+        launched += worker->remote.command_id != 0;
+    core_unlock(core);
     hosts_distribute(&plan->hosts, launched, request->workers);
-    rchan_status status =
-        script_write(&script, &quoted, command_line_program((char[PATH_MAX]){0}), command_line_arguments());
-    *request =
-        (rchan_launch_request){request->workers, plan->hosts.at, plan->hosts.count, script, quoted};
-    if (!status && strlen(quoted) > LONGEST_SCRIPT)
+    TRY(make_script(&script, &quoted));
+    if (strlen(quoted) > MAX_SCRIPT_BYTES)
         return rchan_fail_with(RCHAN_LIMIT,
                                "the program's arguments take %zu KiB when quoted, but a launcher "
                                "passes on 127 at most; give a folder or a list file instead",
                                strlen(quoted) >> 10);
-    if (!status && !(status = plan->launcher->start(request, plan->launcher->context)) &&
-        mission->enlisted < request->workers)
-        status = rchan_fail_with(RCHAN_INVALID, "the launcher %s started %d of %d workers",
-                                 plan->launcher->name, mission->enlisted, request->workers);
-    return status;
+    *request =
+        (rchan_launch_request){request->workers, plan->hosts.at, plan->hosts.count, script, quoted};
+    TRY(plan->launcher->start(request, plan->launcher->context));
+    if (launch->pending_count < request->workers)
+        return rchan_fail_with(RCHAN_INVALID, "the launcher %s started %d of %d workers",
+                               plan->launcher->name, launch->pending_count, request->workers);
+    return RCHAN_OK;
 }
 
-/* Those of a mission, or with NULL all. Gives whether there are any. */
-static bool signal_all(const struct mission *mission, int signal_number) {
+/* Ending commands. The static functions need the core's lock held. They act on the commands of one
+ * launch, or on all commands if `launch` is NULL. */
+
+/* Sends the signal, unless it is 0. Returns whether any of those commands is still listed. */
+static bool signal_commands(const struct launch *launch, int signal_number) {
+    ASSERT_LOCKED(driver_core());
     bool any = false;
     for (const struct command *command = commands; command; command = command->next) {
-        bool is_among = !mission || command->mission == mission;
-        if (is_among && command->pid && signal_number)
+        bool is_chosen = !launch || command->launch == launch;
+        if (is_chosen && command->pid && signal_number)
             kill(-command->pid, signal_number);
-        any |= is_among;
+        any |= is_chosen;
     }
     return any;
 }
 
-static void await_all(const struct mission *mission, int timeout_ms) {
+static void await_commands(const struct launch *launch, int timeout_ms) {
     int64_t deadline = deadline_after(timeout_ms);
-    while (signal_all(mission, 0) &&
-           condition_wait(&process.changed, &process.core.mutex, deadline))
+    while (signal_commands(launch, 0) && driver_await_change(deadline, false))
         continue;
 }
 
-static void end_all(const struct mission *mission, int patience_ms) {
-    await_all(mission, patience_ms);
-    signal_all(mission, SIGTERM);
-    await_all(mission, PATIENCE_MS);
-    signal_all(mission, SIGKILL);
-    await_all(mission, RCHAN_FOREVER);
+static void end_commands(const struct launch *launch, int first_wait_ms) {
+    await_commands(launch, first_wait_ms);
+    signal_commands(launch, SIGTERM);
+    await_commands(launch, EXIT_WAIT_MS);
+    signal_commands(launch, SIGKILL);
+    await_commands(launch, RCHAN_FOREVER);
 }
 
-rchan_status commands_conclude(struct mission *mission, rchan_status status) {
-    if (!mission->request.script)
+rchan_status commands_finish_launch(struct launch *launch, rchan_status status) {
+    if (!launch->cluster_file)
         return status;
-    core_lock(&process.core);
+    struct core *core = driver_lock();
     if (status)
-        end_all(mission, FAILED_PATIENCE_MS);
+        end_commands(launch, FAILED_EXIT_WAIT_MS);
     for (struct command *command = commands; command; command = command->next)
-        if (command->mission == mission)
-            command->mission = NULL;
-    core_unlock(&process.core);
+        if (command->launch == launch)
+            command->launch = NULL;
+    core_unlock(core);
     if (status)
-        return rchan_fail_with(status, "%s%s", rchan_error(), mission->held_stderr);
-    for (char *rest = mission->held_stderr, *line = NULL; (line = strsep(&rest, "\n"));)
+        return rchan_fail_with(status, "%s%s", rchan_error(), launch->held_stderr);
+    /* Each held line is "  HOST: TEXT". A worker's line is printed without the host, as usual. */
+    for (char *rest = launch->held_stderr; rest;) {
+        const char *line = strsep(&rest, "\n");
+        bool is_from_worker = strstr(line, ": From worker ");
         if (*line)
-            fprintf(stderr, "%s\n",
-                    strstr(line, ": From worker ") ? strstr(line, "From worker ") : line + 2);
+            fprintf(stderr, "%s\n", is_from_worker ? strstr(line, "From worker ") : line + 2);
+    }
     return RCHAN_OK;
 }
 
-void command_end_if_unused(int ticket) {
-    for (const struct worker *worker = workers; worker; worker = worker->next)
-        if (worker->remote.ticket == ticket)
+void command_end_if_unused(int command_id) {
+    for (const struct worker *worker = workers_first(); worker; worker = worker->next)
+        if (worker->remote.command_id == command_id)
             return;
     for (const struct command *command = commands; command; command = command->next)
-        if (command->ticket == ticket && command->pid)
+        if (command->id == command_id && command->pid)
             kill(-command->pid, SIGTERM);
 }
 
 void commands_end_all(void) {
-    core_lock(&process.core);
-    end_all(NULL, PATIENCE_MS);
-    core_unlock(&process.core);
+    struct core *core = driver_lock();
+    end_commands(NULL, EXIT_WAIT_MS);
+    core_unlock(core);
 }

@@ -1,32 +1,34 @@
-/* The commands that launchers run on the master's host, such as ssh. Each has a ticket, which its
- * keepers show to be given the workers that were enlisted for it.
- *
- * Once they have, the end of a command is no death, as a keeper does without it; but the
- * script's word that its keeper has ended is one. */
+/* The commands, such as ssh, that launchers run on the master's host. commands.c tells a command's
+ * life. Call these functions without the core's lock, unless a comment says otherwise. */
 #pragma once
 
-#include "runtime/cluster/launchers/options.h"
+#include "runtime/cluster/launchers/launchers.h"
+#include "runtime/cluster/remote/cluster_file.h"
 #include "runtime/cluster/workers.h"
 
-/* One rchan_addprocs. The rest of it starts zeroed. */
-struct mission {
-    rchan_launch_request request; /* first, as rchan_launch_run finds the mission by it */
+/* One call of rchan_addprocs. The caller sets `request.workers` and `plan`, and zeroes the rest. */
+struct launch {
+    rchan_launch_request request; /* it is first, so rchan_launch_run can cast it to the launch */
     struct launch_plan *plan;
-    struct worker draft;
-    struct recruit recruits[MAX_WORKERS];
-    int enlisted;
-    char held_stderr[3000]; /* on the commands' stderr, which is held back until the outcome is known */
+    struct pending_worker pending[MAX_WORKERS];
+    int pending_count;
+    const struct cluster_file *cluster_file; /* NULL unless it uses the join server */
+    char held_stderr[3000]; /* what its commands print, until the launch succeeds or fails */
 };
 
-/* With workers_starting held and the doors open: has the launcher start the mission's workers. */
-rchan_status commands_start(struct mission *mission);
+/* Has the plan's launcher start the launch's workers. It needs `cluster_file` set, and
+ * workers_start_mutex held. */
+rchan_status commands_start(struct launch *launch);
 
-/* Once its workers are ready or gone. After a failure it ends its commands, and adds what they said
- * to the error. It returns the status. */
-rchan_status commands_conclude(struct mission *mission, rchan_status status);
+/* Call it with the launch's status, once its workers are ready or gone. After a success it prints
+ * the held stderr. After a failure it ends the launch's commands, and appends their stderr to the
+ * error message. It returns `status`. */
+rchan_status commands_finish_launch(struct launch *launch, rchan_status status);
 
-/* With the core's lock held: ends one that may hang on a lost host, unless it has workers left. */
-void command_end_if_unused(int ticket);
+/* With the core's lock held: sends SIGTERM to a command unless it has workers left. A command whose
+ * host is lost might otherwise hang. */
+void command_end_if_unused(int command_id);
 
-/* Once every worker has gone. */
+/* Waits a short while for all commands to exit, and then kills them. Call it at shutdown, once
+ * every worker has gone. */
 void commands_end_all(void);

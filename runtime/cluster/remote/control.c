@@ -9,105 +9,109 @@
 #include <sys/param.h>
 #include <sys/random.h>
 
-/* Processes here listen on the interface that the user chose, or else on that which leads to the
- * master. */
-static rchan_status find_master(struct network *network, const struct invitation *invitation) {
+/* Finds which of the master's addresses this host can reach, and chooses where processes on this
+ * host will listen. That is on the interface or subnet that the user named. If the user named none,
+ * or one address of the master's, it is on the interface that leads to the master. */
+static rchan_status find_master(struct network *network, const struct cluster_file *file) {
     struct addresses chosen;
-    if (addresses_probe(&invitation->addresses, invitation->port, FIRST_CONTACT_MS, network->master,
+    if (addresses_probe(&file->addresses, file->port, FIRST_CONTACT_MS, network->master,
                         network->listen))
         return rchan_fail_with(RCHAN_NOT_FOUND,
                                "cannot reach the master on %s at %s; it has ended, or its --listen "
                                "or --ports do not suit this network",
-                               invitation->host, rchan_error());
+                               file->host, rchan_error());
     network->is_on_master_host = address_is_own(network->master);
-    network->is_encrypted = invitation->is_encrypted;
-    network->failure_timeout_ms = invitation->failure_timeout_ms;
-    if (!strcmp(invitation->listen, "any") || address_is_valid(invitation->listen))
+    network->is_encrypted = file->is_encrypted;
+    network->failure_timeout_ms = file->failure_timeout_ms;
+    if (!strcmp(file->listen, "any") || address_is_valid(file->listen))
         return RCHAN_OK;
-    rchan_status status = addresses_choose(&chosen, invitation->listen);
+    TRY(addresses_choose(&chosen, file->listen));
     memcpy(network->listen, chosen.at[0], IP_CAPACITY);
-    return status;
-}
-
-rchan_status line_open(struct line *line) {
-    const struct invitation *invitation = &line->invitation;
-    struct agent_name name = {{PROTOCOL_VERSION, INT32_MAX}};
-    char address[ADDRESS_CAPACITY];
-    memcpy(name.credentials.secret, invitation->secret, SECRET_BYTES);
-    snprintf(address, sizeof address, ":%d", invitation->port);
-    line->report = calloc(1, REPORT_SIZE(MAX_WORKERS));
-    line->orders = malloc(DESIRED_SIZE(MAX_WORKERS));
-    line->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (!line->report || !line->orders || line->wake < 0 ||
-        getrandom(name.random, sizeof name.random, 0) < 0)
-        return rchan_fail("cannot join: %s", strerror(errno));
-    *line->report = (struct report){machine_key(), "", invitation->ticket, invitation->workers};
-    host_name(line->report->host, sizeof line->report->host);
-    line->report_is_due = true;
-    rchan_status status = find_master(&line->network, invitation);
-    if (status || (status = sockets_open(&line->sockets, &line->network, invitation->secret)))
-        return status;
-    return sockets_connect(&line->sockets, &line->socket, address, &name, sizeof name);
-}
-
-void control_close(struct line *line) {
-    socket_close(line->socket);
-    sockets_close(&line->sockets);
-    descriptor_close(line->wake);
-    free(line->report);
-    free(line->orders);
-    *line = (struct line){0};
-}
-
-bool line_wait(struct line *line, int other, int timeout_ms) {
-    zmq_pollitem_t sources[] = {
-        {line->socket, .events = ZMQ_POLLIN | (line->report_is_due ? ZMQ_POLLOUT : 0)},
-        {.fd = line->wake, ZMQ_POLLIN},
-        {.fd = other, ZMQ_POLLIN}};
-    zmq_poll(sources, other < 0 ? 2 : 3, timeout_ms);
-    line->report_is_due |= !eventfd_read(line->wake, &(eventfd_t){0});
-    return sources[2].revents;
-}
-
-rchan_status control_receive(struct line *line, bool *has_come) {
-    struct orders *orders = line->orders;
-    zmq_msg_t message;
-    zmq_msg_init(&message);
-    *has_come = socket_receive(line->socket, &message, 1);
-    size_t size = MIN(zmq_msg_size(&message), DESIRED_SIZE(MAX_WORKERS));
-    memcpy(orders, zmq_msg_data(&message), size);
-    zmq_msg_close(&message);
-    if (!*has_come)
-        return RCHAN_OK;
-    if (size < DESIRED_SIZE(0) || orders->count < 0 || size != DESIRED_SIZE(orders->count))
-        return rchan_fail("the master could not be understood");
-    for (struct order *order = orders->at; order < orders->at + orders->count; order++) {
-        struct network *its = &order->briefing.role.network;
-        memcpy(its->master, line->network.master, IP_CAPACITY);
-        if (!(its->is_on_master_host = line->network.is_on_master_host))
-            memcpy(its->listen, line->network.listen, IP_CAPACITY);
-    }
-    line->report->has_joined = line->report_is_due = true;
     return RCHAN_OK;
 }
 
-void line_send_report(struct line *line) {
-    line->report_is_due =
-        !socket_send_bytes(line->socket, line->report, REPORT_SIZE(line->report->count), false);
+rchan_status control_open(struct control *control) {
+    const struct cluster_file *file = &control->cluster_file;
+    struct agent_name name = {{PROTOCOL_VERSION, INT32_MAX}};
+    char address[ADDRESS_CAPACITY];
+    memcpy(name.credentials.secret, file->secret, SECRET_BYTES);
+    snprintf(address, sizeof address, ":%d", file->port);
+    control->report = calloc(1, REPORT_SIZE(MAX_WORKERS));
+    control->desired = malloc(DESIRED_SIZE(MAX_WORKERS));
+    control->wake_event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (!control->report || !control->desired || control->wake_event < 0 ||
+        getrandom(name.random, sizeof name.random, 0) < 0)
+        return rchan_fail("cannot join: %s", strerror(errno));
+    *control->report = (struct agent_report){machine_key(), "", file->command_id, file->workers};
+    host_name(control->report->host, sizeof control->report->host);
+    control->report_is_due = true;
+    TRY(find_master(&control->network, file));
+    TRY(sockets_open(&control->sockets, &control->network, file->secret));
+    return sockets_connect(&control->sockets, &control->socket, address, &name, sizeof name);
 }
 
-rchan_status line_tick(struct line *line, int patience_ms) {
-    const struct invitation *invitation = &line->invitation;
-    bool has_joined = line->report->has_joined;
-    int timeout_ms = invitation->failure_timeout_ms;
-    int usual_ms = has_joined && timeout_ms ? timeout_ms : FIRST_CONTACT_MS;
-    line->report_is_due |= !has_joined;
-    line->cut_ms = has_joined && socket_has_room(line->socket) ? 0 : line->cut_ms + CONTROL_TICK_MS;
-    if (line->cut_ms <= (patience_ms ? patience_ms : usual_ms))
+void control_close(struct control *control) {
+    socket_close(control->socket);
+    sockets_close(&control->sockets);
+    descriptor_close(control->wake_event);
+    free(control->report);
+    free(control->desired);
+    *control = (struct control){0};
+}
+
+bool control_wait(struct control *control, int other, int timeout_ms) {
+    zmq_pollitem_t sources[] = {
+        {control->socket, .events = ZMQ_POLLIN | (control->report_is_due ? ZMQ_POLLOUT : 0)},
+        {.fd = control->wake_event, ZMQ_POLLIN},
+        {.fd = other, ZMQ_POLLIN}};
+    zmq_poll(sources, other < 0 ? 2 : 3, timeout_ms);
+    control->report_is_due |= !eventfd_read(control->wake_event, &(eventfd_t){0});
+    return sources[2].revents;
+}
+
+rchan_status control_receive(struct control *control, bool *has_arrived) {
+    struct desired_state *desired = control->desired;
+    zmq_msg_t message;
+    zmq_msg_init(&message);
+    *has_arrived = socket_receive(control->socket, &message, 1);
+    size_t size = MIN(zmq_msg_size(&message), DESIRED_SIZE(MAX_WORKERS));
+    memcpy(desired, zmq_msg_data(&message), size);
+    zmq_msg_close(&message);
+    if (!*has_arrived)
+        return RCHAN_OK;
+    if (size < DESIRED_SIZE(0) || desired->count < 0 || size != DESIRED_SIZE(desired->count))
+        return rchan_fail("the master could not be understood");
+    /* Each config came with the master's own addresses, which must be changed to this host's. */
+    for (int i = 0; i < desired->count; i++) {
+        struct network *network = &desired->workers[i].config.process.network;
+        memcpy(network->master, control->network.master, IP_CAPACITY);
+        network->is_on_master_host = control->network.is_on_master_host;
+        if (!network->is_on_master_host)
+            memcpy(network->listen, control->network.listen, IP_CAPACITY);
+    }
+    control->report->has_joined = control->report_is_due = true;
+    return RCHAN_OK;
+}
+
+void control_send_report(struct control *control) {
+    size_t size = REPORT_SIZE(control->report->count);
+    control->report_is_due = !socket_send_bytes(control->socket, control->report, size, false);
+}
+
+rchan_status control_tick(struct control *control, int limit_ms) {
+    const struct cluster_file *file = &control->cluster_file;
+    bool has_joined = control->report->has_joined;
+    bool is_connected = has_joined && socket_has_room(control->socket);
+    if (!limit_ms)
+        limit_ms =
+            has_joined && file->failure_timeout_ms ? file->failure_timeout_ms : FIRST_CONTACT_MS;
+    control->report_is_due |= !has_joined;
+    control->disconnected_ms = is_connected ? 0 : control->disconnected_ms + CONTROL_TICK_MS;
+    if (control->disconnected_ms <= limit_ms)
         return RCHAN_OK;
     if (has_joined)
-        return rchan_fail("the master on %s has ended or is cut off", invitation->host);
+        return rchan_fail("the master on %s has ended or is cut off", file->host);
     return rchan_fail("what listens at %s:%d does not answer to this cluster's secret; the master "
                       "is stopped, or that is another",
-                      line->network.master, invitation->port);
+                      control->network.master, file->port);
 }

@@ -1,157 +1,166 @@
-#include "runtime/cluster/remote/guest.h"
+/* A guest is a process that joins a running cluster by itself, such as `rchan put`. Its life:
+ *
+ * 1. guest_join opens a control connection (control.h) to the join server, as a node agent would.
+ *    The first desired state holds one config, which is the guest's own.
+ * 2. The guest starts its driver with that config, and checks that the master answers a request.
+ * 3. The control thread keeps sending reports. It halts the core if the master ends, removes the
+ *    guest, or evicts it. The master cannot kill a guest, so it evicts one that has failed.
+ * 4. guest_leave stops the driver, and has the control thread report that the guest is leaving.
+ *
+ * This file has no lock. The control connection belongs to the control thread while that runs, and
+ * otherwise to the caller of guest_join or guest_leave. */
+#include "runtime/cluster/cluster.h"
 
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
-#include "runtime/driver/request.h"
-#include "runtime/driver/cancel.h"
 #include "runtime/cluster/remote/control.h"
 #include "runtime/driver/member_list.h"
+#include "runtime/driver/request.h"
 
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* A master that shuts down lets a guest finish what it had nearly done. */
-enum { GRACE_TICKS = 2, GOODBYE_MS = 2000 };
+/* After the master has asked the guest to leave, the guest has this many ticks in which to finish
+ * what it had nearly done. */
+enum { GRACE_TICKS = 2 };
 
-static struct line line;
+enum { LEAVE_MS = 2000 };
+
+static struct control control;
 static pthread_t control_thread;
-static int master_pidfd = -1;
-static atomic_int own_id;
+static int master_pidfd = -1; /* -1 unless the master is on this host */
 static atomic_bool is_leaving;
 
-int guest_id(void) { return own_id; }
-
-/* Fails once the master is gone or has dismissed this guest. */
+/* Waits until the next tick at most, and then receives and sends whatever is due. Fails once the
+ * master is gone, or has sent an empty desired state. */
 static rchan_status exchange(int64_t *next_tick) {
-    bool master_has_ended = line_wait(&line, master_pidfd, deadline_remaining_ms(*next_tick));
-    bool has_come = false;
-    rchan_status status = RCHAN_OK;
-    if (master_has_ended)
-        return rchan_fail("the cluster has ended, with its master on %s", line.invitation.host);
-    while (!(status = control_receive(&line, &has_come)) && has_come) {
-        if (!line.orders->count && !own_id)
-            return rchan_fail_with(RCHAN_LIMIT, "%.159s", line.orders->reject_reason);
-        if (!line.orders->count)
-            return rchan_fail("the master has shut this guest out, as it was stopped or cut off "
-                              "for longer than RCHAN_FAILURE_TIMEOUT");
+    if (control_wait(&control, master_pidfd, deadline_remaining_ms(*next_tick)))
+        return rchan_fail("the cluster has ended, with its master on %s",
+                          control.cluster_file.host);
+    for (bool has_arrived = true; has_arrived;) {
+        TRY(control_receive(&control, &has_arrived));
+        if (!has_arrived || control.desired->count)
+            continue;
+        if (!is_guest(rchan_myid())) /* it was never given an id */
+            return rchan_fail_with(RCHAN_LIMIT, "%.159s", control.desired->reject_reason);
+        return rchan_fail("the master has evicted this guest, as it was stopped or cut off for "
+                          "longer than RCHAN_FAILURE_TIMEOUT");
     }
-    if (!status && !deadline_remaining_ms(*next_tick)) {
+    if (!deadline_remaining_ms(*next_tick)) {
         *next_tick = deadline_after(CONTROL_TICK_MS);
-        status = line_tick(&line, 0);
+        TRY(control_tick(&control, 0));
     }
-    if (!status && line.report_is_due)
-        line_send_report(&line);
-    return status;
+    if (control.report_is_due)
+        control_send_report(&control);
+    return RCHAN_OK;
 }
 
+/* The master acknowledges this report with an empty desired state, which makes `exchange` fail. So
+ * this function may overwrite the thread's error. */
 static void report_leaving(void) {
-    int64_t deadline = deadline_after(GOODBYE_MS);
-    line.report->is_leaving = line.report_is_due = true;
+    int64_t deadline = deadline_after(LEAVE_MS);
+    control.report->is_leaving = control.report_is_due = true;
     for (int64_t next_tick = 0; !exchange(&next_tick) && deadline_remaining_ms(deadline);)
         continue;
 }
 
-static void halt(void) {
-    if (process.leaving)
-        rchan_fail("the cluster has ended, or its master has removed this guest");
-    core_lock(&process.core);
-    core_halt(&process.core, RCHAN_DIED, rchan_error());
-    core_unlock(&process.core);
-}
-
-static void *attend(void *unused) {
+static void *run_control_thread(void *unused) {
     int64_t next_tick = 0;
     rchan_status status = RCHAN_OK;
     for (int ticks_left = GRACE_TICKS; !status && ticks_left && !is_leaving;) {
-        int64_t tick = next_tick;
+        int64_t this_tick = next_tick;
         status = exchange(&next_tick);
-        ticks_left -= tick != next_tick && (process.leaving || process.core.halted);
+        if (next_tick != this_tick && (driver_is_leaving() || driver_has_halted()))
+            ticks_left--;
     }
-    halt();
+    if (driver_is_leaving())
+        rchan_fail("the cluster has ended, or its master has removed this guest");
+    driver_halt(RCHAN_DIED);
     if (!status)
         report_leaving();
     return unused;
 }
 
-static rchan_status call_master(const char *cluster_file) {
-    rchan_status status = line_open(&line);
+/* Waits for the first desired state. */
+static rchan_status request_config(const char *path) {
+    rchan_status status = control_open(&control);
     if (status)
-        return rchan_fail_with(status, "no cluster answers to %s: %s", cluster_file, rchan_error());
-    line.report->guest_pid = getpid();
-    for (int64_t next_tick = 0; !status && !line.report->has_joined;) {
+        return rchan_fail_with(status, "no cluster answers to %s: %s", path, rchan_error());
+    control.report->guest_pid = getpid();
+    for (int64_t next_tick = 0; !control.report->has_joined;) {
         cancel_poll();
-        if (!(status = cancel_check()))
-            status = exchange(&next_tick);
+        TRY(cancel_check());
+        TRY(exchange(&next_tick));
     }
-    return status;
+    return RCHAN_OK;
 }
 
-static rchan_status start(void) {
-    const struct briefing briefing = line.orders->at[0].briefing;
-    own_id = briefing.role.credentials.id;
-    rchan_status status = process_start(&briefing.role, &briefing.master);
+static rchan_status start_driver_and_thread(void) {
+    const struct worker_config config = control.desired->workers[0].config;
+    driver_set_id(config.process.credentials.id);
+    rchan_status status = driver_start(&config.process, &config.master, cluster_callbacks);
     if (status) {
         struct saved_error saved;
         error_save(&saved);
         report_leaving();
         error_restore(&saved, RCHAN_OK);
-        own_id = 0;
+        driver_set_id(MASTER);
         return status;
     }
-    if (briefing.master.machine == briefing.role.machine)
-        master_pidfd = pidfd_for(briefing.master.info.pid);
-    int error = thread_start(&control_thread, attend, NULL);
-    if (!error)
-        return RCHAN_OK;
-    driver_stop();
-    return rchan_fail_with(RCHAN_LIMIT, "cannot start a thread: %s", strerror(error));
+    if (config.master.machine == config.process.machine)
+        master_pidfd = pidfd_for(config.master.info.pid);
+    status = thread_start_or_fail(&control_thread, run_control_thread, NULL);
+    if (status)
+        driver_stop();
+    return status;
 }
 
-/* The answer comes after the list of members. A firewall may let the question out, and nothing in.
- */
-static rchan_status await_welcome(void) {
+/* Sends the master a request, and leaves if there is no answer, as when a firewall here lets no
+ * connection in. The answer follows the list of members, so the guest then knows them all. */
+static rchan_status await_master(void) {
     struct saved_error saved;
     rchan_status status =
         request_to_process(MASTER, (struct message){MESSAGE_SURVEY}, FIRST_CONTACT_MS, NULL);
     if (!status)
         return RCHAN_OK;
-    if (!process.leaving)
+    if (!driver_is_leaving())
         rchan_fail(
             "the master on %s did not answer (%s); any firewall here must let in its --ports",
-            line.invitation.host, rchan_error());
+            control.cluster_file.host, rchan_error());
     error_save(&saved);
     guest_leave();
     error_restore(&saved, RCHAN_OK);
     return status;
 }
 
-rchan_status guest_arrive(const char *cluster_file) {
-    if (access(cluster_file, F_OK))
-        return rchan_fail_with(RCHAN_NOT_FOUND, "there is no cluster file %s", cluster_file);
+rchan_status guest_join(const char *path) {
+    if (access(path, F_OK))
+        return rchan_fail_with(RCHAN_NOT_FOUND, "there is no cluster file %s", path);
     descriptor_budget_open();
-    rchan_status status = cluster_file_read(&line.invitation, cluster_file);
-    if (status)
-        return status;
-    if (line.invitation.protocol != PROTOCOL_VERSION)
-        return rchan_fail_with(RCHAN_UNSUPPORTED,
-                               "the master of %s speaks protocol %d, and this rchan %d; use one "
-                               "release for both",
-                               cluster_file, line.invitation.protocol, PROTOCOL_VERSION);
-    if (!(status = call_master(cluster_file)) && !(status = start()))
-        return await_welcome();
-    control_close(&line);
+    TRY(cluster_file_read(&control.cluster_file, path));
+    if (control.cluster_file.protocol != PROTOCOL_VERSION)
+        return rchan_fail_with(
+            RCHAN_UNSUPPORTED,
+            "the master of %s speaks protocol %d, and this rchan %d; use one release for both",
+            path, control.cluster_file.protocol, PROTOCOL_VERSION);
+    rchan_status status = request_config(path);
+    if (!status)
+        status = start_driver_and_thread();
+    if (!status)
+        return await_master();
+    control_close(&control);
     return status;
 }
 
 void guest_leave(void) {
-    if (!line.socket)
+    if (!control.socket)
         return;
-    member_list_sync(GOODBYE_MS);
+    member_list_sync(LEAVE_MS);
     driver_stop();
     is_leaving = true;
-    eventfd_write(line.wake, 1);
+    eventfd_write(control.wake_event, 1);
     pthread_join(control_thread, NULL);
     descriptor_close(master_pidfd);
-    control_close(&line);
+    control_close(&control);
 }

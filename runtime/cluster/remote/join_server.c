@@ -1,12 +1,28 @@
+/* The join server is a thread of the master, at the other end of each control connection
+ * (control.h). It keeps a `struct agent` for each node agent and each guest, whose life is:
+ *
+ * 1. Its first report arrives, and it is admitted or rejected. A node agent that a launcher started
+ *    is assigned workers that were registered for its command. For any other node agent, and for a
+ *    guest, new records are registered.
+ * 2. The server sends it the desired state, which is made from the list of workers. That is how a
+ *    remote worker is started, and how worker_kill takes effect.
+ * 3. Its reports tell of each worker's exit, and the server then declares that worker gone.
+ * 4. If it sends nothing for the failure timeout, all its workers are declared gone.
+ * 5. Once it has no workers, it is sent an empty desired state and its record is freed.
+ *
+ * Only the server's thread uses `server` while it runs, and only that thread frees the record of a
+ * remote worker. It holds the core's lock whenever it uses the list of workers. The last part of
+ * this file, which opens the server, runs on other threads under workers_start_mutex. */
 #include "runtime/cluster/remote/join_server.h"
 
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
+#include "runtime/base/identity.h"
 #include "runtime/base/thread.h"
-#include "runtime/links/sockets.h"
 #include "runtime/cluster/remote/commands.h"
-#include "runtime/cluster/remote/orders.h"
-#include "runtime/cluster/welcome.h"
+#include "runtime/cluster/remote/control.h"
+#include "runtime/core/members.h"
+#include "runtime/driver/request.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
@@ -14,331 +30,477 @@
 #include <sys/param.h>
 #include <utlist.h>
 
-/* Ticks are counted, and not the time, so that a pause of the master is a single one. */
-enum { MIN_TICKS_PER_TIMEOUT = 10, LONGEST_TICK_MS = 1000, REPORTS_PER_TURN = 4 * MAX_WORKERS };
+#define DECLARED_DEAD "the master has declared this host's workers dead"
 
-struct keeper {
-    struct keeper *prev, *next;
+/* Silence is counted in ticks and not by the clock, so a suspended master counts only one tick. */
+enum { MIN_TICKS_PER_TIMEOUT = 10, LONGEST_TICK_MS = 1000 };
+
+/* The thread reads at most this many reports before it sends anything. */
+enum { REPORTS_PER_TURN = 4 * MAX_WORKERS };
+
+struct agent {
+    struct agent *prev, *next;
     struct agent_name name;
-    int ticket, quiet_ticks;
-    bool is_due; /* for orders */
-    const char *reject_reason;
-    int guest;       /* its id, or 0 */
-    int guest_pidfd; /* of a guest on this host, or -1 */
+    int command_id, silent_ticks;
+    bool send_is_due;          /* it must be sent the desired state */
+    const char *reject_reason; /* what it is told once it has no workers, or NULL */
+    int guest_id;              /* 0 for a node agent */
+    int guest_pidfd;           /* -1 unless it is a guest on this host */
 };
 
-/* Only the thread uses these, while it runs. */
 static struct {
     struct sockets sockets;
-    void *socket;
+    void *socket; /* NULL unless the server is open */
     pthread_t thread;
-    bool is_open;
     atomic_bool must_stop;
-    int guest_exits; /* an epoll set of the exit signals */
-    struct worker draft;
-    struct keeper *keepers;
-    struct report *report;
-    struct orders *orders;
+    int kill_event;                /* from workers_open_kill_event */
+    int guest_exits;               /* an epoll set of the guests' pidfds */
+    struct worker worker_template; /* for external workers */
+    struct agent *agents;
+    struct agent_report *report;   /* a buffer for the report that is being read */
+    struct desired_state *desired; /* a buffer for the desired state that is being sent */
 } server;
 
-/* From here on, with the core's lock held. */
+/* Waiting for a remote worker to be ready, which would block the server's thread. */
 
-static void *run_await_ready(void *recruit) {
-    welcome_unasked(*(struct recruit *)recruit, RCHAN_OK);
-    free(recruit);
+static void *run_await_ready(void *pending) {
+    worker_await_ready_or_log(*(struct pending_worker *)pending, RCHAN_OK);
+    free(pending);
     return NULL;
 }
 
-static void welcome_aside(struct recruit recruit) {
+/* It needs the core's lock held. If no thread can be started, the worker is killed. */
+static void await_ready_in_background(struct pending_worker pending) {
     pthread_t thread;
-    struct recruit *copy = malloc(sizeof *copy);
-    if (copy && (*copy = recruit, !thread_start(&thread, run_await_ready, copy))) {
+    struct pending_worker *copy = malloc(sizeof *copy);
+    if (copy)
+        *copy = pending;
+    if (copy && !thread_start(&thread, run_await_ready, copy)) {
         pthread_detach(thread);
         return;
     }
     free(copy);
-    rchan_release(recruit.replay);
-    worker_kill(worker_find(recruit.id));
+    rchan_release(pending.replay);
+    worker_kill(worker_find(pending.id));
 }
 
-/* It lets go of the lock meanwhile. */
-static void end_worker(struct worker *worker, const char *fate) {
-    struct recruit successor = {0};
-    worker_declare_end(worker, fate, &successor);
-    if (successor.id)
-        welcome_aside(successor);
-    core_unlock(&process.core);
-    core_lock(&process.core);
-    worker_delist(worker);
-}
+/* Admitting a node agent or a guest. These need the core's lock held. Those that return text return
+ * a reject reason, or NULL. */
 
-static void assign(struct worker *worker, struct keeper *keeper, const struct report *report) {
+static void assign(struct worker *worker, struct agent *agent, const struct agent_report *report) {
     worker->rank = workers_lowest_free_rank(report->machine);
     worker->machine = report->machine;
-    worker->remote.keeper = keeper;
+    worker->remote.agent = agent;
     snprintf(worker->host, sizeof worker->host, "%.255s", report->host);
 }
 
-static const char *enlist_newcomers(struct keeper *keeper, const struct report *report) {
-    if (report->wanted > workers_room() || spawn_reserve(report->wanted, 1))
-        return "the master has no room for more workers";
-    for (int i = 0; i < report->wanted; i++) {
-        struct recruit recruit = {0};
-        if (worker_enlist(&recruit, &server.draft))
-            return "the master is out of memory";
-        assign(worker_find(recruit.id), keeper, report);
-        welcome_aside(recruit);
-    }
-    return NULL;
-}
-
-static const char *enlist_guest(struct keeper *keeper, const struct report *report) {
-    struct recruit recruit = {0};
-    struct worker draft = {.threads = 1, .is_remote = true, .is_guest = true};
-    if (!workers_room() || spawn_reserve(1, 2) || worker_enlist(&recruit, &draft))
-        return "the master has no room for another guest: it has 1,000 workers and guests, or is "
-               "short of descriptors (ulimit -n) or memory";
-    assign(worker_find(recruit.id), keeper, report);
-    keeper->guest = recruit.id;
-    if (report->machine == process.card.machine)
-        keeper->guest_pidfd = pidfd_for(report->guest_pid);
-    epoll_ctl(server.guest_exits, EPOLL_CTL_ADD, keeper->guest_pidfd,
-              &(struct epoll_event){EPOLLIN | EPOLLONESHOT, {.ptr = keeper}});
-    return NULL;
-}
-
-/* Unless it has ended already. */
-static void end_guest(struct keeper *keeper, const char *fate) {
-    struct worker *guest = worker_find(keeper->guest);
-    keeper->is_due = true;
-    if (guest)
-        end_worker(guest, fate);
-}
-
-/* Gives the keeper's grievance, in case it gets no worker. */
-static const char *admit(struct keeper *keeper, const struct report *report) {
-    if (report->has_joined)
-        return "the master has declared this host's workers dead";
-    if (process.leaving)
-        return "the master is shutting down";
-    if (report->guest_pid)
-        return enlist_guest(keeper, report);
-    if (!report->ticket)
-        return enlist_newcomers(keeper, report);
-    int left = report->wanted;
-    for (struct worker *worker = workers; worker && left; worker = worker->next) {
-        if (worker->remote.ticket == report->ticket && !worker->remote.keeper &&
-            !worker->remote.is_doomed) {
-            assign(worker, keeper, report);
+static const char *assign_launched_workers(struct agent *agent, const struct agent_report *report) {
+    int left = report->workers_wanted;
+    for (struct worker *worker = workers_first(); worker && left; worker = worker->next) {
+        const struct remote *remote = &worker->remote;
+        if (remote->command_id == report->command_id && !remote->agent && !remote->kill_requested) {
+            assign(worker, agent, report);
             left--;
         }
     }
-    return left == report->wanted ? "the master waits for no more workers" : NULL;
+    return left == report->workers_wanted ? "the master waits for no more workers" : NULL;
 }
 
-static struct keeper *keeper_named(const struct agent_name *name, const struct report *report) {
-    struct keeper *keeper = server.keepers;
-    while (keeper && memcmp(keeper->name.random, name->random, sizeof name->random) != 0)
-        keeper = keeper->next;
-    if (keeper || !(keeper = malloc(sizeof *keeper)))
-        return keeper;
-    *keeper = (struct keeper){.name = *name, report->ticket, .is_due = true, .guest_pidfd = -1};
-    DL_APPEND(server.keepers, keeper);
-    keeper->reject_reason = admit(keeper, report);
-    return keeper;
+static const char *register_external_workers(struct agent *agent,
+                                             const struct agent_report *report) {
+    int count = report->workers_wanted;
+    if (count > workers_room() || child_check_descriptors(count, 1))
+        return "the master has no room for more workers";
+    for (int i = 0; i < count; i++) {
+        struct pending_worker pending = {0};
+        if (worker_register(&pending, &server.worker_template))
+            return "the master is out of memory";
+        assign(worker_find(pending.id), agent, report);
+        await_ready_in_background(pending);
+    }
+    return NULL;
 }
 
-/* To a keeper that came by itself, SIGTERM is its user's wish. From a launcher it is a loss. */
-static void close_counted(struct worker *worker) {
-    if (!worker->remote.ticket) {
+static const char *register_guest(struct agent *agent, const struct agent_report *report) {
+    struct pending_worker pending = {0};
+    struct worker guest = {.threads = 1, .is_remote = true, .is_guest = true};
+    if (!workers_room() || child_check_descriptors(1, 2) || worker_register(&pending, &guest))
+        return "the master has no room for another guest: it has 1,000 workers and guests, or is "
+               "short of descriptors (ulimit -n) or memory";
+    assign(worker_find(pending.id), agent, report);
+    agent->guest_id = pending.id;
+    /* A pidfd tells of the guest's exit at once. Without one, only its silence does. */
+    if (report->machine == driver_endpoint()->machine)
+        agent->guest_pidfd = pidfd_for(report->guest_pid);
+    epoll_ctl(server.guest_exits, EPOLL_CTL_ADD, agent->guest_pidfd,
+              &(struct epoll_event){EPOLLIN | EPOLLONESHOT, {.ptr = agent}});
+    return NULL;
+}
+
+static const char *admit(struct agent *agent, const struct agent_report *report) {
+    if (report->has_joined) /* it joined before, and its record has been freed since */
+        return DECLARED_DEAD;
+    if (driver_is_leaving())
+        return "the master is shutting down";
+    if (report->guest_pid)
+        return register_guest(agent, report);
+    return report->command_id ? assign_launched_workers(agent, report)
+                              : register_external_workers(agent, report);
+}
+
+/* Returns the sender's record, which is new if this is its first report. Returns NULL if there is
+ * no memory for one. */
+static struct agent *get_agent(const struct agent_name *name, const struct agent_report *report) {
+    for (struct agent *agent = server.agents; agent; agent = agent->next)
+        if (!memcmp(agent->name.random, name->random, sizeof name->random))
+            return agent;
+    struct agent *agent = malloc(sizeof *agent);
+    if (!agent)
+        return NULL;
+    *agent =
+        (struct agent){.name = *name, report->command_id, .send_is_due = true, .guest_pidfd = -1};
+    DL_APPEND(server.agents, agent);
+    agent->reject_reason = admit(agent, report);
+    return agent;
+}
+
+/* Reports, ticks and desired states. These need the core's lock held. */
+
+/* Declares a remote worker gone, and frees its record. It calls core_send, so other threads may
+ * change the list of workers meanwhile. */
+static void end_worker(struct worker *worker, const char *exit_reason) {
+    struct pending_worker replacement = worker_declare_gone(worker, exit_reason);
+    if (replacement.id)
+        await_ready_in_background(replacement);
+    core_send(driver_core());
+    worker_free(worker);
+}
+
+/* Declares a guest gone, unless that has been done already. */
+static void end_guest(struct agent *agent, const char *exit_reason) {
+    struct worker *guest = worker_find(agent->guest_id);
+    agent->send_is_due = true;
+    if (guest)
+        end_worker(guest, exit_reason);
+}
+
+/* Ends a worker whose node agent has been signalled to leave. If the user started that node agent,
+ * the signal is the user's wish, and the worker is removed. If a launcher did, it is a failure. */
+static void on_agent_leaving(struct worker *worker) {
+    if (!worker->remote.command_id) {
         worker_ask_to_leave(worker);
-    } else if (!worker->remote.is_doomed) {
-        snprintf(worker->verdict, sizeof worker->verdict, "was given up by its launcher");
+    } else if (!worker->remote.kill_requested) {
+        snprintf(worker->kill_reason, sizeof worker->kill_reason, "was given up by its launcher");
         worker->replace_dead = false;
         worker_kill(worker);
     }
 }
 
-static void take_report(struct keeper *keeper, struct report *report) {
-    keeper->quiet_ticks = 0;
-    if (keeper->guest && report->is_leaving)
-        end_guest(keeper, "has left");
-    for (struct worker *worker = workers; report->is_leaving && worker; worker = worker->next)
-        if (worker->remote.keeper == keeper && !worker->asked_to_leave)
-            close_counted(worker);
-    for (struct ward_state *ward = report->wards; ward < report->wards + report->count; ward++) {
-        struct worker *worker = worker_find(ward->id);
-        if (!worker || worker->remote.keeper != keeper)
+static void on_report(struct agent *agent, struct agent_report *report) {
+    agent->silent_ticks = 0;
+    if (agent->guest_id && report->is_leaving)
+        end_guest(agent, "has left");
+    if (report->is_leaving)
+        for (struct worker *worker = workers_first(); worker; worker = worker->next)
+            if (worker->remote.agent == agent && !worker->asked_to_leave)
+                on_agent_leaving(worker);
+    for (int i = 0; i < report->count; i++) {
+        struct child_status *child = &report->children[i];
+        struct worker *worker = worker_find(child->id);
+        if (!worker || worker->remote.agent != agent)
             continue;
-        worker->remote.is_stopped = ward->is_stopped;
-        worker->remote.is_computing = ward->is_computing;
-        ward->fate[EXIT_REASON_CAPACITY - 1] = '\0';
-        if (ward->fate[0]) {
-            keeper->is_due = true;
-            end_worker(worker, ward->fate);
+        worker->remote.is_stopped = child->is_stopped;
+        worker->remote.is_computing = child->is_computing;
+        child->exit_reason[EXIT_REASON_CAPACITY - 1] = '\0';
+        if (child->exit_reason[0]) {
+            agent->send_is_due = true;
+            end_worker(worker, child->exit_reason);
         }
     }
 }
 
-/* With no keeper, one that has been given up. */
-static struct worker *find_kill_request(const struct keeper *keeper, bool only_doomed) {
-    struct worker *worker = workers;
-    while (worker &&
-           (worker->remote.keeper != keeper || (only_doomed && !worker->remote.is_doomed)))
+/* Returns one of the node agent's workers that is to be killed, or NULL. If `agent` is NULL, it
+ * looks among the workers that have no node agent. */
+static struct worker *find_kill_request(const struct agent *agent) {
+    struct worker *worker = workers_first();
+    while (worker && !(worker->remote.agent == agent && worker->remote.kill_requested))
         worker = worker->next;
     return worker;
 }
 
-static void on_agent_silent(struct keeper *keeper, int silence_ms) {
-    char fate[EXIT_REASON_CAPACITY];
-    snprintf(fate, sizeof fate, "was cut off for %g s (RCHAN_FAILURE_TIMEOUT)", silence_ms / 1e3);
-    keeper->reject_reason = "the master has declared this host's workers dead";
-    for (struct worker *worker = NULL; (worker = find_kill_request(keeper, false));) {
+/* Declares all of a silent node agent's workers gone. They cannot be killed or replaced from here.
+ * If the node agent is still running, it kills them itself. */
+static void on_agent_silent(struct agent *agent, int silence_ms) {
+    char reason[EXIT_REASON_CAPACITY];
+    snprintf(reason, sizeof reason, "was cut off for %g s (RCHAN_FAILURE_TIMEOUT)",
+             silence_ms / 1e3);
+    agent->reject_reason = DECLARED_DEAD;
+    /* end_worker lets other threads change the list, so each search starts from its head. */
+    for (struct worker *worker = NULL;;) {
+        DL_SEARCH_SCALAR(workers_first(), worker, remote.agent, agent);
+        if (!worker)
+            break;
         worker->replace_dead = false;
-        worker->verdict[0] = '\0';
-        end_worker(worker, fate);
+        worker->kill_reason[0] = '\0';
+        end_worker(worker, reason);
     }
-    command_end_if_unused(keeper->ticket);
+    command_end_if_unused(agent->command_id);
 }
 
 static int tick_ms(void) {
-    int timeout_ms = process.core.failure_timeout_ms;
+    int timeout_ms = driver_config()->failure_timeout_ms;
     return timeout_ms ? MIN(timeout_ms / MIN_TICKS_PER_TIMEOUT, LONGEST_TICK_MS) : LONGEST_TICK_MS;
 }
 
-/* With no failure timeout, only a keeper that has a worker to kill must answer. */
-static void tick(struct keeper *keeper) {
-    int timeout_ms = process.core.failure_timeout_ms;
-    int patience_ms = timeout_ms ? timeout_ms : MIN_TICKS_PER_TIMEOUT * LONGEST_TICK_MS;
-    keeper->is_due = true;
-    if ((timeout_ms || find_kill_request(keeper, true)) &&
-        ++keeper->quiet_ticks > patience_ms / tick_ms())
-        on_agent_silent(keeper, patience_ms);
+/* If there is no failure timeout, silence counts only while the node agent has a worker to kill,
+ * because the thread that is removing that worker would otherwise wait for ever. */
+static void tick(struct agent *agent) {
+    int timeout_ms = driver_config()->failure_timeout_ms;
+    int limit_ms = timeout_ms ? timeout_ms : MIN_TICKS_PER_TIMEOUT * LONGEST_TICK_MS;
+    agent->send_is_due = true;
+    if (!timeout_ms && !find_kill_request(agent))
+        return;
+    if (++agent->silent_ticks > limit_ms / tick_ms())
+        on_agent_silent(agent, limit_ms);
 }
 
-/* A child that is being spawned may still share the descriptor, and keep it in the set. */
-static void forget(struct keeper *keeper) {
-    epoll_ctl(server.guest_exits, EPOLL_CTL_DEL, keeper->guest_pidfd, NULL);
-    descriptor_close(keeper->guest_pidfd);
-    DL_DELETE(server.keepers, keeper); /* NOLINT: it is in the list */
-    free(keeper);
+/* Closing the pidfd would not be enough to take it out of the epoll set, because a child that
+ * another thread is spawning may still have a copy of it. */
+static void free_agent(struct agent *agent) {
+    epoll_ctl(server.guest_exits, EPOLL_CTL_DEL, agent->guest_pidfd, NULL);
+    descriptor_close(agent->guest_pidfd);
+    DL_DELETE(server.agents, agent); /* NOLINT: it is in the list */
+    free(agent);
 }
 
-/* A keeper that is dismissed is forgotten. */
-static void send_desired_state(struct keeper *keeper) {
-    struct orders *orders = server.orders;
-    orders->count = 0;
-    snprintf(orders->reject_reason, EXIT_REASON_CAPACITY, "%s", keeper->reject_reason ? keeper->reject_reason : "");
-    for (const struct worker *worker = workers; worker && orders->count < MAX_WORKERS;
-         worker = worker->next)
-        if (worker->remote.keeper == keeper)
-            orders->at[orders->count++] =
-                (struct order){worker_make_config(worker), worker->pin, worker->remote.is_doomed};
-    if (socket_send_bytes(server.socket, &keeper->name, sizeof keeper->name, true))
-        socket_send_bytes(server.socket, orders, DESIRED_SIZE(orders->count), false);
-    keeper->is_due = false;
-    if (!orders->count)
-        forget(keeper);
+/* Sends the node agent its desired state, and frees its record if that lists no workers. */
+static void send_desired_state(struct agent *agent) {
+    struct desired_state *desired = server.desired;
+    desired->count = 0;
+    snprintf(desired->reject_reason, EXIT_REASON_CAPACITY, "%s",
+             agent->reject_reason ? agent->reject_reason : "");
+    for (const struct worker *worker = workers_first(); worker; worker = worker->next)
+        if (worker->remote.agent == agent && desired->count < MAX_WORKERS)
+            desired->workers[desired->count++] = (struct desired_worker){
+                worker_make_config(worker), worker->pin, worker->remote.kill_requested};
+    if (socket_send_bytes(server.socket, &agent->name, sizeof agent->name, true))
+        socket_send_bytes(server.socket, desired, DESIRED_SIZE(desired->count), false);
+    agent->send_is_due = false;
+    if (!desired->count)
+        free_agent(agent);
 }
 
-static void attend(bool is_tick, bool any_kills) {
-    for (struct epoll_event exit; epoll_wait(server.guest_exits, &exit, 1, 0) > 0;)
-        end_guest(exit.data.ptr, "ended without leaving");
-    for (struct worker *worker = NULL; any_kills && (worker = find_kill_request(NULL, true));)
-        end_worker(worker, worker->remote.fate);
-    for (struct keeper *keeper = server.keepers, *next = NULL; keeper; keeper = next) {
-        next = keeper->next;
+/* Acts on guests' exits, on requests to kill and on the tick, and sends whatever is due. */
+static void update_agents(bool is_tick, bool any_kills) {
+    for (struct epoll_event event; epoll_wait(server.guest_exits, &event, 1, 0) > 0;)
+        end_guest(event.data.ptr, "ended without leaving");
+    /* A worker with no node agent has no process to kill, so it is declared gone at once. */
+    if (any_kills)
+        for (struct worker *lost = find_kill_request(NULL); lost; lost = find_kill_request(NULL))
+            end_worker(lost, lost->remote.exit_reason);
+    for (struct agent *agent = server.agents, *next = NULL; agent; agent = next) {
+        next = agent->next;
         if (is_tick)
-            tick(keeper);
-        if (keeper->guest && any_kills && find_kill_request(keeper, true))
-            end_guest(keeper, "was shut out");
-        if (keeper->is_due || (any_kills && find_kill_request(keeper, true)))
-            send_desired_state(keeper);
+            tick(agent);
+        if (agent->guest_id && any_kills && find_kill_request(agent))
+            end_guest(agent, "was evicted");
+        if (agent->send_is_due || (any_kills && find_kill_request(agent)))
+            send_desired_state(agent);
     }
 }
 
-/* From here on, without the lock. */
+/* The server's thread. From here on, each function takes the core's lock if it needs it. */
 
+/* A report is ignored if it lacks the cluster's credentials, or has the wrong size. */
 static void read_report(zmq_msg_t *sender, zmq_msg_t *content) {
     struct agent_name name = {0};
     size_t size = zmq_msg_size(content);
     if (zmq_msg_size(sender) == sizeof name)
         memcpy(&name, zmq_msg_data(sender), sizeof name);
-    if (!credentials_match(&process.credentials, &name.credentials) || size < REPORT_SIZE(0) ||
-        size > REPORT_SIZE(MAX_WORKERS))
+    if (!credentials_match(&driver_config()->credentials, &name.credentials) ||
+        size < REPORT_SIZE(0) || size > REPORT_SIZE(MAX_WORKERS))
         return;
     memcpy(server.report, zmq_msg_data(content), size);
     if (server.report->count < 0 || size != REPORT_SIZE(server.report->count))
         return;
-    core_lock(&process.core);
-    struct keeper *keeper = keeper_named(&name, server.report);
-    if (keeper)
-        take_report(keeper, server.report);
-    core_unlock(&process.core);
+    struct core *core = driver_lock();
+    struct agent *agent = get_agent(&name, server.report);
+    if (agent)
+        on_report(agent, server.report);
+    core_send_and_unlock(core);
 }
 
 static void *run_server(void *unused) {
     zmq_pollitem_t sources[] = {{server.socket, .events = ZMQ_POLLIN},
-                                {.fd = workers_doom_signal, ZMQ_POLLIN},
+                                {.fd = server.kill_event, ZMQ_POLLIN},
                                 {.fd = server.guest_exits, ZMQ_POLLIN}};
     zmq_msg_t parts[2];
     zmq_msg_init(&parts[0]);
     zmq_msg_init(&parts[1]);
     for (int64_t next_tick = 0; !server.must_stop;) {
-        zmq_poll(sources, 3, server.keepers ? deadline_remaining_ms(next_tick) : RCHAN_FOREVER);
-        bool any_kills = !eventfd_read(workers_doom_signal, &(eventfd_t){0});
+        zmq_poll(sources, 3, server.agents ? deadline_remaining_ms(next_tick) : RCHAN_FOREVER);
+        bool any_kills = !eventfd_read(server.kill_event, &(eventfd_t){0});
         for (int i = 0; i < REPORTS_PER_TURN && socket_receive(server.socket, parts, 2); i++)
             read_report(&parts[0], &parts[1]);
         bool is_tick = !deadline_remaining_ms(next_tick);
         if (is_tick)
             next_tick = deadline_after(tick_ms());
-        core_lock(&process.core);
-        attend(is_tick, any_kills);
-        core_unlock(&process.core);
+        struct core *core = driver_lock();
+        update_agents(is_tick, any_kills);
+        core_send_and_unlock(core);
     }
     zmq_msg_close(&parts[0]);
     zmq_msg_close(&parts[1]);
     return unused;
 }
 
-static void clear_desk(void) {
-    socket_close(server.socket);
-    sockets_close(&server.sockets);
-    while (server.keepers)
-        forget(server.keepers);
-    descriptor_close(server.guest_exits);
-    free(server.report);
-    free(server.orders);
-    server.socket = NULL;
-    server.is_open = false;
+/* Opening and closing. */
+
+static struct cluster_file cluster_file;
+static bool defaulted_to_loopback;       /* the first launch was local, and did not give --listen */
+static const char *cluster_file_name;    /* as the user gave it; NULL until the file is written */
+static char cluster_file_path[PATH_MAX]; /* absolute, in case the program changes directory */
+
+/* Chooses the master's addresses, opens its link to other hosts, and fills in `cluster_file` but
+ * for the port. */
+static rchan_status listen_on_master(const struct launch_plan *plan) {
+    const rchan_launch *options = &plan->options;
+    defaulted_to_loopback = !options->listen && plan->launcher == &local_launcher;
+    const char *default_choice = defaulted_to_loopback ? LOOPBACK_ADDRESS : "any";
+    const char *choice = options->listen ? options->listen : default_choice;
+    cluster_file = (struct cluster_file){.protocol = PROTOCOL_VERSION,
+                                         .build = build_key(),
+                                         .is_encrypted = !options->unencrypted,
+                                         .failure_timeout_ms = driver_config()->failure_timeout_ms};
+    memcpy(cluster_file.host, driver_endpoint()->info.host, sizeof cluster_file.host);
+    memcpy(cluster_file.secret, driver_config()->credentials.secret, SECRET_BYTES);
+    snprintf(cluster_file.listen, sizeof cluster_file.listen, "%s", choice);
+    TRY(addresses_choose(&cluster_file.addresses, choice));
+    struct network network = {.listen = EVERY_ADDRESS,
+                              .is_on_master_host = true,
+                              .is_encrypted = cluster_file.is_encrypted,
+                              .first_port = plan->first_port,
+                              .last_port = plan->last_port,
+                              .failure_timeout_ms = cluster_file.failure_timeout_ms};
+    memcpy(network.master, cluster_file.addresses.at[0], IP_CAPACITY);
+    if (strcmp(choice, "any") != 0) {
+        memcpy(network.listen, network.master, IP_CAPACITY);
+        cluster_file.addresses.count = 1;
+    }
+    return driver_listen(&network);
 }
 
-rchan_status reception_open(int *port, const struct worker *draft) {
+/* Returns the id of a local worker that was spawned with no link to other hosts, or 0 if there is
+ * none. If that worker is still starting, this waits a bounded time for it to join. */
+static int next_worker_without_network(void) {
+    int remaining_ms = DEFAULT_JOIN_TIMEOUT_MS;
+    const struct worker *worker = NULL;
+    struct core *core = driver_lock();
+    do {
+        worker = workers_first();
+        while (worker && (!worker->pid || worker->has_network_link))
+            worker = worker->next;
+    } while (worker && peer_find(core, worker->id)->state == PEER_UNANNOUNCED &&
+             workers_await_change(&remaining_ms));
+    int id = worker ? worker->id : 0;
+    core_unlock(core);
+    return id;
+}
+
+/* Has a local worker open a link to other hosts, and records its new endpoint for processes that
+ * join later. The present members are all on this host, so they need not be told. */
+static rchan_status listen_on_worker(int id) {
+    const struct network *own = &driver_config()->network;
+    RCHAN_AUTO rchan_value *network = NULL;
+    MESSAGE_AUTO struct message *reply = NULL;
+    rchan_status status = rchan_bytes_new(&network, own, sizeof *own);
+    if (!status)
+        status = request_to_process(id, (struct message){MESSAGE_LISTEN, .value = network},
+                                    DEFAULT_JOIN_TIMEOUT_MS, &reply);
+    if (status && status != RCHAN_DIED)
+        return rchan_fail_with(status, "worker %d cannot listen for other hosts: %s", id,
+                               rchan_error());
+    struct core *core = driver_lock();
+    struct peer *peer = peer_find(core, id);
+    if (reply && peer->endpoint) {
+        rchan_release(peer->endpoint);
+        peer->endpoint = handle_share(reply->value);
+    }
+    if (worker_find(id))
+        worker_find(id)->has_network_link = true;
+    core_unlock(core);
+    return RCHAN_OK;
+}
+
+/* If it fails, the caller must call free_server. */
+static rchan_status start_server(const rchan_launch *options) {
+    const struct process_config *config = driver_config();
     char address[ADDRESS_CAPACITY];
-    server.draft = *draft;
+    server.worker_template =
+        (struct worker){.threads = options->threads, .pin = options->pin, .is_remote = true};
     server.guest_exits = epoll_create1(EPOLL_CLOEXEC);
     server.report = malloc(REPORT_SIZE(MAX_WORKERS));
-    server.orders = calloc(1, DESIRED_SIZE(MAX_WORKERS));
-    if (workers_doom_signal < 0)
-        workers_doom_signal = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    rchan_status status = sockets_open(&server.sockets, &process.network, process.credentials.secret);
-    if (!status && !(status = sockets_listen(&server.sockets, &server.socket, address)) &&
-        (!server.report || !server.orders || workers_doom_signal < 0 || server.guest_exits < 0 ||
-         (errno = thread_start(&server.thread, run_server, NULL))))
-        status = rchan_fail_with(RCHAN_LIMIT, "cannot wait for other hosts: %s", strerror(errno));
-    server.is_open = !status;
-    if (status)
-        clear_desk();
-    else
-        *port = (int)strtol(address + 1, NULL, 10);
-    return status;
+    server.desired = calloc(1, DESIRED_SIZE(MAX_WORKERS));
+    server.kill_event = workers_open_kill_event();
+    TRY(sockets_open(&server.sockets, &config->network, config->credentials.secret));
+    TRY(sockets_listen(&server.sockets, &server.socket, address));
+    if (!server.report || !server.desired || server.kill_event < 0 || server.guest_exits < 0)
+        return rchan_fail_with(RCHAN_LIMIT, "cannot wait for other hosts: %s", strerror(errno));
+    int error = thread_start(&server.thread, run_server, NULL);
+    if (error)
+        return rchan_fail_with(RCHAN_LIMIT, "cannot wait for other hosts: %s", strerror(error));
+    cluster_file.port = (int)strtol(address + 1, NULL, 10); /* the address is ":PORT" */
+    return RCHAN_OK;
+}
+
+static void free_server(void) {
+    socket_close(server.socket);
+    sockets_close(&server.sockets);
+    while (server.agents)
+        free_agent(server.agents);
+    descriptor_close(server.guest_exits);
+    free(server.report);
+    free(server.desired);
+    server.socket = NULL;
+}
+
+static rchan_status write_cluster_file_once(const char *name) {
+    if (cluster_file_name && strcmp(name, cluster_file_name) != 0)
+        return rchan_fail_with(RCHAN_INVALID, "this cluster has the file %s already",
+                               cluster_file_name);
+    if (cluster_file_name)
+        return RCHAN_OK;
+    TRY(cluster_file_write(&cluster_file, name));
+    if (!realpath(name, cluster_file_path))
+        snprintf(cluster_file_path, sizeof cluster_file_path, "%s", name);
+    cluster_file_name = text_copy(name);
+    return cluster_file_name ? RCHAN_OK : fail_memory();
+}
+
+rchan_status join_server_open(const struct cluster_file **out, const struct launch_plan *plan) {
+    if (!driver_config()->network.listen[0])
+        TRY(listen_on_master(plan));
+    if (defaulted_to_loopback && plan->launcher->start)
+        return rchan_fail_with(RCHAN_INVALID, "the cluster file has opened this cluster to its own "
+                                              "host only; give --listen (RCHAN_LISTEN) with it");
+    for (int id = next_worker_without_network(); id; id = next_worker_without_network())
+        TRY(listen_on_worker(id));
+    rchan_status status = server.socket ? RCHAN_OK : start_server(&plan->options);
+    if (status) {
+        free_server();
+        return status;
+    }
+    *out = &cluster_file;
+    return plan->options.cluster ? write_cluster_file_once(plan->options.cluster) : RCHAN_OK;
 }
 
 void join_server_close(void) {
-    if (!server.is_open)
+    if (cluster_file_name)
+        cluster_file_remove(&cluster_file, cluster_file_path);
+    if (!server.socket)
         return;
     server.must_stop = true;
-    eventfd_write(workers_doom_signal, 1);
+    eventfd_write(server.kill_event, 1);
     pthread_join(server.thread, NULL);
-    clear_desk();
+    free_server();
 }

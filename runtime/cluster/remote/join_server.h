@@ -1,11 +1,15 @@
-/* The master's thread for keepers. It gives each its workers, passes on their ends and their
- * sentences, and declares those of a keeper that stays silent lost. It admits guests too. */
+/* The join server: the part of the master that admits node agents and guests. join_server.c tells
+ * how. Call these without the core's lock. */
 #pragma once
 
-#include "runtime/cluster/workers.h"
+#include "runtime/cluster/launchers/launchers.h"
+#include "runtime/cluster/remote/cluster_file.h"
 
-/* Once this process listens. A worker that comes by itself is a copy of the draft. */
-rchan_status reception_open(int *port, const struct worker *draft);
+/* Opens the cluster to other processes, unless that has been done, and writes the cluster file if
+ * the plan names one. Until then, nothing listens on the network. *out gets what a process needs in
+ * order to join. It needs workers_start_mutex held. */
+rchan_status join_server_open(const struct cluster_file **out, const struct launch_plan *plan);
 
-/* If it is open, once every worker has gone. */
+/* Removes the cluster file and stops the join server, if it was opened. Call it at shutdown, once
+ * every worker and guest has gone. */
 void join_server_close(void);

@@ -1,160 +1,289 @@
-/* A keeper stands in for the master on another host. It is this same executable, started with
- * RCHAN_JOIN, and it never reaches main. It asks the master for workers, is their parent, tells of
- * their ends, and kills them when it is told to or when the master is gone.
+/* The node agent, which starts and watches workers for the master on another host. Because it is
+ * their parent, a death there is known at once and with its signal, a worker can be replaced, and
+ * the launcher never sees one of its own tasks crash.
  *
- * So a death there is known at once, with its signal; a worker can be replaced; and the launcher
- * never sees a task crash. */
+ * The node agent is this same executable, started with RCHAN_JOIN. A constructor runs it, so it
+ * never reaches main, and it has no core. Its life:
+ *
+ * 1. It reads the cluster file that RCHAN_JOIN names. A launcher's script sets that to "-", and the
+ *    master then sends the file's contents on stdin.
+ * 2. It opens a control connection (control.h) to the join server, and asks for workers.
+ * 3. It makes its children match each desired state that arrives, and reports on them.
+ * 4. It stops when the desired state is empty, or when the master is gone. After SIGTERM, SIGINT or
+ *    SIGHUP it reports that it is leaving, and stops after a few seconds at the latest.
+ * 5. It kills any children that remain, forwards their last output, and exits.
+ *
+ * The main thread does all of that. Each child also has a thread that waits for its exit, and
+ * `mutex` guards what those threads write. */
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
+#include "runtime/base/identity.h"
 #include "runtime/base/small_file.h"
 #include "runtime/base/thread.h"
-#include "runtime/base/identity.h"
-#include "runtime/cluster/launchers/options.h"
+#include "runtime/cluster/launchers/launchers.h"
 #include "runtime/cluster/remote/control.h"
-#include "runtime/cluster/remote/wards.h"
-#include "runtime/cluster/child.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/param.h>
+#include <sys/wait.h>
 #include <unistd.h>
+#include <utlist.h>
 
+/* How long the workers have to exit after a signal to the node agent, and how long it may then take
+ * to forward their last output. */
 enum { LEAVE_MS = 3000, LAST_OUTPUT_SECONDS = 5 };
 
-/* Once the launcher has closed stdin, or the workers are all gone, a cut is the master's end. */
-enum { ORPHAN_MS = 1000 };
+/* When the launcher has closed stdin, or no worker is left, a lost connection most likely means
+ * that the master has ended. The node agent then waits only this long to reconnect. */
+enum { SHORT_DISCONNECT_MS = 1000 };
 
-static struct line line;
+static struct control control;
+
+/* The children. */
+
+struct agent_child {
+    struct agent_child *prev, *next;
+    struct child_status status;
+    struct child child;
+    pid_t pid;        /* 0 once it is reaped */
+    bool is_finished; /* its last output has been forwarded */
+    bool has_watcher;
+    pthread_t watcher;
+};
+
+/* It guards each child's `pid`, `status.exit_reason` and `is_finished`, and `any_child_failed`. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct agent_child *children;
+static bool any_child_failed;
+static int highest_started_id;
+
+/* The child is reaped under the mutex, so no signal is sent to a pid that has been reused. */
+static void *watch_child(void *argument) {
+    struct agent_child *child = argument;
+    char exit_reason[EXIT_REASON_CAPACITY];
+    bool succeeded = child_await_exit(child->pid, exit_reason);
+    pthread_mutex_lock(&mutex);
+    waitpid(child->pid, NULL, WNOHANG);
+    child->pid = 0;
+    any_child_failed |= !succeeded;
+    stpcpy(child->status.exit_reason, exit_reason);
+    pthread_mutex_unlock(&mutex);
+    eventfd_write(control.wake_event, 1);
+    child_finish(&child->child);
+    pthread_mutex_lock(&mutex);
+    child->is_finished = true;
+    pthread_mutex_unlock(&mutex);
+    return NULL;
+}
+
+/* A failure to spawn is reported as the child's exit. If there is no memory for its record, nothing
+ * is done, and the next desired state asks for the worker again. */
+static void start_child(const struct desired_worker *desired) {
+    struct agent_child *child = calloc(1, sizeof *child);
+    if (!child)
+        return;
+    highest_started_id = child->status.id = desired->config.process.credentials.id;
+    DL_APPEND(children, child);
+    if (child_spawn_worker(&child->child, &child->pid, desired->config, desired->pin)) {
+        snprintf(child->status.exit_reason, EXIT_REASON_CAPACITY, "failed (%.140s)", rchan_error());
+        child->is_finished = true;
+        return;
+    }
+    child->has_watcher = !thread_start(&child->watcher, watch_child, child);
+    if (!child->has_watcher) {
+        kill(child->pid, SIGKILL);
+        watch_child(child);
+    }
+}
+
+/* Waits until the child has exited and its output has been forwarded, and frees its record. */
+static void free_child(struct agent_child *child) {
+    if (child->has_watcher)
+        pthread_join(child->watcher, NULL);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
+    DL_DELETE(children, child);
+    free(child);
+}
+
+static void kill_all_children(void) {
+    pthread_mutex_lock(&mutex);
+    for (const struct agent_child *child = children; child; child = child->next)
+        if (child->pid)
+            kill(child->pid, SIGKILL);
+    pthread_mutex_unlock(&mutex);
+}
+
+static const struct desired_worker *find_desired(const struct desired_state *desired, int id) {
+    for (int i = 0; i < desired->count; i++)
+        if (desired->workers[i].config.process.credentials.id == id)
+            return &desired->workers[i];
+    return NULL;
+}
+
+/* Starts the workers that are new, and kills those that the master wants killed. A finished child
+ * is kept, and its exit is reported again, until the master shows that it has heard by leaving the
+ * child out of the desired state. */
+static void apply_desired_state(const struct desired_state *desired) {
+    for (int i = 0; i < desired->count; i++)
+        if (desired->workers[i].config.process.credentials.id > highest_started_id)
+            start_child(&desired->workers[i]);
+    for (struct agent_child *child = children, *next = NULL; child; child = next) {
+        const struct desired_worker *worker = find_desired(desired, child->status.id);
+        next = child->next;
+        pthread_mutex_lock(&mutex);
+        if (worker && worker->kill_requested && child->pid)
+            kill(child->pid, SIGKILL);
+        bool is_finished = child->is_finished;
+        pthread_mutex_unlock(&mutex);
+        if (is_finished && !worker)
+            free_child(child);
+    }
+}
+
+/* The main loop. */
 
 static struct {
-    bool is_dismissed, input_has_ended;
-    int living;
-    int leaving_ms; /* counted in ticks */
-} keeper;
+    bool must_stop, stdin_is_closed;
+    int living_children; /* as of the last report */
+    int leaving_ms;      /* the time since the signal to leave, counted in ticks */
+} agent;
 
 static volatile sig_atomic_t is_asked_to_leave;
 
-static void note_signal(int signal_number) {
+/* SIGPIPE is caught only to be ignored. */
+static void on_signal(int signal_number) {
     is_asked_to_leave |= signal_number != SIGPIPE;
-    eventfd_write(line.wake, 1); /* NOLINT: it is only a write */
+    eventfd_write(control.wake_event, 1); /* NOLINT: it is a write, which is safe in a handler */
 }
 
-/* Unlike SIG_IGN, a handler is not inherited by the workers. */
-static void catch_signal(int signal_number) {
-    struct sigaction before;
-    if (!sigaction(signal_number, NULL, &before) && before.sa_handler == SIG_DFL)
-        sigaction(signal_number,
-                  &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_RESTART}, NULL);
-}
-
-static rchan_status read_from_launcher(struct invitation *out) {
-    char text[CLUSTER_FILE_CAPACITY];
-    size_t size = 0;
-    for (ssize_t got = 1; got > 0 && size < sizeof text && !memchr(text, '\n', size);
-         size += MAX(got, 0)) {
-        poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, -1);
-        got = read(STDIN_FILENO, text + size, sizeof text - size);
+static rchan_status receive_desired_states(void) {
+    const struct desired_state *desired = control.desired;
+    while (!agent.must_stop) {
+        bool has_arrived = false;
+        TRY(control_receive(&control, &has_arrived));
+        if (!has_arrived)
+            return RCHAN_OK;
+        apply_desired_state(desired);
+        agent.must_stop = !desired->count;
     }
-    return cluster_file_parse(out, text, size, "what the launcher passed on stdin");
-}
-
-static rchan_status read_invitation(const char *path) {
-    struct invitation *invitation = &line.invitation;
-    rchan_status status =
-        strcmp(path, "-") ? cluster_file_read(invitation, path) : read_from_launcher(invitation);
-    if (!status && !invitation->ticket && !(status = options_read_workers(&invitation->workers)) &&
-        invitation->workers < 0)
-        invitation->workers = 1;
-    if (!status && (invitation->protocol != PROTOCOL_VERSION || invitation->build != build_key()))
-        return rchan_fail("%s, or its librchan, is a different build from that of the master on %s",
-                          command_line_program((char[PATH_MAX]){0}), invitation->host);
-    return status;
-}
-
-static rchan_status take_orders(void) {
-    const struct orders *orders = line.orders;
-    bool has_come = false;
-    rchan_status status = RCHAN_OK;
-    while (!keeper.is_dismissed && !(status = control_receive(&line, &has_come)) && has_come) {
-        wards_obey(orders);
-        keeper.is_dismissed = !orders->count;
-    }
-    return keeper.is_dismissed && orders->reject_reason[0] ? rchan_fail("%.159s", orders->reject_reason)
-                                                       : status;
+    return desired->reject_reason[0] ? rchan_fail("%.159s", desired->reject_reason) : RCHAN_OK;
 }
 
 static rchan_status tick(void) {
-    rchan_status status = line_tick(&line, keeper.input_has_ended ? ORPHAN_MS : 0);
-    keeper.leaving_ms += is_asked_to_leave ? CONTROL_TICK_MS : 0;
-    if (keeper.leaving_ms > LEAVE_MS && keeper.living)
-        wards_kill();
-    keeper.is_dismissed |= keeper.leaving_ms > LEAVE_MS + ORPHAN_MS ||
-                           (line.report->has_joined && !keeper.living && line.cut_ms >= ORPHAN_MS);
-    return keeper.is_dismissed ? RCHAN_OK : status;
+    rchan_status status = control_tick(&control, agent.stdin_is_closed ? SHORT_DISCONNECT_MS : 0);
+    agent.leaving_ms += is_asked_to_leave ? CONTROL_TICK_MS : 0;
+    if (agent.leaving_ms > LEAVE_MS && agent.living_children)
+        kill_all_children();
+    bool is_idle = control.report->has_joined && !agent.living_children;
+    agent.must_stop |= agent.leaving_ms > LEAVE_MS + SHORT_DISCONNECT_MS ||
+                       (is_idle && control.disconnected_ms >= SHORT_DISCONNECT_MS);
+    return agent.must_stop ? RCHAN_OK : status;
 }
 
 static void send_report(void) {
-    line.report->is_leaving = is_asked_to_leave;
-    keeper.living = wards_describe(line.report);
-    line_send_report(&line);
+    struct agent_report *report = control.report;
+    report->is_leaving = is_asked_to_leave;
+    report->count = agent.living_children = 0;
+    pthread_mutex_lock(&mutex);
+    for (struct agent_child *child = children; child && report->count < MAX_WORKERS;
+         child = child->next) {
+        child->status.is_stopped = child->pid && child_is_stopped(child->pid);
+        child->status.is_computing = child->pid && child_is_computing(child->pid);
+        report->children[report->count++] = child->status;
+        agent.living_children += child->pid != 0;
+    }
+    pthread_mutex_unlock(&mutex);
+    control_send_report(&control);
 }
 
-static rchan_status keep(void) {
-    rchan_status status = RCHAN_OK;
-    wards_open(line.wake);
-    for (const int *caught = (int[]){SIGTERM, SIGINT, SIGHUP, SIGPIPE, 0}; *caught; caught++)
-        catch_signal(*caught);
-    for (int64_t next_tick = 0; !status && !keeper.is_dismissed;) {
-        int input = line.invitation.ticket && !keeper.input_has_ended ? STDIN_FILENO : -1;
-        if (line_wait(&line, input, deadline_remaining_ms(next_tick)))
-            keeper.input_has_ended = read(STDIN_FILENO, &(char){0}, 1) <= 0;
-        if (!(status = take_orders()) && !deadline_remaining_ms(next_tick)) {
+static rchan_status serve(void) {
+    for (int64_t next_tick = 0; !agent.must_stop;) {
+        int input = control.cluster_file.command_id && !agent.stdin_is_closed ? STDIN_FILENO : -1;
+        if (control_wait(&control, input, deadline_remaining_ms(next_tick)))
+            agent.stdin_is_closed = read(STDIN_FILENO, &(char){0}, 1) <= 0;
+        TRY(receive_desired_states());
+        if (!deadline_remaining_ms(next_tick)) {
             next_tick = deadline_after(CONTROL_TICK_MS);
-            status = tick();
+            TRY(tick());
         }
-        if (line.report_is_due && !status && !keeper.is_dismissed)
+        if (control.report_is_due && !agent.must_stop)
             send_report();
     }
-    return status;
+    return RCHAN_OK;
 }
 
-static rchan_status remember_command_line(void) {
+/* Starting and exiting. */
+
+/* The workers need this process's arguments, which are read from /proc because main never runs. */
+static rchan_status save_command_line(void) {
     RCHAN_AUTO const char *text = NULL;
     size_t size = 0;
-    rchan_status status = small_file_read(&text, &size, "/proc/self/cmdline", "the command line");
-    char **words = status ? NULL : calloc(size + 1, sizeof *words);
+    TRY(small_file_read(&text, &size, "/proc/self/cmdline", "the command line"));
+    char **words = calloc(size + 1, sizeof *words);
     if (!words)
-        return status ? status : fail_memory();
+        return fail_memory();
     int count = 0;
     for (const char *at = text; at < text + size; at += strlen(at) + 1)
         words[count++] = (char *)at;
-    status = command_line_save(count, words);
+    rchan_status status = command_line_save(count, words);
     free(words);
     return status;
 }
 
-/* To a launcher, only a failure to join is one: it might end the other hosts' tasks. */
+/* Reads one line only, because the master keeps stdin open afterwards. */
+static rchan_status read_cluster_file_from_stdin(struct cluster_file *out) {
+    char text[CLUSTER_FILE_CAPACITY];
+    size_t size = 0;
+    while (size < sizeof text && !memchr(text, '\n', size)) {
+        poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, -1);
+        ssize_t got = read(STDIN_FILENO, text + size, sizeof text - size);
+        if (got <= 0)
+            break;
+        size += got;
+    }
+    return cluster_file_parse(out, text, size, "what the launcher passed on stdin");
+}
+
+static rchan_status join_and_serve(const char *path) {
+    struct cluster_file *file = &control.cluster_file;
+    TRY(save_command_line());
+    TRY(strcmp(path, "-") ? cluster_file_read(file, path) : read_cluster_file_from_stdin(file));
+    if (!file->command_id) {
+        TRY(options_read_workers(&file->workers));
+        if (file->workers < 0) /* RCHAN_WORKERS is unset, or is "auto" */
+            file->workers = 1;
+    }
+    if (file->protocol != PROTOCOL_VERSION || file->build != build_key())
+        return rchan_fail("%s, or its librchan, is a different build from that of the master on %s",
+                          command_line_program((char[PATH_MAX]){0}), file->host);
+    TRY(control_open(&control));
+    unsetenv("RCHAN_JOIN");
+    options_unset_variables();
+    for (const int *caught = (int[]){SIGTERM, SIGINT, SIGHUP, SIGPIPE, 0}; *caught; caught++)
+        signal_catch_if_default(*caught, on_signal);
+    return serve();
+}
+
+/* Returns the process's exit status. */
 static int run_node_agent(const char *path) {
     char host[256];
     descriptor_budget_open();
-    rchan_status status = remember_command_line();
-    if (!status && !(status = read_invitation(path)) && !(status = line_open(&line))) {
-        unsetenv("RCHAN_JOIN");
-        options_unset_variables();
-        status = keep();
-    }
-    wards_kill();
+    rchan_status status = join_and_serve(path);
+    kill_all_children();
     alarm(LAST_OUTPUT_SECONDS);
     host_name(host, sizeof host);
     if (status)
         fprintf(stderr, "rchan: on %s, %s\n", host, rchan_error());
-    bool workers_succeeded = wards_finish();
-    if (line.invitation.ticket)
-        return status && !(line.report && line.report->has_joined);
-    return status || !(workers_succeeded || is_asked_to_leave);
+    while (children)
+        free_child(children);
+    /* A launcher that sees a task fail might end its tasks on the other hosts. So a node agent that
+     * a launcher started fails only if it never joined. */
+    if (control.cluster_file.command_id)
+        return status && !(control.report && control.report->has_joined);
+    return status || (any_child_failed && !is_asked_to_leave);
 }
 
-__attribute__((constructor)) static void read_variable(void) {
+__attribute__((constructor)) static void read_join_variable(void) {
     const char *path = secure_getenv("RCHAN_JOIN");
     if (path && *path)
         _exit(run_node_agent(path));

@@ -1,0 +1,55 @@
+/* The MessagePack reader. Values and frame headers are both decoded with it.
+ *
+ * It reads one token at a time. A token is a scalar, a handle, or the start of a list or a map,
+ * whose children follow it. The reader never allocates or recurses, and it checks every length
+ * against the end of the input, so it is safe on bytes from a peer. */
+#pragma once
+
+#include <rchan/value.h>
+
+/* The type of the extension that marks a fetched future. See value.h. */
+enum { EXTENSION_FETCHED_FUTURE = 64 };
+
+/* A position in MessagePack bytes. Copy a cursor to read the same bytes again. */
+struct cursor {
+    const char *at, *end;
+    size_t attachment; /* the number of handles read so far, and so the index of the next one */
+};
+
+struct token {
+    rchan_kind kind;
+    bool is_negative;    /* for an integer: `int64` has its value, and not `uint64` */
+    bool is_float32;     /* for a float: it was stored in single precision */
+    bool is_handle;      /* the token stands for attachment number `cursor->attachment - 1` */
+    rchan_status status; /* for a fetched future: its outcome */
+    size_t children;     /* how many of the next values belong to this one; two per map entry */
+    union {
+        uint64_t uint64; /* an integer that is not negative, or a bool as 0 or 1 */
+        int64_t int64;
+        double real;
+        struct {
+            const char *bytes; /* text or bytes, in place in the input and with no terminator */
+            size_t size;
+        };
+    };
+};
+
+/* Reads one token and moves the cursor past it. Returns false if the input is truncated or
+ * malformed, or has an extension that rchan does not use. The cursor is then of no further use. */
+bool cursor_next(struct cursor *cursor, struct token *token);
+
+/* Moves the cursor past one whole value, with all its children. It fails as cursor_next does. */
+bool cursor_skip(struct cursor *cursor);
+
+/* Reads one integer, as its 64 bits. Returns false if the next token is not an integer. */
+static inline bool cursor_next_integer(struct cursor *cursor, int64_t *out) {
+    /* Most integers in a frame header are below 128, and are encoded as that one byte. */
+    if (cursor->at < cursor->end && (uint8_t)*cursor->at < 0x80) {
+        *out = (uint8_t)*cursor->at++;
+        return true;
+    }
+    struct token token;
+    bool is_integer = cursor_next(cursor, &token) && token.kind == RCHAN_KIND_INT;
+    *out = token.int64;
+    return is_integer;
+}
