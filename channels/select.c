@@ -66,7 +66,7 @@ static rchan_status wait_for_any(const struct open_channels *open, int timeout_m
     owner_send_and_unlock(core);
     if (answered)
         return RCHAN_OK;
-    TRY(check_not_cancelled());
+    TRY(cancel_check());
     return rchan_fail_with(RCHAN_TIMEOUT, "the wait timed out");
 }
 
@@ -78,7 +78,7 @@ rchan_status rchan_select(rchan_channel *const *channels, size_t count, int time
     for (size_t i = 0; i < count; i++)
         TRY(channel_check(channels[i]));
     if (timeout_ms)
-        TRY(check_not_cancelled());
+        TRY(cancel_check());
     RCHAN_AUTO void *memory = NULL;
     TRY(rchan_handle_new(&memory, count * sizeof(void *), NULL));
     struct open_channels open = {memory};

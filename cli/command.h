@@ -6,6 +6,8 @@
  * --help, the manual page and bash completion are all made from these tables. */
 #pragma once
 
+#include "common/errors.h"
+
 #include <rchan/rchan.h>
 
 #include <stdio.h>
@@ -73,10 +75,6 @@ int flag_choice(const struct arguments *arguments, int flag, const char *const *
 /* Turns a status into an exit status, and prints rchan_error() if it is a failure. It also flushes
  * stdout, and counts an error there as a failure. */
 int exit_status(rchan_status status);
-
-static inline rchan_status fail_out_of_memory(void) {
-    return rchan_fail_with(RCHAN_NO_MEMORY, "out of memory");
-}
 
 /* Closes a stream, and returns false if that or any earlier write to it failed. */
 static inline bool close_stream(FILE *stream) {

@@ -46,7 +46,7 @@ rchan_status open_all_arrays(rchan_source **out, const struct arguments *argumen
     rchan_status status = text && names
                               ? rchan_source_open_all(out, arguments->words, arguments->word_count,
                                                       &options, names, count)
-                              : fail_out_of_memory();
+                              : fail_memory();
     free(names);
     free(text);
     return status;

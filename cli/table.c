@@ -23,7 +23,7 @@ void table_open(struct table *table, const char *headings) {
     *table = (struct table){.columns = 1};
     table->cell = open_memstream(&table->text, &table->size);
     if (!table->cell)
-        exit(exit_status(fail_out_of_memory()));
+        exit(exit_status(fail_memory()));
     for (; *headings; headings++) {
         table->columns += *headings == ' ';
         fputc(*headings == ' ' ? '\0' : *headings, table->cell);

@@ -3,6 +3,8 @@
 
 #include "common/try.h"
 
+#include <rchan/call.h>
+
 #include <string.h>
 
 /* The size of the longest message, with its terminator. */
@@ -10,6 +12,12 @@ enum { ERROR_CAPACITY = 4096 };
 
 #define fail_null(name) rchan_fail_with(RCHAN_INVALID, "%s is NULL", name)
 #define fail_memory() rchan_fail_with(RCHAN_NO_MEMORY, "out of memory")
+
+/* Fails with RCHAN_CANCELLED if the call that this thread runs has been cancelled. */
+static inline rchan_status cancel_check(void) {
+    return rchan_cancelled() ? rchan_fail_with(RCHAN_CANCELLED, "the call was cancelled")
+                             : RCHAN_OK;
+}
 
 /* A public call that succeeds must leave the message as it was, even if one of its steps failed.
  * Such a call saves the message first, and restores it at the end. */

@@ -292,7 +292,7 @@ static void run(struct map *map) {
     for (;;) {
         bool is_cancelled = rchan_cancelled();
         if (is_cancelled) {
-            tasks_abort_if(&map->tasks, check_not_cancelled());
+            tasks_abort_if(&map->tasks, cancel_check());
             abandon_running(map);
         }
         int64_t due = tasks_next_due(&map->tasks);

@@ -146,15 +146,15 @@ rchan_status exact_json(char **out, const rchan_value *value) {
         return status == RCHAN_LIMIT ? RCHAN_UNSUPPORTED : status;
     if (!may_be_lossy(json)) {
         *out = strdup(json);
-        return *out ? RCHAN_OK : fail_out_of_memory();
+        return *out ? RCHAN_OK : fail_memory();
     }
     size_t size = 0;
     FILE *stream = open_memstream(out, &size);
     if (!stream)
-        return fail_out_of_memory();
+        return fail_memory();
     status = print_value(stream, value);
     if (!close_stream(stream))
-        status = fail_out_of_memory();
+        status = fail_memory();
     if (status) {
         free(*out);
         *out = NULL;

@@ -30,7 +30,7 @@ static rchan_status container_from_json(rchan_value **out, json_t *json) {
     size_t count = json_array_size(json) + json_object_size(json);
     rchan_entry *entries = calloc(count + 1, sizeof *entries);
     rchan_item *items = calloc(count + 1, sizeof *items);
-    rchan_status status = entries && items ? RCHAN_OK : fail_out_of_memory();
+    rchan_status status = entries && items ? RCHAN_OK : fail_memory();
     size_t made = 0;
     for (void *member = json_object_iter(json); !status && made < count;
          member = json_object_iter_next(json, member)) {

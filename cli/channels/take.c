@@ -115,7 +115,7 @@ static rchan_status write_items(const rchan_value *list, size_t first,
     *whole = 0;
     FILE *out = open_memstream(&bytes, &size);
     if (!out)
-        return fail_out_of_memory();
+        return fail_memory();
 
     size_t ends[BATCH];
     size_t count = 0;
@@ -128,7 +128,7 @@ static rchan_status write_items(const rchan_value *list, size_t first,
 
     size_t written = 0;
     rchan_status write_status =
-        close_stream(out) ? write_stdout(bytes, size, &written) : fail_out_of_memory();
+        close_stream(out) ? write_stdout(bytes, size, &written) : fail_memory();
     free(bytes);
     while (*whole < count && ends[*whole] <= written)
         ++*whole;

@@ -22,7 +22,7 @@ static rchan_status show(const struct arguments *arguments) {
     }
     json_auto_t *snapshot = json_loads(text, JSON_ALLOW_NUL, NULL);
     if (!snapshot)
-        return fail_out_of_memory();
+        return fail_memory();
     if (arguments->values[WATCH] && isatty(STDOUT_FILENO))
         fputs(CLEAR_SCREEN, stdout);
     print_tables(stdout, snapshot);

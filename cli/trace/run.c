@@ -68,7 +68,7 @@ rchan_status run_open(struct run *run, const char *folder) {
     TRY(choose_folder(run, folder));
     int count = scandir(run->folder, &entries, is_stream, NULL);
     run->streams = count > 0 ? calloc(count, sizeof *run->streams) : NULL;
-    rchan_status status = count > 0 && !run->streams ? fail_out_of_memory() : RCHAN_OK;
+    rchan_status status = count > 0 && !run->streams ? fail_memory() : RCHAN_OK;
     for (int i = 0; !status && run->streams && i < count; i++)
         status = add_stream(run, entries[i]->d_name);
     free_entries(entries, count);

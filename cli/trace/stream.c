@@ -68,7 +68,7 @@ rchan_status stream_advance(struct stream *stream) {
 rchan_status stream_open(struct stream *stream, const char *path) {
     *stream = (struct stream){.path = strdup(path), .last_sent = json_object()};
     if (!stream->path)
-        return fail_out_of_memory();
+        return fail_memory();
     TRY(map_file(stream));
     TRY(read_line(stream, &stream->header));
     if (!stream->header)

@@ -76,14 +76,9 @@ size_t count_up_to(int64_t limit, const int64_t *numbers, size_t count, size_t s
 
 double seconds_now(void) { return (double)clock_ns() / 1e9; }
 
-rchan_status restore_error(rchan_status status, const char *before) {
-    if (!status && before)
-        rchan_fail("%s", before);
-    return status;
-}
-
 void calls_end(rchan_future *const *calls, size_t count, bool cancel) {
-    FREE_AUTO char *error = strdup(rchan_error());
+    struct saved_error saved;
+    error_save(&saved);
     bool cancellable = rchan_set_cancellable(false);
     for (size_t i = 0; cancel && i < count; i++)
         rchan_cancel(calls[i]);
@@ -92,5 +87,5 @@ void calls_end(rchan_future *const *calls, size_t count, bool cancel) {
         rchan_release(calls[i]);
     }
     rchan_set_cancellable(cancellable);
-    restore_error(RCHAN_OK, error);
+    error_restore(&saved, RCHAN_OK);
 }

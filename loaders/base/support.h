@@ -55,11 +55,6 @@ double seconds_now(void);
  * this to return a handle that one of its RCHAN_AUTO variables is about to release. */
 #define retain_into(out, handle) (rchan_retain(handle), *(out) = (handle), RCHAN_OK)
 
-/* If `status` is RCHAN_OK, sets this thread's error message back to `before`, a copy taken earlier.
- * A public call that succeeds must leave the message unchanged, even if a step inside it failed.
- * Returns `status`. */
-rchan_status restore_error(rchan_status status, const char *before);
-
 /* Waits for each of the remote calls and releases its future, after cancelling them all if `cancel`
  * is set. NULL entries are skipped. The wait goes on even if this thread's own call is cancelled,
  * and the error message is preserved. */

@@ -215,13 +215,14 @@ static void examine_path(struct builder *report, const char *path, const rchan_i
 static rchan_status open_one_or_all_arrays(rchan_source **out, const char *path,
                                            const rchan_source_options *options) {
     rchan_status status = rchan_source_open_with(out, &path, 1, options);
-    FREE_AUTO char *error = strdup(rchan_error());
+    if (!status)
+        return RCHAN_OK;
+    struct saved_error first;
+    error_save(&first);
     RCHAN_AUTO rchan_source *all = NULL;
-    if (!status || !error)
-        return status;
     if (!rchan_source_open_all(&all, &path, 1, options, NULL, 0) && all->shard_count)
         return retain_into(out, all);
-    return rchan_fail_with(status, "%s", error);
+    return rchan_fail_with(status, "%s", first.message);
 }
 
 rchan_status rchan_doctor_sized(rchan_value **out, const char *path,
@@ -229,7 +230,8 @@ rchan_status rchan_doctor_sized(rchan_value **out, const char *path,
                                 size_t load_size) {
     if (!out || !path)
         return rchan_fail_with(RCHAN_INVALID, "rchan_doctor needs an out and a path");
-    FREE_AUTO char *error_before = strdup(rchan_error());
+    struct saved_error saved;
+    error_save(&saved);
     RCHAN_AUTO rchan_source *opened = NULL;
     RCHAN_AUTO rchan_value *described_settings = NULL;
     rchan_load_options known;
@@ -252,5 +254,5 @@ rchan_status rchan_doctor_sized(rchan_value **out, const char *path,
         status = RCHAN_OK;
     }
     report.status = status ? status : report.status;
-    return restore_error(builder_finish(out, &report), error_before);
+    return error_restore(&saved, builder_finish(out, &report));
 }

@@ -196,7 +196,8 @@ rchan_status rchan_dataset_map(rchan_value **out, const rchan_dataset *dataset,
             RCHAN_INVALID,
             "a load into RCHAN_INTO_NONE keeps no tiles; name the function in its options");
     TRY(dataset_check_one_array(dataset, "a tile function"));
-    FREE_AUTO char *error_before = strdup(rchan_error());
+    struct saved_error saved;
+    error_save(&saved);
     RCHAN_AUTO rchan_value *nil = NULL;
     struct builder results = {.is_list = true};
     TRY(rchan_pack(&nil));
@@ -205,7 +206,7 @@ rchan_status rchan_dataset_map(rchan_value **out, const rchan_dataset *dataset,
                               ? apply_in_array(&results, dataset, function, args)
                               : apply_to_residents(&results, dataset, function, args);
     results.status = status ? status : results.status;
-    return restore_error(builder_finish(out, &results), error_before);
+    return error_restore(&saved, builder_finish(out, &results));
 }
 
 static rchan_status fold(rchan_value **total, const char *reducer, const rchan_value *results,

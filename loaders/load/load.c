@@ -357,7 +357,8 @@ static rchan_status coordinator_collect(struct coordinator *coordinator) {
  * that is still busy with other work and never began. Any other load waits for every call, and so
  * leaves no object behind. The error message is preserved. */
 static void coordinator_close(struct coordinator *coordinator) {
-    FREE_AUTO char *error = strdup(rchan_error());
+    struct saved_error saved;
+    error_save(&saved);
     bool caller_reads = coordinator->dataset && coordinator->dataset->spec->caller_reads;
     rchan_close(coordinator->call.results, NULL);
     rchan_close(coordinator->call.jobs, NULL);
@@ -374,7 +375,7 @@ static void coordinator_close(struct coordinator *coordinator) {
     rchan_release(coordinator->call.jobs);
     rchan_release(coordinator->call.results);
     rchan_release(coordinator->notices);
-    restore_error(RCHAN_OK, error);
+    error_restore(&saved, RCHAN_OK);
 }
 
 enum { MAX_DIGEST_DEATHS = 3 };
@@ -508,7 +509,8 @@ rchan_status rchan_load_sized(rchan_dataset **out, const rchan_source *source,
         return rchan_fail_with(RCHAN_INVALID, "rchan_load needs an out and a source");
     rchan_load_options known;
     TRY(sized_read(&known, sizeof known, options, options_size));
-    FREE_AUTO char *error_before = strdup(rchan_error());
+    struct saved_error saved;
+    error_save(&saved);
     TEMP_FILE_AUTO struct temp_file output = {0};
     struct coordinator coordinator = {0};
     rchan_status status = plan_and_run(&coordinator, &output, source, &known);
@@ -519,5 +521,5 @@ rchan_status rchan_load_sized(rchan_dataset **out, const rchan_source *source,
     if (output.target)
         TRY(output_finish(&output));
     dataset_finish_report(dataset);
-    return restore_error(retain_into(out, dataset), error_before);
+    return error_restore(&saved, retain_into(out, dataset));
 }

@@ -374,12 +374,13 @@ rchan_status rchan_load_check_sized(rchan_load_plan *out, const rchan_source *so
         return rchan_fail_with(RCHAN_INVALID, "rchan_load_check needs an out and a source");
     rchan_load_options known;
     TRY(sized_read(&known, sizeof known, options, options_size));
-    FREE_AUTO char *error_before = strdup(rchan_error());
+    struct saved_error saved;
+    error_save(&saved);
     PLAN_AUTO struct plan plan = {0};
     TEMP_FILE_AUTO struct temp_file trial = {0};
     TRY(plan_make(&plan, source, &known, MAX(workers, 0)));
     if (known.out)
         TRY(output_open(&trial, &(size_t){0}, known.out, source, rows_count(plan.tiling.rows)));
     *out = plan.summary;
-    return restore_error(RCHAN_OK, error_before);
+    return error_restore(&saved, RCHAN_OK);
 }

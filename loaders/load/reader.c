@@ -242,9 +242,10 @@ rchan_status reader_finish(struct reader *reader, struct tile_read *reading) {
 }
 
 void reader_abandon(struct reader *reader, struct tile_read *reading) {
-    FREE_AUTO char *error = strdup(rchan_error());
+    struct saved_error saved;
+    error_save(&saved);
     pthread_mutex_lock(&reader->lock);
     reading->taken = reading->tasks;
     await_tile_read(reader, reading);
-    restore_error(RCHAN_OK, error);
+    error_restore(&saved, RCHAN_OK);
 }

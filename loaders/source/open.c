@@ -207,12 +207,13 @@ static rchan_status add_files(struct open_state *state, const struct selection *
         status = add_file(state, found->shards.at[i]);
     if (status != RCHAN_NOT_FOUND || !options->dataset || found->shards.count == 1)
         return status;
-    FREE_AUTO char *error = strdup(rchan_error());
+    struct saved_error first;
+    error_save(&first);
     const char *file = NULL;
-    if (catalog_find_file(&file, found, options) == RCHAN_NOT_FOUND || !error)
+    if (catalog_find_file(&file, found, options) == RCHAN_NOT_FOUND)
         return RCHAN_NOT_FOUND;
     if (!file)
-        return rchan_fail_with(status, "%s", error);
+        return rchan_fail_with(status, "%s", first.message);
     return state->source->shard_count ? RCHAN_OK : add_file(state, file);
 }
 
@@ -248,14 +249,15 @@ rchan_status rchan_source_open_with(rchan_source **out, const char *const *paths
     if (!out || !paths || !count)
         return rchan_fail_with(RCHAN_INVALID,
                                "rchan_source_open needs an out, and one or more paths");
-    FREE_AUTO char *error_before = strdup(rchan_error());
+    struct saved_error saved;
+    error_save(&saved);
     SELECTION_AUTO struct selection found = {0};
     __attribute__((cleanup(open_state_clear))) struct open_state state = {0};
     TRY(source_discover(&state.source, &found, paths, count, options));
     TRY(add_files(&state, &found));
     TRY(check_join(state.source, &found));
     TRY(source_finish(state.source));
-    return restore_error(retain_into(out, state.source), error_before);
+    return error_restore(&saved, retain_into(out, state.source));
 }
 
 rchan_status rchan_source_open(rchan_source **out, const char *const *paths, size_t count) {

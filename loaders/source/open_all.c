@@ -140,14 +140,15 @@ rchan_status rchan_source_open_all(rchan_source **out, const char *const *paths,
             RCHAN_INVALID,
             "%s is for a load of one array; choose among all the arrays with --names",
             options->dataset ? "--dataset" : "--columns");
-    FREE_AUTO char *error_before = strdup(rchan_error());
+    struct saved_error saved;
+    error_save(&saved);
     SELECTION_AUTO struct selection found = {.wants_names = true};
     RCHAN_AUTO rchan_source *source = NULL;
     TRY(source_discover(&source, &found, paths, count, options));
     CATALOG_AUTO struct catalog catalog = {&found, &source->options, names, name_count};
     TRY(catalog_read(&catalog));
     TRY(lay_out(source, &catalog));
-    return restore_error(retain_into(out, source), error_before);
+    return error_restore(&saved, retain_into(out, source));
 }
 
 size_t rchan_source_arrays(const rchan_source *source) { return source ? source->array_count : 0; }

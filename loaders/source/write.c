@@ -8,6 +8,7 @@
  * been written. */
 #include "loaders/source/write.h"
 
+#include "common/folders.h"
 #include "loaders/base/file.h"
 #include "loaders/base/support.h"
 #include "loaders/formats/npy.h"
@@ -140,11 +141,12 @@ static rchan_status manifest_finish(struct manifest *manifest) {
 /* A manifest that cannot be read, or is of another version, is ignored. */
 rchan_status manifest_check_whole(const char *folder) {
     FREE_AUTO char *path = string_format("%s/" MANIFEST_NAME, folder);
-    FREE_AUTO char *error_before = strdup(rchan_error());
+    struct saved_error saved;
+    error_save(&saved);
     FREE_AUTO char *list = NULL;
     if (!path || read_list(&list, path) || !strstr(list, "\nshard_") ||
         strstr(list, "\n" LAST_LINE))
-        return restore_error(RCHAN_OK, error_before);
+        return error_restore(&saved, RCHAN_OK);
     return rchan_fail_with(
         RCHAN_IO,
         "%s: rchan write did not finish there; run it again, or remove %s to load what there is",
@@ -282,21 +284,16 @@ static rchan_status make_folders(const char *folder) {
     FREE_AUTO char *path = string_format("%s/", folder);
     if (!path)
         return fail_memory();
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(path, 0777) && errno != EEXIST)
-            return fail_file(path, "make the folder");
-        *slash = '/';
-    }
-    return RCHAN_OK;
+    return folders_make(path) ? RCHAN_OK : fail_file(path, "make the folder");
 }
 
 /* Deletes the shards after a failed write, because the cause may be a full disk. */
 static void remove_written(const char *folder) {
-    FREE_AUTO char *error = strdup(rchan_error());
+    struct saved_error saved;
+    error_save(&saved);
     MANIFEST_AUTO struct manifest manifest = {0};
     manifest_restart(&manifest, folder, 0);
-    restore_error(RCHAN_OK, error);
+    error_restore(&saved, RCHAN_OK);
 }
 
 rchan_status rchan_write_shards(const char *folder, const rchan_write_options *options) {

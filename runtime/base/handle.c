@@ -55,11 +55,6 @@ void rchan_retain(const void *handle) {
         atomic_fetch_add_explicit(&header_of(handle)->count, 1, memory_order_relaxed);
 }
 
-void *handle_share(const void *handle) {
-    rchan_retain(handle);
-    return (void *)handle;
-}
-
 bool handle_revive(const void *handle) {
     size_t count = header_of(handle)->count;
     while (count && !atomic_compare_exchange_weak(&header_of(handle)->count, &count, count + 1))

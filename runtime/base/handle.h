@@ -2,6 +2,8 @@
  * that is handed out, so even a plain C string can be a handle. Any thread may call these. */
 #pragma once
 
+#include "common/retained.h"
+
 #include <rchan/value.h>
 
 /* A handle that a value can hold has its rchan_kind as its type. These are the other types. */
@@ -24,9 +26,6 @@ int handle_type(const void *handle);
  * calls the handle `noun`. If `noun` is NULL, no message is set. */
 rchan_status handle_check(const void *handle, int type, const char *noun);
 
-/* Retains the handle, which may be NULL, and returns it. */
-void *handle_share(const void *handle);
-
 /* Retains a handle that was found in a table which holds no count on it. Returns false, and does
  * nothing, if the count has already reached 0. */
 bool handle_revive(const void *handle);
@@ -39,8 +38,7 @@ bool handle_destructors_due(void);
 void handle_run_destructors(void);
 
 /* These make reference-counted text: a C string that is a handle. They return NULL when out of
- * memory.
- */
+ * memory. */
 const char *text_new(const char *data, size_t length);
 const char *text_copy(const char *text);
 const char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -174,7 +174,7 @@ rchan_status rchan_remotecall_wait_items(rchan_future **out, int id, const char 
     TRY(start_call(&future, id, function, items, count));
     TRY(rchan_wait(future, RCHAN_FOREVER));
     if (out)
-        *out = handle_share(future);
+        *out = retained(future);
     return RCHAN_OK;
 }
 

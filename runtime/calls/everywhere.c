@@ -72,7 +72,7 @@ static rchan_status call_and_record(struct fan_out **out, struct replay **record
     TRY(driver_lock_running(&core));
     struct replay *replay = *recorded = malloc(sizeof *replay);
     if (replay) {
-        replay->call = handle_share(call);
+        replay->call = retained(call);
         DL_APPEND(replays, replay);
     }
     rchan_status status = replay ? queue_for_all_peers(out, core, function, args) : fail_memory();

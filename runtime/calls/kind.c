@@ -75,13 +75,9 @@ struct member_status owner_member(struct core *core, int id) {
 size_t owner_workers(struct core *core, int ids[static MAX_WORKERS]) {
     ASSERT_LOCKED(core);
     size_t count = 0;
-    TABLE_EACH (struct peer, peer, &core->peers) {
-        bool is_starting = peer->state == PEER_UNANNOUNCED && peer->is_replacement;
-
-        if (is_worker(peer->id) && (peer->state == PEER_ALIVE || is_starting) &&
-            count < MAX_WORKERS)
+    TABLE_EACH (struct peer, peer, &core->peers)
+        if (peer->id != MASTER && peer_takes_work(peer) && count < MAX_WORKERS)
             ids[count++] = peer->id;
-    }
     if (!count)
         ids[count++] = members_default_worker(core->id);
     return count;
@@ -188,7 +184,7 @@ rchan_status call_all(rchan_value **results, const int *ids, rchan_value *const 
         fan_out_call(calls, ids[i], function, args[i]);
     TRY(fan_out_finish(calls, subject, results != NULL));
     for (size_t i = 0; results && i < count; i++)
-        results[i] = handle_share(calls->branches[i].result);
+        results[i] = retained(calls->branches[i].result);
     return RCHAN_OK;
 }
 
@@ -218,6 +214,6 @@ rchan_status shared_create(rchan_segment **out, struct segment_info info, const 
         segment_adopt(RCHAN_KIND_SHARED_ARRAY, info, metadata, descriptor);
     TRY(segment ? rchan_segment_map(segment, &data) : fail_memory());
     TRY(pages_place(data, info.size, pages, node));
-    *out = handle_share(segment);
+    *out = retained(segment);
     return RCHAN_OK;
 }

@@ -15,7 +15,7 @@ rchan_status proxy_read(struct future_state *out, const void *handle) {
     if (is_future(handle))
         *out = future_proxy_read((rchan_future *)handle);
     else if (is_reference(handle))
-        *out = (struct future_state){.reference = handle_share(handle)};
+        *out = (struct future_state){.reference = retained(handle)};
     else
         return rchan_fail_with(RCHAN_INVALID, "the handle is %s",
                                handle ? "not a channel, future or object" : "NULL");
@@ -50,14 +50,14 @@ static rchan_status await_outcome(struct future_state *state, void *target, int 
         TRY(proxy_request(state->reference, (struct message){.code = operation}, timeout_ms,
                           TIMEOUT_BY_CALLER, &reply));
         state->status = reply->outcome.status;
-        state->value = handle_share(reply->value);
-        state->error = handle_share(reply->text);
+        state->value = retained(reply->value);
+        state->error = retained(reply->text);
     }
     if (reply && operation == OPERATION_FETCH && is_future(target) &&
         (state->value || state->error))
         future_proxy_resolve(target,
-                             (struct future_state){NULL, state->status, handle_share(state->value),
-                                                   handle_share(state->error)});
+                             (struct future_state){NULL, state->status, retained(state->value),
+                                                   retained(state->error)});
     return error_set(state->status, state->error);
 }
 

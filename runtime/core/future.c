@@ -36,8 +36,8 @@ static void future_destroy(void *state) {
 static void answer(struct core *core, const struct future *future, struct message *reader) {
     bool moves_value = reader->code == OPERATION_FETCH && !future->status;
     message_reset(reader, moves_value);
-    reader->value = moves_value ? handle_share(future->value) : NULL;
-    reader->text = handle_share(future->error);
+    reader->value = moves_value ? retained(future->value) : NULL;
+    reader->text = retained(future->error);
     reader->outcome.status = future->status;
     reply_as_is(core, reader, RCHAN_OK);
 }
@@ -63,7 +63,7 @@ static void put(struct core *core, struct object *object, struct message *messag
         reply_failure(core, message, RCHAN_INVALID, text_copy(why));
         return;
     }
-    resolve(core, object, RCHAN_OK, handle_share(message->value), NULL);
+    resolve(core, object, RCHAN_OK, retained(message->value), NULL);
     reply_value(core, message, NULL);
 }
 

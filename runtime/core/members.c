@@ -119,7 +119,7 @@ void members_on_joined(struct core *core, struct message *message) {
         return;
     }
     peer->state = PEER_ALIVE;
-    peer->endpoint = handle_share(message->value);
+    peer->endpoint = retained(message->value);
     core_queue_for_driver(core, message);
     DL_CONCAT(core->outbox, peer->unsent);
     DL_CONCAT(core->inbox, peer->unread);
@@ -144,7 +144,7 @@ void members_on_dead(struct core *core, struct message *message) {
         return;
     }
     peer->state = PEER_GONE;
-    peer->exit_reason = handle_share(message->text);
+    peer->exit_reason = retained(message->text);
     peer->has_left = message->code;
     peer->death_epoch = message->dead.epoch;
     peer->replacement = (int)message->dead.replacement;

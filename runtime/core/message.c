@@ -26,7 +26,7 @@ struct message *message_new(const struct message *original) {
         return NULL;
     }
     for (size_t i = 0; i < message->value_count; i++)
-        message->values[i] = handle_share(original->value ? original->value : original->values[i]);
+        message->values[i] = retained(original->value ? original->value : original->values[i]);
     return message;
 }
 

@@ -116,15 +116,14 @@ void object_remove_holder(struct core *core, struct object *object, int holder) 
 
 static void object_set_label(struct core *core, struct object *object, const char *label) {
     rchan_release(object->label);
-    object->label = handle_share(label);
+    object->label = retained(label);
     TRACE_EVENT(core, EVENT_CHANGE, .object = object);
 }
 
 static void reply_missing(struct core *core, struct message *message) {
     int creator = message->object.creator;
     if (peer_is_gone(core, creator))
-        reply_failure(core, message, RCHAN_DIED,
-                      handle_share(peer_find(core, creator)->exit_reason));
+        reply_failure(core, message, RCHAN_DIED, retained(peer_find(core, creator)->exit_reason));
     else
         reply_failure(core, message, RCHAN_NOT_FOUND,
                       text_format("process %d has no such object", core->id));
@@ -208,13 +207,13 @@ void objects_on_create(struct core *core, struct message *message) {
 /* Finds or makes the object that a call needs, and passes the call to the driver to run. */
 void objects_on_call(struct core *core, struct message *message) {
     if (message->code == CALL_METHOD) {
-        message->target = handle_share(object_find_created(core, message->object));
+        message->target = retained(object_find_created(core, message->object));
         if (!message->target) {
             reply_missing(core, message);
             return;
         }
     } else if (message->code == CALL_FUTURE) {
-        message->target = handle_share(create_named(core, "future", message));
+        message->target = retained(create_named(core, "future", message));
         if (message->target)
             object_set_label(core, message->target, message->text);
         else

@@ -12,7 +12,7 @@ static void fail(struct core *core, struct request *request, rchan_status status
                  const char *error) {
     remove_pending(core, request);
     request->status = status;
-    request->error = handle_share(error);
+    request->error = retained(error);
     request->complete(core, request);
 }
 

@@ -9,10 +9,8 @@
 static int compare_ids(const void *a, const void *b) { return *(const int *)a - *(const int *)b; }
 
 static bool is_in_scope(const struct peer *peer, enum member_scope scope) {
-    if (scope == MEMBERS_FOR_WORK && is_guest(peer->id))
-        return false;
-    if (peer->state == PEER_UNANNOUNCED)
-        return peer->is_replacement && scope == MEMBERS_FOR_WORK;
+    if (scope == MEMBERS_FOR_WORK)
+        return peer_takes_work(peer);
     return peer->state == PEER_ALIVE && (peer->was_contacted || scope != MEMBERS_CONTACTED);
 }
 
@@ -94,7 +92,7 @@ rchan_status endpoint_unpack(struct endpoint *out, const rchan_value *value) {
 static rchan_status find_endpoint(struct endpoint *out, int id) {
     struct core *core = NULL;
     TRY(driver_lock_for(&core, id));
-    RCHAN_AUTO rchan_value *packed = handle_share(peer_find(core, id)->endpoint);
+    RCHAN_AUTO rchan_value *packed = retained(peer_find(core, id)->endpoint);
     core_unlock(core);
     if (!packed)
         return rchan_fail_with(RCHAN_NOT_FOUND, "worker %d is a replacement, and has yet to join",

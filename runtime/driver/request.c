@@ -121,7 +121,7 @@ rchan_status proxy_create(void **out, rchan_kind type, int owner, struct message
     message.type = MESSAGE_CREATE;
     message = message_to_owner(message, reference);
     TRY(request_and_unlock(core, &message, RCHAN_FOREVER, NEVER_WAITS, NULL));
-    *out = handle_share(reference);
+    *out = retained(reference);
     return RCHAN_OK;
 }
 
@@ -207,11 +207,6 @@ void cancel_follow(struct cancellation *cancellation) {
 static struct cancellation *current_cancellation(void) { return is_shielded ? NULL : followed; }
 
 bool rchan_cancelled(void) { return current_cancellation() && followed->requested; }
-
-rchan_status cancel_check(void) {
-    return rchan_cancelled() ? rchan_fail_with(RCHAN_CANCELLED, "the call was cancelled")
-                             : RCHAN_OK;
-}
 
 bool rchan_set_cancellable(bool cancellable) {
     bool before = !is_shielded;

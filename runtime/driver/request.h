@@ -48,6 +48,3 @@ void cancel_follow(struct cancellation *cancellation);
 /* Runs the function given to rchan_set_interrupt, if there is one and a check is due. No lock may
  * be held. */
 void cancel_poll(void);
-
-/* Fails with RCHAN_CANCELLED if this thread's call has been cancelled. */
-rchan_status cancel_check(void);

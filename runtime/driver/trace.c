@@ -5,6 +5,7 @@
  * before it leaves, and a process that is killed loses none of its earlier events. The file is
  * closed when the core halts, or when a write fails. */
 #include "runtime/driver/trace.h"
+#include "common/folders.h"
 #include "runtime/base/error.h"
 #include "runtime/base/identity.h"
 #include "runtime/base/thread.h"
@@ -98,16 +99,11 @@ static void record_core_event(struct core *core, const struct core_event *event)
     }
 }
 
-/* Makes a folder and any missing parents. */
-static rchan_status folder_make(const char *path) {
-    char part[PATH_MAX];
-    for (size_t end = 1; end <= strlen(path) && end < sizeof part; end++) {
-        if (path[end] && path[end] != '/')
-            continue;
-        snprintf(part, end + 1, "%s", path);
-        if (mkdir(part, ACCESSPERMS) && errno != EEXIST)
-            return rchan_fail_with(RCHAN_IO, "cannot make %s: %s", part, strerror(errno));
-    }
+static rchan_status make_trace_folder(const char *folder) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/", folder);
+    if (!folders_make(path))
+        return rchan_fail_with(RCHAN_IO, "cannot make %s: %s", path, strerror(errno));
     return RCHAN_OK;
 }
 
@@ -116,7 +112,7 @@ rchan_status recorder_open(struct recorder *recorder, struct core *core, const c
     char path[PATH_MAX];
     char host[256];
     struct rlimit limit = {RLIM_INFINITY};
-    TRY(folder_make(folder));
+    TRY(make_trace_folder(folder));
     snprintf(path, sizeof path, "%s/%d.jsonl", folder, core->id);
     host_name(host, sizeof host);
     getrlimit(RLIMIT_FSIZE, &limit);
@@ -151,7 +147,7 @@ rchan_status trace_choose_folder(struct trace_folder *out) {
     struct timespec now;
     if (!given || !*given)
         return RCHAN_OK;
-    if (folder_make(given))
+    if (make_trace_folder(given))
         return rchan_fail_with(RCHAN_IO, "RCHAN_TRACE: %s", rchan_error());
     if (!realpath(given, absolute))
         return rchan_fail_with(RCHAN_IO, "RCHAN_TRACE: cannot find %s: %s", given, strerror(errno));

@@ -384,7 +384,7 @@ rchan_status frame_write(struct frame_writer *writer, const struct descriptor_ho
 struct frame_span frame_take_span(struct frame_writer *writer, size_t capacity) {
     if (!is_at_large_span(writer))
         return (struct frame_span){0};
-    struct frame_span span = {writer->position.at, handle_share(writer->position.handle)};
+    struct frame_span span = {writer->position.at, retained(writer->position.handle)};
     span.size = advance(&writer->position, capacity);
     skip_finished_spans(writer, NULL);
     return span;

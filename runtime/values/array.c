@@ -211,7 +211,7 @@ rchan_status rchan_array_new(rchan_array **out, const char *dtype, int ndim, con
     if (!array_allocate(array, false))
         return rchan_fail_with(RCHAN_NO_MEMORY, "no memory for an array of %zu bytes",
                                array->nbytes);
-    *out = handle_share(array);
+    *out = retained(array);
     return RCHAN_OK;
 }
 

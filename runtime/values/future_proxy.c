@@ -73,7 +73,7 @@ rchan_future *future_proxy_unpack(const rchan_value *value, struct cursor at) {
     cursor_next(&at, &token);
     struct future_state state = {.status = token.status};
     if (token.is_handle)
-        state.reference = handle_share(value->attachments[at.attachment - 1]);
+        state.reference = retained(value->attachments[at.attachment - 1]);
     else if (!state.status)
         state.value = value_slice(value, at);
     else if (cursor_next(&at, &token) && token.kind == RCHAN_KIND_TEXT)

@@ -102,7 +102,7 @@ static rchan_status pack(rchan_value **out, struct sequence sequence) {
     for (size_t i = 0; !status && i < sequence.count; i++)
         status = prepare(&sequence, i);
     if (!status && sequence.shape == ALONE && sequence.items->tag == RCHAN_TAG_VALUE)
-        *out = handle_share(sequence.items->as.pointer);
+        *out = retained(sequence.items->as.pointer);
     else if (!status)
         status = value_build(out, write_sequence, &sequence);
     for (size_t i = 0; sequence.futures && i < sequence.count; i++)

@@ -65,7 +65,7 @@ static struct staged stage(rchan_tag tag, const rchan_value *value, struct curso
     case RCHAN_TAG_FUTURE:
         return STAGED(handle, future_proxy_unpack(value, at));
     default:
-        return STAGED(handle, handle_share(value->attachments[at.attachment]));
+        return STAGED(handle, retained(value->attachments[at.attachment]));
     }
 }
 

@@ -74,7 +74,7 @@ bool value_is_valid(const rchan_value *value) {
 
 rchan_value *value_slice(const rchan_value *value, struct cursor at) {
     if (at.at == value->bytes)
-        return handle_share(value);
+        return retained(value);
     struct cursor end = at;
     cursor_skip(&end);
     rchan_value *slice = value_allocate(end.at - at.at, end.attachment - at.attachment);
@@ -82,7 +82,7 @@ rchan_value *value_slice(const rchan_value *value, struct cursor at) {
         return NULL;
     memcpy(slice->bytes, at.at, slice->size);
     for (size_t i = 0; i < slice->attachment_count; i++)
-        slice->attachments[i] = handle_share(value->attachments[at.attachment + i]);
+        slice->attachments[i] = retained(value->attachments[at.attachment + i]);
     return slice;
 }
 
@@ -97,7 +97,7 @@ static int write_bytes(void *context, const char *bytes, size_t size) {
 
 static void attach(struct writer *writer, const void *handle) {
     if (writer->value) {
-        writer->value->attachments[writer->attachment_count] = handle_share(handle);
+        writer->value->attachments[writer->attachment_count] = retained(handle);
         if (handle_type(handle) == RCHAN_KIND_ARRAY)
             array_freeze((rchan_array *)handle);
     }

@@ -30,14 +30,14 @@ static struct reference *pick(struct node *node, int kinds) {
 static void keep(struct node *node, const struct reference *handle) {
     const struct record *record = record_of(handle);
     if (record->is_of_farm && !node->farm[record->kind]) {
-        node->farm[record->kind] = handle_share(handle);
+        node->farm[record->kind] = retained(handle);
         return;
     }
     int place = below(HANDLES);
     for (int tries = 0; tries < 2 && node->handles[place]; tries++)
         place = below(HANDLES);
     struct reference *before = node->handles[place];
-    node->handles[place] = handle_share(handle);
+    node->handles[place] = retained(handle);
     rchan_release(before);
 }
 
@@ -133,7 +133,7 @@ static struct operation *operation_new(struct node *node, struct record *record,
                                        const struct reference *handle) {
     REQUIRE(world.operation_count < MAX_OPERATIONS, "there are too many requests");
     struct operation *operation = &world.operations[world.operation_count++];
-    *operation = (struct operation){{.complete = end}, node, record, handle_share(handle)};
+    *operation = (struct operation){{.complete = end}, node, record, retained(handle)};
     totals.requests++;
     return operation;
 }
@@ -457,7 +457,7 @@ static void handle_reply(const struct operation *operation, const struct message
         perhaps_forward(node, operation->handle);
     }
     if (operates && operation->code == QUEUE_LEASE) {
-        struct lease lease = {handle_share(operation->handle), queue_fields_of(reply).grant.number};
+        struct lease lease = {retained(operation->handle), queue_fields_of(reply).grant.number};
         for (; lease.count < (int)reply->value_count; lease.count++)
             lease.jobs[lease.count] = item_of(reply->values[lease.count]);
         give_back(node, world.faults_are_over ? lease : swap(&node->leases[below(LEASES)], lease));

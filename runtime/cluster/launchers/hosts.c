@@ -49,7 +49,7 @@ static rchan_status add(struct parser *parser, rchan_host host) {
     if (hosts->count == MAX_WORKERS)
         return refuse("there are more than %d hosts", MAX_WORKERS);
     rchan_host *kept = &hosts->at[hosts->count++];
-    *kept = (rchan_host){text_copy(host.name), handle_share(host.user), host.port, host.workers};
+    *kept = (rchan_host){text_copy(host.name), retained(host.user), host.port, host.workers};
     return kept->name ? RCHAN_OK : fail_memory();
 }
 

@@ -424,7 +424,7 @@ static rchan_status listen_on_worker(int id) {
     struct peer *peer = peer_find(core, id);
     if (reply && peer->endpoint) {
         rchan_release(peer->endpoint);
-        peer->endpoint = handle_share(reply->value);
+        peer->endpoint = retained(reply->value);
     }
     if (worker_find(id))
         worker_find(id)->has_network_link = true;
