@@ -178,7 +178,9 @@ static void on_take_answered(struct map *map) {
     if (take->reply) {
         if (wants_worker(map))
             tasks_abort_if(&map->tasks, send_batch(map, take->reply));
-        if (!wants_worker(map)) /* the batch was not wanted, or could not be sent */
+        /* Gives the worker back to the pool if no batch went to it. A failed send aborts the map,
+         * so after that no worker is wanted either. */
+        if (!wants_worker(map))
             assignment_cancel(map->pool, take->reply);
     } else if (take->status == RCHAN_DIED) {
         fail_waiting_items(&map->tasks, error_of(take));

@@ -381,7 +381,8 @@ static bool is_model_folder(const struct string_list *files) {
 }
 
 /* A model's folder often holds the same weights for other frameworks, such as tf_model.h5 and
- * pytorch_model.bin. This removes those from the list, with all files of unknown formats. */
+ * pytorch_model.bin. This removes the files that have "_model" in their names, and those of unknown
+ * formats, but keeps every safetensors file. */
 static void drop_other_frameworks(struct string_list *files) {
     for (size_t i = files->count; i-- > 0;) {
         char *path = files->at[i];

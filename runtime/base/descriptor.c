@@ -60,8 +60,8 @@ bool descriptor_release_spare(void) {
     return has_one;
 }
 
-/* This counts the free descriptors without opening any, as ZeroMQ may need the last one just then.
- */
+/* Counts the free descriptors with fcntl, and then closes spare ones until there are enough. To
+ * open one as a test could take the last descriptor just when ZeroMQ needs it. */
 bool descriptor_make_room(size_t wanted) {
     size_t free = 0;
     for (size_t number = descriptor_limit(); free < wanted && number-- > 0;)
@@ -71,8 +71,8 @@ bool descriptor_make_room(size_t wanted) {
     return free >= wanted;
 }
 
-/* The kernel gives out the highest numbers last, so plenty are free if most of the TOP highest are.
- */
+/* The kernel gives out the highest numbers last. So if most of the TOP highest numbers are free,
+ * plenty of descriptors are. */
 void descriptor_refill_spares_if_plenty(void) {
     size_t limit = spare_count < MAX_SPARES ? descriptor_limit() : 0;
     size_t free = 0;

@@ -8,18 +8,21 @@
  * To add an operation to a kind, taking channels as the example:
  *
  * 1. In channels/queue.h, give it a code at the end of the enum. If it has integer arguments or
- *    results, add a struct of at most four to `union queue_fields`. Raise PROTOCOL_VERSION.
+ *    results, add a struct to `union queue_fields`, padded with `unused` to exactly four integers.
+ *    Raise PROTOCOL_VERSION.
  * 2. In channels/queue.c, give it a case in queue_operate and a name in register_queue. The case
  *    must answer the request exactly once. If it may have to wait, park it with object_park in one
  *    of the four wait queues, and answer it from serve_waiters. Any peer can send any fields, so
- *    refuse a bad one with owner_fail and never assert on it.
+ *    never assert on one. Refuse with owner_fail those that would break an invariant.
  * 3. In channels/custom.c, have custom_operate serve it too, or refuse it with a fitting message.
  * 4. Write the public call in channels/channel.c, and send the request with channel_request or
- *    channel_command, which check the handle. Declare it in include/rchan/channel.h, and run
- *    `./dev docs`.
+ *    channel_command, which check the handle. An operation that waits and moves items needs the
+ *    policy TIMEOUT_BY_OWNER (driver/request_types.h), or a timeout could lose an item. Declare the
+ *    call in include/rchan/channel.h, run `./dev docs`, and describe it in docs/channels.md.
  * 5. Give it words in OPERATIONS in cli/trace/viewer/words.js and, if it can wait, in verb_of in
  *    cli/status/snapshot_text.c.
  * 6. Test it in tests/api, and in tests/sim/users.c if it moves items.
+ * 7. For Python, bind it in python/native/channels.c and python/rchan/_channels.py.
  *
  * To add a kind:
  *

@@ -3,14 +3,17 @@
  * One piece of code owns a message at a time, and the message holds a count on its text and on each
  * of its values. To add a type of message:
  *
- * 1. Add it to the end of `enum message_type`. If it has integer fields, add a struct of at most
- *    four to the union in `struct message`. Anything larger travels as a value.
- * 2. Give it a name and a handler in the table in core.c. If the driver must act on it, the handler
- *    is core_queue_for_driver, and the message needs a branch in `act_on` in driver/driver.c.
+ * 1. Add it to `enum message_type`, just before MESSAGE_TYPE_COUNT. If it has integer fields, add a
+ *    struct of at most four to the union in `struct message`. Anything larger travels as a value.
+ * 2. Give it a name and a handler in the table in core.c. A request needs a `take` handler, which
+ *    answers with reply_value as on_survey does. If the driver must act on it, the handler is
+ *    core_queue_for_driver, and the message needs a branch in `act_on` in driver/driver.c. That
+ *    runs under the links' lock alone, and reaches higher layers through `driver_callbacks`.
  * 3. If only some processes may send or receive it, say so in `is_valid` in failure_detector.c.
  * 4. Raise PROTOCOL_VERSION, so that processes of different builds refuse to join each other.
- * 5. Describe it in docs/design.md, and in PURPOSES in cli/trace/viewer/words.js. To show its
- *    fields in traces, add them to describe_fields in describe.c.
+ * 5. Describe it in docs/design.md. In cli/trace/viewer, list it in PURPOSES in words.js and in
+ *    TOPICS in model.js. To show its fields in traces, add them to describe_fields in
+ *    core/describe.c.
  *
  * Send it with core_queue_copy or, if it wants a reply, with request_to_process. The links carry
  * every type alike, so they need no change. */
@@ -73,7 +76,7 @@ enum message_type {
     MESSAGE_PROBE,  /* `probe` */
 
     MESSAGE_LOG_ERROR, /* to the master: `text` is a failure that no caller is waiting to hear of */
-    MESSAGE_LISTEN,    /* the master asks the receiver to open a link to other hosts */
+    MESSAGE_LISTEN,    /* the master's request to open a link to other hosts; `value` says how */
     MESSAGE_TYPE_COUNT,
 };
 

@@ -92,7 +92,8 @@ static void back_off(int64_t now, int64_t lost) {
     backoff_until = now + MIN(lost, 4L * SLICE_NS) * backoff_factor;
 }
 
-/* Yields the CPU, notes how long that took, and returns the new time. */
+/* Yields the CPU, and returns the new time. A slow yield shows that another thread shares this CPU,
+ * and one that loses a whole time slice starts the back-off. */
 static int64_t yield(struct poller *poller, int64_t before) {
     sched_yield();
     int64_t now = clock_ns();

@@ -4,8 +4,8 @@
  *
  * A link's own structs start with a struct router and a struct route, so pointers to them can be
  * cast. What is left to the link is moving chunks. A chunk is any run of bytes from a route's
- * stream: route_write fills one, and route_read parses one. A heartbeat is an empty chunk, so it
- * never waits behind a large frame.
+ * stream: route_write fills one, and route_read parses one. Any chunk counts as a heartbeat, so a
+ * long transfer is not taken for a death. With nothing to send, a heartbeat is an empty chunk.
  *
  * A route is created when its peer is first mentioned or heard from. It is pending while it has
  * something to flush. Disconnecting closes it, but it stays in the table, so that late bytes from

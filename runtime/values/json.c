@@ -1,4 +1,5 @@
-/* The JSON printer. To print JSON, build a value and give it to rchan_value_json. */
+/* Prints a value as JSON: rchan_value_json. Traces, snapshots and the cluster file are not values.
+ * They are built as Jansson's trees, which Jansson prints. */
 #include "runtime/base/error.h"
 #include "runtime/values/value.h"
 

@@ -97,7 +97,7 @@ static bool slow_down(pid_t pid, rchan_channel *channel) {
     return !is_ready(channel);
 }
 
-/* The worker's heartbeats wait behind one message for longer than the failure timeout. */
+/* One message takes longer than the failure timeout, so its chunks must count as heartbeats. */
 TEST(large_transfers_are_not_a_death) {
     RCHAN_AUTO rchan_channel *notices = NULL;
     start_impatient(1);

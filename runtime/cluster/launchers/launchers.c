@@ -7,7 +7,8 @@
  *    example, and include/rchan/launch.h gives the rules.
  * 2. If the launcher can tell how many workers to start by default, write a `count` function too.
  * 3. Define an rchan_launcher with a name and those functions, and list it in `launchers` below.
- * 4. Add its name to the lists in cli/launch.h, include/rchan/process.h and docs/clusters.md.
+ * 4. Add its name to the lists in cli/launch.h, include/rchan/process.h, include/rchan/launch.h and
+ *    docs/clusters.md, and run `./dev docs`.
  *
  * `--launcher NAME` then selects it. All the rest is done for it by ../remote/commands.c. A program
  * can add a launcher without changing rchan, by calling rchan_launcher_register. */
