@@ -29,7 +29,7 @@ static inline unsigned table_hash(const void *key, size_t key_size) {
     return (unsigned)hash + low;
 }
 
-/* uthash allocates and clears its buckets whenever a table stops being empty. The compiler would
+/* uthash allocates and clears its buckets whenever it starts to hash a table. The compiler would
  * turn malloc and memset into calloc, which bypasses glibc's fast path for small blocks. */
 #define uthash_bzero explicit_bzero
 #define HASH_FUNCTION(key, key_size, hash) ((hash) = table_hash(key, key_size))
@@ -44,6 +44,12 @@ struct table {
     struct table_row *rows;
 };
 
+/* The first record is not hashed until a second is added. The table of requests is mostly empty or
+ * has one record, and uthash would allocate and free its buckets for each such request. */
+static inline bool table_is_unhashed(const struct table *table) {
+    return table->rows && !table->rows->hh.tbl;
+}
+
 /* `key` must point into the record. Returns false when out of memory. */
 bool table_add(struct table *table, void *record, const void *key, size_t key_size);
 void table_remove(struct table *table, void *record);
@@ -52,7 +58,9 @@ size_t table_count(const struct table *table);
 /* This is inline so that a key of a known size is hashed and compared in a few instructions. */
 __attribute__((always_inline)) static inline void *table_find(const struct table *table,
                                                               const void *key, size_t key_size) {
-    struct table_row *row = NULL;
+    struct table_row *row = table->rows;
+    if (table_is_unhashed(table))
+        return row->hh.keylen == key_size && !memcmp(row->hh.key, key, key_size) ? row : NULL;
     HASH_FIND(hh, table->rows, key, key_size, row);
     return row;
 }
