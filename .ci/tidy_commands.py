@@ -12,6 +12,6 @@ from pathlib import Path
 path = Path(sys.argv[1])
 entries = {}
 for entry in json.loads(path.read_text()):
-    entry["command"] = re.sub(r" -(mmem|ffat)\S*", "", entry["command"])
+    entry["command"] = re.sub(r" -(mmem|ffat|finline-limit)\S*", "", entry["command"])
     entries.setdefault(entry["file"], entry)
 path.write_text(json.dumps(list(entries.values())))

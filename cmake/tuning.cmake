@@ -15,6 +15,9 @@ if(has_lto)
   add_link_options(-fno-lto)
 endif()
 
+# Calls to the C library skip the PLT's extra jump, and more of the small functions are inlined.
+target_compile_options(rchan_objects PRIVATE -fno-plt -finline-limit=200)
+
 # To clear and copy records, GCC would otherwise use `rep stos` and `rep movs`, which are slow to start.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set(strategy vector_loop:256:noalign,libcall:-1:noalign)

@@ -205,8 +205,8 @@ static void refuse(void *argument) {
     error_restore(&saved, RCHAN_OK);
 }
 
-/* A detached call is never refused for lack of a thread. It stays queued, which slows its caller.
- */
+/* A detached call is never refused for lack of a thread. It stays queued, which slows its
+ * caller. */
 void call_start(struct message *call) {
     bool is_system =
         call->text && !strncmp(call->text, SYSTEM_FUNCTION_PREFIX, strlen(SYSTEM_FUNCTION_PREFIX));

@@ -181,7 +181,7 @@ static void dispatch(struct core *core, struct message *message) {
     }
 }
 
-static void dispatch_inbox(struct core *core) {
+static inline void dispatch_inbox(struct core *core) {
     ASSERT_LOCKED(core);
     while (core->inbox) {
         struct message *message = core->inbox;
@@ -261,7 +261,7 @@ void core_send(struct core *core) {
 }
 
 /* Work that was left queued here would wait until some other thread happened to send. */
-static void assert_all_sent(const struct core *core) {
+static inline void assert_all_sent(const struct core *core) {
     ASSERT_LOCKED(core);
     ASSERT(!core->inbox && !must_tear_down(core) && !must_call_driver(core));
 }
