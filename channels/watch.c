@@ -47,11 +47,9 @@ static void watch_destroy(void *handle) {
     RCHAN_AUTO struct subscription *subscription = watch->subscription;
     if (!subscription)
         return;
-    struct saved_error saved;
-    error_save(&saved);
+    PRESERVE_ERROR();
     subscription->is_stopped = true;
     rchan_close(subscription->notices, NULL);
-    error_restore(&saved, RCHAN_OK);
     threadpool_block(); /* A callback may be waiting for a call on this process. */
     if (pthread_equal(watch->thread, pthread_self()))
         pthread_detach(watch->thread);

@@ -36,3 +36,12 @@ static inline rchan_status error_restore(const struct saved_error *saved, rchan_
         rchan_fail("%s", saved->message);
     return status;
 }
+
+static inline void error_restore_always(const struct saved_error *saved) {
+    error_restore(saved, RCHAN_OK);
+}
+
+/* Saves the message now, and restores it when the enclosing block ends, in whatever way. */
+#define PRESERVE_ERROR()                                                         \
+    __attribute__((cleanup(error_restore_always))) struct saved_error preserved; \
+    error_save(&preserved)

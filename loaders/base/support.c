@@ -77,8 +77,7 @@ size_t count_up_to(int64_t limit, const int64_t *numbers, size_t count, size_t s
 double seconds_now(void) { return (double)clock_ns() / 1e9; }
 
 void calls_end(rchan_future *const *calls, size_t count, bool cancel) {
-    struct saved_error saved;
-    error_save(&saved);
+    PRESERVE_ERROR();
     bool cancellable = rchan_set_cancellable(false);
     for (size_t i = 0; cancel && i < count; i++)
         rchan_cancel(calls[i]);
@@ -87,5 +86,4 @@ void calls_end(rchan_future *const *calls, size_t count, bool cancel) {
         rchan_release(calls[i]);
     }
     rchan_set_cancellable(cancellable);
-    error_restore(&saved, RCHAN_OK);
 }

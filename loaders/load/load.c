@@ -357,8 +357,7 @@ static rchan_status coordinator_collect(struct coordinator *coordinator) {
  * that is still busy with other work and never began. Any other load waits for every call, and so
  * leaves no object behind. The error message is preserved. */
 static void coordinator_close(struct coordinator *coordinator) {
-    struct saved_error saved;
-    error_save(&saved);
+    PRESERVE_ERROR();
     bool caller_reads = coordinator->dataset && coordinator->dataset->spec->caller_reads;
     rchan_close(coordinator->call.results, NULL);
     rchan_close(coordinator->call.jobs, NULL);
@@ -375,7 +374,6 @@ static void coordinator_close(struct coordinator *coordinator) {
     rchan_release(coordinator->call.jobs);
     rchan_release(coordinator->call.results);
     rchan_release(coordinator->notices);
-    error_restore(&saved, RCHAN_OK);
 }
 
 enum { MAX_DIGEST_DEATHS = 3 };

@@ -242,10 +242,8 @@ rchan_status reader_finish(struct reader *reader, struct tile_read *reading) {
 }
 
 void reader_abandon(struct reader *reader, struct tile_read *reading) {
-    struct saved_error saved;
-    error_save(&saved);
+    PRESERVE_ERROR();
     pthread_mutex_lock(&reader->lock);
     reading->taken = reading->tasks;
     await_tile_read(reader, reading);
-    error_restore(&saved, RCHAN_OK);
 }

@@ -116,8 +116,7 @@ rchan_status worker_start(rchan_future **out, rchan_channel **setup, int id,
 /* The setup channel has one item, which either the worker or the caller takes. If the caller gets
  * it, the worker has not begun and will do nothing. */
 void worker_end(rchan_future *call, rchan_channel *setup, bool always_waits) {
-    struct saved_error saved;
-    error_save(&saved);
+    PRESERVE_ERROR();
     RCHAN_AUTO rchan_value *untaken = NULL;
     rchan_close(setup, NULL);
     if (rchan_take_within(setup, 0, &untaken) || always_waits)
@@ -125,5 +124,4 @@ void worker_end(rchan_future *call, rchan_channel *setup, bool always_waits) {
     else
         rchan_release(call);
     rchan_release(setup);
-    error_restore(&saved, RCHAN_OK);
 }

@@ -289,11 +289,9 @@ static rchan_status make_folders(const char *folder) {
 
 /* Deletes the shards after a failed write, because the cause may be a full disk. */
 static void remove_written(const char *folder) {
-    struct saved_error saved;
-    error_save(&saved);
+    PRESERVE_ERROR();
     MANIFEST_AUTO struct manifest manifest = {0};
     manifest_restart(&manifest, folder, 0);
-    error_restore(&saved, RCHAN_OK);
 }
 
 rchan_status rchan_write_shards(const char *folder, const rchan_write_options *options) {

@@ -190,10 +190,9 @@ static void run(void *argument) {
 /* This runs on a thread that is busy with something else, so it preserves that thread's error. */
 static void refuse(void *argument) {
     struct message *call = argument;
-    struct saved_error saved;
     struct callable wrapper;
     RCHAN_AUTO rchan_value *unused = NULL;
-    error_save(&saved);
+    PRESERVE_ERROR();
     return_credit(call);
     is_refusing = true;
     if (call->dropped_bytes)
@@ -202,7 +201,6 @@ static void refuse(void *argument) {
         wrapper.function(call->value, &unused, NULL);
     is_refusing = false;
     finish(call, fail_no_thread(), NULL);
-    error_restore(&saved, RCHAN_OK);
 }
 
 /* A detached call is never refused for lack of a thread. It stays queued, which slows its

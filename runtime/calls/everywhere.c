@@ -126,15 +126,13 @@ rchan_status rchan_everywhere_with_sized(const char *function, const rchan_value
     if (status && replay && !only_deaths(calls))
         remove_replay(replay);
 
-    struct saved_error saved;
-    error_save(&saved);
+    PRESERVE_ERROR();
     for (size_t i = 0; calls && options->on_error && i < calls->count; i++) {
         const struct branch *branch = &calls->branches[i];
         if (branch->status)
             options->on_error(branch->id, branch->status, branch->error ? branch->error : "",
                               options->context);
     }
-    error_restore(&saved, RCHAN_OK);
     return status;
 }
 

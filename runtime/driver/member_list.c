@@ -32,25 +32,21 @@ rchan_status member_list_get(struct member_list **out, enum member_scope scope) 
 
 /* A link keeps its order, so the reply to any request proves that all before it has been read. */
 void member_list_sync(int timeout_ms) {
-    struct saved_error saved;
-    error_save(&saved);
+    PRESERVE_ERROR();
     RCHAN_AUTO struct member_list *list = NULL;
     int64_t deadline = deadline_after(timeout_ms);
     rchan_status status = member_list_get(&list, MEMBERS_CONTACTED);
     for (size_t i = 0; !status && i < list->count && deadline_remaining_ms(deadline); i++)
         request_to_process(list->ids[i], (struct message){.type = MESSAGE_SURVEY},
                            deadline_remaining_ms(deadline), NULL);
-    error_restore(&saved, RCHAN_OK);
 }
 
 /* With no workers, or when rchan is not running, the result is the one id `fallback`. The master is
  * first in the list, so `skipped` is 1 to leave it out. */
 static size_t list_processes(int *ids, size_t capacity, size_t skipped, int fallback) {
-    struct saved_error saved;
-    error_save(&saved);
+    PRESERVE_ERROR();
     RCHAN_AUTO struct member_list *list = NULL;
     bool has_workers = !member_list_get(&list, MEMBERS_FOR_WORK) && list->count > 1;
-    error_restore(&saved, RCHAN_OK);
     const int *listed = has_workers ? list->ids + skipped : &fallback;
     size_t count = has_workers ? list->count - skipped : 1;
     for (size_t i = 0; ids && i < count && i < capacity; i++)
@@ -110,11 +106,8 @@ rchan_status rchan_process_describe(int id, rchan_process_info *out) {
 }
 
 bool rchan_process_is_local(int id) {
-    struct saved_error saved;
     struct endpoint endpoint = {0};
-    error_save(&saved);
-    bool is_local = id == rchan_myid() || (!find_endpoint(&endpoint, id) &&
-                                           endpoint.machine == driver_endpoint()->machine);
-    error_restore(&saved, RCHAN_OK);
-    return is_local;
+    PRESERVE_ERROR();
+    return id == rchan_myid() ||
+           (!find_endpoint(&endpoint, id) && endpoint.machine == driver_endpoint()->machine);
 }

@@ -166,8 +166,7 @@ void polling_announce(void) {
  * message that arrived while they were off. */
 static bool poll_and_stop(const atomic_bool *done) {
     struct poller *poller = &own;
-    struct saved_error saved;
-    error_save(&saved);
+    PRESERVE_ERROR();
     bool was_useful =
         is_finished(done) ? done != NULL : !has_low_priority(poller) && poll_briefly(poller, done);
     count_miss(&poller->poll_misses);
@@ -175,7 +174,6 @@ static bool poll_and_stop(const atomic_bool *done) {
         poller->poll_misses = 0;
     if (!--pollers)
         polling_read();
-    error_restore(&saved, RCHAN_OK);
     poller->is_entered = false;
     return was_useful;
 }

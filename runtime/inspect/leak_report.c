@@ -52,15 +52,13 @@ static void print_all(const json_t *snapshot) {
 }
 
 void leak_report_print(void) {
-    struct saved_error saved;
     json_auto_t *snapshot = NULL;
     if (!is_wanted)
         return;
-    error_save(&saved);
+    PRESERVE_ERROR();
     rchan_gc_settle(TIMEOUT_MS);
     if (snapshot_take(&snapshot, TIMEOUT_MS))
         fprintf(stderr, "rchan: cannot list the objects: %s\n", rchan_error());
     else
         print_all(snapshot);
-    error_restore(&saved, RCHAN_OK);
 }

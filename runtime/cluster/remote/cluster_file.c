@@ -157,10 +157,8 @@ rchan_status cluster_file_write(const struct cluster_file *file, const char *pat
 }
 
 void cluster_file_remove(const struct cluster_file *file, const char *path) {
-    struct saved_error saved;
     struct cluster_file found;
-    error_save(&saved);
+    PRESERVE_ERROR();
     if (!cluster_file_read(&found, path) && !memcmp(found.secret, file->secret, SECRET_BYTES))
         unlink(path);
-    error_restore(&saved, RCHAN_OK);
 }

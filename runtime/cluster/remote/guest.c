@@ -101,10 +101,8 @@ static rchan_status start_driver_and_thread(void) {
     driver_set_id(config.process.credentials.id);
     rchan_status status = driver_start(&config.process, &config.master, cluster_callbacks);
     if (status) {
-        struct saved_error saved;
-        error_save(&saved);
+        PRESERVE_ERROR();
         report_leaving();
-        error_restore(&saved, RCHAN_OK);
         driver_set_id(MASTER);
         return status;
     }
@@ -119,7 +117,6 @@ static rchan_status start_driver_and_thread(void) {
 /* Sends the master a request, and leaves if there is no answer, as when a firewall here lets no
  * connection in. The answer follows the list of members, so the guest then knows them all. */
 static rchan_status await_master(void) {
-    struct saved_error saved;
     rchan_status status =
         request_to_process(MASTER, (struct message){MESSAGE_SURVEY}, FIRST_CONTACT_MS, NULL);
     if (!status)
@@ -128,9 +125,8 @@ static rchan_status await_master(void) {
         rchan_fail(
             "the master on %s did not answer (%s); any firewall here must let in its --ports",
             control.cluster_file.host, rchan_error());
-    error_save(&saved);
+    PRESERVE_ERROR();
     guest_leave();
-    error_restore(&saved, RCHAN_OK);
     return status;
 }
 
