@@ -77,14 +77,6 @@ static _Noreturn void run_as_worker(void) {
 
 /* The master, and guests. */
 
-static rchan_status read_link_choice(bool *uses_zmq) {
-    const char *text = getenv("RCHAN_LINK");
-    *uses_zmq = text && !strcmp(text, "zmq");
-    if (!text || !*text || *uses_zmq || !strcmp(text, "auto"))
-        return RCHAN_OK;
-    return rchan_fail_with(RCHAN_INVALID, "RCHAN_LINK wants auto or zmq, not '%s'", text);
-}
-
 static rchan_status start_master(int argc, char **argv) {
     struct process_config config = {.credentials = {PROTOCOL_VERSION, MASTER},
                                     .node = RCHAN_ANY_NODE,
@@ -94,7 +86,10 @@ static rchan_status start_master(int argc, char **argv) {
     if (getrandom(config.credentials.secret, SECRET_BYTES, 0) != SECRET_BYTES)
         return rchan_fail_with(RCHAN_IO, "cannot make the cluster's secret: %s", strerror(errno));
     TRY(seconds_from_variable(&config.failure_timeout_ms, "RCHAN_FAILURE_TIMEOUT"));
-    TRY(read_link_choice(&config.uses_zmq));
+    int link = 0;
+    TRY(choice_from_variable(&link, "RCHAN_LINK", "auto or zmq",
+                             (const char *[]){"auto", "zmq", NULL}));
+    config.uses_zmq = link;
     TRY(cluster_read_variables());
     TRY(leak_report_read_variable());
     TRY(command_line_save(argc, argv));

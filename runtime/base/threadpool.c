@@ -183,7 +183,6 @@ void threadpool_block(void) {
     if (!pool)
         return;
     pthread_mutex_lock(&pool->mutex);
-
     pool->blocked++;
     pool->running--;
     struct task *refused = start_tasks(pool) || pool->running ? NULL : take_refusable(pool);
@@ -202,7 +201,6 @@ void threadpool_unblock(void) {
     if (!pool)
         return;
     pthread_mutex_lock(&pool->mutex);
-
     pool->blocked--;
     pool->running++;
     pthread_mutex_unlock(&pool->mutex);

@@ -265,9 +265,8 @@ static int spawn_process(pid_t *pid, const struct spawn *spawn) {
     return error;
 }
 
-/* Spawns the child on these CPUs. A child inherits the CPUs of the
- * thread that spawns it, so this thread binds itself for a moment. That puts every thread of the
- * child in place from its start. */
+/* Spawns the child on these CPUs. A child inherits the CPUs of the thread that spawns it, so this
+ * thread binds itself for a moment. That puts every thread of the child in place from its start. */
 static int spawn_process_on(const struct cpus *cpus, pid_t *pid, const struct spawn *spawn) {
     struct cpus before;
     int error = cpus_bind_thread(cpus, &before);
@@ -390,7 +389,6 @@ __attribute__((constructor)) static void read_worker_variable(void) {
     char *end = NULL;
     int id = (int)strtol(variable, &end, 10);
     if (id > MASTER && *end == ',') {
-
         driver_set_id(id);
         read_own_config((int)strtol(end + 1, NULL, 10));
         setvbuf(stdout, NULL, _IOLBF, 0);

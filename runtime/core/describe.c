@@ -56,11 +56,6 @@ size_t value_footprint(const rchan_value *value) {
     return bytes;
 }
 
-void describe_more(json_t *json, json_t *more) {
-    json_object_update(json, more);
-    json_decref(more);
-}
-
 static json_t *describe_waiters(const struct object *object, size_t limit) {
     json_t *waiters = json_array();
     for (int queue = 0; queue < OBJECT_WAIT_QUEUES; queue++)
@@ -143,8 +138,8 @@ json_t *describe_message(const struct message *message) {
         json_object_set_new(json, "object", describe_id(message->object));
     if (message->text)
         json_object_set_new(json, "text", describe_text(message->text));
-    describe_more(json, describe_fields(message));
+    json_object_update_new(json, describe_fields(message));
     if (has_users_values && message->value_count && !message->dropped_bytes)
-        describe_more(json, describe_values(message));
+        json_object_update_new(json, describe_values(message));
     return json;
 }

@@ -30,6 +30,3 @@ size_t value_footprint(const rchan_value *value);
 
 json_t *describe_object(const struct object *object, bool is_brief);
 json_t *describe_message(const struct message *message);
-
-/* Adds the keys of the JSON object `more` to `json`, and releases `more`. */
-void describe_more(json_t *json, json_t *more);

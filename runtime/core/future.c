@@ -103,9 +103,10 @@ static void future_operate(struct core *core, struct object *object, struct mess
 
 static void future_describe(const struct object *object, json_t *json, bool is_brief) {
     const struct future *future = object->state;
-    describe_more(json, json_pack("{sb so so}", "ready", future->written, "value",
-                                  future->value ? describe_value(future->value) : json_null(),
-                                  "error", describe_text(future->error)));
+    json_object_update_new(json,
+                           json_pack("{sb so so}", "ready", future->written, "value",
+                                     future->value ? describe_value(future->value) : json_null(),
+                                     "error", describe_text(future->error)));
     json_int_t bytes = future->value && !is_brief ? (json_int_t)value_footprint(future->value) : 0;
     if (!is_brief)
         json_object_set_new(json, "bytes", json_integer(bytes));

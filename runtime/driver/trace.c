@@ -73,7 +73,7 @@ static void write_message(struct core *core, const struct core_event *event) {
     json_t *json =
         json_pack("{si sI}", is_sent ? "to" : "from", is_sent ? message->to : message->from,
                   "number", (json_int_t)event->count);
-    describe_more(json, describe_message(message));
+    json_object_update_new(json, describe_message(message));
     recorder_write(core, is_sent ? "send" : "receive", json);
 }
 

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 
 static const struct rule {
-
     bool anything;
     rchan_kind kind;
     int64_t lowest; /* it accepts the integers in this range, unless `highest` is 0 */

@@ -40,8 +40,7 @@ static void segment_destroy(void *handle) {
     pthread_mutex_unlock(&segments_mutex);
     if (segment->data)
         munmap(segment->data, mapped_size(segment));
-    if (segment->descriptor >= 0)
-        close(segment->descriptor);
+    descriptor_close(segment->descriptor);
 }
 
 /* The caller holds the mutex. A segment with no descriptor stays out of the table, so that a later

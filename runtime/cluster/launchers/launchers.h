@@ -35,6 +35,11 @@ struct launch_plan {
  * is if the variable is not set. */
 rchan_status seconds_from_variable(int *out_ms, const char *name);
 
+/* Gives the index of a variable's value in `choices`, which ends with NULL, or 0 if it is not set.
+ * `wanted` lists the choices for the error message. */
+rchan_status choice_from_variable(int *out, const char *name, const char *wanted,
+                                  const char *const *choices);
+
 /* Gives the value of RCHAN_WORKERS. */
 rchan_status options_read_workers(int *out);
 

@@ -45,9 +45,8 @@ static rchan_status read_number(int *out, const char *name, int lowest, int high
     return is_valid ? RCHAN_OK : refuse(name, wanted);
 }
 
-/* Gives the index of the variable's value in `choices`, which ends with NULL, or 0 if unset. */
-static rchan_status read_choice(int *out, const char *name, const char *wanted,
-                                const char *const *choices) {
+rchan_status choice_from_variable(int *out, const char *name, const char *wanted,
+                                  const char *const *choices) {
     const char *text = variable(name);
     for (*out = 0; text && choices[*out]; ++*out)
         if (!strcmp(text, choices[*out]))
@@ -56,15 +55,13 @@ static rchan_status read_choice(int *out, const char *name, const char *wanted,
 }
 
 rchan_status seconds_from_variable(int *out_ms, const char *name) {
-    const char *text = getenv(name);
-    if (!text || !*text)
+    const char *text = variable(name);
+    if (!text)
         return RCHAN_OK;
     double ms = 0;
     bool is_decimal = !text[strspn(text, "0123456789.")];
     if (!is_decimal || !parse_seconds(text, &ms) || (ms > 0 && ms < SHORTEST_MS) || ms > LONGEST_MS)
-        return rchan_fail_with(RCHAN_INVALID,
-                               "%s wants seconds, from 0.1 to 2000000, or 0 for never, not '%s'",
-                               name, text);
+        return refuse(name, "seconds, from 0.1 to 2000000, or 0 for never");
     *out_ms = (int)ms;
     return RCHAN_OK;
 }
@@ -99,9 +96,10 @@ rchan_status options_read_variables(int *workers) {
     TRY(options_read_workers(workers));
     TRY(read_texts());
     TRY(read_number(&defaults.threads, "RCHAN_THREADS", 1, INT32_MAX, "a number from 1"));
-    TRY(read_choice(&pin, "RCHAN_PIN", "none, cores or nodes",
-                    (const char *[]){"none", "cores", "nodes", NULL}));
-    TRY(read_choice(&is_off, "RCHAN_ENCRYPT", "on or off", (const char *[]){"on", "off", NULL}));
+    TRY(choice_from_variable(&pin, "RCHAN_PIN", "none, cores or nodes",
+                             (const char *[]){"none", "cores", "nodes", NULL}));
+    TRY(choice_from_variable(&is_off, "RCHAN_ENCRYPT", "on or off",
+                             (const char *[]){"on", "off", NULL}));
     TRY(seconds_from_variable(&defaults.timeout_ms, "RCHAN_LAUNCH_TIMEOUT"));
     defaults.pin = pin;
     defaults.unencrypted = is_off;

@@ -18,7 +18,6 @@
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
 #include "runtime/base/identity.h"
-#include "runtime/base/small_file.h"
 #include "runtime/base/thread.h"
 #include "runtime/cluster/launchers/launchers.h"
 #include "runtime/cluster/remote/control.h"
@@ -214,22 +213,6 @@ static rchan_status serve(void) {
 
 /* Starting and exiting. */
 
-/* The workers need this process's arguments, which are read from /proc because main never runs. */
-static rchan_status save_command_line(void) {
-    RCHAN_AUTO const char *text = NULL;
-    size_t size = 0;
-    TRY(small_file_read(&text, &size, "/proc/self/cmdline", "the command line"));
-    char **words = calloc(size + 1, sizeof *words);
-    if (!words)
-        return fail_memory();
-    int count = 0;
-    for (const char *at = text; at < text + size; at += strlen(at) + 1)
-        words[count++] = (char *)at;
-    rchan_status status = command_line_save(count, words);
-    free(words);
-    return status;
-}
-
 /* Reads one line only, because the master keeps stdin open afterwards. */
 static rchan_status read_cluster_file_from_stdin(struct cluster_file *out) {
     char text[CLUSTER_FILE_CAPACITY];
@@ -244,9 +227,9 @@ static rchan_status read_cluster_file_from_stdin(struct cluster_file *out) {
     return cluster_file_parse(out, text, size, "what the launcher passed on stdin");
 }
 
-static rchan_status join_and_serve(const char *path) {
+static rchan_status join_and_serve(const char *path, int argc, char **argv) {
     struct cluster_file *file = &control.cluster_file;
-    TRY(save_command_line());
+    TRY(command_line_save(argc, argv));
     TRY(strcmp(path, "-") ? cluster_file_read(file, path) : read_cluster_file_from_stdin(file));
     if (!file->command_id) {
         TRY(options_read_workers(&file->workers));
@@ -265,10 +248,10 @@ static rchan_status join_and_serve(const char *path) {
 }
 
 /* Returns the process's exit status. */
-static int run_node_agent(const char *path) {
+static int run_node_agent(const char *path, int argc, char **argv) {
     char host[256];
     descriptor_budget_open();
-    rchan_status status = join_and_serve(path);
+    rchan_status status = join_and_serve(path, argc, argv);
     kill_all_children();
     alarm(LAST_OUTPUT_SECONDS);
     host_name(host, sizeof host);
@@ -283,8 +266,10 @@ static int run_node_agent(const char *path) {
     return status || (any_child_failed && !is_asked_to_leave);
 }
 
-__attribute__((constructor)) static void read_join_variable(void) {
+/* glibc gives a constructor the arguments of main, which the node agent passes on to its workers.
+ */
+__attribute__((constructor)) static void read_join_variable(int argc, char **argv) {
     const char *path = secure_getenv("RCHAN_JOIN");
     if (path && *path)
-        _exit(run_node_agent(path));
+        _exit(run_node_agent(path, argc, argv));
 }
