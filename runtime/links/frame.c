@@ -82,7 +82,7 @@ static void write_attachment(msgpack_packer *packer, const void *handle,
 }
 
 /* Appends the message's header to `out`, and returns false when out of memory. `flatten` inlines
- * the packer's calls to `append`, which turns them into plain stores. */
+ * msgpack-c's functions for packing each field. */
 __attribute__((flatten)) static bool write_header(msgpack_sbuffer *out,
                                                   const struct message *message,
                                                   const struct descriptor_hooks *hooks) {
