@@ -18,10 +18,12 @@
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
 #include "runtime/base/identity.h"
+#include "runtime/base/small_file.h"
 #include "runtime/base/thread.h"
 #include "runtime/cluster/launchers/launchers.h"
 #include "runtime/cluster/remote/control.h"
 
+#include <argz.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/wait.h>
@@ -213,6 +215,20 @@ static rchan_status serve(void) {
 
 /* Starting and exiting. */
 
+/* The workers need this process's arguments, which are read from /proc because main never runs. */
+static rchan_status save_command_line(void) {
+    RCHAN_AUTO const char *text = NULL;
+    size_t size = 0;
+    TRY(small_file_read(&text, &size, "/proc/self/cmdline", "the command line"));
+    char **words = calloc(size + 1, sizeof *words);
+    if (!words)
+        return fail_memory();
+    argz_extract(text, size, words);
+    rchan_status status = command_line_save((int)argz_count(text, size), words);
+    free(words);
+    return status;
+}
+
 /* Reads one line only, because the master keeps stdin open afterwards. */
 static rchan_status read_cluster_file_from_stdin(struct cluster_file *out) {
     char text[CLUSTER_FILE_CAPACITY];
@@ -227,9 +243,9 @@ static rchan_status read_cluster_file_from_stdin(struct cluster_file *out) {
     return cluster_file_parse(out, text, size, "what the launcher passed on stdin");
 }
 
-static rchan_status join_and_serve(const char *path, int argc, char **argv) {
+static rchan_status join_and_serve(const char *path) {
     struct cluster_file *file = &control.cluster_file;
-    TRY(command_line_save(argc, argv));
+    TRY(save_command_line());
     TRY(strcmp(path, "-") ? cluster_file_read(file, path) : read_cluster_file_from_stdin(file));
     if (!file->command_id) {
         TRY(options_read_workers(&file->workers));
@@ -248,10 +264,10 @@ static rchan_status join_and_serve(const char *path, int argc, char **argv) {
 }
 
 /* Returns the process's exit status. */
-static int run_node_agent(const char *path, int argc, char **argv) {
+static int run_node_agent(const char *path) {
     char host[256];
     descriptor_budget_open();
-    rchan_status status = join_and_serve(path, argc, argv);
+    rchan_status status = join_and_serve(path);
     kill_all_children();
     alarm(LAST_OUTPUT_SECONDS);
     host_name(host, sizeof host);
@@ -266,10 +282,8 @@ static int run_node_agent(const char *path, int argc, char **argv) {
     return status || (any_child_failed && !is_asked_to_leave);
 }
 
-/* glibc gives a constructor the arguments of main, which the node agent passes on to its workers.
- */
-__attribute__((constructor)) static void read_join_variable(int argc, char **argv) {
+__attribute__((constructor)) static void read_join_variable(void) {
     const char *path = secure_getenv("RCHAN_JOIN");
     if (path && *path)
-        _exit(run_node_agent(path, argc, argv));
+        _exit(run_node_agent(path));
 }
