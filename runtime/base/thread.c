@@ -38,9 +38,10 @@ int thread_start(pthread_t *out, void *(*run)(void *argument), void *argument) {
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(out, NULL, run, argument);
+    pthread_t unjoined;
+    int error = pthread_create(out ? out : &unjoined, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error;
+    return error || out ? error : pthread_detach(unjoined);
 }
 
 /* pthread_clockjoin_np would take the deadline as it is, but ThreadSanitizer does not know it. */

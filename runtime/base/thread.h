@@ -16,7 +16,7 @@ void condition_init(pthread_cond_t *condition);
 bool condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t deadline);
 
 /* Starts a thread with all signals blocked, so that signals reach the program's own threads.
- * Returns 0, or an errno. */
+ * If `out` is NULL, the thread is detached. Returns 0, or an errno. */
 int thread_start(pthread_t *out, void *(*run)(void *argument), void *argument);
 
 /* Works as thread_start does, but returns a status and sets the error message. */

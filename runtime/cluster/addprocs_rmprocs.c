@@ -19,7 +19,6 @@
 #include "runtime/cluster/remote/join_server.h"
 #include "runtime/core/members.h"
 #include "runtime/driver/member_list.h"
-#include "runtime/driver/request.h"
 
 /* How long workers have to exit at shutdown, before they are killed. */
 enum { SHUTDOWN_TIMEOUT_MS = 3000 };

@@ -346,10 +346,9 @@ rchan_status child_spawn_command(struct child *child, pid_t *pid, char *const *w
 }
 
 int child_watch(void *(*watch)(void *argument), void *argument, pid_t to_kill) {
-    pthread_t thread;
-    int error = thread_start(&thread, watch, argument);
+    int error = thread_start(NULL, watch, argument);
     if (!error)
-        return pthread_detach(thread);
+        return 0;
     kill(to_kill, SIGKILL);
     watch(argument);
     return error;

@@ -5,8 +5,6 @@
 
 #include <rchan/gc.h>
 
-#include <stdbool.h>
-
 enum { TIMEOUT_MS = 2000 };
 
 static bool is_wanted;

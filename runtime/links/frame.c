@@ -55,8 +55,7 @@ static void write_segment(msgpack_packer *packer, const rchan_segment *segment) 
     msgpack_pack_uint64(packer, info->size);
     msgpack_pack_uint64(packer, info->offset);
     msgpack_pack_int(packer, info->read_only);
-    msgpack_pack_bin(packer, info->label_size);
-    msgpack_pack_bin_body(packer, segment->label, info->label_size);
+    msgpack_pack_bin_with_body(packer, segment->label, info->label_size);
 }
 
 /* Returns whether an array is lent by descriptor instead of being copied. The answer is final only

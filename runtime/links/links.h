@@ -4,8 +4,6 @@
 
 #include "runtime/links/link.h"
 
-#include <stdatomic.h>
-
 struct links {
     struct link *local;             /* to the processes of this host */
     _Atomic(struct link *) network; /* to other hosts; NULL until one is needed */

@@ -7,8 +7,6 @@
 
 #include "runtime/values/value.h"
 
-struct reference;
-
 struct future_state {
     struct reference *reference; /* NULL once fetched */
     rchan_status status;

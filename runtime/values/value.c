@@ -106,8 +106,7 @@ static void attach(struct writer *writer, const void *handle) {
 }
 
 static void write_extension(struct writer *writer, int type, char content) {
-    msgpack_pack_ext(&writer->packer, 1, (int8_t)type);
-    msgpack_pack_ext_body(&writer->packer, &content, 1);
+    msgpack_pack_ext_with_body(&writer->packer, &content, 1, (int8_t)type);
 }
 
 void write_list_start(struct writer *writer, size_t count) {
@@ -119,8 +118,7 @@ void write_integer(struct writer *writer, int64_t number) {
 }
 
 void write_text(msgpack_packer *packer, const char *text) {
-    msgpack_pack_str(packer, strlen(text));
-    msgpack_pack_str_body(packer, text, strlen(text));
+    msgpack_pack_str_with_body(packer, text, strlen(text));
 }
 
 void write_value(struct writer *writer, const rchan_value *value) {

@@ -1,7 +1,6 @@
 #include "runtime/cluster/remote/cluster_file.h"
 
 #include "runtime/base/error.h"
-#include "runtime/base/handle.h"
 #include "runtime/base/small_file.h"
 
 #include <errno.h>

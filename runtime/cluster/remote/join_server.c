@@ -71,14 +71,11 @@ static void *run_await_ready(void *pending) {
 
 /* It needs the core's lock held. If no thread can be started, the worker is killed. */
 static void await_ready_in_background(struct pending_worker pending) {
-    pthread_t thread;
     struct pending_worker *copy = malloc(sizeof *copy);
     if (copy)
         *copy = pending;
-    if (copy && !thread_start(&thread, run_await_ready, copy)) {
-        pthread_detach(thread);
+    if (copy && !thread_start(NULL, run_await_ready, copy))
         return;
-    }
     free(copy);
     rchan_release(pending.replay);
     worker_kill(worker_find(pending.id));
