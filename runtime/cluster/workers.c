@@ -24,6 +24,7 @@
 #include "runtime/base/thread.h"
 #include "runtime/calls/calls.h"
 #include "runtime/cluster/cluster.h"
+#include "runtime/core/failure_detector.h"
 #include "runtime/core/members.h"
 #include "runtime/driver/member_list.h"
 #include "runtime/driver/request.h"
@@ -325,15 +326,19 @@ int workers_remove_and_unlock(struct core *core, const int *ids, size_t count, i
 
 /* Failure reports, which come from runtime/core/failure_detector.c. */
 
-/* Returns whether a worker has a good reason to be silent. One that is starting or leaving sends no
- * heartbeats, and one with many more busy threads than cores may be slow to send them. A worker
- * that a signal has stopped is never excused. */
-static bool may_be_silent(struct core *core, const struct worker *worker) {
-    bool sends_heartbeats =
-        peer_find(core, worker->id)->state == PEER_ALIVE && !worker->asked_to_leave;
-    if (worker->is_remote)
-        return !worker->remote.is_stopped && (!sends_heartbeats || worker->remote.is_computing);
-    return !child_is_stopped(worker->pid) && (!sends_heartbeats || child_is_computing(worker->pid));
+/* Returns whether a worker that is reported as silent must be killed. One that a signal has stopped
+ * must be. One that is starting or leaving sends no heartbeats, and one that is computing may be
+ * late with them. Any other is checked a second time, because it may only just have stopped
+ * computing, with its heartbeat still on the way. */
+static bool is_silence_fatal(struct core *core, const struct worker *worker) {
+    struct peer *peer = peer_find(core, worker->id);
+    bool is_remote = worker->is_remote;
+    if (is_remote ? worker->remote.is_stopped : child_is_stopped(worker->pid))
+        return true;
+    if (peer->state != PEER_ALIVE || worker->asked_to_leave ||
+        (is_remote ? worker->remote.is_computing : child_is_computing(worker->pid)))
+        failure_detector_note_alive(peer);
+    return failure_detector_confirm_silence(peer);
 }
 
 /* It cannot be killed if that has been done already, or if it has no process and no node agent. */
@@ -346,7 +351,7 @@ static struct worker *choose_worker_to_kill(struct core *core, const struct mess
                                             struct worker *subject) {
     if (!subject || !can_be_killed(subject))
         return NULL;
-    if (report->code == FAILURE_SILENCE && may_be_silent(core, subject))
+    if (report->code == FAILURE_SILENCE && !is_silence_fatal(core, subject))
         return NULL;
     if (report->code != FAILURE_UNREACHABLE)
         return subject;

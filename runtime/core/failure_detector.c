@@ -14,7 +14,8 @@
 
 #include "runtime/core/members.h"
 
-enum { TICKS_PER_TIMEOUT = 10 };
+/* Within RECHECK_TICKS, even a busy master reads from every worker: see must_delay_tick. */
+enum { TICKS_PER_TIMEOUT = 10, RECHECK_TICKS = TICKS_PER_TIMEOUT / 2 };
 
 static void report(struct core *core, int id, enum failure failure, const char *why) {
     core_queue_copy(
@@ -25,10 +26,11 @@ static void report(struct core *core, int id, enum failure failure, const char *
 static void report_silent_peers(struct core *core) {
     char why[80];
     TABLE_EACH (struct peer, peer, &core->peers) {
-        if (peer->id == MASTER || peer->state == PEER_GONE ||
-            ++peer->silent_ticks <= TICKS_PER_TIMEOUT)
+        if (peer->id == MASTER || peer->state == PEER_GONE)
             continue;
-        peer->silent_ticks = 0;
+        int64_t ticks = ++peer->silent_ticks;
+        if (ticks % (TICKS_PER_TIMEOUT + 1) && ticks != peer->recheck_tick)
+            continue;
         snprintf(why, sizeof why, "was silent for %g s (RCHAN_FAILURE_TIMEOUT)",
                  core->failure_timeout_ms / 1e3);
         report(core, peer->id, FAILURE_SILENCE, why);
@@ -57,6 +59,16 @@ int failure_detector_tick(struct core *core, int64_t now_ms, bool is_behind) {
             core_queue_copy(core, MASTER, (struct message){.type = MESSAGE_HEARTBEAT});
     }
     return (int)(core->next_tick_ms - now_ms);
+}
+
+void failure_detector_note_alive(struct peer *peer) { peer->silent_ticks = peer->recheck_tick = 0; }
+
+bool failure_detector_confirm_silence(struct peer *peer) {
+    if (peer->silent_ticks <= TICKS_PER_TIMEOUT)
+        return false;
+    if (!peer->recheck_tick)
+        peer->recheck_tick = peer->silent_ticks + RECHECK_TICKS;
+    return peer->silent_ticks >= peer->recheck_tick;
 }
 
 void failure_detector_note_unreachable(struct core *core, int id) {
@@ -122,7 +134,7 @@ static void quarantine(struct core *core, struct peer *peer, const struct messag
 
 bool failure_detector_accept(struct core *core, struct peer *sender,
                              const struct message *message) {
-    sender->silent_ticks = 0;
+    failure_detector_note_alive(sender);
     if (!sender->is_quarantined && !is_valid(core, sender, message))
         quarantine(core, sender, message);
     return !sender->is_quarantined && message->type != MESSAGE_HEARTBEAT;

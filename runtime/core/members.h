@@ -17,8 +17,9 @@ struct peer {
     uint64_t sent, received;         /* counts of messages, other than heartbeats */
 
     /* Failure detection. */
-    int silent_ticks;    /* on the master: the ticks since anything arrived from it */
-    bool is_quarantined; /* it broke the protocol, so its messages are discarded */
+    int64_t silent_ticks; /* on the master: the ticks since its last sign of life */
+    int64_t recheck_tick; /* the count at which its silence is reported again early, or 0 */
+    bool is_quarantined;  /* it broke the protocol, so its messages are discarded */
 
     /* Flow control. */
     struct credit spent;       /* on our calls to it, and not yet returned */

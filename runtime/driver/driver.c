@@ -234,16 +234,17 @@ static void drive(void *context, struct message *output) {
 
 /* The service thread. */
 
-static int sleep_ms(int until_tick_ms) {
+static int sleep_ms(int64_t next_tick) {
     enum backlog backlog = driver.backlog;
     if (backlog == BACKLOG_NONE)
-        return until_tick_ms;
+        return deadline_remaining_ms(next_tick);
     return backlog == BACKLOG_MOVING ? 0 : BACKLOG_RETRY_MS;
 }
 
-/* Tells the links and the core the time, and returns how long it is until they need it again. It
- * always flushes the links, because a link may have a backlog or may owe a new peer an answer. */
-static int tick(bool is_behind) {
+/* Tells the links and the core the time. It always flushes the links, because a link may have a
+ * backlog or may owe a new peer an answer. It returns when the next tick is due as a deadline, and
+ * not as a delay, because sending what other threads have queued can take longer than a tick. */
+static int64_t tick(bool is_behind) {
     int64_t now_ms = clock_ms();
     int unreachable = 0;
     pthread_mutex_lock(&driver.link_mutex);
@@ -256,17 +257,18 @@ static int tick(bool is_behind) {
     core->driver_wanted = true;
     core_send_and_unlock(core);
     stores_expire_spares();
-    return for_core_ms < 0 ? for_links_ms : MIN(for_core_ms, for_links_ms);
+    int delay_ms = for_core_ms < 0 ? for_links_ms : MIN(for_core_ms, for_links_ms);
+    return (now_ms + delay_ms) * MILLISECOND_NS;
 }
 
 /* While messages keep arriving, the thread polls the link and does not sleep. */
 static void *run_service_thread(void *unused) {
     bool is_busy = false;
     stores_keep_spares(true);
-    for (int until_tick_ms = 0; !driver.core.halted;) {
-        links_wait(&driver.links, is_busy ? 0 : sleep_ms(until_tick_ms));
+    for (int64_t next_tick = 0; !driver.core.halted;) {
+        links_wait(&driver.links, is_busy ? 0 : sleep_ms(next_tick));
         bool any_arrived = polling_read();
-        until_tick_ms = tick(any_arrived);
+        next_tick = tick(any_arrived);
         is_busy = (any_arrived || is_busy) && polling_run_for_service();
     }
     stores_keep_spares(false);
