@@ -18,6 +18,13 @@ static inline int64_t clock_ns(void) {
 
 static inline int64_t clock_ms(void) { return clock_ns() / MILLISECOND_NS; }
 
+/* It is several times cheaper than clock_ms, and may be behind it by one tick of the kernel. */
+static inline int64_t clock_coarse_ms(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    return (time.tv_sec * SECOND_NS + time.tv_nsec) / MILLISECOND_NS;
+}
+
 /* Any negative timeout gives DEADLINE_NEVER. */
 static inline int64_t deadline_after(int timeout_ms) {
     return timeout_ms < 0 ? DEADLINE_NEVER : clock_ns() + timeout_ms * MILLISECOND_NS;

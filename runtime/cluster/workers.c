@@ -333,11 +333,15 @@ int workers_remove_and_unlock(struct core *core, const int *ids, size_t count, i
 static bool is_silence_fatal(struct core *core, const struct worker *worker) {
     struct peer *peer = peer_find(core, worker->id);
     bool is_remote = worker->is_remote;
+    if (!failure_detector_is_silent(peer))
+        return false;
     if (is_remote ? worker->remote.is_stopped : child_is_stopped(worker->pid))
         return true;
     if (peer->state != PEER_ALIVE || worker->asked_to_leave ||
-        (is_remote ? worker->remote.is_computing : child_is_computing(worker->pid)))
+        (is_remote ? worker->remote.is_computing : child_is_computing(worker->pid))) {
         failure_detector_note_alive(peer);
+        return false;
+    }
     return failure_detector_confirm_silence(peer);
 }
 

@@ -43,8 +43,8 @@ struct core {
     struct departed *departed; /* NULL until a guest has departed */
     uint64_t last_request, last_sequence;
 
-    int failure_timeout_ms; /* 0 if silent processes are never declared dead */
-    int64_t next_tick_ms;
+    int failure_timeout_ms;       /* 0 if silent processes are never declared dead */
+    _Atomic int64_t next_tick_ms; /* it may be read without the lock */
     size_t late_batches; /* how many batches of messages were read since that tick became due */
 
     int64_t epoch, purged_epoch;   /* the newest death, and the newest whose barrier has ended */

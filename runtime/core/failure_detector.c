@@ -9,7 +9,8 @@
  * - Unreachability. A process reports a peer that its link has failed to reach for the timeout.
  *
  * The core only reports. The master's driver passes each report to runtime/cluster, which decides
- * whether to kill the process. Its death is then announced like any other. */
+ * whether to kill the process. Its death is then announced like any other. For silence, it may
+ * instead excuse the process, or ask for a second report half a timeout later. */
 #include "runtime/core/failure_detector.h"
 
 #include "runtime/core/members.h"
@@ -63,9 +64,11 @@ int failure_detector_tick(struct core *core, int64_t now_ms, bool is_behind) {
 
 void failure_detector_note_alive(struct peer *peer) { peer->silent_ticks = peer->recheck_tick = 0; }
 
+bool failure_detector_is_silent(const struct peer *peer) {
+    return peer->silent_ticks > TICKS_PER_TIMEOUT;
+}
+
 bool failure_detector_confirm_silence(struct peer *peer) {
-    if (peer->silent_ticks <= TICKS_PER_TIMEOUT)
-        return false;
     if (!peer->recheck_tick)
         peer->recheck_tick = peer->silent_ticks + RECHECK_TICKS;
     return peer->silent_ticks >= peer->recheck_tick;

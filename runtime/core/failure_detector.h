@@ -13,9 +13,11 @@ int failure_detector_tick(struct core *core, int64_t now_ms, bool is_behind);
 /* Starts the count of a peer's silence again, as a message from it does. */
 void failure_detector_note_alive(struct peer *peer);
 
-/* On the master: checks a report of silence, and returns whether the peer has stayed silent for
- * half a timeout since an earlier check. The first check returns false, and has the peer reported
- * again after that time unless it is heard from. */
+/* Returns false if a report of this peer's silence is out of date. */
+bool failure_detector_is_silent(const struct peer *peer);
+
+/* Returns whether a silent peer has stayed so for half a timeout since an earlier call. The first
+ * call returns false, and has the peer reported again after that time unless it is heard from. */
 bool failure_detector_confirm_silence(struct peer *peer);
 
 /* Reports a peer that the link has failed to reach for a whole failure timeout. */

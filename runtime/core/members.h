@@ -17,7 +17,7 @@ struct peer {
     uint64_t sent, received;         /* counts of messages, other than heartbeats */
 
     /* Failure detection. */
-    int64_t silent_ticks; /* on the master: the ticks since its last sign of life */
+    int64_t silent_ticks; /* on the master: the ticks since it was heard from or excused */
     int64_t recheck_tick; /* the count at which its silence is reported again early, or 0 */
     bool is_quarantined;  /* it broke the protocol, so its messages are discarded */
 

@@ -207,6 +207,18 @@ static void act_on(struct message *message) {
         on_change(message);
 }
 
+/* Threads that send without a pause can keep the service thread from its tick: it waits for their
+ * locks, or is kept sending their output. So whichever thread sends also queues a heartbeat that is
+ * overdue. The master does not, because its ticks count silence, and so must follow its reads. */
+static void queue_overdue_heartbeat(void) {
+    if (driver.core.id == MASTER || !driver.core.failure_timeout_ms ||
+        clock_coarse_ms() < driver.core.next_tick_ms)
+        return;
+    struct core *core = driver_lock();
+    failure_detector_tick(core, clock_ms(), false);
+    core_send_and_unlock(core);
+}
+
 /* The core's `core_driver` callback. The links are closed only after the core has halted, and under
  * the link's lock, so they are safe to use here for as long as the core has not halted. */
 static void drive(void *context, struct message *output) {
@@ -230,6 +242,8 @@ static void drive(void *context, struct message *output) {
     pthread_mutex_unlock(&driver.link_mutex);
     if (driver.core.halted)
         lock_and_signal_change();
+    else
+        queue_overdue_heartbeat();
 }
 
 /* The service thread. */
@@ -242,8 +256,8 @@ static int sleep_ms(int64_t next_tick) {
 }
 
 /* Tells the links and the core the time. It always flushes the links, because a link may have a
- * backlog or may owe a new peer an answer. It returns when the next tick is due as a deadline, and
- * not as a delay, because sending what other threads have queued can take longer than a tick. */
+ * backlog or may owe a new peer an answer. The result is the deadline of the next tick, and not a
+ * delay, because sending what other threads have queued can take longer than a tick. */
 static int64_t tick(bool is_behind) {
     int64_t now_ms = clock_ms();
     int unreachable = 0;
