@@ -1,5 +1,6 @@
 """The I/O settings, the choice of path, and `rchan doctor`. cuFile is a fake here."""
 
+import ctypes
 import json
 import os
 import subprocess
@@ -144,6 +145,11 @@ def test_auto_is_direct_only_for_what_is_not_cached_and_could_not_be(
         os.fsync(file.fileno())
         if not is_cached:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    mapping = np.memmap(tmp_path / "a.npy", mode="r")
+    if is_cached:
+        # Some machines evict pages while memory is plentiful. Locking prevents that, for a user who
+        # is allowed to lock this much.
+        ctypes.CDLL(None).mlock(mapping.ctypes, ctypes.c_size_t(mapping.size))
     flags = f"--device cpu --into array --direct-io auto --checksum --json {tasks}".split()
     report = json.loads(run(*confined, RCHAN, "load", tmp_path / "a.npy", *flags).stdout)
     assert report["crc32"] == zlib.crc32(array)
