@@ -9,8 +9,8 @@
  * - Unreachability. A process reports a peer that its link has failed to reach for the timeout.
  *
  * The core only reports. The master's driver passes each report to runtime/cluster, which decides
- * whether to kill the process. Its death is then announced like any other. For silence, it may
- * instead excuse the process, or ask for a second report half a timeout later. */
+ * whether to kill the process. It may instead excuse a silent process, or ask for a second report
+ * half a timeout later. The death of a process that it kills is announced like any other. */
 #include "runtime/core/failure_detector.h"
 
 #include "runtime/core/members.h"
