@@ -21,8 +21,11 @@ rchan_source_options source_options(const struct arguments *arguments,
 }
 
 void print_warning(const rchan_source *source) {
-    if (*rchan_source_warning(source))
-        fprintf(stderr, "rchan: %s\n", rchan_source_warning(source));
+    for (const char *line = rchan_source_warning(source); *line;) {
+        size_t length = strcspn(line, "\n");
+        fprintf(stderr, "rchan: %.*s\n", (int)length, line);
+        line += length + (line[length] == '\n');
+    }
 }
 
 rchan_status open_source(rchan_source **out, const struct arguments *arguments) {

@@ -91,8 +91,9 @@ const rchan_layout *rchan_source_layout(const rchan_source *source);
  * files. */
 size_t rchan_source_shards(const rchan_source *source);
 
-/* Returns a warning if the files or arrays that were chosen may not be the ones that the user
- * meant, and otherwise "". The text is borrowed from the source. */
+/* Returns the source's warnings, one to a line, or "" if it has none. A warning says that the files
+ * or arrays that were chosen may not be the ones that the user meant, or that their numbers may not
+ * mean what the user expects. The text is borrowed from the source. */
 const char *rchan_source_warning(const rchan_source *source);
 
 /* Writes an array of seeded random numbers into a folder, as shards of uneven sizes, and creates

@@ -237,11 +237,12 @@ static rchan_status check_join(rchan_source *source, const struct selection *fou
             "%s is the index of a checkpoint, and not of one array; load all its "
             "tensors with --all, or choose one with --dataset",
             found->indexes.at[0]);
-    if (found->is_model && !source->warning)
-        source->warning = string_format("%s and %s were joined, though they may be two versions of "
-                                        "a model's weights; if so, give one of them as the source",
-                                        one, other);
-    return RCHAN_OK;
+    if (!found->is_model)
+        return RCHAN_OK;
+    return source_warn(source,
+                       "%s and %s were joined, though they may be two versions of a model's "
+                       "weights; if so, give one of them as the source",
+                       one, other);
 }
 
 rchan_status rchan_source_open_with(rchan_source **out, const char *const *paths, size_t count,

@@ -99,12 +99,9 @@ static rchan_status report_left_out(rchan_source *source, const struct catalog *
                                        catalog->files->shards.at[0]);
     if (!first)
         return RCHAN_OK;
-    rchan_fail("%s%s%s. It is left out%s", source->warning ? source->warning : "",
-               source->warning ? ". " : "", first, others.count ? ", and so are" : "");
+    rchan_fail("%s. It is left out%s", first, others.count ? ", and so are" : "");
     names_append_to_error(&others);
-    free(source->warning);
-    source->warning = strdup(rchan_error());
-    return source->warning ? RCHAN_OK : fail_memory();
+    return source_warn(source, "%s", rchan_error());
 }
 
 static rchan_status lay_out(rchan_source *source, struct catalog *catalog) {

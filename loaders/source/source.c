@@ -4,6 +4,9 @@
 #include "loaders/base/builder.h"
 #include "loaders/base/support.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+
 static void source_destroy(void *handle) {
     rchan_source *source = handle;
     element_clear(&source->element);
@@ -126,6 +129,25 @@ size_t rchan_source_shards(const rchan_source *source) {
     if (!source)
         return 0;
     return source->is_all_arrays ? source->file_count : source->shard_count;
+}
+
+rchan_status source_warn(rchan_source *source, const char *format, ...) {
+    FREE_AUTO char *line = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&line, format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        line = NULL;
+        return fail_memory();
+    }
+    const char *earlier = source->warning;
+    char *all = string_format("%s%s%s", earlier ? earlier : "", earlier ? "\n" : "", line);
+    if (!all)
+        return fail_memory();
+    free(source->warning);
+    source->warning = all;
+    return RCHAN_OK;
 }
 
 const char *rchan_source_warning(const rchan_source *source) {

@@ -88,6 +88,10 @@ rchan_status source_append(rchan_source *source, struct shard shard);
 rchan_status source_add_block(rchan_source *source, int64_t first_row);
 rchan_status source_finish(rchan_source *source);
 
+/* Adds a warning to the source, as a line of its own. */
+rchan_status source_warn(rchan_source *source, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
 /* These two convert a source to and from a value, so that a worker need not find the files or read
  * their headers again. */
 rchan_status source_pack(rchan_value **out, const rchan_source *source);

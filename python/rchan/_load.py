@@ -101,8 +101,8 @@ def _open(
         options.get("offset", 0),
         names,
     )
-    if warning:
-        warnings.warn(reword(warning), stacklevel=4)
+    for line in warning.splitlines():
+        warnings.warn(reword(line), stacklevel=4)
     return handle, row_count, row_bytes
 
 
