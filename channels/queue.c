@@ -4,7 +4,7 @@
  * alike, and none waits. A request goes through three steps:
  *
  * 1. queue_operate answers it at once if it can never have to wait. Otherwise it parks the request
- *    in one of four wait queues, even if it could be answered now, so that requests keep their
+ *    in one of five wait queues, even if it could be answered now, so that requests keep their
  *    order.
  * 2. serve_waiters answers every parked request that can proceed. It runs after each operation, and
  *    after each join or death, so no request waits that could be answered.
@@ -27,17 +27,26 @@
 #include "channels/queue.h"
 
 #include "channels/binding.h"
+#include "channels/reserve.h"
 #include "channels/support.h"
 
 #include <jansson.h>
 
-/* The wait queues. A reader waits for an item without taking it: it is a fetch or a wait. */
-enum { PUTTERS, TAKERS, READERS, JOINERS };
+/* The wait queues. A reader waits for an item without taking it: it is a fetch or a wait. A joiner
+ * waits until the queue is drained, and an end waiter until it is closed as well. */
+enum { PUTTERS, TAKERS, READERS, JOINERS, END_WAITERS };
 
 enum { DEFAULT_LEASE_LIMIT = 3, MAX_LEASE_BYTES = 1 << 20 };
 
 /* Limits on what error messages and descriptions show. */
 enum { MAX_NAMED_ITEMS = 16, NAME_BYTES = 120, MAX_SHOWN_ENTRIES = 8, PREVIEW_BYTES = 80 };
+
+/* A process that has had a lease, and is still alive. */
+struct lessee {
+    int process;
+    size_t leases;
+    UT_hash_handle hh;
+};
 
 struct item {
     struct item *prev, *next;
@@ -45,7 +54,7 @@ struct item {
     int attempts; /* how many leases count against it, including the present one */
 
     /* The first item of a lease stands for the whole lease. These are used only in that item. */
-    int taker; /* the process that has the lease */
+    struct lessee *taker;
     int64_t lease_number;
     struct item *followers; /* the lease's other items */
     UT_hash_handle hh;
@@ -57,6 +66,9 @@ struct queue {
     struct item *items, *set_aside;
     struct item *leases; /* a hash table of first items, by lease_number */
     int64_t last_lease_number, lease_limit;
+    struct lessee *lessees; /* a hash table, by process */
+    bool lessee_may_wait;   /* a parked taker or reader may be from a process that has a lease */
+    size_t bytes;           /* what its items count against the memory reserve */
     struct pattern type;
     bool gets_notices; /* it was made by rchan_notices */
     struct close_state closed;
@@ -73,6 +85,11 @@ static struct message *unpark_first(struct object *object, int wait_queue) {
 
 /* Items. */
 
+/* An estimate of the memory that a stored item takes, with its records and malloc's own. */
+static size_t item_bytes(const rchan_value *value) {
+    return value_measure(value).footprint + 2 * sizeof(struct item);
+}
+
 /* Returns false when out of memory. */
 static bool push(struct queue *queue, const rchan_value *value) {
     struct item *item = malloc(sizeof *item);
@@ -81,6 +98,8 @@ static bool push(struct queue *queue, const rchan_value *value) {
     *item = (struct item){.value = retained(value)};
     DL_APPEND(queue->items, item);
     queue->length++;
+    queue->bytes += item_bytes(value);
+    reserve_add(item_bytes(value));
     return true;
 }
 
@@ -94,8 +113,10 @@ static struct item *pop(struct queue *queue) {
 }
 
 /* Frees the item, and gives its value to the caller. */
-static rchan_value *unwrap(struct item *item) {
+static rchan_value *unwrap(struct queue *queue, struct item *item) {
     rchan_value *value = item->value;
+    queue->bytes -= item_bytes(value);
+    reserve_remove(item_bytes(value));
     free(item);
     return value;
 }
@@ -130,7 +151,7 @@ static void assert_invariants(const struct object *object) {
     ASSERT(!waiting[TAKERS] || !next_value(object));
     ASSERT(!waiting[READERS] || !next_value(object));
     if (queue->closed.status && is_drained(queue))
-        ASSERT(!waiting[TAKERS] && !waiting[READERS] && !waiting[JOINERS]);
+        ASSERT(!waiting[TAKERS] && !waiting[READERS] && !waiting[JOINERS] && !waiting[END_WAITERS]);
 }
 
 /* Leases. */
@@ -144,14 +165,34 @@ static struct item *find_lease(struct object *object, const struct message *requ
     int64_t number = queue_fields_of(request).lease.number;
     struct item *first = NULL;
     HASH_FIND(hh, queue->leases, &number, sizeof number, first);
-    return first && first->taker == request->from ? first : NULL;
+    return first && first->taker->process == request->from ? first : NULL;
+}
+
+static struct lessee *find_lessee(const struct queue *queue, int process) {
+    struct lessee *lessee = NULL;
+    HASH_FIND(hh, queue->lessees, &process, sizeof process, lessee);
+    return lessee;
+}
+
+/* Like find_lessee, but adds the process if it is missing. Returns NULL when out of memory. */
+static struct lessee *get_lessee(struct queue *queue, int process) {
+    struct lessee *lessee = find_lessee(queue, process);
+    if (lessee)
+        return lessee;
+    lessee = calloc(1, sizeof *lessee);
+    if (!lessee)
+        return NULL;
+    lessee->process = process;
+    HASH_ADD(hh, queue->lessees, process, sizeof process, lessee);
+    if (lessee->hh.tbl) /* uthash leaves it NULL when it runs out of memory */
+        return lessee;
+    free(lessee);
+    return NULL;
 }
 
 static bool has_lease(const struct queue *queue, int process) {
-    for (const struct item *first = queue->leases; first; first = first->hh.next)
-        if (first->taker == process)
-            return true;
-    return false;
+    const struct lessee *lessee = find_lessee(queue, process);
+    return lessee && lessee->leases;
 }
 
 /* Ends a lease, and frees its first `finished` items. The others return to the queue just ahead of
@@ -162,7 +203,8 @@ static void end_lease(struct queue *queue, struct item *first, size_t finished,
     ASSERT(queue->leases && first->taker);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the table's shape. */
     HASH_DELETE(hh, queue->leases, first);
-    first->taker = 0;
+    first->taker->leases--;
+    first->taker = NULL;
     first->next = first->followers;
     first->followers = NULL;
     size_t index = 0;
@@ -172,7 +214,7 @@ static void end_lease(struct queue *queue, struct item *first, size_t finished,
         if (!counts)
             item->attempts--;
         if (index < finished) {
-            rchan_release(unwrap(item));
+            rchan_release(unwrap(queue, item));
         } else if (item->attempts >= queue->lease_limit) {
             DL_APPEND(queue->set_aside, item);
         } else {
@@ -248,9 +290,13 @@ static void serve_first_putter(struct core *core, struct object *object, size_t 
         owner_fail(core, putter, RCHAN_INVALID, LEASE_FINISHED);
         return;
     }
-    size_t stored = store_values(queue, putter, max_length);
+    bool may_store = object->wait_queues[TAKERS] || reserve_is_intact();
+    size_t stored = may_store ? store_values(queue, putter, max_length) : 0;
     if (!stored) {
-        owner_fail(core, putter, RCHAN_NO_MEMORY, NULL);
+        owner_fail(core, putter, RCHAN_NO_MEMORY,
+                   "process %d, which owns the channel, is out of memory for more items; the "
+                   "channel's %zu are kept",
+                   putter->object.owner, queue->length);
         return;
     }
     if (job)
@@ -286,7 +332,7 @@ static void answer_take(struct core *core, struct queue *queue, struct message *
     if (!owner_begin_reply(core, taker, count))
         return;
     for (size_t i = 0; i < count; i++)
-        taker->values[i] = unwrap(pop(queue));
+        taker->values[i] = unwrap(queue, pop(queue));
     reply_as_is(core, taker, RCHAN_OK);
 }
 
@@ -296,9 +342,11 @@ static void grant_lease(struct core *core, struct queue *queue, struct message *
     size_t count = batch_length(queue, taker, MAX_LEASE_BYTES);
     if (!owner_begin_reply(core, taker, count))
         return;
+    struct lessee *lessee = get_lessee(queue, taker->from);
     first->lease_number = ++queue->last_lease_number;
-    HASH_ADD(hh, queue->leases, lease_number, sizeof first->lease_number, first);
-    if (!first->hh.tbl) { /* uthash's sign that it ran out of memory */
+    if (lessee)
+        HASH_ADD(hh, queue->leases, lease_number, sizeof first->lease_number, first);
+    if (!lessee || !first->hh.tbl) {
         owner_fail(core, taker, RCHAN_NO_MEMORY, NULL);
         return;
     }
@@ -309,7 +357,9 @@ static void grant_lease(struct core *core, struct queue *queue, struct message *
         if (item != first)
             DL_APPEND(first->followers, item);
     }
-    first->taker = taker->from;
+    first->taker = lessee;
+    queue->lessee_may_wait |= !lessee->leases;
+    lessee->leases++;
     taker->raw = (union queue_fields){.grant = {first->lease_number, first->attempts}}.raw;
     reply_as_is(core, taker, RCHAN_OK);
 }
@@ -360,16 +410,9 @@ static void end_wait_queue(struct core *core, struct object *object, int wait_qu
     }
 }
 
-/* The channel is drained, or has been closed with a failure. Either ends a QUEUE_JOIN. A
- * QUEUE_AWAIT_END goes on waiting until the channel is both drained and closed. */
-static void serve_joiner(struct core *core, struct object *object, struct message *joiner) {
-    const struct queue *queue = object->state;
-    if (joiner->code == QUEUE_AWAIT_END && !(is_drained(queue) && queue->closed.status))
-        return;
-    object_unpark(object, JOINERS, joiner);
-    if (joiner->code == QUEUE_AWAIT_END)
-        fail_ended(core, queue, joiner);
-    else if (!is_drained(queue))
+/* The channel is drained, or has been closed with a failure. */
+static void serve_joiner(struct core *core, const struct queue *queue, struct message *joiner) {
+    if (!is_drained(queue))
         fail_closed(core, joiner, queue->closed);
     else if (queue->set_aside)
         fail_set_aside(core, queue, joiner, RCHAN_FAILED, NULL);
@@ -377,21 +420,20 @@ static void serve_joiner(struct core *core, struct object *object, struct messag
         reply_value(core, joiner, NULL);
 }
 
-/* Answers the parked requests that can proceed because the channel is closed or drained. */
+/* Answers the parked requests that can proceed because the channel is closed or drained. It runs
+ * after each operation, so it visits the requests only if some of them may get an answer. */
 static void serve_end(struct core *core, struct object *object) {
-    const struct queue *queue = object->state;
-    if (queue->closed.status && !queue->items) {
+    struct queue *queue = object->state;
+    if (queue->closed.status && !queue->items && (!queue->leases || queue->lessee_may_wait)) {
         end_wait_queue(core, object, READERS);
         end_wait_queue(core, object, TAKERS);
+        queue->lessee_may_wait = false;
     }
     bool has_failed = queue->closed.status && queue->closed.status != RCHAN_CLOSED;
-    if (!is_drained(queue) && !has_failed)
-        return;
-    for (struct message *joiner = object->wait_queues[JOINERS], *next = NULL; joiner;
-         joiner = next) {
-        next = joiner->next;
-        serve_joiner(core, object, joiner);
-    }
+    while (object->wait_queues[JOINERS] && (is_drained(queue) || has_failed))
+        serve_joiner(core, queue, unpark_first(object, JOINERS));
+    while (object->wait_queues[END_WAITERS] && is_drained(queue) && queue->closed.status)
+        fail_ended(core, queue, unpark_first(object, END_WAITERS));
 }
 
 /* Readers come before takers, so that each reader sees an item before it is taken away. */
@@ -420,6 +462,7 @@ static void queue_close(struct core *core, struct object *object, rchan_status s
     struct queue *queue = object->state;
     if (!record_close(&queue->closed, status, error))
         return;
+    queue->lessee_may_wait = true;
     while (object->wait_queues[PUTTERS])
         fail_closed(core, unpark_first(object, PUTTERS), queue->closed);
     serve_end(core, object);
@@ -441,13 +484,23 @@ static void on_put(struct core *core, struct object *object, struct message *put
         object_park(object, PUTTERS, putter);
 }
 
+/* Parks a taker or a reader, unless end_wait_queue would only fail it again. */
+static void await_item(struct core *core, struct object *object, int wait_queue,
+                       struct message *request) {
+    const struct queue *queue = object->state;
+    if (queue->closed.status && !queue->items && has_lease(queue, request->from))
+        fail_closed(core, request, queue->closed);
+    else
+        object_park(object, wait_queue, request);
+}
+
 static void on_read(struct core *core, struct object *object, struct message *reader) {
     const struct queue *queue = object->state;
     if (reader->code == OPERATION_FETCH && !queue->capacity)
         owner_fail(core, reader, RCHAN_INVALID,
                    "a rendezvous stores no item to fetch; take from it");
     else
-        object_park(object, READERS, reader);
+        await_item(core, object, READERS, reader);
 }
 
 static void on_lease_end(struct core *core, struct object *object, struct message *request) {
@@ -488,15 +541,17 @@ static void queue_operate(struct core *core, struct object *object, struct messa
         break;
     case QUEUE_TAKE:
     case QUEUE_LEASE:
-        object_park(object, TAKERS, request);
+        await_item(core, object, TAKERS, request);
         break;
     case OPERATION_FETCH:
     case OPERATION_WAIT:
         on_read(core, object, request);
         break;
     case QUEUE_JOIN:
-    case QUEUE_AWAIT_END:
         object_park(object, JOINERS, request);
+        break;
+    case QUEUE_AWAIT_END:
+        object_park(object, END_WAITERS, request);
         break;
     case QUEUE_DONE:
     case QUEUE_KEEP:
@@ -548,15 +603,25 @@ static void push_notice(struct core *core, struct queue *queue, int id,
 
 /* The leases are visited oldest first, and each returns just ahead of the same item. So a dead
  * process's items return in the order in which it leased them. */
+static void remove_lessee(struct queue *queue, struct lessee *lessee) {
+    struct item *head = queue->items;
+    for (struct item *first = queue->leases, *next = NULL; lessee->leases; first = next) {
+        ASSERT(first);
+        next = first->hh.next;
+        if (first->taker == lessee)
+            return_lease(queue, first, head);
+    }
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the table's shape. */
+    HASH_DELETE(hh, queue->lessees, lessee);
+    free(lessee);
+}
+
 static void queue_on_member_change(struct core *core, struct object *object, int id) {
     struct queue *queue = object->state;
     struct member_status member = owner_member(core, id);
-    struct item *head = queue->items;
-    for (struct item *first = queue->leases, *next = NULL; first; first = next) {
-        next = first->hh.next;
-        if (first->taker == id && member.state == MEMBER_GONE)
-            return_lease(queue, first, head);
-    }
+    struct lessee *lessee = find_lessee(queue, id);
+    if (lessee && member.state == MEMBER_GONE)
+        remove_lessee(queue, lessee);
     if (queue->gets_notices && !queue->closed.status && !is_guest(id))
         push_notice(core, queue, id, member);
     serve_waiters(core, object); /* a returned item or a notice may have a taker */
@@ -575,8 +640,9 @@ static json_t *describe_leases(const struct queue *queue, size_t limit) {
     json_t *leases = json_array();
     for (const struct item *first = queue->leases; first && json_array_size(leases) < limit;
          first = first->hh.next)
-        json_array_append_new(leases, json_pack("{si si so}", "process", first->taker, "attempt",
-                                                first->attempts, "item", describe_item(first)));
+        json_array_append_new(leases,
+                              json_pack("{si si so}", "process", first->taker->process, "attempt",
+                                        first->attempts, "item", describe_item(first)));
     return leases;
 }
 
@@ -628,6 +694,7 @@ static void *queue_create(const struct message *request) {
 
 static void queue_before_free(struct core *core, struct object *object) {
     struct queue *queue = object->state;
+    reserve_remove(queue->bytes);
     bindings_abandon(core, &queue->bindings);
 }
 
@@ -636,7 +703,8 @@ static size_t free_items(struct item *item) {
     size_t count = 0;
     for (struct item *next = NULL; item; item = next, count++) {
         next = item->next;
-        rchan_release(unwrap(item));
+        rchan_release(item->value);
+        free(item);
     }
     return count;
 }
@@ -645,6 +713,8 @@ static void queue_destroy(void *state) {
     struct queue *queue = state;
     while (queue->leases)
         return_lease(queue, queue->leases, NULL);
+    while (queue->lessees)
+        remove_lessee(queue, queue->lessees);
     size_t freed = free_items(queue->items);
     ASSERT(freed == queue->length);
     free_items(queue->set_aside);

@@ -18,6 +18,8 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -28,6 +30,7 @@
 
 enum { CLUSTER, LISTEN, PORTS, ENCRYPT };
 enum { EXIT_NOT_FOUND = 127, EXIT_NOT_RUNNABLE = 126, EXIT_SIGNALLED = 128 };
+enum { STACK_BYTES = 1 << 20 };
 
 static bool is_set(const char *text) { return text && *text; }
 
@@ -146,12 +149,25 @@ static void block_signals(sigset_t *awaited, sigset_t *original_mask) {
     sigprocmask(SIG_BLOCK, awaited, original_mask);
 }
 
+/* By default the C library reserves 8 MiB of address space for each thread's stack, and 64 MiB for
+ * its heap. Under `ulimit -v`, a few threads would use up the memory that is meant for the items.
+ */
+static void limit_memory_of_threads(void) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+    mallopt(M_ARENA_MAX, 1);
+}
+
 static int run(const struct arguments *arguments) {
     char path[PATH_MAX];
     sigset_t awaited;
     sigset_t original_mask;
     export_network_flags(arguments, CLUSTER);
     block_signals(&awaited, &original_mask);
+    limit_memory_of_threads();
     if (start_master(path))
         return exit_status(RCHAN_FAILED);
     if (arguments->word_count)

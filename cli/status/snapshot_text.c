@@ -8,6 +8,7 @@ enum {
     MAX_THREADS_SHOWN = 12, /* for each process */
     MAX_ROWS = 100,         /* in the tables of channels and of objects */
     MAX_IN_CELL = 4,        /* waiters, leases or pins in one cell */
+    MAX_DEAD_SHOWN = 10,    /* the newest */
     MAX_NAMED = 8,          /* waits, holders or leases in one phrase */
 };
 
@@ -175,6 +176,25 @@ static void add_object(struct table *table, const json_t *object) {
     table_cell(table, "%s", is_sized ? size_text(number_at(object, "bytes")).text : "");
 }
 
+static void print_dead(FILE *out, const json_t *snapshot) {
+    struct table table;
+    size_t count = count_at(snapshot, "dead");
+    table_open(&table, "DEAD REPLACEMENT REASON");
+    EACH_AT (process, snapshot, "dead") {
+        if (process_index + MAX_DEAD_SHOWN < count)
+            continue;
+        table_cell(&table, "%lld", number_at(process, "process"));
+        if (number_at(process, "replacement"))
+            table_cell(&table, "%lld", number_at(process, "replacement"));
+        else
+            table_next_cell(&table);
+        table_cell(&table, "%s", text_at(process, "reason"));
+    }
+    table_close(&table, out);
+    if (count > MAX_DEAD_SHOWN)
+        fprintf(out, "%zu more died earlier; --json lists them.\n\n", count - MAX_DEAD_SHOWN);
+}
+
 void print_tables(FILE *out, const json_t *snapshot) {
     struct table table;
     long long owned = 0;
@@ -184,6 +204,8 @@ void print_tables(FILE *out, const json_t *snapshot) {
         owned += number_at(process, "owned");
     }
     table_close(&table, out);
+
+    print_dead(out, snapshot);
 
     int channels = 0;
     table_open(&table, "CHANNEL LABEL LENGTH CAPACITY STATE WAITERS LEASES");

@@ -33,6 +33,7 @@
  *    queues and custom channels do. channels/parallel/pool_members.c is a short example. */
 #pragma once
 
+#include "runtime/base/headroom.h"
 #include "runtime/base/thread.h"
 #include "runtime/base/threadpool.h"
 #include "runtime/core/objects.h"

@@ -204,6 +204,8 @@ struct spawn {
 rchan_status child_check_descriptors(int workers, int extra) {
     size_t needed = (size_t)workers * DESCRIPTORS_PER_WORKER + extra + DESCRIPTORS_SPARE;
     DIR *open_now = opendir("/proc/self/fd");
+    if (!open_now && errno == EMFILE)
+        needed += descriptor_limit();
     while (open_now && readdir(open_now))
         needed++;
     if (open_now)

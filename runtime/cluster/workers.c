@@ -205,8 +205,8 @@ static rchan_status check_reachable(int id, int timeout_ms) {
         return RCHAN_OK;
     rchan_status status =
         request_to_process(id, (struct message){MESSAGE_SURVEY}, timeout_ms, NULL);
-    if (!status)
-        return RCHAN_OK;
+    if (!failure_suggests_firewall(status, rchan_error()))
+        return status;
     return rchan_fail_with(status,
                            "worker %d called the master, but did not answer it (%s); any firewall "
                            "on %s must let in the --ports",
@@ -256,11 +256,9 @@ void worker_await_ready_or_log(struct pending_worker pending, rchan_status start
     rchan_status status = workers_await_ready(&pending, 1, start_status, DEFAULT_JOIN_TIMEOUT_MS);
     if (!status || driver_is_leaving())
         return;
-    struct core *core = driver_lock();
-    bool is_replacement = peer_find(core, pending.id)->is_replacement;
-    core_unlock(core);
     rchan_fail("worker %d, %s, did not start: %s", pending.id,
-               is_replacement ? "a replacement" : "launched with RCHAN_JOIN", rchan_error());
+               pending.is_replacement ? "a replacement" : "launched with RCHAN_JOIN",
+               rchan_error());
     error_log_send(rchan_error());
 }
 
@@ -427,7 +425,7 @@ static void register_replacement(struct pending_worker *out, const struct worker
     };
     memcpy(worker.host, dead->host, sizeof worker.host);
     if (dead->replace_dead && !driver_is_leaving() && worker.failed_starts < MAX_FAILED_STARTS)
-        worker_register(out, &worker);
+        out->is_replacement = !worker_register(out, &worker);
 }
 
 struct pending_worker worker_declare_gone(struct worker *worker, const char *exit_reason) {
@@ -441,7 +439,8 @@ struct pending_worker worker_declare_gone(struct worker *worker, const char *exi
         core_queue_copy(core, MASTER, (struct message){MESSAGE_LOG_ERROR, .text = text});
     if ((worker->is_ready || peer->is_replacement) && !worker->asked_to_leave)
         register_replacement(&replacement, worker);
-    members_declare_gone(core, worker->id, worker->asked_to_leave, text, replacement.id);
+    members_declare_gone(core, worker->id, worker->asked_to_leave || worker->has_left, text,
+                         replacement.id);
     return replacement;
 }
 

@@ -42,6 +42,7 @@ struct worker {
     bool has_replay;       /* it must run the recorded calls of rchan_everywhere first */
     bool is_ready;         /* it has joined, and has run those calls */
     bool asked_to_leave;   /* the master has sent it LEAVE */
+    bool has_left;         /* it is a guest, and has reported that it is leaving */
     int failed_starts;     /* how many replacements in a row died before this one, never ready */
     int unreachable_count; /* how often it could not reach another member, or be reached by one */
     char kill_reason[256]; /* why the master decided to kill it, or "" */
@@ -57,6 +58,7 @@ static inline struct worker worker_from_options(const rchan_launch *options) {
 struct pending_worker {
     int id;
     rchan_future *replay; /* the result of its replay, or NULL if it has none */
+    bool is_replacement;
 };
 
 /* Call these without the core's lock. */

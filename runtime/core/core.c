@@ -13,6 +13,7 @@
 #include "runtime/core/requests.h"
 #include "runtime/core/trace_hook.h"
 
+#include <stdio.h>
 #include <utlist.h>
 
 void core_init(struct core *core, int id, int failure_timeout_ms, core_driver *driver,
@@ -42,8 +43,11 @@ void core_halt(struct core *core, rchan_status status, const char *reason) {
 }
 
 void core_halt_without_memory(struct core *core) {
-    core_halt(core, RCHAN_NO_MEMORY,
-              "rchan has stopped, as it ran out of memory for its own records");
+    char reason[128];
+    snprintf(reason, sizeof reason,
+             "rchan has stopped on process %d, as it ran out of memory for its own records",
+             core->id);
+    core_halt(core, RCHAN_NO_MEMORY, reason);
 }
 
 /* Outgoing messages. */

@@ -40,7 +40,7 @@ struct core {
     /* The tables of members.h, objects.h, references.h and requests.h. */
     struct table peers, objects, uses, requests;
     struct peer *recent_peer;  /* the last that peer_find took from the table, or NULL */
-    struct departed *departed; /* NULL until a guest has departed */
+    struct departed *departed; /* NULL until a process has departed */
     uint64_t last_request, last_sequence;
 
     int failure_timeout_ms;       /* 0 if silent processes are never declared dead */

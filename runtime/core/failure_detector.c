@@ -5,7 +5,8 @@
  *   that has been silent for a failure timeout's worth of ticks. The master counts its own ticks
  *   and not the time, so suspending the whole job costs each worker just one tick.
  * - Junk. A process that receives a message which no correct peer would send discards all further
- *   messages from that peer, and reports it.
+ *   messages from that peer, and reports it. It does the same if its link has given the peer up for
+ *   lack of memory or descriptors.
  * - Unreachability. A process reports a peer that its link has failed to reach for the timeout.
  *
  * The core only reports. The master's driver passes each report to runtime/cluster, which decides
@@ -14,6 +15,8 @@
 #include "runtime/core/failure_detector.h"
 
 #include "runtime/core/members.h"
+
+#define UNREACHABLE "could not be reached"
 
 /* Within RECHECK_TICKS, even a busy master reads from every worker: see must_delay_tick. */
 enum { TICKS_PER_TIMEOUT = 10, RECHECK_TICKS = TICKS_PER_TIMEOUT / 2 };
@@ -76,11 +79,14 @@ bool failure_detector_confirm_silence(struct peer *peer) {
 
 void failure_detector_note_unreachable(struct core *core, int id) {
     char why[128];
-    snprintf(why, sizeof why,
-             "could not be reached from process %d for %g s (RCHAN_FAILURE_TIMEOUT)", core->id,
-             core->failure_timeout_ms / 1e3);
+    snprintf(why, sizeof why, UNREACHABLE " from process %d for %g s (RCHAN_FAILURE_TIMEOUT)",
+             core->id, core->failure_timeout_ms / 1e3);
     if (id != MASTER)
         report(core, id, FAILURE_UNREACHABLE, why);
+}
+
+bool failure_suggests_firewall(rchan_status status, const char *error) {
+    return status == RCHAN_TIMEOUT || (status == RCHAN_DIED && strstr(error, UNREACHABLE));
 }
 
 static bool makes_new_object(const struct core *core, const struct peer *sender,
@@ -121,18 +127,28 @@ static bool is_valid(const struct core *core, const struct peer *sender,
     }
 }
 
+/* A link also sends MESSAGE_JUNK when the fault is this process's own shortage. */
 static void quarantine(struct core *core, struct peer *peer, const struct message *message) {
+    bool is_junk = message->type == MESSAGE_JUNK;
+    bool lacks_memory = is_junk && message->code == RCHAN_NO_MEMORY;
     char why[256];
-    snprintf(why, sizeof why, "could not be understood by process %d (%s)", core->id,
-             message->type == MESSAGE_JUNK && message->text ? message->text
-                                                            : "it broke the protocol");
+    if (lacks_memory)
+        snprintf(why, sizeof why, "needed memory that process %d has run out of", core->id);
+    else if (is_junk && message->code == RCHAN_LIMIT)
+        snprintf(why, sizeof why, "needed descriptors that process %d has run out of (ulimit -n)",
+                 core->id);
+    else
+        snprintf(why, sizeof why, "could not be understood by process %d (%s)", core->id,
+                 is_junk && message->text ? message->text : "it broke the protocol");
     peer->is_quarantined = true;
     if (peer->id != MASTER) {
         report(core, peer->id, FAILURE_JUNK, why);
-        return;
+    } else if (lacks_memory) {
+        core_halt_without_memory(core);
+    } else {
+        RCHAN_AUTO const char *reason = text_format("the master %s", why);
+        core_halt(core, RCHAN_IO, reason ? reason : why);
     }
-    RCHAN_AUTO const char *reason = text_format("the master %s", why);
-    core_halt(core, RCHAN_IO, reason ? reason : why);
 }
 
 bool failure_detector_accept(struct core *core, struct peer *sender,

@@ -26,3 +26,7 @@ void failure_detector_note_unreachable(struct core *core, int id);
 /* Checks a message from another process, and notes that its sender is alive. Returns false if the
  * message must be discarded: it is only a heartbeat, or its sender has broken the protocol. */
 bool failure_detector_accept(struct core *core, struct peer *sender, const struct message *message);
+
+/* Returns whether a request to a process failed as it would behind a firewall: it timed out, or the
+ * process was ended for being unreachable. It needs no lock. */
+bool failure_suggests_firewall(rchan_status status, const char *error);

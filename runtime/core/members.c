@@ -5,7 +5,8 @@
  *              process are held back. A new process sends HELLO to the master, which announces it.
  * ALIVE        JOINED has arrived, with the process's endpoint. The held messages go on their way.
  * GONE         DEAD has arrived. Requests to the process fail, its messages are discarded, and the
- *              barrier starts. A process that leaves on request is announced in the same way.
+ *              barrier starts. A process that leaves on request is announced in the same way. Once
+ *              the barrier has ended, the record is freed: see departed.h.
  *
  * Only the master sends JOINED and DEAD, so every process hears of them in the same order. */
 #include "runtime/core/members.h"
@@ -135,6 +136,12 @@ void members_declare_gone(struct core *core, int id, bool has_left, const char *
     members_broadcast(core, dead(id, core->epoch + 1, has_left, exit_reason, replacement));
 }
 
+void members_expect_replacement(struct core *core, int id) {
+    struct peer *peer = id ? peer_get(core, id) : NULL;
+    if (peer)
+        peer->is_replacement = true;
+}
+
 void members_on_dead(struct core *core, struct message *message) {
     struct peer *peer = peer_get(core, (int)message->dead.process);
     if (peer && peer->id == core->id)
@@ -148,8 +155,7 @@ void members_on_dead(struct core *core, struct message *message) {
     peer->has_left = message->code;
     peer->death_epoch = message->dead.epoch;
     peer->replacement = (int)message->dead.replacement;
-    if (peer->replacement && peer_get(core, peer->replacement))
-        peer_find(core, peer->replacement)->is_replacement = true;
+    members_expect_replacement(core, peer->replacement);
     rchan_release(peer->endpoint);
     peer->endpoint = NULL;
     peer_drop_messages(peer);

@@ -30,7 +30,7 @@ struct peer {
 
     /* These are set once it is gone. */
     const char *exit_reason;
-    bool has_left; /* it was asked to leave, and did not die */
+    bool has_left; /* it left in order, and did not die */
     int64_t death_epoch;
     int replacement; /* the worker that is started in its place, or 0 */
 
@@ -43,7 +43,7 @@ struct peer {
 };
 
 /* Returns NULL if that process has never been heard of. Do not keep the result after releasing the
- * lock, because a guest's record is freed soon after the guest has gone. */
+ * lock, because a process's record is freed soon after the process has gone. */
 struct peer *peer_find(struct core *core, int id);
 
 /* Like peer_find, but adds an unannounced peer if there is none. Returns NULL only if that failed
@@ -72,6 +72,9 @@ void members_start(struct core *core, rchan_value *own_endpoint, rchan_value *ma
  * before the next declaration, because the master takes the new epoch from its own announcement. */
 void members_declare_gone(struct core *core, int id, bool has_left, const char *exit_reason,
                           int replacement);
+
+/* Records that a worker with this id is started in place of one that died. 0 stands for none. */
+void members_expect_replacement(struct core *core, int id);
 
 /* Queues a copy of the message for every living process, including this one. */
 void members_broadcast(struct core *core, struct message message);

@@ -21,7 +21,7 @@
 
 #include "runtime/values/value.h"
 
-enum { PROTOCOL_VERSION = 7, MASTER = 1, MAX_WORKERS = 1000, FIRST_GUEST = 1000001 };
+enum { PROTOCOL_VERSION = 8, MASTER = 1, MAX_WORKERS = 1000, FIRST_GUEST = 1000001 };
 
 /* A guest is a process that joins a running cluster by itself, such as `rchan put`. */
 static inline bool is_guest(int id) { return id >= FIRST_GUEST; }
@@ -47,7 +47,7 @@ enum message_type {
 
     /* Failure detection: see failure_detector.c. A link also makes the first two by itself. */
     MESSAGE_HEARTBEAT,
-    MESSAGE_JUNK,           /* `text` says why the sender's bytes could not be decoded */
+    MESSAGE_JUNK, /* the link has given the sender up: `code` is a status, `text` is why */
     MESSAGE_FAILURE_REPORT, /* to the master: `failed`; `code` is an enum failure; `text` is why */
 
     /* Reference counting: see references.c. */
@@ -59,7 +59,7 @@ enum message_type {
     MESSAGE_SYNC,
     MESSAGE_SYNCED,
     MESSAGE_SETTLED,
-    MESSAGE_PURGE, /* when sent to a new member, `value` lists the guests that have departed */
+    MESSAGE_PURGE, /* when sent to a new member, `value` lists those that have departed */
 
     /* Requests. Each gets one MESSAGE_REPLY, unless its `request` is 0. */
     MESSAGE_CREATE,  /* `object`; `text` names its kind, which defines the fields and values */

@@ -60,7 +60,7 @@ struct object_kind {
     struct object_kind *next;
 };
 
-enum { OBJECT_WAIT_QUEUES = 4 };
+enum { OBJECT_WAIT_QUEUES = 5 };
 
 /* An object is a handle, so that a call that is running can keep it after it has left the table. */
 struct object {

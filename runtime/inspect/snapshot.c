@@ -10,6 +10,7 @@
 #include "runtime/calls/calls.h"
 #include "runtime/inspect/inspect.h"
 
+#include "runtime/core/departed.h"
 #include "runtime/core/describe.h"
 #include "runtime/core/members.h"
 #include "runtime/driver/activity.h"
@@ -223,6 +224,32 @@ static void move_pins(const struct round *round) {
     }
 }
 
+/* Adds a process to the list, unless it left in order. */
+static void add_if_dead(json_t *dead, struct exit_record record) {
+    if (record.has_left)
+        return;
+    json_t *replacement = record.replacement ? json_integer(record.replacement) : json_null();
+    json_array_append_new(dead,
+                          json_pack("{si ss so so}", "process", record.id, "role",
+                                    is_guest(record.id) ? "guest" : "worker", "reason",
+                                    describe_text(record.exit_reason), "replacement", replacement));
+}
+
+/* Every member hears of each death, so the observer's own records are enough. */
+static json_t *list_dead(void) {
+    json_t *dead = json_array();
+    struct core *core = driver_lock();
+    size_t count = 0;
+    const struct exit_record *records = departed_records(core, &count);
+    for (size_t i = 0; i < count; i++)
+        add_if_dead(dead, records[i]);
+    TABLE_EACH (struct peer, peer, &core->peers)
+        if (peer->state == PEER_GONE)
+            add_if_dead(dead, peer_exit_record(peer));
+    core_unlock(core);
+    return dead;
+}
+
 rchan_status snapshot_take(json_t **out, int timeout_ms) {
     __attribute__((cleanup(round_clear))) struct round round = {0};
     json_int_t sent_when_quiet = -1;
@@ -235,8 +262,8 @@ rchan_status snapshot_take(json_t **out, int timeout_ms) {
         sent_when_quiet = is_quiet ? round.sent : -1;
     }
     move_pins(&round);
-    *out = json_pack("{sO sO sb}", "processes", round.processes, "objects", round.objects, "stuck",
-                     is_stuck);
+    *out = json_pack("{sO sO sb so}", "processes", round.processes, "objects", round.objects,
+                     "stuck", is_stuck, "dead", list_dead());
     return *out ? RCHAN_OK : fail_memory();
 }
 

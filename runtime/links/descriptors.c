@@ -138,13 +138,16 @@ static struct unclaimed *find(const struct descriptor_socket *local, int peer,
     return entry;
 }
 
-bool descriptors_make_room(struct descriptor_socket *local) {
+bool descriptors_make_room(const struct descriptor_socket *local) {
     size_t wanted = ROOM_TO_SPARE;
     for (const struct unclaimed *entry = local->unclaimed; entry; entry = entry->next)
         wanted += entry->type == DATAGRAM_REQUEST;
-    if (!descriptor_make_room(wanted))
-        local->failure = RCHAN_LIMIT;
-    return !local->failure;
+    return descriptor_make_room(wanted);
+}
+
+static void note_shortage(struct descriptor_socket *local, int peer, rchan_status shortage) {
+    if (shortage && !local->failure)
+        local->failure = local->on_shortage(local->context, peer, shortage);
 }
 
 static void discard(struct unclaimed entry) {
@@ -155,7 +158,7 @@ static void discard(struct unclaimed entry) {
 static void add_entry(struct descriptor_socket *local, struct unclaimed entry) {
     struct unclaimed *kept = malloc(sizeof *kept);
     if (!kept) {
-        local->failure = RCHAN_NO_MEMORY;
+        note_shortage(local, entry.from, RCHAN_NO_MEMORY);
         discard(entry);
         return;
     }
@@ -196,13 +199,18 @@ static void accept_arrival(struct descriptor_socket *local, struct arrival *arri
     struct unclaimed entry = {.type = body->type, body->credentials.id, -1};
     if (body->type == DATAGRAM_OFFER) {
         if (local->accept_offer && !local->failure)
-            local->failure = arrival->is_whole
-                                 ? local->accept_offer(local->context, entry.from, body->address,
-                                                       arrival->descriptors)
-                                 : RCHAN_LIMIT;
+            note_shortage(local, entry.from,
+                          arrival->is_whole
+                              ? local->accept_offer(local->context, entry.from, body->address,
+                                                    arrival->descriptors)
+                              : RCHAN_LIMIT);
         return;
     }
-    if (body->type == DATAGRAM_REQUEST && descriptors_make_room(local))
+    if (body->type == DATAGRAM_REQUEST && !descriptors_make_room(local)) {
+        note_shortage(local, entry.from, RCHAN_LIMIT);
+        return;
+    }
+    if (body->type == DATAGRAM_REQUEST)
         send_body(local, body->address, DATAGRAM_GRANT, NULL, 0);
     if (body->type >= DATAGRAM_REQUEST && find(local, entry.from, body->type))
         return;

@@ -28,6 +28,10 @@ struct descriptor_socket {
     struct unclaimed *unclaimed; /* in order of arrival */
     rchan_status failure; /* RCHAN_LIMIT if out of descriptors, or RCHAN_NO_MEMORY; never cleared */
 
+    /* Called when one of those two shortages keeps a peer from connecting. Its result becomes
+     * `failure`. */
+    rchan_status (*on_shortage)(void *context, int peer, rchan_status shortage);
+
     /* Called for each offer, from within any function here that reads the socket. To keep a
      * descriptor, it replaces that one with -1. The others are closed afterwards. */
     rchan_status (*accept_offer)(void *context, int peer, const char *address,
@@ -76,9 +80,8 @@ bool descriptors_request_connection(struct descriptor_socket *local,
                                     const char *address);
 
 /* Makes sure that enough descriptors are free for a new connection, in addition to one for each
- * granted request whose connection has not arrived. If there are too few, it sets `failure` and
- * returns false. */
-bool descriptors_make_room(struct descriptor_socket *local);
+ * granted request whose connection has not arrived. Returns false if there are too few. */
+bool descriptors_make_room(const struct descriptor_socket *local);
 
 /* Records that a peer's connection has arrived, so that no descriptor is kept free for it any
  * longer. */

@@ -84,7 +84,7 @@ struct link {
     /* Appends a bounded batch of arrived messages to the list, and sets each one's `from`. Bytes
      * that do not complete a message are reported as a MESSAGE_HEARTBEAT, since they prove that the
      * peer is alive. Bytes that cannot be parsed are reported as a MESSAGE_JUNK, and nothing more
-     * is read from their sender. */
+     * is read from their sender. So is a peer for which there is no memory or descriptor. */
     rchan_status (*receive)(struct link *link, struct message **arrived);
 
     /* `wait` blocks until something may have arrived since the last `receive`, until `interrupt` is

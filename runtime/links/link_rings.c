@@ -195,7 +195,7 @@ static rchan_status read_record(struct ring_route *route, struct message **arriv
         return RCHAN_OK;
     if (result == RING_DAMAGED) {
         rchan_fail("a record in its shared-memory ring has an impossible size");
-        return route_refuse(&route->route, arrived);
+        return route_refuse(&route->route, RCHAN_IO, arrived);
     }
     rchan_status status = route_read(&route->route, bytes, size, arrived);
     if (ring_consume(&route->in, size))
@@ -209,7 +209,7 @@ static rchan_status read_record(struct ring_route *route, struct message **arriv
 static rchan_status receive(struct link *base, struct message **arrived) {
     struct ring_link *link = (struct ring_link *)base;
     struct router *router = &link->router;
-    TRY(router_begin_batch(router));
+    TRY(router_begin_batch(router, arrived));
     if (!link->is_polled)
         link->doorbell->is_armed = true;
     for (const struct ring_route *last = link->readable; last;) {
@@ -269,7 +269,6 @@ rchan_status link_open_rings(struct link **out, const struct credentials *own) {
     link->router.link.receive = receive;
     link->router.link.close = close_link;
     link->router.descriptors.accept_offer = accept_offer;
-    link->router.descriptors.context = link;
     link->doorbell_memory = -1;
     if (!status)
         status = create_doorbell(link);

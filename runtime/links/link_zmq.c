@@ -65,7 +65,7 @@ static rchan_status open_dealer(struct zmq_route *route) {
         !descriptors_request_connection(descriptors, &route->request, base->peer, base->address))
         return RCHAN_OK;
     if (!descriptors_make_room(descriptors))
-        return descriptors_check(descriptors);
+        return fail_descriptors();
     base->writer.is_zero_copy = true;
     return sockets_connect(&link_of(route)->sockets, &route->dealer, base->address,
                            &descriptors->own, sizeof descriptors->own);
@@ -161,7 +161,7 @@ static rchan_status read_chunk(struct zmq_route *route, zmq_msg_t parts[PARTS],
         has_header ? window_receive(&route->window, &header, size) : WINDOW_JUNK;
     if (result == WINDOW_JUNK) {
         rchan_fail("a chunk that it sent has an invalid header");
-        return route_refuse(&route->route, arrived);
+        return route_refuse(&route->route, RCHAN_IO, arrived);
     }
     /* The chunk may have made an acknowledgement due, or freed room in the window. Only a flush may
      * send, so the service thread is woken to do one. */
@@ -195,7 +195,7 @@ static rchan_status receive(struct link *base, struct message **arrived) {
         zmq_msg_init(&parts[i]);
     if (!link->is_polled)
         descriptor_refill_spares_if_plenty();
-    rchan_status status = router_begin_batch(&link->router);
+    rchan_status status = router_begin_batch(&link->router, arrived);
     while (!status && !router_batch_is_full(&link->router) &&
            socket_receive(link->socket, parts, PARTS))
         status = read_message(&link->router, parts, arrived);

@@ -16,10 +16,6 @@
  * Messages are limited too, because one chunk can hold thousands of small frames. */
 enum { BATCH_CHUNKS = 32, BATCH_MESSAGES = 4096 };
 
-/* Guests come and go without limit, so only this many of their closed routes are kept. If a message
- * arrives from a guest whose route has been freed, the core drops it. */
-enum { CLOSED_ROUTES_KEPT = 64 };
-
 /* The next four functions are a route's descriptor_hooks. */
 static bool send_descriptor(void *context, int descriptor) {
     struct route *route = context;
@@ -105,22 +101,35 @@ static void free_route(struct route *route) {
     free(route);
 }
 
-static void forget_oldest_guests(struct router *router) {
-    size_t closed = 0;
-    TABLE_EACH (struct route, route, &router->routes)
-        closed += route->is_closed && is_guest(route->peer);
-    TABLE_EACH (struct route, route, &router->routes)
-        if (route->is_closed && is_guest(route->peer) && closed-- > CLOSED_ROUTES_KEPT)
-            free_route(route);
-}
-
 static rchan_status router_disconnect(struct link *link, int peer) {
-    if (is_guest(peer))
-        forget_oldest_guests((struct router *)link);
-    struct route *route = route_to((struct router *)link, peer);
+    struct router *router = (struct router *)link;
+    struct route **oldest = &router->closed[router->closed_count % CLOSED_ROUTES_KEPT];
+    struct route *route = route_to(router, peer);
     if (!route)
         return fail_memory();
+    if (route->is_closed)
+        return RCHAN_OK;
     close_route(route);
+    if (*oldest)
+        free_route(*oldest);
+    *oldest = route;
+    router->closed_count++;
+    return RCHAN_OK;
+}
+
+/* Gives a guest up if `status` is a shortage of descriptors or memory, and then returns RCHAN_OK.
+ * The next batch reports that. Any other status is returned as it is. */
+static rchan_status give_up_if_guest(void *context, int peer, rchan_status status) {
+    struct router *router = context;
+    bool is_shortage = status == RCHAN_LIMIT || status == RCHAN_NO_MEMORY;
+    if (!is_shortage || !is_guest(peer) || is_guest(router->descriptors.own.id))
+        return status;
+    struct route *route = route_to(router, peer);
+    if (!route)
+        return status;
+    route->shortage = status;
+    router->has_new_shortage = true;
+    router->link.interrupt(&router->link);
     return RCHAN_OK;
 }
 
@@ -154,7 +163,9 @@ static rchan_status router_flush(struct link *link, enum backlog *backlog) {
     *backlog = BACKLOG_NONE;
     for (struct route *route = router->pending, *next = NULL; route; route = next) {
         enum backlog left = BACKLOG_NONE;
-        TRY(router->kind->flush(route, &left));
+        rchan_status status = route->shortage ? RCHAN_OK : router->kind->flush(route, &left);
+        if (status)
+            TRY(give_up_if_guest(router, route->peer, status));
         next = route->next; /* read only now, because a flush can append to the list */
         if (!left)
             unmark_pending(route);
@@ -163,11 +174,17 @@ static rchan_status router_flush(struct link *link, enum backlog *backlog) {
     return descriptors_check(&router->descriptors);
 }
 
-rchan_status router_begin_batch(struct router *router) {
+rchan_status router_begin_batch(struct router *router, struct message **arrived) {
     router->batch_chunks = router->batch_messages = 0;
     if (router->descriptors_are_ready) {
         router->descriptors_are_ready = false;
         descriptors_collect(&router->descriptors);
+    }
+    if (router->has_new_shortage) {
+        router->has_new_shortage = false;
+        TABLE_EACH (struct route, route, &router->routes)
+            if (route->shortage && !route->sent_junk && !route->is_closed)
+                TRY(route_refuse(route, route->shortage, arrived));
     }
     return descriptors_check(&router->descriptors);
 }
@@ -194,8 +211,8 @@ static rchan_status report(struct route *route, struct message fields, struct me
     return RCHAN_OK;
 }
 
-rchan_status route_refuse(struct route *route, struct message **arrived) {
-    struct message junk = {MESSAGE_JUNK, .text = rchan_error()};
+rchan_status route_refuse(struct route *route, rchan_status cause, struct message **arrived) {
+    struct message junk = {MESSAGE_JUNK, .code = cause, .text = rchan_error()};
     route->sent_junk = true;
     frame_reader_clear(&route->reader);
     return report(route, junk, arrived) ? fail_memory() : RCHAN_OK;
@@ -209,7 +226,7 @@ rchan_status route_read(struct route *route, const char *bytes, size_t size,
     rchan_status status = frame_read(&route->reader, &route->hooks, bytes, size, &messages);
     deliver(route, messages, arrived);
     if (status)
-        return route_refuse(route, arrived);
+        return route_refuse(route, status == RCHAN_NO_MEMORY ? status : RCHAN_IO, arrived);
     if (!messages)
         report(route, (struct message){.type = MESSAGE_HEARTBEAT}, arrived);
     return RCHAN_OK;
@@ -261,6 +278,8 @@ rchan_status router_open(struct router *router, const struct route_kind *kind,
     snprintf(router->link.address, ADDRESS_CAPACITY, "rchan-%016" PRIx64 "%016" PRIx64, random[0],
              random[1]);
     TRY(descriptors_open(&router->descriptors, router->link.address, own));
+    router->descriptors.on_shortage = give_up_if_guest;
+    router->descriptors.context = router;
     return watch(router, router->descriptors.fd) ? fail_opening() : RCHAN_OK;
 }
 

@@ -8,8 +8,11 @@
  * long transfer is not taken for a death. With nothing to send, a heartbeat is an empty chunk.
  *
  * A route is created when its peer is first mentioned or heard from. It is pending while it has
- * something to flush. Disconnecting closes it, but it stays in the table, so that late bytes from
- * that peer are dropped.
+ * something to flush. Disconnecting closes it, but it stays in the table for a while, so that late
+ * bytes from that peer are dropped.
+ *
+ * A link that has no descriptor or memory left for a route fails, and its process halts. But guests
+ * arrive unasked and in any number, so a master or a worker gives the guest up instead.
  *
  * The locking rules are those of link.h. */
 #pragma once
@@ -26,7 +29,8 @@ struct route {
     struct router *router;
     char address[ADDRESS_CAPACITY]; /* empty until it is known */
     bool is_closed, heartbeat_due;
-    bool sent_junk; /* the peer sent bytes that could not be parsed, and is no longer read */
+    bool sent_junk;        /* the peer sent bytes that could not be parsed, and is no longer read */
+    rchan_status shortage; /* why this process has given the guest up, or RCHAN_OK */
     struct descriptor_hooks hooks;
     struct frame_writer writer;
     struct frame_reader reader;
@@ -41,6 +45,10 @@ struct route_kind {
     void (*close)(struct route *route);
 };
 
+/* Processes come and go without limit, so only this many closed routes are kept. If a message
+ * arrives from a process whose route has been freed, the core drops it. */
+enum { CLOSED_ROUTES_KEPT = 256 };
+
 struct router {
     struct link link;
     const struct route_kind *kind;
@@ -49,7 +57,10 @@ struct router {
     atomic_bool descriptors_are_ready; /* `wait` saw a datagram on that socket */
     struct table routes;
     struct route *pending;
-    size_t batch_chunks, batch_messages; /* read so far by this call of `receive` */
+    struct route *closed[CLOSED_ROUTES_KEPT]; /* a circular buffer of the newest closed routes */
+    size_t closed_count;                      /* of all that have been closed */
+    bool has_new_shortage;                    /* a route's `shortage` has yet to be reported */
+    size_t batch_chunks, batch_messages;      /* read so far by this call of `receive` */
 };
 
 /* Fills in all of the link's operations except `tick`, `set_polled`, `receive` and `close`. Call
@@ -75,11 +86,11 @@ rchan_status route_write(struct route *route, char *out, size_t capacity, size_t
 
 /* A link's `receive` calls router_begin_batch, and then gives chunks to route_read until there are
  * no more or the batch is full. route_read appends the messages that a chunk completes. */
-rchan_status router_begin_batch(struct router *router);
+rchan_status router_begin_batch(struct router *router, struct message **arrived);
 bool router_batch_is_full(const struct router *router);
 rchan_status route_read(struct route *route, const char *bytes, size_t size,
                         struct message **arrived);
 
-/* Appends a MESSAGE_JUNK from the route's peer, whose text is this thread's error message. Nothing
- * more is read from that peer. */
-rchan_status route_refuse(struct route *route, struct message **arrived);
+/* Appends a MESSAGE_JUNK from the route's peer, with this status and this thread's error message.
+ * Nothing more is read from that peer. */
+rchan_status route_refuse(struct route *route, rchan_status cause, struct message **arrived);

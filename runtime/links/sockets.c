@@ -1,6 +1,7 @@
 #include "runtime/links/sockets.h"
 
 #include "runtime/base/error.h"
+#include "runtime/base/headroom.h"
 #include "runtime/base/thread.h"
 
 #include <errno.h>
@@ -8,6 +9,7 @@
 #include <unistd.h>
 
 enum { MAX_SOCKETS = 4096, QUEUED_MESSAGES = 128, LOCAL_BUFFER_BYTES = 1 << 20 };
+enum { CONTEXT_THREADS = 2, CONTEXT_BYTES = 2 << 20 };
 enum { SHORTEST_OUTAGE_MS = 1000, KEY_CHARACTERS = 41, ENDPOINT_CAPACITY = ADDRESS_CAPACITY + 24 };
 
 static rchan_status fail_zmq(const char *action) {
@@ -96,11 +98,26 @@ static rchan_status start_zap_handler(struct sockets *sockets) {
     return status;
 }
 
+/* ZeroMQ aborts if it cannot start the threads of a context. */
+static rchan_status check_room_for_threads(void) {
+    pthread_attr_t defaults;
+    size_t stack_bytes = 0;
+    pthread_attr_init(&defaults);
+    pthread_attr_getstacksize(&defaults, &stack_bytes);
+    pthread_attr_destroy(&defaults);
+    if (headroom_can_map(CONTEXT_THREADS * stack_bytes + CONTEXT_BYTES))
+        return RCHAN_OK;
+    return rchan_fail_with(RCHAN_NO_MEMORY,
+                           "there is no memory for ZeroMQ's threads; raise ulimit -v");
+}
+
 rchan_status sockets_open(struct sockets *sockets, const struct network *network,
                           const uint8_t secret[static SECRET_BYTES]) {
     char private_key[KEY_CHARACTERS];
     char public_key[KEY_CHARACTERS];
-    *sockets = (struct sockets){.context = zmq_ctx_new()};
+    *sockets = (struct sockets){0};
+    TRY(check_room_for_threads());
+    sockets->context = zmq_ctx_new();
     if (network)
         sockets->network = *network;
     if (!sockets->context || zmq_ctx_set(sockets->context, ZMQ_MAX_SOCKETS, MAX_SOCKETS))

@@ -62,7 +62,7 @@ if(NOT RCHAN_SANITIZE)
 
   add_mutant(order channels/queue.c "DL_APPEND(queue->items, item)" "DL_PREPEND(queue->items, item)")
   add_mutant(requeue channels/queue.c "DL_PREPEND_ELEM(queue->items, successor, item);
-            queue->length++;" "(void)successor; rchan_release(unwrap(item));")
+            queue->length++;" "(void)successor; rchan_release(unwrap(queue, item));")
   add_mutant(one_step_reply channels/queue.c "finish_lease(core, jobs, job);"
              "return_lease(jobs->state, job, NULL);")
 

@@ -3,11 +3,16 @@
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
 #include "runtime/base/identity.h"
+#include "runtime/links/descriptors.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 #include <sys/random.h>
+
+/* The descriptors that must be free to open the connection. ZeroMQ aborts if it cannot get those
+ * that its threads need. */
+enum { OPENING_DESCRIPTORS = 10 };
 
 /* Finds which of the master's addresses this host can reach, and chooses where processes on this
  * host will listen. That is on the interface or subnet that the user named. If the user named none,
@@ -36,6 +41,8 @@ rchan_status control_open(struct control *control) {
     char address[ADDRESS_CAPACITY];
     memcpy(name.credentials.secret, file->secret, SECRET_BYTES);
     snprintf(address, sizeof address, ":%d", file->port);
+    if (!descriptor_make_room(OPENING_DESCRIPTORS))
+        return fail_descriptors();
     control->report = calloc(1, REPORT_SIZE(MAX_WORKERS));
     control->desired = malloc(DESIRED_SIZE(MAX_WORKERS));
     control->wake_event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -112,6 +119,6 @@ rchan_status control_tick(struct control *control, int limit_ms) {
     if (has_joined)
         return rchan_fail("the master on %s has ended or is cut off", file->host);
     return rchan_fail("what listens at %s:%d does not answer to this cluster's secret; the master "
-                      "is stopped, or that is another",
+                      "is stopped or has no descriptor left (ulimit -n), or that is another",
                       control->network.master, file->port);
 }

@@ -1,7 +1,7 @@
 /* A guest is a process that joins a running cluster by itself, such as `rchan put`. Its life:
  *
- * 1. guest_join opens a control connection (control.h) to the join server, as a node agent would.
- *    The first desired state holds one config, which is the guest's own.
+ * 1. guest_join waits for its turn (join_slot.h), and opens a control connection (control.h) to the
+ *    join server, as a node agent would. The first desired state holds the guest's own config.
  * 2. The guest starts its driver with that config, and checks that the master answers a request.
  * 3. The control thread keeps sending reports. It halts the core if the master ends, removes the
  *    guest, or evicts it. The master cannot kill a guest, so it evicts one that has failed.
@@ -15,6 +15,8 @@
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
 #include "runtime/cluster/remote/control.h"
+#include "runtime/cluster/remote/join_slot.h"
+#include "runtime/core/failure_detector.h"
 #include "runtime/driver/member_list.h"
 #include "runtime/driver/request.h"
 
@@ -42,10 +44,9 @@ static rchan_status exchange(int64_t *next_tick) {
         TRY(control_receive(&control, &has_arrived));
         if (!has_arrived || control.desired->count)
             continue;
-        if (!is_guest(rchan_myid())) /* it was never given an id */
-            return rchan_fail_with(RCHAN_LIMIT, "%.159s", control.desired->reject_reason);
-        return rchan_fail("the master has evicted this guest, as it was stopped or cut off for "
-                          "longer than RCHAN_FAILURE_TIMEOUT");
+        bool was_admitted = is_guest(rchan_myid());
+        return rchan_fail_with(was_admitted ? RCHAN_FAILED : RCHAN_LIMIT, "%.159s",
+                               control.desired->reject_reason);
     }
     if (!deadline_remaining_ms(*next_tick)) {
         *next_tick = deadline_after(CONTROL_TICK_MS);
@@ -85,8 +86,9 @@ static void *run_control_thread(void *unused) {
 /* Waits for the first desired state. */
 static rchan_status request_config(const char *path) {
     rchan_status status = control_open(&control);
-    if (status)
+    if (status == RCHAN_NOT_FOUND)
         return rchan_fail_with(status, "no cluster answers to %s: %s", path, rchan_error());
+    TRY(status);
     control.report->guest_pid = getpid();
     for (int64_t next_tick = 0; !control.report->has_joined;) {
         cancel_poll();
@@ -115,18 +117,30 @@ static rchan_status start_driver_and_thread(void) {
 }
 
 /* Sends the master a request, and leaves if there is no answer, as when a firewall here lets no
- * connection in. The answer follows the list of members, so the guest then knows them all. */
+ * connection in. The answer follows the list of members, so the guest then knows them all. A master
+ * on this host can only be slow, so the wait for it ends only if the master does. */
 static rchan_status await_master(void) {
-    rchan_status status =
-        request_to_process(MASTER, (struct message){MESSAGE_SURVEY}, FIRST_CONTACT_MS, NULL);
+    bool is_local = rchan_process_is_local(MASTER);
+    rchan_status status = request_to_process(MASTER, (struct message){MESSAGE_SURVEY},
+                                             is_local ? RCHAN_FOREVER : FIRST_CONTACT_MS, NULL);
     if (!status)
         return RCHAN_OK;
-    if (!driver_is_leaving())
+    if (failure_suggests_firewall(status, rchan_error()))
         rchan_fail(
             "the master on %s did not answer (%s); any firewall here must let in its --ports",
             control.cluster_file.host, rchan_error());
     PRESERVE_ERROR();
     guest_leave();
+    return status;
+}
+
+static rchan_status join(const char *path) {
+    rchan_status status = request_config(path);
+    if (!status)
+        status = start_driver_and_thread();
+    if (!status)
+        return await_master();
+    control_close(&control);
     return status;
 }
 
@@ -140,12 +154,10 @@ rchan_status guest_join(const char *path) {
             RCHAN_UNSUPPORTED,
             "the master of %s speaks protocol %d, and this rchan %d; use one release for both",
             path, control.cluster_file.protocol, PROTOCOL_VERSION);
-    rchan_status status = request_config(path);
-    if (!status)
-        status = start_driver_and_thread();
-    if (!status)
-        return await_master();
-    control_close(&control);
+    int slot = -1;
+    TRY(join_slot_take(&slot, &control.cluster_file));
+    rchan_status status = join(path);
+    descriptor_close(slot);
     return status;
 }
 

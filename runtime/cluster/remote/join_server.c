@@ -17,6 +17,7 @@
 
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
+#include "runtime/base/headroom.h"
 #include "runtime/base/identity.h"
 #include "runtime/base/thread.h"
 #include "runtime/cluster/remote/commands.h"
@@ -25,6 +26,7 @@
 #include "runtime/driver/request.h"
 
 #include <errno.h>
+#include <stdarg.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
@@ -32,20 +34,29 @@
 
 #define DECLARED_DEAD "the master has declared this host's workers dead"
 
+#define EVICTED "the master has evicted this guest"
+#define TOO_MANY "it has the limit of 1,000 workers and guests"
+#define NO_DESCRIPTORS "it is short of file descriptors; raise its ulimit -n"
+
 /* Silence is counted in ticks and not by the clock, so a suspended master counts only one tick. */
 enum { MIN_TICKS_PER_TIMEOUT = 10, LONGEST_TICK_MS = 1000 };
 
 /* The thread reads at most this many reports before it sends anything. */
 enum { REPORTS_PER_TURN = 4 * MAX_WORKERS };
 
+/* The most that one guest takes in the master, beyond its control connection: a pidfd, and either
+ * two rings or a ZeroMQ socket with two connections. The master admits a guest only while it has
+ * SPARE_BYTES more, which is less than the reserve that its channels leave for this. */
+enum { GUEST_DESCRIPTORS = 4, GUEST_BYTES = 1 << 20, SPARE_BYTES = 8 << 20 };
+
 struct agent {
     struct agent *prev, *next;
     struct agent_name name;
     int command_id, silent_ticks;
-    bool send_is_due;          /* it must be sent the desired state */
-    const char *reject_reason; /* what it is told once it has no workers, or NULL */
-    int guest_id;              /* 0 for a node agent */
-    int guest_pidfd;           /* -1 unless it is a guest on this host */
+    bool send_is_due;                         /* it must be sent the desired state */
+    char reject_reason[EXIT_REASON_CAPACITY]; /* what it is told once it has no workers, or "" */
+    int guest_id;                             /* 0 for a node agent */
+    int guest_pidfd;                          /* -1 unless it is a guest on this host */
 };
 
 static struct {
@@ -84,6 +95,19 @@ static void await_ready_in_background(struct pending_worker pending) {
 /* Admitting a node agent or a guest. These need the core's lock held. Those that return text return
  * a reject reason, or NULL. */
 
+__attribute__((format(printf, 2, 3))) static void set_reject_reason(struct agent *agent,
+                                                                    const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(agent->reject_reason, sizeof agent->reject_reason, format, arguments);
+    va_end(arguments);
+}
+
+static const char *halt_reason(void) {
+    const char *reason = driver_core()->halt_reason;
+    return reason ? reason : "rchan has stopped on the master, as it ran out of memory";
+}
+
 static void assign(struct worker *worker, struct agent *agent, const struct agent_report *report) {
     worker->rank = workers_lowest_free_rank(report->machine);
     worker->machine = report->machine;
@@ -106,8 +130,10 @@ static const char *assign_launched_workers(struct agent *agent, const struct age
 static const char *register_external_workers(struct agent *agent,
                                              const struct agent_report *report) {
     int count = report->workers_wanted;
-    if (count > workers_room() || child_check_descriptors(count, 1))
-        return "the master has no room for more workers";
+    if (count > workers_room())
+        return "the master has no room for more workers: " TOO_MANY;
+    if (child_check_descriptors(count, 1))
+        return "the master has no room for more workers: " NO_DESCRIPTORS;
     for (int i = 0; i < count; i++) {
         struct pending_worker pending = {0};
         if (worker_register(&pending, &server.worker_template))
@@ -118,12 +144,31 @@ static const char *register_external_workers(struct agent *agent,
     return NULL;
 }
 
+#define NO_ROOM "the master has no room for another guest: "
+
+/* The guests that have been admitted and have yet to connect will need their share too. */
+static const char *check_room_for_guest(void) {
+    int arriving = 1;
+    for (const struct worker *worker = workers_first(); worker; worker = worker->next)
+        arriving +=
+            worker->is_guest && peer_find(driver_core(), worker->id)->state == PEER_UNANNOUNCED;
+    if (!workers_room())
+        return NO_ROOM TOO_MANY;
+    if (child_check_descriptors(1, arriving * GUEST_DESCRIPTORS))
+        return NO_ROOM NO_DESCRIPTORS;
+    if (!headroom_can_map(SPARE_BYTES + (size_t)arriving * GUEST_BYTES))
+        return NO_ROOM "it is out of memory";
+    return NULL;
+}
+
 static const char *register_guest(struct agent *agent, const struct agent_report *report) {
     struct pending_worker pending = {0};
     struct worker guest = {.threads = 1, .is_remote = true, .is_guest = true};
-    if (!workers_room() || child_check_descriptors(1, 2) || worker_register(&pending, &guest))
-        return "the master has no room for another guest: it has 1,000 workers and guests, or is "
-               "short of descriptors (ulimit -n) or memory";
+    const char *reject_reason = check_room_for_guest();
+    if (reject_reason)
+        return reject_reason;
+    if (worker_register(&pending, &guest))
+        return rchan_error();
     assign(worker_find(pending.id), agent, report);
     agent->guest_id = pending.id;
     /* A pidfd tells of the guest's exit at once. Without one, only its silence does. */
@@ -136,7 +181,9 @@ static const char *register_guest(struct agent *agent, const struct agent_report
 
 static const char *admit(struct agent *agent, const struct agent_report *report) {
     if (report->has_joined) /* it joined before, and its record has been freed since */
-        return DECLARED_DEAD;
+        return report->guest_pid ? EVICTED : DECLARED_DEAD;
+    if (driver_has_halted())
+        return halt_reason();
     if (driver_is_leaving())
         return "the master is shutting down";
     if (report->guest_pid)
@@ -157,7 +204,9 @@ static struct agent *get_agent(const struct agent_name *name, const struct agent
     *agent =
         (struct agent){.name = *name, report->command_id, .send_is_due = true, .guest_pidfd = -1};
     DL_APPEND(server.agents, agent);
-    agent->reject_reason = admit(agent, report);
+    const char *reject_reason = admit(agent, report);
+    if (reject_reason)
+        set_reject_reason(agent, "%s", reject_reason);
     return agent;
 }
 
@@ -181,6 +230,22 @@ static void end_guest(struct agent *agent, const char *exit_reason) {
         end_worker(guest, exit_reason);
 }
 
+static void on_guest_leaving(struct agent *agent) {
+    struct worker *guest = worker_find(agent->guest_id);
+    if (guest)
+        guest->has_left = true;
+    end_guest(agent, "has left");
+}
+
+/* The master cannot kill a guest, so it tells the guest that it is out, and why. */
+static void evict_guest(struct agent *agent, const struct worker *guest) {
+    if (guest->kill_reason[0])
+        set_reject_reason(agent, EVICTED ", as it %s", guest->kill_reason);
+    else
+        set_reject_reason(agent, "the cluster has ended, or its master has removed this guest");
+    end_guest(agent, "was evicted");
+}
+
 /* Ends a worker whose node agent has been signalled to leave. If the user started that node agent,
  * the signal is the user's wish, and the worker is removed. If a launcher did, it is a failure. */
 static void on_agent_leaving(struct worker *worker) {
@@ -196,7 +261,7 @@ static void on_agent_leaving(struct worker *worker) {
 static void on_report(struct agent *agent, struct agent_report *report) {
     agent->silent_ticks = 0;
     if (agent->guest_id && report->is_leaving)
-        end_guest(agent, "has left");
+        on_guest_leaving(agent);
     if (report->is_leaving)
         for (struct worker *worker = workers_first(); worker; worker = worker->next)
             if (worker->remote.agent == agent && !worker->asked_to_leave)
@@ -229,9 +294,12 @@ static struct worker *find_kill_request(const struct agent *agent) {
  * If the node agent is still running, it kills them itself. */
 static void on_agent_silent(struct agent *agent, int silence_ms) {
     char reason[EXIT_REASON_CAPACITY];
-    snprintf(reason, sizeof reason, "was cut off for %g s (RCHAN_FAILURE_TIMEOUT)",
-             silence_ms / 1e3);
-    agent->reject_reason = DECLARED_DEAD;
+    snprintf(reason, sizeof reason, "was %s for %g s (RCHAN_FAILURE_TIMEOUT)",
+             agent->guest_id ? "silent" : "cut off", silence_ms / 1e3);
+    if (agent->guest_id)
+        set_reject_reason(agent, EVICTED ", as it %s", reason);
+    else
+        set_reject_reason(agent, DECLARED_DEAD);
     /* end_worker lets other threads change the list, so each search starts from its head. */
     for (struct worker *worker = NULL;;) {
         DL_SEARCH_SCALAR(workers_first(), worker, remote.agent, agent);
@@ -274,8 +342,7 @@ static void free_agent(struct agent *agent) {
 static void send_desired_state(struct agent *agent) {
     struct desired_state *desired = server.desired;
     desired->count = 0;
-    snprintf(desired->reject_reason, EXIT_REASON_CAPACITY, "%s",
-             agent->reject_reason ? agent->reject_reason : "");
+    memcpy(desired->reject_reason, agent->reject_reason, EXIT_REASON_CAPACITY);
     for (const struct worker *worker = workers_first(); worker; worker = worker->next)
         if (worker->remote.agent == agent && desired->count < MAX_WORKERS)
             desired->workers[desired->count++] = (struct desired_worker){
@@ -300,7 +367,11 @@ static void update_agents(bool is_tick, bool any_kills) {
         if (is_tick)
             tick(agent);
         if (agent->guest_id && any_kills && find_kill_request(agent))
+            evict_guest(agent, find_kill_request(agent));
+        if (agent->guest_id && driver_has_halted()) {
+            set_reject_reason(agent, "%s", halt_reason());
             end_guest(agent, "was evicted");
+        }
         if (agent->send_is_due || (any_kills && find_kill_request(agent)))
             send_desired_state(agent);
     }

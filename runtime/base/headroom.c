@@ -1,0 +1,19 @@
+#include "runtime/base/headroom.h"
+
+#include <rchan/rchan.h>
+
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+
+/* The mapping is never touched, so it takes no memory. The kernel refuses it only for a limit. */
+bool headroom_can_map(size_t bytes) {
+    void *probe = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return probe != MAP_FAILED && !munmap(probe, bytes);
+}
+
+bool headroom_is_at_least(size_t bytes) {
+    struct sysinfo system = {0};
+    sysinfo(&system);
+    size_t swap = system.freeswap * system.mem_unit;
+    return headroom_can_map(bytes) && (swap >= bytes || rchan_memory_available() >= bytes - swap);
+}
