@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from rounds import Command, alternate_commands, brief
+from rounds import Command, Figure, alternate_commands, brief
 
 AIMS = {
     "idle cluster": "under 1",
@@ -12,6 +12,17 @@ AIMS = {
     "uneven pmap": "near 1",
 }
 SCALED = ("items", "queue", "references")
+FLAT = {"closed": 10_000, "departed": 1_000}  # the smaller count of leases, and of workers
+
+
+def print_growth(figures: dict[str, dict[str, Figure]], counts: dict[str, int], aim: str) -> None:
+    print(f"\n{'Cost ' + aim:44}{'count':>8}{'at 1x':>8}{'at 10x':>8}{'ratio':>8}")
+    for name, count in counts.items():
+        for cost, small in figures[f"{name} {count}"].items():
+            pair = small.median, figures[f"{name} {10 * count}"][cost].median
+            ratio = f"{pair[1] / pair[0]:.1f}" if pair[0] else ""
+            label = f"{name}: {cost}, {small.unit}"
+            print(f"{label:44}{count:>8,}{brief(pair[0]):>8}{brief(pair[1]):>8}{ratio:>8}")
 
 
 def main() -> None:
@@ -21,7 +32,8 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=100_000, help="the smaller size")
     args = parser.parse_args()
     cases = ["idle", "crowd", "uneven"]
-    cases += [f"{name} {count}" for name in SCALED for count in (args.count, 10 * args.count)]
+    scaled = dict.fromkeys(SCALED, args.count)
+    cases += [f"{name} {it * count}" for name, count in (scaled | FLAT).items() for it in (1, 10)]
     program = args.build / "bench/bench_waste"
     commands: dict[str, Command] = {case: [program, *case.split()] for case in cases}
     figures = alternate_commands(commands, args.rounds)
@@ -30,13 +42,8 @@ def main() -> None:
     for name, it in (figures["idle"] | figures["crowd"] | figures["uneven"]).items():
         spread = f"{brief(it.lowest)} to {brief(it.highest)}"
         print(f"{name:24}{brief(it.median):>8} {it.unit:16}{spread:>18}{AIMS[name]:>14}")
-    print(f"\n{'':24}{args.count:>10,}{10 * args.count:>12,}{'x':>8}  (the aim is 12 or less)")
-    for name in SCALED:
-        for cost, small in figures[f"{name} {args.count}"].items():
-            pair = small.median, figures[f"{name} {10 * args.count}"][cost].median
-            ratio = f"{pair[1] / pair[0]:.1f}" if pair[0] else ""
-            label = f"{name}: {cost}, {small.unit}"
-            print(f"{label:24}{brief(pair[0]):>10}{brief(pair[1]):>12}{ratio:>8}")
+    print_growth(figures, scaled, "in all, where the aim is 12 or less")
+    print_growth(figures, FLAT, "for each operation, where the aim is 1")
 
 
 if __name__ == "__main__":

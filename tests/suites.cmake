@@ -22,6 +22,7 @@ set(launcher_suites cli/slurm cli/ssh)
 set(long_suites
     cli/ssh internal/allocation cli/load cli/faults hosts/faults cli/simulation python/programs
     hosts/floods api/faults hosts/silence api/silence python/real_checkpoints cli/run cli/guests
+    cli/overload
     cli/tutorial cli/slurm api/limits cli/tables cli/io api/scale api/floods)
 
 # These suites mostly wait for timeouts. Each takes one of CTest's slots, and any other takes two.

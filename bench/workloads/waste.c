@@ -3,10 +3,11 @@
  * Each case needs a process of its own, because a process's peak memory never falls. */
 #include "bench/workloads/workloads.h"
 
+#include <malloc.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { IDLE_SECONDS = 3, FARM_JOBS = 50000 };
+enum { IDLE_SECONDS = 3, FARM_JOBS = 50000, TIMED_DEPARTURES = 100 };
 
 static pid_t pid_of(int id) {
     rchan_process_info info;
@@ -98,6 +99,50 @@ static void references(int64_t count) {
     free(channels);
 }
 
+static rchan_status take_one(const rchan_value *args, rchan_value **result, void *context) {
+    (void)result, (void)context;
+    RCHAN_AUTO rchan_channel *jobs = NULL;
+    TRY(rchan_unpack(args, &jobs));
+    expect(rchan_take(jobs) == RCHAN_CLOSED);
+    return RCHAN_OK;
+}
+
+/* Finishes the leases of a closed channel, at which one taker waits for every hundred of them. */
+static void closed_leases(int64_t count) {
+    RCHAN_AUTO rchan_channel *jobs = NULL;
+    rchan_lease **leases = calloc(count, sizeof(rchan_lease *));
+    expect(leases);
+    check(rchan_channel_new(&jobs, 1, RCHAN_UNBOUNDED, NULL));
+    for (int64_t i = 0; i < count; i++) {
+        check(rchan_put(jobs, i));
+        check(rchan_lease_take(jobs, 0, &leases[i]));
+    }
+    for (int64_t i = 0; i < count; i += 100)
+        check(rchan_remote_do(2, "take_one", jobs));
+    call_once(0); /* it starts once all the takers are waiting */
+    check(rchan_close(jobs, NULL));
+    double start = now_ms();
+    for (int64_t i = 1; i < count; i++)
+        check(rchan_lease_done(leases[i]));
+    report("finish a lease", (now_ms() - start) * 1e3 / (double)(count - 1), "us");
+    check(rchan_lease_done(leases[0]));
+    for (int64_t i = 0; i < count; i++)
+        rchan_release(leases[i]);
+    free(leases);
+}
+
+/* Adds and removes this many workers, one at a time, and times the last hundred. */
+static void departures(int64_t count) {
+    double start = 0;
+    for (int id = 4; id < 4 + count; id++) {
+        start = id <= 4 + count - TIMED_DEPARTURES ? now_ms() : start;
+        check(rchan_addprocs(1, NULL));
+        check(rchan_rmprocs(&id, 1, RCHAN_FOREVER));
+    }
+    report("add and remove", (now_ms() - start) / TIMED_DEPARTURES, "ms");
+    report("master's heap", (double)mallinfo2().uordblks / 1e3, "kB");
+}
+
 static void scale(workload *run, const char *count) {
     call(20000); /* so that the link's own memory is not counted */
     double before = total_peak_mb();
@@ -108,6 +153,7 @@ static void scale(workload *run, const char *count) {
 int main(int argc, char **argv) {
     workloads_register();
     check(rchan_register("nap", nap, NULL));
+    check(rchan_register("take_one", take_one, NULL));
     check(rchan_init(argc, argv));
     check(rchan_addprocs(2, NULL));
     const char *name = argc > 1 ? argv[1] : "";
@@ -123,6 +169,11 @@ int main(int argc, char **argv) {
         scale(queue, argv[2]);
     else if (argc == 3 && !strcmp(name, "references"))
         scale(references, argv[2]);
+    else if (argc == 3 && !strcmp(name, "closed"))
+        closed_leases(size_from(argv[2]));
+    else if (argc == 3 && !strcmp(name, "departed"))
+        departures(size_from(argv[2]));
     else
-        check(rchan_fail("give idle, crowd or uneven; or items, queue or references, and a count"));
+        check(rchan_fail("give idle, crowd or uneven; or items, queue, references, closed or "
+                         "departed, and a count"));
 }

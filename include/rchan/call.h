@@ -96,8 +96,9 @@ bool rchan_set_cancellable(bool cancellable);
  * that has a future, because rchan_cancel is the way to interrupt such a call.
  *
  * While the thread waits in rchan, it calls `is_interrupted` about 20 times a second, with no lock
- * held. Once that returns true, the thread behaves as a cancelled call does (see rchan_cancel),
- * until it calls rchan_set_interrupt again. Pass NULL to remove the check. */
+ * held. In a wait that lasts for seconds, that slows to 4 times a second. Once it returns true, the
+ * thread behaves as a cancelled call does (see rchan_cancel), until it calls rchan_set_interrupt
+ * again. Pass NULL to remove the check. */
 void rchan_set_interrupt(bool (*is_interrupted)(void *context), void *context);
 
 #ifdef __cplusplus

@@ -30,7 +30,7 @@ bool child_is_stopped(pid_t pid) {
 }
 
 /* The state follows the thread's name, which may itself have brackets. */
-static bool is_runnable(DIR *threads, const char *thread) {
+static bool is_in_state(DIR *threads, const char *thread, char wanted) {
     char path[NAME_MAX + sizeof "/stat"];
     char line[64] = "";
     snprintf(path, sizeof path, "%s/stat", thread);
@@ -39,21 +39,26 @@ static bool is_runnable(DIR *threads, const char *thread) {
         return false;
     const char *state = read(file, line, sizeof line - 1) > 0 ? strrchr(line, ')') : NULL;
     close(file);
-    return state && !strncmp(state, ") R", 3);
+    return state && state[1] && state[2] == wanted;
 }
 
-bool child_is_computing(pid_t pid) {
+/* Returns `otherwise` if there is no descriptor with which to look. */
+static bool any_thread_is(pid_t pid, char state, bool otherwise) {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/task", pid);
     DIR *threads = opendir(path);
     if (!threads)
-        return false;
+        return otherwise && errno == EMFILE;
     const struct dirent *thread = NULL;
-    while ((thread = readdir(threads)) && !is_runnable(threads, thread->d_name))
+    while ((thread = readdir(threads)) && !is_in_state(threads, thread->d_name, state))
         continue;
     bool found = thread;
     closedir(threads);
     return found;
 }
+
+bool child_is_computing(pid_t pid) { return any_thread_is(pid, 'R', true); }
+
+bool process_is_stopped(pid_t pid) { return any_thread_is(pid, 'T', false); }
 
 int pidfd_for(pid_t pid) { return (int)syscall(SYS_pidfd_open, pid, 0); }

@@ -13,7 +13,11 @@ bool child_await_exit(pid_t pid, char reason[static EXIT_REASON_CAPACITY]);
 /* Returns whether the child has been stopped by a signal, such as SIGSTOP. */
 bool child_is_stopped(pid_t pid);
 
-/* Returns whether any of the child's threads is running on a CPU, or waiting for one. */
+/* Like child_is_stopped, for a process that need not be a child. */
+bool process_is_stopped(pid_t pid);
+
+/* Returns whether any of the process's threads is running on a CPU, or waiting for one. The process
+ * need not be a child. */
 bool child_is_computing(pid_t pid);
 
 /* Returns a descriptor that becomes readable when a process exits, whether or not it is a child.

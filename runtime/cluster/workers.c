@@ -324,19 +324,28 @@ int workers_remove_and_unlock(struct core *core, const int *ids, size_t count, i
 
 /* Failure reports, which come from runtime/core/failure_detector.c. */
 
+static bool is_stopped(const struct worker *worker) {
+    if (worker->remote.guest_pid)
+        return process_is_stopped(worker->remote.guest_pid);
+    return worker->is_remote ? worker->remote.is_stopped : child_is_stopped(worker->pid);
+}
+
+static bool is_computing(const struct worker *worker) {
+    pid_t pid = worker->is_remote ? worker->remote.guest_pid : worker->pid;
+    return pid ? child_is_computing(pid) : worker->remote.is_computing;
+}
+
 /* Returns whether a worker that is reported as silent must be killed. One that a signal has stopped
  * must be. One that is starting or leaving sends no heartbeats, and one that is computing may be
  * late with them. Any other is checked a second time, because it may only just have stopped
  * computing, with its heartbeat still on the way. */
 static bool is_silence_fatal(struct core *core, const struct worker *worker) {
     struct peer *peer = peer_find(core, worker->id);
-    bool is_remote = worker->is_remote;
     if (!failure_detector_is_silent(peer))
         return false;
-    if (is_remote ? worker->remote.is_stopped : child_is_stopped(worker->pid))
+    if (is_stopped(worker))
         return true;
-    if (peer->state != PEER_ALIVE || worker->asked_to_leave ||
-        (is_remote ? worker->remote.is_computing : child_is_computing(worker->pid))) {
+    if (peer->state != PEER_ALIVE || worker->asked_to_leave || is_computing(worker)) {
         failure_detector_note_alive(peer);
         return false;
     }

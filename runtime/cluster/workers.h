@@ -18,6 +18,7 @@ struct remote {
     bool is_stopped, is_computing;          /* as its node agent last reported */
     bool kill_requested;                    /* see worker_kill */
     char exit_reason[EXIT_REASON_CAPACITY]; /* set if its launcher's command failed */
+    pid_t guest_pid;                        /* 0 unless it is a guest on the master's host */
     bool is_claimed;                        /* a launch with the "join" launcher has counted it */
 };
 

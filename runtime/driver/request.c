@@ -24,13 +24,16 @@
 
 #include <rchan/call.h>
 
+#include <sys/param.h>
 #include <utlist.h>
 
 /* An owner always gets this long to answer. Otherwise a fetch with a timeout of 0 would succeed on
  * a local owner and never on a remote one. */
 enum { SHORTEST_WAIT_MS = 500 };
 
-enum { INTERRUPT_CHECK_MS = 50 };
+/* The checks for an interrupt slow down during a long wait. Otherwise hundreds of idle guests would
+ * keep a whole core busy. */
+enum { INTERRUPT_CHECK_MS = 50, SLOWER_BY_MS = 10, MOST_SLOWDOWN_MS = 200 };
 
 /* Sending a request, and waiting for its outcome. */
 
@@ -195,6 +198,7 @@ static _Thread_local struct {
     bool (*is_interrupted)(void *context);
     void *context;
     int64_t next_check;
+    int slowdown_ms;
     struct cancellation cancellation;
 } interrupt;
 
@@ -220,6 +224,7 @@ void rchan_set_interrupt(bool (*is_interrupted)(void *context), void *context) {
     interrupt.is_interrupted = is_interrupted;
     interrupt.context = context;
     interrupt.next_check = deadline_after(INTERRUPT_CHECK_MS);
+    interrupt.slowdown_ms = 0;
     interrupt.cancellation.requested = false;
     followed = is_interrupted ? &interrupt.cancellation : NULL;
 }
@@ -229,13 +234,16 @@ void cancel_poll(void) {
         deadline_remaining_ms(interrupt.next_check))
         return;
     interrupt.cancellation.requested = interrupt.is_interrupted(interrupt.context);
-    interrupt.next_check = deadline_after(INTERRUPT_CHECK_MS);
+    interrupt.next_check = deadline_after(INTERRUPT_CHECK_MS + interrupt.slowdown_ms);
 }
 
 /* Waits no longer than until the next check for an interrupt, and makes that check. If it finds no
  * interrupt, the caller sees a spurious wake-up and waits again. */
 static bool wait_and_check_interrupt(pthread_cond_t *condition) {
-    if (!rchan_cancelled() && !core_wait(&driver.core, condition, interrupt.next_check)) {
+    if (rchan_cancelled() || core_wait(&driver.core, condition, interrupt.next_check)) {
+        interrupt.slowdown_ms = 0;
+    } else {
+        interrupt.slowdown_ms = MIN(interrupt.slowdown_ms + SLOWER_BY_MS, MOST_SLOWDOWN_MS);
         core_unlock(&driver.core);
         cancel_poll();
         core_lock(&driver.core);

@@ -154,8 +154,10 @@ static rchan_status flush_route(struct route *base, enum backlog *backlog) {
         if (!is_due)
             break;
         ring_commit(&route->out, size);
-        ring_doorbell(route);
+        if (base->is_urgent)
+            ring_doorbell(route);
     }
+    base->is_urgent &= route_has_output(base);
     if (!route->has_offered || route_has_output(base))
         *backlog = records || base->writer.is_sharing ? BACKLOG_MOVING : BACKLOG_STUCK;
     return RCHAN_OK;
@@ -167,8 +169,9 @@ static int tick(struct link *base, int64_t now_ms, int *unreachable) {
     if (now_ms < link->next_tick_ms)
         return RCHAN_FOREVER;
     link->next_tick_ms = now_ms + IDLE_MS;
-    TABLE_EACH (struct ring_route, route, &link->router.routes) {
-        if (!route->route.is_closed && route->out.at == route->written_at_tick)
+    struct ring_route *route = NULL;
+    CDL_FOREACH(link->readable, route) {
+        if (route->out.at == route->written_at_tick)
             ring_release_pages(&route->out);
         route->written_at_tick = route->out.at;
     }

@@ -133,6 +133,13 @@ static rchan_status give_up_if_guest(void *context, int peer, rchan_status statu
     return RCHAN_OK;
 }
 
+/* A guest has no use for the news that another guest has joined until some other message comes. If
+ * that news woke every guest, N guests would cost N squared wake-ups. */
+static bool can_wait(const struct message *message) {
+    return message->type == MESSAGE_JOINED && is_guest(message->to) &&
+           is_guest((int)message->joined.process) && message->joined.process != message->to;
+}
+
 static void router_send(struct link *link, struct message *message) {
     struct router *router = (struct router *)link;
     struct route *route = table_find(&router->routes, &message->to, sizeof message->to);
@@ -140,6 +147,7 @@ static void router_send(struct link *link, struct message *message) {
         message_free(message);
         return;
     }
+    route->is_urgent |= !can_wait(message);
     if (message->type == MESSAGE_HEARTBEAT) {
         route->heartbeat_due = true;
         message_free(message);

@@ -29,6 +29,7 @@ struct route {
     struct router *router;
     char address[ADDRESS_CAPACITY]; /* empty until it is known */
     bool is_closed, heartbeat_due;
+    bool is_urgent;        /* some of the queued output is worth waking the peer for */
     bool sent_junk;        /* the peer sent bytes that could not be parsed, and is no longer read */
     rchan_status shortage; /* why this process has given the guest up, or RCHAN_OK */
     struct descriptor_hooks hooks;

@@ -38,6 +38,26 @@ OWNER_TEST(a_closed_channel_keeps_others_waiting_while_a_lease_is_out) {
     ck_assert_int_eq(fetch_int(other), 1);
 }
 
+REMOTE(lease_and_keep) {
+    static rchan_lease *lease;
+    RCHAN_AUTO rchan_channel *jobs = NULL;
+    TRY(rchan_unpack(args, &jobs));
+    return rchan_lease_take(jobs, RCHAN_FOREVER, &lease);
+}
+
+OWNER_TEST(a_waiting_taker_is_told_of_the_close_once_its_process_gets_a_lease) {
+    RCHAN_AUTO rchan_channel *jobs = channel_on(owner, 1);
+    RCHAN_AUTO rchan_future *lessee = NULL;
+    OK(rchan_put(jobs, 1));
+    OK(rchan_close(jobs, NULL));
+    rchan_lease *lease = lease_from(jobs, "1", 1);
+    OK(rchan_remotecall(&lessee, 3, "lease_and_keep", jobs));
+    RCHAN_AUTO rchan_future *taker = blocked_take(3, jobs);
+    rchan_release(lease);
+    OK(rchan_wait(lessee, PATIENCE_MS));
+    EXPECT(RCHAN_FAILED, rchan_wait(taker, PATIENCE_MS), "closed");
+}
+
 OWNER_TEST(an_item_that_keeps_coming_back_is_set_aside) {
     RCHAN_AUTO rchan_channel *jobs = channel_on(owner, 2);
     OK(rchan_put(jobs, "poison"));

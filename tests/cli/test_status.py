@@ -136,3 +136,26 @@ def test_the_debug_setting_lists_what_is_left():
     assert 'channel 1.1 "ouroboros" on process 2, held by 2\n' in errors
     assert "0 objects" in run(EXAMPLES / "lesson1", env=debug).stderr
     assert "wants objects" in run(EXAMPLES / "lesson1", env={"RCHAN_DEBUG": "1"}, status=1).stderr
+
+
+def test_it_names_the_dead_but_not_those_that_left(tmp_path):
+    file = tmp_path / "cluster.json"
+    with running(file, EXAMPLES / "stuck"):
+        worker = look_until(file, lambda it: it["stuck"])["processes"][1]
+        run(RCHAN, "put", "greetings", "hello", env={"RCHAN_CLUSTER": str(file)})
+        assert look(file)["dead"] == []
+        os.kill(worker["pid"], signal.SIGKILL)
+        [dead] = look_until(file, lambda it: it["dead"])["dead"]
+        reason = f"worker 2 on {worker['host']} was killed by signal 9 (Killed)"
+        assert dead == {"process": 2, "role": "worker", "reason": reason, "replacement": None}
+        assert reason in run(RCHAN, "status", file).stdout
+
+
+def test_it_names_a_guest_that_was_killed(server):
+    server.rchan("put idle first")
+    take = server.start(RCHAN, "take", "idle")
+    assert take.stdout.readline() == "first\n"
+    take.kill()
+    [dead] = look_until(server.file, lambda it: it["dead"])["dead"]
+    assert dead["role"] == "guest"
+    assert dead["reason"].endswith("ended without leaving")

@@ -1,5 +1,6 @@
 /* Four protocol cores in one thread, joined by links that deliver only when they are told to. That
  * forces the races which real processes meet only by chance. */
+#include "runtime/core/departed.h"
 #include "runtime/core/future.h"
 #include "runtime/core/members.h"
 #include "runtime/core/objects.h"
@@ -197,4 +198,45 @@ TEST_EACH(a_wait_that_overtakes_its_future_ends_with_the_call_or_the_caller, die
     run_until_quiet();
     ck_assert_str_eq(wait.reply->text, "no luck");
     expect_freed_after(RECEIVER, id);
+}
+
+static const char *exit_reason_on(int observer, int id) {
+    const char *reason = NULL;
+    LOCKED (observer) {
+        ck_assert(peer_is_gone(core, id));
+        reason = peer_find(core, id)->exit_reason;
+    }
+    return reason;
+}
+
+TEST(only_the_newest_exit_reasons_are_kept_and_a_new_member_is_told_them) {
+    enum { FIRST = 10, LAST = FIRST + MAX_EXIT_RECORDS + 20, JOINER = OWNER };
+    RCHAN_AUTO rchan_value *endpoint = NULL;
+    OK(rchan_pack(&endpoint));
+    for (int id = MASTER; id < PLACES; id++)
+        core_init(&cores[id], id, 0, drive, &cores[id]);
+    LOCKED (MASTER) {
+        members_start(core, endpoint, endpoint);
+        peer_get(core, JOINER)->may_join = true;
+    }
+    for (int id = FIRST; id <= LAST; id++) {
+        RCHAN_AUTO const char *reason = text_format("worker %d crashed", id);
+        LOCKED (MASTER)
+            members_declare_gone(core, id, false, reason, id == LAST ? SENDER : 0);
+    }
+    LOCKED (JOINER)
+        members_start(core, endpoint, endpoint);
+    run_until_quiet();
+
+    for (int observer = MASTER; observer <= JOINER; observer += JOINER - MASTER) {
+        ck_assert_uint_eq(table_count(&cores[observer].peers), 3); /* with the replacement */
+        ck_assert_str_eq(exit_reason_on(observer, LAST), "worker 1030 crashed");
+        ck_assert_str_eq(exit_reason_on(observer, FIRST + 21), "worker 31 crashed");
+        ck_assert(strstr(exit_reason_on(observer, FIRST + 20), "last 1000 exit reasons"));
+        LOCKED (observer) {
+            ck_assert(!peer_find(core, FIRST - 1) && !peer_find(core, LAST + 1));
+            ck_assert_int_eq(peer_find(core, LAST)->replacement, SENDER);
+            ck_assert(peer_takes_work(peer_find(core, SENDER)));
+        }
+    }
 }

@@ -108,7 +108,8 @@ void control_send_report(struct control *control) {
 rchan_status control_tick(struct control *control, int limit_ms) {
     const struct cluster_file *file = &control->cluster_file;
     bool has_joined = control->report->has_joined;
-    bool is_connected = has_joined && socket_has_room(control->socket);
+    /* An encrypted connection proves that the master is the right one, however slow it is. */
+    bool is_connected = (has_joined || file->is_encrypted) && socket_has_room(control->socket);
     if (!limit_ms)
         limit_ms =
             has_joined && file->failure_timeout_ms ? file->failure_timeout_ms : FIRST_CONTACT_MS;

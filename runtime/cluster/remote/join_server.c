@@ -164,6 +164,8 @@ static const char *check_room_for_guest(void) {
 static const char *register_guest(struct agent *agent, const struct agent_report *report) {
     struct pending_worker pending = {0};
     struct worker guest = {.threads = 1, .is_remote = true, .is_guest = true};
+    if (report->machine == driver_endpoint()->machine)
+        guest.remote.guest_pid = report->guest_pid;
     const char *reject_reason = check_room_for_guest();
     if (reject_reason)
         return reject_reason;
@@ -172,7 +174,7 @@ static const char *register_guest(struct agent *agent, const struct agent_report
     assign(worker_find(pending.id), agent, report);
     agent->guest_id = pending.id;
     /* A pidfd tells of the guest's exit at once. Without one, only its silence does. */
-    if (report->machine == driver_endpoint()->machine)
+    if (guest.remote.guest_pid)
         agent->guest_pidfd = pidfd_for(report->guest_pid);
     epoll_ctl(server.guest_exits, EPOLL_CTL_ADD, agent->guest_pidfd,
               &(struct epoll_event){EPOLLIN | EPOLLONESHOT, {.ptr = agent}});
@@ -317,6 +319,15 @@ static int tick_ms(void) {
     return timeout_ms ? MIN(timeout_ms / MIN_TICKS_PER_TIMEOUT, LONGEST_TICK_MS) : LONGEST_TICK_MS;
 }
 
+/* A guest on this host may be late with its reports only because the host is overloaded. Once it
+ * has joined, the core's failure detector watches it, as it does a local worker. */
+static bool is_silence_excused(const struct agent *agent) {
+    const struct worker *guest = worker_find(agent->guest_id);
+    return guest && guest->remote.guest_pid &&
+           (peer_find(driver_core(), guest->id)->state == PEER_ALIVE ||
+            child_is_computing(guest->remote.guest_pid));
+}
+
 /* If there is no failure timeout, silence counts only while the node agent has a worker to kill,
  * because the thread that is removing that worker would otherwise wait for ever. */
 static void tick(struct agent *agent) {
@@ -325,7 +336,11 @@ static void tick(struct agent *agent) {
     agent->send_is_due = true;
     if (!timeout_ms && !find_kill_request(agent))
         return;
-    if (++agent->silent_ticks > limit_ms / tick_ms())
+    if (++agent->silent_ticks <= limit_ms / tick_ms())
+        return;
+    if (is_silence_excused(agent))
+        agent->silent_ticks = 0;
+    else
         on_agent_silent(agent, limit_ms);
 }
 

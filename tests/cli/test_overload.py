@@ -1,0 +1,133 @@
+"""A master that has more guests or items than it has descriptors or memory for."""
+
+import json
+import resource
+import subprocess
+
+import pytest
+from served import Server, finish
+from support import PATIENCE, RCHAN, SANITIZE, run, wait_for
+
+ELSEWHERE = ["env", "RCHAN_HOSTNAME=elsewhere"]
+MIB = 1 << 20
+
+needs_plain_build = pytest.mark.skipif(SANITIZE, reason="a sanitizer has its own allocator")
+
+
+def start_takers(server, count, *prefix):
+    """Returns the shell that runs them. Each adds a line to `out` or to `errors` as it ends."""
+    (server.folder / "errors").touch()
+    loop = f'for it in $(seq {count}); do "$@" take herd -n 1 >>out 2>>errors & done; wait'
+    return server.start("sh", "-c", loop, "sh", *prefix, RCHAN)
+
+
+def lines_of(path):
+    return path.read_text().splitlines()
+
+
+@pytest.mark.parametrize("prefix", [[], ELSEWHERE], ids=["here", "by TCP"])
+def test_guests_past_the_descriptors_are_refused_and_the_rest_are_served(tmp_path, prefix):
+    count = 60
+    with Server(tmp_path, prefix=["prlimit", "--nofile=128"]) as server:
+        server.rchan("put kept precious")
+        putter = server.start(RCHAN, "put", "herd")
+        putter.stdin.write("first\n")
+        putter.stdin.flush()
+        assert server.lines("take herd -n 1") == ["first"]
+
+        takers = start_takers(server, count, *prefix)
+        wait_for(lambda: len(lines_of(tmp_path / "errors")) >= count // 3)
+        putter.stdin.write("item\n" * count)
+        finish(putter)
+        finish(takers)
+
+        refusals, served = lines_of(tmp_path / "errors"), lines_of(tmp_path / "out")
+        assert all("descriptors" in it and "ulimit -n" in it for it in refusals), refusals
+        assert served == ["item"] * (count - len(refusals))
+        assert len(served) >= 5
+        assert server.lines("take kept -n 1") == ["precious"]
+        server.stop()
+
+
+def test_a_herd_of_guests_all_get_through(server):
+    count = 30 if SANITIZE else 200
+    takers = start_takers(server, count)
+    server.rchan("put herd", *range(count))
+    finish(takers)
+    assert lines_of(server.folder / "errors") == []
+    assert sorted(map(int, lines_of(server.folder / "out"))) == [*range(count)]
+
+
+@needs_plain_build
+@pytest.mark.parametrize("size", [1, 3000, 3_000_000])
+def test_a_put_past_the_memory_is_refused_and_the_items_are_kept(tmp_path, size):
+    with Server(tmp_path, prefix=["prlimit", f"--as={150 * MIB}"]) as server:
+        (tmp_path / "line").write_text("x" * size + "\n")
+        flood = (
+            "yes x"
+            if size == 1
+            else "while cat line line line line line line line line; do :; done"
+        )
+        counts = []
+        for channel in ("first", "second"):
+            error = server.run("sh", "-c", f"{flood} | rchan put {channel}", status=1).stderr
+            assert "out of memory for more items" in error
+            counts.append(int(error.split("after ")[1].split()[0]))
+            assert f"the channel's {counts[-1]} are kept" in error
+            assert json.loads(server.rchan("status --json").stdout)["dead"] == []
+            server.rchan("close", channel)
+            taken = server.run("sh", "-c", f"rchan take {channel} | wc -lc").stdout
+            assert taken.split() == [str(counts[-1]), str(counts[-1] * (size + 1))]
+        assert counts[1] > counts[0] * 0.8 > 0  # what was taken has made room again
+        server.stop()
+
+
+@needs_plain_build
+def test_a_guest_is_told_that_the_master_has_no_memory_for_it(server):
+    server.rchan("put kept precious")
+    pid, unlimited = server.process.pid, resource.RLIM_INFINITY
+    with open(f"/proc/{pid}/statm") as sizes:
+        used = int(sizes.read().split()[0]) * resource.getpagesize()
+    resource.prlimit(pid, resource.RLIMIT_AS, (used + 4 * MIB, unlimited))
+    assert "another guest: it is out of memory" in server.rchan("take kept", status=1).stderr
+    resource.prlimit(pid, resource.RLIMIT_AS, (unlimited, unlimited))
+    assert server.lines("take kept -n 1") == ["precious"]
+
+
+@needs_plain_build
+@pytest.mark.parametrize(
+    ("option", "limits", "causes"),
+    [
+        ("nofile", range(8, 64), ("ulimit -n", "open files")),
+        ("as", range(40 * MIB, 400 * MIB, 6 * MIB), ("memory",)),
+    ],
+    ids=["descriptors", "memory"],
+)
+def test_a_guest_that_is_short_itself_says_so(server, option, limits, causes):
+    outcomes = set()
+    for limit in limits:
+        command = ["prlimit", f"--{option}={limit}", RCHAN, "put", "jobs", "a"]
+        options = {"env": server.env, "capture_output": True, "text": True, "timeout": PATIENCE}
+        done = subprocess.run(["/usr/bin/env", *command], check=False, **options)
+        outcomes.add(done.returncode)
+        assert not done.returncode or any(it in done.stderr for it in causes), (limit, done.stderr)
+        assert "To start a cluster" not in done.stderr
+    assert outcomes == {0, 1}
+
+
+@needs_plain_build
+def test_a_master_that_halts_says_why_and_exits(tmp_path):
+    """The core first calls reallocarray when a guest has left, and must halt if that fails."""
+    source, library = tmp_path / "failing.c", tmp_path / "failing.so"
+    source.write_text("void *reallocarray(void) { return 0; }")
+    run("cc", "-w", "-shared", "-fPIC", source, "-o", library)
+    with Server(tmp_path, prefix=["env", f"LD_PRELOAD={library}"]) as server:
+        putter = server.start(RCHAN, "put", "a")
+        taker = server.start(RCHAN, "take", "a")
+        putter.stdin.write("first\n")
+        putter.stdin.flush()
+        assert taker.stdout.readline() == "first\n"
+        finish(putter)
+        assert "ran out of memory" in finish(server.process, 1)[1]
+        assert "ran out of memory" in finish(taker, 1)[1]
+    assert not server.file.exists()
