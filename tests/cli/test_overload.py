@@ -11,7 +11,7 @@ from support import PATIENCE, RCHAN, SANITIZE, run, wait_for
 ELSEWHERE = ["env", "RCHAN_HOSTNAME=elsewhere"]
 MIB = 1 << 20
 
-needs_plain_build = pytest.mark.skipif(SANITIZE, reason="a sanitizer has its own allocator")
+needs_plain_build = pytest.mark.skipif(bool(SANITIZE), reason="a sanitizer has its own allocator")
 
 
 def start_takers(server, count, *prefix):
