@@ -70,6 +70,9 @@ void print_source(const rchan_source *one, const rchan_source *all) {
         print_array(rchan_source_layout(one), rchan_source_shards(one));
     else
         print_totals(all);
+    const char *unapplied = rchan_source_unapplied(one ? one : all);
+    if (*unapplied)
+        printf("unapplied %s\n", unapplied);
 }
 
 /* Prints how much one worker read, if it read anything. Returns the next higher id of a worker that

@@ -1,8 +1,11 @@
 #include "report/describe.h"
 
-#include <stdlib.h>
+#include "common/errors.h"
 
-enum { MAX_KEYS = 16 };
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_KEYS = 20 };
 
 /* A map that is being built. It owns the values that are added to it, and remembers the first
  * failure, so that callers check only the status of `finish`. */
@@ -107,6 +110,39 @@ static void add_arrays(struct map *map, const rchan_source *source,
     ADD(map, "arrays", arrays);
 }
 
+static rchan_status list_lines(rchan_value **out, const char *text) {
+    size_t most = 1;
+    for (const char *at = text; *at; at++)
+        most += *at == '\n';
+    rchan_item *items = calloc(most, sizeof *items);
+    rchan_status status = items ? RCHAN_OK : fail_memory();
+    size_t count = 0;
+    while (items && !status && count < most) {
+        rchan_value *line = NULL;
+        size_t length = strcspn(text, "\n");
+        status = rchan_text_new(&line, text, length);
+        items[count++] = RCHAN_ITEM(line);
+        text += length + 1;
+    }
+    if (!status)
+        status = rchan_list_new(out, items, count);
+    while (count)
+        rchan_release(items[--count].as.pointer);
+    free(items);
+    return status;
+}
+
+static void add_warnings(struct map *map, const rchan_source *source) {
+    const char *unapplied = rchan_source_unapplied(source);
+    rchan_value *value = NULL;
+    if (*rchan_source_warning(source) && !map->status) {
+        map->status = list_lines(&value, rchan_source_warning(source));
+        ADD(map, "warnings", value);
+    }
+    if (*unapplied)
+        ADD(map, "unapplied", unapplied);
+}
+
 /* `layout` describes the source as one array, and `all` as a set of named arrays. Either may be
  * NULL, but not both. */
 static struct map describe_contents(const rchan_layout *layout, size_t shards,
@@ -123,6 +159,7 @@ static struct map describe_contents(const rchan_layout *layout, size_t shards,
 rchan_status describe_source(rchan_value **out, const rchan_source *one, const rchan_source *all) {
     struct map map = describe_contents(rchan_source_layout(one),
                                        rchan_source_shards(one ? one : all), all, NULL);
+    add_warnings(&map, one ? one : all);
     return finish(out, &map);
 }
 
@@ -141,5 +178,6 @@ rchan_status describe_load(rchan_value **out, const struct finished_load *load) 
     if (report->io_fallback[0])
         ADD(&map, "io_fallback", report->io_fallback);
     add_stats_and_crc(&map, load->options, report->crc32, &report->stats);
+    add_warnings(&map, load->source);
     return finish(out, &map);
 }

@@ -96,6 +96,11 @@ size_t rchan_source_shards(const rchan_source *source);
  * mean what the user expects. The text is borrowed from the source. */
 const char *rchan_source_warning(const rchan_source *source);
 
+/* Returns one line that lists what the format's own library would apply to the source's numbers,
+ * but a load does not, such as "scale_factor '0.01', _FillValue '-1'". It is "" if there is nothing,
+ * and is otherwise part of a warning too. The text is borrowed from the source. */
+const char *rchan_source_unapplied(const rchan_source *source);
+
 /* Writes an array of seeded random numbers into a folder, as shards of uneven sizes, and creates
  * the folder if needed. The content of the array does not depend on the number of shards. It
  * replaces shards that it wrote earlier. If any other file is in the way, it gives RCHAN_INVALID

@@ -53,6 +53,24 @@ char *string_format(const char *format, ...) {
     return length < 0 ? NULL : string;
 }
 
+rchan_status string_append(char **text, const char *format, ...) {
+    char *part = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&part, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        return fail_memory();
+    size_t before = *text ? strlen(*text) : 0;
+    char *longer = realloc(*text, before + length + 1);
+    if (longer) {
+        memcpy(longer + before, part, length + 1);
+        *text = longer;
+    }
+    free(part);
+    return longer ? RCHAN_OK : fail_memory();
+}
+
 bool in_word_list(const char *text, const char *words) {
     for (size_t length = 0; words && *words; words += length + (words[length] == ' ')) {
         length = strcspn(words, " ");

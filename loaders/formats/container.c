@@ -60,6 +60,25 @@ rchan_status container_describe(struct container *container, const char *name) {
                                   container);
 }
 
+rchan_status container_list_attributes(struct container *container,
+                                       const struct attribute_taker *taker) {
+    if (!container->format->plugin)
+        return RCHAN_OK;
+    const struct plugin_format *plugin = (const struct plugin_format *)container->table;
+    return container_prefix_error(plugin->list_attributes(&container->file, taker), container);
+}
+
+size_t container_trailing_bytes(const struct container *container) {
+    if (container->table == &npy_format)
+        return container->file.size - stored_end(&container->array);
+    return container->table == &npz_format ? npz_trailing_bytes(&container->file) : 0;
+}
+
+char *container_title(const struct container *container) {
+    const char *path = container->file.path;
+    return container->name ? string_format("%s[%s]", path, container->name) : strdup(path);
+}
+
 void container_assume_plain(struct container *container, const char *name, size_t offset) {
     stored_clear(&container->array);
     container->name = name;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "loaders/base/string_list.h"
+#include "loaders/formats/attribute.h"
 #include "loaders/formats/formats.h"
 #include "loaders/formats/stored.h"
 #include "loaders/io/input.h"
@@ -37,6 +38,17 @@ rchan_status container_list(struct container *container, struct string_list *nam
 /* Selects an array and fills in `container->array`. The name is borrowed, and is NULL for a format
  * whose files hold one unnamed array. */
 rchan_status container_describe(struct container *container, const char *name);
+
+/* Gives the taker each attribute of the array that container_describe selected. */
+rchan_status container_list_attributes(struct container *container,
+                                       const struct attribute_taker *taker);
+
+/* Returns how many bytes follow that array, if it is in a .npy or in a member of an .npz, where
+ * nothing should. Returns 0 for any other format. */
+size_t container_trailing_bytes(const struct container *container);
+
+/* Returns "PATH[ARRAY]" or "PATH", which the caller frees, or NULL if memory has run out. */
+char *container_title(const struct container *container);
 
 /* Selects an array that is already known to be plain bytes at `offset`, in this machine's byte
  * order. It replaces container_open_format and container_describe, and so avoids parsing the header

@@ -9,7 +9,7 @@ extern const rchan_format npy_format, npz_format, safetensors_format, raw_format
 struct format {
     const rchan_format *table; /* for a plugin, only the name, the suffixes and `recognise` */
     void *context;
-    const char *plugin, *symbol; /* where a plugin's full table is; otherwise NULL */
+    const char *plugin, *symbol; /* where a plugin's plugin_format is; otherwise NULL */
     const char *needs;           /* what to install if the plugin was not built */
     const struct format *next;
 };
@@ -27,12 +27,16 @@ const struct format *format_by_suffix(const char *path);
  * its suffix. For a well-known kind of file that rchan does not read, the error says what it is. */
 rchan_status format_of(const struct format **out, const rchan_shard_file *file);
 
-/* Gives the format's full table of functions, loading its plugin if it has one. Fails with
- * RCHAN_UNSUPPORTED, and says what to install, if the plugin was not built. */
+/* Gives the format's full table of functions, loading its plugin if it has one. A plugin's table is
+ * the start of a plugin_format. Fails with RCHAN_UNSUPPORTED, and says what to install, if the
+ * plugin was not built. */
 rchan_status format_load(const rchan_format **out, const struct format *format);
 
 /* Returns the suffix including its dot, or "" if there is none. */
 const char *path_suffix(const char *path);
+
+/* Returns how many bytes follow the array in the member of an .npz that was described last. */
+size_t npz_trailing_bytes(const rchan_shard_file *file);
 
 /* Returns the path of the JSON file that describes a raw file, or NULL if there is none. The caller
  * frees it. */

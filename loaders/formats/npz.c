@@ -182,6 +182,11 @@ static rchan_status describe(rchan_shard_file *file, const char *name, rchan_sto
     return RCHAN_OK;
 }
 
+size_t npz_trailing_bytes(const rchan_shard_file *file) {
+    const struct archive *archive = file->state;
+    return archive->size - stored_end(&archive->array);
+}
+
 /* In Fortran order every row is spread over the whole member, so all of it must be inflated before
  * any row can be read. */
 static rchan_status inflate_whole(struct archive *archive) {

@@ -18,6 +18,11 @@ struct stored_array {
  * no axes is treated as one row of one element. Call stored_clear even if this fails. */
 rchan_status stored_validate(struct stored_array *array, size_t size);
 
+/* Returns the offset of the first byte after an array that is not encoded. */
+static inline size_t stored_end(const struct stored_array *array) {
+    return array->description.offset + array->description.shape[0] * array->row_bytes;
+}
+
 void stored_clear(struct stored_array *array);
 #define STORED_AUTO __attribute__((cleanup(stored_clear)))
 

@@ -19,10 +19,12 @@ void catalog_clear(struct catalog *catalog) {
         element_clear(&entry->element);
         free(entry->shape);
         free(entry->parts);
+        attribute_list_clear(&entry->attributes);
         free(entry->left_out);
         free(entry);
     }
     string_list_clear(&catalog->absolute_paths);
+    findings_clear(&catalog->findings);
 }
 
 static struct catalog_entry *find(const struct catalog *catalog, const char *name) {
@@ -157,7 +159,8 @@ static rchan_status add_array(struct catalog *catalog, struct container *contain
     if (match == MATCHED_ARRAY && (status == RCHAN_UNSUPPORTED || status == RCHAN_NOT_FOUND))
         rchan_fail("%s; to do without it, choose the others with --names", rchan_error());
     TRY(status);
-    return container_prefix_error(add_part(catalog, entry, container, file), container);
+    TRY(container_prefix_error(add_part(catalog, entry, container, file), container));
+    return findings_add_shard(&catalog->findings, &entry->attributes, container);
 }
 
 static rchan_status add_file(struct catalog *catalog, size_t file) {
@@ -253,6 +256,7 @@ static rchan_status add_files(struct catalog *catalog) {
 }
 
 rchan_status catalog_read(struct catalog *catalog) {
+    catalog->findings.has_many_arrays = true;
     TRY(add_files(catalog));
     for (size_t i = 0; catalog->entries && i < catalog->pattern_count; i++)
         TRY(check_pattern(catalog, catalog->patterns[i]));

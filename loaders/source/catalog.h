@@ -7,7 +7,7 @@
 #pragma once
 
 #include "loaders/source/discover.h"
-#include "loaders/source/source.h"
+#include "loaders/source/findings.h"
 
 struct catalog_entry {
     size_t file_count, first_file, last_file; /* of the files that have an array of this name */
@@ -20,6 +20,7 @@ struct catalog_entry {
     int64_t *shape;
     struct shard *parts; /* their paths and names are borrowed from the catalog */
     size_t part_count;
+    struct attribute_list attributes; /* of the first part that has rows */
     char *left_out; /* why a chosen array cannot be loaded, or NULL */
 
     UT_hash_handle hh;
@@ -36,6 +37,7 @@ struct catalog {
     struct catalog_entry *entries; /* a hash table, in the order in which names were first seen */
     struct string_list absolute_paths;
     bool any_encoded; /* whether any chosen array is encoded */
+    struct findings findings; /* about the chosen arrays */
 };
 
 /* Reads each file's header once, and describes the chosen arrays. It checks that the files are in

@@ -3,6 +3,7 @@
 #include "loaders/base/support.h"
 #include "loaders/source/catalog.h"
 #include "loaders/source/discover.h"
+#include "loaders/source/hive.h"
 #include "loaders/source/names.h"
 #include "loaders/source/source.h"
 #include "loaders/source/write.h"
@@ -15,17 +16,16 @@ struct open_state {
     char *reference_columns;
     int64_t reference_rows;
     bool reference_width_unknown;
+    struct attribute_list attributes; /* of the first shard that has rows */
+    struct findings findings;
 };
 
-static void open_state_clear(const struct open_state *state) {
+static void open_state_clear(struct open_state *state) {
+    attribute_list_clear(&state->attributes);
+    findings_clear(&state->findings);
     rchan_release(state->source);
     free(state->reference);
     free(state->reference_columns);
-}
-
-static char *title_of(const struct container *container) {
-    const char *path = container->file.path;
-    return container->name ? string_format("%s[%s]", path, container->name) : strdup(path);
 }
 
 /* A table with no rows cannot say how long the lists in its list column would be. */
@@ -36,7 +36,7 @@ static bool width_is_unknown(const struct stored_array *array) {
 static rchan_status set_reference(struct open_state *state, const struct container *container) {
     const struct stored_array *array = &container->array;
     free(state->reference);
-    state->reference = title_of(container);
+    state->reference = container_title(container);
     state->reference_rows = array->description.shape[0];
     state->reference_width_unknown = width_is_unknown(array);
     if (!state->reference)
@@ -81,7 +81,7 @@ static rchan_status check_match(const struct open_state *state, const struct sto
 static rchan_status add_shard(struct open_state *state, const struct container *container) {
     rchan_source *source = state->source;
     const rchan_stored_array *description = &container->array.description;
-    FREE_AUTO char *title = title_of(container);
+    FREE_AUTO char *title = container_title(container);
     FREE_AUTO char *path = path_absolute(container->file.path);
     if (!title || !path)
         return fail_memory();
@@ -106,7 +106,8 @@ static rchan_status add_shard(struct open_state *state, const struct container *
 static rchan_status add_array(struct open_state *state, struct container *container,
                               const char *name) {
     TRY(container_describe(container, name));
-    return add_shard(state, container);
+    TRY(add_shard(state, container));
+    return findings_add_shard(&state->findings, &state->attributes, container);
 }
 
 static rchan_status fail_dataset_name(const char *path, const char *wanted,
@@ -148,7 +149,8 @@ static rchan_status add_file(struct open_state *state, const char *path) {
     const rchan_source_options *options = &state->source->options;
     CONTAINER_AUTO struct container container = {0};
     TRY(container_open(&container, path, &unused));
-    TRY(container_open_format(&container, NULL, options));
+    rchan_status status = container_open_format(&container, NULL, options);
+    TRY(hive_explain_missing(status, path, options->columns));
     if (container.table->list)
         return add_named_arrays(state, &container);
     if (options->dataset)
@@ -255,8 +257,12 @@ rchan_status rchan_source_open_with(rchan_source **out, const char *const *paths
     SELECTION_AUTO struct selection found = {0};
     __attribute__((cleanup(open_state_clear))) struct open_state state = {0};
     TRY(source_discover(&state.source, &found, paths, count, options));
+    state.findings.compares_names = !state.source->options.dataset;
     TRY(add_files(&state, &found));
     TRY(check_join(state.source, &found));
+    if (state.reference_columns && !state.source->options.columns)
+        TRY(hive_find_columns(&state.findings, &found.shards, state.reference_columns, paths, count));
+    TRY(findings_report(&state.findings, state.source));
     TRY(source_finish(state.source));
     return error_restore(&saved, retain_into(out, state.source));
 }

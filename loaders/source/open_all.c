@@ -145,6 +145,7 @@ rchan_status rchan_source_open_all(rchan_source **out, const char *const *paths,
     CATALOG_AUTO struct catalog catalog = {&found, &source->options, names, name_count};
     TRY(catalog_read(&catalog));
     TRY(lay_out(source, &catalog));
+    TRY(findings_report(&catalog.findings, source));
     return error_restore(&saved, retain_into(out, source));
 }
 

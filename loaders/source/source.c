@@ -12,6 +12,7 @@ static void source_destroy(void *handle) {
     element_clear(&source->element);
     string_list_clear(&source->folders);
     free(source->warning);
+    free(source->unapplied);
     free((char *)source->options.dataset);
     free((char *)source->options.columns);
     free((char *)source->options.dtype);
@@ -152,6 +153,10 @@ rchan_status source_warn(rchan_source *source, const char *format, ...) {
 
 const char *rchan_source_warning(const rchan_source *source) {
     return source && source->warning ? source->warning : "";
+}
+
+const char *rchan_source_unapplied(const rchan_source *source) {
+    return source && source->unapplied ? source->unapplied : "";
 }
 
 rchan_layout source_layout_of(const rchan_source *source, int64_t rows,

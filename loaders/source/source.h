@@ -62,6 +62,7 @@ struct rchan_source {
     bool needs_processes;       /* it decodes HDF5, which only processes can do in parallel */
     struct string_list folders; /* the folders that the user named as sources */
     char *warning;
+    char *unapplied; /* see rchan_source_unapplied; may be NULL */
 };
 
 /* Checks the options. If they imply a format it is stored in `*wanted`, which is otherwise

@@ -147,4 +147,4 @@ class Ipc : public Batches {
 
 } // namespace
 
-extern "C" const rchan_format rchan_ipc_format = table_format<Ipc>();
+extern "C" const plugin_format rchan_ipc_format = table_format<Ipc>();

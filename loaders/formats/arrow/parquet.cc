@@ -76,4 +76,4 @@ class Parquet : public Batches {
 
 } // namespace
 
-extern "C" const rchan_format rchan_parquet_format = table_format<Parquet>();
+extern "C" const plugin_format rchan_parquet_format = table_format<Parquet>();

@@ -1,6 +1,7 @@
 /* Copies the columns of Arrow record batches into rows; see table.h. */
 #include "loaders/formats/arrow/table.h"
 
+#include "loaders/formats/arrow/attributes.h"
 #include "loaders/formats/arrow/fields.h"
 
 #include <algorithm>
@@ -97,6 +98,10 @@ class Table {
                 .encoded = true,
                 .chunk_ends = chunk_ends.data(),
                 .chunk_count = chunk_ends.size()};
+    }
+
+    rchan_status list_attributes(const attribute_taker &taker) const {
+        return fields_list_attributes(*schema, selected, taker);
     }
 
     Status read(rchan_range wanted, char *to) {
@@ -234,6 +239,15 @@ void table_close(rchan_shard_file *file) { delete table_of(file); }
 rchan_status table_describe(rchan_shard_file *file, const char *, rchan_stored_array *out) {
     table_of(file)->describe(out);
     return RCHAN_OK;
+}
+
+rchan_status table_list_attributes(rchan_shard_file *file, const attribute_taker *taker) {
+    rchan_status listed = RCHAN_OK;
+    rchan_status thrown = guarded([&] {
+        listed = table_of(file)->list_attributes(*taker);
+        return Status::OK();
+    });
+    return thrown ? thrown : listed;
 }
 
 rchan_status table_read(rchan_shard_file *file, rchan_range rows, void *to) {

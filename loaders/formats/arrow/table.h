@@ -3,7 +3,7 @@
  * only the record batches, by implementing Batches. */
 #pragma once
 
-#include <rchan/format.h>
+#include "loaders/formats/attribute.h"
 
 #include <arrow/io/interfaces.h>
 #include <arrow/record_batch.h>
@@ -33,19 +33,20 @@ class Batches {
  * the status RCHAN_TYPE. */
 arrow::Status has_nulls(const arrow::Field &field);
 
-/* These implement rchan_format for any kind of Batches. */
+/* These implement plugin_format for any kind of Batches. */
 rchan_status table_open(rchan_shard_file *file, std::unique_ptr<Batches> (*make)());
 void table_close(rchan_shard_file *file);
 rchan_status table_describe(rchan_shard_file *file, const char *name, rchan_stored_array *out);
 rchan_status table_read(rchan_shard_file *file, rchan_range rows, void *to);
+rchan_status table_list_attributes(rchan_shard_file *file, const attribute_taker *taker);
 
 template <typename Kind> rchan_status table_open_as(rchan_shard_file *file) {
     return table_open(file, []() -> std::unique_ptr<Batches> { return std::make_unique<Kind>(); });
 }
 
-template <typename Kind> constexpr rchan_format table_format() {
-    return {.open = table_open_as<Kind>,
+template <typename Kind> constexpr plugin_format table_format() {
+    return {{.open = table_open_as<Kind>,
             .close = table_close,
             .describe = table_describe,
-            .read = table_read};
+            .read = table_read}, table_list_attributes};
 }

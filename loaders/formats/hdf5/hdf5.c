@@ -4,6 +4,7 @@
  * Any other dataset is read through libhdf5, which serves only one thread at a time. More threads
  * do not make that faster, but more worker processes do. */
 #include "loaders/base/support.h"
+#include "loaders/formats/hdf5/attributes.h"
 #include "loaders/formats/hdf5/datasets.h"
 #include "loaders/formats/hdf5/type.h"
 
@@ -167,4 +168,10 @@ static rchan_status read_rows(rchan_shard_file *file, rchan_range rows, void *to
     return RCHAN_OK;
 }
 
-const rchan_format rchan_hdf5_format = {.open = open_file, close_file, list, describe, read_rows};
+static rchan_status list_attributes(rchan_shard_file *file, const struct attribute_taker *taker) {
+    LOCK_LIBRARY;
+    const struct hdf5_state *state = file->state;
+    return dataset_list_attributes(state->dataset, taker);
+}
+
+const struct plugin_format rchan_hdf5_format = {{.open = open_file, close_file, list, describe, read_rows}, list_attributes};
