@@ -1,12 +1,9 @@
-/* Lists and opens the datasets of an HDF5 file, and checks the other files that they refer to; see
- * datasets.h. */
+/* Lists and opens the datasets of an HDF5 file; see datasets.h. */
 #include "loaders/formats/hdf5/datasets.h"
 
 #include "loaders/base/support.h"
 
 #include <fnmatch.h>
-#include <limits.h>
-#include <sys/stat.h>
 
 /* netCDF stores a placeholder dataset for each dimension, marked with NOT_A_VARIABLE. A variable
  * that has the same name as a dimension is stored with the prefix RENAMED. */
@@ -120,80 +117,4 @@ rchan_status datasets_list(hid_t file, const rchan_shard_file *shard, rchan_name
                            void *names) {
     struct listing listing = {shard->options->dataset, shard->lists_all ? 0 : 1, take, names};
     return list_group(file, (struct level){&listing, .path = ""});
-}
-
-static rchan_status check_external(hid_t dataset, hid_t creation, size_t bytes) {
-    char prefix[PATH_MAX] = "";
-    ID_AUTO hid_t access = H5Dget_access_plist(dataset);
-    H5Pget_efile_prefix(access, prefix, sizeof prefix - 1);
-    for (int i = 0; bytes && i < H5Pget_external_count(creation); i++) {
-        char name[PATH_MAX] = "";
-        off_t offset = 0;
-        hsize_t size = 0;
-        struct stat info;
-        H5Pget_external(creation, i, sizeof name - 1, name, &offset, &size);
-        size = MIN(size, bytes);
-        bytes -= size;
-        FREE_AUTO char *path =
-            *prefix && *name != '/' ? string_format("%s/%s", prefix, name) : strdup(name);
-        if (!path)
-            return fail_memory();
-        if (stat(path, &info))
-            return rchan_fail_with(
-                RCHAN_IO,
-                "its bytes are in %s, which is missing; if that file is beside the HDF5 file, "
-                "set HDF5_EXTFILE_PREFIX='${ORIGIN}'",
-                path);
-        if ((hsize_t)info.st_size < offset + size)
-            return rchan_fail_with(RCHAN_IO, "its bytes are in %s, which is truncated", path);
-    }
-    return RCHAN_OK;
-}
-
-static hid_t open_beside(const char *neighbour, const char *name) {
-    FREE_AUTO char *path =
-        string_format("%.*s%s", (int)(basename(neighbour) - neighbour), neighbour, name);
-    return H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
-}
-
-/* Opens a source file of a virtual dataset. It searches the same places as libhdf5, in the same
- * order. */
-static hid_t open_source(hid_t dataset, const char *name) {
-    char parent[PATH_MAX] = "";
-    char real_parent[PATH_MAX] = "";
-    if (!strcmp(name, "."))
-        return H5Iget_file_id(dataset);
-    H5Fget_name(dataset, parent, sizeof parent);
-    hid_t file = *name == '/' ? open_beside("", name) : -1;
-    const char *neighbours[] = {parent, "", realpath(parent, real_parent) ? real_parent : ""};
-    for (int i = 0; file < 0 && i < 3; i++)
-        file = open_beside(neighbours[i], *name == '/' ? basename(name) : name);
-    return file;
-}
-
-/* A name that contains % is a pattern for any number of sources, so it cannot be checked. */
-static rchan_status check_virtual(hid_t dataset, hid_t creation) {
-    size_t count = 0;
-    H5Pget_virtual_count(creation, &count);
-    for (size_t i = 0; i < count && !getenv("HDF5_VDS_PREFIX"); i++) {
-        char path[PATH_MAX] = "";
-        char name[PATH_MAX] = "";
-        H5Pget_virtual_filename(creation, i, path, sizeof path - 1);
-        H5Pget_virtual_dsetname(creation, i, name, sizeof name - 1);
-        if (strchr(path, '%') || strchr(name, '%'))
-            continue;
-        ID_AUTO hid_t file = open_source(dataset, path);
-        ID_AUTO hid_t source = H5Dopen2(file, name, H5P_DEFAULT);
-        if (source < 0)
-            return rchan_fail_with(
-                RCHAN_IO, "it is virtual, and its source %s[%s] cannot be opened", path, name);
-    }
-    return RCHAN_OK;
-}
-
-rchan_status dataset_check_external_files(hid_t dataset, hid_t creation, size_t bytes) {
-    if (H5Pget_layout(creation) == H5D_VIRTUAL)
-        return check_virtual(dataset, creation);
-    return H5Pget_external_count(creation) > 0 ? check_external(dataset, creation, bytes)
-                                               : RCHAN_OK;
 }

@@ -13,7 +13,3 @@ rchan_status datasets_list(hid_t file, const rchan_shard_file *shard, rchan_name
 
 /* Opens a dataset by name. On failure it returns a negative id and sets the error message. */
 hid_t dataset_open(hid_t file, const char *name, hid_t access);
-
-/* Checks the other files that hold the bytes of an external or virtual dataset. If one is missing
- * or too short, libhdf5 would silently return fill values, so this fails instead. */
-rchan_status dataset_check_external_files(hid_t dataset, hid_t creation, size_t bytes);

@@ -6,7 +6,10 @@
 #include "loaders/base/support.h"
 #include "loaders/formats/hdf5/attributes.h"
 #include "loaders/formats/hdf5/datasets.h"
+#include "loaders/formats/hdf5/storage.h"
 #include "loaders/formats/hdf5/type.h"
+
+#include <errno.h>
 
 struct hdf5_state {
     hid_t file;
@@ -14,6 +17,8 @@ struct hdf5_state {
     /* These belong to the dataset that was described last. */
     hid_t dataset, space, memory_type;
     char *descr;
+    bool is_virtual;
+    struct open_sources sources;
 };
 
 static rchan_status open_file(rchan_shard_file *file) {
@@ -29,6 +34,7 @@ static void close_dataset(struct hdf5_state *state) {
     id_release(&state->memory_type);
     id_release(&state->space);
     id_release(&state->dataset);
+    open_sources_close(&state->sources);
     free(state->descr);
     *state = (struct hdf5_state){state->file};
 }
@@ -47,20 +53,6 @@ static rchan_status list(rchan_shard_file *file, rchan_name_taker *take, void *n
     LOCK_LIBRARY;
     const struct hdf5_state *state = file->state;
     return datasets_list(state->file, file, take, names);
-}
-
-static rchan_status check_filters(hid_t creation) {
-    for (int i = 0; i < H5Pget_nfilters(creation); i++) {
-        char name[64] = "";
-        H5Z_filter_t filter =
-            H5Pget_filter2(creation, i, NULL, &(size_t){0}, NULL, sizeof name - 1, name, NULL);
-        if (H5Zfilter_avail(filter) <= 0)
-            return rchan_fail_with(RCHAN_UNSUPPORTED,
-                                   "it needs the HDF5 filter %d (%s); install its plugin, and name "
-                                   "that folder in HDF5_PLUGIN_PATH",
-                                   filter, name[0] ? name : "unnamed");
-    }
-    return RCHAN_OK;
 }
 
 static rchan_status describe_items(struct hdf5_state *state, int rank, rchan_stored_array *out) {
@@ -118,23 +110,30 @@ static rchan_status describe_chunks(struct hdf5_state *state, hid_t creation, co
     H5Pset_chunk_cache(access, 4 * MIN(chunks, 64 * KIB) + 1, MIN(chunks * bytes, 1024 * MIB), 1);
     id_release(&state->dataset);
     state->dataset = dataset_open(state->file, name, access);
-    return state->dataset < 0 ? RCHAN_IO : check_filters(creation);
+    return state->dataset < 0 ? RCHAN_IO : RCHAN_OK;
+}
+
+static rchan_status describe_shape(struct hdf5_state *state, int *rank, rchan_stored_array *out) {
+    hsize_t lengths[H5S_MAX_RANK];
+    id_release(&state->space);
+    state->space = H5Dget_space(state->dataset);
+    *rank = H5Sget_simple_extent_dims(state->space, lengths, NULL);
+    if (*rank < 0)
+        return fail_library("read its shape");
+    for (int axis = 0; axis < *rank; axis++)
+        out->shape[axis] = (int64_t)lengths[axis];
+    return RCHAN_OK;
 }
 
 static rchan_status describe(rchan_shard_file *file, const char *name, rchan_stored_array *out) {
     LOCK_LIBRARY;
     struct hdf5_state *state = file->state;
-    hsize_t lengths[H5S_MAX_RANK];
+    int rank = 0;
     close_dataset(state);
     state->dataset = dataset_open(state->file, name, H5P_DEFAULT);
     if (state->dataset < 0)
         return RCHAN_NOT_FOUND;
-    state->space = H5Dget_space(state->dataset);
-    int rank = H5Sget_simple_extent_dims(state->space, lengths, NULL);
-    if (rank < 0)
-        return fail_library("read its shape");
-    for (int axis = 0; axis < rank; axis++)
-        out->shape[axis] = (int64_t)lengths[axis];
+    TRY(describe_shape(state, &rank, out));
     if (H5Sget_simple_extent_type(state->space) == H5S_NULL)
         return rchan_fail_with(RCHAN_TYPE, "it has no rows, and no shape at all");
     TRY(describe_type(state, rank, out));
@@ -145,10 +144,14 @@ static rchan_status describe(rchan_shard_file *file, const char *name, rchan_sto
     ID_AUTO hid_t creation = H5Dget_create_plist(state->dataset);
     out->encoded = out->encoded || !is_plain(state, creation, file->path);
     out->offset = out->encoded ? 0 : H5Dget_offset(state->dataset);
-    return H5Pget_layout(creation) == H5D_CHUNKED
-               ? describe_chunks(state, creation, name, out)
-               : dataset_check_external_files(state->dataset, creation,
-                                              bytes_in(state, state->space));
+    if (!out->encoded)
+        return RCHAN_OK;
+    TRY(storage_check(state->dataset, &state->sources));
+    state->is_virtual = H5Pget_layout(creation) == H5D_VIRTUAL;
+    if (state->is_virtual) /* the check may have changed its shape */
+        return describe_shape(state, &rank, out);
+    return H5Pget_layout(creation) == H5D_CHUNKED ? describe_chunks(state, creation, name, out)
+                                                  : RCHAN_OK;
 }
 
 /* The buffer is zeroed first because, for a dataset with no fill value, libhdf5 leaves the bytes of
@@ -162,10 +165,11 @@ static rchan_status read_rows(rchan_shard_file *file, rchan_range rows, void *to
     count[0] = rows.end - rows.first;
     ID_AUTO hid_t memory = H5Screate_simple(rank, count, NULL);
     memset(to, 0, bytes_in(state, memory));
+    errno = 0;
     if ((rank && H5Sselect_hyperslab(state->space, H5S_SELECT_SET, start, NULL, count, NULL) < 0) ||
         H5Dread(state->dataset, state->memory_type, memory, state->space, H5P_DEFAULT, to) < 0)
         return fail_library("read it");
-    return RCHAN_OK;
+    return state->is_virtual ? storage_check_descriptors(file->descriptor) : RCHAN_OK;
 }
 
 static rchan_status list_attributes(rchan_shard_file *file, const struct attribute_taker *taker) {
