@@ -13,7 +13,7 @@ set(suites_without_link
 # moves its data, such as cli/load and cli/io, are not among them.
 set(format_suites
     cli/archives cli/discovery cli/formats cli/hdf5 cli/model_folders cli/npy cli/raw
-    cli/safetensors_header cli/tables python/real_checkpoints)
+    cli/safetensors_header cli/tables cli/attributes cli/virtual_datasets python/real_checkpoints)
 
 # These suites start real daemons, and are skipped without root.
 set(launcher_suites cli/slurm cli/ssh)

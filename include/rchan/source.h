@@ -97,8 +97,8 @@ size_t rchan_source_shards(const rchan_source *source);
 const char *rchan_source_warning(const rchan_source *source);
 
 /* Returns one line that lists what the format's own library would apply to the source's numbers,
- * but a load does not, such as "scale_factor '0.01', _FillValue '-1'". It is "" if there is nothing,
- * and is otherwise part of a warning too. The text is borrowed from the source. */
+ * but a load does not, such as "scale_factor '0.01', _FillValue '-1'". It is "" if there is
+ * nothing, and is otherwise part of a warning too. The text is borrowed from the source. */
 const char *rchan_source_unapplied(const rchan_source *source);
 
 /* Writes an array of seeded random numbers into a folder, as shards of uneven sizes, and creates

@@ -37,7 +37,8 @@ void pages_free(char *pages, size_t size);
 /* Returns a formatted string that the caller frees, or NULL if memory has run out. */
 char *string_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Appends formatted text to `*text`, which may start as NULL. The caller frees it even on failure. */
+/* Appends formatted text to `*text`, which may start as NULL. The caller frees it even on failure.
+ */
 rchan_status string_append(char **text, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

@@ -21,7 +21,7 @@ struct catalog_entry {
     struct shard *parts; /* their paths and names are borrowed from the catalog */
     size_t part_count;
     struct attribute_list attributes; /* of the first part that has rows */
-    char *left_out; /* why a chosen array cannot be loaded, or NULL */
+    char *left_out;                   /* why a chosen array cannot be loaded, or NULL */
 
     UT_hash_handle hh;
     char name[];
@@ -36,7 +36,7 @@ struct catalog {
 
     struct catalog_entry *entries; /* a hash table, in the order in which names were first seen */
     struct string_list absolute_paths;
-    bool any_encoded; /* whether any chosen array is encoded */
+    bool any_encoded;         /* whether any chosen array is encoded */
     struct findings findings; /* about the chosen arrays */
 };
 

@@ -134,9 +134,9 @@ static rchan_status compare_name(struct findings *findings, const struct contain
     }
     if (!strcmp(findings->first_name, container->name))
         return RCHAN_OK;
-    FREE_AUTO char *detail =
-        string_format("'%s' in %s, but '%s' in %s", findings->first_name,
-                      findings->first_named_file, container->name, container->file.path);
+    FREE_AUTO char *detail = string_format(
+        "'%s' in %s, but '%s' in %s; if that is meant, give --dataset '*'", findings->first_name,
+        findings->first_named_file, container->name, container->file.path);
     return detail ? record(&findings->differences, "the array's name", detail, NULL)
                   : fail_memory();
 }
@@ -156,7 +156,7 @@ rchan_status findings_add_unapplied(struct findings *findings, const char *name,
 }
 
 rchan_status findings_add_shard(struct findings *findings, struct attribute_list *first,
- struct container *container) {
+                                struct container *container) {
     __attribute__((cleanup(attribute_list_clear))) struct attribute_list shard = {
         .title = container_title(container)};
     const char *array = findings->has_many_arrays ? container->name : NULL;

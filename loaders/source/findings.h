@@ -22,7 +22,7 @@ struct finding_list {
 };
 
 struct findings {
-    bool compares_names; /* the user named no array, so the shards should agree on its name */
+    bool compares_names;  /* the user named no array, so the shards should agree on its name */
     bool has_many_arrays; /* the warnings must say which arrays they concern */
     char *first_name, *first_named_file; /* of the first shard whose array has a name */
     struct finding_list differences, unapplied, trailing;

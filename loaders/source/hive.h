@@ -1,5 +1,5 @@
-/* Finds Hive partition columns. A partitioned table keeps such a column in the names of its folders,
- * as in table/year=2024/part-0.parquet, and not in its files. rchan does not load it. */
+/* Finds Hive partition columns. A partitioned table keeps such a column in the names of its
+ * folders, as in table/year=2024/part-0.parquet, and not in its files. rchan does not load it. */
 #pragma once
 
 #include "loaders/source/findings.h"

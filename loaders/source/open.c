@@ -261,7 +261,8 @@ rchan_status rchan_source_open_with(rchan_source **out, const char *const *paths
     TRY(add_files(&state, &found));
     TRY(check_join(state.source, &found));
     if (state.reference_columns && !state.source->options.columns)
-        TRY(hive_find_columns(&state.findings, &found.shards, state.reference_columns, paths, count));
+        TRY(hive_find_columns(&state.findings, &found.shards, state.reference_columns, paths,
+                              count));
     TRY(findings_report(&state.findings, state.source));
     TRY(source_finish(state.source));
     return error_restore(&saved, retain_into(out, state.source));

@@ -143,6 +143,87 @@ def test_failures_are_named(tmp_path):
     expect_refused(path, "", "a.h5[group/data]", "checksum")
 
 
+@pytest.mark.parametrize(
+    ("number", "words"),
+    [
+        (307, ["bzip2", "apt install hdf5-filter-plugin "]),
+        (32001, ["blosc", "apt install hdf5-filter-plugin-blosc-serial"]),
+        (32004, ["lz4", "apt install hdf5-filter-plugin "]),
+        (32008, ["apt install bitshuffle"]),
+        (32013, ["zfp", "apt install hdf5-filter-plugin-zfp-serial"]),
+        (32015, ["zstd"]),
+        (32026, ["blosc2"]),
+    ],
+)
+def test_a_missing_filter_names_its_package(tmp_path, monkeypatch, number, words):
+    monkeypatch.setenv("HDF5_PLUGIN_PATH", str(tmp_path / "no plugins"))
+    while (
+        h5py.h5pl.size()
+    ):  # importing netCDF4 shows its own plugins to h5py, which cannot use them
+        h5py.h5pl.remove(0)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("x", (9,), "f4", compression=number, allow_unknown_filter=True)
+    expect_refused(tmp_path / "a.h5", "", "pip install hdf5plugin", "HDF5_PLUGIN_PATH", *words)
+
+
+@pytest.mark.parametrize("options", [{}, {"shuffle": True, "fletcher32": True}, {"scaleoffset": 0}])
+def test_lzf_needs_no_plugin(tmp_path, options):
+    noise = sample(6000, "i4") >> 2
+    repeats = np.tile(noise[:1500], 4)
+    array = np.concatenate([np.zeros(6000, "i4"), noise, repeats, noise % 3])
+    write(tmp_path / "a.h5", array, chunks=(5000,), compression="lzf", **options)
+    expect_loaded(tmp_path, array, "--workers 2", env={"HDF5_PLUGIN_PATH": str(tmp_path / "none")})
+
+
+@pytest.mark.parametrize("chunk", [b"\x05ab", b"\x00a\x20", b"\x00a\x20\x01", b"\x00a\xe0\x00"])
+def test_damaged_lzf(tmp_path, chunk):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("x", (9,), "u1", compression="lzf").id.write_direct_chunk((0,), chunk)
+    expect_refused(tmp_path, "", "a.h5[x]", "cannot read it")
+
+
+def write_bytes_as(path, kind, data):
+    with h5py.File(path, "w") as file:
+        space = h5py.h5s.create_simple((data.nbytes // kind.get_size(),))
+        h5py.h5d.create(file.id, b"x", kind, space).write(space, space, data, mtype=kind)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("base", "labels", "dtype"),
+    [
+        ("i1", {b"FALSE": 0, b"TRUE": 1}, "bool"),
+        ("i1", {b"FALSE": 1, b"TRUE": 0}, "int8"),
+        ("i1", {b"TRUE": 1, b"FALSE": 0}, "int8"),
+        ("i4", {b"FALSE": 0, b"TRUE": 1}, "int32"),
+    ],
+)
+def test_which_enums_are_bool(tmp_path, base, labels, dtype):
+    kind = h5py.h5t.enum_create(h5py.h5t.py_create(base))
+    for label, code in labels.items():
+        kind.enum_insert(label, code)
+    codes = np.array([0, 1, 1], base)
+    assert expect_loaded(write_bytes_as(tmp_path / "a.h5", kind, codes), codes)["dtype"] == dtype
+
+
+def test_an_integer_of_128_bits_is_never_clamped(tmp_path):
+    kind = h5py.h5t.STD_I64LE.copy()
+    kind.set_precision(128)
+    path = write_bytes_as(tmp_path / "a.h5", kind, np.array([7, 0, -2, -1]))
+    expect_loaded(path, np.array([7, -2]))
+    expect_refused(write_bytes_as(path, kind, np.array([7, 0, 0, 1])), "", "too large")
+
+
+def test_times_and_padded_text_load_as_their_bytes(tmp_path):
+    times = np.array(["2020-01-01"], "M8[s]")
+    path = write(tmp_path / "a.h5", times.astype(h5py.opaque_dtype(times.dtype)))
+    assert "V8" in expect_loaded(path, times.view("V8"))["dtype"]
+    kind = h5py.h5t.FORTRAN_S1.copy()
+    kind.set_size(4)
+    text = np.array([b"ab  "])
+    expect_loaded(write_bytes_as(path, kind, text), text)
+
+
 @pytest.mark.parametrize("kind", ["NETCDF4", "NETCDF4_CLASSIC", "NETCDF3_CLASSIC"])
 def test_netcdf(tmp_path, kind):
     with netCDF4.Dataset(tmp_path / "a.nc", "w", format=kind) as file:

@@ -1,5 +1,6 @@
 """rchan.load_all, on the host and on the fake GPU."""
 
+import h5py
 import ml_dtypes
 import numpy as np
 import pytest
@@ -25,6 +26,20 @@ def test_it_gives_aligned_arrays_that_can_be_written_and_outlive_each_other(tmp_
         loaded.pop(name)[...] = 1
         del arrays[name]
     expect_equal(loaded, arrays)
+
+
+def test_what_the_files_say_about_their_numbers_is_a_warning(tmp_path):
+    for name, offset in (("t", 260), ("u", 300)):
+        with h5py.File(tmp_path / f"{name}.h5", "w") as file:
+            file.create_dataset(name, data=[1, 2]).attrs["add_offset"] = offset
+    with pytest.warns(UserWarning, match=r"would apply: add_offset \(t, u\)") as caught:
+        expect_equal(rchan.load_all(tmp_path), {"t": np.array([1, 2]), "u": np.array([1, 2])})
+    assert len(caught) == 1
+    with pytest.warns(UserWarning, match="add_offset") as caught:
+        assert rchan.load(tmp_path).tolist() == [1, 2, 1, 2]
+    differs, unapplied = (str(it.message) for it in caught)
+    assert all(word in differs for word in ("the array's name", "dataset='*'", "'260'", "'300'"))
+    assert unapplied.endswith("would apply: add_offset")
 
 
 def test_names_are_a_glob_or_a_list(tmp_path):

@@ -46,7 +46,8 @@ template <typename Kind> rchan_status table_open_as(rchan_shard_file *file) {
 
 template <typename Kind> constexpr plugin_format table_format() {
     return {{.open = table_open_as<Kind>,
-            .close = table_close,
-            .describe = table_describe,
-            .read = table_read}, table_list_attributes};
+             .close = table_close,
+             .describe = table_describe,
+             .read = table_read},
+            table_list_attributes};
 }

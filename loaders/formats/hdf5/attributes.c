@@ -183,10 +183,22 @@ static rchan_status list_member_labels(hid_t record, int index, const char *fiel
     return path ? list_labels(type, path, taker) : fail_memory();
 }
 
-/* Gives the labels of an enum, or of each enum among a record's fields. */
+/* h5py keeps a dtype that HDF5 lacks, such as datetime64[s], in the tag of an opaque type. */
+static rchan_status list_tag(hid_t type, const char *field, const struct attribute_taker *taker) {
+    char *tag = H5Tget_tag(type);
+    rchan_status status = RCHAN_OK;
+    if (tag && *tag)
+        status = taker->take(&(struct attribute){"opaque type", tag, field}, taker->context);
+    H5free_memory(tag);
+    return status;
+}
+
+/* Gives an enum's labels or an opaque type's tag, or those of each of a record's fields. */
 static rchan_status list_labels(hid_t type, const char *field,
                                 const struct attribute_taker *taker) {
     H5T_class_t kind = H5Tget_class(type);
+    if (kind == H5T_OPAQUE)
+        return list_tag(type, field, taker);
     if (kind == H5T_ARRAY) {
         ID_AUTO hid_t item = H5Tget_super(type);
         return list_labels(item, field, taker);
@@ -194,7 +206,7 @@ static rchan_status list_labels(hid_t type, const char *field,
     for (int i = 0; kind == H5T_COMPOUND && i < H5Tget_nmembers(type); i++)
         TRY(list_member_labels(type, i, field, taker));
     FREE_AUTO char *labels = NULL;
-    if (kind == H5T_ENUM)
+    if (kind == H5T_ENUM && !type_is_bool(type))
         TRY(write_labels(&labels, type));
     return labels ? taker->take(&(struct attribute){"enum labels", labels, field}, taker->context)
                   : RCHAN_OK;

@@ -16,8 +16,10 @@ struct hdf5_state {
 
     /* These belong to the dataset that was described last. */
     hid_t dataset, space, memory_type;
+    hid_t transfer; /* the property list for reads; at first 0, which is H5P_DEFAULT */
     char *descr;
     bool is_virtual;
+    bool overflowed; /* a read met a number that the memory type cannot hold */
     struct open_sources sources;
 };
 
@@ -31,6 +33,7 @@ static rchan_status open_file(rchan_shard_file *file) {
 }
 
 static void close_dataset(struct hdf5_state *state) {
+    id_release(&state->transfer);
     id_release(&state->memory_type);
     id_release(&state->space);
     id_release(&state->dataset);
@@ -63,6 +66,16 @@ static rchan_status describe_items(struct hdf5_state *state, int rank, rchan_sto
     return status;
 }
 
+/* libhdf5 would clamp an integer of over 64 bits that does not fit the native type. */
+static H5T_conv_ret_t refuse_overflow(H5T_conv_except_t problem, hid_t from_type, hid_t to_type,
+                                      void *from, void *to, void *overflowed) {
+    (void)from_type, (void)to_type, (void)from, (void)to;
+    if (problem != H5T_CONV_EXCEPT_RANGE_HI && problem != H5T_CONV_EXCEPT_RANGE_LOW)
+        return H5T_CONV_UNHANDLED;
+    *(bool *)overflowed = true;
+    return H5T_CONV_ABORT;
+}
+
 /* Uses the stored type if NumPy has the same one. Otherwise libhdf5 must convert the numbers to a
  * native type, so the dataset counts as encoded. */
 static rchan_status describe_type(struct hdf5_state *state, int rank, rchan_stored_array *out) {
@@ -72,6 +85,8 @@ static rchan_status describe_type(struct hdf5_state *state, int rank, rchan_stor
         return status;
     ID_AUTO hid_t stored = state->memory_type;
     state->memory_type = H5Tget_native_type(stored, H5T_DIR_ASCEND);
+    state->transfer = H5Pcreate(H5P_DATASET_XFER);
+    H5Pset_type_conv_cb(state->transfer, refuse_overflow, &state->overflowed);
     out->encoded = true;
     return describe_items(state, rank, out);
 }
@@ -167,8 +182,11 @@ static rchan_status read_rows(rchan_shard_file *file, rchan_range rows, void *to
     memset(to, 0, bytes_in(state, memory));
     errno = 0;
     if ((rank && H5Sselect_hyperslab(state->space, H5S_SELECT_SET, start, NULL, count, NULL) < 0) ||
-        H5Dread(state->dataset, state->memory_type, memory, state->space, H5P_DEFAULT, to) < 0)
-        return fail_library("read it");
+        H5Dread(state->dataset, state->memory_type, memory, state->space, state->transfer, to) < 0)
+        return state->overflowed
+                   ? rchan_fail_with(RCHAN_TYPE,
+                                     "it has a number that is too large for any of NumPy's types")
+                   : fail_library("read it");
     return state->is_virtual ? storage_check_descriptors(file->descriptor) : RCHAN_OK;
 }
 
@@ -178,4 +196,5 @@ static rchan_status list_attributes(rchan_shard_file *file, const struct attribu
     return dataset_list_attributes(state->dataset, taker);
 }
 
-const struct plugin_format rchan_hdf5_format = {{.open = open_file, close_file, list, describe, read_rows}, list_attributes};
+const struct plugin_format rchan_hdf5_format = {
+    {.open = open_file, close_file, list, describe, read_rows}, list_attributes};

@@ -40,8 +40,8 @@ static size_t decode(const uint8_t *from, size_t size, uint8_t *to) {
 
 /* h5py stores the size of a chunk as the filter's third parameter. libhdf5 would read past the end
  * of a shorter buffer, so the buffer has at least that size, and is zeroed. */
-static size_t filter(unsigned flags, size_t parameter_count, const unsigned *parameters, size_t size,
-                     size_t *capacity, void **buffer) {
+static size_t filter(unsigned flags, size_t parameter_count, const unsigned *parameters,
+                     size_t size, size_t *capacity, void **buffer) {
     size_t decoded = flags & H5Z_FLAG_REVERSE ? decode(*buffer, size, NULL) : 0;
     size_t room = MAX(decoded, parameter_count > 2 ? parameters[2] : 0);
     void *to = decoded ? H5allocate_memory(room, room > decoded) : NULL;
@@ -54,7 +54,8 @@ static size_t filter(unsigned flags, size_t parameter_count, const unsigned *par
     return decoded;
 }
 
-/* H5Zget_filter_info finds only a registered filter, whereas H5Zfilter_avail would load a plugin. */
+/* H5Zget_filter_info finds only a registered filter, whereas H5Zfilter_avail would load a plugin.
+ */
 rchan_status lzf_register(void) {
     static const H5Z_class2_t lzf = {H5Z_CLASS_T_VERS, LZF_FILTER, .decoder_present = true,
                                      .name = "lzf", .filter = filter};

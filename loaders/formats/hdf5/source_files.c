@@ -36,9 +36,9 @@ struct search {
 static void look_in(struct search *search, const char *folder, size_t length) {
     if (!search->status || search->status == RCHAN_NO_MEMORY)
         return;
-    FREE_AUTO char *path = string_format("%.*s%s%s", (int)length, folder,
-                                         length && folder[length - 1] != '/' ? "/" : "",
-                                         search->name);
+    FREE_AUTO char *path =
+        string_format("%.*s%s%s", (int)length, folder,
+                      length && folder[length - 1] != '/' ? "/" : "", search->name);
     if (!path) {
         search->status = fail_memory();
     } else if (!access(path, F_OK)) {
@@ -65,8 +65,8 @@ static void look_in_prefix(struct search *search, const char *parent) {
     if (strncmp(prefix, ORIGIN, strlen(ORIGIN)) != 0)
         return;
     int length = (int)(basename(parent) - parent);
-    FREE_AUTO char *folder = string_format("%s%.*s%s", length ? "" : "./", length, parent,
-                                           prefix + strlen(ORIGIN));
+    FREE_AUTO char *folder =
+        string_format("%s%.*s%s", length ? "" : "./", length, parent, prefix + strlen(ORIGIN));
     if (folder)
         look_in(search, folder, strlen(folder));
 }

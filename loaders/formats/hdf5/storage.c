@@ -231,8 +231,9 @@ static bool is_needed(const struct visit *visit, const struct mapping *mapping) 
            boxes_overlap(&visit->needed, &mapping->virtual.box);
 }
 
-/* Finds the end of the run of mappings that have the same source as `first`, which is at `*end`, and
- * the box around all that they need from it. The source can then be opened once for all of them. */
+/* Finds the end of the run of mappings that have the same source as `first`, which is at `*end`,
+ * and the box around all that they need from it. The source can then be opened once for all of
+ * them. */
 static rchan_status measure_run(size_t *end, struct box *needed, const struct visit *visit,
                                 hid_t creation, const struct mapping *first) {
     size_t count = 0;
@@ -256,7 +257,8 @@ static rchan_status check_mapping(struct visit *visit, const struct mapping *map
     if (axis < 0 || mapping->virtual.unlimited_axis < 0)
         return RCHAN_OK;
     fail_shape(source, "and ends before the other sources do; load it once they are all written");
-    return note_lack(visit, mapping, selection_count_below(&mapping->source, source->lengths[axis]));
+    return note_lack(visit, mapping,
+                     selection_count_below(&mapping->source, source->lengths[axis]));
 }
 
 /* Checks the mapping at `*index` and any that follow it with the same source, and moves past
@@ -265,7 +267,8 @@ static rchan_status check_run(struct visit *visit, hid_t creation, size_t *index
     MAPPING_AUTO struct mapping mapping = {0};
     TRY(mapping_read(&mapping, creation, *index));
     bool is_pattern = mapping.virtual.unlimited_axis >= 0 &&
-                      (source_name_is_pattern(mapping.path) || source_name_is_pattern(mapping.name));
+                      (source_name_is_pattern(mapping.path) ||
+                       source_name_is_pattern(mapping.name));
     if (is_pattern || !is_needed(visit, &mapping)) {
         ++*index;
         return is_needed(visit, &mapping) ? check_pattern(visit, &mapping) : RCHAN_OK;
@@ -298,7 +301,8 @@ static rchan_status check_no_cycle(struct visit *visit) {
             !memcmp(&above->needed, &visit->needed, sizeof visit->needed))
             return rchan_fail_with(RCHAN_IO, "it is a source of itself, in a cycle");
     if (visit->depth > MAX_NESTING)
-        return rchan_fail_with(RCHAN_LIMIT, "virtual datasets are nested over %d deep", MAX_NESTING);
+        return rchan_fail_with(RCHAN_LIMIT, "virtual datasets are nested over %d deep",
+                               MAX_NESTING);
     return RCHAN_OK;
 }
 

@@ -1,6 +1,6 @@
 /* Checks that all the bytes of an HDF5 dataset can be read. Where a source of a virtual dataset or
- * a file of external storage is missing or too short, libhdf5 silently returns fill values, so these
- * functions fail instead. The caller must hold the library's lock. */
+ * a file of external storage is missing or too short, libhdf5 silently returns fill values, so
+ * these functions fail instead. The caller must hold the library's lock. */
 #pragma once
 
 #include "loaders/formats/hdf5/library.h"

@@ -43,9 +43,16 @@ static bool has_members(hid_t type, const char *first, const char *second) {
            H5Tget_member_index(type, second) == 1;
 }
 
+bool type_is_bool(hid_t type) {
+    uint8_t codes[2];
+    return H5Tget_class(type) == H5T_ENUM && H5Tget_size(type) == 1 &&
+           has_members(type, "FALSE", "TRUE") && H5Tget_member_value(type, 0, &codes[0]) >= 0 &&
+           H5Tget_member_value(type, 1, &codes[1]) >= 0 && codes[0] == 0 && codes[1] == 1;
+}
+
 static rchan_status write_enum(FILE *out, hid_t type) {
     ID_AUTO hid_t base = H5Tget_super(type);
-    if (H5Tget_size(type) != 1 || !has_members(type, "FALSE", "TRUE"))
+    if (!type_is_bool(type))
         return write_type(out, base);
     fputs("'|b1'", out);
     return RCHAN_OK;
