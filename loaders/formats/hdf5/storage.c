@@ -45,7 +45,7 @@ struct visit {
 };
 
 struct mapping {
-    char *path, *name; /* of the source, as they are stored */
+    char path[PATH_MAX], name[PATH_MAX]; /* of the source, as they are stored */
     struct selection_shape source, virtual;
 };
 
@@ -82,25 +82,17 @@ static rchan_status check_external(hid_t dataset, hid_t creation) {
     return RCHAN_OK;
 }
 
-static void mapping_clear(struct mapping *mapping) {
-    free(mapping->path);
-    free(mapping->name);
-    *mapping = (struct mapping){0};
-}
-#define MAPPING_AUTO __attribute__((cleanup(mapping_clear)))
-
 static rchan_status mapping_read(struct mapping *out, hid_t creation, size_t index) {
-    char path[PATH_MAX];
-    char name[PATH_MAX];
     ID_AUTO hid_t source = H5Pget_virtual_srcspace(creation, index);
     ID_AUTO hid_t virtual = H5Pget_virtual_vspace(creation, index);
+    *out = (struct mapping){0};
     if (source < 0 || virtual < 0 ||
-        H5Pget_virtual_filename(creation, index, path, sizeof path) < 0 ||
-        H5Pget_virtual_dsetname(creation, index, name, sizeof name) < 0)
+        H5Pget_virtual_filename(creation, index, out->path, sizeof out->path - 1) < 0 ||
+        H5Pget_virtual_dsetname(creation, index, out->name, sizeof out->name - 1) < 0)
         return fail_library("read its virtual mappings");
-    *out = (struct mapping){strndup(path, sizeof path - 1), strndup(name, sizeof name - 1),
-                            selection_measure(source), selection_measure(virtual)};
-    return out->path && out->name ? RCHAN_OK : fail_memory();
+    out->source = selection_measure(source);
+    out->virtual = selection_measure(virtual);
+    return RCHAN_OK;
 }
 
 /* A source that has been opened, checked and measured. */
@@ -240,7 +232,7 @@ static rchan_status measure_run(size_t *end, struct box *needed, const struct vi
     H5Pget_virtual_count(creation, &count);
     *needed = first->source.box;
     while (++*end < count) {
-        MAPPING_AUTO struct mapping next = {0};
+        struct mapping next;
         TRY(mapping_read(&next, creation, *end));
         if (strcmp(next.path, first->path) != 0 || strcmp(next.name, first->name) != 0)
             break;
@@ -264,7 +256,7 @@ static rchan_status check_mapping(struct visit *visit, const struct mapping *map
 /* Checks the mapping at `*index` and any that follow it with the same source, and moves past
  * them. */
 static rchan_status check_run(struct visit *visit, hid_t creation, size_t *index) {
-    MAPPING_AUTO struct mapping mapping = {0};
+    struct mapping mapping;
     TRY(mapping_read(&mapping, creation, *index));
     bool is_pattern = mapping.virtual.unlimited_axis >= 0 &&
                       (source_name_is_pattern(mapping.path) ||
@@ -281,7 +273,6 @@ static rchan_status check_run(struct visit *visit, hid_t creation, size_t *index
     TRY(status == RCHAN_NOT_FOUND ? RCHAN_IO : status);
     TRY(check_mapping(visit, &mapping, &source));
     while (++*index < end) {
-        mapping_clear(&mapping);
         TRY(mapping_read(&mapping, creation, *index));
         if (is_needed(visit, &mapping))
             TRY(check_mapping(visit, &mapping, &source));
