@@ -91,13 +91,18 @@ static size_t first_part_length(rchan_value *const *values, size_t count) {
     return length;
 }
 
-rchan_status rchan_put_many(rchan_channel *channel, rchan_value *const *values, size_t count,
-                            int timeout_ms, size_t *moved) {
-    if (!moved || (count && !values))
-        return fail_null(moved ? "values" : "moved");
+static rchan_status check_batch(rchan_value *const *values, size_t count) {
+    if (count && !values)
+        return fail_null("values");
     for (size_t i = 0; i < count; i++)
         if (!has_type(values[i], HANDLE_VALUE))
             return rchan_fail_with(RCHAN_INVALID, "value %zu of the batch is not a value", i);
+    return RCHAN_OK;
+}
+
+rchan_status rchan_put_many(rchan_channel *channel, rchan_value *const *values, size_t count,
+                            int timeout_ms, size_t *moved) {
+    TRY(moved ? check_batch(values, count) : fail_null("moved"));
     struct saved_error saved;
     error_save(&saved);
     rchan_status status = channel_check(channel);
@@ -117,6 +122,13 @@ rchan_status rchan_put_many(rchan_channel *channel, rchan_value *const *values, 
         return status;
     *moved = stored;
     return error_restore(&saved, RCHAN_OK);
+}
+
+rchan_status rchan_put_back(rchan_channel *channel, rchan_value *const *values, size_t count) {
+    TRY(check_batch(values, count));
+    struct message put = {
+        .code = QUEUE_PUT_BACK, .values = (rchan_value **)values, .value_count = count};
+    return count ? channel_command(channel, put) : channel_check(channel);
 }
 
 /* Closing and binding. */

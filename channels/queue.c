@@ -441,6 +441,29 @@ static void on_put(struct core *core, struct object *object, struct message *put
         object_park(object, PUTTERS, putter);
 }
 
+/* The items go to the head in order, even if the queue is full or closed. Either all go or none. */
+static void on_put_back(struct core *core, struct queue *queue, struct message *request) {
+    struct queue returned = {0};
+    struct mismatch mismatch;
+    rchan_status status = RCHAN_OK;
+    for (size_t i = 0; !status && i < request->value_count; i++) {
+        if (!pattern_fits(queue->type.letters, request->values[i], &mismatch))
+            status = RCHAN_TYPE;
+        else if (!push(&returned, request->values[i]))
+            status = RCHAN_NO_MEMORY;
+    }
+    if (status) {
+        while (returned.items)
+            rchan_release(unwrap(pop(&returned)));
+        owner_fail(core, request, status, status == RCHAN_TYPE ? "%s" : NULL, mismatch.reason);
+        return;
+    }
+    DL_CONCAT(returned.items, queue->items);
+    queue->items = returned.items;
+    queue->length += returned.length;
+    reply_value(core, request, NULL);
+}
+
 static void on_read(struct core *core, struct object *object, struct message *reader) {
     const struct queue *queue = object->state;
     if (reader->code == OPERATION_FETCH && !queue->capacity)
@@ -502,6 +525,9 @@ static void queue_operate(struct core *core, struct object *object, struct messa
     case QUEUE_KEEP:
     case QUEUE_RETURN:
         on_lease_end(core, object, request);
+        break;
+    case QUEUE_PUT_BACK:
+        on_put_back(core, queue, request);
         break;
     case QUEUE_SET_ASIDE:
         on_set_aside(core, queue, request);
@@ -660,7 +686,7 @@ __attribute__((constructor)) static void register_queue(void) {
         [QUEUE_JOIN] = "join",           [QUEUE_CLOSE] = "close",
         [QUEUE_BIND] = "bind",           [QUEUE_KEEP] = "keep",
         [QUEUE_CAPACITY] = "capacity",   [QUEUE_SET_ASIDE] = "set_aside",
-        [QUEUE_AWAIT_END] = "await_end",
+        [QUEUE_AWAIT_END] = "await_end", [QUEUE_PUT_BACK] = "put_back",
     };
     queue_kind = (struct object_kind){.name = QUEUE_KIND,
                                       .create = queue_create,

@@ -27,6 +27,7 @@ enum {
     QUEUE_CAPACITY,                 /* `resize` */
     QUEUE_SET_ASIDE,                /* the reply's values are the items that were set aside */
     QUEUE_AWAIT_END,                /* as QUEUE_JOIN, but also waits until the channel is closed */
+    QUEUE_PUT_BACK,                 /* the values return to the head of the queue */
 };
 
 /* Every struct is as long as `raw`, so that an initialiser zeroes the fields that it leaves out.

@@ -96,6 +96,15 @@ rchan_status rchan_put_many(rchan_channel *channel, rchan_value *const *values, 
 rchan_status rchan_take_many(rchan_channel *channel, rchan_value **out, size_t capacity,
                              int timeout_ms, size_t *moved);
 
+/* Returns items that the caller has taken, and cannot use, to the head of their channel. They keep
+ * their order, and return even if the channel is full or closed. It waits only for the owner's
+ * answer, and either all the items return or none does. The caller still releases the values.
+ *
+ * Other takers may have got later items, or RCHAN_CLOSED, in the meantime. A lease prevents the
+ * second. Gives RCHAN_TYPE if a value does not match the channel's type, and RCHAN_UNSUPPORTED for
+ * a custom channel. */
+rchan_status rchan_put_back(rchan_channel *channel, rchan_value *const *values, size_t count);
+
 /* Closes a channel. Waiting and later puts fail at once, and takes fail once they have drained the
  * channel. If `error` is NULL, they give RCHAN_CLOSED. Otherwise they give RCHAN_FAILED, with
  * `error` as the message. Closing a channel that is already closed does nothing. */

@@ -128,6 +128,33 @@ OWNER_TEST(batches_keep_order_and_stop_at_capacity) {
     EXPECT(RCHAN_TIMEOUT, rchan_take_many(channel, values, COUNT, 0, &moved), "timed out");
 }
 
+OWNER_TEST(items_can_be_put_back_at_the_head_of_a_full_or_closed_channel) {
+    RCHAN_AUTO rchan_channel *channel = NULL;
+    RCHAN_AUTO rchan_value *text = NULL;
+    rchan_value *taken[2];
+    size_t moved = 0;
+    OK(rchan_channel_new(&channel, owner, 2, "int"));
+    OK(rchan_put(channel, 0));
+    OK(rchan_put(channel, 1));
+    OK(rchan_take_many(channel, taken, 2, 0, &moved));
+    OK(rchan_pack(&text, "text"));
+    EXPECT(RCHAN_TYPE, rchan_put_back(channel, (rchan_value *[]){taken[0], text}, 2), "text");
+    EXPECT(RCHAN_INVALID, rchan_put_back(channel, NULL, 1), "values");
+    RCHAN_AUTO rchan_future *taker = blocked_take(3, channel);
+    OK(rchan_put_back(channel, taken + 1, 1));
+    ck_assert_int_eq(fetch_int(taker), 1);
+
+    OK(rchan_put(channel, 2));
+    OK(rchan_put(channel, 3));
+    OK(rchan_close(channel, NULL));
+    OK(rchan_put_back(channel, taken, 2));
+    for (int i = 0; i < 4; i++)
+        ck_assert_int_eq(take_int(channel), i);
+    EXPECT(RCHAN_CLOSED, rchan_take(channel), "");
+    rchan_release(taken[0]);
+    rchan_release(taken[1]);
+}
+
 OWNER_TEST(a_dead_taker_gets_nothing_and_a_dead_putter_puts_nothing) {
     RCHAN_AUTO rchan_channel *channel = channel_on(owner, 10);
     RCHAN_AUTO rchan_future *taker = blocked_take(3, channel);

@@ -97,6 +97,7 @@ export function captionOf(trace, { facts }) {
 const OPERATIONS = {
   put: (object, values) => `put ${values} in ${object}`,
   take: (object) => `take from ${object}`,
+  put_back: (object, values) => `put ${values} back at the head of ${object}`,
   fetch: (object) => `fetch the value of ${object}`,
   wait: (object) => `hear when ${object} has a value`,
   isready: (object) => `know whether ${object} has a value`,
