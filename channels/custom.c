@@ -49,7 +49,9 @@ static rchan_status run_function(const struct custom *custom, rchan_function *fu
                                  const rchan_value *args, rchan_value **result) {
     if (*rchan_error())
         rchan_fail("%s", ""); /* so that a failure with no message does not get a stale one */
-    TRY(function(args, result, custom->state));
+    rchan_status status = function(args, result, custom->state);
+    function_end_if_forked(status);
+    TRY(status);
     if (!*result)
         return rchan_pack(result);
     if (!has_type(*result, HANDLE_VALUE))
@@ -206,8 +208,10 @@ static void custom_operate(struct core *core, struct object *object, struct mess
     } else if (request->code == QUEUE_BIND) {
         bindings_add(core, &custom->bindings, object, custom_close, request);
     } else {
-        owner_fail(core, request, RCHAN_UNSUPPORTED,
-                   "a %s is a custom channel, which has no leases and no join", custom->type->name);
+        owner_fail(
+            core, request, RCHAN_UNSUPPORTED,
+            "a %s is a custom channel, which has no leases and no join, and takes no item back",
+            custom->type->name);
     }
 }
 
@@ -247,6 +251,7 @@ static rchan_status create(const rchan_value *args, rchan_value **result, void *
         return fail_memory();
     custom->type = type;
     rchan_status status = custom->type->create(args, &custom->state);
+    function_end_if_forked(status);
     if (status) {
         free(custom);
         return status;

@@ -6,6 +6,7 @@
 #include <rchan/process.h>
 
 #include <stdatomic.h>
+#include <unistd.h>
 
 /* What the thread uses. It is a handle apart from the watch, because the user's function may
  * release the watch while the thread still runs. */
@@ -19,6 +20,7 @@ struct subscription {
 struct rchan_watch {
     struct subscription *subscription; /* NULL until the thread has started */
     pthread_t thread;
+    pid_t pid; /* of the process that has the thread, which a forked child does not */
 };
 
 static void *deliver_notices(void *argument) {
@@ -34,6 +36,7 @@ static void *deliver_notices(void *argument) {
                             : !strcmp(name, "left") ? RCHAN_EVENT_LEFT
                                                     : RCHAN_EVENT_DIED;
         subscription->watcher(event, id, message, subscription->context);
+        function_end_if_forked(RCHAN_OK);
     }
 }
 
@@ -45,7 +48,7 @@ static void subscription_destroy(void *handle) {
 static void watch_destroy(void *handle) {
     rchan_watch *watch = handle;
     RCHAN_AUTO struct subscription *subscription = watch->subscription;
-    if (!subscription)
+    if (!subscription || watch->pid != getpid())
         return;
     PRESERVE_ERROR();
     subscription->is_stopped = true;
@@ -75,6 +78,7 @@ rchan_status rchan_watch_new(rchan_watch **out, rchan_watcher *watcher, void *co
         return status;
     }
     watch->subscription = retained(subscription);
+    watch->pid = getpid();
     *out = retained(watch);
     return RCHAN_OK;
 }

@@ -15,6 +15,7 @@
 #include "runtime/cluster/cluster.h"
 #include "runtime/cluster/launchers/launchers.h"
 #include "runtime/driver/activity.h"
+#include "runtime/driver/fork.h"
 #include "runtime/driver/member_list.h"
 #include "runtime/inspect/inspect.h"
 
@@ -116,6 +117,7 @@ static rchan_status fail_started(const char *call, const char *other_call) {
 }
 
 rchan_status rchan_init(int argc, char **argv) {
+    TRY(fork_check());
     if (is_worker(rchan_myid()) && !driver_has_started())
         run_as_worker();
     activity_register();
@@ -127,6 +129,7 @@ rchan_status rchan_init(int argc, char **argv) {
 }
 
 rchan_status rchan_connect(const char *cluster_file) {
+    TRY(fork_check());
     struct saved_error saved;
     error_save(&saved);
     pthread_mutex_lock(&init_mutex);
@@ -142,6 +145,7 @@ rchan_status rchan_connect(const char *cluster_file) {
 }
 
 rchan_status rchan_shutdown(void) {
+    TRY(fork_check());
     if (is_worker(rchan_myid()))
         return rchan_fail_with(RCHAN_INVALID,
                                "only the master may shut rchan down, and this is worker %d",

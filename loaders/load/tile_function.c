@@ -6,6 +6,8 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
 
 struct entry {
     const struct entry *next;
@@ -72,7 +74,12 @@ rchan_status tile_function_run(rchan_value **out, const char *name, const rchan_
                        region.block->data + region.in_block,
                        is_held ? region.block : NULL};
     rchan_fail("%s", ""); /* so that an old message is not taken for the function's own */
+    pid_t pid = getpid();
     rchan_status status = entry->function(&tile, args, out, entry->context);
+    if (getpid() != pid) { /* The function forked, and its child must not go on with the load. */
+        fflush(stdout);
+        _exit(status ? EXIT_FAILURE : EXIT_SUCCESS);
+    }
     if (status)
         return rchan_fail("%s failed on tile %zu, on process %d: %s", name, region.tile,
                           rchan_myid(), *rchan_error() ? rchan_error() : rchan_status_name(status));

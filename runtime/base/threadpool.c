@@ -12,6 +12,7 @@
 #include "runtime/base/thread.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 #include <utlist.h>
 
 /* This many idle threads are kept beyond the limit, for the next time that tasks block. */
@@ -25,6 +26,14 @@ struct task {
 };
 
 static _Thread_local struct threadpool *own_pool;
+
+/* If a task forks, the child's thread leaves the pool, so that it starts none of the other tasks.
+ */
+static void leave_pool(void) { own_pool = NULL; }
+
+__attribute__((constructor)) static void register_fork_handler(void) {
+    pthread_atfork(NULL, NULL, leave_pool);
+}
 
 void threadpool_init(struct threadpool *pool, int limit) {
     *pool = (struct threadpool){.limit = limit};
@@ -45,6 +54,8 @@ static void run_first(struct threadpool *pool) {
     struct task *task = remove_task(pool, pool->tasks);
     pthread_mutex_unlock(&pool->mutex);
     task->run(task->argument);
+    if (!own_pool)
+        _exit(EXIT_SUCCESS);
     free(task);
     pthread_mutex_lock(&pool->mutex);
 }

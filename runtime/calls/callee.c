@@ -12,7 +12,10 @@
 #include "runtime/core/credit.h"
 #include "runtime/driver/activity.h"
 #include "runtime/driver/driver.h"
+#include "runtime/driver/fork.h"
 #include "runtime/driver/trace.h"
+
+#include <unistd.h>
 
 struct registration {
     struct table_row row;
@@ -79,6 +82,14 @@ bool function_is_builtin(const char *name) { return name && !strncmp(name, "rcha
 
 rchan_status function_check(const char *name) { return find_function(&(struct callable){0}, name); }
 
+/* Exit handlers and the other streams are the parent's, so the child leaves them alone. */
+void function_end_if_forked(rchan_status status) {
+    if (!fork_is_child())
+        return;
+    fflush(stdout);
+    _exit(status ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
 /* Runs a user's function, and puts its name and this process into any error. */
 static rchan_status run_user_function(struct callable callable, const rchan_value *args,
                                       rchan_value **result) {
@@ -86,6 +97,7 @@ static rchan_status run_user_function(struct callable callable, const rchan_valu
     error_clear();
     rchan_status status =
         rchan_cancelled() ? RCHAN_CANCELLED : callable.function(args, result, callable.context);
+    function_end_if_forked(status);
     if (!status && *result && handle_type(*result) != HANDLE_VALUE)
         status = rchan_fail("its result is not an rchan_value; make one with rchan_pack");
     failed_while_leaving = status == RCHAN_DIED && driver_is_leaving();

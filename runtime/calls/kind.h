@@ -169,6 +169,10 @@ rchan_status function_check(const char *name);
  * is set. */
 rchan_status function_run(const char *name, const rchan_value *args, rchan_value **result);
 
+/* Call it with the status that a user's function has returned. If the function forked and this is
+ * the child, it ends the process, which must not go on with its parent's work. */
+void function_end_if_forked(rchan_status status);
+
 /* Starts a call on a process that this one need not have heard of yet, and does not wait for
  * credit. If `future` is NULL the call is detached. If that process is gone, this succeeds and
  * leaves *was_sent false. */

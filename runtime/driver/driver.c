@@ -22,6 +22,7 @@
 #include "runtime/core/members.h"
 #include "runtime/core/requests.h"
 #include "runtime/driver/activity.h"
+#include "runtime/driver/fork.h"
 #include "runtime/driver/member_list.h"
 #include "runtime/values/store.h"
 
@@ -83,6 +84,7 @@ static rchan_status check_not_halted(void) {
 rchan_status driver_lock_running(struct core **core) {
     if (!driver.has_started)
         return rchan_fail_with(RCHAN_INVALID, "rchan is not running; call rchan_init first");
+    TRY(fork_check());
     activity_register();
     *core = driver_lock();
     return driver.core.halted ? unlock_and_fail(check_not_halted()) : RCHAN_OK;
@@ -334,6 +336,7 @@ rchan_status driver_start(const struct process_config *config, const struct endp
     core_init(&driver.core, config->credentials.id, config->failure_timeout_ms, drive, NULL);
     condition_init(&driver.changed);
     mutex_init(&driver.link_mutex);
+    fork_install_handlers();
     threadpool_init(&driver.pools[CALL_POOL], config->threads);
     driver.pools[CALL_POOL].poll = polling_run;
     threadpool_init(&driver.pools[FINALIZER_POOL], 1);

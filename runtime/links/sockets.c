@@ -2,6 +2,7 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
+#include "runtime/links/listeners.h"
 
 #include <errno.h>
 #include <sys/param.h>
@@ -116,6 +117,7 @@ rchan_status sockets_open(struct sockets *sockets, const struct network *network
 }
 
 void sockets_close(struct sockets *sockets) {
+    listeners_remove(sockets->listener);
     while (sockets->context && zmq_ctx_term(sockets->context) && errno == EINTR)
         continue;
     if (sockets->zap)
@@ -149,8 +151,9 @@ static int make_socket(const struct sockets *sockets, void **out, int type) {
             zmq_setsockopt(socket, ZMQ_CURVE_SECRETKEY, sockets->private_key, SECRET_BYTES));
 }
 
-static rchan_status bind_port(const struct network *network, void *router,
+static rchan_status bind_port(struct sockets *sockets, void *router,
                               char address[static ADDRESS_CAPACITY]) {
+    const struct network *network = &sockets->network;
     char endpoint[ENDPOINT_CAPACITY];
     for (int port = network->first_port; port <= network->last_port; port++) {
         snprintf(endpoint, sizeof endpoint, "tcp://%s:%d", network->listen, port);
@@ -158,6 +161,7 @@ static rchan_status bind_port(const struct network *network, void *router,
             !zmq_getsockopt(router, ZMQ_LAST_ENDPOINT, endpoint, &(size_t){sizeof endpoint})) {
             snprintf(address, ADDRESS_CAPACITY, "%s%s",
                      network->is_on_master_host ? "" : network->listen, strrchr(endpoint, ':'));
+            sockets->listener = listeners_add(network->listen, strrchr(endpoint, ':') + 1);
             return RCHAN_OK;
         }
         if (errno != EADDRINUSE)
@@ -179,7 +183,7 @@ rchan_status sockets_listen(struct sockets *sockets, void **out,
         (network->is_encrypted && set_option(*out, ZMQ_CURVE_SERVER, 1)))
         return fail_zmq("listen");
     if (network->listen[0])
-        return bind_port(network, *out, address);
+        return bind_port(sockets, *out, address);
     char endpoint[ENDPOINT_CAPACITY];
     snprintf(endpoint, sizeof endpoint, "ipc://@%s", address);
     if (zmq_setsockopt(*out, ZMQ_IPC_FILTER_UID, &(uid_t){geteuid()}, sizeof(uid_t)) ||

@@ -27,6 +27,7 @@ struct sockets {
     uint8_t private_key[SECRET_BYTES], public_key[SECRET_BYTES];
     void *zap; /* the ZAP handler's socket, or NULL if there is no handler */
     pthread_t zap_thread;
+    int listener; /* from listeners_add, or 0 */
 };
 
 /* `network` is NULL for sockets within this host. Call sockets_close even if sockets_open fails,
