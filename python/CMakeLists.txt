@@ -2,7 +2,8 @@
 # also holds everything that an install does: the library, its headers and the command.
 
 Python_add_library(rchan_python MODULE WITH_SOABI
-                   native/channels.c native/load.c native/module.c native/processes.c native/values.c)
+                   native/channels.c native/items.c native/load.c native/module.c native/processes.c
+                   native/values.c)
 target_include_directories(rchan_python SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_link_libraries(rchan_python PRIVATE rchan rchan_report m)
 set_target_properties(rchan_python PROPERTIES OUTPUT_NAME _native C_VISIBILITY_PRESET hidden

@@ -1,4 +1,5 @@
-/* The native functions for channels, futures, leases and named channels. */
+/* The native functions for channels, futures, leases and named channels. Those that must not lose
+ * an item when they fail halfway are in items.c. */
 #include "python/native/native.h"
 
 NATIVE(channel_new) {
@@ -48,16 +49,6 @@ NATIVE(put) {
                    WAITED(rchan_put_within(target, timeout_ms, item)));
 }
 
-NATIVE(take) {
-    RCHAN_AUTO rchan_value *item = NULL;
-    rchan_channel *channel = NULL;
-    int timeout_ms = 0;
-    return PyArg_ParseTuple(args, "O&O&", to_pointer, &channel, to_timeout, &timeout_ms) &&
-                   WAITED(rchan_take_within(channel, timeout_ms, &item))
-               ? from_value(item)
-               : NULL;
-}
-
 NATIVE(fetch) {
     RCHAN_AUTO rchan_value *item = NULL;
     void *target = NULL;
@@ -66,57 +57,6 @@ NATIVE(fetch) {
                    WAITED(rchan_fetch_within(target, timeout_ms, &item))
                ? from_value(item)
                : NULL;
-}
-
-enum { BATCH = 1024 };
-
-static void release_batch(rchan_value *(*batch)[BATCH]) {
-    for (size_t i = 0; i < BATCH && (*batch)[i]; i++)
-        rchan_release((*batch)[i]);
-}
-#define BATCH_AUTO __attribute__((cleanup(release_batch)))
-
-static rchan_status put_all(rchan_channel *channel, const rchan_value *list) {
-    rchan_status status = RCHAN_OK;
-    for (size_t sent = 0, moved = 0, all = rchan_value_length(list); !status && sent < all;
-         sent += moved) {
-        BATCH_AUTO rchan_value *batch[BATCH] = {0};
-        /* A nearly full channel accepts only a few items at a time, so offer at most twice as many
-         * as it accepted last. */
-        size_t count = moved && 2 * moved < BATCH ? 2 * moved : BATCH;
-        count = Py_MIN(count, all - sent);
-        for (size_t i = 0; !status && i < count; i++)
-            status = rchan_value_at(list, sent + i, &batch[i]);
-        if (!status)
-            status = rchan_put_many(channel, batch, count, RCHAN_FOREVER, &moved);
-    }
-    return status;
-}
-
-NATIVE(put_many) {
-    RCHAN_AUTO rchan_value *list = NULL;
-    rchan_channel *channel = NULL;
-    return none_if(PyArg_ParseTuple(args, "O&O&", to_pointer, &channel, to_value, &list) &&
-                   WAITED(put_all(channel, list)));
-}
-
-NATIVE(take_many) {
-    BATCH_AUTO rchan_value *batch[BATCH] = {0};
-    rchan_channel *channel = NULL;
-    Py_ssize_t most = 0;
-    int timeout_ms = 0;
-    size_t moved = 0;
-    if (!PyArg_ParseTuple(args, "O&nO&", to_pointer, &channel, &most, to_timeout, &timeout_ms) ||
-        !WAITED(
-            rchan_take_many(channel, batch, Py_MIN(Py_MAX(most, 0), BATCH), timeout_ms, &moved)))
-        return NULL;
-    PY_AUTO PyObject *list = PyList_New(0);
-    for (size_t i = 0; list && i < moved; i++) {
-        PY_AUTO PyObject *item = from_value(batch[i]);
-        if (!item || PyList_Append(list, item))
-            return NULL;
-    }
-    return Py_XNewRef(list);
 }
 
 NATIVE(wait) {
@@ -208,8 +148,7 @@ NATIVE(set_aside) {
 }
 
 PyMethodDef channel_functions[] = {LISTED(channel_new),  LISTED(future_new),  LISTED(lookup),
-                                   LISTED(publish),      LISTED(put),         LISTED(take),
-                                   LISTED(fetch),        LISTED(put_many),    LISTED(take_many),
+                                   LISTED(publish),      LISTED(put),         LISTED(fetch),
                                    LISTED(wait),         LISTED(join),        LISTED(isready),
                                    LISTED(close),        LISTED(close_after), LISTED(set_capacity),
                                    LISTED(cancel),       LISTED(owner),       LISTED(lease_take),

@@ -6,15 +6,16 @@
 
 PyObject *simplify_hook, *wrap_hook, *error_hook;
 
-static bool has_started, is_forked;
+bool is_forked;
+static bool has_started;
 static _Thread_local PyThreadState *saved_state; /* saved while this thread is without the GIL */
 
 void note_start(void) { has_started = true; }
 
 static void note_fork(void) { is_forked = has_started; }
 
-/* A forked child does not release its handles. A release may send a message, and the child must not
- * write to the rings that it shares with its parent. */
+/* A forked child does not release its handles. A release may need a lock that another thread held
+ * at the fork. */
 static void handle_free(PyObject *self) {
     if (!is_forked)
         rchan_release(((struct handle *)self)->pointer);
@@ -85,6 +86,13 @@ bool succeeded(rchan_status status) {
     return false;
 }
 
+struct caught catch_exception(void) {
+    struct caught caught = {0};
+    PyErr_Fetch(&caught.type, &caught.error, &caught.traceback);
+    PyErr_NormalizeException(&caught.type, &caught.error, &caught.traceback);
+    return caught;
+}
+
 /* rchan calls this about 20 times a second while a call waits, and ends the call if it returns
  * true. An exception from a handler stays set, and is raised when the call returns. */
 static bool run_signal_handlers(void *unused) {
@@ -128,6 +136,7 @@ PyMODINIT_FUNC PyInit__native(void) { /* NOLINT: Python looks for this name */
         PyModule_AddStringConstant(module, "version", RCHAN_VERSION) ||
         PyModule_AddFunctions(module, value_functions) ||
         PyModule_AddFunctions(module, channel_functions) ||
+        PyModule_AddFunctions(module, item_functions) ||
         PyModule_AddFunctions(module, process_functions) ||
         PyModule_AddFunctions(module, load_functions))
         return NULL;

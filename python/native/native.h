@@ -58,6 +58,24 @@ bool end_wait(rchan_status status);
 
 /* Records that rchan has been started. In a child forked after that, WAITED always fails. */
 void note_start(void);
+extern bool is_forked;
+
+/* An exception that has been taken off the thread, so that more calls can be made. `error` is NULL
+ * if none was set. */
+struct caught {
+    PyObject *type, *error, *traceback;
+};
+struct caught catch_exception(void);
+
+/* Sets the exception again, in place of any other, and takes over its references. */
+static inline void raise_again(struct caught caught) {
+    PyErr_Restore(caught.type, caught.error, caught.traceback);
+}
+
+static inline void forget_exception(struct caught caught) {
+    raise_again(caught);
+    PyErr_Clear();
+}
 
 /* The result of a function that has none: None on success, or NULL if an exception is set. */
 static inline PyObject *none_if(bool is_ok) { return is_ok ? Py_NewRef(Py_None) : NULL; }
@@ -72,4 +90,5 @@ static inline void decref_at(PyObject **object) { Py_XDECREF(*object); }
 #define LISTED(name) \
     { #name, native_##name, METH_VARARGS, NULL }
 
-extern PyMethodDef value_functions[], channel_functions[], process_functions[], load_functions[];
+extern PyMethodDef value_functions[], channel_functions[], item_functions[], process_functions[],
+    load_functions[];

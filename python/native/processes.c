@@ -83,28 +83,30 @@ NATIVE(rmprocs) {
                    WAITED(rchan_rmprocs((const int *)ids, size / sizeof(int), timeout_ms)));
 }
 
-/* Clears the current exception, and fails with the text that `describe` gives for it. */
-static rchan_status fail_with_exception(PyObject *describe) {
-    PY_AUTO PyObject *type = NULL;
-    PY_AUTO PyObject *error = NULL;
-    PY_AUTO PyObject *traceback = NULL;
-    PyErr_Fetch(&type, &error, &traceback);
-    PyErr_NormalizeException(&type, &error, &traceback);
-    PY_AUTO PyObject *text =
-        PyObject_CallFunctionObjArgs(describe, error, traceback ? traceback : Py_None, NULL);
-    PyErr_Clear();
-    return rchan_fail("%s", text && PyBytes_Check(text) ? PyBytes_AS_STRING(text) : "an exception");
+/* The items of a registration, which is the tuple that `register` was given. */
+enum { NAME, FUNCTION, DESCRIBE, END_CHILD };
+
+/* Clears the current exception, and calls `hook` with it and its traceback. Either may be None. */
+static PyObject *pass_exception(PyObject *hook) {
+    struct caught caught = catch_exception();
+    PyObject *result =
+        PyObject_CallFunctionObjArgs(hook, caught.error ? caught.error : Py_None,
+                                     caught.traceback ? caught.traceback : Py_None, NULL);
+    forget_exception(caught);
+    return result;
 }
 
-/* `registration` is the tuple that `register` was given: (name, function, describe). */
 static rchan_status call_with_gil(const rchan_value *args, rchan_value **result,
                                   PyObject *registration) {
     PY_AUTO PyObject *arguments = from_value(args);
     PY_AUTO PyObject *returned =
-        arguments ? PyObject_CallOneArg(PyTuple_GET_ITEM(registration, 1), arguments) : NULL;
-    return returned && to_value(returned, result)
-               ? RCHAN_OK
-               : fail_with_exception(PyTuple_GET_ITEM(registration, 2));
+        arguments ? PyObject_CallOneArg(PyTuple_GET_ITEM(registration, FUNCTION), arguments) : NULL;
+    if (is_forked) /* The function has forked, and this is the child. The hook ends it. */
+        pass_exception(PyTuple_GET_ITEM(registration, END_CHILD));
+    if (returned && to_value(returned, result))
+        return RCHAN_OK;
+    PY_AUTO PyObject *text = pass_exception(PyTuple_GET_ITEM(registration, DESCRIBE));
+    return rchan_fail("%s", text && PyBytes_Check(text) ? PyBytes_AS_STRING(text) : "an exception");
 }
 
 /* The rchan_function behind every Python function. rchan calls it without the GIL. */
@@ -120,7 +122,7 @@ static rchan_status run_function(const rchan_value *args, rchan_value **result, 
 NATIVE(register) {
     const char *name = NULL;
     PyObject *unused = NULL;
-    return none_if(PyArg_ParseTuple(args, "sOO", &name, &unused, &unused) &&
+    return none_if(PyArg_ParseTuple(args, "sOOO", &name, &unused, &unused, &unused) &&
                    succeeded(rchan_register(name, run_function, Py_NewRef(args))));
 }
 

@@ -93,8 +93,12 @@ static bool dict_to_item(PyObject *dict, rchan_item *out) {
 }
 
 static bool compound_to_item(PyObject *object, rchan_item *out) {
-    if (PyDict_Check(object))
+    if (PyDict_CheckExact(object))
         return dict_to_item(object, out);
+    if (PyDict_Check(object)) { /* An OrderedDict has its own order, which PyDict_Next ignores. */
+        PY_AUTO PyObject *plain = PyDict_New();
+        return plain && !PyDict_Update(plain, object) && dict_to_item(plain, out);
+    }
     bool is_list = PyList_Check(object) || PyTuple_Check(object);
     PY_AUTO PyObject *other =
         is_list ? PySequence_Tuple(object) : PyObject_CallOneArg(simplify_hook, object);

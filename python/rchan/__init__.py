@@ -1,7 +1,7 @@
 """Remote channels, futures and sharded loading: a thin binding over the C library."""
 
 from . import _errors, _native, _values
-from ._calls import pmap, register, remote_do, remotecall, remotecall_fetch
+from ._calls import pmap, remote_do, remotecall, remotecall_fetch
 from ._channels import Channel, Future, Lease, channel, lookup, publish, unpublish
 from ._device_array import DeviceArray
 from ._errors import (
@@ -22,6 +22,7 @@ from ._errors import (
 from ._load import load, load_all
 from ._native import Handle
 from ._processes import addprocs, connect, gc_owned, myid, rmprocs, shutdown, workers
+from ._registry import register
 
 __all__ = [
     "Cancelled",

@@ -1,7 +1,6 @@
 """Channels, futures, leases and names. A timeout is in seconds, and None waits for ever."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from typing import Any, TypeVar
 
 from . import _native
@@ -92,7 +91,10 @@ class Channel(_Remote):
         self._handle = _native.channel_new(owner, _capacity(capacity), type)
 
     def take(self, timeout: float | None = None) -> Any:
-        """Waits for the first item and removes it. Raises Closed if closed and empty."""
+        """Waits for the first item and removes it. Raises Closed if closed and empty.
+
+        If the item cannot be converted to Python, this raises, and the item stays in the channel.
+        """
         return _native.take(self._handle, timeout)
 
     def __iter__(self) -> Iterator[Any]:
@@ -105,13 +107,18 @@ class Channel(_Remote):
             yield item
 
     def put_many(self, items: Iterable[object]) -> None:
-        """Puts all the items in order. They are sent in batches, which is faster than put."""
-        rest = iter(items)
-        while batch := list(islice(rest, 1024)):
-            _native.put_many(self._handle, batch)
+        """Puts all the items in order. They are sent in batches, which is faster than put.
+
+        If it fails, the items before the failure have been put, and the exception's attribute
+        `items_put` says how many those are.
+        """
+        _native.put_many(self._handle, iter(items))
 
     def take_many(self, most: int = 1024, timeout: float | None = None) -> list[Any]:
-        """Waits for one item, then takes those that are there: up to `most`, and at most 1,024."""
+        """Waits for one item, then takes those that are there: up to `most`, and at most 1,024.
+
+        It stops before an item that cannot be converted to Python, and raises if that is the first.
+        """
         return _native.take_many(self._handle, most, timeout)
 
     def lease(self, timeout: float | None = None) -> "Lease":

@@ -76,6 +76,7 @@ _BY_STATUS: dict[str, type[Error]] = {
 _ADVICE = {
     "register it before rchan_init": "register it at the top level of a module, before the "
     "script's first other use of rchan, and before addprocs",
+    "with rchan_addprocs, or run a new program": "with addprocs, or use the start method spawn",
     "rchan_workers lists": "rchan.workers() lists",
     "or use rchan_pmap": "or use rchan.pmap",
     "call rchan_init first": "call addprocs or connect first",
@@ -103,6 +104,9 @@ _FLAG = (
     r"(?![\w=-])"
 )
 
+# A callee's refusal starts with these words. It travels as a failure, but is raised as Invalid.
+OTHER_VERSION = "it has another version of"
+
 _exiting_thread: int | None = None
 
 
@@ -124,4 +128,6 @@ def from_status(status: str, message: str) -> BaseException:
     if _exiting_thread not in (None, threading.get_ident()):
         return SystemExit()  # This ends a daemon thread without a traceback.
     is_the_users_text = status == "RCHAN_FAILED"
+    if is_the_users_text and re.match(rf".* failed on process \d+: {OTHER_VERSION}", message):
+        return Invalid(message)
     return _BY_STATUS.get(status, Error)(message if is_the_users_text else reword(message))

@@ -1,10 +1,13 @@
 """Loading shards into one array, or all the arrays of a source, in host or GPU memory."""
 
 import array
+import operator
 import os
 import re
+import reprlib
 import warnings
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 from . import _native
@@ -107,11 +110,15 @@ def _open(
 
 
 def _rows(rows: slice | range | tuple[int, int], count: int) -> tuple[int, int]:
-    if isinstance(rows, tuple | list):
-        return rows[0], rows[1]
+    if isinstance(rows, tuple | list) and len(rows) == 2 and bool not in map(type, rows):
+        with suppress(TypeError):
+            return operator.index(rows[0]), operator.index(rows[1])
     chosen = range(count)[rows] if isinstance(rows, slice) else rows
     if not isinstance(chosen, range) or chosen.step != 1:
-        raise Invalid(f"rows is a slice or a range with no step, or (first, end), not {rows!r}")
+        raise Invalid(
+            f"rows is a slice or a range with no step, or (first, end), not {reprlib.repr(rows)}; "
+            "to pick rows, load a range that has them all, and index the result"
+        )
     return chosen.start, max(chosen.start, chosen.stop)
 
 

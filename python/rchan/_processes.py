@@ -20,7 +20,7 @@ from ._errors import Error, Invalid, NotFound, note_exit
 
 StrPath = str | os.PathLike[str]
 
-_FIRST_GUEST = 1_000_001
+FIRST_GUEST = 1_000_001
 
 _lock = threading.RLock()  # Lets only one thread start rchan.
 _has_started = False
@@ -98,7 +98,7 @@ def start_for_names() -> None:
             else:
                 _connect_if_running(cluster)
     start()
-    is_own_cluster = myid() < _FIRST_GUEST and _worker.has_config()
+    is_own_cluster = myid() < FIRST_GUEST and _worker.has_config()
     if is_own_cluster and (is_served or _lacks_cluster_file):
         raise Invalid(
             f"an earlier use of rchan made this script a master, so its named channels would not "

@@ -14,8 +14,9 @@ import json
 import os
 import signal
 import sys
+from types import ModuleType
 
-from . import _native
+from . import _native, _sources
 from ._errors import Invalid
 
 _VARIABLE = "RCHAN_PYTHON_WORKER"
@@ -51,6 +52,8 @@ def check_script() -> None:
 
 def set_config(*, with_functions: bool) -> None:
     """Sets the worker config, which the workers that this master starts from now on inherit."""
+    _sources.update()
+    _sources.forget_checksums()  # New workers will read files that may have been edited since.
     modules = list(registering_modules) if with_functions else []
     config = {
         "path": [os.path.abspath(it) for it in sys.path],
@@ -74,6 +77,7 @@ def _leave_interrupts_to_master() -> None:
 
 def serve() -> None:
     """Serves calls until the master ends this worker. It never returns."""
+    _sources.update()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True, write_through=True)
     _native.init([])
@@ -90,8 +94,11 @@ def main() -> None:
     del sys.argv[0]
     for name in config["modules"]:
         importlib.import_module(name)
+    script = ModuleType(_sources.WORKER_SCRIPT)
     if module := config["script"].get("module"):
-        runpy.run_module(module, run_name="__rchan_worker__", alter_sys=True)
+        vars(script).update(runpy.run_module(module, run_name=script.__name__, alter_sys=True))
     elif path := config["script"].get("file"):
-        runpy.run_path(path, run_name="__rchan_worker__")
+        vars(script).update(runpy.run_path(path, run_name=script.__name__))
+    # runpy has removed its own module, but pickle needs one to find the script's functions in.
+    sys.modules[script.__name__] = script
     start()

@@ -112,6 +112,11 @@ def test_format_options(tmp_path):
         ({"tile_rows": -1}, ValueError, "tile_rows"),
         ({"task_size": "big"}, ValueError, "task_size"),
         ({"rows": slice(0, 9, 2)}, ValueError, "no step"),
+        ({"rows": range(0, 9, 2)}, ValueError, "no step"),
+        *(
+            ({"rows": it}, ValueError, "to pick rows")
+            for it in ([3, 7, 10, 5], (0, 9, 2), [3], [], [False, True], (0.5, 3), np.array([3, 7]))
+        ),
         ({"rows": (0, 999)}, ValueError, "999"),
         ({"stats": True}, ValueError, "report="),
     ],
@@ -122,6 +127,12 @@ def test_bad_options(tmp_path, options, error, why):
     save_uneven(tmp_path)
     with pytest.raises(error, match=why):
         rchan.load(tmp_path, **options)
+
+
+@pytest.mark.parametrize("rows", [(3, 7), [3, 7], (np.int8(3), np.uint64(7)), range(3, 7)])
+def test_a_pair_of_rows_is_a_range(tmp_path, rows):
+    np.save(tmp_path / "x.npy", np.arange(9))
+    assert rchan.load(tmp_path, rows=rows).tolist() == [3, 4, 5, 6]
 
 
 def test_progress_shows_on_a_terminal_only(tmp_path):

@@ -1,0 +1,234 @@
+"""A call runs the function that was passed, in the caller's version of it, or is refused."""
+
+import functools
+import textwrap
+
+import pytest
+import rchan
+
+
+def logged(function):
+    return lambda x: function(x)
+
+
+def scaled(k, function):
+    return functools.wraps(function)(lambda x: k * function(x))
+
+
+def times(k):
+    def scale(x):
+        return x * k
+
+    return scale
+
+
+def by_default(k):
+    def scale(x, k=k):
+        return x * k
+
+    return scale
+
+
+class Model:
+    def __init__(self, k):
+        self.k = k
+
+    def predict(self, x):
+        return x * self.k
+
+    __call__ = predict
+
+
+PAIRS = {
+    "decorator": (logged(abs), logged(str)),
+    "wraps": (scaled(2, abs), scaled(3, abs)),
+    "factory": (times(2), times(3)),
+    "default": (by_default(2), by_default(2.0)),
+    "method": (Model(2).predict, Model(3).predict),
+    "object": (Model(2), Model(3)),
+    "lambda": (lambda x: x * 2, lambda x: x * 3),
+    "partial": (functools.partial(pow, 2), functools.partial(pow, 3)),
+    "builtin": ([7, 8, 9].__getitem__, [4, 5, 6].__getitem__),
+}
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_two_functions_cannot_share_a_name(name):
+    first, second = PAIRS[name]
+    rchan.register(first, name)
+    with pytest.raises(rchan.Invalid, match="give register a name"):
+        rchan.register(second, name)
+    with pytest.raises(rchan.NotFound):
+        rchan.pmap(second, [1])
+    rchan.register(first, name)
+    rchan.register(second, f"{name} again")
+    for it in (first, second):
+        assert repr(rchan.pmap(it, [1, 2])) == repr([*map(it, [1, 2])])
+
+
+def test_one_function_can_be_registered_again():
+    model = Model(5)
+    for _ in range(2):
+
+        @rchan.register
+        def plain(x, k=2):
+            return x * k
+
+        rchan.register(model.predict)
+        assert rchan.pmap(plain, [1]) + rchan.pmap(model.predict, [1]) == [2, 5]
+
+
+def test_a_cell_that_is_run_again_replaces_its_function():
+    notebook, kept = {"__name__": "notebook", "rchan": rchan, "times": times}, []
+    for k in (2, 3):
+        exec(compile(f"it = rchan.register(times({k}), 'cell')", "<cell>", "exec"), notebook)
+        assert rchan.pmap(notebook["it"], [1]) == [k]
+        kept.append(notebook["it"])
+    with pytest.raises(rchan.Invalid, match="replaced by a later definition"):
+        rchan.pmap(kept[0], [1])
+
+
+# `show` prints the distinct results of a map over all the workers, or the gist of its refusal.
+PRELUDE = """
+import importlib, pathlib, re
+def show(function):
+    try:
+        print(*{*rchan.pmap(function, [1] * 40, batch_size=1)})
+    except rchan.Invalid as error:
+        print(re.search(r"replaced|(?<=version of )\\S+", str(error))[0].rpartition("/")[2])
+def edit(name, old, new):
+    path = pathlib.Path(name)
+    path.write_text(path.read_text().replace(old, new))
+def replace_workers():
+    rchan.rmprocs(rchan.workers())
+    rchan.addprocs(1)
+"""
+
+
+@pytest.fixture
+def shown(output_of):
+    def run(text):
+        env = {"PYTHONDONTWRITEBYTECODE": "1"}
+        return output_of(PRELUDE + textwrap.dedent(text), env=env).split()
+
+    return run
+
+
+def test_a_function_that_is_redefined_in_a_script(shown):
+    text = """
+        @rchan.register
+        def f(x): return 1
+        first = f
+        @rchan.register
+        def f(x): return 2
+        rchan.addprocs(1)
+        show(first), show(f)
+        @rchan.register
+        def f(x): return 3
+        show(f), show("f")
+        """
+    assert shown(text) == ["replaced", "2", '"f"', '"f"']
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "result"),
+    [
+        ("tasks", "x + ", "x + 10 + ", "16"),
+        ("tasks", "OWN = 2", "OWN = 20", "24"),
+        ("settings", "3", "30", "33"),
+    ],
+)
+def test_a_map_never_mixes_the_versions_of_a_module(shown, program, file, old, new, result):
+    tasks = """
+        from settings import (
+            OTHER)
+        OWN = 2
+        @rchan.register
+        def f(x): return x + OWN + OTHER
+        """
+    program(tasks, "tasks.py")
+    program("OTHER = 3", "settings.py")
+    text = f"""
+        import settings, tasks
+        def reload():
+            importlib.reload(settings), importlib.reload(tasks)
+        rchan.addprocs(1)
+        reload(), show(tasks.f)
+        edit("{file}.py", "{old}", "{new}"), show(tasks.f)
+        [added] = rchan.addprocs(1)
+        show(tasks.f)
+        reload(), show(tasks.f), show("f")
+        print(rchan.remotecall_fetch(added, tasks.f, 1))
+        replace_workers(), show(tasks.f)
+        """
+    assert shown(text) == ["6", "6", *[f"{file}.py"] * 3, result, result]
+
+
+def test_a_module_that_a_function_imports_is_checked_and_others_are_not(shown, program):
+    program("@rchan.register\ndef f(x):\n    import late\n    return late.K", "tasks.py")
+    program("K = 1", "late.py")
+    program("@rchan.register\ndef g(x): return 5", "other.py")
+    text = """
+        import tasks, other, late
+        rchan.addprocs(1)
+        edit("other.py", "5", "50"), importlib.reload(other)
+        show(tasks.f), show(other.g)
+        edit("late.py", "1", "10"), replace_workers(), show(tasks.f)
+        importlib.reload(late), show(tasks.f)
+        """
+    assert shown(text) == ["1", "other.py", "late.py", "10"]
+
+
+def test_a_module_that_only_the_workers_import(shown, program):
+    program("@rchan.register\ndef f(x):\n    import late\n    return late.K", "tasks.py")
+    program("K = 1", "late.py")
+    text = """
+        import tasks
+        rchan.addprocs(1), show(tasks.f)
+        edit("late.py", "1", "10"), rchan.addprocs(1), show(tasks.f)
+        replace_workers(), show(tasks.f)
+        """
+    assert shown(text) == ["1", "late.py", "10"]
+
+
+def test_an_edit_is_noticed_among_many_modules(shown, program):
+    for it in range(40):
+        program(f"import part{it + 1}\nK = part{it + 1}.K", f"part{it}.py")
+    program("K = 1", "part40.py")
+    text = """
+        import part0
+        @rchan.register
+        def f(x): return part0.K
+        rchan.addprocs(1), show(f)
+        edit("part20.py", "part21.K", "10"), rchan.addprocs(1), show(f)
+        """
+    assert shown(text) == ["1", "part20.py"]
+
+
+def test_a_script_that_is_edited_while_it_runs(shown):
+    text = """
+        @rchan.register
+        def f(x): return 100 + 1
+        rchan.addprocs(1)
+        edit(__file__, "return 100", "return 200"), show(f)
+        rchan.addprocs(1), show(f)
+        """
+    assert shown(text) == ["101", "program.py"]
+
+
+def test_a_guest_may_have_its_own_definition(program, server):
+    master = program("""
+        @rchan.register
+        def double(x): return 2 * x
+        print(rchan.addprocs(1, cluster="mine.json"), flush=True)
+        rchan.channel("end").take()
+        """)
+    guest = """
+        rchan.connect("mine.json")
+        @rchan.register
+        def double(x): ...
+        print(rchan.remotecall_fetch(2, double, x=4))
+        rchan.channel("end").put(0)
+        """
+    assert server.start("env", "-u", "RCHAN_CLUSTER", *master).stdout.readline() == "[2]\n"
+    assert server.run(*program(guest, "guest.py")).stdout == "8\n"
