@@ -12,8 +12,8 @@ set(suites_without_link
 # both links in the plain build, and on one under each sanitizer. The suites that test how a load
 # moves its data, such as cli/load and cli/io, are not among them.
 set(format_suites
-    cli/archives cli/discovery cli/formats cli/hdf5 cli/model_folders cli/npy cli/raw
-    cli/safetensors_header cli/tables python/real_checkpoints)
+    cli/archives cli/discovery cli/formats cli/hdf5 cli/members cli/model_folders cli/npy
+    cli/raw cli/safetensors_header cli/tables python/real_checkpoints)
 
 # These suites start real daemons, and are skipped without root.
 set(launcher_suites cli/slurm cli/ssh)

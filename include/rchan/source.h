@@ -52,9 +52,11 @@ typedef struct rchan_write_options {
  * It fails with:
  *
  *   RCHAN_NOT_FOUND    if a path, an array or a column is missing, or numbered files have a gap.
+ *   RCHAN_INVALID      if the files are of two kinds, or of two versions of one set.
  *   RCHAN_IO           if a file is damaged.
  *   RCHAN_TYPE         if the shards do not match each other, or do not make an array.
- *   RCHAN_UNSUPPORTED  for pickles, and for formats that this build lacks. */
+ *   RCHAN_UNSUPPORTED  for pickles, URLs, Zarr stores, files that a Delta table has removed, and
+ *                      formats that this build lacks. */
 rchan_status rchan_source_open(rchan_source **out, const char *const *paths, size_t count);
 rchan_status rchan_source_open_with(rchan_source **out, const char *const *paths, size_t count,
                                     const rchan_source_options *options);
@@ -74,6 +76,20 @@ rchan_status rchan_source_open_with(rchan_source **out, const char *const *paths
 rchan_status rchan_source_open_all(rchan_source **out, const char *const *paths, size_t count,
                                    const rchan_source_options *options, const char *const *names,
                                    size_t name_count);
+
+/* Flags for rchan_source_open_list. */
+enum { RCHAN_LIST_KEEP_ORDER = 1, RCHAN_LIST_ALL_ARRAYS = 2 };
+
+/* Opens a list of paths that a program has made. The calls above take paths that are in
+ * alphabetical order for a glob that a shell has expanded, and silently sort them by the numbers in
+ * their names. This call gives the source a warning if that changes their order. With
+ * RCHAN_LIST_KEEP_ORDER it keeps their order instead.
+ *
+ * With RCHAN_LIST_ALL_ARRAYS it is otherwise like rchan_source_open_all. Without that flag it is
+ * like rchan_source_open_with, and `name_count` must be 0. */
+rchan_status rchan_source_open_list(rchan_source **out, const char *const *paths, size_t count,
+                                    const rchan_source_options *options, const char *const *names,
+                                    size_t name_count, int flags);
 
 /* These return the number of arrays in a source from rchan_source_open_all, and the name and layout
  * of each, in the order in which the files store them. Any other source has 0 arrays. The name and

@@ -6,6 +6,11 @@
 
 extern const rchan_format npy_format, npz_format, safetensors_format, raw_format;
 
+/* The files that mark a Zarr store, in versions 2 and 3, and the error message for one. */
+#define ZARR_METADATA ".zarray .zgroup .zmetadata zarr.json"
+#define ZARR_STORE \
+    "a Zarr store, which is not supported; read it with zarr, and save it as .npy or HDF5"
+
 struct format {
     const rchan_format *table; /* for a plugin, only the name, the suffixes and `recognise` */
     void *context;

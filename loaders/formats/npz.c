@@ -20,6 +20,7 @@ struct archive {
     unzFile zip;
     struct member *members; /* sorted by name */
     size_t count;
+    bool is_zarr;
 
     /* These belong to the member that was described last. */
     char *header;
@@ -66,6 +67,7 @@ static rchan_status add_member(struct archive *archive) {
     if (unzGetCurrentFileInfo64(archive->zip, NULL, name, sizeof name, NULL, 0, NULL, 0) ||
         unzGetFilePos64(archive->zip, &member.position))
         return fail_damaged();
+    archive->is_zarr |= in_word_list(basename(name), ZARR_METADATA);
     if (strcmp(path_suffix(name), ".npy") != 0 || !strncmp(name, "__MACOSX/", 9))
         return RCHAN_OK;
     TRY(grow(&archive->members, archive->count, sizeof member));
@@ -95,6 +97,8 @@ static rchan_status open_file(rchan_shard_file *file) {
         TRY(add_member(archive));
     if (entries < whole.number_entry)
         return fail_damaged();
+    if (!archive->count && archive->is_zarr)
+        return rchan_fail_with(RCHAN_UNSUPPORTED, "this zip archive is " ZARR_STORE);
     if (!archive->count)
         return rchan_fail_with(RCHAN_UNSUPPORTED, "this zip archive has no .npy in it; if it is a "
                                                   "PyTorch checkpoint, save it as safetensors");

@@ -2,18 +2,19 @@
  * 1. Expanding globs, in which `**` stands for any number of folders.
  * 2. Reading a checkpoint's index, which names the files to load.
  * 3. Ranking files by suffix, to choose the shards from a folder that holds several kinds of file.
- * 4. Applying those to each file, folder or glob that the user named. */
+ * 4. Applying those, and members.h, to each file, folder or glob that the user named. */
 #include "loaders/source/discover.h"
 
-#include "loaders/base/file.h"
 #include "loaders/base/string_list.h"
 #include "loaders/base/support.h"
 #include "loaders/formats/formats.h"
+#include "loaders/source/members.h"
+#include "loaders/source/metadata.h"
 #include "loaders/source/names.h"
+#include "loaders/source/unsupported.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <fts.h>
 #include <glob.h>
@@ -130,8 +131,6 @@ static rchan_status pattern_match(struct string_list *out, const char *pattern) 
     return status;
 }
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 static bool path_is_index(const char *path) {
     return !fnmatch("[!._]*.safetensors.index*.json", basename(path), 0);
 }
@@ -142,33 +141,6 @@ static bool path_is_main_index(const char *path) {
     return !fnmatch("[!._]*.safetensors.index.json", basename(path), 0);
 }
 
-static rchan_status parse(json_t **out, const char *path) {
-    FILE_AUTO struct file file = {-1};
-    struct stamp stamp;
-    TRY(file_open(&file, path, O_RDONLY));
-    TRY(file_stamp(&file, &stamp));
-    FREE_AUTO char *text = calloc(stamp.size + 1, 1);
-    if (!text)
-        return fail_memory();
-    TRY(file_read(&file, text, stamp.size, 0));
-    size_t skip = strncmp(text, BYTE_ORDER_MARK, 3) ? 0 : 3;
-    json_error_t error;
-    *out = json_loadb(text + skip, stamp.size - skip, 0, &error);
-    if (*out)
-        return RCHAN_OK;
-    return rchan_fail_with(RCHAN_IO, "%s is not JSON in UTF-8: at line %d, %s", path, error.line,
-                           error.text);
-}
-
-static rchan_status add_file(struct string_list *files, const char *index, const char *name) {
-    FREE_AUTO char *path = string_format("%.*s%s", (int)(basename(index) - index), index, name);
-    if (!path)
-        return fail_memory();
-    if (access(path, F_OK))
-        return rchan_fail_with(RCHAN_NOT_FOUND, "%s is missing, but %s names it", path, index);
-    return string_list_add(files, path);
-}
-
 /* Reads a checkpoint's index as Hugging Face's libraries write it: a JSON file whose "weight_map"
  * maps each tensor's name to a file in the same folder. Appends those files, in order, and the
  * tensors' names. Fails with RCHAN_NOT_FOUND if a file is missing, and with RCHAN_IO if the index
@@ -176,7 +148,7 @@ static rchan_status add_file(struct string_list *files, const char *index, const
 static rchan_status index_read(const char *path, struct string_list *files,
                                struct string_list *tensors) {
     json_auto_t *index = NULL;
-    TRY(parse(&index, path));
+    TRY(metadata_parse(&index, path));
     json_t *weight_map = json_object_get(index, "weight_map");
     if (!json_object_size(weight_map))
         return rchan_fail_with(RCHAN_IO, "%s has no weight_map that names a tensor", path);
@@ -194,7 +166,7 @@ static rchan_status index_read(const char *path, struct string_list *files,
             continue;
         if (json_object_set_new(seen, name, json_true()))
             return fail_memory();
-        TRY(add_file(files, path, name));
+        TRY(metadata_add_named(files, path, name));
     }
     names_sort(files->at + first, files->count - first);
     return RCHAN_OK;
@@ -205,6 +177,8 @@ void selection_clear(struct selection *selection) {
     string_list_clear(&selection->others);
     string_list_clear(&selection->indexes);
     string_list_clear(&selection->indexed_tensors);
+    string_list_clear(&selection->warnings);
+    delta_log_clear(&selection->delta_log);
 }
 
 /* How likely a file is to be a shard, judging by its name. In a folder or a glob, the files of the
@@ -252,10 +226,10 @@ static bool are_alike(const char *a, const char *b) {
     return !strcasecmp(ending_of(a), ending_of(b));
 }
 
-/* Sorts the files, and appends those of the highest rank to the shards. If `alike` is set, it fails
+/* Sorts the files, and appends those of the highest rank to `chosen`. If `alike` is set, it fails
  * unless those are all of one kind. */
-static rchan_status selection_add(struct selection *selection, struct string_list *files,
-                                  bool alike) {
+static rchan_status choose_by_rank(struct string_list *chosen, struct selection *selection,
+                                   struct string_list *files, bool alike) {
     enum rank best = selection_best_rank(selection, files);
     names_sort(files->at, files->count);
     const char *last = NULL;
@@ -270,7 +244,7 @@ static rchan_status selection_add(struct selection *selection, struct string_lis
                                    "that ends in '*%s'",
                                    last, path, ending_of(*path_suffix(path) ? path : last));
         if (rank == best) {
-            TRY(string_list_add(&selection->shards, path));
+            TRY(string_list_add(chosen, path));
             last = path;
         } else if (rank != AUXILIARY && !selection->wanted) {
             TRY(string_list_add(&selection->others, path));
@@ -294,15 +268,17 @@ static uint64_t total_bytes(const struct string_list *files, const char **larges
     return bytes;
 }
 
-char *selection_warning(const struct selection *selection) {
+/* Warns if the skipped files have more bytes than the shards. */
+static rchan_status warn_of_others(struct selection *selection) {
     const char *other = NULL;
     const char *shard = NULL;
     if (!selection->others.count ||
         total_bytes(&selection->others, &other) <= total_bytes(&selection->shards, &shard))
-        return NULL;
-    return string_format("files such as %s were taken, and more bytes were passed over in files "
-                         "such as %s; choose with --format or a pattern",
-                         shard, other);
+        return RCHAN_OK;
+    rchan_fail("files such as %s were taken, and more bytes were passed over in files such as %s; "
+               "choose with --format or a pattern",
+               shard, other);
+    return string_list_add(&selection->warnings, rchan_error());
 }
 
 bool path_is_folder(const char *path) {
@@ -399,6 +375,44 @@ static bool may_be_checkpoint(const struct selection *selection, const struct st
                              : selection_best_rank(selection, files) < NPY;
 }
 
+static rchan_status add_shards(struct selection *selection, const struct string_list *files) {
+    for (size_t i = 0; i < files->count; i++)
+        TRY(string_list_add(&selection->shards, files->at[i]));
+    return RCHAN_OK;
+}
+
+/* Asks a folder which of its files of rank `least` or more belong to it. */
+static rchan_status find_members(struct string_list *members, struct selection *selection,
+                                 const char *folder, const struct string_list *files,
+                                 enum rank least) {
+    STRING_LIST_AUTO struct string_list candidates = {0};
+    for (size_t i = 0; i < files->count; i++)
+        if (rank_of(files->at[i], selection) >= MAX(least, UNWANTED))
+            TRY(string_list_add(&candidates, files->at[i]));
+    names_sort(candidates.at, candidates.count);
+    return members_of_folder(members, selection, folder, &candidates);
+}
+
+/* Gives the shards of a folder that says which they are, and otherwise leaves `chosen` empty. A
+ * whole set of any known format is preferred to .npy files beside it. A set that is not whole does
+ * not keep those from loading. */
+static rchan_status choose_members(struct string_list *chosen, struct selection *selection,
+                                   const char *folder, const struct string_list *files) {
+    enum rank best = selection_best_rank(selection, files);
+    rchan_status status = find_members(chosen, selection, folder, files, MIN(best, KNOWN));
+    if (status && status != RCHAN_NO_MEMORY && best == NPY)
+        status = find_members(chosen, selection, folder, files, NPY);
+    TRY(status);
+    bool are_all_alike = true;
+    for (size_t i = 1; i < chosen->count; i++)
+        are_all_alike = are_all_alike && are_alike(chosen->at[0], chosen->at[i]);
+    if (are_all_alike)
+        return RCHAN_OK;
+    STRING_LIST_AUTO struct string_list members = *chosen;
+    *chosen = (struct string_list){0};
+    return choose_by_rank(chosen, selection, &members, true);
+}
+
 static rchan_status add_folder(struct selection *selection, const char *given) {
     FREE_AUTO char *folder = strdup(given);
     if (!folder)
@@ -408,6 +422,8 @@ static rchan_status add_folder(struct selection *selection, const char *given) {
     FREE_AUTO char *escaped = names_escape(folder);
     STRING_LIST_AUTO struct string_list files = {0};
     TRY(escaped ? paths_add_folder(&files, folder, is_plain_file) : fail_memory());
+    if (selection_best_rank(selection, &files) < KNOWN && !selection->wants_raw)
+        TRY(check_not_zarr(folder));
     bool is_model = false;
     if (may_be_checkpoint(selection, &files)) {
         const char *index = "";
@@ -419,17 +435,19 @@ static rchan_status add_folder(struct selection *selection, const char *given) {
         if (is_model)
             drop_other_frameworks(&files);
     }
-    if (selection_best_rank(selection, &files) == AUXILIARY)
+    STRING_LIST_AUTO struct string_list chosen = {0};
+    TRY(choose_members(&chosen, selection, folder, &files));
+    if (!chosen.count && selection_best_rank(selection, &files) == AUXILIARY)
         return rchan_fail_with(
             RCHAN_NOT_FOUND,
             "%s has no shards; for those in its subfolders, give the pattern '%s/**'", folder,
             escaped);
-    const struct string_list *shards = &selection->shards;
-    size_t first = shards->count;
-    TRY(selection_add(selection, &files, true));
-    selection->is_model |=
-        is_model && !names_differ_only_in_numbers(shards->at + first, shards->count - first);
-    return names_check_sequences(shards->at + first, shards->count - first, escaped);
+    if (!chosen.count) {
+        TRY(choose_by_rank(&chosen, selection, &files, true));
+        TRY(names_check_sequences(chosen.at, chosen.count, escaped));
+    }
+    selection->is_model |= is_model && !names_differ_only_in_numbers(chosen.at, chosen.count);
+    return add_shards(selection, &chosen);
 }
 
 /* For a glob that matches both files and folders, empties one of the two lists. The files are kept
@@ -452,6 +470,19 @@ static rchan_status choose_files_or_folders(const struct selection *selection,
     return RCHAN_OK;
 }
 
+/* Gives the last component of a path, with the slash that follows it if there is one. */
+static const char *last_component(const char *path) {
+    const char *slash = memrchr(path, '/', strlen(path) - 1);
+    return slash ? slash + 1 : path;
+}
+
+/* A pattern that ends with a slash takes a hidden folder, such as Spark's _temporary, only if it
+ * spells out how the name starts. */
+static bool is_wanted_folder(const char *match, const char *pattern) {
+    return !is_hidden(match) && !strstr(pattern, "**") &&
+           (!strspn(last_component(match), "._") || strspn(last_component(pattern), "._"));
+}
+
 static rchan_status add_pattern(struct selection *selection, const char *pattern) {
     STRING_LIST_AUTO struct string_list matches = {0};
     STRING_LIST_AUTO struct string_list files = {0};
@@ -461,7 +492,7 @@ static rchan_status add_pattern(struct selection *selection, const char *pattern
     for (size_t i = 0; i < matches.count; i++)
         if (is_plain_file(matches.at[i]))
             TRY(string_list_add(&files, matches.at[i]));
-        else if (!is_hidden(matches.at[i]) && !strstr(pattern, "**"))
+        else if (is_wanted_folder(matches.at[i], pattern))
             TRY(string_list_add(&folders, matches.at[i]));
     if (folders.count)
         TRY(choose_files_or_folders(selection, &files, &folders, pattern));
@@ -469,22 +500,32 @@ static rchan_status add_pattern(struct selection *selection, const char *pattern
         return rchan_fail_with(RCHAN_NOT_FOUND, "no shard matches the pattern %s", pattern);
     if (files.count == 1 && !folders.count && path_is_index(files.at[0]))
         return add_index(selection, files.at[0]);
-    TRY(selection_add(selection, &files, open_ended));
+    STRING_LIST_AUTO struct string_list chosen = {0};
+    const char *last = basename(pattern);
+    TRY(choose_by_rank(&chosen, selection, &files, open_ended));
+    TRY(members_check(&chosen, selection,
+                      last[strspn(last, "*")] ? NAMED_AS_PATTERN : NAMED_AS_CONTENTS));
+    TRY(add_shards(selection, &chosen));
     names_sort(folders.at, folders.count);
     for (size_t i = 0; i < folders.count; i++)
         TRY(add_folder(selection, folders.at[i]));
     return RCHAN_OK;
 }
 
-/* A path that exists is taken literally, even if it contains a glob's special characters. */
-static rchan_status add_source(struct selection *selection, const char *source) {
+/* A path that exists is taken literally, even if it contains a glob's special characters. A file
+ * that is named in this way is also appended to `listed`. */
+static rchan_status add_source(struct selection *selection, struct string_list *listed,
+                               const char *source) {
     struct stat info;
+    TRY(check_not_url(source));
     if (strpbrk(source, "*?[{") && lstat(source, &info))
         return add_pattern(selection, source);
     if (path_is_folder(source))
         return add_folder(selection, source);
-    return path_is_index(source) ? add_index(selection, source)
-                                 : string_list_add(&selection->shards, source);
+    if (path_is_index(source))
+        return add_index(selection, source);
+    TRY(string_list_add(listed, source));
+    return string_list_add(&selection->shards, source);
 }
 
 /* Removes repeated paths. They arise when a shell expands `model*` to both an index and the files
@@ -503,6 +544,22 @@ static void drop_repeats(struct string_list *files) {
     files->count = kept;
 }
 
+/* Sorts the copies of the sources, if the selection's order allows. */
+static rchan_status order_sources(struct selection *selection, struct string_list *copies,
+                                  const char *const *sources) {
+    if (selection->order != PATHS_KEPT)
+        names_sort_globbed(copies->at, copies->count);
+    size_t at = 0;
+    while (at < copies->count && !strcmp(copies->at[at], sources[at]))
+        at++;
+    if (at == copies->count || selection->order != PATHS_SORTED_WITH_WARNING)
+        return RCHAN_OK;
+    rchan_fail("the list of files was reordered by the numbers in their names, so %s comes before "
+               "%s; to keep the order of the list, give RCHAN_LIST_KEEP_ORDER",
+               copies->at[at], sources[at]);
+    return string_list_add(&selection->warnings, rchan_error());
+}
+
 rchan_status discover(struct selection *selection, const char *const *sources, size_t count) {
     STRING_LIST_AUTO struct string_list given = {0};
     for (size_t i = 0; i < count; i++) {
@@ -510,10 +567,15 @@ rchan_status discover(struct selection *selection, const char *const *sources, s
             return rchan_fail_with(RCHAN_INVALID, "a source's path is empty");
         TRY(string_list_add(&given, sources[i]));
     }
-    names_sort_globbed(given.at, given.count);
+    bool may_be_globbed = names_are_in_text_order(given.at, given.count);
+    TRY(order_sources(selection, &given, sources));
+    STRING_LIST_AUTO struct string_list listed = {0};
     for (size_t i = 0; i < given.count; i++)
-        TRY(add_source(selection, given.at[i]));
+        TRY(add_source(selection, &listed, given.at[i]));
+    TRY(members_check(&listed, selection, may_be_globbed ? NAMED_AS_PATTERN : NAMED_AS_LIST));
+    for (size_t i = 0; !selection->wants_raw && i < selection->shards.count; i++)
+        TRY(check_not_in_zarr(selection->shards.at[i]));
     if (selection->indexes.count)
         drop_repeats(&selection->shards);
-    return RCHAN_OK;
+    return warn_of_others(selection);
 }

@@ -1,28 +1,33 @@
 /* Turns the files, folders and globs that a user names into an ordered list of shard files. Files
- * are chosen by their names: the only content that is read is a checkpoint's index. */
+ * are chosen by their names, and by what their folder says about them. No shard is opened. */
 #pragma once
 
 #include "loaders/base/string_list.h"
 #include "loaders/formats/formats.h"
+#include "loaders/source/delta_log.h"
 
-/* The files that were found. Set the first two fields, and leave the rest zeroed. */
+/* What becomes of paths that are in text order but not in the order of their numbers. */
+enum path_order { PATHS_SORTED, PATHS_SORTED_WITH_WARNING, PATHS_KEPT };
+
+/* The files that were found. Set the first four fields, and leave the rest zeroed. */
 struct selection {
     const struct format *wanted; /* the format that the options ask for, or NULL */
     bool wants_names;            /* named arrays are wanted, so a .npy file ranks low */
-    struct string_list shards;   /* the paths of the shards, in loading order */
-    struct string_list others;   /* files that were skipped although they may hold data */
+    bool wants_raw;              /* the format was named as raw, so a Zarr chunk may be read */
+    enum path_order order;
+    struct string_list shards; /* the paths of the shards, in loading order */
+    struct string_list others; /* files that were skipped although they may hold data */
     /* checkpoint indexes, and the tensors that they name */
     struct string_list indexes, indexed_tensors;
     /* the shards look like a model's weights, but have no index and are not numbered parts */
     bool is_model;
+    struct string_list warnings;
+    bool has_two_jobs;          /* there is a warning about two Spark jobs, and one is enough */
+    struct delta_log delta_log; /* the last that was read, which a table's partitions share */
 };
 
 void selection_clear(struct selection *selection);
 #define SELECTION_AUTO __attribute__((cleanup(selection_clear)))
-
-/* If the skipped files have more bytes than the shards, returns a warning that the caller frees.
- * Otherwise returns NULL. */
-char *selection_warning(const struct selection *selection);
 
 /* Fills in the selection, which has at least one shard on success. Call selection_clear even if
  * this fails. */

@@ -3,6 +3,7 @@
 #include "loaders/source/names.h"
 
 #include "loaders/base/support.h"
+#include "loaders/source/fractions.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -57,11 +58,13 @@ static int compare(const char *a, const char *b, bool numbers) {
     return 0;
 }
 
-static int by_number(const void *left, const void *right) {
-    const char *a = *(char *const *)left;
-    const char *b = *(char *const *)right;
+int names_compare(const char *a, const char *b) {
     int order = compare(a, b, true);
     return order ? order : strcmp(a, b);
+}
+
+static int by_number(const void *left, const void *right) {
+    return names_compare(*(char *const *)left, *(char *const *)right);
 }
 
 static int by_series(const void *left, const void *right) {
@@ -72,6 +75,7 @@ static int by_series(const void *left, const void *right) {
 void names_sort(char **names, size_t count) {
     if (count)
         qsort(names, count, sizeof *names, by_number);
+    fractions_sort(names, count);
 }
 
 bool names_differ_only_in_numbers(char *const *names, size_t count) {
@@ -102,7 +106,7 @@ static int compare_unpunctuated(const char *a, const char *b) {
     }
 }
 
-static bool is_in_text_order(char *const *names, size_t count) {
+bool names_are_in_text_order(char *const *names, size_t count) {
     bool by_bytes = true;
     bool by_locale = true;
     for (size_t i = 1; i < count; i++) {
@@ -113,32 +117,24 @@ static bool is_in_text_order(char *const *names, size_t count) {
 }
 
 void names_sort_globbed(char **names, size_t count) {
-    if (is_in_text_order(names, count)) {
+    if (names_are_in_text_order(names, count)) {
         names_sort(names, count);
         return;
     }
     for (size_t first = 0, end = 1; first < count; first = end++) {
         while (end < count && differ_at_number(names[end - 1], names[end]))
             end++;
-        if (is_in_text_order(names + first, end - first))
+        if (names_are_in_text_order(names + first, end - first))
             names_sort(names + first, end - first);
     }
-}
-
-/* Returns an offset inside, or just after, the number that counts the files. That is where the
- * first and last names of a series first differ or, for a single name, where "-of-" starts. */
-static size_t near_counter(const char *first, const char *last) {
-    const char *total = first == last ? strstr(strrchr(first, '/'), "-of-") : NULL;
-    size_t at = 0;
-    while (first[at] && first[at] == last[at] && first + at != total)
-        at++;
-    return at;
 }
 
 /* Returns the offset of the one number that varies in a series, or -1 if there is not exactly
  * one. */
 static int counter_position(char *const *series, size_t count) {
-    size_t at = near_counter(series[0], series[count - 1]);
+    size_t at = 0;
+    while (series[0][at] && series[0][at] == series[count - 1][at])
+        at++;
     while (at && digits_at(series[0] + at - 1))
         at--;
     const char *rest = series[0] + at + digits_at(series[0] + at);
@@ -159,8 +155,7 @@ char *names_escape(const char *folder) {
 
 static uint64_t number_at(const char *text) { return strtoull(text, NULL, 10); }
 
-/* Reports a missing file. Its name is made by putting `number` into `sibling` at offset `at`. */
-static rchan_status fail_missing(const char *sibling, int at, uint64_t number, const char *folder) {
+rchan_status names_fail_missing(const char *sibling, int at, uint64_t number, const char *folder) {
     int width = (int)digits_at(sibling + at);
     const char *suffix = strrchr(sibling + at + width, '.');
     return rchan_fail_with(RCHAN_NOT_FOUND,
@@ -170,31 +165,23 @@ static rchan_status fail_missing(const char *sibling, int at, uint64_t number, c
                            suffix ? suffix : "");
 }
 
-/* Looks for a gap between the numbers. If the names give a total, as in "3-of-8", it also looks for
- * a file that is missing from either end. */
-static rchan_status check_series(char *const *series, size_t count, const char *folder) {
-    int at = counter_position(series, count);
+/* Looks for a gap between the numbers of one series among all the `names`. */
+static rchan_status check_series(char *const *series, size_t count, char *const *names,
+                                 size_t name_count, const char *folder) {
+    int at = count > 1 ? counter_position(series, count) : -1;
     if (at < 0 || number_at(series[0] + at) >= FIRST_DATE)
         return RCHAN_OK;
-    const char *rest = series[0] + at + digits_at(series[0] + at);
-    uint64_t total = strncmp(rest, "-of-", 4) ? 0 : number_at(rest + 4);
     const char *before_hole = NULL;
-    bool plain = total;
+    bool plain = false;
     for (size_t i = 1; i < count; i++) {
         uint64_t step = number_at(series[i] + at) - number_at(series[i - 1] + at);
         plain = plain || step < WIDE_STEP;
         if (step > 1 && !before_hole)
             before_hole = series[i - 1];
     }
-    if (plain && before_hole)
-        return fail_missing(before_hole, at, number_at(before_hole + at) + 1, folder);
-    if (count >= total)
+    if (!plain || !before_hole || fractions_include(names, name_count, before_hole, at))
         return RCHAN_OK;
-    uint64_t first = number_at(series[0] + at);
-    uint64_t next = number_at(series[count - 1] + at) + 1;
-    bool counts_from_one = strstr(rest, ".safetensors"); /* as checkpoints do */
-    bool has_last = next >= total + counts_from_one;
-    return fail_missing(series[0], at, first && has_last ? first - 1 : next, folder);
+    return names_fail_missing(before_hole, at, number_at(before_hole + at) + 1, folder);
 }
 
 rchan_status names_check_sequences(char *const *names, size_t count, const char *folder) {
@@ -206,7 +193,7 @@ rchan_status names_check_sequences(char *const *names, size_t count, const char 
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && !compare(sorted[first], sorted[end], false))
             end++;
-        TRY(check_series(sorted + first, end - first, folder));
+        TRY(check_series(sorted + first, end - first, names, count, folder));
     }
     return RCHAN_OK;
 }

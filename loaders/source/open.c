@@ -188,12 +188,14 @@ rchan_status source_discover(rchan_source **out, struct selection *found, const 
     options = options ? options : &defaults;
     TRY(source_check_options(&found->wanted, options));
     found->wants_names |= options->dataset != NULL;
+    found->wants_raw = options->format && found->wanted->table == &raw_format;
     TRY(discover(found, paths, count));
     TRY(source_new(out, options));
     for (size_t i = 0; i < count; i++)
         if (path_is_folder(paths[i]))
             TRY(add_searched_folder(*out, paths[i]));
-    (*out)->warning = selection_warning(found);
+    for (size_t i = 0; i < found->warnings.count; i++)
+        TRY(source_warn(*out, "%s", found->warnings.at[i]));
     return RCHAN_OK;
 }
 
@@ -245,20 +247,25 @@ static rchan_status check_join(rchan_source *source, const struct selection *fou
                        one, other);
 }
 
-rchan_status rchan_source_open_with(rchan_source **out, const char *const *paths, size_t count,
-                                    const rchan_source_options *options) {
+rchan_status source_open_one(rchan_source **out, const char *const *paths, size_t count,
+                             const rchan_source_options *options, enum path_order order) {
     if (!out || !paths || !count)
         return rchan_fail_with(RCHAN_INVALID,
                                "rchan_source_open needs an out, and one or more paths");
     struct saved_error saved;
     error_save(&saved);
-    SELECTION_AUTO struct selection found = {0};
+    SELECTION_AUTO struct selection found = {.order = order};
     __attribute__((cleanup(open_state_clear))) struct open_state state = {0};
     TRY(source_discover(&state.source, &found, paths, count, options));
     TRY(add_files(&state, &found));
     TRY(check_join(state.source, &found));
     TRY(source_finish(state.source));
     return error_restore(&saved, retain_into(out, state.source));
+}
+
+rchan_status rchan_source_open_with(rchan_source **out, const char *const *paths, size_t count,
+                                    const rchan_source_options *options) {
+    return source_open_one(out, paths, count, options, PATHS_SORTED);
 }
 
 rchan_status rchan_source_open(rchan_source **out, const char *const *paths, size_t count) {

@@ -123,9 +123,9 @@ static rchan_status lay_out(rchan_source *source, struct catalog *catalog) {
     return report_left_out(source, catalog);
 }
 
-rchan_status rchan_source_open_all(rchan_source **out, const char *const *paths, size_t count,
-                                   const rchan_source_options *options, const char *const *names,
-                                   size_t name_count) {
+static rchan_status open_all(rchan_source **out, const char *const *paths, size_t count,
+                             const rchan_source_options *options, const char *const *names,
+                             size_t name_count, enum path_order order) {
     if (!out || !paths || !count || (name_count && !names))
         return rchan_fail_with(RCHAN_INVALID,
                                "rchan_source_open_all needs an out, and one or more paths");
@@ -139,13 +139,32 @@ rchan_status rchan_source_open_all(rchan_source **out, const char *const *paths,
             options->dataset ? "--dataset" : "--columns");
     struct saved_error saved;
     error_save(&saved);
-    SELECTION_AUTO struct selection found = {.wants_names = true};
+    SELECTION_AUTO struct selection found = {.wants_names = true, .order = order};
     RCHAN_AUTO rchan_source *source = NULL;
     TRY(source_discover(&source, &found, paths, count, options));
     CATALOG_AUTO struct catalog catalog = {&found, &source->options, names, name_count};
     TRY(catalog_read(&catalog));
     TRY(lay_out(source, &catalog));
     return error_restore(&saved, retain_into(out, source));
+}
+
+rchan_status rchan_source_open_all(rchan_source **out, const char *const *paths, size_t count,
+                                   const rchan_source_options *options, const char *const *names,
+                                   size_t name_count) {
+    return open_all(out, paths, count, options, names, name_count, PATHS_SORTED);
+}
+
+rchan_status rchan_source_open_list(rchan_source **out, const char *const *paths, size_t count,
+                                    const rchan_source_options *options, const char *const *names,
+                                    size_t name_count, int flags) {
+    enum path_order order = flags & RCHAN_LIST_KEEP_ORDER ? PATHS_KEPT : PATHS_SORTED_WITH_WARNING;
+    if (flags & ~(RCHAN_LIST_ALL_ARRAYS | RCHAN_LIST_KEEP_ORDER))
+        return rchan_fail_with(RCHAN_INVALID, "rchan_source_open_list has no flags %#x", flags);
+    if (flags & RCHAN_LIST_ALL_ARRAYS)
+        return open_all(out, paths, count, options, names, name_count, order);
+    if (name_count)
+        return rchan_fail_with(RCHAN_INVALID, "names need the flag RCHAN_LIST_ALL_ARRAYS");
+    return source_open_one(out, paths, count, options, order);
 }
 
 size_t rchan_source_arrays(const rchan_source *source) { return source ? source->array_count : 0; }

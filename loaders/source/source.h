@@ -4,6 +4,7 @@
 #pragma once
 
 #include "loaders/formats/container.h"
+#include "loaders/source/discover.h"
 
 #include <rchan/value.h>
 
@@ -69,11 +70,13 @@ struct rchan_source {
 rchan_status source_check_options(const struct format **wanted,
                                   const rchan_source_options *options);
 
-struct selection;
-
 /* Finds the files as `discover` does, and makes a source that has no shards yet. */
 rchan_status source_discover(rchan_source **out, struct selection *found, const char *const *paths,
                              size_t count, const rchan_source_options *options);
+
+/* This is rchan_source_open_with, with a choice of the paths' order. */
+rchan_status source_open_one(rchan_source **out, const char *const *paths, size_t count,
+                             const rchan_source_options *options, enum path_order order);
 
 /* Returns a shard for the container's selected array. It borrows from the container and from
  * `path`. */

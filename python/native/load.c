@@ -13,19 +13,18 @@
 /* If `names` is None, opens the files as one array. Otherwise it is a list of globs, as bytes, that
  * choose among the named arrays. An empty list chooses them all. */
 static bool open_source(rchan_source **out, PyObject *paths, const rchan_source_options *options,
-                        PyObject *names) {
+                        PyObject *names, bool keep_order) {
     char **path_strings = to_c_strings(paths);
     char **name_strings = path_strings && names != Py_None ? to_c_strings(names) : NULL;
     const char *const *strings = (const char *const *)path_strings;
     size_t count = PyList_GET_SIZE(paths);
+    size_t name_count = name_strings ? PyList_GET_SIZE(names) : 0;
+    int flags =
+        (keep_order ? RCHAN_LIST_KEEP_ORDER : 0) | (name_strings ? RCHAN_LIST_ALL_ARRAYS : 0);
     bool is_open = false;
-    if (name_strings) {
-        size_t name_count = PyList_GET_SIZE(names);
-        is_open = WAITED(rchan_source_open_all(out, strings, count, options,
-                                               (const char *const *)name_strings, name_count));
-    } else if (path_strings && names == Py_None) {
-        is_open = WAITED(rchan_source_open_with(out, strings, count, options));
-    }
+    if (name_strings || (path_strings && names == Py_None))
+        is_open = WAITED(rchan_source_open_list(
+            out, strings, count, options, (const char *const *)name_strings, name_count, flags));
     PyMem_Free(name_strings);
     PyMem_Free(path_strings);
     return is_open;
@@ -39,12 +38,13 @@ NATIVE(source_open) {
     PyObject *paths = NULL;
     PyObject *names = NULL;
     Py_ssize_t shape_size = 0;
-    if (!PyArg_ParseTuple(args, "O!zzzzy#nO", &PyList_Type, &paths, &options.format,
+    int keep_order = 0;
+    if (!PyArg_ParseTuple(args, "O!zzzzy#nOp", &PyList_Type, &paths, &options.format,
                           &options.dataset, &options.columns, &options.dtype, &options.row_shape,
-                          &shape_size, &options.offset, &names))
+                          &shape_size, &options.offset, &names, &keep_order))
         return NULL;
     options.row_ndim = (int)(shape_size / sizeof(int64_t));
-    if (!open_source(&source, paths, &options, names))
+    if (!open_source(&source, paths, &options, names, keep_order))
         return NULL;
     const rchan_layout *layout = rchan_source_layout(source);
     return Py_BuildValue("NLnN", handle_new(source, RCHAN_TAG_NONE), (long long)layout->shape[0],

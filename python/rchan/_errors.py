@@ -93,6 +93,7 @@ _ADVICE = {
     "RCHAN_CLUSTER or --cluster": "RCHAN_CLUSTER or cluster=",
     "unset RCHAN_CLUSTER for this program,": "call rchan.connect() first to be its guest, unset "
     "RCHAN_CLUSTER for this program,",
+    "RCHAN_LIST_KEEP_ORDER": "keep_order=True",
     "give --listen": "give listen=",
     "; --listen ": "; listen= ",
     "let in the --ports": "let in the ports=",

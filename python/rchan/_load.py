@@ -25,6 +25,7 @@ class CommonOptions(TypedDict, total=False):
     """The flags of `rchan load` that also go with --all. Sizes are in bytes."""
 
     format: str
+    keep_order: bool
     workers: int
     tiles_per_worker: int
     smallest_tile: int
@@ -100,6 +101,7 @@ def _open(
         array.array("q", [row_shape] if isinstance(row_shape, int) else row_shape).tobytes(),
         options.get("offset", 0),
         names,
+        options.get("keep_order", False),
     )
     for line in warning.splitlines():
         warnings.warn(reword(line), stacklevel=4)
@@ -202,7 +204,8 @@ def load(source: Source, device: str = "cpu", **options: Any) -> "NDArray[Any] |
     """Reads the shards in some files, folders or globs into one array, with no further copy.
 
     `device` is "cpu", "gpu", "cuda:1" or "auto". The options are the flags of `rchan load`, and
-    None gives an option its default.
+    None gives an option its default. A list in alphabetical order is sorted by the numbers in its
+    names, with a warning if that changes it, unless `keep_order` is true.
 
     This process's threads read the shards, and so do any workers that the cluster has. With
     `workers=N`, more are started for this load until there are N. If `report` is a dict, it is

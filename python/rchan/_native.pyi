@@ -77,6 +77,7 @@ def source_open(
     row_shape: bytes,
     offset: int,
     names: list[bytes] | None,
+    keep_order: bool,
     /,
 ) -> tuple[Handle, int, int, str]: ...
 

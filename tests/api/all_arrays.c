@@ -147,3 +147,25 @@ TEST(a_worker_that_is_killed_in_a_load_to_the_host_changes_nothing) {
     OK(rchan_load(&dataset, source, &options));
     expect_every_array(dataset, source);
 }
+
+TEST(a_list_of_paths_is_reordered_with_a_warning_or_kept) {
+    char paths[2][512];
+    for (int i = 0; i < 2; i++) {
+        char written[512];
+        rchan_release(open_checkpoint());
+        snprintf(written, sizeof written, "%s/model.safetensors", scratch_folder());
+        snprintf(paths[i], sizeof paths[i], "%s/%d.safetensors", scratch_folder(), 10 - i);
+        ck_assert(!rename(written, paths[i]));
+    }
+    const char *list[] = {paths[0], paths[1]};
+    const char *name = "w1";
+    RCHAN_AUTO rchan_source *sorted = NULL;
+    RCHAN_AUTO rchan_source *kept = NULL;
+    ck_assert_int_eq(rchan_source_open_list(&kept, list, 2, NULL, NULL, 0, 4), RCHAN_INVALID);
+    ck_assert_int_eq(rchan_source_open_list(&kept, list, 2, NULL, &name, 1, 0), RCHAN_INVALID);
+    OK(rchan_source_open_list(&sorted, list, 2, NULL, &name, 1, RCHAN_LIST_ALL_ARRAYS));
+    ck_assert_ptr_nonnull(strstr(rchan_source_warning(sorted), "9.safetensors comes before"));
+    OK(rchan_source_open_list(&kept, list, 2, &(rchan_source_options){.dataset = name}, NULL, 0,
+                              RCHAN_LIST_KEEP_ORDER));
+    ck_assert_str_eq(rchan_source_warning(kept), "");
+}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import zipfile
 
 import numpy as np
 import pytest
@@ -35,6 +36,10 @@ def test_inspect_reads_only_headers(tmp_path):
         ["20240130.npy", "20240131.npy", "20240201.npy"],
         ["step_0.npy", "step_500.npy", "step_1000.npy"],
         ["x-00001-of-00002.npy", "x-00002-of-00002.npy"],
+        ["day7-1-of-2.npy", "day8-2-of-2.npy"],
+        ["x-0-of-2-0.npy", "x-0-of-2-1.npy", "x-1-of-2-0.npy"],
+        ["x-0-of-1.npy", "x-1-of-1.npy"],
+        [f"3fa2b71e-{i}.npy" for i in range(12)],
     ],
 )
 def test_order(tmp_path, names):
@@ -42,8 +47,52 @@ def test_order(tmp_path, names):
 
 
 @pytest.mark.parametrize(
+    ("form", "numbers"),
+    [
+        ("t_{}.npy", "0.0 0.1 0.2 0.25 0.5"),
+        ("t_{}.npy", "0.00 0.05 0.1 0.15 0.2 0.25"),
+        ("t_{}.npy", "0.003 0.02 0.1"),
+        ("t_{}.npy", "0.0 1.0 2.0 5.0 10.0"),
+        ("t{}s.npy", "0 0.5 1 1.25 1.5 3 10"),
+        ("t-{}.npy", "0.125 0.5 1.5"),
+        ("t_{}.npy", "-10.0 -1.5 -1.25 -1 0.0 0.5"),
+        ("t={}.npy", "-2.5 -0.75 -0.5"),
+        ("t{}.npy", "-1.5 -0.5 0.5"),
+        ("t{}.npy", "-1.5 -0.5 +0.5 +1.5"),
+        ("lat_{}.npy", "-10 -5 0 5"),
+        ("lr{}.npy", "1e-07 1e-05 5e-05 0.0001 0.001"),
+        ("{}.npy", "5.0e-01 1.0e+00 2.5e+00 1.0e+01"),
+        ("snap.{}.npy", "1700000000.123456 1700000000.5"),
+        ("{}/u.npy", "0 0.005 0.01 0.1"),
+        ("re{}.npy", "1.25_t0.25 1.25_t0.5 1.5_t0.125 1.5_t0.2"),
+        ("v{}.npy", "1.8 1.9 1.10 1.11 2.0"),
+        ("v{}.npy", "1 1.9 1.10"),
+        ("v{}.npy", "1.2.3 1.2.10 1.9.0 1.12.0"),
+        ("part{}.npy", " ".join(f"{rank}.{i}" for rank in range(2) for i in range(12))),
+    ],
+)
+def test_fractions_are_ordered_by_value_and_counters_by_count(tmp_path, form, numbers):
+    names = [form.format(number) for number in numbers.split()]
+    array = numbered(tmp_path, names)
+    expect_loaded(tmp_path / "*" if "/" in form else tmp_path, array, "--workers 0")
+    first, *rest = sorted(str(tmp_path / name) for name in names)
+    expect_loaded(first, array, "--workers 0", *rest)
+
+
+def test_a_suffix_that_ends_in_a_digit_starts_no_fraction(tmp_path):
+    for number in (0, 2, 10):
+        (tmp_path / f"x.u8.{number}").write_bytes(bytes([number]))
+    assert "x.u8.1 is missing" in refusal("load", tmp_path, "--dtype", "uint8")
+    expect_loaded(tmp_path / "x.*", np.uint8([0, 2, 10]), "--dtype uint8")
+
+
+@pytest.mark.parametrize(
     ("names", "missing"),
     [
+        ([f"p1.{i}.npy" for i in range(12) if i != 5], "p1.5.npy"),
+        (["t0.25_0.npy", "t0.25_2.npy"], "t0.25_1.npy"),
+        (["x-0-of-3-3fa2b71c.npy", "x-2-of-3-9e01aa77.npy"], "x-1-of-3-*.npy"),
+        (["a-0-of-1.npy", "b-0-of-2.npy"], "b-1-of-2.npy"),
         (["shard_0000.npy", "shard_0002.npy"], "shard_0001.npy"),
         (["part-8.npy", "part-9.npy", "part-11.npy", "labels.npy"], "part-10.npy"),
         (["v2_3_f32.npy", "v2_4_f32.npy", "v2_40_f32.npy"], "v2_5_f32.npy"),
@@ -134,6 +183,55 @@ def test_damaged_shard(tmp_path, damage, words):
     message = refusal("load", tmp_path)
     assert str(shard) in message
     assert words in message
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "s3://bucket/shards/*.npy",
+        "s3:/bucket/shards",
+        "hf://datasets/user/name",
+        "simplecache::gs://bucket/a.npy",
+        "https://example.invalid/a.npy?token=secret",
+        "file:///data/a.npy",
+    ],
+)
+def test_a_url_is_named_as_one(url):
+    assert f"{url.split('?')[0]} is a URL, which is not supported" in refusal("inspect", url)
+
+
+def test_a_folder_may_be_named_like_a_scheme(tmp_path):
+    numbered(tmp_path, ["s3:/a.npy"])
+    assert "(1,)" in run(RCHAN, "inspect", "s3://a.npy", cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [".zarray", "0.0", "1.0"],
+        [".zgroup", "x/.zarray", "x/0"],
+        ["zarr.json", "c/0/0", "c/1/0"],
+        ["zarr.json", "x/zarr.json", "x/c/0"],
+    ],
+)
+def test_a_zarr_store_is_named_as_one(tmp_path, names):
+    store = tmp_path / "store"
+    with zipfile.ZipFile(tmp_path / "store.zip", "w") as archive:
+        for name in names:
+            (store / name).parent.mkdir(parents=True, exist_ok=True)
+            (store / name).write_bytes(b"{}")
+            archive.write(store / name, name)
+    words = "is a Zarr store, which is not supported"
+    for source in (store, store / "**", store / names[0], store / names[-1], archive.filename):
+        assert words in refusal("inspect", source)
+    assert words in refusal("inspect", store, "--dtype", "uint8")
+    expect_loaded(store / names[-1], np.uint8(list(b"{}")), "--format raw --dtype uint8")
+
+
+def test_a_glob_of_folders_skips_hidden_ones_unless_it_names_them(tmp_path):
+    array = numbered(tmp_path, ["k=1/a.npy", "_temporary/a.npy"])
+    expect_loaded(f"{tmp_path}/*/", array[:1])
+    expect_loaded(f"{tmp_path}/_t*/", array[1:])
 
 
 def test_what_is_not_there(tmp_path):

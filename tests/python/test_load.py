@@ -22,6 +22,21 @@ def expect(loaded, array):
     np.testing.assert_array_equal(loaded, array, strict=True)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_list_is_reordered_only_with_a_warning(tmp_path):
+    files = [tmp_path / f"{name}.npz" for name in ("0b7e", "1a9c", "27f3", "9e01")]
+    for place, file in enumerate(files):
+        np.savez(file, x=[place])
+    with pytest.warns(UserWarning, match="9e01.npz comes before .*27f3.npz.* keep_order=True"):
+        assert rchan.load(files).tolist() == [0, 1, 3, 2]
+    with pytest.warns(UserWarning, match="keep_order=True"):
+        assert rchan.load_all(iter(files))["x"].tolist() == [0, 1, 3, 2]
+    assert rchan.load(files, keep_order=True).tolist() == [0, 1, 2, 3]
+    assert rchan.load_all(files, keep_order=True)["x"].tolist() == [0, 1, 2, 3]
+    assert rchan.load(files[:3]).tolist() == [0, 1, 2]
+    assert rchan.load(tmp_path, keep_order=True).tolist() == [0, 1, 3, 2]
+
+
 @pytest.mark.parametrize("dtype", ["f4", "?", "c16", "U3", "M8[s]"])
 def test_the_array_is_the_loaders_own_memory(tmp_path, dtype):
     array = save_uneven(tmp_path, 3, dtype=dtype)

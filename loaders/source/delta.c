@@ -1,0 +1,124 @@
+/* Reads the listing of a folder in a Delta table; see listing.h. rchan does not read a table as
+ * Delta does. It loads the table's Parquet files, which is right only if all their rows still
+ * count. So a file that the log has removed, or has deleted rows from, is refused however it was
+ * named. A table loads again once VACUUM has deleted such files. */
+#include "loaders/base/support.h"
+#include "loaders/source/listing.h"
+#include "loaders/source/metadata.h"
+#include "loaders/source/names.h"
+
+static bool is_parquet(const struct format *format) {
+    return format && !strcmp(format->table->name, "parquet");
+}
+
+static bool has_parquet(const struct listing *listing) {
+    for (size_t i = 0; i < listing->count; i++)
+        if (is_parquet(format_by_suffix(listing->files[i])))
+            return true;
+    return false;
+}
+
+/* Gives the nearest folder with a log, from `real` upwards, or leaves `*root` NULL. A partition can
+ * lie at any depth. The search ends at a folder such as _change_data, which holds none of the
+ * table's rows. */
+static rchan_status find_root(char **root, const char *real, bool may_be_above) {
+    FREE_AUTO char *path = strdup(real);
+    if (!path)
+        return fail_memory();
+    while (!folder_has(path, "_delta_log/")) {
+        path[strlen(path) - 1] = '\0';
+        char *name = basename(path);
+        if (!may_be_above || !*name || (*name == '_' && !strchr(name, '=')))
+            return RCHAN_OK;
+        *name = '\0';
+    }
+    *root = path;
+    path = NULL;
+    return RCHAN_OK;
+}
+
+static rchan_status refuse(const struct delta_log *log, enum delta_state state, const char *folder,
+                           const char *name) {
+    if (state == DELTA_ROWS_DELETED)
+        return rchan_fail_with(RCHAN_UNSUPPORTED,
+                               "%s is a Delta table whose log deletes rows from %s%s with a "
+                               "deletion vector, which rchan does not apply; read it with a Delta "
+                               "library, and save it as plain Parquet",
+                               log->root, folder, name);
+    return rchan_fail_with(RCHAN_UNSUPPORTED,
+                           "%s is a Delta table whose log %s %s%s; give only its current files, as "
+                           "DeltaTable(path).file_uris() lists them, or VACUUM it first",
+                           log->root, state == DELTA_REMOVED ? "removes" : "no longer has", folder,
+                           name);
+}
+
+/* Checks all that the log has in or below a folder that was named as the source. `place` is that
+ * folder's path below the root. */
+static rchan_status check_whole(const struct listing *listing, const char *place) {
+    const struct delta_log *log = &listing->selection->delta_log;
+    const char *elsewhere = NULL;
+    const char *folder = NULL;
+    json_t *files = NULL;
+    json_object_foreach(log->folders, folder, files) {
+        if (strncmp(folder, place, strlen(place)) != 0)
+            continue;
+        FREE_AUTO char *path = string_format("%s%s", listing->folder, folder + strlen(place));
+        if (!path)
+            return fail_memory();
+        const char *name = NULL;
+        json_t *value = NULL;
+        json_object_foreach(files, name, value) {
+            enum delta_state state = json_integer_value(value);
+            bool exists = folder_has(path, name);
+            if (state != DELTA_LIVE && exists)
+                return refuse(log, state, path, name);
+            if (state != DELTA_REMOVED && !exists)
+                return rchan_fail_with(
+                    RCHAN_NOT_FOUND, "%s%s is missing, but the log of the Delta table %s names it",
+                    folder, name, log->root);
+            if (exists && folder[strlen(place)])
+                elsewhere = folder;
+        }
+    }
+    if (!elsewhere)
+        return RCHAN_OK;
+    FREE_AUTO char *escaped = names_escape(listing->folder);
+    if (!escaped)
+        return fail_memory();
+    return rchan_fail_with(RCHAN_NOT_FOUND,
+                           "%s is a Delta table with files in subfolders, such as %s; give the "
+                           "pattern '%s**'",
+                           log->root, elsewhere, escaped);
+}
+
+rchan_status delta_list(struct listing *listing) {
+    struct delta_log *log = &listing->selection->delta_log;
+    const struct format *wanted = listing->selection->wanted;
+    bool is_folder = listing->named_as == NAMED_AS_FOLDER;
+    bool any_parquet = has_parquet(listing);
+    if ((wanted && !is_parquet(wanted)) || (!is_folder && !any_parquet))
+        return RCHAN_OK;
+    FREE_AUTO char *bare = realpath(*listing->folder ? listing->folder : ".", NULL);
+    if (!bare)
+        return RCHAN_OK; /* opening the files will say what is wrong */
+    FREE_AUTO char *real = string_format("%s%s", bare, bare[1] ? "/" : "");
+    FREE_AUTO char *root = NULL;
+    TRY(real ? find_root(&root, real, any_parquet) : fail_memory());
+    if (root)
+        TRY(delta_log_read(log, root));
+    if (!root || !log->folders)
+        return RCHAN_OK;
+    const char *place = real + strlen(root);
+    if (is_folder)
+        TRY(check_whole(listing, place));
+    const json_t *files = json_object_get(log->folders, place);
+    for (size_t i = 0; i < listing->count; i++) {
+        const char *path = listing->files[i];
+        enum delta_state state = json_integer_value(json_object_get(files, basename(path)));
+        if (state == DELTA_LIVE)
+            TRY(string_list_add(&listing->members, path));
+        else if (state || (log->has_lost_history && is_parquet(format_by_suffix(path))))
+            return refuse(log, state, listing->folder, basename(path));
+    }
+    return listing_set_authority(listing, string_format("the Delta table %s", root));
+}

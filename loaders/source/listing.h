@@ -1,0 +1,32 @@
+/* What a folder says about which of its files are its data. Each convention by which a folder can
+ * say so has a reader, in a file of its own, and members.c asks the readers in turn.
+ *
+ * A reader that finds its convention sets `authority` and appends the members. Otherwise it leaves
+ * both alone, and the next reader is asked. To add a convention, declare its reader here and put it
+ * in the table in members.c. */
+#pragma once
+
+#include "loaders/source/members.h"
+
+struct listing {
+    struct selection *selection;
+    enum named_as named_as;
+    const char *folder; /* as the files' paths start: it is empty, or ends with a slash */
+    char *const *files; /* the folder's files that could be shards, in order, each once */
+    size_t count;
+
+    char *authority;            /* what the members belong to, to follow "not part of" */
+    struct string_list members; /* their paths, in loading order */
+};
+
+/* A reader looks for missing members only if the folder was NAMED_AS_FOLDER. */
+rchan_status delta_list(struct listing *listing);
+rchan_status huggingface_list(struct listing *listing);
+rchan_status spark_list(struct listing *listing);
+rchan_status sets_list(struct listing *listing);
+
+/* Stores the authority, which is from string_format and so may be NULL. */
+rchan_status listing_set_authority(struct listing *listing, char *authority);
+
+/* Adds this thread's error message to the selection's warnings. */
+rchan_status listing_warn_of_error(const struct listing *listing);
