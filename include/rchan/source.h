@@ -77,8 +77,11 @@ rchan_status rchan_source_open_all(rchan_source **out, const char *const *paths,
                                    const rchan_source_options *options, const char *const *names,
                                    size_t name_count);
 
-/* Flags for rchan_source_open_list. */
-enum { RCHAN_LIST_KEEP_ORDER = 1, RCHAN_LIST_ALL_ARRAYS = 2 };
+/* Flags for rchan_source_open_list, which may be combined with `|`. */
+typedef enum rchan_list_flag {
+    RCHAN_LIST_KEEP_ORDER = 1, /* join the paths in the order given */
+    RCHAN_LIST_ALL_ARRAYS = 2, /* open all the named arrays, and not one array */
+} rchan_list_flag;
 
 /* Opens a list of paths that a program has made. The calls above take paths that are in
  * alphabetical order for a glob that a shell has expanded, and silently sort them by the numbers in
