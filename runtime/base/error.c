@@ -44,8 +44,9 @@ rchan_status rchan_fail(const char *format, ...) {
 rchan_status error_set(rchan_status status, const char *message) {
     if (!status)
         return RCHAN_OK;
-    const char *general =
-        status == RCHAN_TIMEOUT ? "the wait timed out" : rchan_status_name(status);
+    const char *general = status == RCHAN_TIMEOUT     ? "the wait timed out"
+                          : status == RCHAN_NO_MEMORY ? "out of memory"
+                                                      : rchan_status_name(status);
     return rchan_fail_with(status, "%s", message ? message : general);
 }
 

@@ -29,8 +29,12 @@ bool condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t d
 
 rchan_status thread_start_or_fail(pthread_t *out, void *(*run)(void *argument), void *argument) {
     int error = thread_start(out, run, argument);
-    return error ? rchan_fail_with(RCHAN_LIMIT, "cannot start a thread: %s", strerror(error))
-                 : RCHAN_OK;
+    if (!error)
+        return RCHAN_OK;
+    return rchan_fail_with(RCHAN_LIMIT,
+                           "cannot start a thread: %s; the process is out of memory (ulimit -v), "
+                           "or at its limit on threads (ulimit -u)",
+                           strerror(error));
 }
 
 int thread_start(pthread_t *out, void *(*run)(void *argument), void *argument) {

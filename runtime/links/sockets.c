@@ -87,29 +87,42 @@ static void *run_zap_handler(void *argument) {
 
 static rchan_status start_zap_handler(struct sockets *sockets) {
     sockets->zap = zmq_socket(sockets->context, ZMQ_REP);
-    if (sockets->zap && !set_option(sockets->zap, ZMQ_LINGER, 0) &&
-        !zmq_bind(sockets->zap, "inproc://zeromq.zap.01")) {
-        errno = thread_start(&sockets->zap_thread, run_zap_handler, sockets);
-        if (!errno)
-            return RCHAN_OK;
-    }
-    rchan_status status = fail_zmq("start the thread that authenticates peers");
+    bool is_bound = sockets->zap && !set_option(sockets->zap, ZMQ_LINGER, 0) &&
+                    !zmq_bind(sockets->zap, "inproc://zeromq.zap.01");
+    rchan_status status = is_bound
+                              ? thread_start_or_fail(&sockets->zap_thread, run_zap_handler, sockets)
+                              : fail_zmq("open the socket that authenticates peers");
+    if (!status)
+        return RCHAN_OK;
     socket_close(sockets->zap);
     sockets->zap = NULL;
     return status;
 }
 
-/* ZeroMQ aborts if it cannot start the threads of a context. */
-static rchan_status check_room_for_threads(void) {
-    pthread_attr_t defaults;
-    size_t stack_bytes = 0;
-    pthread_attr_init(&defaults);
-    pthread_attr_getstacksize(&defaults, &stack_bytes);
-    pthread_attr_destroy(&defaults);
-    if (headroom_can_map(CONTEXT_THREADS * stack_bytes + CONTEXT_BYTES))
-        return RCHAN_OK;
-    return rchan_fail_with(RCHAN_NO_MEMORY,
-                           "there is no memory for ZeroMQ's threads; raise ulimit -v");
+static void *run_probe_thread(void *mutex) {
+    pthread_mutex_lock(mutex);
+    pthread_mutex_unlock(mutex);
+    return NULL;
+}
+
+/* ZeroMQ aborts if it cannot start the threads of a context, or allocate for them. So this starts
+ * as many threads, and ends them again. */
+static rchan_status check_room_for_context(void) {
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_t threads[CONTEXT_THREADS];
+    int started = 0;
+    rchan_status status = RCHAN_OK;
+    pthread_mutex_lock(&mutex);
+    while (!status && started < CONTEXT_THREADS) {
+        status = thread_start_or_fail(&threads[started], run_probe_thread, &mutex);
+        started += !status;
+    }
+    if (!status && !headroom_can_map(CONTEXT_BYTES))
+        status = fail_memory();
+    pthread_mutex_unlock(&mutex);
+    while (started)
+        pthread_join(threads[--started], NULL);
+    return status;
 }
 
 rchan_status sockets_open(struct sockets *sockets, const struct network *network,
@@ -117,7 +130,7 @@ rchan_status sockets_open(struct sockets *sockets, const struct network *network
     char private_key[KEY_CHARACTERS];
     char public_key[KEY_CHARACTERS];
     *sockets = (struct sockets){0};
-    TRY(check_room_for_threads());
+    TRY(check_room_for_context());
     sockets->context = zmq_ctx_new();
     if (network)
         sockets->network = *network;

@@ -529,9 +529,7 @@ static rchan_status start_server(const rchan_launch *options) {
     TRY(sockets_listen(&server.sockets, &server.socket, address));
     if (!server.report || !server.desired || server.kill_event < 0 || server.guest_exits < 0)
         return rchan_fail_with(RCHAN_LIMIT, "cannot wait for other hosts: %s", strerror(errno));
-    int error = thread_start(&server.thread, run_server, NULL);
-    if (error)
-        return rchan_fail_with(RCHAN_LIMIT, "cannot wait for other hosts: %s", strerror(error));
+    TRY(thread_start_or_fail(&server.thread, run_server, NULL));
     cluster_file.port = (int)strtol(address + 1, NULL, 10); /* the address is ":PORT" */
     return RCHAN_OK;
 }
