@@ -16,7 +16,10 @@ struct rchan_lease {
 /* Releasing an unfinished lease gives its items back. */
 static void lease_destroy(void *handle) {
     rchan_lease *lease = handle;
-    struct message give_back = {.code = QUEUE_RETURN, QUEUE_FIELDS(.lease = {lease->number})};
+    /* A lease that has no value never reached the caller, so the grant is sent back as it came. */
+    struct message give_back = {
+        .code = QUEUE_RETURN,
+        QUEUE_FIELDS(.grant = {lease->number, lease->value ? 0 : lease->attempt})};
     if (lease->channel && !lease->is_finished)
         proxy_notify(lease->channel, give_back);
     rchan_release(lease->value);

@@ -461,6 +461,8 @@ static void on_lease_end(struct core *core, struct object *object, struct messag
         finish_lease(core, object, first);
     else if (request->code == QUEUE_KEEP)
         end_lease(queue, first, queue_fields_of(request).keep.count, queue->items, false);
+    else if (queue_fields_of(request).grant.attempt) /* The taker had no memory for the items. */
+        end_lease(queue, first, 0, queue->items, false);
     else
         return_lease(queue, first, queue->items);
     reply_value(core, request, NULL);

@@ -31,7 +31,7 @@ enum {
 
 /* Every struct is as long as `raw`, so that an initialiser zeroes the fields that it leaves out.
  * `grant` and `lease` must start alike: if a grant cannot be received, the core sends its fields
- * back in a QUEUE_RETURN. */
+ * back in a QUEUE_RETURN. Only such a return has an `attempt`, and it does not count as one. */
 // clang-format off
 union queue_fields {
     struct raw_fields raw;

@@ -2,6 +2,7 @@
 
 #include "cli/help.h"
 #include "common/parse.h"
+#include "common/writes.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -14,13 +15,20 @@
 /* For a long flag, getopt_long returns FIRST_CODE plus its index. No letter is that high. */
 enum { FIRST_CODE = 256 };
 
+/* The command line of this process. A command's threads may use it after main returns. */
+static struct arguments parsed;
+
 void usage_error(const struct command *command, const char *format, ...) {
+    char text[2 * ERROR_CAPACITY];
     va_list arguments;
     va_start(arguments, format);
-    fprintf(stderr, "rchan %s: ", command->name);
-    vfprintf(stderr, format, arguments);
-    fprintf(stderr, "\nSee 'rchan %s --help'.\n", command->name);
+    vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    rchan_fail("%s", text);
+    print_message("rchan %s: %s", command->name, rchan_error());
+    print_message("See 'rchan %s --help'.", command->name);
+    if (command->after_usage_error)
+        command->after_usage_error(&parsed);
     exit(EXIT_USAGE);
 }
 
@@ -43,22 +51,33 @@ static void list_flags(const struct command *command, struct option *options, ch
     }
 }
 
-/* Returns the index of the flag for which getopt_long returned `code`, or exits with a usage error.
- * `word` is the flag as it was typed. */
-static int find_flag(const struct command *command, int code, const char *word) {
+/* Gives the index of the flag for which getopt_long returned `code`. `word` is the flag as it was
+ * typed. */
+static rchan_status find_flag(int *out, const struct command *command, int code, const char *word) {
     const char *hint =
         strchr(command->words, ' ') ? "; put -- before words that are not options" : "";
     if (code == ':')
-        usage_error(command, "%s needs a value", word);
+        return rchan_fail("%s needs a value", word);
     if (code == '?' && optopt >= FIRST_CODE)
-        usage_error(command, "--%s takes no value", command->flags[optopt - FIRST_CODE].name);
+        return rchan_fail("--%s takes no value", command->flags[optopt - FIRST_CODE].name);
     if (code == '?' && optopt)
-        usage_error(command, "there is no option -%c%s", optopt, hint);
-    for (int flag = 0; command->flags[flag].name; flag++)
-        if (code == command->flags[flag].letter ||
-            (code == FIRST_CODE + flag && is_spelled_out(word, command->flags[flag].name)))
-            return flag;
-    usage_error(command, "there is no option %s%s", word, hint);
+        return rchan_fail("there is no option -%c%s", optopt, hint);
+    for (*out = 0; command->flags[*out].name; ++*out)
+        if (code == command->flags[*out].letter ||
+            (code == FIRST_CODE + *out && is_spelled_out(word, command->flags[*out].name)))
+            return RCHAN_OK;
+    return rchan_fail("there is no option %s%s", word, hint);
+}
+
+static rchan_status read_flag(struct arguments *arguments, int code, const char *word) {
+    const struct command *command = arguments->command;
+    int flag = 0;
+    TRY(find_flag(&flag, command, code, word));
+    if (arguments->values[flag] && command->flags[flag].is_given_once)
+        return rchan_fail("give --%s once, with commas between its values",
+                          command->flags[flag].name);
+    arguments->values[flag] = optarg ? optarg : "";
+    return RCHAN_OK;
 }
 
 /* Checks the number of words against the command's usage line, such as "CHANNEL [ITEM...]". */
@@ -76,35 +95,34 @@ static void check_words(const struct arguments *arguments) {
                     arguments->words[1]);
 }
 
-struct arguments arguments_parse(const struct command *command, int argc, char **argv) {
+/* The words after a wrong flag are still collected, for after_usage_error. */
+const struct arguments *arguments_parse(const struct command *command, int argc, char **argv) {
     enum { WORD = 1 };
-    struct arguments arguments = {.command = command, .words = (const char *const *)argv};
+    parsed = (struct arguments){.command = command, .words = (const char *const *)argv};
     struct option options[MAX_FLAGS + 1] = {0};
     char letters[2 * MAX_FLAGS + 4];
     list_flags(command, options, letters);
+    rchan_status status = RCHAN_OK;
     for (int code = 0; (code = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
         bool has_separate_value = code != WORD && optarg == argv[optind - 1];
         const char *word = argv[optind - (has_separate_value ? 2 : 1)];
-        if (code == 'h') {
+        if (code == 'h' && !status) {
             print_help(command);
             exit(exit_status(RCHAN_OK));
         }
-        if (code == WORD) {
-            argv[arguments.word_count++] = optarg;
-            continue;
-        }
-        int flag = find_flag(command, code, word);
-        if (arguments.values[flag] && command->flags[flag].is_given_once)
-            usage_error(command, "give --%s once, with commas between its values",
-                        command->flags[flag].name);
-        arguments.values[flag] = optarg ? optarg : "";
+        if (code == WORD)
+            argv[parsed.word_count++] = optarg;
+        else if (!status)
+            status = read_flag(&parsed, code, word);
     }
-    arguments.before_dashes = arguments.word_count;
+    parsed.before_dashes = parsed.word_count;
     while (optind < argc)
-        argv[arguments.word_count++] = argv[optind++];
-    argv[arguments.word_count] = NULL;
-    check_words(&arguments);
-    return arguments;
+        argv[parsed.word_count++] = argv[optind++];
+    argv[parsed.word_count] = NULL;
+    if (status)
+        usage_error(command, "%s", rchan_error());
+    check_words(&parsed);
+    return &parsed;
 }
 
 void flag_error(const struct arguments *arguments, int flag, const char *what) {
@@ -170,9 +188,9 @@ int flag_choice(const struct arguments *arguments, int flag, const char *const *
 }
 
 int exit_status(rchan_status status) {
-    if (!status && (fflush(stdout) || ferror(stdout)))
+    if (!status && (fflush(stdout) || ferror(stdout) || !writes_have_arrived(STDOUT_FILENO)))
         status = rchan_fail("cannot write to stdout: %s", strerror(errno));
     if (status)
-        fprintf(stderr, "rchan: %s\n", rchan_error());
+        print_message("rchan: %s", rchan_error());
     return status ? EXIT_FAILURE : EXIT_SUCCESS;
 }

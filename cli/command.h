@@ -7,6 +7,7 @@
 #pragma once
 
 #include "common/errors.h"
+#include "common/text.h"
 
 #include <rchan/rchan.h>
 
@@ -41,6 +42,9 @@ struct command {
     bool takes_command;  /* the flags end at the first word, which names another program */
     const char *details; /* more lines for --help, or NULL */
     const char *example; /* lines for a shell */
+
+    /* NULL, or called after a usage error has been printed, with its message in rchan_error(). */
+    void (*after_usage_error)(const struct arguments *arguments);
 };
 
 extern const struct command write_command, inspect_command, load_command, doctor_command,
@@ -52,7 +56,7 @@ extern const struct command *const commands[];
 
 /* Parses a command line whose argv[0] is the command's name, and moves the words to the start of
  * argv. For --help or a usage error, it prints that and exits. */
-struct arguments arguments_parse(const struct command *command, int argc, char **argv);
+const struct arguments *arguments_parse(const struct command *command, int argc, char **argv);
 
 /* Prints the message and a pointer to --help, and exits with EXIT_USAGE. */
 _Noreturn void usage_error(const struct command *command, const char *format, ...)

@@ -13,7 +13,7 @@ static bool is_nested(const rchan_value *value) {
     return rchan_value_kind(value) == RCHAN_KIND_MAP || rchan_value_kind(value) == RCHAN_KIND_LIST;
 }
 
-static void print_plain(const char *key, const rchan_value *value) {
+static rchan_status print_plain(const char *key, const rchan_value *value) {
     RCHAN_AUTO const char *text = NULL;
     size_t bytes = 0;
     if (rchan_value_kind(value) == RCHAN_KIND_NIL ||
@@ -22,22 +22,27 @@ static void print_plain(const char *key, const rchan_value *value) {
     else if (!strcmp(key, "bytes") && !rchan_unpack(value, &bytes))
         printf("%s", size_text(bytes).text);
     else if (!rchan_unpack(value, &text) || !rchan_value_json(value, &text))
-        printf("%s", text);
+        print_sanitized(stdout, text);
+    else
+        return RCHAN_FAILED;
+    return RCHAN_OK;
 }
 
 /* Prints each entry of a map or a list on a line of its own, indented by `depth`. A nested entry at
  * the top level, or a list at any level, becomes a heading with its entries below it. Other nested
  * entries are printed ON_ONE_LINE. A key with "problem" in its name is left out when its value is
  * nil. */
-static void print_items(const rchan_value *items, int depth) {
+static rchan_status print_items(const rchan_value *items, int depth) {
     for (size_t i = 0; i < rchan_value_length(items); i++) {
         RCHAN_AUTO const char *name = NULL;
         RCHAN_AUTO rchan_value *item = NULL;
         char number[24];
         snprintf(number, sizeof number, "%zu", i);
-        const char *key = rchan_value_key(items, i, &name) ? number : name;
-        if (rchan_value_at(items, i, &item) ||
-            (strstr(key, "problem") && rchan_value_kind(item) == RCHAN_KIND_NIL))
+        if (rchan_value_kind(items) == RCHAN_KIND_MAP)
+            TRY(rchan_value_key(items, i, &name));
+        const char *key = name ? name : number;
+        TRY(rchan_value_at(items, i, &item));
+        if (strstr(key, "problem") && rchan_value_kind(item) == RCHAN_KIND_NIL)
             continue;
         bool has_items = is_nested(item) && rchan_value_length(item);
         bool is_heading = has_items && (!depth || rchan_value_kind(item) == RCHAN_KIND_LIST);
@@ -47,12 +52,13 @@ static void print_items(const rchan_value *items, int depth) {
             printf("%*s%-*s%s", 2 * depth, "", is_heading ? 0 : VALUE_COLUMN - 2 * depth, key,
                    is_heading ? "\n" : "");
         if (has_items)
-            print_items(item, is_heading ? depth + 1 : ON_ONE_LINE);
+            TRY(print_items(item, is_heading ? depth + 1 : ON_ONE_LINE));
         else
-            print_plain(key, item);
+            TRY(print_plain(key, item));
         if (depth != ON_ONE_LINE && !is_heading)
             putchar('\n');
     }
+    return RCHAN_OK;
 }
 
 static int run(const struct arguments *arguments) {
@@ -68,7 +74,7 @@ static int run(const struct arguments *arguments) {
     if (!status && arguments->values[JSON])
         status = print_json(report);
     else if (!status)
-        print_items(report, 0);
+        status = print_items(report, 0);
     return exit_status(status);
 }
 

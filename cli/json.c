@@ -1,6 +1,9 @@
 #include "cli/json.h"
 
-#include "common/try.h"
+#include "common/buffer.h"
+#include "common/errors.h"
+#include "common/text.h"
+#include "common/writes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,12 +19,38 @@ void reserve_stdout_for_json(void) {
         json_descriptor = copy;
 }
 
+/* JSON allows DEL and the C1 controls as they are, but a terminal may act on them. They can only be
+ * inside a string, where an escape means the same. */
+static void write_escaped(FILE *out, const char *json) {
+    while (*json) {
+        size_t length = printable_length(json);
+        fwrite(json, 1, length, out);
+        json += length;
+        json += *json == '\xc2'; /* The second byte of a C1 control is its code point. */
+        if (*json)
+            fprintf(out, "\\u%04x", (uint8_t)*json++);
+    }
+}
+
+rchan_status print_json_text(const char *json) {
+    char *line = NULL;
+    size_t size = 0;
+    FILE *out = memory_stream_open(&line, &size);
+    if (!out)
+        return fail_memory();
+    write_escaped(out, json);
+    rchan_status status = fclose(out) ? fail_memory() : RCHAN_OK;
+    if (!status &&
+        (dprintf(json_descriptor, "%s\n", line) < 0 || !writes_have_arrived(json_descriptor)))
+        status = rchan_fail("cannot write to stdout: %s", strerror(errno));
+    free(line);
+    return status;
+}
+
 rchan_status print_json(const rchan_value *value) {
     RCHAN_AUTO const char *text = NULL;
     TRY(rchan_value_json(value, &text));
-    if (dprintf(json_descriptor, "%s\n", text) < 0)
-        return rchan_fail("cannot write to stdout: %s", strerror(errno));
-    return RCHAN_OK;
+    return print_json_text(text);
 }
 
 rchan_status print_source_json(const rchan_source *one, const rchan_source *all) {

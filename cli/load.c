@@ -122,7 +122,7 @@ static rchan_status check_load(rchan_load_plan *plan, const rchan_source *source
                                const rchan_load_options *options, int workers) {
     TRY(rchan_load_check(plan, source, options, workers));
     if (plan->fallback[0])
-        fprintf(stderr, "rchan: loading into host memory, as %s\n", plan->fallback);
+        print_message("rchan: loading into host memory, as %s", plan->fallback);
     return RCHAN_OK;
 }
 

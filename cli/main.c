@@ -1,5 +1,6 @@
 /* The entry point of `rchan`: finds the command that the first argument names, and runs it. */
 #include "cli/help.h"
+#include "cli/json_memory.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -14,15 +15,11 @@ int main(int argc, char **argv) {
      * returns only if it fails. */
     if (rchan_myid() != 1)
         return exit_status(rchan_init(argc, argv));
+    json_memory_install();
     const char *name = argc > 1 ? argv[1] : "";
-    for (const struct command *const *command = commands; *command; command++) {
-        if (!strcmp(name, (*command)->name)) {
-            static struct arguments
-                arguments; /* A command's threads may use it after main returns. */
-            arguments = arguments_parse(*command, argc - 1, argv + 1);
-            return (*command)->run(&arguments);
-        }
-    }
+    for (const struct command *const *command = commands; *command; command++)
+        if (!strcmp(name, (*command)->name))
+            return (*command)->run(arguments_parse(*command, argc - 1, argv + 1));
     if (!strcmp(name, "--version")) {
         puts("rchan " RCHAN_VERSION);
     } else if (!strcmp(name, "--man")) {
@@ -33,7 +30,7 @@ int main(int argc, char **argv) {
         print_commands(stdout);
     } else {
         if (argc > 1)
-            fprintf(stderr, "rchan: there is no command '%s'\n", name);
+            print_message("rchan: there is no command '%s'", name);
         print_commands(stderr);
         return EXIT_USAGE;
     }

@@ -23,7 +23,7 @@ rchan_source_options source_options(const struct arguments *arguments,
 void print_warning(const rchan_source *source) {
     for (const char *line = rchan_source_warning(source); *line;) {
         size_t length = strcspn(line, "\n");
-        fprintf(stderr, "rchan: %.*s\n", (int)length, line);
+        print_message("rchan: %.*s", (int)length, line);
         line += length + (line[length] == '\n');
     }
 }

@@ -1,10 +1,12 @@
 #include "cli/summary.h"
 
+#include "cli/command.h"
 #include "cli/table.h"
 #include "report/size.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 static void print_shape(FILE *out, const rchan_layout *layout) {
     fputs("(", out);
@@ -13,10 +15,18 @@ static void print_shape(FILE *out, const rchan_layout *layout) {
     fputs(layout->ndim == 1 ? ",)" : ")", out);
 }
 
+/* Prints a line whose value may hold names that users chose. */
+static void print_field(const char *name, const char *value) {
+    printf("%-10s", name);
+    print_sanitized(stdout, value);
+    putchar('\n');
+}
+
 static void print_array(const rchan_layout *layout, size_t shards) {
     printf("shape     ");
     print_shape(stdout, layout);
-    printf("\ndtype     %s\n", layout->dtype);
+    putchar('\n');
+    print_field("dtype", layout->dtype);
     printf("size      %s\n", size_text(layout->bytes).text);
     printf("shards    %zu\n", shards);
 }
@@ -31,7 +41,7 @@ static void add_stats_and_crc(struct table *table, const struct finished_load *l
                               const char *name) {
     RCHAN_AUTO const rchan_tensor *tensor = NULL;
     if (rchan_dataset_tensor(&tensor, load->dataset, name))
-        return;
+        exit(exit_status(RCHAN_FAILED));
     if (load->options->stats) {
         table_cell(table, "%" PRIu64, tensor->stats.nan);
         table_cell(table, "%.6g", tensor->stats.min);
@@ -100,7 +110,7 @@ static void print_paths(const rchan_load_report *report) {
                    operations == 1 ? "operation" : "operations");
     }
     if (report->io_fallback[0])
-        printf("fallback  %s\n", report->io_fallback);
+        print_field("fallback", report->io_fallback);
 }
 
 void print_load(const struct finished_load *load) {
@@ -129,5 +139,5 @@ void print_load(const struct finished_load *load) {
     if (load->options->checksum)
         printf("crc32     %" PRIu32 "\n", report->crc32);
     if (load->options->out)
-        printf("wrote     %s\n", load->options->out);
+        print_field("wrote", load->options->out);
 }

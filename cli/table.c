@@ -1,6 +1,7 @@
 #include "cli/table.h"
 
 #include "cli/command.h"
+#include "common/buffer.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -10,18 +11,9 @@
 enum { MAX_COLUMNS = 12, GAP = 2 };
 enum { MAX_WIDTH = 48 }; /* A wider cell is printed whole, but does not widen its column further. */
 
-void print_sanitized(FILE *out, const char *text) {
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        /* The C1 controls, U+0080 to U+009F, take two bytes in UTF-8. */
-        bool is_c1_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
-        fputc(is_c1_control || *at < ' ' || *at == 0x7f ? '?' : *at, out);
-        at += is_c1_control;
-    }
-}
-
 void table_open(struct table *table, const char *headings) {
     *table = (struct table){.columns = 1};
-    table->cell = open_memstream(&table->text, &table->size);
+    table->cell = memory_stream_open(&table->text, &table->size);
     if (!table->cell)
         exit(exit_status(fail_memory()));
     for (; *headings; headings++) {
@@ -52,7 +44,8 @@ static int width_of(const char *text) {
 void table_close(struct table *table, FILE *out) {
     int widths[MAX_COLUMNS] = {0};
     size_t count = 0;
-    fclose(table->cell);
+    if (fclose(table->cell))
+        exit(exit_status(fail_memory()));
     const char *end = table->text + table->size;
     for (const char *at = table->text; at < end; at += strlen(at) + 1, count++)
         widths[count % table->columns] =

@@ -2,6 +2,8 @@
  * them are replaced, and cannot drive the terminal. */
 #pragma once
 
+#include "common/text.h"
+
 #include <stdio.h>
 
 /* Cells are filled from left to right, and row by row. They are kept in memory until table_close,
@@ -20,8 +22,6 @@ void table_cell(struct table *table, const char *format, ...) __attribute__((for
 
 void table_next_cell(struct table *table);
 
-/* Prints the table and a blank line, and frees the table. A table with no rows prints nothing. */
+/* Prints the table and a blank line, and frees the table. A table with no rows prints nothing.
+ * Exits if there was no memory for a cell. */
 void table_close(struct table *table, FILE *out);
-
-/* Prints the text with a question mark in place of each control character. */
-void print_sanitized(FILE *out, const char *text);

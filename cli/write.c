@@ -17,8 +17,11 @@ static int run(const struct arguments *arguments) {
     if (options.dtype && rchan_dtype_parse(&(rchan_dtype){0}, options.dtype))
         usage_error(arguments->command, "%s", rchan_error());
     rchan_status status = rchan_write_shards(arguments->words[0], &options);
-    if (!status)
-        printf("wrote shards to %s\n", arguments->words[0]);
+    if (!status) {
+        fputs("wrote shards to ", stdout);
+        print_sanitized(stdout, arguments->words[0]);
+        putchar('\n');
+    }
     return exit_status(status);
 }
 

@@ -7,6 +7,7 @@
  * - A guest calls rchan_connect, and leaves at rchan_shutdown or at exit.
  *
  * One mutex keeps these calls apart. It is taken before any other lock. */
+#include "common/text.h"
 #include "runtime/base/error.h"
 #include "runtime/base/identity.h"
 #include "runtime/base/thread.h"
@@ -61,7 +62,7 @@ static _Noreturn void run_as_worker(void) {
     /* Ctrl-C reaches the whole process group, but only the master should act on it. */
     signal_catch_if_default(SIGINT, do_nothing);
     if (serve_until_asked_to_leave()) {
-        fprintf(stderr, "rchan: %s\n", rchan_error());
+        print_message("rchan: %s", rchan_error());
         _exit(EXIT_FAILURE);
     }
     threadpool_await_quiet(driver_pool(CALL_POOL), deadline_after(LAST_CALLS_MS));
@@ -135,7 +136,7 @@ rchan_status rchan_connect(const char *cluster_file) {
                               : start_guest(cluster_file ? cluster_file : getenv("RCHAN_CLUSTER"));
     pthread_mutex_unlock(&init_mutex);
     if (status == RCHAN_NOT_FOUND)
-        rchan_fail("%s\nTo start a cluster, run `rchan serve -- SCRIPT`; or run `rchan serve "
+        rchan_fail("%s\n  To start a cluster, run `rchan serve -- SCRIPT`; or run `rchan serve "
                    "--cluster FILE`, and set RCHAN_CLUSTER=FILE.",
                    rchan_error());
     return error_restore(&saved, status);

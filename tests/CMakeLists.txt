@@ -46,6 +46,7 @@ add_tests_on(a datasets)
 foreach(function malloc calloc realloc reallocarray strdup strndup)
   target_link_options(internal_allocation PRIVATE LINKER:--wrap=${function})
 endforeach()
+target_link_options(internal_buffer PRIVATE LINKER:--wrap=realloc)
 target_link_options(internal_table PRIVATE LINKER:--wrap=malloc)
 target_link_options(internal_control_groups PRIVATE LINKER:--wrap=fopen,--wrap=sched_getaffinity)
 

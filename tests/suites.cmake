@@ -6,7 +6,7 @@
 set(suites_without_link
     api/files api/values cli/api_reference cli/bench cli/help cli/simulation cli/write
     internal/control_groups internal/core internal/host_lists internal/link internal/parse
-    internal/reader internal/ring internal/table internal/threadpool)
+    internal/buffer internal/reader internal/ring internal/table internal/threadpool)
 
 # These suites test how files are found and parsed, which does not depend on the link. They run on
 # both links in the plain build, and on one under each sanitizer. The suites that test how a load

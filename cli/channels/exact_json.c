@@ -4,9 +4,9 @@
 #include "cli/channels/exact_json.h"
 
 #include "cli/command.h"
+#include "common/buffer.h"
 #include "common/try.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,10 +15,14 @@ static rchan_status refuse(const char *what, const char *detail) {
     return rchan_fail_with(RCHAN_UNSUPPORTED, "JSON has no form for %s%s", what, detail);
 }
 
-/* Jansson makes a string only from valid UTF-8. */
 static bool is_utf8(const rchan_value *text) {
-    json_auto_t *string = json_stringn(rchan_value_bytes(text), rchan_value_length(text));
-    return string;
+    const uint8_t *at = rchan_value_bytes(text);
+    for (size_t left = rchan_value_length(text), size = 0; left; at += size, left -= size) {
+        size = character_size(at, left);
+        if (!size)
+            return false;
+    }
+    return true;
 }
 
 static rchan_status print_scalar(FILE *out, const rchan_value *value) {
@@ -149,7 +153,7 @@ rchan_status exact_json(char **out, const rchan_value *value) {
         return *out ? RCHAN_OK : fail_memory();
     }
     size_t size = 0;
-    FILE *stream = open_memstream(out, &size);
+    FILE *stream = memory_stream_open(out, &size);
     if (!stream)
         return fail_memory();
     status = print_value(stream, value);

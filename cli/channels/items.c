@@ -1,10 +1,15 @@
 #include "cli/channels/items.h"
 
 #include "cli/channels/exact_json.h"
+#include "cli/json_memory.h"
 #include "common/try.h"
+#include "report/size.h"
 
+#include <errno.h>
 #include <jansson.h>
+#include <poll.h>
 #include <string.h>
+#include <unistd.h>
 
 rchan_status open_channel(rchan_channel **out, const struct arguments *arguments, size_t word) {
     if (!arguments->words[word][0])
@@ -84,19 +89,51 @@ static rchan_status refuse_json(const json_error_t *error) {
                       error->text);
 }
 
-rchan_status item_parse(rchan_value **out, const char *text, size_t size, bool as_json) {
+static rchan_status parse(rchan_value **out, const char *text, size_t size, bool as_json) {
     if (!as_json)
         return rchan_text_new(out, text, size);
     json_error_t error;
+    json_memory_begin();
     json_auto_t *json = json_loadb(text, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
-    if (!json)
-        return refuse_json(&error);
+    TRY(json_memory_end(json ? RCHAN_OK : refuse_json(&error)));
     RCHAN_AUTO rchan_value *value = NULL;
     TRY(value_from_json(&value, json));
     TRY(check_printable(value, size));
     rchan_retain(value);
     *out = value;
     return RCHAN_OK;
+}
+
+rchan_status item_parse(rchan_value **out, const char *text, size_t size, bool as_json) {
+    rchan_status status = parse(out, text, size, as_json);
+    if (status == RCHAN_NO_MEMORY)
+        rchan_fail("there is no memory for its %zu bytes", size);
+    return status;
+}
+
+static rchan_status fail_too_long(const struct buffer *text) {
+    return rchan_fail_with(RCHAN_NO_MEMORY, "there is no memory for more than its first %s",
+                           size_text(text->size).text);
+}
+
+rchan_status item_read(struct buffer *text, int descriptor, size_t *got) {
+    enum { READ_BYTES = 256 << 10, MEMORY_CHECK_BYTES = 4 << 20 };
+    if (text->size > (size_t)UINT32_MAX + strlen("\r\n"))
+        return rchan_fail_with(RCHAN_LIMIT, "it is past an item's limit of 4 GiB");
+    if (!buffer_reserve(text, READ_BYTES))
+        return fail_too_long(text);
+    ssize_t size = 0;
+    while ((size = read(descriptor, text->bytes + text->size, READ_BYTES)) < 0) {
+        if (errno != EINTR && errno != EAGAIN)
+            return rchan_fail_with(RCHAN_IO, "it cannot be read: %s", strerror(errno));
+        poll(&(struct pollfd){descriptor, POLLIN}, 1, -1);
+    }
+    *got = size;
+    text->size += size;
+    /* An allocation can succeed although there is no memory for it, and the kernel then kills a
+     * process. So this stops once there is no room for the copy that would become the item. */
+    bool is_check_due = text->size % MEMORY_CHECK_BYTES < *got && text->size >= MEMORY_CHECK_BYTES;
+    return is_check_due && text->size > rchan_memory_available() ? fail_too_long(text) : RCHAN_OK;
 }
 
 rchan_status item_print(struct item_text *out, const rchan_value *value, bool as_json) {

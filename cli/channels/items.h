@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "common/buffer.h"
 
 #define NULL_FLAG \
     { "null", NULL, "each item ends with a NUL instead of a newline", '0' }
@@ -18,6 +19,11 @@ rchan_status open_with_capacity(rchan_channel **out, const struct arguments *arg
 /* Makes an item from text, which needs no terminator. An error's message calls the text "it", so
  * the caller must say first which text is meant. */
 rchan_status item_parse(rchan_value **out, const char *text, size_t size, bool as_json);
+
+/* Reads once from the descriptor, and appends the bytes to `text`, which holds the start of one
+ * item. *got is 0 at the end of the input. Fails as soon as the text is too long for an item or for
+ * the memory. An error's message calls the text "it". */
+rchan_status item_read(struct buffer *text, int descriptor, size_t *got);
 
 struct item_text {
     const char *bytes; /* has no terminator, and points into the value or into `json` */

@@ -16,6 +16,7 @@
 #include "cli/channels/job.h"
 
 #include "cli/channels/items.h"
+#include "cli/channels/placeholder.h"
 #include "common/try.h"
 
 #include <errno.h>
@@ -31,17 +32,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PLACEHOLDER "{}"
-
 enum { READ_END, WRITE_END };
 enum { RETRY_MS = 100 };
-
-const char *job_unsafe_word(const char *const *command) {
-    for (; *command; command++)
-        if (strstr(*command, PLACEHOLDER) && strpbrk(*command, " \t\n;|&<>()$`'\""))
-            return *command;
-    return NULL;
-}
 
 rchan_status job_fail_to_start(const char *program, int error) {
     const char *advice = "";
@@ -60,7 +52,8 @@ static size_t write_words(FILE *out, const char *const *command, struct item_tex
     for (; command[count]; count++) {
         const char *rest = command[count];
         for (const char *at = strstr(rest, PLACEHOLDER); at; at = strstr(rest, PLACEHOLDER)) {
-            fprintf(out, "%.*s%.*s", (int)(at - rest), rest, (int)item.size, item.bytes);
+            fwrite(rest, 1, at - rest, out);
+            fwrite(item.bytes, 1, item.size, out);
             rest = at + strlen(PLACEHOLDER);
             has_placeholder = true;
         }
@@ -68,7 +61,8 @@ static size_t write_words(FILE *out, const char *const *command, struct item_tex
     }
     if (has_placeholder)
         return count;
-    fprintf(out, "%.*s%c", (int)item.size, item.bytes, '\0');
+    fwrite(item.bytes, 1, item.size, out);
+    fputc('\0', out);
     return count + 1;
 }
 
@@ -77,7 +71,7 @@ static size_t write_words(FILE *out, const char *const *command, struct item_tex
 static char **make_words(const char *const *command, struct item_text item) {
     char *text = NULL;
     size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
+    FILE *out = memory_stream_open(&text, &size);
     if (!out)
         return NULL;
     size_t count = write_words(out, command, item);
@@ -155,15 +149,22 @@ static int disarm_watch_pipe(int watched) {
     return read(watched, &error, sizeof error) > 0 ? error : 0;
 }
 
-static void copy_output(FILE *out, int output) {
-    char block[16384];
-    for (;;) {
-        ssize_t got = read(output, block, sizeof block);
-        if (got > 0)
-            fwrite(block, 1, got, out);
-        else if (!got || errno != EINTR)
-            return;
-    }
+static rchan_status refuse_output(rchan_status status) {
+    return rchan_fail_with(status, "its output was refused, because %s", rchan_error());
+}
+
+/* Reads the command's stdout to its end, and closes it. If the output cannot be kept whole, this
+ * kills and reaps the command, which might otherwise never end. */
+static rchan_status read_output(struct buffer *out, int output, pid_t pid) {
+    rchan_status status = RCHAN_OK;
+    for (size_t got = 1; !status && got;)
+        status = item_read(out, output, &got);
+    if (status)
+        kill(-pid, SIGKILL);
+    close(output);
+    if (status)
+        waitpid(pid, NULL, 0);
+    return status ? refuse_output(status) : RCHAN_OK;
 }
 
 static rchan_status await_exit(pid_t pid) {
@@ -181,7 +182,7 @@ static rchan_status await_exit(pid_t pid) {
 
 /* Runs the command once, and copies its stdout to `out`. Returns an errno if the command could not
  * be started. Otherwise it returns 0, and *status says how the command ended. */
-static int run_once(FILE *out, char **words, rchan_status *status) {
+static int run_once(struct buffer *out, char **words, rchan_status *status) {
     int output[2] = {-1, -1};
     int watch_pipe[2] = {-1, -1};
     pid_t pid = 0;
@@ -189,11 +190,13 @@ static int run_once(FILE *out, char **words, rchan_status *status) {
     int error = has_pipes ? start_child(&pid, words, output[WRITE_END], watch_pipe) : errno;
     close(output[WRITE_END]);
     if (!error) {
-        copy_output(out, output[READ_END]);
-        *status = await_exit(pid);
+        *status = read_output(out, output[READ_END], pid);
+        if (!*status)
+            *status = await_exit(pid);
         error = disarm_watch_pipe(watch_pipe[READ_END]);
+    } else {
+        close(output[READ_END]);
     }
-    close(output[READ_END]);
     close(watch_pipe[READ_END]);
     close(watch_pipe[WRITE_END]);
     return error;
@@ -205,14 +208,14 @@ static bool is_transient(int error) {
 }
 
 /* Runs the command, and tries again for as long as a transient error keeps it from starting. */
-static rchan_status run_with_retries(FILE *out, char **words, bool item_is_program) {
+static rchan_status run_with_retries(struct buffer *out, char **words, bool item_is_program) {
     static atomic_int last_reported_error; /* shared, so that a warning is not repeated */
     rchan_status status = RCHAN_OK;
     int error = run_once(out, words, &status);
     while (is_transient(error)) {
         if (atomic_exchange(&last_reported_error, error) != error)
-            fprintf(stderr, "rchan: cannot run %s just now: %s; trying until it can\n", *words,
-                    strerror(error));
+            print_message("rchan: cannot run %s just now: %s; trying until it can", *words,
+                          strerror(error));
         poll(NULL, 0, RETRY_MS);
         error = run_once(out, words, &status);
     }
@@ -233,27 +236,23 @@ static size_t size_without_line_end(const char *text, size_t size) {
 static rchan_status parse_output(rchan_value **result, const char *text, size_t size,
                                  bool as_json) {
     rchan_status status = item_parse(result, text, size_without_line_end(text, size), as_json);
-    if (status)
-        return rchan_fail_with(status, "its output was refused, because %s", rchan_error());
-    return RCHAN_OK;
+    return status ? refuse_output(status) : RCHAN_OK;
 }
 
 static rchan_status run_on_text(rchan_value **result, const char *const *command,
                                 struct item_text item, bool as_json) {
     if (memchr(item.bytes, '\0', item.size))
         return rchan_fail("it has a NUL, and so cannot be an argument");
-    char *text = NULL;
-    size_t size = 0;
     bool item_is_program = strstr(*command, PLACEHOLDER);
     char **words = make_words(command, item);
-    FILE *out = words ? open_memstream(&text, &size) : NULL;
-    rchan_status status = out ? run_with_retries(out, words, item_is_program) : RCHAN_OK;
-    if (!out || !close_stream(out))
-        status = rchan_fail_with(RCHAN_NO_MEMORY, "there is no memory for its output");
+    if (!words)
+        return rchan_fail_with(RCHAN_NO_MEMORY, "there is no memory to make it an argument");
+    struct buffer output = {0};
+    rchan_status status = run_with_retries(&output, words, item_is_program);
     if (!status)
-        status = parse_output(result, text, size, as_json);
+        status = parse_output(result, output.bytes, output.size, as_json);
     free(words);
-    free(text);
+    free(output.bytes);
     return status;
 }
 

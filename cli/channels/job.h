@@ -5,16 +5,13 @@
 
 enum { JOB_DESCRIPTORS = 4 }; /* the most file descriptors that one job_run has open at a time */
 
-/* Returns the first word of the command in which it is unsafe to replace {} by an item, or NULL. A
- * word with blanks, quotes or shell operators may be a script, and would run the item as code. */
-const char *job_unsafe_word(const char *const *command);
-
 /* Sets the error to say why `program` could not be started, given the errno of its exec. */
 rchan_status job_fail_to_start(const char *program, int error);
 
 /* Runs the command on the item, waits for it to end, and makes *result from its stdout. While the
  * system is short of processes, descriptors or memory, it keeps trying to start the command. If
- * this process ends first, the command's process group gets SIGTERM.
+ * this process ends first, the command's process group gets SIGTERM. If the output passes an
+ * item's limit or the memory, that group gets SIGKILL at once, and the run has failed.
  *
  * Two statuses mean that the job has not been run, and should not count as failed:
  *   RCHAN_NOT_FOUND    the command cannot be started, whatever the item is

@@ -11,14 +11,12 @@
 #include "cli/channels/items.h"
 #include "common/try.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { NULLS, JSON, CAPACITY, CLOSE };
-enum { BATCH = 8192, READ_BYTES = 256 << 10 };
+enum { BATCH = 8192 };
 
 struct putter {
     rchan_channel *channel;
@@ -74,10 +72,15 @@ static rchan_status parse_line(struct putter *putter, const char *text, size_t s
         return rchan_fail("it has a NUL; give -0 if those end the items, or convert from UTF-16");
     if (!putter->as_json)
         return add_item(putter, text, size);
-    if (!is_blank(text, size) && add_item(putter, text, size))
+    rchan_status status = is_blank(text, size) ? RCHAN_OK : add_item(putter, text, size);
+    if (status && status != RCHAN_NO_MEMORY)
         return rchan_fail("%s; --json wants one whole value on each line, as `jq -c` writes them",
                           rchan_error());
-    return RCHAN_OK;
+    return status;
+}
+
+static rchan_status fail_at_line(size_t line) {
+    return rchan_fail("line %zu was not put, nor any after it, because %s", line, rchan_error());
 }
 
 /* `text` is one line, without its terminator. */
@@ -90,44 +93,17 @@ static rchan_status add_line(struct putter *putter, const char *text, size_t siz
     putter->lines_read++;
     if (parse_line(putter, text, size)) {
         TRY(send_batch(putter));
-        return rchan_fail("line %zu was not put, nor any after it, because %s", putter->lines_read,
-                          rchan_error());
+        return fail_at_line(putter->lines_read);
     }
     return send_if_full(putter);
 }
 
-/* The bytes that have been read from stdin and not yet made into items. */
-struct input {
-    char *bytes;
-    size_t size, capacity;
-    size_t last_read; /* how many of them the last read added; 0 at the end of stdin */
-};
-
-static rchan_status read_more(struct input *input) {
-    if (input->capacity - input->size < READ_BYTES) {
-        input->capacity = 2 * (input->size + READ_BYTES);
-        char *larger = realloc(input->bytes, input->capacity);
-        if (!larger)
-            return rchan_fail_with(RCHAN_NO_MEMORY, "there is no memory for so long a line");
-        input->bytes = larger;
-    }
-    ssize_t got = 0;
-    while ((got = read(STDIN_FILENO, input->bytes + input->size, READ_BYTES)) < 0) {
-        if (errno != EINTR && errno != EAGAIN)
-            return rchan_fail("cannot read stdin: %s", strerror(errno));
-        poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, -1);
-    }
-    input->last_read = got;
-    input->size += got;
-    return RCHAN_OK;
-}
-
-/* Adds every complete line of the input, and leaves only the incomplete last line in it. The bytes
- * of earlier reads have no terminator, so they are not searched again. */
-static rchan_status add_complete_lines(struct putter *putter, struct input *input) {
+/* `input` has the bytes of stdin that are not yet items. This adds every complete line of it, and
+ * leaves only the incomplete last line. Only the last `got` bytes can have a terminator. */
+static rchan_status add_complete_lines(struct putter *putter, struct buffer *input, size_t got) {
     const char *line = input->bytes;
     const char *end = line + input->size;
-    const char *line_end = memchr(end - input->last_read, putter->terminator, input->last_read);
+    const char *line_end = memchr(end - got, putter->terminator, got);
     while (line_end) {
         TRY(add_line(putter, line, line_end - line));
         line = line_end + 1;
@@ -140,12 +116,15 @@ static rchan_status add_complete_lines(struct putter *putter, struct input *inpu
 }
 
 /* The batch is sent after every read, so that a slow writer's items do not wait for later ones. */
-static rchan_status put_lines(struct putter *putter, struct input *input) {
-    TRY(read_more(input));
-    while (input->last_read) {
-        TRY(add_complete_lines(putter, input));
+static rchan_status put_lines(struct putter *putter, struct buffer *input) {
+    for (;;) {
+        size_t got = 0;
+        if (item_read(input, STDIN_FILENO, &got))
+            return fail_at_line(putter->lines_read + 1);
+        if (!got)
+            break;
+        TRY(add_complete_lines(putter, input, got));
         TRY(send_batch(putter));
-        TRY(read_more(input));
     }
     /* A last line needs no terminator, but a byte order mark alone is not a line. */
     size_t skipped = putter->lines_read ? 0 : byte_order_mark_size(input->bytes, input->size);
@@ -155,7 +134,7 @@ static rchan_status put_lines(struct putter *putter, struct input *input) {
 }
 
 static rchan_status put_stdin(struct putter *putter) {
-    struct input input = {0};
+    struct buffer input = {0};
     rchan_status status = put_lines(putter, &input);
     free(input.bytes);
     return status;
@@ -185,10 +164,12 @@ static rchan_status put(const struct arguments *arguments) {
     putter.name = arguments->words[0];
     putter.terminator = arguments->values[NULLS] ? '\0' : '\n';
     putter.as_json = arguments->values[JSON];
-    if (putter.as_json)
-        TRY(check_json_words(items));
+    rchan_status status = putter.as_json ? check_json_words(items) : RCHAN_OK;
+    if (status && !arguments->values[CLOSE])
+        return status;
     TRY(open_with_capacity(&putter.channel, arguments, 0, CAPACITY));
-    rchan_status status = *items ? put_words(&putter, items) : put_stdin(&putter);
+    if (!status)
+        status = *items ? put_words(&putter, items) : put_stdin(&putter);
     if (arguments->values[CLOSE])
         TRY(rchan_close(putter.channel, status ? rchan_error() : NULL));
     return status;

@@ -5,7 +5,8 @@
  *   2. It becomes a master with no workers, and writes the cluster file.
  *   3. With a script, it starts the script, forwards signals to it, and exits with its status.
  *      With none, it prints how to set RCHAN_CLUSTER, and waits for a signal.
- *   4. At exit the library shuts the cluster down and removes the cluster file.
+ *   4. The library shuts the cluster down and removes the cluster file.
+ *   5. It ends what the script left running. If serve is killed, a watchdog does so: see script.h.
  *
  * The library's own threads serve the channels, as they do in any master. The code here runs on the
  * main thread, and has no locks.
@@ -13,6 +14,7 @@
  * The script gets RCHAN_SERVING, set to the same path as RCHAN_CLUSTER. If the script starts
  * another master, such as `rchan load`, that tells it not to write this cluster's file. */
 #include "cli/channels/job.h"
+#include "cli/channels/script.h"
 #include "cli/launch.h"
 #include "common/try.h"
 
@@ -57,6 +59,7 @@ static rchan_status start_master(char path[static PATH_MAX]) {
     }
     unsetenv("RCHAN_WORKERS");
     unsetenv("RCHAN_SERVING");
+    unsetenv(SCRIPT_VARIABLE);
     rchan_status status = rchan_init(0, NULL);
     if (!status && !realpath(name, path))
         status = rchan_fail("cannot find the cluster file %s after writing it: %s", name,
@@ -76,12 +79,13 @@ static int start_script(pid_t *pid, const char *const *words, const char *path,
     size_t count = 0;
     while (environ[count])
         count++;
-    char **all = calloc(count + 3, sizeof *all);
+    char **all = calloc(count + 4, sizeof *all);
     if (!all)
         return ENOMEM;
     memcpy(all, environ, count * sizeof *all);
     all[count] = variables[0];
     all[count + 1] = variables[1];
+    all[count + 2] = script_variable(path);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
@@ -94,14 +98,18 @@ static int start_script(pid_t *pid, const char *const *words, const char *path,
 
 /* Waits for the script to exit, and returns its exit status as a shell would. Signals that are sent
  * to this process are forwarded to the script, except those from the terminal (SI_KERNEL), which
- * the script has already received as a member of the same process group. */
-static int await_script(pid_t pid, const sigset_t *awaited) {
+ * the script has already received as a member of the same process group. A terminal that hangs
+ * up signals only the leader of its session, so a leader forwards that too. */
+static int await_script(pid_t pid, const sigset_t *awaited, bool *was_stopped) {
     int wait_status = 0;
-    while (!waitpid(pid, &wait_status, WNOHANG)) {
+    while (!script_reap(&wait_status)) {
         siginfo_t info;
         if (sigwaitinfo(awaited, &info) > 0 && info.si_signo != SIGCHLD &&
-            info.si_code != SI_KERNEL)
+            (info.si_code != SI_KERNEL || (info.si_signo == SIGHUP && getsid(0) == getpid()))) {
             kill(pid, info.si_signo);
+            kill(pid, SIGCONT);
+            *was_stopped = true;
+        }
     }
     return WIFSIGNALED(wait_status) ? EXIT_SIGNALLED + WTERMSIG(wait_status)
                                     : WEXITSTATUS(wait_status);
@@ -109,21 +117,30 @@ static int await_script(pid_t pid, const sigset_t *awaited) {
 
 static int run_script(const char *const *words, const char *path, const sigset_t *awaited,
                       const sigset_t *original_mask) {
-    pid_t pid = 0;
-    int error = start_script(&pid, words, path, original_mask);
-    if (!error)
-        return await_script(pid, awaited);
-    exit_status(job_fail_to_start(*words, error));
-    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
+    bool was_stopped = false;
+    int error = start_script(script_pid(), words, path, original_mask);
+    int code = error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
+    if (error)
+        exit_status(job_fail_to_start(*words, error));
+    else
+        code = await_script(*script_pid(), awaited, &was_stopped);
+    rchan_shutdown();
+    script_end(was_stopped);
+    return code;
 }
 
-/* Prints the shell command that sets RCHAN_CLUSTER, with the path quoted. */
+/* Prints the shell command that sets RCHAN_CLUSTER, with the path quoted. On a terminal, a control
+ * character is written as an escape that bash and zsh read. */
 static void print_export(const char *path) {
     printf("export RCHAN_CLUSTER='");
-    for (; *path; path++)
-        printf(*path == '\'' ? "'\\''" : "%c", *path);
+    while (*path) {
+        size_t length = isatty(STDOUT_FILENO) ? printable_length(path) : strlen(path);
+        if (!length)
+            printf("'$'\\%03o''", (uint8_t)*path++);
+        for (; length; length--, path++)
+            printf(*path == '\'' ? "'\\''" : "%c", *path);
+    }
     printf("'\n");
-    fflush(stdout);
 }
 
 static void await_stop_signal(const sigset_t *awaited) {
@@ -152,11 +169,13 @@ static int run(const struct arguments *arguments) {
     sigset_t original_mask;
     export_network_flags(arguments, CLUSTER);
     block_signals(&awaited, &original_mask);
-    if (start_master(path))
+    if ((arguments->word_count && script_watch()) || start_master(path))
         return exit_status(RCHAN_FAILED);
     if (arguments->word_count)
         return run_script(arguments->words, path, &awaited, &original_mask);
     print_export(path);
+    if (exit_status(RCHAN_OK))
+        return EXIT_FAILURE;
     await_stop_signal(&awaited);
     return EXIT_SUCCESS;
 }

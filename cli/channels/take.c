@@ -4,7 +4,8 @@
  *
  *   1. Lease a batch of items.
  *   2. Print them into a buffer, and note where each one ends.
- *   3. Write the buffer to stdout.
+ *   3. Write the buffer to stdout when it is full, and at the end. A large item is written
+ * directly.
  *   4. Finish the lease for the items that were written whole. The rest return to the channel.
  *
  * The rounds end when the channel does, at --count or --timeout, when stdout has no reader, or at a
@@ -13,7 +14,9 @@
  *
  * Everything else runs on the main thread, so there are no locks. */
 #include "cli/channels/items.h"
+#include "cli/channels/work_failure.h"
 #include "common/try.h"
+#include "common/writes.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -26,7 +29,9 @@
 #include <unistd.h>
 
 enum { NULLS, COUNT, TIMEOUT, JSON, SET_ASIDE };
-enum { BATCH = 4096, SIGNAL_CHECK_MS = 100, EXIT_TIMEOUT = 3, EXIT_EARLY_CLOSE = 4 };
+enum { BATCH = 4096, BUFFER_BYTES = 256 << 10 };
+enum { SIGNAL_CHECK_MS = 100, EXIT_TIMEOUT = 3, EXIT_EARLY_CLOSE = 4 };
+enum { AFTER_FAILURE_MS = 1000 }; /* the longest wait for an item once a work has failed */
 
 static volatile sig_atomic_t caught_signal;
 
@@ -51,11 +56,15 @@ static void raise_caught_signal(void) {
         raise(caught_signal);
 }
 
-/* Tells a wait in rchan to end, because a signal was caught or nobody reads stdout any more. */
-static bool should_stop(void *unused) {
-    (void)unused;
+/* Whether a signal was caught, or nobody reads stdout any more. */
+static bool should_stop(void) {
     struct pollfd out = {STDOUT_FILENO, 0};
     return caught_signal || (poll(&out, 1, 0) > 0 && out.revents & (POLLERR | POLLHUP));
+}
+
+/* Tells a wait in rchan to end. It also does so, once, when a work of the script has failed. */
+static bool is_interrupted(void *work_has_failed) {
+    return should_stop() || (!*(bool *)work_has_failed && work_failure_exists());
 }
 
 /* Writes the bytes, and counts them in *written. Returns RCHAN_CANCELLED at a signal, or if the
@@ -78,61 +87,91 @@ static rchan_status write_stdout(const char *bytes, size_t size, size_t *written
     return RCHAN_OK;
 }
 
-/* Prints an item that JSON cannot hold as an outline, such as ["<3 bytes>"]. Only --set-aside does
- * this, because it removes no item and so loses nothing. */
-static rchan_status print_outline(FILE *out, const rchan_value *item, char terminator) {
-    RCHAN_AUTO const char *outline = NULL;
-    TRY(rchan_value_json(item, &outline));
-    fprintf(out, "%s%c", outline, terminator);
-    return RCHAN_OK;
+/* Items on their way to stdout. The buffer never grows, so no lack of memory can cut an item. */
+static struct {
+    char bytes[BUFFER_BYTES];
+    size_t ends[BATCH]; /* where each item in the buffer ends */
+    size_t size, count;
+    size_t whole; /* how many items of the present list have been written whole */
+} output;
+
+static rchan_status flush_output(void) {
+    size_t written = 0;
+    rchan_status status = write_stdout(output.bytes, output.size, &written);
+    for (size_t i = 0; i < output.count && output.ends[i] <= written; i++)
+        output.whole++;
+    output.size = output.count = 0;
+    return status;
 }
 
-static rchan_status print_item(FILE *out, const rchan_value *list, size_t index,
+static rchan_status write_text(const char *bytes, size_t size, char terminator) {
+    if (output.count == BATCH || size >= BUFFER_BYTES - output.size)
+        TRY(flush_output());
+    if (size >= BUFFER_BYTES) {
+        TRY(write_stdout(bytes, size, &(size_t){0}));
+    } else {
+        memcpy(output.bytes + output.size, bytes, size);
+        output.size += size;
+    }
+    output.bytes[output.size++] = terminator;
+    output.ends[output.count++] = output.size;
+    return size >= BUFFER_BYTES ? flush_output() : RCHAN_OK;
+}
+
+/* Prints an item that JSON cannot hold as an outline, such as ["<3 bytes>"]. Only --set-aside does
+ * this, because it removes no item and so loses nothing. */
+static rchan_status write_outline(const rchan_value *item, char terminator) {
+    RCHAN_AUTO const char *outline = NULL;
+    TRY(rchan_value_json(item, &outline));
+    return write_text(outline, strlen(outline), terminator);
+}
+
+static rchan_status write_item(const rchan_value *list, size_t index,
                                const struct arguments *arguments) {
     RCHAN_AUTO rchan_value *item = NULL;
     struct item_text text;
     char terminator = arguments->values[NULLS] ? '\0' : '\n';
     TRY(rchan_value_at(list, index, &item));
-    if (item_print(&text, item, arguments->values[JSON])) {
-        if (arguments->values[SET_ASIDE])
-            return print_outline(out, item, terminator);
-        return rchan_fail("%s; the item stays in the channel, for C or Python to take",
-                          rchan_error());
-    }
-    fwrite(text.bytes, 1, text.size, out);
-    fputc(terminator, out);
+    rchan_status status = item_print(&text, item, arguments->values[JSON]);
+    if (status == RCHAN_UNSUPPORTED && arguments->values[SET_ASIDE])
+        return write_outline(item, terminator);
+    TRY(status);
+    status = write_text(text.bytes, text.size, terminator);
     free(text.json);
-    return RCHAN_OK;
+    return status;
 }
 
-/* Writes up to BATCH items of the list to stdout, starting at index `first`. If an item cannot be
- * printed, those before it are still written. Even on failure, *whole is the number of items that
- * were written whole. */
-static rchan_status write_items(const rchan_value *list, size_t first,
-                                const struct arguments *arguments, size_t *whole) {
-    char *bytes = NULL;
-    size_t size = 0;
-    *whole = 0;
-    FILE *out = open_memstream(&bytes, &size);
-    if (!out)
-        return fail_memory();
+/* Writes the items of the list to stdout. If an item cannot be printed, those before it are still
+ * written. Even on failure, *whole is the number of items that were written whole. */
+static rchan_status write_items(const rchan_value *list, const struct arguments *arguments,
+                                size_t *whole) {
+    rchan_status status = RCHAN_OK;
+    output.whole = *whole = 0;
+    for (size_t i = 0; !status && i < rchan_value_length(list); i++)
+        status = write_item(list, i, arguments);
+    rchan_status flush_status = flush_output();
+    if (!writes_have_arrived(STDOUT_FILENO))
+        return rchan_fail_with(RCHAN_IO, "cannot write to stdout: %s", strerror(errno));
+    *whole = output.whole;
+    return flush_status ? flush_status : status;
+}
 
-    size_t ends[BATCH];
-    size_t count = 0;
-    rchan_status print_status = RCHAN_OK;
-    while (!print_status && count < MIN(rchan_value_length(list) - first, BATCH)) {
-        print_status = print_item(out, list, first + count, arguments);
-        if (!print_status)
-            ends[count++] = ftell(out);
+/* Leases up to `count` items. If they do not fit in memory together, it leases only the first. */
+static rchan_status lease_batch(rchan_lease **out, rchan_channel *channel, size_t count,
+                                int timeout_ms) {
+    static bool work_has_failed;
+    for (;;) {
+        bool is_cut_short = work_has_failed && (timeout_ms < 0 || timeout_ms > AFTER_FAILURE_MS);
+        rchan_set_interrupt(is_interrupted, &work_has_failed);
+        rchan_status status = rchan_lease_take_many(
+            channel, count, is_cut_short ? AFTER_FAILURE_MS : timeout_ms, out);
+        if (status == RCHAN_CANCELLED && !should_stop())
+            work_has_failed = true;
+        else if (status == RCHAN_NO_MEMORY && count > 1)
+            count = 1;
+        else
+            return status == RCHAN_TIMEOUT && is_cut_short ? work_failure_read() : status;
     }
-
-    size_t written = 0;
-    rchan_status write_status =
-        close_stream(out) ? write_stdout(bytes, size, &written) : fail_memory();
-    free(bytes);
-    while (*whole < count && ends[*whole] <= written)
-        ++*whole;
-    return write_status ? write_status : print_status;
 }
 
 /* Takes and prints items until *taken reaches `wanted`, or something ends it sooner. */
@@ -140,13 +179,15 @@ static rchan_status take(rchan_channel *channel, const struct arguments *argumen
                          int timeout_ms, size_t *taken) {
     while (*taken < wanted) {
         RCHAN_AUTO rchan_lease *lease = NULL;
-        rchan_set_interrupt(should_stop, NULL);
-        TRY(rchan_lease_take_many(channel, MIN(wanted - *taken, BATCH), timeout_ms, &lease));
+        TRY(lease_batch(&lease, channel, MIN(wanted - *taken, BATCH), timeout_ms));
         size_t whole = 0;
-        rchan_status status = write_items(rchan_lease_value(lease), 0, arguments, &whole);
+        rchan_status status = write_items(rchan_lease_value(lease), arguments, &whole);
         if (rchan_lease_keep(lease, whole))
             return RCHAN_FAILED;
         *taken += whole;
+        if (status == RCHAN_UNSUPPORTED || status == RCHAN_NO_MEMORY)
+            return rchan_fail("%s; the item stays in the channel%s", rchan_error(),
+                              status == RCHAN_UNSUPPORTED ? ", for C or Python to take" : "");
         TRY(status);
     }
     return RCHAN_OK;
@@ -155,9 +196,7 @@ static rchan_status take(rchan_channel *channel, const struct arguments *argumen
 static rchan_status list_set_aside(rchan_channel *channel, const struct arguments *arguments) {
     RCHAN_AUTO rchan_value *list = NULL;
     TRY(rchan_lease_set_aside(channel, &list));
-    for (size_t first = 0, whole = 0; first < rchan_value_length(list); first += whole)
-        TRY(write_items(list, first, arguments, &whole));
-    return RCHAN_OK;
+    return write_items(list, arguments, &(size_t){0});
 }
 
 static int run(const struct arguments *arguments) {

@@ -14,9 +14,15 @@
  * If the owner dies it exits at once, which ends the running commands. The owner counts the runs
  * and closes RESULTS, so both still happen if this process is killed.
  *
+ * In the script of `rchan serve`, a work that fails also ends the script's wait for its results, as
+ * work_failure.h describes. Elsewhere RESULTS stays open, because another work may still come.
+ *
  * `work.mutex` guards `ended` and `fatal_error`, and is never held while waiting in rchan. */
 #include "cli/channels/items.h"
 #include "cli/channels/job.h"
+#include "cli/channels/placeholder.h"
+#include "cli/channels/script.h"
+#include "cli/channels/work_failure.h"
 #include "cli/launch.h"
 #include "common/try.h"
 
@@ -27,6 +33,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { SLOTS, JSON, CAPACITY };
 enum { JOBS_WORD, RESULTS_WORD, COMMAND_WORD };
@@ -37,6 +44,7 @@ static struct {
     /* These are set before the first job starts, and never change. */
     const struct arguments *arguments;
     rchan_channel *jobs, *results;
+    bool is_in_script;
 
     size_t started; /* runs that have started; only the main thread uses it */
 
@@ -49,8 +57,8 @@ static struct {
 static void report_failed_run(const rchan_lease *lease) {
     RCHAN_AUTO const char *name = NULL;
     rchan_value_json(rchan_lease_value(lease), &name);
-    fprintf(stderr, "rchan: run %d of the job %.1000s failed: %s\n", rchan_lease_attempt(lease),
-            name ? name : "", rchan_error());
+    print_message("rchan: run %d of the job %.1000s failed: %s", rchan_lease_attempt(lease),
+                  name ? name : "", rchan_error());
 }
 
 /* Runs the job's command, and puts its result. A failed run is only reported on stderr. A status is
@@ -172,35 +180,84 @@ static rchan_status open_channels(const struct arguments *arguments) {
     return rchan_close_after(work.results, work.jobs);
 }
 
-/* In the script of `rchan serve`, this also closes RESULTS with the error, or the script would wait
- * for its results for ever. Elsewhere RESULTS stays open, because another `rchan work` may still
- * come and do the jobs. */
-static rchan_status fail_with_fatal_error(bool is_in_script) {
-    if (is_in_script)
-        rchan_close(work.results, work.fatal_error);
-    return rchan_fail("%s; the unfinished jobs stay in '%s'", work.fatal_error,
-                      work.arguments->words[JOBS_WORD]);
+/* Gives this thread's error to whatever waits for the results. `work.results` may be NULL. */
+static void end_wait_for_results(void) {
+    struct saved_error error;
+    error_save(&error);
+    bool is_closed = work.results && !rchan_close(work.results, error.message);
+    error_restore_always(&error);
+    if (!is_closed)
+        work_failure_record();
 }
 
-/* Adds the name of JOBS to the error with which that channel or its owner ended. Jobs that the
- * error names may have been set aside in JOBS itself, or in an earlier stage that fills it. */
-static rchan_status fail_with_jobs_error(rchan_status status) {
+/* Prints this thread's error, and returns the exit status. The error is printed first, because the
+ * script may end as soon as RESULTS is closed. */
+static int fail_and_end_wait(void) {
+    int code = exit_status(RCHAN_FAILED);
+    if (work.is_in_script)
+        end_wait_for_results();
+    return code;
+}
+
+/* Says where the unfinished jobs are only if their channel still answers. If it does not, either
+ * the cluster has ended, or it has evicted this process and another work may do the jobs. */
+static int fail_with_fatal_error(void) {
+    const char *jobs = work.arguments->words[JOBS_WORD];
+    rchan_set_interrupt(NULL, NULL);
+    if (rchan_isready(work.jobs, &(bool){false}))
+        return exit_status(rchan_fail("%s", work.fatal_error));
+    if (!work.is_in_script)
+        return exit_status(
+            rchan_fail("%s; the unfinished jobs stay in '%s'", work.fatal_error, jobs));
+    print_message("rchan: %s; the unfinished jobs can be taken from '%s' until the script ends",
+                  work.fatal_error, jobs);
+    rchan_fail("%s", work.fatal_error);
+    end_wait_for_results();
+    return EXIT_FAILURE;
+}
+
+/* Adds the name of JOBS to the error with which a lease from it failed. Jobs that the error names
+ * may have been set aside in JOBS itself, or in an earlier stage that fills it. */
+static int fail_with_jobs_error(rchan_status status) {
     const char *jobs = work.arguments->words[JOBS_WORD];
     RCHAN_AUTO rchan_value *set_aside = NULL;
     rchan_fail("working on '%s': %s", jobs, rchan_error());
     if (status != RCHAN_DIED && !rchan_lease_set_aside(work.jobs, &set_aside))
         explain_set_aside(rchan_value_length(set_aside) ? jobs : NULL);
-    return status;
+    /* If JOBS itself has failed, its owner closes RESULTS. An evicted work is as a killed one. */
+    return status == RCHAN_FAILED || status == RCHAN_DIED ? exit_status(status)
+                                                          : fail_and_end_wait();
 }
 
-static rchan_status do_all_jobs(size_t slots, bool is_in_script) {
+/* Returns the exit status. */
+static int do_all_jobs(size_t slots) {
     rchan_status status = lease_jobs(slots);
     size_t ended = 0;
     if (status == RCHAN_DIED || await_ended(work.started, &ended))
         return fail_with_jobs_error(RCHAN_DIED);
     if (has_fatal_error(NULL))
-        return fail_with_fatal_error(is_in_script);
-    return status == RCHAN_CLOSED ? RCHAN_OK : fail_with_jobs_error(status);
+        return fail_with_fatal_error();
+    return status == RCHAN_CLOSED ? exit_status(RCHAN_OK) : fail_with_jobs_error(status);
+}
+
+/* A mistake at the prompt of `rchan serve -- bash` ends nothing, so that it can be corrected. */
+static void after_usage_error(const struct arguments *arguments) {
+    const char *const *words = arguments->words;
+    bool is_typed = isatty(STDIN_FILENO) && getpgrp() == getpid();
+    if (!is_in_served_script() || is_typed)
+        return;
+    rchan_fail("`rchan work` could not start: %s", rchan_error());
+    /* If the -- was forgotten, the second word is probably RESULTS, but that is not certain. */
+    bool is_certain = arguments->before_dashes == COMMAND_WORD;
+    bool is_likely = arguments->before_dashes > COMMAND_WORD && !words[arguments->before_dashes];
+    if (!is_certain)
+        work_failure_record();
+    if (!work.results && (is_certain || is_likely) && *words[RESULTS_WORD] &&
+        strcmp(words[JOBS_WORD], words[RESULTS_WORD]) != 0) {
+        PRESERVE_ERROR();
+        open_channel(&work.results, arguments, RESULTS_WORD);
+    }
+    end_wait_for_results();
 }
 
 /* Only the hard limit on open files matters, because rchan_connect raises the soft limit to it. */
@@ -221,22 +278,24 @@ static int run(const struct arguments *arguments) {
         usage_error(arguments->command, "give JOBS and RESULTS, and then -- and a command");
     if (!strcmp(words[JOBS_WORD], words[RESULTS_WORD]))
         usage_error(arguments->command, "JOBS and RESULTS must be two channels");
-    if (job_unsafe_word(words + COMMAND_WORD))
+    if (find_unsafe_word(words + COMMAND_WORD))
         usage_error(arguments->command,
                     "an item in place of the {} in '%s' could be run as code; give it as an "
-                    "argument, as in sh -c '... \"$1\"' sh {}, and write other braces as { }",
-                    job_unsafe_word(words + COMMAND_WORD));
+                    "argument, as in sh -c '... \"$1\"' sh {}, and write other braces as { }; a "
+                    "path is accepted if its folder exists",
+                    find_unsafe_word(words + COMMAND_WORD));
     check_open_file_limit(arguments, slots);
 
     /* A command that is a master, such as `rchan load`, must not write this cluster's file. */
-    bool is_in_script = is_in_served_script();
+    work.is_in_script = is_in_served_script();
     const char *cluster = getenv("RCHAN_CLUSTER");
-    if (cluster && !is_in_script)
+    if (cluster && !work.is_in_script) {
         setenv("RCHAN_SERVING", cluster, true);
+        unsetenv(SCRIPT_VARIABLE);
+    }
     signal(SIGCHLD, SIG_DFL); /* If it were ignored, waitpid could not give exit statuses. */
     work.arguments = arguments;
-    rchan_status status = open_channels(arguments);
-    return exit_status(status ? status : do_all_jobs(slots, is_in_script));
+    return open_channels(arguments) ? fail_and_end_wait() : do_all_jobs(slots);
 }
 
 const struct command work_command = {
@@ -256,4 +315,5 @@ const struct command work_command = {
         "runs it is set aside, and `rchan take JOBS --set-aside` lists it. RESULTS is closed once\n"
         "JOBS is closed and all its jobs have ended, with an error if any was set aside.",
     .example = "rchan work jobs done -j 4 -- ./shrink {} small/{}",
+    .after_usage_error = after_usage_error,
 };

@@ -1,6 +1,8 @@
 /* `rchan status`: connects to a running cluster as a guest, and prints a snapshot of it. A guest
  * that holds no handle is left out of its own snapshot, so the command does not show itself. */
 #include "cli/command.h"
+#include "cli/json.h"
+#include "cli/json_memory.h"
 #include "cli/status/snapshot_text.h"
 #include "common/try.h"
 
@@ -15,11 +17,10 @@ enum { SNAPSHOT_TIMEOUT_MS = 2000, DEFAULT_INTERVAL_MS = 1000 };
 
 static rchan_status show(const struct arguments *arguments) {
     RCHAN_AUTO const char *text = NULL;
-    TRY(rchan_snapshot(&text, SNAPSHOT_TIMEOUT_MS));
-    if (arguments->values[JSON]) {
-        puts(text);
-        return RCHAN_OK;
-    }
+    json_memory_begin();
+    TRY(json_memory_end(rchan_snapshot(&text, SNAPSHOT_TIMEOUT_MS)));
+    if (arguments->values[JSON])
+        return print_json_text(text);
     json_auto_t *snapshot = json_loads(text, JSON_ALLOW_NUL, NULL);
     if (!snapshot)
         return fail_memory();
@@ -44,18 +45,19 @@ static int run(const struct arguments *arguments) {
                     "program that is started with RCHAN_CLUSTER=FILE writes one");
     rchan_status status = rchan_connect(arguments->words[0]);
     if (status == RCHAN_NOT_FOUND)
-        rchan_fail("%s\nA program of your own writes the file if it is started with that variable.",
-                   rchan_error());
+        rchan_fail(
+            "%s\n  A program of your own writes the file if it is started with that variable.",
+            rchan_error());
     if (!status)
         status = show(arguments);
     if (status)
         return exit_status(status);
-    while (values[WATCH] && !status && !fflush(stdout)) {
+    while (values[WATCH] && !status && !fflush(stdout) && !ferror(stdout)) {
         poll(NULL, 0, interval_ms);
         status = show(arguments);
     }
     if (status == RCHAN_DIED)
-        fprintf(stderr, "rchan: the watch is over: %s\n", rchan_error());
+        print_message("rchan: the watch is over: %s", rchan_error());
     return exit_status(status == RCHAN_DIED ? RCHAN_OK : status);
 }
 

@@ -1,10 +1,12 @@
 /* `rchan trace`: merges the files of a recorded run, and writes them in the format that the
  * output's suffix names. */
 #include "cli/command.h"
+#include "cli/json_memory.h"
 #include "cli/trace/writers.h"
 #include "common/try.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -43,7 +45,8 @@ static rchan_status write_file(const char *path, const struct format *format, st
     char temporary[PATH_MAX + 24];
     snprintf(temporary, sizeof temporary, "%s.%d.part", path, getpid());
     FILE *out = fopen(temporary, "wxe");
-    rchan_status status = out ? format->write(out, run) : RCHAN_OK;
+    json_memory_begin();
+    rchan_status status = json_memory_end(out ? format->write(out, run) : RCHAN_OK);
     if (!out || !close_stream(out) || (!status && rename(temporary, path)))
         status = rchan_fail_with(RCHAN_IO, "cannot write %s: %s", path, strerror(errno));
     if (out && status)
@@ -57,15 +60,18 @@ static rchan_status trace(const struct arguments *arguments) {
     size_t wanted = arguments->values[EVENTS] ? flag_number(arguments, EVENTS, 1, INT64_MAX)
                                               : format->default_events;
     __attribute__((cleanup(run_close))) struct run run;
-    TRY(run_open(&run, arguments->words[0]));
+    signal(SIGXFSZ, SIG_IGN); /* so that the write fails, and the temporary file is removed */
+    json_memory_begin();
+    TRY(json_memory_end(run_open(&run, arguments->words[0])));
     run.events_left = wanted;
     TRY(check_not_an_input(&run, path));
     TRY(write_file(path, format, &run));
     if (run.older_runs)
-        fprintf(stderr, "rchan: %s is the newest of %zu runs\n", run.folder, run.older_runs + 1);
+        print_message("rchan: %s is the newest of %zu runs", run.folder, run.older_runs + 1);
     if (run_has_more(&run))
         fprintf(stderr, "rchan: the later events are left out; --events can ask for more\n");
-    printf("%s: %zu events of %zu process%s\n", path, wanted - run.events_left, run.stream_count,
+    print_sanitized(stdout, path);
+    printf(": %zu events of %zu process%s\n", wanted - run.events_left, run.stream_count,
            run.stream_count == 1 ? "" : "es");
     return RCHAN_OK;
 }

@@ -1,6 +1,7 @@
 /* File helpers: complete reads and writes, temporary files and file system names; see file.h. */
 #include "loaders/base/file.h"
 
+#include "common/writes.h"
 #include "loaders/base/support.h"
 
 #include <errno.h>
@@ -133,6 +134,8 @@ rchan_status temp_file_open(struct temp_file *temp, const char *path, size_t siz
 
 /* linkat cannot replace a file, so the file first gets its hidden name and is then renamed. */
 rchan_status temp_file_publish(struct temp_file *temp) {
+    if (!writes_have_arrived(temp->file.descriptor))
+        return fail_file(temp->file.path, "write it");
     if (!temp->is_named)
         temp->is_named =
             !linkat(AT_FDCWD, temp->alias, AT_FDCWD, temp->hidden_path, AT_SYMLINK_FOLLOW);

@@ -1,6 +1,7 @@
 /* Parses element types, including NumPy's nested records, and swaps their bytes; see element.h. */
 #include "loaders/formats/element.h"
 
+#include "common/buffer.h"
 #include "loaders/base/support.h"
 #include "loaders/devices/sums.h"
 #include "loaders/formats/stored.h"
@@ -278,7 +279,7 @@ static bool parse_type(struct parser *parser) {
 rchan_status descr_parse(struct element *out, struct literal *literal) {
     size_t length = 0;
     element_clear(out);
-    struct parser parser = {literal, out, .canonical = open_memstream(&out->descr, &length)};
+    struct parser parser = {literal, out, .canonical = memory_stream_open(&out->descr, &length)};
     if (!parser.canonical)
         return fail_memory();
     bool parsed = parse_type(&parser);

@@ -1,6 +1,7 @@
 /* Builds a source, finds its shards and chunks by row, and packs it for workers; see source.h. */
 #include "loaders/source/source.h"
 
+#include "common/text.h"
 #include "loaders/base/builder.h"
 #include "loaders/base/support.h"
 
@@ -141,6 +142,7 @@ rchan_status source_warn(rchan_source *source, const char *format, ...) {
         line = NULL;
         return fail_memory();
     }
+    sanitize(line, ""); /* A newline in a file's name must not start another warning. */
     const char *earlier = source->warning;
     char *all = string_format("%s%s%s", earlier ? earlier : "", earlier ? "\n" : "", line);
     if (!all)

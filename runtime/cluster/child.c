@@ -75,8 +75,9 @@ char *const *command_line_arguments(void) { return command_line + (command_line[
 
 /* Forwarding a child's output, in whole lines. */
 
-/* A line that is longer than LINE_CAPACITY is broken in two. */
-enum { LINE_CAPACITY = 1 << 20, PREFIX_CAPACITY = 32 };
+/* A line that is longer than LINE_CAPACITY is broken in two. If there is no memory for a buffer of
+ * that size, lines are broken at SMALL_CAPACITY. */
+enum { LINE_CAPACITY = 1 << 20, SMALL_CAPACITY = 2048, PREFIX_CAPACITY = 32 };
 
 /* A process that the child started may go on writing to the pipes, so after the child's exit they
  * are read only this many more times. */
@@ -85,8 +86,10 @@ enum { READS_AFTER_EXIT = 32 };
 struct stream {
     const struct child *child;
     FILE *out;
-    char *buffer; /* LINE_CAPACITY bytes for input, and then room for one line with its prefix */
-    size_t size;  /* how much input has not been printed */
+    char *buffer; /* `capacity` bytes for input, and then room for one line with its prefix */
+    size_t capacity;
+    size_t size; /* how much input has not been printed */
+    char small_buffer[2 * SMALL_CAPACITY + PREFIX_CAPACITY];
 };
 
 /* Prints a line in one write, because stdout and stderr may be the same file. A command's lines get
@@ -95,7 +98,7 @@ static void print_line(const struct stream *stream, const char *line, size_t siz
     const struct child *child = stream->child;
     if (stream->out == stderr && child->intercept && child->intercept(child->context, line, size))
         return;
-    char *start = stream->buffer + LINE_CAPACITY;
+    char *start = stream->buffer + stream->capacity;
     char *end = start;
     if (child->worker_id)
         end += snprintf(start, PREFIX_CAPACITY, "From worker %d: ", child->worker_id);
@@ -114,7 +117,7 @@ static void print_lines(struct stream *stream, bool is_last) {
     char *end = line + stream->size;
     while (line < end) {
         char *newline = memchr(line, '\n', end - line);
-        if (!newline && !is_last && end - line < LINE_CAPACITY)
+        if (!newline && !is_last && (size_t)(end - line) < stream->capacity)
             break;
         print_line(stream, line, (newline ? newline : end) - line);
         line = newline ? newline + 1 : end;
@@ -123,15 +126,14 @@ static void print_lines(struct stream *stream, bool is_last) {
     memmove(stream->buffer, line, stream->size);
 }
 
-/* Reads from the pipe once, and returns false at the end of the stream. If there is no memory for a
- * buffer, the output is discarded, so that the child does not block. */
+/* Reads from the pipe once, and returns false at the end of the stream. */
 static bool forward_some(struct stream *stream, int pipe) {
-    char discarded[4096];
-    if (!stream->buffer)
-        stream->buffer = malloc((size_t)2 * LINE_CAPACITY + PREFIX_CAPACITY);
-    if (!stream->buffer)
-        return read(pipe, discarded, sizeof discarded) > 0;
-    ssize_t size = read(pipe, stream->buffer + stream->size, LINE_CAPACITY - stream->size);
+    if (!stream->buffer) {
+        char *large = malloc((size_t)2 * LINE_CAPACITY + PREFIX_CAPACITY);
+        stream->buffer = large ? large : stream->small_buffer;
+        stream->capacity = large ? LINE_CAPACITY : SMALL_CAPACITY;
+    }
+    ssize_t size = read(pipe, stream->buffer + stream->size, stream->capacity - stream->size);
     if (size <= 0)
         return false;
     stream->size += size;
@@ -157,7 +159,8 @@ static void *forward_output(void *argument) {
     for (int i = 0; i < OUTPUT_STREAMS; i++) {
         if (streams[i].size)
             print_lines(&streams[i], true);
-        free(streams[i].buffer);
+        if (streams[i].capacity == LINE_CAPACITY)
+            free(streams[i].buffer);
     }
     return NULL;
 }

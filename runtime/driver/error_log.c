@@ -1,5 +1,7 @@
 /* The error log has the failures that no caller is waiting to hear of, such as that of a detached
  * call. Any process sends them to the master, which prints them on its stderr. */
+#include "common/errors.h"
+#include "common/text.h"
 #include "runtime/driver/state.h"
 
 /* While this many wait for a slow stderr, further ones are counted and not printed. */
@@ -14,7 +16,10 @@ void error_log_send(const char *text) {
 
 static void print(void *argument) {
     struct message *message = argument;
-    fprintf(stderr, "rchan: %s\n", message->text ? message->text : "");
+    char text[ERROR_CAPACITY];
+    snprintf(text, sizeof text, "%s", message->text ? message->text : "");
+    sanitize(text, "\n\t"); /* A function's failure may have many lines, as a traceback does. */
+    fprintf(stderr, "rchan: %s\n", text);
     message_free(message);
     size_t count = --waiting ? 0 : atomic_exchange(&left_out, 0);
     if (count)

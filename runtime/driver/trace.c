@@ -6,6 +6,7 @@
  * closed when the core halts, or when a write fails. */
 #include "runtime/driver/trace.h"
 #include "common/folders.h"
+#include "common/text.h"
 #include "runtime/base/error.h"
 #include "runtime/base/identity.h"
 #include "runtime/base/thread.h"
@@ -49,7 +50,8 @@ static int write_line(struct recorder *recorder, const json_t *json) {
     return error;
 }
 
-/* Writes one event, and releases `json`. It needs the core's lock held. */
+/* Writes one event, and releases `json`, which is NULL if there was no memory for it. It needs the
+ * core's lock held. */
 static void recorder_write(struct core *core, const char *event, json_t *json) {
     struct recorder *recorder = core->trace_context;
     json_auto_t *taken = json;
@@ -73,7 +75,10 @@ static void write_message(struct core *core, const struct core_event *event) {
     json_t *json =
         json_pack("{si sI}", is_sent ? "to" : "from", is_sent ? message->to : message->from,
                   "number", (json_int_t)event->count);
-    json_object_update_new(json, describe_message(message));
+    if (json_object_update_new(json, describe_message(message))) {
+        json_decref(json);
+        json = NULL;
+    }
     recorder_write(core, is_sent ? "send" : "receive", json);
 }
 
@@ -173,7 +178,7 @@ rchan_status trace_open(struct core *core, const struct trace_folder *folder) {
     if (status && core->id == MASTER)
         return rchan_fail_with(status, "RCHAN_TRACE: %s", rchan_error());
     if (status)
-        fprintf(stderr, "rchan: process %d is not traced: %s\n", core->id, rchan_error());
+        print_message("rchan: process %d is not traced: %s", core->id, rchan_error());
     return error_restore(&saved, RCHAN_OK);
 }
 

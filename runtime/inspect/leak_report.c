@@ -1,6 +1,7 @@
 /* RCHAN_DEBUG=objects, which lists the objects that are still alive at shutdown. */
 #include "runtime/inspect/inspect.h"
 
+#include "common/text.h"
 #include "runtime/base/error.h"
 
 #include <rchan/gc.h>
@@ -23,8 +24,11 @@ static void print_object(const json_t *object) {
     label = json_is_string(label) ? label : json_object_get(object, "type_name");
     fprintf(stderr, "  %s %s ", json_string_value(json_object_get(object, "kind")),
             json_string_value(json_object_get(object, "object")));
-    if (label && !json_dumpf(label, stderr, JSON_ENCODE_ANY))
-        fputc(' ', stderr);
+    if (json_is_string(label)) {
+        fputc('"', stderr);
+        print_sanitized(stderr, json_string_value(label));
+        fputs("\" ", stderr);
+    }
     fprintf(stderr, "on process %lld, held by",
             json_integer_value(json_object_get(object, "owner")));
     for (size_t i = 0; i < json_array_size(holders); i++)
@@ -56,7 +60,7 @@ void leak_report_print(void) {
     PRESERVE_ERROR();
     rchan_gc_settle(TIMEOUT_MS);
     if (snapshot_take(&snapshot, TIMEOUT_MS))
-        fprintf(stderr, "rchan: cannot list the objects: %s\n", rchan_error());
+        print_message("rchan: cannot list the objects: %s", rchan_error());
     else
         print_all(snapshot);
 }

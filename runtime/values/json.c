@@ -1,5 +1,6 @@
 /* Prints a value as JSON: rchan_value_json. Traces, snapshots and the cluster file are not values.
  * They are built as Jansson's trees, which Jansson prints. */
+#include "common/text.h"
 #include "runtime/base/error.h"
 #include "runtime/values/value.h"
 
@@ -53,23 +54,6 @@ static void print_float(struct printer *printer, double number, bool single) {
     if (plain)
         freelocale(plain);
     print(printer, "%s%s", digits, strpbrk(digits, ".e") ? "" : ".0");
-}
-
-/* Returns the size of the UTF-8 character at `at`, or 0 if the bytes there are not valid UTF-8. */
-static size_t character_size(const uint8_t *at, size_t left) {
-    static const uint32_t lowest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    if (at[0] < 0x80)
-        return 1;
-    size_t size = at[0] >= 0xf0 ? 4 : at[0] >= 0xe0 ? 3 : 2;
-    if (at[0] < 0xc0 || at[0] >= 0xf8 || size > left)
-        return 0;
-    uint32_t code = at[0] & (0x7fU >> size);
-    for (size_t i = 1; i < size; i++) {
-        if ((at[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (at[i] & 0x3f);
-    }
-    return code >= lowest[size] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? size : 0;
 }
 
 static void print_text(struct printer *printer, const char *text, size_t length) {

@@ -216,7 +216,8 @@ TEST(what_a_process_has_no_memory_for_fails_alone) {
     EXPECT(RCHAN_FAILED, rchan_remotecall_fetch(NULL, 2, "fetch", here), "no memory");
     EXPECT(RCHAN_FAILED, rchan_remotecall_fetch(NULL, 2, "lease", here), "no memory");
     OK(rchan_lease_take(here, PATIENCE_MS, &lease));
-    ck_assert_int_eq(rchan_lease_attempt(lease), 2);
+    ck_assert_int_eq(rchan_lease_attempt(lease),
+                     1); /* The lease that never arrived is not counted. */
     ck_assert(!is_ready(there));
     expect_holders(here, "1");
 }

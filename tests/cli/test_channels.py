@@ -66,6 +66,11 @@ def test_a_bad_line_is_named_and_those_before_it_are_put(server, flag, bad, why)
     assert "line 2" in taken.stderr
 
 
+def test_a_put_whose_arguments_are_refused_still_closes(server):
+    server.rchan("put jobs --json --close 1 {", status=1)
+    assert "nothing was put" in server.rchan("take jobs", status=1).stderr
+
+
 def test_exit_statuses_of_take(server):
     server.rchan("put jobs a b c")
     assert "nothing was put" in server.rchan("put jobs --json 1 {", status=1).stderr

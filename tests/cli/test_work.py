@@ -51,6 +51,50 @@ def test_an_item_is_not_pasted_into_a_script(server):
     assert server.lines("take jobs") == ["$(touch x)"]
 
 
+@pytest.mark.parametrize(
+    "word",
+    [
+        "My Photos/{}",
+        "./Ann's/{}.png",
+        "R&D (old)/{}/small.png",
+        "--out=My Photos/{}",
+        "-oMy Photos/{}",
+        "out/copy of {}",
+        "My Photos/{} - small (1).png",
+    ],
+)
+@pytest.mark.parametrize("command", [["printf", "%s"], ["sh", "-c", 'printf %s "$1"', "sh"]])
+def test_an_item_can_be_part_of_a_path_whose_folder_exists(server, command, word):
+    for folder in ("My Photos", "Ann's", "R&D (old)", "out"):
+        (server.folder / folder).mkdir()
+    server.rchan("put jobs --close", "$(id) a")
+    server.rchan("work jobs done --", *command, word)
+    assert server.lines("take done") == [word.replace("{}", "$(id) a")]
+
+
+def test_a_script_is_not_taken_for_a_path(server):
+    (server.folder / "echo x").mkdir()
+    (server.folder / "tool").touch()
+    for command in (
+        ["sh", "-c", "/bin/echo {}"],
+        ["sh", "-c", "./{} a"],
+        ["sh", "-c", "echo x/{}"],
+        ["env", "/bin/bash", "-eo", "pipefail", "-c", "--", "echo x/{}"],
+        ["python3.11", "-c", "echo x/{}"],
+        ["watch", "ls", "echo x/{}"],
+        ["flock", "lock", "-c", "./missing {}"],
+        ["runner", "./tool {}"],
+        ["runner", "--run=./tool {}"],
+        ["runner", "./missing -n {}"],
+        ["runner", "./missing {} out/a"],
+        ["runner", "echo x/{}; ls"],
+        ["runner", "echo x/$({})"],
+        ["runner", "echo {}"],
+        ["cp", "{}", "No Such/{}"],
+    ):
+        assert "run as code" in server.rchan("work jobs done --", *command, status=2).stderr
+
+
 def test_a_result_loses_its_last_line_end_only(server):
     server.rchan("put jobs --close", r"a\r\n", r"b\r\nc\r\n", r"d\r", r"\n")
     server.rchan("work jobs done -- printf")
@@ -231,6 +275,19 @@ def test_a_command_that_cannot_run_costs_no_job(server):
     assert sorted(server.lines("take done")) == ["a", "b"]
     text = "rchan put jobs a; rchan work jobs done -- ./nosuch 2>/dev/null & rchan take done"
     assert "cannot run ./nosuch" in script(text, status=1).stderr
+
+
+def test_jobs_are_said_to_stay_only_where_they_do(server):
+    server.rchan("put jobs a")
+    assert "stay in 'jobs'" in server.rchan("work jobs done -- ./nosuch", status=1).stderr
+    errors = script("rchan put jobs a; rchan work jobs done -- ./nosuch", status=1).stderr
+    assert "'jobs' until the script ends" in errors
+    work = server.start(RCHAN, "work", "jobs", "done", "--capacity", 0, "--", "echo")
+    wait_for(lambda: "reply" in server.rchan("status").stdout)
+    server.process.kill()
+    errors = finish(work, 1)[1]
+    assert "has ended" in errors
+    assert "stay" not in errors
 
 
 def test_closed_results_cost_no_job(server):

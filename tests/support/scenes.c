@@ -55,6 +55,20 @@ static rchan_status take_from(const rchan_value *args, rchan_value **result, voi
     return rchan_unpack(args, &channel) ? RCHAN_FAILED : rchan_take(channel);
 }
 
+static rchan_status fail_oddly(const rchan_value *args, rchan_value **result, void *context) {
+    (void)args, (void)result, (void)context;
+    return rchan_fail("first\033[2J\xff\nsecond");
+}
+
+/* Makes a failure and leaks an object, both with control characters in their text. */
+static int odd_names(void) {
+    RCHAN_AUTO rchan_channel *channel = NULL;
+    return rchan_remote_do(2, "fail_oddly") ||
+           rchan_remotecall_fetch(NULL, 2, "fail_oddly") != RCHAN_FAILED ||
+           rchan_channel_new(&channel, 2, 1, NULL) ||
+           rchan_set_label(channel, "label\033[2J\xc2\x9b\n") || rchan_put(channel, channel);
+}
+
 static int crowd(void) {
     RCHAN_AUTO rchan_channel *channel = NULL;
     char label[202] = {[199] = '\xc3', '\xa9'};
@@ -101,6 +115,8 @@ static int play(const char *scene) {
             continue;
     if (!strcmp(scene, "crowd"))
         return crowd();
+    if (!strcmp(scene, "odd_names"))
+        return odd_names();
     while (!strcmp(scene, "flood") && !rchan_remote_do(2, "spin"))
         continue;
     if (!strcmp(scene, "fork") && !fork())
@@ -119,7 +135,8 @@ int main(int argc, char **argv) {
         spin(NULL, NULL, NULL);
     if (rchan_register("chatter", chatter, NULL) || rchan_register("spin", spin, NULL) ||
         rchan_register("end_with", end_with, NULL) || rchan_register("repeat", repeat, NULL) ||
-        rchan_register("take_from", take_from, NULL) || rchan_init(argc, argv) || argc != 2 ||
+        rchan_register("take_from", take_from, NULL) ||
+        rchan_register("fail_oddly", fail_oddly, NULL) || rchan_init(argc, argv) || argc != 2 ||
         rchan_addprocs(2, NULL))
         return 1;
     return play(argv[1]);

@@ -1,6 +1,7 @@
 /* Converts HDF5 types to NumPy's; see type.h. */
 #include "loaders/formats/hdf5/type.h"
 
+#include "common/buffer.h"
 #include "loaders/base/support.h"
 
 #include <inttypes.h>
@@ -148,7 +149,7 @@ rchan_status type_descr(char **out, hid_t type) {
     size_t length = 0;
     free(*out);
     *out = NULL;
-    FILE *text = open_memstream(out, &length);
+    FILE *text = memory_stream_open(out, &length);
     if (!text)
         return fail_memory();
     rchan_status status = write_type(text, type);

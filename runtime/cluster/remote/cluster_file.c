@@ -22,6 +22,10 @@ rchan_status cluster_file_format(char out[static CLUSTER_FILE_CAPACITY],
     json_t *addresses = json_array();
     for (size_t i = 0; i < file->addresses.count; i++)
         json_array_append_new(addresses, json_string(file->addresses.at[i]));
+    if (json_array_size(addresses) != file->addresses.count) {
+        json_decref(addresses);
+        return fail_memory();
+    }
     json_auto_t *all =
         json_pack("{si si sI ss so si ss sb ss si}", "version", CLUSTER_FILE_VERSION, "protocol",
                   file->protocol, "build", (json_int_t)file->build, "host", file->host, "addresses",

@@ -14,6 +14,7 @@
  * a message but worker_register. Each command has a thread that waits for its exit. */
 #include "runtime/cluster/remote/commands.h"
 
+#include "common/buffer.h"
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
 
@@ -92,7 +93,7 @@ static void write_script(FILE *out) {
 static rchan_status make_script(const char **script, const char **quoted) {
     char *both = NULL;
     size_t size = 0;
-    FILE *out = open_memstream(&both, &size);
+    FILE *out = memory_stream_open(&both, &size);
     if (!out)
         return fail_memory();
     write_script(out);

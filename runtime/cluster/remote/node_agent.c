@@ -15,6 +15,7 @@
  *
  * The main thread does all of that. Each child also has a thread that waits for its exit, and
  * `mutex` guards what those threads write. */
+#include "common/text.h"
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
 #include "runtime/base/identity.h"
@@ -272,7 +273,7 @@ static int run_node_agent(const char *path) {
     alarm(LAST_OUTPUT_SECONDS);
     host_name(host, sizeof host);
     if (status)
-        fprintf(stderr, "rchan: on %s, %s\n", host, rchan_error());
+        print_message("rchan: on %s, %s", host, rchan_error());
     while (children)
         free_child(children);
     /* A launcher that sees a task fail might end its tasks on the other hosts. So a node agent that
