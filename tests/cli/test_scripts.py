@@ -52,7 +52,8 @@ def test_a_work_that_cannot_connect_ends_the_take():
 
 def test_an_evicted_work_leaves_the_script_to_the_others(tmp_path):
     text = """rchan put jobs a --close
-        rchan work jobs done -- sh -c 'touch stopped; kill -STOP $PPID' & first=$!
+        rchan work jobs done -- sh -c 'kill -STOP $PPID; touch stopped; exec sleep 600' &
+        first=$!
         until [ -e stopped ]; do sleep 0.01; done
         rchan work jobs done -- echo; kill -CONT $first; wait
         test ! -e "$RCHAN_SCRIPT" && rchan take done"""
