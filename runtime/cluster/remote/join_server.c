@@ -240,8 +240,13 @@ static void on_guest_leaving(struct agent *agent) {
 }
 
 /* The master cannot kill a guest, so it tells the guest that it is out, and why. */
-static void evict_guest(struct agent *agent, const struct worker *guest) {
-    if (guest->kill_reason[0])
+static void evict_guest(struct agent *agent) {
+    const struct worker *guest = worker_find(agent->guest_id);
+    if (!guest)
+        return;
+    if (driver_has_halted())
+        set_reject_reason(agent, "%s", halt_reason());
+    else if (guest->kill_reason[0])
         set_reject_reason(agent, EVICTED ", as it %s", guest->kill_reason);
     else
         set_reject_reason(agent, "the cluster has ended, or its master has removed this guest");
@@ -381,12 +386,8 @@ static void update_agents(bool is_tick, bool any_kills) {
         next = agent->next;
         if (is_tick)
             tick(agent);
-        if (agent->guest_id && any_kills && find_kill_request(agent))
-            evict_guest(agent, find_kill_request(agent));
-        if (agent->guest_id && driver_has_halted()) {
-            set_reject_reason(agent, "%s", halt_reason());
-            end_guest(agent, "was evicted");
-        }
+        if (agent->guest_id && (driver_has_halted() || (any_kills && find_kill_request(agent))))
+            evict_guest(agent);
         if (agent->send_is_due || (any_kills && find_kill_request(agent)))
             send_desired_state(agent);
     }
