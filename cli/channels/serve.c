@@ -104,7 +104,7 @@ static int start_script(pid_t *pid, const char *const *words, const char *path,
 static rchan_status await_signal(siginfo_t *out, const sigset_t *awaited) {
     if (sigtimedwait(awaited, out, &(struct timespec){.tv_nsec = HALT_CHECK_NS}) < 0)
         out->si_signo = 0;
-    return rchan_process_describe(rchan_myid(), &(rchan_process_info){0});
+    return rchan_rmprocs(NULL, 0, 0); /* It removes no worker, and allocates nothing. */
 }
 
 /* Waits for the script to exit, and returns its exit status as a shell would. Signals that are sent

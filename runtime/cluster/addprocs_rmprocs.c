@@ -16,7 +16,7 @@
 #include "abi/sized.h"
 #include "runtime/base/error.h"
 #include "runtime/cluster/remote/commands.h"
-#include "runtime/cluster/remote/join_server.h"
+#include "runtime/cluster/remote/listen.h"
 #include "runtime/core/members.h"
 #include "runtime/driver/member_list.h"
 
@@ -73,7 +73,7 @@ static rchan_status start_workers(struct launch *launch) {
     bool is_local = plan->launcher == &local_launcher;
     TRY(check_room(count, is_local));
     if (plan->options.cluster || (count && !is_local))
-        TRY(join_server_open(&launch->cluster_file, plan));
+        TRY(listen_start(&launch->cluster_file, plan));
     if (!count || plan->launcher == &join_launcher)
         return RCHAN_OK;
     return is_local ? start_local_workers(launch) : commands_start(launch);
@@ -192,5 +192,5 @@ void cluster_remove_all(void) {
     pthread_mutex_unlock(&workers_start_mutex);
     workers_remove_and_unlock(driver_lock(), NULL, 0, SHUTDOWN_TIMEOUT_MS);
     commands_end_all();
-    join_server_close();
+    listen_stop();
 }

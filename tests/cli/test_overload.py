@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 from served import Server, finish
-from support import PATIENCE, RCHAN, SANITIZE, run, wait_for
+from support import BUILD, PATIENCE, RCHAN, SANITIZE, run, wait_for
+from test_status import running
 
 ELSEWHERE = ["env", "RCHAN_HOSTNAME=elsewhere"]
 MIB = 1 << 20
@@ -115,19 +116,33 @@ def test_a_guest_that_is_short_itself_says_so(server, option, limits, causes):
     assert outcomes == {0, 1}
 
 
-@needs_plain_build
-def test_a_master_that_halts_says_why_and_exits(tmp_path):
-    """The core first calls reallocarray when a guest has left, and must halt if that fails."""
+@pytest.fixture
+def halting(tmp_path):
+    """A prefix for a master whose core halts once a guest has left. That is when the core first
+    calls reallocarray, which fails here."""
     source, library = tmp_path / "failing.c", tmp_path / "failing.so"
     source.write_text("void *reallocarray(void) { return 0; }")
     run("cc", "-w", "-shared", "-fPIC", source, "-o", library)
-    with Server(tmp_path, prefix=["env", f"LD_PRELOAD={library}"]) as server:
-        putter = server.start(RCHAN, "put", "a")
-        taker = server.start(RCHAN, "take", "a")
-        putter.stdin.write("first\n")
-        putter.stdin.flush()
-        assert taker.stdout.readline() == "first\n"
-        finish(putter)
+    return ["env", f"LD_PRELOAD={library}"]
+
+
+@needs_plain_build
+def test_a_serve_that_halts_says_why_and_exits(tmp_path, halting):
+    with Server(tmp_path, prefix=halting) as server:
+        server.rchan("put a b")
         assert "ran out of memory" in finish(server.process, 1)[1]
-        assert "ran out of memory" in finish(taker, 1)[1]
     assert not server.file.exists()
+
+    script = ["env", "-u", "LD_PRELOAD", "sh", "-c", '"$0" put a b; exec sleep 1000', RCHAN]
+    assert "ran out of memory" in run(*halting, RCHAN, "serve", "--", *script, status=1).stderr
+
+
+@needs_plain_build
+def test_a_program_that_has_halted_tells_its_guests_why(tmp_path, halting):
+    source, program, file = tmp_path / "idle.c", tmp_path / "idle", tmp_path / "cluster.json"
+    source.write_text("int main(int c, char **v) { return rchan_init(c, v) || pause(); }")
+    run("cc", "-w", "-std=c89", source, "-o", program, BUILD / "librchan.so", f"-Wl,-rpath,{BUILD}")
+    with running(file, *halting, program):
+        env = {"RCHAN_CLUSTER": str(file)}
+        run(RCHAN, "put", "a", "b", env=env)
+        assert "ran out of memory" in run(RCHAN, "take", "none", env=env, status=1).stderr
