@@ -290,7 +290,7 @@ static void serve_first_putter(struct core *core, struct object *object, size_t 
         owner_fail(core, putter, RCHAN_INVALID, LEASE_FINISHED);
         return;
     }
-    bool may_store = object->wait_queues[TAKERS] || reserve_is_intact();
+    bool may_store = object->wait_queues[TAKERS] || reserve_allows(item_bytes(putter->values[0]));
     size_t stored = may_store ? store_values(queue, putter, max_length) : 0;
     if (!stored) {
         owner_fail(core, putter, RCHAN_NO_MEMORY,

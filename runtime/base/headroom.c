@@ -2,6 +2,7 @@
 
 #include <rchan/rchan.h>
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 
@@ -11,9 +12,11 @@ bool headroom_can_map(size_t bytes) {
     return probe != MAP_FAILED && !munmap(probe, bytes);
 }
 
-bool headroom_is_at_least(size_t bytes) {
+/* The system counts the free parts of malloc's heap as used, until malloc_trim gives them back. */
+bool headroom_can_use(size_t bytes) {
     struct sysinfo system = {0};
     sysinfo(&system);
     size_t swap = system.freeswap * system.mem_unit;
-    return headroom_can_map(bytes) && (swap >= bytes || rchan_memory_available() >= bytes - swap);
+    return swap >= bytes || rchan_memory_available() >= bytes - swap ||
+           (malloc_trim(0) && rchan_memory_available() >= bytes - swap);
 }

@@ -5,9 +5,10 @@
 #include <stddef.h>
 
 /* Returns whether this many more bytes would fit within the process's own limits, such as
- * `ulimit -v`. */
+ * `ulimit -v`. Past those, an allocation fails. */
 bool headroom_can_map(size_t bytes);
 
-/* Like headroom_can_map, but the bytes must also fit within the memory of the process's control
- * group and its host. Free swap counts. */
-bool headroom_is_at_least(size_t bytes);
+/* Returns whether this many more bytes would fit in the memory of the process's control group and
+ * its host, or in swap. Past those, an allocation succeeds, and the kernel kills the process when
+ * it uses the memory. This call takes about 0.1 ms. */
+bool headroom_can_use(size_t bytes);

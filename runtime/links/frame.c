@@ -7,6 +7,7 @@
 #include "runtime/links/frame.h"
 
 #include "runtime/base/error.h"
+#include "runtime/base/headroom.h"
 #include "runtime/core/references.h"
 #include "runtime/values/array.h"
 #include "runtime/values/segment.h"
@@ -19,6 +20,10 @@
 /* A span of at least this size is sent in place. ZeroMQ copies a smaller one faster than it can
  * keep track of it. */
 enum { LARGE_SPAN_BYTES = 64 << 10 };
+
+/* In a container, malloc would grant a value that is too large, and the kernel would kill the
+ * process that filled it. So there must be room for an arriving value of at least this size. */
+enum { CHECKED_VALUE_BYTES = 8 << 20 };
 
 /* Headers. Each write_ function has a matching read_ function. Any change to what they write needs
  * a new PROTOCOL_VERSION. */
@@ -216,7 +221,8 @@ static void *read_attachment(struct parser *parser) {
 static rchan_value *read_value(struct parser *parser) {
     size_t size = read_up_to(parser, VALUE_MAX_BYTES);
     size_t attachments = read_count(parser);
-    rchan_value *value = value_allocate(size, attachments);
+    bool has_room = size < CHECKED_VALUE_BYTES || headroom_can_use(size + CHECKED_VALUE_BYTES);
+    rchan_value *value = has_room ? value_allocate(size, attachments) : NULL;
     if (!value) {
         value = require_memory(parser, value_allocate(0, attachments));
         if (!value)

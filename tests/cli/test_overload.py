@@ -3,6 +3,7 @@
 import json
 import resource
 import subprocess
+from pathlib import Path
 
 import pytest
 from served import Server, finish
@@ -20,6 +21,12 @@ def start_takers(server, count, *prefix):
     (server.folder / "errors").touch()
     loop = f'for it in $(seq {count}); do "$@" take herd -n 1 >>out 2>>errors & done; wait'
     return server.start("sh", "-c", loop, "sh", *prefix, RCHAN)
+
+
+def limit_memory(server, headroom):
+    pages = int(Path(f"/proc/{server.process.pid}/statm").read_text().split()[0])
+    limit = pages * resource.getpagesize() + headroom
+    resource.prlimit(server.process.pid, resource.RLIMIT_AS, (limit, resource.RLIM_INFINITY))
 
 
 def lines_of(path):
@@ -84,14 +91,20 @@ def test_a_put_past_the_memory_is_refused_and_the_items_are_kept(tmp_path, size)
 
 
 @needs_plain_build
+def test_an_item_that_would_leave_no_memory_for_takers_is_refused(server):
+    server.rchan("put items precious")
+    limit_memory(server, 60 * MIB)
+    error = server.rchan("put items", input="x" * (55 * MIB), status=1).stderr
+    assert "out of memory for more items" in error
+    assert server.lines("take items -n 1") == ["precious"]
+
+
+@needs_plain_build
 def test_a_guest_is_told_that_the_master_has_no_memory_for_it(server):
     server.rchan("put kept precious")
-    pid, unlimited = server.process.pid, resource.RLIM_INFINITY
-    with open(f"/proc/{pid}/statm") as sizes:
-        used = int(sizes.read().split()[0]) * resource.getpagesize()
-    resource.prlimit(pid, resource.RLIMIT_AS, (used + 4 * MIB, unlimited))
+    limit_memory(server, 4 * MIB)
     assert "another guest: it is out of memory" in server.rchan("take kept", status=1).stderr
-    resource.prlimit(pid, resource.RLIMIT_AS, (unlimited, unlimited))
+    limit_memory(server, 100 * MIB)
     assert server.lines("take kept -n 1") == ["precious"]
 
 
@@ -133,7 +146,7 @@ def test_a_serve_that_halts_says_why_and_exits(tmp_path, halting):
         assert "ran out of memory" in finish(server.process, 1)[1]
     assert not server.file.exists()
 
-    script = ["env", "-u", "LD_PRELOAD", "sh", "-c", '"$0" put a b; exec sleep 1000', RCHAN]
+    script = ["sh", "-c", 'unset LD_PRELOAD; "$0" put a b; exec sleep 1000', RCHAN]
     assert "ran out of memory" in run(*halting, RCHAN, "serve", "--", *script, status=1).stderr
 
 

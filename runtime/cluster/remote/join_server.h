@@ -2,7 +2,7 @@
  * how. Call these without the core's lock. */
 #pragma once
 
-#include <rchan/launch.h>
+#include <rchan/process.h>
 
 /* Starts the server and stores its port, unless it runs already. `options` are for the external
  * workers that will join. It needs workers_start_mutex held, and the driver listening. */
