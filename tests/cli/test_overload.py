@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from served import Server, finish
-from support import BUILD, PATIENCE, RCHAN, SANITIZE, run, wait_for
+from support import BUILD, PATIENCE, RCHAN, ROOT, SANITIZE, run, wait_for
 from test_status import running
 
 ELSEWHERE = ["env", "RCHAN_HOSTNAME=elsewhere"]
@@ -132,10 +132,15 @@ def test_a_guest_that_is_short_itself_says_so(server, option, limits, causes):
 @pytest.fixture
 def halting(tmp_path):
     """A prefix for a master whose core halts once a guest has left. That is when the core first
-    calls reallocarray, which fails here."""
+    calls reallocarray, which here fails on any thread but the main one."""
     source, library = tmp_path / "failing.c", tmp_path / "failing.so"
-    source.write_text("void *reallocarray(void) { return 0; }")
-    run("cc", "-w", "-shared", "-fPIC", source, "-o", library)
+    source.write_text("""
+        #include <stdlib.h>
+        #include <unistd.h>
+        void *reallocarray(void *old, size_t count, size_t size) {
+            return gettid() == getpid() ? realloc(old, count * size) : NULL;
+        }""")
+    run("cc", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library)
     return ["env", f"LD_PRELOAD={library}"]
 
 
@@ -146,15 +151,19 @@ def test_a_serve_that_halts_says_why_and_exits(tmp_path, halting):
         assert "ran out of memory" in finish(server.process, 1)[1]
     assert not server.file.exists()
 
-    script = ["sh", "-c", 'unset LD_PRELOAD; "$0" put a b; exec sleep 1000', RCHAN]
+    script = ["sh", "-c", '"$0" put a b; exec sleep 1000', RCHAN]
     assert "ran out of memory" in run(*halting, RCHAN, "serve", "--", *script, status=1).stderr
 
 
 @needs_plain_build
 def test_a_program_that_has_halted_tells_its_guests_why(tmp_path, halting):
     source, program, file = tmp_path / "idle.c", tmp_path / "idle", tmp_path / "cluster.json"
-    source.write_text("int main(int c, char **v) { return rchan_init(c, v) || pause(); }")
-    run("cc", "-w", "-std=c89", source, "-o", program, BUILD / "librchan.so", f"-Wl,-rpath,{BUILD}")
+    source.write_text("""
+        #include <rchan/rchan.h>
+        #include <unistd.h>
+        int main(int argc, char **argv) { return rchan_init(argc, argv) || pause(); }""")
+    library = [BUILD / "librchan.so", f"-Wl,-rpath,{BUILD}"]
+    run("cc", f"-I{ROOT}/include", source, "-o", program, *library)
     with running(file, *halting, program):
         env = {"RCHAN_CLUSTER": str(file)}
         run(RCHAN, "put", "a", "b", env=env)
