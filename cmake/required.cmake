@@ -26,3 +26,7 @@ endforeach()
 if(missing)
   message(FATAL_ERROR "rchan needs more libraries. On Debian or Ubuntu:\n  apt install${missing}")
 endif()
+
+# Debian 13's msgpack-c.pc names its headers' folder as just "include", which CMake refuses.
+list(TRANSFORM MSGPACK_INCLUDE_DIRS PREPEND "${MSGPACK_PREFIX}/" REGEX "^[^/]")
+set_property(TARGET PkgConfig::MSGPACK PROPERTY INTERFACE_INCLUDE_DIRECTORIES ${MSGPACK_INCLUDE_DIRS})
