@@ -8,6 +8,9 @@
  * 4. At exit, close_driver deregisters the remaining files and closes the driver. Other threads may
  *    still be running, and their later calls fail.
  *
+ * The driver belongs to the process that opened it. In a forked child it counts as closed already,
+ * so the child's exit leaves the parent's driver and files alone.
+ *
  * Locks: `lock` is a read-write lock that guards `closed`. Registering, deregistering and reading
  * hold it shared, and close_driver holds it exclusively. It prefers the writer, so that a stream of
  * reads cannot delay the exit. `handles_lock` guards the list of registered files, and is taken
@@ -66,12 +69,10 @@ static struct {
 } found;
 
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-static bool closed;
+static const char *closed; /* NULL, or why the driver can no longer be used */
 
 static pthread_mutex_t handles_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct cufile_handle *handles;
-
-#define CLOSED "the process is exiting"
 
 static const char *problem_of(CUfileError_t error) {
     return error.err ? cufileop_status_error(error.err) : NULL;
@@ -114,11 +115,20 @@ const char *cufile_version(int *out) {
  * therefore runs while CUDA is still usable. */
 static void close_driver(void) {
     pthread_rwlock_wrlock(&lock);
-    for (const struct cufile_handle *handle = handles; handle; handle = handle->next)
-        api.deregister_file(handle->handle);
-    api.close();
-    closed = true;
+    if (!closed) {
+        for (const struct cufile_handle *handle = handles; handle; handle = handle->next)
+            api.deregister_file(handle->handle);
+        api.close();
+        closed = "the process is exiting";
+    }
     pthread_rwlock_unlock(&lock);
+}
+
+/* Runs in the child of a fork. The threads that held the locks do not exist there. */
+static void forget_driver(void) {
+    lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+    handles_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    closed = "this process was forked from the one that opened cuFile";
 }
 
 /* Opens the driver without letting it create a log file in the working folder, which only an
@@ -148,6 +158,7 @@ static void open_driver(void) {
     found.driver_problem = problem_of(open_without_log());
     if (found.driver_problem)
         return;
+    pthread_atfork(NULL, NULL, forget_driver);
     atexit(close_driver);
     /* oversized, in case a later release's struct is larger */
     CUfileDrvProps_t properties[4] = {0};
@@ -202,7 +213,7 @@ const char *cufile_register(struct cufile_handle **out, int descriptor) {
     CUfileDescr_t file = {CU_FILE_HANDLE_TYPE_OPAQUE_FD, {descriptor}, NULL};
     pthread_rwlock_rdlock(&lock);
     pthread_mutex_lock(&handles_lock);
-    problem = closed ? CLOSED : problem_of(api.register_file(&handle->handle, &file));
+    problem = closed ? closed : problem_of(api.register_file(&handle->handle, &file));
     if (!problem)
         DL_APPEND(handles, handle);
     pthread_mutex_unlock(&handles_lock);
@@ -287,7 +298,7 @@ const char *cufile_read(struct cufile_handle *handle, char *to, size_t size, siz
                         bool ask_path, rchan_io_path *path) {
     pthread_rwlock_rdlock(&lock);
     struct reads before = ask_path && !closed ? reads_so_far() : (struct reads){0};
-    const char *problem = closed ? CLOSED : read_all(handle->handle, to, size, offset);
+    const char *problem = closed ? closed : read_all(handle->handle, to, size, offset);
     *path = path_since(before);
     pthread_rwlock_unlock(&lock);
     return problem;

@@ -6,7 +6,10 @@
 #include "loaders/base/support.h"
 #include "loaders/base/thread_pool.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 /* The order matters: the first two are written as words, and the last two are stored as size_t. */
 enum kind { MODE, SWITCH, THREADS, THRESHOLD, SIZE };
@@ -76,9 +79,27 @@ static uint64_t value_of(enum kind kind, const char *text) {
     return MAX(number, kind == THRESHOLD);
 }
 
+/* Works as value_of does, for one of KvikIO's variables. Those are set for KvikIO's sake, so all
+ * that it accepts is accepted here. It skips blanks, ignores what follows an integer, and takes any
+ * integer but 0 for "on". It has no upper limits, so the value is clamped to ours. */
+static uint64_t kvikio_value_of(enum kind kind, const char *text) {
+    char word[32] = "";
+    uint64_t value = sscanf(text, "%31s", word) == 1 ? value_of(kind, word) : 0;
+    char *end = NULL;
+    errno = 0;
+    int64_t number = strtoll(text, &end, 10);
+    if (!value && end != text && !errno) {
+        if (kind <= SWITCH)
+            return number ? RCHAN_MODE_ON : RCHAN_MODE_OFF;
+        value = number < 0 ? 0 : MAX(number, kind == THRESHOLD);
+    }
+    return MIN(value, kinds[kind].highest);
+}
+
 static rchan_status parse(rchan_io_options *options, const struct setting *setting,
                           const char *subject, const char *text) {
-    uint64_t value = value_of(setting->kind, text);
+    bool is_kvikio = !strncmp(subject, "KVIKIO_", strlen("KVIKIO_"));
+    uint64_t value = (is_kvikio ? kvikio_value_of : value_of)(setting->kind, text);
     if (!value || value > kinds[setting->kind].highest)
         return rchan_fail_with(RCHAN_INVALID, "%s wants %s, not '%s'", subject,
                                kinds[setting->kind].wanted, text);

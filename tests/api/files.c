@@ -168,23 +168,52 @@ TEST(cufile_serves_only_gpu_reads_from_the_threshold_up) {
     ck_assert_uint_eq(counters.bytes[RCHAN_PATH_POSIX_BUFFERED], 16383 + 20000);
 }
 
-TEST(an_exit_deregisters_what_is_open_and_then_closes_the_driver) {
-    char log[64]; /* the child's exit removes the scratch folder */
-    char events[256] = "";
+/* The log is kept in memory, because a child's exit removes the scratch folder. */
+static void use_cufile_with_log(void) {
+    char log[64];
     snprintf(log, sizeof log, "/proc/self/fd/%d", memfd_create("log", 0));
     setenv("TEST_CUFILE_LOG", log, 1);
     setenv("RCHAN_CUFILE_LIBRARY", TEST_CUFILE_LIBRARY, 1);
+}
+
+static void expect_cufile_calls(const char *expected) {
+    char events[256] = "";
+    FILE *lines = fopen(getenv("TEST_CUFILE_LOG"), "r");
+    for (char *end = events; fscanf(lines, "%*d %20s", end) == 1;)
+        end = stpcpy(strchr(end, '\0'), " ");
+    fclose(lines);
+    ck_assert_str_eq(events, expected);
+}
+
+TEST(an_exit_deregisters_what_is_open_and_then_closes_the_driver) {
+    use_cufile_with_log();
     static rchan_file *file;
     file = open_new((rchan_io_options){RCHAN_MODE_OFF});
     int ending = 0;
     if (!fork())
         exit(rchan_file_read(file, on_gpu(0), SIZE, 0));
     ck_assert(wait(&ending) > 0 && !ending);
-    FILE *lines = fopen(log, "r");
-    for (char *end = events; fscanf(lines, "%*d %20s", end) == 1;)
-        end = stpcpy(strchr(end, '\0'), " ");
-    fclose(lines);
-    ck_assert_str_eq(events, "load open register deregister close ");
+    expect_cufile_calls("load open register deregister close ");
 }
+
+/* A leak check in the child would miss what the parent's other threads hold. */
+#ifndef RCHAN_SANITIZED
+TEST(a_forked_child_neither_deregisters_nor_closes) {
+    use_cufile_with_log();
+    char *memory = on_gpu(0);
+    RCHAN_AUTO rchan_file *released = open_new((rchan_io_options){RCHAN_MODE_OFF});
+    RCHAN_AUTO rchan_file *kept = open_new((rchan_io_options){RCHAN_MODE_OFF});
+    int ending = 0;
+    expect_read(released, memory, 0, SIZE, 0);
+    expect_read(kept, memory, 0, SIZE, 0);
+    if (!fork()) {
+        rchan_release(released);
+        exit(0);
+    }
+    ck_assert(wait(&ending) > 0 && !ending);
+    expect_cufile_calls("load open register register ");
+    expect_read(released, memory, 0, SIZE, 0);
+}
+#endif
 
 #endif

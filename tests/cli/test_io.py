@@ -90,10 +90,37 @@ def test_a_flag_outranks_our_variable_which_outranks_theirs(
         assert setting(**{ours: "", theirs: first[0]}) == (first[1], theirs)
     for bad in ("-1", "2.5", "9" * 30):
         assert f"{flag} wants" in refusal("load", aligned[0], flag, bad, status=2)
-        for variable in filter(None, (ours, theirs)):
+    for variable, bad in [(ours, "-1"), (ours, "2.5"), (ours, "9" * 30), (theirs, "x1")]:
+        if variable:
             message = refusal("load", aligned[0], env={variable: bad})
             assert f"{variable} wants" in message
             assert f"'{bad}'" in message
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "valid", "invalid"),
+    [
+        ("read_threads", "NTHREADS", {"257": 256, "2147483647": 256, " +8\r": 8}, ["0", "-1"]),
+        ("read_threads", "NUM_THREADS", {"512": 256, "4.0": 4}, ["9" * 30]),
+        ("task_size", "TASK_SIZE", {"65536.0": 65536, str(2**63 - 1): 2**63 - 1}, ["0", "-1"]),
+        ("gds_threshold", "GDS_THRESHOLD", {" 0 ": 1, "+4096": 4096}, ["-1"]),
+        ("bounce_buffer_size", "BOUNCE_BUFFER_SIZE", {"\t4096": 4096}, ["0", "9" * 30]),
+        ("compat_mode", "COMPAT_MODE", {" On ": "on", "2": "on", "00": "off"}, [" "]),
+        ("direct_io", "AUTO_DIRECT_IO_READ", {"-1": "on", "FALSE\n": "off"}, ["maybe"]),
+    ],
+)
+def test_what_kvikio_accepts_is_accepted_and_clamped(aligned, name, variable, valid, invalid):
+    variable = f"KVIKIO_{variable}"
+    for text, value in valid.items():
+        setting = doctor(aligned[0], env={variable: text})["settings"][name]
+        assert setting == {"value": value, "from": variable}
+        expect_loaded(*aligned, "--workers 0", env={variable: text})
+    for text in invalid:
+        assert f"{variable} wants" in refusal("load", aligned[0], env={variable: text})
+
+
+def test_our_own_variable_is_not_clamped(aligned):
+    assert "from 1 to 256" in refusal("load", aligned[0], env={"RCHAN_READ_THREADS": "257"})
 
 
 def test_operations_are_tasks(tmp_path):
