@@ -2,7 +2,7 @@
  *
  * 1. The parent makes a "parent pipe" to the child, and writes the child's input into it. That is a
  *    worker's config, or a command's copy of the cluster file. Both hold the cluster's secret,
- *    which must not appear in argv or the environment.
+ *    which must not appear in argv, or in a worker's environment.
  * 2. The parent starts a thread that forwards the child's output, and then calls posix_spawn.
  * 3. A worker finds its id and the parent pipe in RCHAN_WORKER, and reads its config before main
  *    runs. A command has the parent pipe as its stdin.
@@ -198,6 +198,7 @@ struct spawn {
     int worker_id; /* 0 for a launcher's command */
     const void *input;
     size_t input_size;
+    char *const *variables; /* to set in a command's environment */
     int stdout_pipe[2], stderr_pipe[2], parent_pipe[2];
 };
 
@@ -215,14 +216,24 @@ rchan_status child_check_descriptors(int workers, int extra) {
         workers, needed, descriptor_limit());
 }
 
-/* Returns a copy of `environ`, with `variable` added unless it is NULL. Free only the array. */
-static char **environment_with(char *variable) {
+/* Returns a copy of `environ` in which each "NAME=value" of `added`, which ends with NULL, takes
+ * the place of any variable of that name. Free only the array. */
+static char **environment_with(char *const *added) {
     size_t count = 0;
+    size_t added_count = 0;
     while (environ && environ[count])
         count++;
-    char **variables = calloc(count + 2, sizeof *variables);
-    for (size_t i = 0; variables && i <= count; i++)
-        variables[i] = i < count ? environ[i] : variable;
+    while (added[added_count])
+        added_count++;
+    char **variables = calloc(count + added_count + 1, sizeof *variables);
+    if (variables && count)
+        memcpy(variables, environ, count * sizeof *variables);
+    for (; variables && *added; added++) {
+        char **place = variables;
+        while (*place && strncmp(*place, *added, strcspn(*added, "=") + 1) != 0)
+            place++;
+        *place = *added;
+    }
     return variables;
 }
 
@@ -245,7 +256,8 @@ static int spawn_process(pid_t *pid, const struct spawn *spawn) {
     int input = spawn->parent_pipe[READ_END];
     char variable[64];
     snprintf(variable, sizeof variable, WORKER_VARIABLE "=%d,%d", spawn->worker_id, input);
-    char **variables = environment_with(spawn->worker_id ? variable : NULL);
+    char **variables =
+        environment_with(spawn->worker_id ? (char *[]){variable, NULL} : spawn->variables);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_t attributes;
@@ -339,8 +351,8 @@ rchan_status child_spawn_worker(struct child *child, pid_t *pid, struct worker_c
 }
 
 rchan_status child_spawn_command(struct child *child, pid_t *pid, char *const *words,
-                                 const char *input) {
-    struct spawn spawn = {*words, words, 0, input, strlen(input)};
+                                 const char *input, char *const *variables) {
+    struct spawn spawn = {*words, words, 0, input, strlen(input), variables};
     int error = start_child(child, pid, &spawn, NULL);
     return error ? fail_spawn(error, "cannot run %s: %s", *words) : RCHAN_OK;
 }

@@ -50,9 +50,10 @@ rchan_status child_spawn_worker(struct child *child, pid_t *pid, struct worker_c
                                 rchan_pin pin);
 
 /* Starts a launcher's command, which reads `input` from its stdin. The command gets a session of
- * its own, so it cannot prompt on the terminal and Ctrl-C does not reach it. */
+ * its own, so it cannot prompt on the terminal and Ctrl-C does not reach it. It also gets
+ * each "NAME=value" of `variables`, which ends with NULL. */
 rchan_status child_spawn_command(struct child *child, pid_t *pid, char *const *words,
-                                 const char *input);
+                                 const char *input, char *const *variables);
 
 /* Runs `watch`, which waits for a child's exit, on a new detached thread. If no thread can be
  * started, it sends SIGKILL to the pid `to_kill`, runs `watch` on this thread, and returns an

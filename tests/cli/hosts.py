@@ -152,8 +152,21 @@ def start_sshd(hosts):
 
 
 def expect_nothing_left(hosts):
-    names = ("rchan", "cluster_shell", "jobs", "ssh", "srun", "mpirun", "orted")
+    names = ("rchan", "cluster_shell", "jobs", "ssh", "srun", "mpirun", "orted", "prterun", "prted")
     wait_for(lambda: not any(host.processes(*names) for host in hosts))
+
+
+def expect_secret_hidden(hosts, cluster_file):
+    """It is on no command line, nor in the environment of a worker, whose children would get it."""
+    secret = json.loads(cluster_file.read_text())["secret"].encode()
+    for path in process_folders():
+        with contextlib.suppress(OSError):
+            assert secret not in (path / "cmdline").read_bytes()
+    programs = [pid for host in hosts for pid in host.processes("cluster_shell")]
+    environments = [Path(f"/proc/{pid}/environ").read_bytes() for pid in programs]
+    of_workers = [it for it in environments if b"RCHAN_WORKER=" in it]
+    assert of_workers
+    assert not any(secret in it for it in of_workers)
 
 
 class Master:

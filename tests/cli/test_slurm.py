@@ -3,15 +3,28 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import zlib
+from pathlib import Path
 
 import pytest
-from hosts import AS_ROOT, SHELL, Master, expect_jobs_done, expect_nothing_left, needs, network
+from hosts import (
+    AS_ROOT,
+    SHELL,
+    Master,
+    expect_jobs_done,
+    expect_nothing_left,
+    expect_secret_hidden,
+    needs,
+    network,
+)
 from support import BUILD, RCHAN, ROOT, TEST_GPU, save_uneven, signal_all, wait_for
 
 needs("munged", "slurmctld", "slurmd", "srun")
+
+HAS_MPI = pytest.mark.skipif(not shutil.which("mpirun"), reason="Open MPI is not installed")
 
 SETTINGS = """ClusterName=test
 SlurmctldHost=head
@@ -27,7 +40,7 @@ SelectType=select/cons_tres
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 GresTypes=gpu
-NodeName=node[1-2] CPUs=64 RealMemory=1000 Gres=gpu:4
+NodeName=node[1-2] CPUs=64 RealMemory=1000 Gres=gpu:a:3,gpu:b:1
 PartitionName=all Nodes=ALL Default=YES
 """
 
@@ -37,8 +50,9 @@ def all_hosts(tmp_path_factory):
     """Any four devices can pass for GPUs with Slurm."""
     folder = tmp_path_factory.mktemp("slurm")
     (folder / "slurm.conf").write_text(SETTINGS.format(folder))
-    devices = ("null", "zero", "full", "random")
-    (folder / "gres.conf").write_text("".join(f"Name=gpu File=/dev/{it}\n" for it in devices))
+    devices = zip("aaab", ("full", "null", "random", "zero"))
+    lines = [f"Name=gpu Type={kind} File=/dev/{name}\n" for kind, name in devices]
+    (folder / "gres.conf").write_text("".join(lines))
     (folder / "munge.key").write_bytes(os.urandom(128))
     with network(folder) as hosts, pytest.MonkeyPatch.context() as patch:
         patch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
@@ -83,7 +97,98 @@ def test_it_takes_its_workers_from_the_allocation(head, flags, each):
     assert (described[4], described[6]) == ("0,1" if "gpus" in flags else "", words)
 
 
-@pytest.mark.skipif(not shutil.which("mpirun"), reason="Open MPI is not installed")
+def gpus_by_node(master):
+    """For each worker, its node and how many GPUs it sees."""
+    described = [master.ask(f"describe {2 + i}") for i in range(master.ask("workers"))]
+    return sorted((it[0], len(re.findall(r"\d+", it[4]))) for it in described)
+
+
+FOUR_AND_ONE = [("node1", 4)] * 4 + [("node2", 1)]
+TWO_AND_TWO = [("node1", 2)] * 2 + [("node2", 2)] * 2
+FOUR_AND_FOUR = [("node1", 4)] * 4 + [("node2", 4)] * 4
+
+
+@pytest.mark.parametrize(
+    ("flags", "wanted"),
+    [
+        ("--gpus=5", FOUR_AND_ONE),
+        ("--gpus=5 --ntasks=5", FOUR_AND_ONE),
+        ("--gpus=5 --ntasks=5 --gpus-per-task=1", [("node1", 1)] * 4 + [("node2", 1)]),
+        ("--gpus=a:4", [("node1", 3)] * 3 + [("node2", 1)]),
+        ("--gpus=8", FOUR_AND_FOUR),
+        ("--gpus=8 --cpus-per-task=2", FOUR_AND_FOUR),
+        ("--gres=gpu:2", TWO_AND_TWO),
+        ("--gres=gpu:a:1,gpu:b:1", TWO_AND_TWO),
+        ("--gpus-per-node=a:3,b:1", FOUR_AND_FOUR),
+    ],
+)
+def test_each_gpu_gets_a_worker_however_it_was_asked_for(head, flags, wanted):
+    with Master(allocation(head, flags), "--launcher srun") as master:
+        assert gpus_by_node(master) == wanted
+        assert master.ask("add 1") == len(wanted) + 1
+
+
+def test_a_launch_may_use_only_some_of_the_nodes_with_gpus(head):
+    with Master(allocation(head, "--gpus=5"), "--launcher srun --hosts 2*node2") as master:
+        assert gpus_by_node(master) == [("node2", 1)] * 2
+    with Master(allocation(head, "--gpus=8"), "--launcher srun --workers 1") as master:
+        assert gpus_by_node(master) == [("node1", 4)]
+        assert master.ask("add 1") == 2
+        assert gpus_by_node(master) == [("node1", 4), ("node2", 4)]
+
+
+@pytest.mark.parametrize(
+    ("flags", "wanted"),
+    [
+        ("-n3 --exclusive --nodes=1 --nodelist=node2", ["node2"] * 3),
+        ("--ntasks-per-node 1", ["node1", "node2"]),
+    ],
+)
+def test_the_user_s_flags_choose_the_tasks(head, flags, wanted):
+    env = {"RCHAN_LAUNCH_FLAGS": flags}
+    with Master(allocation(head, "--ntasks-per-node=3"), "--launcher srun", env=env) as master:
+        assert sorted(node for node, _ in master.places()) == wanted
+
+
+def test_the_user_s_flags_choose_the_tasks_among_uneven_gpus(head):
+    with Master(allocation(head, "--gpus=5"), "--launcher srun --launch-flags=-n2") as master:
+        assert gpus_by_node(master) == [("node1", 4), ("node2", 1)]
+
+
+def test_the_user_s_flags_win_over_ours(all_hosts, head):
+    env = {"RCHAN_LAUNCH_FLAGS": "-c 1 --export=NONE", "OURS": "1"}
+    with Master(allocation(head, "--cpus-per-task=2"), "--launcher srun", env=env) as master:
+        assert master.ask("workers") == 2
+        pid = all_hosts[1].processes("cluster_shell")[0]
+        variables = Path(f"/proc/{pid}/environ").read_text().split("\0")
+    assert "SLURM_CPUS_PER_TASK=1" in variables
+    assert "OURS=1" not in variables
+
+
+@pytest.mark.parametrize("launcher", ["srun", pytest.param("mpirun", marks=HAS_MPI)])
+def test_the_master_s_node_can_have_workers_too(all_hosts, head, tmp_path, launcher):
+    flags = f"--launcher {launcher} --cluster {tmp_path}/cluster"
+    with Master(allocation(all_hosts[1], "--ntasks-per-node=2"), flags, env=AS_ROOT) as master:
+        assert sorted(node for node, _ in master.places()) == ["node1", "node1", "node2", "node2"]
+        assert master.ask("burst 2 5") is None
+        expect_secret_hidden(all_hosts, tmp_path / "cluster")
+
+
+@pytest.mark.parametrize("launcher", ["srun", pytest.param("mpirun", marks=HAS_MPI)])
+def test_a_batch_job_that_exports_nothing(head, tmp_path, launcher):
+    array = save_uneven(tmp_path / "shards", 5000)
+    variables = AS_ROOT | {it: os.environ[it] for it in os.environ if "SAN_OPT" in it}
+    variables |= {"PATH": os.environ["PATH"], "SLURM_CONF": os.environ["SLURM_CONF"]}
+    words = [f"{name}={value}" for name, value in variables.items()]
+    words += [RCHAN, "load", tmp_path / "shards", "--launcher", launcher, "--device", "cpu"]
+    command = shlex.join(map(str, ["/usr/bin/env", *words, "--checksum", "--json"]))
+    flags = f"--wait --export=NONE --nodes=2 --gres=gpu:2 --output={tmp_path}/out".split()
+    head.run("sbatch", *flags, f"--wrap={command}")
+    report = json.loads((tmp_path / "out").read_text())
+    assert (report["crc32"], report["workers"]) == (zlib.crc32(array), 4)
+
+
+@HAS_MPI
 def test_mpirun_takes_its_workers_from_the_allocation_too(head):
     with Master(
         allocation(head, "--ntasks-per-node=2"), "--launcher mpirun", env=AS_ROOT

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import time
 import zlib
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from hosts import (
     Master,
     expect_jobs_done,
     expect_nothing_left,
+    expect_secret_hidden,
     needs,
     network,
     start_sshd,
@@ -85,6 +87,62 @@ def test_paths_and_arguments_arrive_intact(head, tmp_path, launcher):
     with Master(prefix, flags, *words, program=program, env=AS_ROOT) as master:
         assert master.ask("describe 2")[5:] == [str(folder), words]
     assert (master.output, master.errors) == (["From worker 2: described\n"], [])
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_the_master_s_host_can_have_workers_too(hosts, tmp_path, launcher):
+    flags = f"--launcher {launcher} --hosts 2*node1,node2"
+    with Master(hosts[1].enter, f"{flags} --cluster {tmp_path}/cluster", env=AS_ROOT) as master:
+        assert sorted(master.places()) == [("node1", 0), ("node1", 1), ("node2", 0)]
+        assert master.ask("burst 2 4") is master.ask("burst 3 1") is None
+        expect_secret_hidden(hosts, tmp_path / "cluster")
+    assert not master.errors
+    array = save_uneven(tmp_path / "in", 5000)
+    report = load(hosts[1], tmp_path / "in", f"{flags} --device cpu --tile-rows 5")
+    assert (report["crc32"], report["workers"]) == (zlib.crc32(array), 3)
+
+
+@HAS_MPI
+def test_mpirun_needs_no_other_host(head):
+    env = AS_ROOT | {"OMPI_MCA_mca_base_env_list": "HOME"}
+    command = [RCHAN, "run", "--launcher", "mpirun", "--workers", "3", BUILD / "examples/jobs"]
+    expect_jobs_done(head.run(*command, env=env).stdout, 3)
+
+
+@HAS_MPI
+def test_under_mpirun_workers_outlive_a_cut_but_not_the_master(hosts):
+    """The failure timeout is too long to be what ends them."""
+    own, other = hosts[1:3]
+    env = AS_ROOT | {"RCHAN_FAILURE_TIMEOUT": "1000"}
+    with Master(
+        own.enter, "--launcher mpirun --hosts node1,node2 --ports 9000-9009", env=env
+    ) as master:
+        assert master.ask("workers") == 2
+        with own.firewall("tcp dport 9000-9009 counter reject with tcp reset") as stopped:
+            started = time.monotonic()
+            wait_for(lambda: stopped() and time.monotonic() > started + 3)
+        assert master.ask("burst 2 3") is None
+        assert other.processes("cluster_shell")
+        [pid] = [it for it in own.processes("cluster_shell") if parent_of(it) == master.process.pid]
+        os.kill(pid, signal.SIGKILL)
+        expect_nothing_left(hosts)
+
+
+@HAS_MPI
+@pytest.mark.parametrize("flags", ["--bind-to hwthread", "--map-by slot:PE=1 --use-hwthread-cpus"])
+def test_the_user_s_flags_win_over_ours_for_mpirun(head, flags):
+    env = AS_ROOT | {"RCHAN_LAUNCH_FLAGS": f"-np 1 --nooversubscribe --host node2 {flags}"}
+    with Master(head.enter, "--launcher mpirun --hosts 2*node1", env=env) as master:
+        assert master.places() == [("node2", 0)]
+        assert master.ask("describe 2")[2] == 1
+        assert "ask for 1 tasks, but this launch has 2 workers" in master.ask("add 2")
+
+
+def test_the_user_s_flags_win_over_ours_for_ssh(head):
+    env = {"RCHAN_LAUNCH_FLAGS": "-p 2222 -o User=root"}
+    with Master(head.enter, "--hosts nobody@node1:9", env=env) as master:
+        assert master.places() == [("node1", 0)]
+    assert "such as ssh's -n" in refusal(head, "--hosts node1 --launch-flags=-n")
 
 
 def test_a_host_file_and_the_user_s_configuration_are_honoured(head, tmp_path):

@@ -200,6 +200,22 @@ void hosts_distribute(struct hosts *hosts, int skipped, int workers) {
     hosts->count = kept;
 }
 
+rchan_status hosts_join(const char **out, const struct hosts *hosts, bool colons) {
+    *out = text_copy("");
+    for (size_t index = 0; index < hosts->count; index++) {
+        const rchan_host *host = &hosts->at[index];
+        if (host->port || host->user)
+            return refuse("only ssh takes a user or a port, as %s has", host->name);
+        for (int i = 0; *out && i < (colons ? 1 : host->workers); i++) {
+            RCHAN_AUTO const char *before = *out;
+            *out = colons ? text_format("%s%s%s:%d", before, *before ? "," : "", host->name,
+                                        host->workers)
+                          : text_format("%s%s%s", before, *before ? "," : "", host->name);
+        }
+    }
+    return *out ? RCHAN_OK : fail_memory();
+}
+
 void hosts_clear(struct hosts *hosts) {
     for (size_t i = 0; i < hosts->count; i++)
         host_clear(&hosts->at[i]);

@@ -25,5 +25,9 @@ int hosts_slots(const struct hosts *hosts);
  * `skipped` turns are passed over, because earlier launches have had them. */
 void hosts_distribute(struct hosts *hosts, int skipped, int workers);
 
+/* Gives the hosts as one word: "a:2,b:1" with `colons`, and otherwise "a,a,b". Fails if a host has
+ * a user or a port. The caller releases *out, even after a failure. */
+rchan_status hosts_join(const char **out, const struct hosts *hosts, bool colons);
+
 void hosts_clear(struct hosts *hosts);
 #define HOSTS_AUTO __attribute__((cleanup(hosts_clear)))

@@ -1,4 +1,5 @@
-/* The built-in launchers, and the table in which all launchers are found by name.
+/* The launchers for ssh and mpirun, and the table in which all launchers are found by name. The
+ * launcher for Slurm is in srun.c.
  *
  * To add a launcher:
  *
@@ -14,10 +15,12 @@
  * can add a launcher without changing rchan, by calling rchan_launcher_register. */
 #include "runtime/cluster/launchers/launchers.h"
 
-#include "common/parse.h"
 #include "runtime/base/error.h"
 #include "runtime/base/handle.h"
-#include "runtime/core/message.h"
+#include "runtime/cluster/launchers/allocation.h"
+#include "runtime/cluster/launchers/flags.h"
+#include "runtime/cluster/launchers/srun.h"
+#include "runtime/cluster/remote/commands.h"
 
 #include <rchan/placement.h>
 
@@ -31,7 +34,8 @@ static void add_option(const char ***end, const char *option, const char *value)
 }
 
 /* ssh makes one connection to each host, all at once. Everything but the port and the user is left
- * to the user's own ssh configuration. */
+ * to the user's own ssh configuration. ssh takes the first value of an option, so the user's flags
+ * win by coming first. Only -T cannot be undone, because a terminal would echo the secret. */
 
 static rchan_status start_ssh(const rchan_launch_request *request, void *context) {
     (void)context;
@@ -54,110 +58,59 @@ static rchan_status start_ssh(const rchan_launch_request *request, void *context
     return RCHAN_OK;
 }
 
-/* Slurm's srun and Open MPI's mpirun are each run once, and start one task for each worker. */
+/* Open MPI's mpirun is run once, and starts one MPI rank for each worker. */
 
-/* Returns the number in one of Slurm's variables, or 0 if it is unset. A count of GPUs may follow
- * their type, as in "a100:4". */
-static int slurm_number(const char *name) {
-    const char *text = getenv(name);
-    int number = 0;
-    if (text && strchr(text, ':'))
-        text = strrchr(text, ':') + 1;
-    return text && parse_int(&text, &number, INT16_MAX) ? number : 0;
-}
+#define RANKS_FLAG "?(-)-@(n|np|c)"
 
-/* Counts one worker for each task of the allocation. If that names no tasks, it counts the GPUs,
- * and failing that the nodes. */
-static rchan_status count_allocation(int *out, void *context) {
-    (void)context;
-    int nodes = slurm_number("SLURM_JOB_NUM_NODES");
-    int choices[] = {slurm_number("SLURM_NTASKS"),
-                     nodes * slurm_number("SLURM_NTASKS_PER_NODE"),
-                     slurm_number("SLURM_GPUS"),
-                     nodes * slurm_number("SLURM_GPUS_PER_NODE"),
-                     nodes * slurm_number("SLURM_GPUS_ON_NODE"),
-                     nodes};
-    for (size_t i = 0; i < sizeof choices / sizeof *choices; i++) {
-        *out = choices[i];
-        if (*out)
-            return RCHAN_OK;
-    }
-    return rchan_fail_with(RCHAN_INVALID, "this is not inside a Slurm allocation; run it from "
-                                          "sbatch or salloc, or give --workers");
-}
+/* The flags that choose a binding, as "--map-by node:PE=4" does. */
+#define BINDING_FLAG                                                                         \
+    "@(?(-)-@(bind-to*|cpu-set|cpu-list|cpus-per-*|rankfile|rf)|*:@(pe|PE)?(-list|-LIST)|*_" \
+    "binding_policy)"
 
 /* Inside a Slurm allocation, Open MPI finds the nodes by itself, so the count is the same as
  * srun's. */
 static rchan_status count_ranks(int *out, void *context) {
-    return getenv("SLURM_JOB_ID") ? count_allocation(out, context) : count_cores(out);
-}
-
-/* Gives the hosts as one word: "a:2,b:1" with `colons`, and otherwise "a,a,b". The caller releases
- * *out, even after a failure. */
-static rchan_status list_hosts(const char **out, const rchan_launch_request *request, bool colons) {
-    *out = text_copy("");
-    for (const rchan_host *host = request->hosts; host < request->hosts + request->host_count;
-         host++) {
-        if (host->port || host->user)
-            return rchan_fail_with(RCHAN_INVALID, "only ssh takes a user or a port, as %s has",
-                                   host->name);
-        for (int i = 0; *out && i < (colons ? 1 : host->workers); i++) {
-            RCHAN_AUTO const char *before = *out;
-            *out = colons ? text_format("%s%s%s:%d", before, *before ? "," : "", host->name,
-                                        host->workers)
-                          : text_format("%s%s%s", before, *before ? "," : "", host->name);
-        }
-    }
-    return *out ? RCHAN_OK : fail_memory();
-}
-
-/* Completes the command in `words`, whose next free place is `end`, and runs it. */
-static rchan_status run_tasks(const rchan_launch_request *request, const char **words,
-                              const char **end, const char *where) {
-    *end++ = "sh";
-    add_option(&end, "-c", request->script);
-    return rchan_launch_run(request, words, where, request->workers, 1);
-}
-
-/* The flags keep the job step running when a task or a node fails, and let a later step share its
- * CPUs. */
-static rchan_status start_srun(const rchan_launch_request *request, void *context) {
     (void)context;
-    char tasks[32];
-    char cpus[32];
-    RCHAN_AUTO const char *hosts = NULL;
-    const char *words[20] = {"srun",      tasks,      "--input=all", "--kill-on-bad-exit=0",
-                             "--no-kill", "--wait=0", "--mpi=none"};
-    const char **word = words + 7;
-    TRY(list_hosts(&hosts, request, false));
-    snprintf(tasks, sizeof tasks, "--ntasks=%d", request->workers);
-    snprintf(cpus, sizeof cpus, "--cpus-per-task=%d", slurm_number("SLURM_CPUS_PER_TASK"));
-    if (getenv("SLURM_JOB_ID"))
-        *word++ = "--overlap";
-    if (getenv("SLURM_JOB_ID") && request->workers > slurm_number("SLURM_NTASKS"))
-        *word++ = "--overcommit";
-    if (slurm_number("SLURM_CPUS_PER_TASK")) /* srun 22.05 does not inherit it from the job */
-        *word++ = cpus;
-    if (*hosts) {
-        *word++ = "--distribution=arbitrary";
-        add_option(&word, "--nodelist", hosts);
-    }
-    return run_tasks(request, words, word, *hosts ? hosts : "Slurm's nodes");
+    return getenv("SLURM_JOB_ID") ? allocation_count_workers(out) : count_cores(out);
 }
 
-/* Without "--bind-to none", mpirun would bind each task, with all its threads, to one core. */
+/* Each of our options is left out if the user's flags have a say in it, because Open MPI 5 refuses
+ * an option that is given twice. Without "--bind-to none", mpirun would bind each rank, with all
+ * its threads, to one core. mpirun passes no stdin to the ranks on its own host, so the cluster
+ * file goes in a variable. Under sbatch --export=NONE, the srun that starts Open MPI's daemons
+ * would give them no variables. */
 static rchan_status start_mpirun(const rchan_launch_request *request, void *context) {
     (void)context;
+    struct launch *launch = (struct launch *)request;
+    const char *flags = launch->plan->options.flags;
     char ranks[16];
     RCHAN_AUTO const char *hosts = NULL;
-    const char *words[16] = {"mpirun", "-np",       ranks,  "--stdin",
-                             "all",    "--bind-to", "none", "--oversubscribe"};
-    const char **word = words + 8;
-    TRY(list_hosts(&hosts, request, true));
+    const char *words[16] = {"mpirun"};
+    const char **word = words + 1;
+    TRY(flags_check_count(flags, RANKS_FLAG, request->workers));
+    TRY(hosts_join(&hosts, &launch->plan->hosts, true));
     snprintf(ranks, sizeof ranks, "%d", request->workers);
-    if (*hosts)
+    if (!flags_have(flags, RANKS_FLAG))
+        add_option(&word, "-np", ranks);
+    if (!flags_have(flags, "?(-)-stdin"))
+        add_option(&word, "--stdin", "none");
+    if (!flags_have(flags, BINDING_FLAG))
+        add_option(&word, "--bind-to", "none");
+    if (!flags_have(flags, "*@(oversubscribe|OVERSUBSCRIBE)*"))
+        *word++ = "--oversubscribe";
+    bool names_hosts = *hosts && !flags_have(flags, "?(-)-@(H|host)");
+    if (names_hosts)
         add_option(&word, "--host", hosts);
-    return run_tasks(request, words, word, *hosts ? hosts : "mpirun's hosts");
+    *word++ = "/bin/sh";
+    add_option(&word, "-c", request->script);
+    return commands_run(launch,
+                        &(struct command_spec){.words = words,
+                                               .flags_at = 1,
+                                               .where = names_hosts ? hosts : "mpirun's hosts",
+                                               .copies = request->workers,
+                                               .workers_each = 1,
+                                               .variable = "SLURM_EXPORT_ENV=ALL",
+                                               .exports_cluster_file = true});
 }
 
 /* The table. */
@@ -179,8 +132,13 @@ static rchan_status count_one(int *out, void *context) {
 const rchan_launcher local_launcher = {"local"};
 const rchan_launcher join_launcher = {"join", .count = count_one};
 static const rchan_launcher ssh_launcher = {"ssh", start_ssh};
-static const rchan_launcher srun_launcher = {"srun", start_srun, count_allocation};
 static const rchan_launcher mpirun_launcher = {"mpirun", start_mpirun, count_ranks};
+
+int launcher_count_in_flags(const struct launch_plan *plan) {
+    if (plan->launcher == &srun_launcher)
+        return srun_count_in_flags(plan);
+    return plan->launcher == &mpirun_launcher ? flags_number(plan->options.flags, RANKS_FLAG) : 0;
+}
 
 enum { MAX_LAUNCHERS = 32 };
 

@@ -58,6 +58,9 @@ rchan_status launch_plan_make(struct launch_plan *plan, const rchan_launch *give
 static inline void launch_plan_clear(struct launch_plan *plan) { hosts_clear(&plan->hosts); }
 #define LAUNCH_PLAN_AUTO __attribute__((cleanup(launch_plan_clear)))
 
-/* Gives the number of workers that "auto" stands for: the hosts' slots if the plan has hosts, and
- * otherwise the launcher's own count. */
+/* Returns the number of tasks that the user's flags for srun or mpirun ask for, or else 0. */
+int launcher_count_in_flags(const struct launch_plan *plan);
+
+/* Gives the number of workers that "auto" stands for. That is the number in the launcher's flags,
+ * or else the slots of the plan's hosts, or else the launcher's own count. */
 rchan_status launch_plan_count(int *out, const struct launch_plan *plan);

@@ -178,7 +178,9 @@ rchan_status launch_plan_make(struct launch_plan *plan, const rchan_launch *give
 
 rchan_status launch_plan_count(int *out, const struct launch_plan *plan) {
     const rchan_launcher *launcher = plan->launcher;
-    *out = hosts_slots(&plan->hosts);
+    *out = launcher_count_in_flags(plan);
+    if (!*out)
+        *out = hosts_slots(&plan->hosts);
     if (*out)
         return RCHAN_OK;
     return launcher->count ? launcher->count(out, launcher->context) : count_cores(out);

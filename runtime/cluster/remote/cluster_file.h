@@ -6,6 +6,11 @@
 
 enum { CLUSTER_FILE_VERSION = 1, CLUSTER_FILE_CAPACITY = 4096 };
 
+/* The variable that holds the line for a launcher that cannot pass on stdin. Open MPI gives every
+ * rank the variables whose names start with OMPI_, and puts only those that start with OMPI_MCA_ on
+ * a command line. Its flag -x would not do, since it is refused if mca_base_env_list is set. */
+#define CLUSTER_FILE_VARIABLE "OMPI_RCHAN_CLUSTER_FILE"
+
 struct cluster_file {
     int protocol;   /* the master's PROTOCOL_VERSION */
     uint32_t build; /* the master's build_key, which a worker's must equal */

@@ -200,20 +200,27 @@ static rchan_status register_command(struct command *command, int workers) {
     return status;
 }
 
-/* Spawns the command, with the user's flags inserted after its first word. */
-static rchan_status spawn_command(struct command *command, pid_t *pid, const char *const *words,
-                                  int workers_each) {
+/* Spawns the command, with the user's flags inserted among its words. */
+static rchan_status spawn_command(struct command *command, pid_t *pid,
+                                  const struct command_spec *spec) {
     struct cluster_file file = *command->launch->cluster_file;
     char input[CLUSTER_FILE_CAPACITY];
+    char variable[sizeof CLUSTER_FILE_VARIABLE + CLUSTER_FILE_CAPACITY];
     file.command_id = command->id;
-    file.workers = workers_each;
+    file.workers = spec->workers_each;
     TRY(cluster_file_format(input, &file));
+    snprintf(variable, sizeof variable, CLUSTER_FILE_VARIABLE "=%.*s", (int)strcspn(input, "\n"),
+             input);
+    char *variables[] = {variable, (char *)spec->variable, NULL};
     const char *given_flags = command->launch->plan->options.flags;
     char *flags = strdup(given_flags ? given_flags : "");
     if (!flags)
         return fail_memory();
-    char *all[MAX_WORDS + 1] = {(char *)*words++};
-    size_t count = 1;
+    const char *const *words = spec->words;
+    char *all[MAX_WORDS + 1] = {0};
+    size_t count = 0;
+    while (count < spec->flags_at)
+        all[count++] = (char *)*words++;
     for (char *rest = flags; count < MAX_WORDS && rest;) {
         char *flag = strsep(&rest, " \t");
         if (*flag)
@@ -223,17 +230,28 @@ static rchan_status spawn_command(struct command *command, pid_t *pid, const cha
         all[count++] = (char *)*words++;
     rchan_status status =
         count == MAX_WORDS ? rchan_fail_with(RCHAN_LIMIT, "a launcher's command has too many words")
-                           : child_spawn_command(&command->child, pid, all, input);
+                           : child_spawn_command(&command->child, pid, all, input,
+                                                 variables + !spec->exports_cluster_file);
     free(flags);
     return status;
 }
 
 rchan_status rchan_launch_run(const rchan_launch_request *request, const char *const *words,
                               const char *where, int copies, int workers_each) {
-    struct launch *launch = (struct launch *)request;
     if (!request || !words || !*words || !where)
         return fail_null(request && where ? "the command" : request ? "where" : "the request");
-    int left = request->workers - launch->pending_count;
+    return commands_run((struct launch *)request,
+                        &(struct command_spec){.words = words,
+                                               .flags_at = 1,
+                                               .where = where,
+                                               .copies = copies,
+                                               .workers_each = workers_each});
+}
+
+rchan_status commands_run(struct launch *launch, const struct command_spec *spec) {
+    int copies = spec->copies;
+    int workers_each = spec->workers_each;
+    int left = launch->request.workers - launch->pending_count;
     if (copies < 1 || workers_each < 1 || (int64_t)copies * workers_each > left)
         return rchan_fail_with(RCHAN_INVALID,
                                "the launcher starts %d times %d workers, but %d are left to start",
@@ -244,12 +262,12 @@ rchan_status rchan_launch_run(const rchan_launch_request *request, const char *c
     *command = (struct command){.copies = copies,
                                 .launch = launch,
                                 .child = {.intercept = on_stderr_line, .context = command}};
-    snprintf(command->name, sizeof command->name, "%s", *words);
-    snprintf(command->where, sizeof command->where, "%s", where);
+    snprintf(command->name, sizeof command->name, "%s", *spec->words);
+    snprintf(command->where, sizeof command->where, "%s", spec->where);
     pid_t pid = 0;
     rchan_status status = register_command(command, copies * workers_each);
     if (!status)
-        status = spawn_command(command, &pid, words, workers_each);
+        status = spawn_command(command, &pid, spec);
     struct core *core = driver_lock();
     command->pid = pid;
     if (status)
@@ -258,7 +276,7 @@ rchan_status rchan_launch_run(const rchan_launch_request *request, const char *c
     TRY(status);
     if (!child_watch(watch_command, command, -pid))
         return RCHAN_OK;
-    return rchan_fail_with(RCHAN_LIMIT, "cannot start a thread to watch %s", *words);
+    return rchan_fail_with(RCHAN_LIMIT, "cannot start a thread to watch %s", *spec->words);
 }
 
 rchan_status commands_start(struct launch *launch) {
@@ -267,12 +285,11 @@ rchan_status commands_start(struct launch *launch) {
     RCHAN_AUTO const char *script = NULL;
     RCHAN_AUTO const char *quoted = NULL;
     /* This launch goes on round the hosts from where the earlier launches stopped. */
-    int launched = 0;
     struct core *core = driver_lock();
     for (const struct worker *worker = workers_first(); worker; worker = worker->next)
-        launched += worker->remote.command_id != 0;
+        launch->earlier_workers += worker->remote.command_id != 0;
     core_unlock(core);
-    hosts_distribute(&plan->hosts, launched, request->workers);
+    hosts_distribute(&plan->hosts, launch->earlier_workers, request->workers);
     TRY(make_script(&script, &quoted));
     if (strlen(quoted) > MAX_SCRIPT_BYTES)
         return rchan_fail_with(RCHAN_LIMIT,

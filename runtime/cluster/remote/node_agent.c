@@ -6,7 +6,7 @@
  * never reaches main, and it has no core. Its life:
  *
  * 1. It reads the cluster file that RCHAN_JOIN names. A launcher's script sets that to "-", and the
- *    master then sends the file's contents on stdin.
+ *    master then sends the file's contents on stdin or, through mpirun, in a variable.
  * 2. It opens a control connection (control.h) to the join server, and asks for workers.
  * 3. It makes its children match each desired state that arrives, and reports on them.
  * 4. It stops when the desired state is empty, or when the master is gone. After SIGTERM, SIGINT or
@@ -145,6 +145,7 @@ static void apply_desired_state(const struct desired_state *desired) {
 
 static struct {
     bool must_stop, stdin_is_closed;
+    bool watches_stdin;  /* it leads to the master, and so closes when the master ends */
     int living_children; /* as of the last report */
     int leaving_ms;      /* the time since the signal to leave, counted in ticks */
 } agent;
@@ -199,7 +200,7 @@ static void send_report(void) {
 
 static rchan_status serve(void) {
     for (int64_t next_tick = 0; !agent.must_stop;) {
-        int input = control.cluster_file.command_id && !agent.stdin_is_closed ? STDIN_FILENO : -1;
+        int input = agent.watches_stdin && !agent.stdin_is_closed ? STDIN_FILENO : -1;
         if (control_wait(&control, input, deadline_remaining_ms(next_tick)))
             agent.stdin_is_closed = read(STDIN_FILENO, &(char){0}, 1) <= 0;
         TRY(receive_desired_states());
@@ -240,13 +241,29 @@ static rchan_status read_cluster_file_from_stdin(struct cluster_file *out) {
             break;
         size += got;
     }
-    return cluster_file_parse(out, text, size, "what the launcher passed on stdin");
+    if (!size)
+        return rchan_fail("the launcher passed on no stdin, which has the cluster's secret; leave "
+                          "out any flag that redirects it, such as ssh's -n or srun's --input");
+    TRY(cluster_file_parse(out, text, size, "what the launcher passed on stdin"));
+    agent.watches_stdin = out->command_id;
+    return RCHAN_OK;
+}
+
+/* The variable is removed, so that no worker inherits the secret. Stdin then says nothing about the
+ * master. Instead the master's end sends SIGTERM to mpirun, which ends its ranks. */
+static rchan_status read_cluster_file_from_launcher(struct cluster_file *out) {
+    const char *text = getenv(CLUSTER_FILE_VARIABLE);
+    if (!text)
+        return read_cluster_file_from_stdin(out);
+    TRY(cluster_file_parse(out, text, strlen(text), CLUSTER_FILE_VARIABLE));
+    unsetenv(CLUSTER_FILE_VARIABLE);
+    return RCHAN_OK;
 }
 
 static rchan_status join_and_serve(const char *path) {
     struct cluster_file *file = &control.cluster_file;
     TRY(save_command_line());
-    TRY(strcmp(path, "-") ? cluster_file_read(file, path) : read_cluster_file_from_stdin(file));
+    TRY(strcmp(path, "-") ? cluster_file_read(file, path) : read_cluster_file_from_launcher(file));
     if (!file->command_id) {
         TRY(options_read_workers(&file->workers));
         if (file->workers < 0) /* RCHAN_WORKERS is unset, or is "auto" */
