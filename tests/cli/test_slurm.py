@@ -118,6 +118,7 @@ FOUR_AND_FOUR = [("node1", 4)] * 4 + [("node2", 4)] * 4
         ("--gpus=8", FOUR_AND_FOUR),
         ("--gpus=8 --cpus-per-task=2", FOUR_AND_FOUR),
         ("--gres=gpu:2", TWO_AND_TWO),
+        ("--gres=gpu:2 --exclusive", TWO_AND_TWO),
         ("--gres=gpu:a:1,gpu:b:1", TWO_AND_TWO),
         ("--gpus-per-node=a:3,b:1", FOUR_AND_FOUR),
     ],
@@ -156,7 +157,8 @@ def test_the_user_s_flags_choose_the_tasks_among_uneven_gpus(head):
 
 
 def test_the_user_s_flags_win_over_ours(all_hosts, head):
-    env = {"RCHAN_LAUNCH_FLAGS": "-c 1 --export=NONE", "OURS": "1"}
+    """The tasks get no PATH, and only the variables that a sanitizer needs."""
+    env = {"RCHAN_LAUNCH_FLAGS": "-c 1 --export=ASAN_OPTIONS,TSAN_OPTIONS", "OURS": "1"}
     with Master(allocation(head, "--cpus-per-task=2"), "--launcher srun", env=env) as master:
         assert master.ask("workers") == 2
         pid = all_hosts[1].processes("cluster_shell")[0]

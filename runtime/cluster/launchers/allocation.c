@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* Adds up the counts of those items of a list that start with `prefix`. An item is like "2",
  * "a100:2" or "gpu:a100:2(IDX:0-1)", and there are commas between items. */
@@ -19,7 +20,7 @@ static int add_counts(const char *list, const char *prefix) {
         const char *digits = colon ? colon + 1 : item;
         int count = 0;
         if (!strncmp(item, prefix, strlen(prefix)) && parse_int(&digits, &count, INT16_MAX))
-            total = total + count < INT16_MAX ? total + count : INT16_MAX;
+            total = MIN(total + count, INT16_MAX);
     }
     return total;
 }
@@ -47,6 +48,14 @@ static rchan_status add_nodes(struct allocation *allocation, const char *line) {
     for (size_t i = 0; i < hosts.count; i++)
         nodes[allocation->count++] = (struct allocated_node){retained(hosts.at[i].name), gpus};
     return RCHAN_OK;
+}
+
+/* With --exclusive a job holds all of a node's GPUs, but its steps get only those of its --gres.
+ * `list` is like "gres/gpu:2", or "gres:gpu:2" in an older Slurm. */
+static void limit_gpus(struct allocation *allocation, const char *list) {
+    int most = add_counts(list, "gres/gpu:") + add_counts(list, "gres:gpu:");
+    for (size_t i = 0; most && i < allocation->count; i++)
+        allocation->nodes[i].gpus = MIN(allocation->nodes[i].gpus, most);
 }
 
 /* The variable is like "4,3(x2)", which stands for 4, 3 and 3, in the order of the nodes. */
@@ -80,6 +89,8 @@ rchan_status allocation_read(struct allocation *allocation) {
             is_ours = !strcmp(id, job);
         else if (is_ours && !strncmp(text, "Nodes=", strlen("Nodes=")))
             status = add_nodes(allocation, text);
+        else if (is_ours && !strncmp(text, "TresPerNode=", strlen("TresPerNode=")))
+            limit_gpus(allocation, text + strlen("TresPerNode="));
     }
     if (!status && !feof(report))
         status = rchan_fail_with(RCHAN_IO, "cannot read scontrol's answer: %s", strerror(errno));
