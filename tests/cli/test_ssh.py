@@ -135,7 +135,7 @@ def test_the_user_s_flags_win_over_ours_for_mpirun(head, flags):
     with Master(head.enter, "--launcher mpirun --hosts 2*node1", env=env) as master:
         assert master.places() == [("node2", 0)]
         assert master.ask("describe 2")[2] == 1
-        assert "ask for 1 tasks, but this launch has 2 workers" in master.ask("add 2")
+        assert "tasks to 1, but the number of workers is 2" in master.ask("add 2")
 
 
 def test_the_user_s_flags_win_over_ours_for_ssh(head):

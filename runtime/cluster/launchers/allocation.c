@@ -98,7 +98,10 @@ rchan_status allocation_read(struct allocation *allocation) {
     pclose(report);
     if (count_tasks())
         read_tasks_per_node(allocation);
-    return status;
+    if (status != RCHAN_INVALID)
+        return status;
+    allocation_clear(allocation); /* srun can use nodes that a list of hosts cannot hold */
+    return RCHAN_OK;
 }
 
 void allocation_clear(struct allocation *allocation) {

@@ -21,7 +21,8 @@ struct allocation {
 };
 
 /* Lists the job's nodes. No variable tells how many GPUs each has, so this runs scontrol. The list
- * stays empty outside a job, and if scontrol is missing or fails. Clear it even after a failure. */
+ * stays empty outside a job, and if scontrol is missing, fails or is not understood. Clear it even
+ * after a failure. */
 rchan_status allocation_read(struct allocation *allocation);
 
 void allocation_clear(struct allocation *allocation);

@@ -33,7 +33,7 @@ rchan_status flags_check_count(const char *flags, const char *pattern, int worke
     if (!tasks || tasks == workers)
         return RCHAN_OK;
     return rchan_fail_with(RCHAN_INVALID,
-                           "the launch flags ask for %d tasks, but this launch has %d workers, and "
-                           "each needs one; give the number in only one place",
+                           "the launch flags set the number of tasks to %d, but the number of "
+                           "workers is %d; each worker is one task, so give just one number",
                            tasks, workers);
 }

@@ -63,9 +63,9 @@ static rchan_status start_ssh(const rchan_launch_request *request, void *context
 #define RANKS_FLAG "?(-)-@(n|np|c)"
 
 /* The flags that choose a binding, as "--map-by node:PE=4" does. */
-#define BINDING_FLAG                                                                         \
-    "@(?(-)-@(bind-to*|cpu-set|cpu-list|cpus-per-*|rankfile|rf)|*:@(pe|PE)?(-list|-LIST)|*_" \
-    "binding_policy)"
+#define BINDING_FLAG                                             \
+    "@(?(-)-@(bind-to*|cpu-set|cpu-list|cpus-per-*|rankfile|rf)" \
+    "|*:@(pe|PE)?(-list|-LIST)|*_binding_policy)"
 
 /* Inside a Slurm allocation, Open MPI finds the nodes by itself, so the count is the same as
  * srun's. */
@@ -78,7 +78,7 @@ static rchan_status count_ranks(int *out, void *context) {
  * an option that is given twice. Without "--bind-to none", mpirun would bind each rank, with all
  * its threads, to one core. mpirun passes no stdin to the ranks on its own host, so the cluster
  * file goes in a variable. Under sbatch --export=NONE, the srun that starts Open MPI's daemons
- * would give them no variables. */
+ * would give them no variables, so SLURM_EXPORT_ENV is set. */
 static rchan_status start_mpirun(const rchan_launch_request *request, void *context) {
     (void)context;
     struct launch *launch = (struct launch *)request;

@@ -211,7 +211,9 @@ static rchan_status spawn_command(struct command *command, pid_t *pid,
     TRY(cluster_file_format(input, &file));
     snprintf(variable, sizeof variable, CLUSTER_FILE_VARIABLE "=%.*s", (int)strcspn(input, "\n"),
              input);
-    char *variables[] = {variable, (char *)spec->variable, NULL};
+    char *variables[] = {(char *)spec->variable, NULL, NULL};
+    if (spec->exports_cluster_file)
+        variables[spec->variable ? 1 : 0] = variable;
     const char *given_flags = command->launch->plan->options.flags;
     char *flags = strdup(given_flags ? given_flags : "");
     if (!flags)
@@ -230,8 +232,7 @@ static rchan_status spawn_command(struct command *command, pid_t *pid,
         all[count++] = (char *)*words++;
     rchan_status status =
         count == MAX_WORDS ? rchan_fail_with(RCHAN_LIMIT, "a launcher's command has too many words")
-                           : child_spawn_command(&command->child, pid, all, input,
-                                                 variables + !spec->exports_cluster_file);
+                           : child_spawn_command(&command->child, pid, all, input, variables);
     free(flags);
     return status;
 }
