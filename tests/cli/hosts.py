@@ -179,7 +179,7 @@ class Master:
         self.answers, self.output, self.errors = queue.Queue(), [], []
         self.readers = [
             threading.Thread(target=self.read_output, daemon=True),
-            threading.Thread(target=self.errors.extend, args=[self.process.stderr], daemon=True),
+            threading.Thread(target=self.read_errors, daemon=True),
         ]
         for reader in self.readers:
             reader.start()
@@ -188,6 +188,10 @@ class Master:
         for line in self.process.stdout:
             (self.output.append if line.startswith("From worker") else self.answers.put)(line)
         self.answers.put("")
+
+    def read_errors(self):
+        """On a busy machine, mpirun warns of a harmless race with the ssh that it starts."""
+        self.errors.extend(it for it in self.process.stderr if "Warning: setpgid(" not in it)
 
     def tell(self, command):
         print(command, file=self.process.stdin, flush=True)

@@ -1,10 +1,19 @@
 """HDF5 and netCDF-4."""
 
+import re
+
 import h5py
 import netCDF4
 import numpy as np
 import pytest
-from support import expect_loaded, expect_loaded_every_way, expect_refused, sample, save_with
+from support import (
+    expect_loaded,
+    expect_loaded_every_way,
+    expect_refused,
+    refusal,
+    sample,
+    save_with,
+)
 
 ARRAY = sample((73, 5))
 
@@ -133,7 +142,8 @@ def test_failures_are_named(tmp_path):
     expect_refused(path, "", "a.h5[x]", "filter 399", "HDF5_PLUGIN_PATH")
     float32 = b"\x11\x20\x1f\x00\x04\x00\x00\x00"
     path.write_bytes(write(path, ARRAY).read_bytes().replace(float32, float32[:-1] + b"\x7f"))
-    expect_refused(path, "", "a.h5[group/data]", "damaged")
+    # HDF5 1.14 finds this fault itself, and has its own word for it.
+    assert re.search(r"a\.h5\[group/data\].*(damaged|corrupted)", refusal("load", path))
     path.write_bytes(write(path, ARRAY).read_bytes().replace(float32, b"\xf1" + float32[1:]))
     expect_refused(path, "", "a.h5[group/data]", "an HDF5 newer than")
     whole = write(path, ARRAY, fletcher32=True).read_bytes()
