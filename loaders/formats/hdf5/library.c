@@ -30,6 +30,8 @@ static herr_t keep_cause(unsigned depth, const H5E_error2_t *error, void *action
 rchan_status fail_library(const char *action) {
     rchan_fail("HDF5 cannot %s", action);
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_cause, (void *)action);
+    if (strstr(rchan_error(), "filter returned failure")) /* HDF5 1.14 hides the filter's reason */
+        rchan_fail("%s; a chunk fails its checksum, or cannot be decompressed", rchan_error());
     if (strstr(rchan_error(), "version"))
         rchan_fail("%s; if it is not damaged, it needs an HDF5 newer than this %d.%d: write it "
                    "with libver='earliest', or build rchan on a newer one",
