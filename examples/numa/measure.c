@@ -118,9 +118,11 @@ void show_reads(size_t largest_bytes) {
 static void show_resident(const char *when) {
     FILE *file = fopen("/proc/self/statm", "r");
     long pages = 0;
-    if (!file || fscanf(file, "%*s %ld", &pages) != 1)
+    bool is_read = file && fscanf(file, "%*s %ld", &pages) == 1;
+    if (file)
+        fclose(file);
+    if (!is_read)
         check(rchan_fail("cannot read the resident size from /proc/self/statm"));
-    fclose(file);
     printf("  %-20s %7.1f MiB\n", when, (double)(pages * sysconf(_SC_PAGESIZE)) / MIB);
 }
 
