@@ -152,8 +152,21 @@ def start_sshd(hosts):
 
 
 def expect_nothing_left(hosts):
-    names = ("rchan", "cluster_shell", "jobs", "ssh", "srun", "mpirun", "orted")
+    names = ("rchan", "cluster_shell", "jobs", "ssh", "srun", "mpirun", "orted", "prterun", "prted")
     wait_for(lambda: not any(host.processes(*names) for host in hosts))
+
+
+def expect_secret_hidden(hosts, cluster_file):
+    """It is on no command line, nor in the environment of a worker, whose children would get it."""
+    secret = json.loads(cluster_file.read_text())["secret"].encode()
+    for path in process_folders():
+        with contextlib.suppress(OSError):
+            assert secret not in (path / "cmdline").read_bytes()
+    programs = [pid for host in hosts for pid in host.processes("cluster_shell")]
+    environments = [Path(f"/proc/{pid}/environ").read_bytes() for pid in programs]
+    of_workers = [it for it in environments if b"RCHAN_WORKER=" in it]
+    assert of_workers
+    assert not any(secret in it for it in of_workers)
 
 
 class Master:
@@ -166,7 +179,7 @@ class Master:
         self.answers, self.output, self.errors = queue.Queue(), [], []
         self.readers = [
             threading.Thread(target=self.read_output, daemon=True),
-            threading.Thread(target=self.errors.extend, args=[self.process.stderr], daemon=True),
+            threading.Thread(target=self.read_errors, daemon=True),
         ]
         for reader in self.readers:
             reader.start()
@@ -175,6 +188,10 @@ class Master:
         for line in self.process.stdout:
             (self.output.append if line.startswith("From worker") else self.answers.put)(line)
         self.answers.put("")
+
+    def read_errors(self):
+        """On a busy machine, mpirun warns of a harmless race with the ssh that it starts."""
+        self.errors.extend(it for it in self.process.stderr if "Warning: setpgid(" not in it)
 
     def tell(self, command):
         print(command, file=self.process.stdin, flush=True)
