@@ -7,18 +7,12 @@
 #include <sys/sysinfo.h>
 
 /* The mapping is never touched, so it takes no memory. The kernel refuses it only for a limit. */
-static bool probe_mapping(size_t bytes) {
+bool headroom_can_map(size_t bytes) {
     void *probe = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return probe != MAP_FAILED && !munmap(probe, bytes);
 }
 
-/* The system counts the free parts of malloc's heap as used, until malloc_trim gives them back. So
- * both of these functions try that before they say no. */
-
-bool headroom_can_map(size_t bytes) {
-    return probe_mapping(bytes) || (malloc_trim(0) && probe_mapping(bytes));
-}
-
+/* The system counts the free parts of malloc's heap as used, until malloc_trim gives them back. */
 bool headroom_can_use(size_t bytes) {
     struct sysinfo system = {0};
     sysinfo(&system);

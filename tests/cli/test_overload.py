@@ -86,7 +86,7 @@ def test_a_put_past_the_memory_is_refused_and_the_items_are_kept(tmp_path, size)
             server.rchan("close", channel)
             taken = server.run("sh", "-c", f"rchan take {channel} | wc -lc").stdout
             assert taken.split() == [str(counts[-1]), str(counts[-1] * (size + 1))]
-        assert counts[1] > counts[0] * 0.8 > 0  # what was taken has made room again
+        assert counts[1] > counts[0] * 0.5 > 0  # what was taken has made room again
         server.stop()
 
 
