@@ -23,7 +23,7 @@ static bool is_intact(void) {
     void *volatile probe = malloc(RESERVE_BYTES);
     bool can_allocate = probe;
     free(probe);
-    return can_allocate && headroom_can_map(RESERVE_BYTES / 2) && headroom_can_use(RESERVE_BYTES);
+    return can_allocate && headroom_can_map(RESERVE_BYTES / 4) && headroom_can_use(RESERVE_BYTES);
 }
 
 bool reserve_allows(size_t bytes) {

@@ -102,7 +102,7 @@ def test_an_item_that_would_leave_no_memory_for_takers_is_refused(server):
 @needs_plain_build
 def test_a_guest_is_told_that_the_master_has_no_memory_for_it(server):
     server.rchan("put kept precious")
-    limit_memory(server, 4 * MIB)
+    limit_memory(server, 3 * MIB)
     assert "another guest: it is out of memory" in server.rchan("take kept", status=1).stderr
     limit_memory(server, 100 * MIB)
     assert server.lines("take kept -n 1") == ["precious"]

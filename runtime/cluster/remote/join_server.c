@@ -46,7 +46,7 @@ enum { REPORTS_PER_TURN = 4 * MAX_WORKERS };
 /* The most that one guest takes in the master, beyond its control connection: a pidfd, and either
  * two rings or a ZeroMQ socket with two connections. The master admits a guest only while it has
  * SPARE_BYTES more, which is less than the reserve that its channels leave for this. */
-enum { GUEST_DESCRIPTORS = 4, GUEST_BYTES = 1 << 20, SPARE_BYTES = 8 << 20 };
+enum { GUEST_DESCRIPTORS = 4, GUEST_BYTES = 1 << 20, SPARE_BYTES = 4 << 20 };
 
 struct agent {
     struct agent *prev, *next;
