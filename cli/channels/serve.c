@@ -32,7 +32,7 @@
 
 enum { CLUSTER, LISTEN, PORTS, ENCRYPT };
 enum { EXIT_NOT_FOUND = 127, EXIT_NOT_RUNNABLE = 126, EXIT_SIGNALLED = 128 };
-enum { STACK_BYTES = 1 << 20, HALT_CHECK_NS = 250000000 };
+enum { STACK_BYTES = 1 << 20, LARGE_ITEM_BYTES = 2 << 20, HALT_CHECK_NS = 250000000 };
 
 static bool is_set(const char *text) { return text && *text; }
 
@@ -180,14 +180,17 @@ static void block_signals(sigset_t *awaited, sigset_t *original_mask) {
 }
 
 /* By default the C library reserves 8 MiB of address space for each thread's stack, and 64 MiB for
- * its heap. Under `ulimit -v`, a few threads would use up the memory that the items need. */
-static void limit_memory_of_threads(void) {
+ * its heap. Under `ulimit -v`, a few threads would use up the memory that the items need. A large
+ * item gets a mapping of its own, so that one which is refused does not leave the heap larger. */
+static void limit_address_space(void) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_setattr_default_np(&attributes);
     pthread_attr_destroy(&attributes);
     mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, LARGE_ITEM_BYTES);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGE_ITEM_BYTES);
 }
 
 static int run(const struct arguments *arguments) {
@@ -196,7 +199,7 @@ static int run(const struct arguments *arguments) {
     sigset_t original_mask;
     export_network_flags(arguments, CLUSTER);
     block_signals(&awaited, &original_mask);
-    limit_memory_of_threads();
+    limit_address_space();
     if ((arguments->word_count && script_watch()) || start_master(path))
         return exit_status(RCHAN_FAILED);
     if (arguments->word_count)

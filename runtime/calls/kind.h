@@ -61,7 +61,10 @@ void *owner_create(struct core *core, rchan_kind type, const struct object_kind 
  *   object_find_created          finds an object by its id
  *   object_park, object_unpark   put a request in a wait queue, and take it out
  *   reply_value, reply_as_is     turn a request into its reply
- *   request_abandon              gives up a request, and request_clear frees its outcome */
+ *   request_abandon              gives up a request, and request_clear frees its outcome
+ *
+ * A kind that stores values may ask headroom_can_map and headroom_can_use (base/headroom.h) whether
+ * there is memory for more. */
 
 /* Halts rchan in this process. Call it when a kind has no memory for a record that it needs, and
  * has no request to fail in its place. */

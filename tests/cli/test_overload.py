@@ -66,27 +66,27 @@ def test_a_herd_of_guests_all_get_through(server):
     assert sorted(map(int, lines_of(server.folder / "out"))) == [*range(count)]
 
 
+def fill_and_drain(server, channel, size):
+    """Puts items of that size until one is refused, takes them all, and returns their number."""
+    (server.folder / "line").write_text("x" * size + "\n")
+    flood = 'yes "$(cat line)"' if size < 10_000 else "while cat line; do :; done"
+    error = server.run("sh", "-c", f"{flood} | rchan put {channel}", status=1).stderr
+    assert "memory for" in error
+    count = int(error.split("after ")[1].split()[0])
+    assert json.loads(server.rchan("status --json").stdout)["dead"] == []
+    server.rchan("close", channel)
+    taken = server.run("sh", "-c", f"rchan take {channel} | wc -lc").stdout
+    assert taken.split() == [str(count), str(count * (size + 1))]
+    return count
+
+
 @needs_plain_build
-@pytest.mark.parametrize("size", [1, 3000, 3_000_000])
-def test_a_put_past_the_memory_is_refused_and_the_items_are_kept(tmp_path, size):
-    with Server(tmp_path, prefix=["prlimit", f"--as={150 * MIB}"]) as server:
-        (tmp_path / "line").write_text("x" * size + "\n")
-        flood = (
-            "yes x"
-            if size == 1
-            else "while cat line line line line line line line line; do :; done"
-        )
-        counts = []
-        for channel in ("first", "second"):
-            error = server.run("sh", "-c", f"{flood} | rchan put {channel}", status=1).stderr
-            assert "out of memory for more items" in error
-            counts.append(int(error.split("after ")[1].split()[0]))
-            assert f"the channel's {counts[-1]} are kept" in error
-            assert json.loads(server.rchan("status --json").stdout)["dead"] == []
-            server.rchan("close", channel)
-            taken = server.run("sh", "-c", f"rchan take {channel} | wc -lc").stdout
-            assert taken.split() == [str(counts[-1]), str(counts[-1] * (size + 1))]
-        assert counts[1] > counts[0] * 0.5 > 0  # what was taken has made room again
+def test_a_put_past_the_memory_is_refused_and_taking_makes_room_again(tmp_path):
+    with Server(tmp_path, prefix=["prlimit", f"--as={200 * MIB}"]) as server:
+        sizes = [1, 3000, 20 * MIB, 3 * MIB, 3000, 1]
+        counts = [fill_and_drain(server, f"c{i}", size) for i, size in enumerate(sizes)]
+        assert counts[-1] > counts[0] / 2 > 100_000
+        assert counts[-2] > counts[1] / 2 > 5000
         server.stop()
 
 
