@@ -28,5 +28,10 @@ rchan_status sets_list(struct listing *listing);
 /* Stores the authority, which is from string_format and so may be NULL. */
 rchan_status listing_set_authority(struct listing *listing, char *authority);
 
+/* Whether the file is named as a copy of another file in its folder, as "x (1).npy" and "x.bak.npy"
+ * are of "x.npy". Only `tail` is searched, which points into the path, behind the shard's number. A
+ * reader that goes by the form of names leaves such a file out. */
+bool listing_is_copy(const char *path, const char *tail);
+
 /* Adds this thread's error message to the selection's warnings. */
 rchan_status listing_warn_of_error(const struct listing *listing);

@@ -5,6 +5,9 @@
 #include "loaders/source/listing.h"
 #include "loaders/source/names.h"
 
+#include <limits.h>
+#include <unistd.h>
+
 /* A reader that knows more comes first. A Delta table's files, for example, have Spark's names. */
 static rchan_status (*const readers[])(struct listing *) = {delta_list, huggingface_list,
                                                             spark_list, sets_list};
@@ -16,6 +19,23 @@ rchan_status listing_set_authority(struct listing *listing, char *authority) {
 
 rchan_status listing_warn_of_error(const struct listing *listing) {
     return string_list_add(&listing->selection->warnings, rchan_error());
+}
+
+bool listing_is_copy(const char *path, const char *tail) {
+    static const char *const marks[] = {"(", "copy", "bak", "backup", "old", "orig", "tmp"};
+    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++) {
+        const char *mark = strcasestr(tail, marks[i]);
+        if (!mark)
+            continue;
+        const char *rest = strchrnul(mark, '.');
+        while (mark > tail && strchr(" ._-", mark[-1]))
+            mark--;
+        char original[PATH_MAX];
+        snprintf(original, sizeof original, "%.*s%s", (int)(mark - path), path, rest);
+        if (!access(original, F_OK))
+            return true;
+    }
+    return false;
 }
 
 static void listing_clear(struct listing *listing) {

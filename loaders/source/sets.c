@@ -51,7 +51,7 @@ static rchan_status parts_add(struct parts *parts, const char *path) {
     for (const char *at = strstr(name, "-of-"); at; at = strstr(at + 1, "-of-"))
         if (at > name && isdigit((uint8_t)at[-1]) && isdigit((uint8_t)at[4]))
             of = at;
-    if (!of)
+    if (!of || listing_is_copy(path, of))
         return RCHAN_OK;
     const char *index = of;
     while (index > name && isdigit((uint8_t)index[-1]))

@@ -175,7 +175,7 @@ rchan_status spark_list(struct listing *listing) {
     bool is_databricks = false;
     for (size_t i = 0; i < listing->count; i++) {
         const char *job = after_number(basename(listing->files[i]));
-        if (job)
+        if (job && !listing_is_copy(listing->files[i], job))
             TRY(string_list_add(&parts, listing->files[i]));
         is_databricks = is_databricks || (job && !strncmp(job, "-tid-", 5));
     }

@@ -48,6 +48,20 @@ def test_what_becomes_of_a_stray_depends_on_how_the_files_are_named(tmp_path):
     assert warnings_of([1, 1], files[1], files[1]) == ""
 
 
+@pytest.mark.parametrize("mark", [" (1)", " copy", " - Copy", ".bak", "_old"])
+@pytest.mark.parametrize("form", ["x-{}-of-2", f"part-0000{{}}-{JOB}-c000.snappy"])
+def test_a_copy_of_a_shard_is_a_stray(tmp_path, form, mark):
+    (tmp_path / "_SUCCESS").touch()
+    write(tmp_path, {f"{form.format(it)}.parquet": it for it in (0, 1)})
+    [copy] = write(tmp_path, {f"{form.format(1)}{mark}.parquet": 9})
+    assert f"passed over: {copy}\n" in warnings_of([0, 1], tmp_path)
+
+
+def test_a_name_is_a_copys_only_beside_its_original(tmp_path):
+    write(tmp_path, {"x_old-0-of-2_orig.npy": 1, "x_old-1-of-2_orig.npy": 2, "x.npy": 9})
+    assert "x.npy" in warnings_of([1, 2], tmp_path)
+
+
 def test_only_a_complete_set_is_preferred_to_npy_files(tmp_path):
     write(tmp_path, {"mean.npy": 9, "x-0-of-2.parquet": 1})
     warnings_of([9], tmp_path)
@@ -243,7 +257,7 @@ def test_a_file_that_a_delta_table_removed_is_refused_until_it_is_gone(tmp_path,
     assert warnings_of([1], new) == ""
     old.unlink()
     assert warnings_of([1], old.parent) == ""
-    assert warnings_of([1], tmp_path / "**") == ""
+    assert warnings_of([1], tmp_path / "**", "--columns", "x") == ""
 
 
 def test_a_delta_table_is_not_loaded_without_its_subfolders(tmp_path):
