@@ -28,17 +28,21 @@ _F = TypeVar("_F", bound=Function)
 _ANY_PLACE = bytes(4)
 
 _MOST_DECORATORS = 100  # A proxy may have every attribute, and so seem to be wrapped for ever.
+_MOST_COMPARED_DECORATORS = 5  # A function may have itself in its closure.
 
 
 class _Registration(NamedTuple):
     function: Function
     run: CodeType | None  # The top-level code of a module or a notebook's cell that registered it.
     modules: tuple[str, ...]  # The module of that code comes first.
+    definition: str  # The name of the top-level def or class that it comes from.
     place: bytes
+    redefinitions: int = 0  # How many functions with its name the same run registered before.
 
 
 _registrations: dict[str, _Registration] = {}
 _names: dict[Function, str] = {}  # This also has the functions that have been replaced.
+_called: set[Function] = set()  # The functions that this process has made calls to.
 
 
 # Serving calls.
@@ -75,8 +79,14 @@ def _call_from_c(name: str, args: Any) -> Any:
     return function(*([] if args is None else args if isinstance(args, list) else [args]))
 
 
-def _check_sources(checksums: bytes) -> None:
-    if path := _sources.find_changed(checksums):
+def _is_stand_in(registration: _Registration) -> bool:
+    """Whether it is from a guest's script, which is another program than the master's."""
+    return registration.modules[1] == _sources.SCRIPT and _native.myid() >= FIRST_GUEST
+
+
+def _check_sources(checksums: bytes, own: _Registration) -> None:
+    path = _sources.find_changed(checksums, own.definition)
+    if path and not _is_stand_in(own):
         raise _OtherVersionError(
             f"{OTHER_VERSION} {path} than its caller, because the file was changed between their "
             "imports of it; reload the module and replace the workers with rmprocs and addprocs, "
@@ -86,19 +96,19 @@ def _check_sources(checksums: bytes) -> None:
 
 def _call_from_python(name: str, call: list[Any]) -> Any:
     version = call[2] if len(call) > 2 else _ANY_PLACE
-    function, run, _, own_place = _registrations[name]
+    own = _registrations[name]
     place, checksums = version[:4], version[4:]
-    _check_sources(checksums)
+    _check_sources(checksums, own)
     # A function that an earlier call has registered here has no counterpart in the caller.
-    if place != own_place and place != _ANY_PLACE and run and _native.myid() < FIRST_GUEST:
+    if place != own.place and place != _ANY_PLACE and own.run and _native.myid() < FIRST_GUEST:
         raise _OtherVersionError(
             f'{OTHER_VERSION} "{name}" than its caller; give each function a name of its own, and '
             "register it at the top level, before any other use of rchan"
         )
     try:
-        return function(*call[0], **call[1])
+        return own.function(*call[0], **call[1])
     finally:
-        _check_sources(checksums)  # The function may have imported more modules.
+        _check_sources(checksums, own)  # The function may have imported more modules.
 
 
 # Registering.
@@ -118,28 +128,47 @@ def _unwrap(function: Any) -> Any:
     return function
 
 
-def _definition(function: Any) -> tuple[str, object, int]:
-    """Returns the module, the name and the line of the def that is behind a callable object."""
+def _definition(function: Any) -> tuple[str, object]:
+    """Returns the module and the name of the def that is behind a callable object."""
     function = _unwrap(function)
     if isinstance(function, functools.partial):
         return _definition(function.func)
-    code = getattr(function, "__code__", None)
-    return *_origin(function), code.co_firstlineno if isinstance(code, CodeType) else 0
+    return _origin(function)
 
 
-def _is_same(one: Function, other: Function) -> bool:
-    """Whether the two must give the same results, as when one plain def has been run twice."""
+def _without_lines(code: object) -> object:
+    if not isinstance(code, CodeType):
+        return code
+    constants = tuple(map(_without_lines, code.co_consts))
+    return code.replace(co_firstlineno=1, co_linetable=b"", co_consts=constants)
+
+
+def _enclosed(function: FunctionType) -> list[object]:
+    """Lists the values in a function's closure and attributes, as a decorator leaves them."""
+    try:
+        return [*(it.cell_contents for it in function.__closure__ or ()), *vars(function).values()]
+    except ValueError:  # A variable has no value yet.
+        return [None]
+
+
+def _is_same(one: object, other: object, depth: int = _MOST_COMPARED_DECORATORS) -> bool:
+    """Whether the two must give the same results, as when one def has been run twice."""
     if not isinstance(one, FunctionType) or not isinstance(other, FunctionType):
         return one is other or (one == other) is True
     defaults = [
         [*(it.__defaults__ or ()), *(it.__kwdefaults__ or {}).values()] for it in (one, other)
     ]
+    enclosed = _enclosed(one), _enclosed(other)
     return one is other or (
-        one.__code__ == other.__code__
+        depth > 0
+        and _without_lines(one.__code__) == _without_lines(other.__code__)
         and one.__globals__ is other.__globals__
-        and not (one.__closure__ or vars(one) or vars(other))
         and len(defaults[0]) == len(defaults[1])
         and all(map(operator.is_, *defaults))
+        and len(enclosed[0]) == len(enclosed[1])
+        and all(
+            isinstance(a, FunctionType) and _is_same(a, b, depth - 1) for a, b in zip(*enclosed)
+        )
     )
 
 
@@ -149,6 +178,8 @@ def _may_replace(new: _Registration, old: _Registration) -> bool:
         return False
     if not new.run or not old.run or (new.run is not old.run and new.modules[0] == old.modules[0]):
         return True  # A call has registered it, or a reload, or a notebook's cell.
+    if old.function in _called and not _is_same(new.function, old.function):
+        return True  # A loop or a test uses one after the other.
     first, second = _unwrap(old.function), _unwrap(new.function)
     return (
         isinstance(first, FunctionType)
@@ -166,7 +197,9 @@ def _top_level(frame: FrameType | None) -> FrameType | None:
     return frame
 
 
-def _new_registration(function: Function, frame: FrameType) -> _Registration:
+def _new_registration(
+    function: Function, frame: FrameType, old: _Registration | None
+) -> _Registration:
     top = _top_level(frame)
     names = (top or frame).f_globals
     module = _sources.name_of(names.get("__name__"))
@@ -174,9 +207,12 @@ def _new_registration(function: Function, frame: FrameType) -> _Registration:
     _sources.watch_imports()
     if top and not any(it.run is run for it in _registrations.values()):
         _sources.read(module, names.get("__file__"))
-    definition = _definition(function)
-    place = zlib.crc32(ascii((module, run is None, *definition)).encode()).to_bytes(4, "little")
-    return _Registration(function, run, (module, definition[0]), place)
+    home, name = _definition(function)
+    # A count tells two defs apart as their lines would, but a new comment does not change it.
+    count = old.redefinitions + 1 if old and run and old.run is run else 0
+    where = ascii((module, run is None, home, name, count))
+    place = zlib.crc32(where.encode()).to_bytes(4, "little")
+    return _Registration(function, run, (module, home), str(name).partition(".")[0], place, count)
 
 
 def register(function: _F, name: str | None = None) -> _F:
@@ -190,7 +226,8 @@ def register(function: _F, name: str | None = None) -> _F:
     if not callable(function) or key.startswith("<"):
         raise Invalid(f"register wants a function, and for a lambda a name, not just {function!r}")
     frame = sys._getframe(1)
-    new, old = _new_registration(function, frame), _registrations.get(key)
+    old = _registrations.get(key)
+    new = _new_registration(function, frame, old)
     if not old:
         hooks = (_describe, _forks.end_child)
         _native.register(key, functools.partial(_call_from_c, key), *hooks)
@@ -230,5 +267,8 @@ def resolve(function: Function | str) -> tuple[str, bytes | None]:
     name = function if isinstance(function, str) else _find(function)
     if not (found := _registrations.get(name)):
         return name, _ANY_PLACE if name.endswith("()") else None
+    _called.add(found.function)
+    if _is_stand_in(found):
+        return f"{name}()", _ANY_PLACE
     place = found.place if _native.myid() < FIRST_GUEST else _ANY_PLACE
-    return f"{name}()", place + _sources.checksums(found.modules)
+    return f"{name}()", place + _sources.checksums(found.modules, found.definition)

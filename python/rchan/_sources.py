@@ -2,7 +2,8 @@
 
 Code is never sent, so each process reads it from disk at its own time. After an edit, two processes
 can therefore have different code under the same names. A call carries the caller's checksums of the
-modules that its function may use, and the callee compares them with its own.
+modules that its function may use, and the callee compares them with its own. Each module has two:
+one of its text and, for when those differ, one of only the code that matters (see _code.py).
 
 Installed packages are left out, unless they register functions themselves.
 """
@@ -17,14 +18,16 @@ from collections.abc import Iterable
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from . import _code
+
 SCRIPT = "__main__"
 WORKER_SCRIPT = "__rchan_worker__"  # A worker runs the main script under this name.
 
 # Each item of a map carries the checksums, so only those of the newest files are sent.
 _MOST_CHECKSUMS = 16
 
-_CHECKSUM = struct.Struct("<II")  # of a module's name, and of its text
-_IMPORT = rb"(?:from\s+[\w.]+\s+)?import(?:\s*\([^)]*\)|(?:\\\n|.)*)"
+_CHECKSUM = struct.Struct("<III")  # of a module's name, of its text and of its code
+_IMPORT = rb"(?:from\s+[\w.]+\s+)?\bimport\b(?:\s*\([^)]*\)|(?:\\\n|.)*)"
 _INSTALLED = (os.path.dirname(os.__file__) + os.sep, os.path.dirname(__file__) + os.sep)
 
 
@@ -40,8 +43,8 @@ _sources: dict[str, _Source] = {}
 _imported: set[str] = set()  # The modules that have been imported since the last update.
 
 # These two are caches, which are emptied when any source changes.
-_checksums: dict[tuple[str, ...], bytes] = {}
-_accepted: set[bytes] = set()
+_checksums: dict[tuple[tuple[str, ...], str], bytes] = {}
+_accepted: set[tuple[bytes, str]] = set()
 
 
 def name_of(module: Any) -> str:
@@ -146,33 +149,45 @@ def _modified_at(source: _Source) -> float:
         return 0
 
 
-def checksums(names: tuple[str, ...]) -> bytes:
-    """Packs the checksums of these modules, and of those that they import."""
-    if not _imported and (packed := _checksums.get(names)) is not None:
+def _code_checksums(sources: list[_Source], function: str, listed: int) -> list[int]:
+    """If the list of modules may have been cut short, one that is left out may use any def."""
+    return _code.checksums(
+        [it.text for it in sources], function if listed < _MOST_CHECKSUMS else None
+    )
+
+
+def checksums(names: tuple[str, ...], function: str) -> bytes:
+    """Packs the checksums of a function's modules, and of those that they import."""
+    if not _imported and (packed := _checksums.get((names, function))) is not None:
         return packed
     with _lock:
         update()
-        if names not in _checksums:
+        if (names, function) not in _checksums:
             found = _with_imports(names)
             newest = sorted(found, key=lambda it: (it not in names, -_modified_at(found[it])))
-            _checksums[names] = b"".join(
-                _CHECKSUM.pack(found[it].name_checksum, found[it].text_checksum)
-                for it in newest[:_MOST_CHECKSUMS]
+            sources = [found[it] for it in newest[:_MOST_CHECKSUMS]]
+            _checksums[names, function] = b"".join(
+                _CHECKSUM.pack(it.name_checksum, it.text_checksum, code)
+                for it, code in zip(sources, _code_checksums(sources, function, len(sources)))
             )
-        return _checksums[names]
+        return _checksums[names, function]
 
 
-def find_changed(packed: bytes) -> str | None:
-    """Returns the path of a module that another process has in another version, if there is one."""
-    if not _imported and packed in _accepted:
+def find_changed(packed: bytes, function: str) -> str | None:
+    """Returns the path of a module in which another process has other code for the function."""
+    if not _imported and (packed, function) in _accepted:
         return None
-    theirs = dict(_CHECKSUM.iter_unpack(packed))
+    texts = {name: text for name, text, _ in _CHECKSUM.iter_unpack(packed)}
+    codes = {name: code for name, _, code in _CHECKSUM.iter_unpack(packed)}
     with _lock:
         update()
-        for it in _sources.values():
-            if theirs.get(it.name_checksum, it.text_checksum) != it.text_checksum:
-                return it.path
-        _accepted.add(packed)
+        shared = [it for it in _sources.values() if it.name_checksum in texts]
+        edited = [it for it in shared if it.text_checksum != texts[it.name_checksum]]
+        if edited:
+            for it, code in zip(shared, _code_checksums(shared, function, len(texts))):
+                if it in edited and code != codes[it.name_checksum]:
+                    return it.path
+        _accepted.add((packed, function))
     return None
 
 

@@ -78,6 +78,15 @@ def test_one_function_can_be_registered_again():
         assert rchan.pmap(plain, [1]) + rchan.pmap(model.predict, [1]) == [2, 5]
 
 
+def test_a_function_that_has_been_used_can_give_its_name_to_the_next():
+    kept = []
+    for k in (2, 3):
+        kept.append(rchan.register(times(k), "in turn"))
+        assert rchan.pmap(kept[-1], [1]) == [k]
+    with pytest.raises(rchan.Invalid, match="replaced by a later definition"):
+        rchan.pmap(kept[0], [1])
+
+
 def test_a_cell_that_is_run_again_replaces_its_function():
     notebook, kept = {"__name__": "notebook", "rchan": rchan, "times": times}, []
     for k in (2, 3):
@@ -128,6 +137,35 @@ def test_a_function_that_is_redefined_in_a_script(shown):
         show(f), show("f")
         """
     assert shown(text) == ["replaced", "2", '"f"', '"f"']
+
+
+def test_a_worker_never_runs_the_earlier_function_of_a_loop(shown):
+    text = """
+        for k in (2, 3):
+            f = rchan.register(lambda x, k=k: x * k, "f")
+            rchan.addprocs(1), show(f)
+        """
+    assert shown(text) == ["2", '"f"']
+
+
+def test_a_function_from_before_a_reload_works_if_its_code_is_the_same(shown, program):
+    tasks = """
+        import functools
+        def logged(function):
+            return functools.wraps(function)(lambda x: function(x))
+        @rchan.register
+        @logged
+        def f(x): return sum(x + 1 for _ in "ab")
+        """
+    program(tasks, "tasks.py")
+    text = """
+        import tasks
+        from tasks import f
+        rchan.addprocs(1)
+        edit("tasks.py", "import f", "# A comment.\\nimport f"), importlib.reload(tasks), show(f)
+        edit("tasks.py", "+ 1", "+ 10"), importlib.reload(tasks), replace_workers(), show(f)
+        """
+    assert shown(text) == ["4", "replaced"]
 
 
 @pytest.mark.parametrize(
@@ -216,14 +254,88 @@ def test_a_script_that_is_edited_while_it_runs(shown):
     assert shown(text) == ["101", "program.py"]
 
 
-def test_a_guest_may_have_its_own_definition(program, server):
-    master = program("""
+EDITED_SCRIPT = """
+import helpers
+K = 1
+def twice(x): return 2 * x
+def plot(): return "red"
+@rchan.register
+def f(x):
+    "Adds up."
+    return twice(x) + helpers.used() + K
+@rchan.register
+def g(x): return "other"
+def main():
+    rchan.addprocs(1)
+    edit(*sys.argv[1:]), rchan.addprocs(1), show(f)
+if __name__ == "__main__":
+    title = "first"
+    main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "result"),
+    [
+        ("program.py", "K = 1", "# A comment.\n\nK = (1)", "13"),
+        ("program.py", "\n", "\r\n", "13"),
+        ("program.py", "Adds up", "Sums", "13"),
+        ("program.py", "red", "blue", "13"),
+        ("program.py", "other", "another", "13"),
+        ("program.py", "first", "second", "13"),
+        ("program.py", "addprocs(1)", "addprocs(2)", "13"),
+        ("helpers.py", "30", "31", "13"),
+        ("program.py", "K = 1", "K = 2", "program.py"),
+        ("program.py", "2 * x", "3 * x", "program.py"),
+        ("helpers.py", "10", "11", "helpers.py"),
+    ],
+)
+def test_only_an_edit_of_code_that_the_function_may_use_counts(
+    program, output_of, file, old, new, result
+):
+    program("def inner(): return 10\ndef used(): return inner()\ndef no(): return 30", "helpers.py")
+    text = "import sys" + PRELUDE + EDITED_SCRIPT
+    assert output_of(text, file, old, new, env={"PYTHONDONTWRITEBYTECODE": "1"}).split() == [result]
+
+
+@pytest.mark.parametrize("use", ["globals()[chr(103)]()", "f.__doc__"])
+def test_an_edit_counts_if_the_function_may_reach_it_indirectly(shown, use):
+    text = f"""
         @rchan.register
-        def double(x): return 2 * x
+        def f(x):
+            "old"
+            return {use}
+        def g(): return "old"
+        rchan.addprocs(1)
+        edit(__file__, '"old"', '"new"'), rchan.addprocs(1), show(f)
+        """
+    assert shown(text) == ["program.py"]
+
+
+def test_an_edit_after_addprocs_does_not_count(shown):
+    text = """
+        @rchan.register
+        def f(x): return 1
+        rchan.addprocs(1)
+        edit(__file__, "red", "blue"), rchan.addprocs(1), show(f)
+        """
+    assert shown(text) == ["1"]
+
+
+def test_a_guest_may_have_its_own_definition(program, server, tmp_path):
+    """Its script and its modules may even have the same names as the master's."""
+    (tmp_path / "guest").mkdir()
+    program("K = 2", "settings.py")
+    program("K = None", "guest/settings.py")
+    master = program("""
+        import settings
+        @rchan.register
+        def double(x): return settings.K * x
         print(rchan.addprocs(1, cluster="mine.json"), flush=True)
         rchan.channel("end").take()
         """)
     guest = """
+        import settings
         rchan.connect("mine.json")
         @rchan.register
         def double(x): ...
@@ -231,4 +343,4 @@ def test_a_guest_may_have_its_own_definition(program, server):
         rchan.channel("end").put(0)
         """
     assert server.start("env", "-u", "RCHAN_CLUSTER", *master).stdout.readline() == "[2]\n"
-    assert server.run(*program(guest, "guest.py")).stdout == "8\n"
+    assert server.run(*program(guest, "guest/program.py")).stdout == "8\n"
