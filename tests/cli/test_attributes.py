@@ -46,6 +46,7 @@ def save_tables(folder, *tables, suffix=".parquet"):
     [
         ("scale_factor", 0.001, 0.0010000001, ["'0.001'", "'0.0010000001'"]),
         ("add_offset", 260.0, None, ["'260'", "none"]),
+        ("scale", 0.5, 2, ["'0.5'", "'2'"]),
         ("_Unsigned", None, "true", ["none", "'true'"]),
         ("_FillValue", 2**62, 2**62 + 1, [str(2**62), str(2**62 + 1)]),
         ("missing_value", [-1, -2], [-1, -3], ["'-1, -2'", "'-1, -3'"]),
@@ -60,6 +61,14 @@ def test_an_attribute_that_differs(tmp_path, name, one, other, shown, flags):
     save_hdf5(tmp_path, *pairs)
     (warning,) = [line for line in warnings_of(tmp_path, *flags) if DIFFER in line]
     assert all(word in warning for word in [name, "0.h5[t]", "2.h5[t]", *shown])
+
+
+def test_an_offset_counts_only_beside_a_scale(tmp_path):
+    save_hdf5(tmp_path, {"offset": 0}, {"offset": 3})
+    assert warnings_of(tmp_path) == []
+    save_hdf5(tmp_path, {"scale": 2, "offset": 0}, {"scale": 2, "offset": 3})
+    (warning,) = warnings_of(tmp_path)
+    assert "offset" in warning
 
 
 def test_packed_netcdf_loads_as_it_is_stored_with_one_warning(tmp_path):

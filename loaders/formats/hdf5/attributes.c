@@ -25,6 +25,8 @@ static const struct convention {
     {"valid_range", NULL, true},
     {"valid_min", "nan -inf", true},
     {"valid_max", "nan inf", true},
+    {"scale", "1"},
+    {"offset", "0"},
     {"units"},
     {"Units"},
     {"unit"},
@@ -128,6 +130,9 @@ static const char *normalise(const struct convention *convention, char *value, h
 static rchan_status list_convention(hid_t dataset, hid_t type, const struct convention *convention,
                                     const struct attribute_taker *taker) {
     FREE_AUTO char *text = NULL;
+    /* An offset with no scale is more likely to say where the shard starts. */
+    if (!strcmp(convention->name, "offset") && H5Aexists(dataset, "scale") <= 0)
+        return RCHAN_OK;
     TRY(read_value(&text, dataset, convention->name));
     struct attribute attribute = {convention->name, text ? normalise(convention, text, type) : NULL,
                                   .is_unapplied = convention->is_unapplied};
