@@ -73,22 +73,22 @@ static rchan_status check_unfinished(const rchan_lease *lease) {
     return lease->is_finished ? rchan_fail_with(RCHAN_INVALID, LEASE_FINISHED) : RCHAN_OK;
 }
 
-rchan_status rchan_lease_done(rchan_lease *lease) {
+/* Only QUEUE_KEEP reads the count. */
+static rchan_status finish(rchan_lease *lease, int operation, size_t count) {
     TRY(check_unfinished(lease));
-    struct message done = {.code = QUEUE_DONE, QUEUE_FIELDS(.lease = {lease->number})};
-    TRY(channel_command(lease->channel, done));
+    struct message end = {.code = operation, QUEUE_FIELDS(.keep = {lease->number, (int64_t)count})};
+    TRY(channel_command(lease->channel, end));
     lease->is_finished = true;
     return RCHAN_OK;
 }
 
+rchan_status rchan_lease_done(rchan_lease *lease) { return finish(lease, QUEUE_DONE, 0); }
+
 rchan_status rchan_lease_keep(rchan_lease *lease, size_t count) {
-    TRY(check_unfinished(lease));
-    struct message keep = {.code = QUEUE_KEEP,
-                           QUEUE_FIELDS(.keep = {lease->number, (int64_t)count})};
-    TRY(channel_command(lease->channel, keep));
-    lease->is_finished = true;
-    return RCHAN_OK;
+    return finish(lease, QUEUE_KEEP, count);
 }
+
+rchan_status rchan_lease_give_up(rchan_lease *lease) { return finish(lease, QUEUE_GIVE_UP, 0); }
 
 rchan_status rchan_lease_reply_items(rchan_lease *lease, rchan_channel *results,
                                      const rchan_item *items, size_t count) {

@@ -16,7 +16,7 @@
  *     its putter's request -> queued -> the reply to a take
  *                             queued -> leased -> finished, and freed
  *                                       leased -> queued again, at the head
- *                                       leased -> set aside, after too many unfinished leases
+ *                                       leased -> set aside, if given up or unfinished too often
  *
  * A rendezvous has a capacity of 0. Its item stays in the putter's request until a taker is
  * waiting, and then passes through the queue within one serve_waiters.
@@ -31,6 +31,7 @@
 #include "channels/support.h"
 
 #include <jansson.h>
+#include <sys/param.h>
 
 /* The wait queues. A reader waits for an item without taking it: it is a fetch or a wait. A joiner
  * waits until the queue is drained, and an end waiter until it is closed as well. */
@@ -195,11 +196,14 @@ static bool has_lease(const struct queue *queue, int process) {
     return lessee && lessee->leases;
 }
 
+/* How a lease counts towards the limit of the items that it leaves unfinished. */
+enum attempt { NO_ATTEMPT, ONE_ATTEMPT, LAST_ATTEMPT };
+
 /* Ends a lease, and frees its first `finished` items. The others return to the queue just ahead of
- * `successor`, even if the queue is full or closed. An item that has reached the lease limit is set
- * aside instead. If `counts` is false, this lease does not count towards that limit. */
+ * `successor`, even if the queue is full or closed. An item that has had its last attempt is set
+ * aside instead. */
 static void end_lease(struct queue *queue, struct item *first, size_t finished,
-                      struct item *successor, bool counts) {
+                      struct item *successor, enum attempt attempt) {
     ASSERT(queue->leases && first->taker);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the table's shape. */
     HASH_DELETE(hh, queue->leases, first);
@@ -211,11 +215,11 @@ static void end_lease(struct queue *queue, struct item *first, size_t finished,
     for (struct item *item = first, *next = NULL; item; item = next, index++) {
         next = item->next;
         ASSERT(item->attempts > 0);
-        if (!counts)
+        if (attempt == NO_ATTEMPT)
             item->attempts--;
         if (index < finished) {
             rchan_release(unwrap(queue, item));
-        } else if (item->attempts >= queue->lease_limit) {
+        } else if (attempt == LAST_ATTEMPT || item->attempts >= queue->lease_limit) {
             DL_APPEND(queue->set_aside, item);
         } else {
             DL_PREPEND_ELEM(queue->items, successor, item);
@@ -225,12 +229,12 @@ static void end_lease(struct queue *queue, struct item *first, size_t finished,
 }
 
 static void return_lease(struct queue *queue, struct item *first, struct item *successor) {
-    end_lease(queue, first, 0, successor, true);
+    end_lease(queue, first, 0, successor, ONE_ATTEMPT);
 }
 
 /* `object` need not be the one whose operation is running, so this serves and traces it itself. */
 static void finish_lease(struct core *core, struct object *object, struct item *first) {
-    end_lease(object->state, first, SIZE_MAX, NULL, true);
+    end_lease(object->state, first, SIZE_MAX, NULL, ONE_ATTEMPT);
     serve_end(core, object);
     owner_changed(core, object);
 }
@@ -241,17 +245,20 @@ static void fail_set_aside(struct core *core, const struct queue *queue, struct 
                            rchan_status status, const char *earlier_error) {
     char names[MAX_NAMED_ITEMS * (NAME_BYTES + 2)] = "";
     size_t count = 0;
+    int attempts = queue->set_aside->attempts;
+    bool attempts_differ = false;
     for (const struct item *item = queue->set_aside; item; item = item->next, count++) {
+        attempts_differ |= item->attempts != attempts;
+        attempts = MAX(attempts, item->attempts);
         if (count >= MAX_NAMED_ITEMS)
             continue;
         char *end = stpcpy(names + strlen(names), count ? ", " : "");
         value_describe(item->value, end, NAME_BYTES);
     }
-    int attempts = queue->set_aside->attempts;
-    owner_fail(core, request, status, "%s%s%zu %s set aside after %d unfinished %s: %s%s",
+    owner_fail(core, request, status, "%s%s%zu %s set aside after %s%d unfinished %s: %s%s",
                earlier_error ? earlier_error : "", earlier_error ? "; and then " : "", count,
-               count == 1 ? "item was" : "items were", attempts, attempts == 1 ? "lease" : "leases",
-               names, count > MAX_NAMED_ITEMS ? ", ..." : "");
+               count == 1 ? "item was" : "items were", attempts_differ ? "up to " : "", attempts,
+               attempts == 1 ? "lease" : "leases", names, count > MAX_NAMED_ITEMS ? ", ..." : "");
 }
 
 /* Serving putters. */
@@ -290,7 +297,8 @@ static void serve_first_putter(struct core *core, struct object *object, size_t 
         owner_fail(core, putter, RCHAN_INVALID, LEASE_FINISHED);
         return;
     }
-    bool may_store = object->wait_queues[TAKERS] || reserve_allows(item_bytes(putter->values[0]));
+    bool may_store =
+        object->wait_queues[TAKERS] || reserve_allows(item_bytes(putter->values[0]), job);
     size_t stored = may_store ? store_values(queue, putter, max_length) : 0;
     if (!stored) {
         owner_fail(core, putter, RCHAN_NO_MEMORY,
@@ -537,9 +545,11 @@ static void on_lease_end(struct core *core, struct object *object, struct messag
     if (request->code == QUEUE_DONE)
         finish_lease(core, object, first);
     else if (request->code == QUEUE_KEEP)
-        end_lease(queue, first, queue_fields_of(request).keep.count, queue->items, false);
+        end_lease(queue, first, queue_fields_of(request).keep.count, queue->items, NO_ATTEMPT);
+    else if (request->code == QUEUE_GIVE_UP)
+        end_lease(queue, first, 0, NULL, LAST_ATTEMPT);
     else if (queue_fields_of(request).grant.attempt) /* The taker had no memory for the items. */
-        end_lease(queue, first, 0, queue->items, false);
+        end_lease(queue, first, 0, queue->items, NO_ATTEMPT);
     else
         return_lease(queue, first, queue->items);
     reply_value(core, request, NULL);
@@ -581,6 +591,7 @@ static void queue_operate(struct core *core, struct object *object, struct messa
         break;
     case QUEUE_DONE:
     case QUEUE_KEEP:
+    case QUEUE_GIVE_UP:
     case QUEUE_RETURN:
         on_lease_end(core, object, request);
         break;
@@ -760,6 +771,7 @@ __attribute__((constructor)) static void register_queue(void) {
         [QUEUE_BIND] = "bind",           [QUEUE_KEEP] = "keep",
         [QUEUE_CAPACITY] = "capacity",   [QUEUE_SET_ASIDE] = "set_aside",
         [QUEUE_AWAIT_END] = "await_end", [QUEUE_PUT_BACK] = "put_back",
+        [QUEUE_GIVE_UP] = "give_up",
     };
     queue_kind = (struct object_kind){.name = QUEUE_KIND,
                                       .create = queue_create,

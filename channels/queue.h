@@ -28,6 +28,7 @@ enum {
     QUEUE_SET_ASIDE,                /* the reply's values are the items that were set aside */
     QUEUE_AWAIT_END,                /* as QUEUE_JOIN, but also waits until the channel is closed */
     QUEUE_PUT_BACK,                 /* the values return to the head of the queue */
+    QUEUE_GIVE_UP,                  /* `lease`: sets the items aside */
 };
 
 /* Every struct is as long as `raw`, so that an initialiser zeroes the fields that it leaves out.

@@ -13,5 +13,6 @@
 void reserve_add(size_t bytes);
 void reserve_remove(size_t bytes);
 
-/* Returns whether an item of this size, which is in memory already, may be kept. */
-bool reserve_allows(size_t bytes);
+/* Returns whether an item of this size, which is in memory already, may be kept. A job's
+ * result may take a part of the reserve, so that jobs which have filled the memory can be done. */
+bool reserve_allows(size_t bytes, bool is_result);

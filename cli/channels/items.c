@@ -118,6 +118,7 @@ static rchan_status fail_too_long(const struct buffer *text) {
 
 rchan_status item_read(struct buffer *text, int descriptor, size_t *got) {
     enum { READ_BYTES = 256 << 10, MEMORY_CHECK_BYTES = 4 << 20 };
+    *got = 0;
     if (text->size > (size_t)UINT32_MAX + strlen("\r\n"))
         return rchan_fail_with(RCHAN_LIMIT, "it is past an item's limit of 4 GiB");
     if (!buffer_reserve(text, READ_BYTES))

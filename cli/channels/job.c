@@ -11,8 +11,8 @@
  * Only `rchan work` keeps the write end, so its exit, even by SIGKILL, sends the signal. If the
  * exec fails, the child uses the same pipe to tell the parent the errno.
  *
- * Each job runs on a thread of its own, and there are no locks. The threads share only one atomic
- * variable, in run_with_retries. The pipes are close-on-exec, so no command gets another job's. */
+ * Each job runs on a thread of its own, and there are no locks. The threads share only two atomic
+ * variables. The pipes are close-on-exec, so no command gets another job's. */
 #include "cli/channels/job.h"
 
 #include "cli/channels/items.h"
@@ -33,7 +33,7 @@
 #include <unistd.h>
 
 enum { READ_END, WRITE_END };
-enum { RETRY_MS = 100 };
+enum { RETRY_MS = 100, LARGE_OUTPUT_BYTES = 1 << 20 };
 
 rchan_status job_fail_to_start(const char *program, int error) {
     const char *advice = "";
@@ -149,22 +149,31 @@ static int disarm_watch_pipe(int watched) {
     return read(watched, &error, sizeof error) > 0 ? error : 0;
 }
 
-static rchan_status refuse_output(rchan_status status) {
-    return rchan_fail_with(status, "its output was refused, because %s", rchan_error());
+static atomic_size_t held_output; /* the bytes of output that all the runs have in memory */
+
+/* Returns RCHAN_LIMIT if another run would be refused too. A lack of memory is the job's own fault
+ * only if its `size` bytes of output are many, and far more than those of the other runs. */
+static rchan_status refuse_output(rchan_status status, size_t size) {
+    bool is_at_fault = size >= LARGE_OUTPUT_BYTES && held_output - size < size / 8;
+    bool is_final = status == RCHAN_LIMIT || (status == RCHAN_NO_MEMORY && is_at_fault);
+    return rchan_fail_with(is_final ? RCHAN_LIMIT : RCHAN_FAILED,
+                           "its output was refused, because %s", rchan_error());
 }
 
 /* Reads the command's stdout to its end, and closes it. If the output cannot be kept whole, this
  * kills and reaps the command, which might otherwise never end. */
 static rchan_status read_output(struct buffer *out, int output, pid_t pid) {
     rchan_status status = RCHAN_OK;
-    for (size_t got = 1; !status && got;)
+    for (size_t got = 1; !status && got; held_output += got)
         status = item_read(out, output, &got);
-    if (status)
+    if (status) {
+        status = refuse_output(status, out->size);
         kill(-pid, SIGKILL);
+    }
     close(output);
     if (status)
         waitpid(pid, NULL, 0);
-    return status ? refuse_output(status) : RCHAN_OK;
+    return status;
 }
 
 static rchan_status await_exit(pid_t pid) {
@@ -236,7 +245,7 @@ static size_t size_without_line_end(const char *text, size_t size) {
 static rchan_status parse_output(rchan_value **result, const char *text, size_t size,
                                  bool as_json) {
     rchan_status status = item_parse(result, text, size_without_line_end(text, size), as_json);
-    return status ? refuse_output(status) : RCHAN_OK;
+    return status ? refuse_output(status, size) : RCHAN_OK;
 }
 
 static rchan_status run_on_text(rchan_value **result, const char *const *command,
@@ -246,13 +255,14 @@ static rchan_status run_on_text(rchan_value **result, const char *const *command
     bool item_is_program = strstr(*command, PLACEHOLDER);
     char **words = make_words(command, item);
     if (!words)
-        return rchan_fail_with(RCHAN_NO_MEMORY, "there is no memory to make it an argument");
+        return rchan_fail_with(RCHAN_NO_MEMORY, "there is no memory for its text");
     struct buffer output = {0};
     rchan_status status = run_with_retries(&output, words, item_is_program);
     if (!status)
         status = parse_output(result, output.bytes, output.size, as_json);
     free(words);
     free(output.bytes);
+    held_output -= output.size;
     return status;
 }
 

@@ -13,9 +13,11 @@ rchan_status job_fail_to_start(const char *program, int error);
  * this process ends first, the command's process group gets SIGTERM. If the output passes an
  * item's limit or the memory, that group gets SIGKILL at once, and the run has failed.
  *
- * Two statuses mean that the job has not been run, and should not count as failed:
+ * Three statuses mean that the job has not been run, and should not count as failed:
  *   RCHAN_NOT_FOUND    the command cannot be started, whatever the item is
  *   RCHAN_UNSUPPORTED  the item cannot be printed as an argument (see item_print)
- * Any other failure is a failed run of the job. Its message calls the job "it". */
+ *   RCHAN_NO_MEMORY    there is no memory to make it one
+ * Any other failure is a failed run of the job. Its message calls the job "it". After RCHAN_LIMIT,
+ * the output was too large, and the job should not be run again. */
 rchan_status job_run(rchan_value **result, const char *const *command, const rchan_value *item,
                      bool as_json);

@@ -6,7 +6,8 @@
  *
  *   - The command succeeded. The thread puts the result and finishes the lease, in one step.
  *   - The command failed. The thread releases the lease unfinished. The owner counts a failed run,
- *     and either returns the job to JOBS or sets it aside.
+ *     and either returns the job to JOBS or sets it aside. If the output was too large, the thread
+ *     has the job set aside at once.
  *   - Something failed that is not the job's fault, such as a missing program. The thread returns
  *     the job with no run counted, and sets `fatal_error`, so that no more jobs start.
  *
@@ -70,11 +71,11 @@ static rchan_status run_job(rchan_lease *lease) {
                                   rchan_lease_value(lease), arguments->values[JSON]);
     if (status == RCHAN_NOT_FOUND)
         return status;
-    if (status == RCHAN_UNSUPPORTED)
+    if (status == RCHAN_UNSUPPORTED || status == RCHAN_NO_MEMORY)
         return rchan_fail("the next job cannot be an argument, because %s", rchan_error());
     if (status) {
         report_failed_run(lease);
-        return RCHAN_OK;
+        return status == RCHAN_LIMIT ? rchan_lease_give_up(lease) : RCHAN_OK;
     }
     status = rchan_lease_reply(lease, work.results, result);
     if (status)

@@ -44,6 +44,10 @@ rchan_status rchan_lease_done(rchan_lease *lease);
  * rchan_lease_done does. */
 rchan_status rchan_lease_keep(rchan_lease *lease, size_t count);
 
+/* Finishes the lease, and sets its items aside at once, for a job that another attempt could not
+ * help. It waits and fails as rchan_lease_done does. */
+rchan_status rchan_lease_give_up(rchan_lease *lease);
+
 /* rchan_lease_reply(rchan_lease *lease, rchan_channel *results, ITEMS) puts a result and finishes
  * the lease in one atomic step, so that each job has exactly one result. It waits and fails as
  * rchan_put does, and after a failure the lease is still unfinished. Gives RCHAN_INVALID unless

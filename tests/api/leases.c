@@ -200,6 +200,18 @@ OWNER_TEST(what_is_not_kept_returns_in_order_and_uncounted) {
     EXPECT(RCHAN_INVALID, rchan_lease_take_many(jobs, 0, 0, &one), "at least one");
 }
 
+OWNER_TEST(an_item_that_is_given_up_is_set_aside_at_once) {
+    RCHAN_AUTO rchan_channel *jobs = channel_on(owner, 2);
+    OK(rchan_put(jobs, 1));
+    OK(rchan_put(jobs, 2));
+    RCHAN_AUTO rchan_lease *lease = lease_from(jobs, "1", 1);
+    OK(rchan_lease_give_up(lease));
+    EXPECT(RCHAN_INVALID, rchan_lease_give_up(lease), "finished already");
+    for (int attempt = 1; attempt <= 3; attempt++)
+        rchan_release(lease_from(jobs, "2", attempt));
+    EXPECT(RCHAN_FAILED, rchan_join(jobs, PATIENCE_MS), "after up to 3 unfinished leases: 1, 2");
+}
+
 OWNER_TEST(a_dropped_batch_counts_against_each_of_its_items) {
     RCHAN_AUTO rchan_channel *jobs = channel_on(owner, 5);
     RCHAN_AUTO rchan_value *set_aside = NULL;

@@ -77,7 +77,7 @@ def test_a_put_past_the_memory_is_refused_and_the_items_are_kept(tmp_path, size)
             else "while cat line line line line line line line line; do :; done"
         )
         counts = []
-        for channel in ("first", "second"):
+        for channel in ("first", "second", "third", "fourth"):
             error = server.run("sh", "-c", f"{flood} | rchan put {channel}", status=1).stderr
             assert "out of memory for more items" in error
             counts.append(int(error.split("after ")[1].split()[0]))
@@ -86,8 +86,19 @@ def test_a_put_past_the_memory_is_refused_and_the_items_are_kept(tmp_path, size)
             server.rchan("close", channel)
             taken = server.run("sh", "-c", f"rchan take {channel} | wc -lc").stdout
             assert taken.split() == [str(counts[-1]), str(counts[-1] * (size + 1))]
-        assert counts[1] > counts[0] * 0.5 > 0  # what was taken has made room again
+        assert min(counts) > counts[0] * 0.75 > 0  # what was taken has made room again
         server.stop()
+
+
+@needs_plain_build
+@pytest.mark.parametrize("size", [1, 3000])
+def test_jobs_that_have_filled_the_memory_can_be_done(tmp_path, size):
+    with Server(tmp_path, prefix=["prlimit", f"--as={150 * MIB}"]) as server:
+        server.run("sh", "-c", f"yes {'x' * size} | rchan put jobs", status=1)
+        work = server.start(RCHAN, "work", "jobs", "done", "-j", "4", "--", "echo", "done")
+        assert server.lines("take done -n 200") == [f"done {'x' * size}"] * 200
+        server.stop()
+        finish(work, 1)
 
 
 @needs_plain_build

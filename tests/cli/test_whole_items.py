@@ -84,8 +84,29 @@ def test_endless_output_fails_its_job_and_no_other(server, least, endless):
     server.rchan("put jobs --close a endless b")
     status, errors = capped(server, least + 64, "rchan work jobs done -- sh job")
     assert status == 1
-    assert 'run 3 of the job "endless" failed: its output was refused' in errors
+    assert 'run 1 of the job "endless" failed: its output was refused' in errors
+    assert "run 2" not in errors
+    assert "after 1 failed run:" in errors
+    assert server.lines("take jobs --set-aside") == ["endless"]
     assert server.lines("take done", status=1) == ["a", "b"]
+
+
+@needs_cap
+def test_a_job_whose_memory_another_job_holds_is_run_again(server, least):
+    (server.folder / "job").write_text(f"""
+        if [ "$1" = holder ]; then
+            head -c {SIZE} /dev/zero; touch holding
+            until [ -e again ]; do sleep 0.01; done
+        elif [ -e tried ]; then
+            touch again
+        else
+            until [ -e holding ]; do sleep 0.01; done
+            touch tried; yes
+        fi""")
+    server.rchan("put jobs --close holder other")
+    status, errors = capped(server, least + 96, "rchan work jobs done -j 2 -- sh job")
+    assert 'run 1 of the job "other" failed: its output was refused' in errors
+    assert status == 0
 
 
 @needs_cap

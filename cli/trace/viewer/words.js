@@ -104,6 +104,7 @@ const OPERATIONS = {
   lease: (object) => `lease an item from ${object}`,
   done: (object) => `finish a lease on ${object}`,
   keep: (object) => `finish a part of a lease on ${object}`,
+  give_up: (object) => `set a leased item of ${object} aside`,
   return: (object) => `give a leased item back to ${object}`,
   reply: (object, values) => `put ${values} in ${object} and finish a lease in the same step`,
   join: (object) => `hear when all the jobs in ${object} are finished`,
