@@ -47,6 +47,14 @@ static bool is_script_of(const char *const *command, size_t interpreter, size_t 
     return has_code_flag;
 }
 
+/* Whether an unknown program may run the next word. That is so for -c or -qc, but not for tar's
+ * -czf, nor for a long name such as -resize. */
+static bool takes_code(const char *word) {
+    size_t length = strlen(word);
+    return is_code_flag(word) &&
+           (word[1] == '-' || (length <= strlen("-qec") && strchr("ceE", word[length - 1])));
+}
+
 static bool is_run_as_code(const char *const *command, size_t index) {
     static const char *const interpreters[] = {"sh",   "bash",  "dash",    "ash",    "ksh",  "zsh",
                                                "csh",  "tcsh",  "fish",    "python", "perl", "ruby",
@@ -100,7 +108,7 @@ const char *find_unsafe_word(const char *const *command) {
         const char *word = command[i];
         if (!strstr(word, PLACEHOLDER) || !strpbrk(word, SPECIAL))
             continue;
-        bool follows_code_flag = i && is_code_flag(command[i - 1]);
+        bool follows_code_flag = i && takes_code(command[i - 1]);
         if (is_run_as_code(command, i) ||
             !(is_plain_path(word, follows_code_flag) ||
               is_plain_path(word + option_length(word), follows_code_flag)))

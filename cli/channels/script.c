@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -91,9 +92,22 @@ static bool is_listed(const struct processes *list, pid_t pid) {
     return false;
 }
 
-/* A process is detached if nohup started it, or if a shell with job control did. */
+/* Returns whether the process's stdin is a pipe, other than serve's own stdin. */
+static bool reads_pipe(pid_t pid) {
+    char path[32];
+    struct stat input;
+    struct stat own;
+    snprintf(path, sizeof path, "/proc/%d/fd/0", pid);
+    return !stat(path, &input) && S_ISFIFO(input.st_mode) &&
+           (fstat(STDIN_FILENO, &own) || own.st_ino != input.st_ino);
+}
+
+/* A process is detached if nohup started it, or if a shell with job control did. So is the reader
+ * of a pipe, as in `rchan take done > >(xz >out.xz)`. The shell does not wait for that one, and
+ * ending it would lose the script's output. */
 static bool is_detached(const struct process *process, const struct process *self) {
-    return process->group != self->group || (process->ignores_hangup && !self->ignores_hangup);
+    return process->group != self->group || (process->ignores_hangup && !self->ignores_hangup) ||
+           reads_pipe(process->pid);
 }
 
 static void add_if_of_script(struct processes *list, pid_t pid, const struct process *self) {
@@ -114,6 +128,12 @@ static void add_if_of_script(struct processes *list, pid_t pid, const struct pro
     }
 }
 
+/* After `unshare --pid` without --mount-proc, the ids in /proc are not those that kill takes. */
+static bool proc_has_own_ids(void) {
+    char id[16] = "";
+    return readlink("/proc/self", id, sizeof id - 1) > 0 && strtol(id, NULL, 10) == getpid();
+}
+
 /* Drops the processes that have exited, and adds new ones. */
 static void update(struct processes *list) {
     struct process now;
@@ -121,7 +141,7 @@ static void update(struct processes *list) {
         if (!read_process(&now, list->at[i].pid) || now.start_time != list->at[i].start_time)
             list->at[i] = list->at[--list->count];
     struct process self;
-    DIR *folder = read_process(&self, getpid()) ? opendir("/proc") : NULL;
+    DIR *folder = proc_has_own_ids() && read_process(&self, getpid()) ? opendir("/proc") : NULL;
     for (const struct dirent *entry = NULL; folder && (entry = readdir(folder));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         if (pid > 0)

@@ -138,6 +138,16 @@ def test_the_reader_of_a_process_substitution_is_left_alone(tmp_path):
         wait_for((tmp_path / "read").exists)
 
 
+def test_the_reader_of_a_pipe_from_the_script_may_finish_its_data(tmp_path):
+    reader = "until [ -e over ]; do sleep 0.01; done; cat >part; mv part out"
+    text = f"rchan put done a b --close; rchan take done > >({reader}); sleep 600 <&0 &"
+    with serving(tmp_path, "bash", "-c", text, stdin=subprocess.PIPE) as serve:
+        assert serve.wait(PATIENCE) == 0
+        (tmp_path / "over").touch()
+        wait_for(lambda: not living_in_session(serve.pid))
+    assert (tmp_path / "out").read_text() == "a\nb\n"
+
+
 def test_other_processes_of_serves_group_are_left_alone(tmp_path):
     text = 'sleep 600 & echo $! >other; "$@"; touch over; wait'
     prefix = ("setsid", "sh", "-c", text, "sh")
@@ -145,6 +155,16 @@ def test_other_processes_of_serves_group_are_left_alone(tmp_path):
         wait_for((tmp_path / "over").exists)
         others = sorted([shell.pid, int((tmp_path / "other").read_text())])
         wait_for(lambda: living_in_session(shell.pid) == others)
+
+
+@pytest.mark.skipif(bool(SANITIZE), reason="a sanitizer looks for its own threads in /proc")
+def test_the_ids_of_another_namespaces_proc_are_not_signalled():
+    """In the /proc outside, the kernel's threads have serve's id, 2, as their parent."""
+    unshare = ["unshare", "--map-root-user", "--pid", "--fork"]
+    if subprocess.run([*unshare, "true"], check=False).returncode:
+        pytest.skip("cannot make a PID namespace")
+    done = run(*unshare, "sh", "-c", '"$0" serve -- true | { cat; echo alive; }', RCHAN)
+    assert (done.stdout, done.stderr) == ("alive\n", "")
 
 
 @contextlib.contextmanager

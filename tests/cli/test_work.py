@@ -72,6 +72,13 @@ def test_an_item_can_be_part_of_a_path_whose_folder_exists(server, command, word
     assert server.lines("take done") == [word.replace("{}", "$(id) a")]
 
 
+@pytest.mark.parametrize("flag", ["-czf", "-resize"])
+def test_a_path_can_follow_a_flag_that_takes_no_code(server, flag):
+    server.rchan("put jobs a --close")
+    server.rchan("work jobs done -- echo", flag, "./{} (old).tgz")
+    assert server.lines("take done") == [f"{flag} ./a (old).tgz"]
+
+
 def test_a_script_is_not_taken_for_a_path(server):
     (server.folder / "echo x").mkdir()
     (server.folder / "tool").touch()
