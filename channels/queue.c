@@ -584,10 +584,8 @@ static void queue_operate(struct core *core, struct object *object, struct messa
         on_read(core, object, request);
         break;
     case QUEUE_JOIN:
-        object_park(object, JOINERS, request);
-        break;
     case QUEUE_AWAIT_END:
-        object_park(object, END_WAITERS, request);
+        object_park(object, request->code == QUEUE_JOIN ? JOINERS : END_WAITERS, request);
         break;
     case QUEUE_DONE:
     case QUEUE_KEEP:
