@@ -3,8 +3,11 @@
 #include <rchan/rchan.h>
 
 #include <malloc.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
+
+enum { PARTS = 32 };
 
 /* The mapping is never touched, so it takes no memory. The kernel refuses it only for a limit. */
 bool headroom_can_map(size_t bytes) {
@@ -19,4 +22,21 @@ bool headroom_can_use(size_t bytes) {
     size_t swap = system.freeswap * system.mem_unit;
     return swap >= bytes || rchan_memory_available() >= bytes - swap ||
            (malloc_trim(0) && rchan_memory_available() >= bytes - swap);
+}
+
+/* It asks in parts, because the free memory of a heap is seldom in one piece. */
+static bool can_allocate(size_t bytes) {
+    void *volatile parts[PARTS];
+    size_t count = 0;
+    for (void *part = NULL; count < PARTS && (part = malloc(bytes / PARTS)); count++)
+        parts[count] = part;
+    for (size_t i = 0; i < count; i++)
+        free(parts[i]);
+    return count == PARTS;
+}
+
+bool headroom_is_at_least(size_t bytes) {
+    bool has_address_space =
+        headroom_can_map(bytes) || (can_allocate(bytes) && headroom_can_map(bytes / 4));
+    return has_address_space && headroom_can_use(bytes);
 }

@@ -1,5 +1,6 @@
 /* The calls of kind.h, in terms of the core and the driver. callee.c has the `function_` calls. */
 
+#include "runtime/base/headroom.h"
 #include "runtime/calls/calls.h"
 #include "runtime/core/describe.h"
 #include "runtime/core/members.h"
@@ -57,6 +58,8 @@ void owner_request(struct core *core, struct request *request, struct object_id 
     struct message message = {MESSAGE_OPERATE, .code = operation, .object = to, .to = to.owner};
     request_start(core, request, &message);
 }
+
+bool owner_has_headroom(size_t bytes) { return headroom_is_at_least(bytes); }
 
 void owner_out_of_memory(struct core *core) { core_halt_without_memory(core); }
 

@@ -91,6 +91,17 @@ def test_a_put_past_the_memory_is_refused_and_taking_makes_room_again(tmp_path):
 
 
 @needs_plain_build
+@pytest.mark.parametrize("size", [1, 3000])
+def test_jobs_that_have_filled_the_memory_can_be_done(tmp_path, size):
+    with Server(tmp_path, prefix=["prlimit", f"--as={150 * MIB}"]) as server:
+        server.run("sh", "-c", f"yes {'x' * size} | rchan put jobs", status=1)
+        work = server.start(RCHAN, "work", "jobs", "done", "-j", "4", "--", "echo", "done")
+        assert server.lines("take done -n 200") == [f"done {'x' * size}"] * 200
+        server.stop()
+        finish(work, 1)
+
+
+@needs_plain_build
 def test_an_item_that_would_leave_no_memory_for_takers_is_refused(server):
     server.rchan("put items precious")
     limit_memory(server, 60 * MIB)
