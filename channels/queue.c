@@ -52,6 +52,7 @@ struct lessee {
 struct item {
     struct item *prev, *next;
     rchan_value *value;
+    size_t bytes; /* from item_bytes */
     int attempts; /* how many leases count against it, including the present one */
 
     /* The first item of a lease stands for the whole lease. These are used only in that item. */
@@ -96,11 +97,11 @@ static bool push(struct queue *queue, const rchan_value *value) {
     struct item *item = malloc(sizeof *item);
     if (!item)
         return false;
-    *item = (struct item){.value = retained(value)};
+    *item = (struct item){.value = retained(value), item_bytes(value)};
     DL_APPEND(queue->items, item);
     queue->length++;
-    queue->bytes += item_bytes(value);
-    reserve_add(item_bytes(value));
+    queue->bytes += item->bytes;
+    reserve_add(item->bytes);
     return true;
 }
 
@@ -116,8 +117,8 @@ static struct item *pop(struct queue *queue) {
 /* Frees the item, and gives its value to the caller. */
 static rchan_value *unwrap(struct queue *queue, struct item *item) {
     rchan_value *value = item->value;
-    queue->bytes -= item_bytes(value);
-    reserve_remove(item_bytes(value));
+    queue->bytes -= item->bytes;
+    reserve_remove(item->bytes);
     free(item);
     return value;
 }
