@@ -25,7 +25,9 @@ bool headroom_can_use(size_t bytes) {
 }
 
 /* It asks in parts, because the free memory of a heap is seldom in one piece. */
-static bool can_allocate(size_t bytes) {
+bool headroom_can_allocate(size_t bytes) {
+    if (headroom_can_map(bytes))
+        return true;
     void *volatile parts[PARTS];
     size_t count = 0;
     for (void *part = NULL; count < PARTS && (part = malloc(bytes / PARTS)); count++)
@@ -33,10 +35,4 @@ static bool can_allocate(size_t bytes) {
     for (size_t i = 0; i < count; i++)
         free(parts[i]);
     return count == PARTS;
-}
-
-bool headroom_is_at_least(size_t bytes) {
-    bool has_address_space =
-        headroom_can_map(bytes) || (can_allocate(bytes) && headroom_can_map(bytes / 4));
-    return has_address_space && headroom_can_use(bytes);
 }

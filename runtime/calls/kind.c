@@ -59,7 +59,9 @@ void owner_request(struct core *core, struct request *request, struct object_id 
     request_start(core, request, &message);
 }
 
-bool owner_has_headroom(size_t bytes) { return headroom_is_at_least(bytes); }
+bool owner_has_headroom(size_t bytes) {
+    return headroom_can_allocate(bytes) && headroom_can_use(bytes);
+}
 
 void owner_out_of_memory(struct core *core) { core_halt_without_memory(core); }
 

@@ -30,6 +30,10 @@ enum { OFFER_RING, OFFER_DOORBELL, OFFER_WAKE, OPENING_DESCRIPTORS = 4, FLUSH_RE
 enum { DOORBELL_SPIN_NS = 1000 };
 enum { IDLE_MS = 1000 }; /* a ring that is unused for this long gives its pages back */
 
+/* Under `ulimit -v`, malloc's heap can take all the address space, and keep it even once it is
+ * free. So the link holds enough for this many rings, and gives it up when a mapping fails. */
+enum { SPARE_RINGS = 16 };
+
 struct doorbell {
     atomic_bool is_armed;
 };
@@ -50,6 +54,8 @@ struct ring_link {
     int doorbell_memory;
     bool is_polled;
     int64_t next_tick_ms;
+    void *spares[SPARE_RINGS];
+    size_t spare_count;
     struct ring_route *readable; /* a circular list, which starts at the next route to read */
 };
 
@@ -57,8 +63,26 @@ static struct ring_link *link_of(const struct ring_route *route) {
     return (struct ring_link *)route->route.router;
 }
 
-static void *map_shared(int descriptor, size_t size) {
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+static void fill_spares(struct ring_link *link) {
+    while (link->spare_count < SPARE_RINGS) {
+        void *spare =
+            mmap(NULL, sizeof(struct ring_memory), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (spare == MAP_FAILED)
+            return;
+        link->spares[link->spare_count++] = spare;
+    }
+}
+
+static bool release_spare(struct ring_link *link) {
+    return link->spare_count &&
+           !munmap(link->spares[--link->spare_count], sizeof(struct ring_memory));
+}
+
+static void *map_shared(struct ring_link *link, int descriptor, size_t size) {
+    void *memory = MAP_FAILED;
+    do
+        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    while (memory == MAP_FAILED && errno == ENOMEM && release_spare(link));
     return memory == MAP_FAILED ? NULL : memory;
 }
 
@@ -80,7 +104,7 @@ static rchan_status offer(struct ring_route *route) {
     struct ring_link *link = link_of(route);
     descriptor_make_room(1);
     int memory = memory_create(sizeof(struct ring_memory));
-    route->out.memory = memory < 0 ? NULL : map_shared(memory, sizeof(struct ring_memory));
+    route->out.memory = memory < 0 ? NULL : map_shared(link, memory, sizeof(struct ring_memory));
     rchan_status status = route->out.memory ? RCHAN_OK : fail_sharing();
     int parts[OFFER_DESCRIPTORS] = {[OFFER_RING] = memory,
                                     [OFFER_DOORBELL] = link->doorbell_memory,
@@ -106,9 +130,9 @@ static rchan_status accept_offer(void *context, int peer, const char *address,
         return RCHAN_NO_MEMORY;
     if (route->route.is_closed || route->doorbell)
         return RCHAN_OK;
-    route->in.memory = map_shared(parts[OFFER_RING], sizeof(struct ring_memory));
+    route->in.memory = map_shared(link, parts[OFFER_RING], sizeof(struct ring_memory));
     if (route->in.memory)
-        route->doorbell = map_shared(parts[OFFER_DOORBELL], sizeof(struct doorbell));
+        route->doorbell = map_shared(link, parts[OFFER_DOORBELL], sizeof(struct doorbell));
     if (!route->doorbell)
         return RCHAN_NO_MEMORY;
     route->wake = parts[OFFER_WAKE];
@@ -187,6 +211,7 @@ static void close_route(struct route *base) {
     unmap(route->out.memory, sizeof(struct ring_memory));
     unmap(route->in.memory, sizeof(struct ring_memory));
     unmap(route->doorbell, sizeof(struct doorbell));
+    fill_spares(link_of(route));
 }
 
 static rchan_status read_record(struct ring_route *route, struct message **arrived) {
@@ -242,6 +267,8 @@ static void set_polled(struct link *base, bool is_polled) {
 static void close_link(struct link *base) {
     struct ring_link *link = (struct ring_link *)base;
     router_close(&link->router);
+    while (release_spare(link))
+        continue;
     unmap(link->doorbell, sizeof(struct doorbell));
     descriptor_close(link->doorbell_memory);
     free(link);
@@ -254,7 +281,7 @@ static rchan_status create_doorbell(struct ring_link *link) {
     if (link->doorbell_memory < 0)
         return rchan_fail_with(RCHAN_UNSUPPORTED, "cannot make shared memory for the link: %s",
                                strerror(errno));
-    link->doorbell = map_shared(link->doorbell_memory, sizeof(struct doorbell));
+    link->doorbell = map_shared(link, link->doorbell_memory, sizeof(struct doorbell));
     return link->doorbell ? RCHAN_OK : fail_sharing();
 }
 
@@ -273,6 +300,7 @@ rchan_status link_open_rings(struct link **out, const struct credentials *own) {
     link->router.link.close = close_link;
     link->router.descriptors.accept_offer = accept_offer;
     link->doorbell_memory = -1;
+    fill_spares(link);
     if (!status)
         status = create_doorbell(link);
     if (status)

@@ -102,6 +102,19 @@ def test_jobs_that_have_filled_the_memory_can_be_done(tmp_path, size):
 
 
 @needs_plain_build
+def test_many_puts_at_once_past_the_memory_lose_nothing(tmp_path):
+    with Server(tmp_path, prefix=["prlimit", f"--as={150 * MIB}"]) as server:
+        floods = "for it in $(seq 60); do yes x | rchan put items & done; wait"
+        errors = server.run("sh", "-c", floods).stderr.splitlines()
+        assert len(errors) == 60
+        assert all("memory" in it for it in errors), errors
+        confirmed = sum(int(it.split("after ")[1].split()[0]) for it in errors if "after " in it)
+        server.rchan("close items")
+        assert int(server.run("sh", "-c", "rchan take items | wc -l").stdout) >= confirmed > 0
+        server.stop()
+
+
+@needs_plain_build
 def test_an_item_that_would_leave_no_memory_for_takers_is_refused(server):
     server.rchan("put items precious")
     limit_memory(server, 60 * MIB)

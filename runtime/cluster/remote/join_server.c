@@ -155,7 +155,7 @@ static const char *check_room_for_guest(void) {
         return NO_ROOM TOO_MANY;
     if (child_check_descriptors(1, arriving * GUEST_DESCRIPTORS))
         return NO_ROOM NO_DESCRIPTORS;
-    if (!headroom_can_map(SPARE_BYTES + (size_t)arriving * GUEST_BYTES))
+    if (!headroom_can_allocate(SPARE_BYTES + (size_t)arriving * GUEST_BYTES))
         return NO_ROOM "it is out of memory";
     return NULL;
 }
