@@ -21,9 +21,13 @@ void library_unlock(const struct saved_printer *saved) {
     pthread_mutex_unlock(&lock);
 }
 
+/* The innermost error is the cause. In HDF5 1.14, only an outer one names a link's missing file. */
 static herr_t keep_cause(unsigned depth, const H5E_error2_t *error, void *action) {
     if (!depth)
         rchan_fail("HDF5 cannot %s: %s", (const char *)action, error->desc);
+    else if (error->desc && strstr(error->desc, "file name = ") &&
+             !strstr(rchan_error(), "file name = "))
+        rchan_fail("%s (%s)", rchan_error(), error->desc);
     return 0;
 }
 
