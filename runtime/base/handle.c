@@ -129,10 +129,15 @@ const char *text_new(const char *data, size_t length) {
 const char *text_copy(const char *text) { return text_new(text, strlen(text)); }
 
 const char *text_format(const char *format, ...) {
-    char buffer[ERROR_CAPACITY];
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(buffer, sizeof buffer, format, arguments);
+    int length = vsnprintf(NULL, 0, format, arguments);
     va_end(arguments);
-    return length < 0 ? NULL : text_copy(buffer);
+    char *text = length < 0 ? NULL : handle_new(RCHAN_KIND_TEXT, 0, (size_t)length + 1, NULL);
+    if (!text)
+        return NULL;
+    va_start(arguments, format);
+    vsnprintf(text, (size_t)length + 1, format, arguments);
+    va_end(arguments);
+    return text;
 }

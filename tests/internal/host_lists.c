@@ -74,3 +74,13 @@ TEST_EACH(workers_are_dealt_by_slots, variant, 4, _i) {
     hosts_distribute(&hosts, cases[variant].skipped, cases[variant].workers);
     expect_hosts(&hosts, cases[variant].wanted);
 }
+
+TEST(a_long_list_of_hosts_is_joined_whole) {
+    const char *list = "node[0001-1000]";
+    HOSTS_AUTO struct hosts hosts = {0};
+    RCHAN_AUTO const char *joined = NULL;
+    OK(hosts_parse(&hosts, list, strlen(list), "the list"));
+    OK(hosts_join(&joined, &hosts, true));
+    ck_assert_uint_eq(strlen(joined), 1000 * strlen("node0001:1,") - 1);
+    ck_assert_str_eq(strrchr(joined, ','), ",node1000:1");
+}
