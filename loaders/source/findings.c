@@ -187,7 +187,7 @@ static rchan_status append_subjects(char **text, const struct finding *finding, 
     return string_append(text, "%s%s", subjects->count > MAX_SUBJECTS ? " and others" : "", after);
 }
 
-/* A file's text may have line ends and other control characters, but a warning is one line. */
+/* A file's text may have line ends and other control characters, but `unapplied` is one line. */
 static char *make_printable(char *text) {
     for (char *at = text; *at; at++)
         if ((uint8_t)*at < ' ' || *at == 0x7f)
@@ -209,7 +209,7 @@ static rchan_status report_differences(const struct finding_list *list, rchan_so
     return text ? source_warn(source,
                               "the shards were joined, but the same number may not mean the same "
                               "in each: they differ %s",
-                              make_printable(text))
+                              text)
                 : RCHAN_OK;
 }
 
@@ -240,7 +240,7 @@ static rchan_status report_trailing(const struct finding *finding, rchan_source 
                       "appended, and that is not loaded; give each array a file of its own",
                       finding->subjects.at[0], finding->detail));
     TRY(append_subjects(&text, finding, 1, ". The same holds for ", ""));
-    return source_warn(source, "%s", make_printable(text));
+    return source_warn(source, "%s", text);
 }
 
 rchan_status findings_report(const struct findings *findings, rchan_source *source) {

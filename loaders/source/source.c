@@ -144,13 +144,7 @@ rchan_status source_warn(rchan_source *source, const char *format, ...) {
         return fail_memory();
     }
     sanitize(line, ""); /* A newline in a file's name must not start another warning. */
-    const char *earlier = source->warning;
-    char *all = string_format("%s%s%s", earlier ? earlier : "", earlier ? "\n" : "", line);
-    if (!all)
-        return fail_memory();
-    free(source->warning);
-    source->warning = all;
-    return RCHAN_OK;
+    return string_append(&source->warning, "%s%s", source->warning ? "\n" : "", line);
 }
 
 const char *rchan_source_warning(const rchan_source *source) {
