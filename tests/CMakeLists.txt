@@ -5,12 +5,17 @@ add_library(test_gpu MODULE support/test_gpu.c ../loaders/devices/sums.c)
 target_include_directories(test_gpu PRIVATE ..)
 target_link_libraries(test_gpu PRIVATE m)
 
+add_library(sanitizer_fork MODULE support/sanitizer_fork.c)
+
 add_library(harness OBJECT support/harness.c support/cluster.c)
 target_include_directories(harness PUBLIC .. ../include)
 target_compile_definitions(harness PUBLIC TEST_GPU_PLUGIN="$<TARGET_FILE:test_gpu>"
                                           TEST_SUPPORT="${CMAKE_CURRENT_SOURCE_DIR}/support")
 target_link_libraries(harness PUBLIC PkgConfig::CHECK Threads::Threads)
 add_dependencies(harness test_gpu)
+if(RCHAN_SANITIZE)
+  target_sources(harness PRIVATE support/sanitizer_fork.c)
+endif()
 
 if(TARGET cufile_header)
   add_library(test_cufile MODULE support/test_cufile.c)
@@ -75,6 +80,7 @@ if(RCHAN_SANITIZE MATCHES address AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
                     OUTPUT_STRIP_TRAILING_WHITESPACE)
     string(APPEND preloaded ${path}:)
   endforeach()
+  string(APPEND preloaded $<TARGET_FILE:sanitizer_fork>)
   set(python_variables LD_PRELOAD=${preloaded} ASAN_OPTIONS=${asan_options}:detect_leaks=0
                        PYTHONMALLOC=malloc)
 endif()
