@@ -33,6 +33,15 @@ def running(file, *command):
             program.kill()
 
 
+@contextlib.contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
 @pytest.fixture
 def stuck(tmp_path):
     with running(tmp_path / "cluster.json", EXAMPLES / "stuck") as file:
@@ -63,12 +72,8 @@ def test_it_says_who_waits_for_what(stuck):
 
 def test_a_stopped_process_is_silent_and_not_stuck(stuck):
     file, snapshot = stuck
-    pid = snapshot["processes"][1]["pid"]
-    os.kill(pid, signal.SIGSTOP)
-    try:
+    with stopped(snapshot["processes"][1]["pid"]):
         assert not look_until(file, lambda it: it["processes"][1]["state"] == "silent")["stuck"]
-    finally:
-        os.kill(pid, signal.SIGCONT)
     look_until(file, lambda it: it["stuck"])
 
 
@@ -81,8 +86,15 @@ def test_it_is_still_stuck_after_a_guest_has_been_killed(stuck):
 
 def test_one_that_mostly_waits_for_answers_is_not_stuck(tmp_path):
     with running(tmp_path / "cluster.json", BUILD / "tests/scenes", "rally") as file:
+        worker = look_until(file, lambda it: it["objects"])["processes"][1]
         assert not any(look(file)["stuck"] for _ in range(30))
-        look_until(file, lambda it: it["objects"] and it["processes"][0]["state"] == "blocked")
+        # The master's waits are too brief to be sure of seeing one, unless no answer comes.
+        with stopped(worker["pid"]):
+            snapshot = look_until(file, lambda it: it["processes"][0]["state"] == "blocked")
+    [thread] = snapshot["processes"][0]["threads"]
+    assert matching(thread["waits"], process=2)
+    assert not thread["has_timeout"]  # a timeout alone would have kept it from being stuck
+    assert not snapshot["stuck"]
 
 
 def test_a_caller_that_is_held_back_says_so(tmp_path):
