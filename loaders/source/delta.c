@@ -1,7 +1,8 @@
 /* Reads the listing of a folder in a Delta table; see listing.h. rchan does not read a table as
  * Delta does. It loads the table's Parquet files, which is right only if all their rows still
- * count. So a file that the log has removed, or has deleted rows from, is refused however it was
- * named. A table loads again once VACUUM has deleted such files. */
+ * count. So a file that the log has removed, or has deleted rows from, is refused, unless the user
+ * picked it out, as for an earlier version of the table. A table loads again once VACUUM has
+ * deleted such files. */
 #include "loaders/base/support.h"
 #include "loaders/source/listing.h"
 #include "loaders/source/metadata.h"
@@ -52,6 +53,48 @@ static rchan_status refuse(const struct delta_log *log, enum delta_state state, 
                            name);
 }
 
+/* Refuses a file that is not wholly part of the table, or warns if the user picked it out. */
+static rchan_status check_old_file(const struct listing *listing, enum delta_state state,
+                                   const char *path) {
+    struct selection *selection = listing->selection;
+    if (listing->named_as != NAMED_AS_LIST)
+        return refuse(&selection->delta_log, state, listing->folder, basename(path));
+    if (selection->has_removed_file)
+        return RCHAN_OK;
+    selection->has_removed_file = true;
+    rchan_fail("%s was taken as it is, though the log of the Delta table %s has %s", path,
+               selection->delta_log.root,
+               state == DELTA_ROWS_DELETED ? "deleted rows from it" : "removed it");
+    return listing_warn_of_error(listing);
+}
+
+static rchan_status report_missing(const struct listing *listing, const char *folder,
+                                   const char *name) {
+    rchan_fail("%s%s is missing, but the log of the Delta table %s names it", folder, name,
+               listing->selection->delta_log.root);
+    return listing_report_missing(listing, name);
+}
+
+/* Looks for every file of the table, since a glob cannot show that a whole partition is gone. */
+static rchan_status check_present(const struct listing *listing) {
+    struct delta_log *log = &listing->selection->delta_log;
+    const char *folder = NULL;
+    json_t *files = NULL;
+    log->is_checked = true;
+    json_object_foreach(log->folders, folder, files) {
+        FREE_AUTO char *path = string_format("%s%s", log->root, folder);
+        if (!path)
+            return fail_memory();
+        const char *name = NULL;
+        json_t *state = NULL;
+        json_object_foreach(files, name, state) {
+            if (json_integer_value(state) != DELTA_REMOVED && !folder_has(path, name))
+                return report_missing(listing, folder, name);
+        }
+    }
+    return RCHAN_OK;
+}
+
 /* Checks all that the log has in or below a folder that was named as the source. `place` is that
  * folder's path below the root. */
 static rchan_status check_whole(const struct listing *listing, const char *place) {
@@ -73,9 +116,7 @@ static rchan_status check_whole(const struct listing *listing, const char *place
             if (state != DELTA_LIVE && exists)
                 return refuse(log, state, path, name);
             if (state != DELTA_REMOVED && !exists)
-                return rchan_fail_with(
-                    RCHAN_NOT_FOUND, "%s%s is missing, but the log of the Delta table %s names it",
-                    folder, name, log->root);
+                return report_missing(listing, folder, name);
             if (exists && folder[strlen(place)])
                 elsewhere = folder;
         }
@@ -89,6 +130,21 @@ static rchan_status check_whole(const struct listing *listing, const char *place
                            "%s is a Delta table with files in subfolders, such as %s; give the "
                            "pattern '%s**'",
                            log->root, elsewhere, escaped);
+}
+
+/* `states` is what the log says about the files of the listing's folder. */
+static rchan_status add_members(struct listing *listing, const json_t *states) {
+    bool has_lost_history = listing->selection->delta_log.has_lost_history;
+    for (size_t i = 0; i < listing->count; i++) {
+        const char *path = listing->files[i];
+        enum delta_state state = json_integer_value(json_object_get(states, basename(path)));
+        if (!state && !(has_lost_history && is_parquet(format_by_suffix(path))))
+            continue;
+        if (state != DELTA_LIVE)
+            TRY(check_old_file(listing, state, path));
+        TRY(string_list_add(&listing->members, path));
+    }
+    return RCHAN_OK;
 }
 
 rchan_status delta_list(struct listing *listing) {
@@ -111,14 +167,8 @@ rchan_status delta_list(struct listing *listing) {
     const char *place = real + strlen(root);
     if (is_folder)
         TRY(check_whole(listing, place));
-    const json_t *files = json_object_get(log->folders, place);
-    for (size_t i = 0; i < listing->count; i++) {
-        const char *path = listing->files[i];
-        enum delta_state state = json_integer_value(json_object_get(files, basename(path)));
-        if (state == DELTA_LIVE)
-            TRY(string_list_add(&listing->members, path));
-        else if (state || (log->has_lost_history && is_parquet(format_by_suffix(path))))
-            return refuse(log, state, listing->folder, basename(path));
-    }
+    else if (listing->named_as <= NAMED_AS_SUFFIX && !log->is_checked)
+        TRY(check_present(listing));
+    TRY(add_members(listing, json_object_get(log->folders, place)));
     return listing_set_authority(listing, string_format("the Delta table %s", root));
 }

@@ -14,6 +14,7 @@ struct delta_log {
      * path starts below the root, and is empty or ends with a slash. */
     json_t *folders;
     bool has_lost_history; /* a checkpoint stands for the first commits, so it names no old file */
+    bool is_checked;       /* the caller has looked for all the files that the log names */
 };
 
 /* Reads the log of the table at `root` into `log`, unless `log` has it already. If the log is

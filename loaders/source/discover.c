@@ -413,6 +413,13 @@ static rchan_status choose_members(struct string_list *chosen, struct selection 
     return choose_by_rank(chosen, selection, &members, true);
 }
 
+static rchan_status fail_no_shards(const char *folder, const char *escaped) {
+    TRY(check_not_in_zarr(folder));
+    return rchan_fail_with(
+        RCHAN_NOT_FOUND, "%s has no shards; for those in its subfolders, give the pattern '%s/**'",
+        folder, escaped);
+}
+
 static rchan_status add_folder(struct selection *selection, const char *given) {
     FREE_AUTO char *folder = strdup(given);
     if (!folder)
@@ -438,10 +445,7 @@ static rchan_status add_folder(struct selection *selection, const char *given) {
     STRING_LIST_AUTO struct string_list chosen = {0};
     TRY(choose_members(&chosen, selection, folder, &files));
     if (!chosen.count && selection_best_rank(selection, &files) == AUXILIARY)
-        return rchan_fail_with(
-            RCHAN_NOT_FOUND,
-            "%s has no shards; for those in its subfolders, give the pattern '%s/**'", folder,
-            escaped);
+        return fail_no_shards(folder, escaped);
     if (!chosen.count) {
         TRY(choose_by_rank(&chosen, selection, &files, true));
         TRY(names_check_sequences(chosen.at, chosen.count, escaped));
@@ -483,6 +487,14 @@ static bool is_wanted_folder(const char *match, const char *pattern) {
            (!strspn(last_component(match), "._") || strspn(last_component(pattern), "._"));
 }
 
+static enum named_as kind_of_glob(const char *pattern) {
+    const char *last = basename(pattern);
+    const char *rest = last + strspn(last, "*");
+    if (!*rest)
+        return NAMED_AS_CONTENTS;
+    return rest > last && !strcmp(rest, path_suffix(last)) ? NAMED_AS_SUFFIX : NAMED_AS_PATTERN;
+}
+
 static rchan_status add_pattern(struct selection *selection, const char *pattern) {
     STRING_LIST_AUTO struct string_list matches = {0};
     STRING_LIST_AUTO struct string_list files = {0};
@@ -501,10 +513,8 @@ static rchan_status add_pattern(struct selection *selection, const char *pattern
     if (files.count == 1 && !folders.count && path_is_index(files.at[0]))
         return add_index(selection, files.at[0]);
     STRING_LIST_AUTO struct string_list chosen = {0};
-    const char *last = basename(pattern);
     TRY(choose_by_rank(&chosen, selection, &files, open_ended));
-    TRY(members_check(&chosen, selection,
-                      last[strspn(last, "*")] ? NAMED_AS_PATTERN : NAMED_AS_CONTENTS));
+    TRY(members_check(&chosen, selection, kind_of_glob(pattern)));
     TRY(add_shards(selection, &chosen));
     names_sort(folders.at, folders.count);
     for (size_t i = 0; i < folders.count; i++)
@@ -560,6 +570,25 @@ static rchan_status order_sources(struct selection *selection, struct string_lis
     return string_list_add(&selection->warnings, rchan_error());
 }
 
+/* Warns if the shards are in order of fractions that may be counters. */
+static rchan_status warn_of_counters(struct selection *selection) {
+    const struct string_list *shards = &selection->shards;
+    if (shards->count < 2)
+        return RCHAN_OK;
+    size_t bytes = shards->count * sizeof *shards->at;
+    FREE_AUTO char **sorted = malloc(bytes);
+    if (!sorted)
+        return fail_memory();
+    memcpy(sorted, shards->at, bytes);
+    const char *doubtful = names_sort(sorted, shards->count);
+    if (!doubtful || memcmp(sorted, shards->at, bytes) != 0)
+        return RCHAN_OK;
+    rchan_fail("names such as %s were ordered as decimal fractions, by value; if the digits after "
+               "the dot are a counter, that order is wrong, so list the files in the right one",
+               doubtful);
+    return string_list_add(&selection->warnings, rchan_error());
+}
+
 rchan_status discover(struct selection *selection, const char *const *sources, size_t count) {
     STRING_LIST_AUTO struct string_list given = {0};
     for (size_t i = 0; i < count; i++) {
@@ -567,7 +596,8 @@ rchan_status discover(struct selection *selection, const char *const *sources, s
             return rchan_fail_with(RCHAN_INVALID, "a source's path is empty");
         TRY(string_list_add(&given, sources[i]));
     }
-    bool may_be_globbed = names_are_in_text_order(given.at, given.count);
+    bool may_be_globbed = count > 1 && selection->order != PATHS_KEPT &&
+                          names_are_in_text_order(given.at, given.count);
     TRY(order_sources(selection, &given, sources));
     STRING_LIST_AUTO struct string_list listed = {0};
     for (size_t i = 0; i < given.count; i++)
@@ -577,5 +607,7 @@ rchan_status discover(struct selection *selection, const char *const *sources, s
         TRY(check_not_in_zarr(selection->shards.at[i]));
     if (selection->indexes.count)
         drop_repeats(&selection->shards);
+    if (selection->order != PATHS_KEPT || !listed.count)
+        TRY(warn_of_counters(selection));
     return warn_of_others(selection);
 }

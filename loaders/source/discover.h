@@ -22,7 +22,8 @@ struct selection {
     /* the shards look like a model's weights, but have no index and are not numbered parts */
     bool is_model;
     struct string_list warnings;
-    bool has_two_jobs;          /* there is a warning about two Spark jobs, and one is enough */
+    /* there is a warning of this kind already, and one is enough */
+    bool has_two_jobs, has_missing_member, has_removed_file;
     struct delta_log delta_log; /* the last that was read, which a table's partitions share */
 };
 

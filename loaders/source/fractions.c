@@ -3,7 +3,8 @@
  * One name cannot say whether 1.10 is a fraction or the counter after 1.9. So the choice is made
  * for each group of names that are the same up to the start of a number. The numbers of a group are
  * fractions, unless the parts after the dot count up without a gap, or two of them would have the
- * same value, as 1.1 and 1.10 would. A number with two dots, such as 1.2.10, is a version. */
+ * same value, as 1.1 and 1.10 would, or they are round numbers in equal steps, as in 0.500, 0.1000
+ * and 0.1500. A number with two dots, such as 1.2.10, is a version. */
 #include "loaders/source/fractions.h"
 
 #include "loaders/base/support.h"
@@ -12,6 +13,7 @@
 #include <ctype.h>
 #include <limits.h>
 #include <locale.h>
+#include <math.h>
 
 enum { MAX_NUMBER_LENGTH = 63, MAX_EXPONENT_DIGITS = 3, MIN_HASH_LENGTH = 3 };
 
@@ -28,9 +30,14 @@ static size_t digits_at(const char *text) { return strspn(text, "0123456789"); }
 
 static bool is_sign(char character) { return character == '-' || character == '+'; }
 
-static bool starts_number(const char *text) { return isdigit((uint8_t)text[is_sign(*text)]); }
-
 static size_t decimals_at(const char *text) { return *text == '.' ? digits_at(text + 1) : 0; }
+
+/* A dot starts a number only after a separator, as in t_.25, which is how bc writes a quarter. */
+static bool starts_number(const char *name, size_t at) {
+    size_t first = at + is_sign(name[at]);
+    return isdigit((uint8_t)name[first]) ||
+           (first && decimals_at(name + first) && strchr("_=-+", name[first - 1]));
+}
 
 /* Returns the length of the exponent at `text`, or 0. A hash can look much like an exponent, so one
  * needs a sign unless it follows decimals, and no hexadecimal digit may follow it. */
@@ -148,7 +155,64 @@ static bool repeat_a_value(char *const *names, size_t count, size_t at) {
     return false;
 }
 
-enum order { NATURAL, BY_COUNTER, BY_VALUE };
+/* The steps between neighbours that have the same digits before the dot. */
+struct steps {
+    size_t count;
+    long double least, most;
+};
+
+static struct steps measure_steps(char *const *names, size_t count, size_t at, bool as_counters) {
+    struct steps steps = {.least = HUGE_VALL};
+    for (size_t i = 1; i < count; i++) {
+        struct number a = number_at(names[i - 1], at);
+        struct number b = number_at(names[i], at);
+        long double step = as_counters ? counter_of(b) - counter_of(a)
+                                       : value_of(b.text, b.length) - value_of(a.text, a.length);
+        if (a.decimals && whole_of(a) == whole_of(b) && step > 0)
+            steps = (struct steps){steps.count + 1, MIN(steps.least, step), MAX(steps.most, step)};
+    }
+    return steps;
+}
+
+/* Whether the parts after the dot could be counters, and their order as such is not that of their
+ * values. It also says whether one of them ends in a zero that a fraction would not need. The names
+ * are sorted by_counter. */
+static bool could_be_counters(bool *has_round, char *const *names, size_t count, size_t at) {
+    bool orders_differ = false;
+    for (size_t i = 0; i < count; i++) {
+        struct number number = number_at(names[i], at);
+        if (number.decimals > 1 && number.text[number.whole_length + 1] == '0')
+            return false;
+        *has_round |= number.decimals > 1 && number.text[number.length - 1] == '0';
+        orders_differ |= i && compare_values(number_at(names[i - 1], at), number) > 0;
+    }
+    return orders_differ;
+}
+
+/* BY_VALUE_IN_DOUBT is for numbers that look more like counters, though not enough to be sure. */
+enum order { NATURAL, BY_COUNTER, BY_VALUE, BY_VALUE_IN_DOUBT };
+
+/* Counters with a few gaps have at least MIN_STEPS steps, which vary by at most MAX_STEP_RATIO. */
+enum { MIN_STEPS = 3, MAX_STEP_RATIO = 4 };
+
+/* Sorts names whose numbers have decimals, but no sign or exponent. They come sorted by_value. */
+static enum order sort_decimals(char **names, size_t count, size_t at) {
+    bool repeats = repeat_a_value(names, count, at);
+    struct steps values = measure_steps(names, count, at, false);
+    qsort_r(names, count, sizeof *names, by_counter, &at);
+    if (repeats || count_up(names, count, at))
+        return BY_COUNTER;
+    bool has_round = false;
+    bool is_ambiguous = could_be_counters(&has_round, names, count, at);
+    struct steps counters = measure_steps(names, count, at, true);
+    if (is_ambiguous && has_round && counters.count > 1 && counters.least == counters.most)
+        return BY_COUNTER;
+    qsort_r(names, count, sizeof *names, by_value, &at);
+    bool counters_are_more_even =
+        counters.count >= MIN_STEPS &&
+        counters.most / counters.least <= MIN(MAX_STEP_RATIO, values.most / values.least);
+    return is_ambiguous && (has_round || counters_are_more_even) ? BY_VALUE_IN_DOUBT : BY_VALUE;
+}
 
 /* Sorts a group of names that each have a number at `at`, and says how. A NATURAL group is left as
  * it is. */
@@ -167,14 +231,7 @@ static enum order sort_group(char **names, size_t count, size_t at) {
     if (!has_decimals && !has_exponent && (!negative || negative == count))
         return NATURAL;
     qsort_r(names, count, sizeof *names, by_value, &at);
-    if (negative || has_exponent)
-        return BY_VALUE;
-    bool repeats = repeat_a_value(names, count, at);
-    qsort_r(names, count, sizeof *names, by_counter, &at);
-    if (repeats || count_up(names, count, at))
-        return BY_COUNTER;
-    qsort_r(names, count, sizeof *names, by_value, &at);
-    return BY_VALUE;
+    return negative || has_exponent ? BY_VALUE : sort_decimals(names, count, at);
 }
 
 /* Counts the first names that have a number at `at`. A hyphen after a letter or a digit only
@@ -184,7 +241,7 @@ static size_t count_group(char *const *names, size_t count, size_t at) {
     bool has_signs = !at || !isalnum((uint8_t)names[0][at - 1]);
     bool has_hyphen = false;
     size_t end = 0;
-    for (; end < count && starts_number(names[end] + at); end++) {
+    for (; end < count && starts_number(names[end], at); end++) {
         char first = names[end][at];
         has_hyphen = has_hyphen || first == '-';
         has_signs =
@@ -193,11 +250,14 @@ static size_t count_group(char *const *names, size_t count, size_t at) {
     return has_signs || !has_hyphen ? end : 0;
 }
 
-static void sort_from(char **names, size_t count, size_t at);
+static void sort_from(char **names, size_t count, size_t at, const char **doubtful);
 
 /* Sorts a group, and then each run of it that has one number by what follows that number. */
-static void sort_numbers(char **names, size_t count, size_t at) {
-    bool is_whole = sort_group(names, count, at) == NATURAL;
+static void sort_numbers(char **names, size_t count, size_t at, const char **doubtful) {
+    enum order order = sort_group(names, count, at);
+    bool is_whole = order == NATURAL;
+    if (order == BY_VALUE_IN_DOUBT)
+        *doubtful = names[0];
     for (size_t first = 0, end = 1; first < count; first = end++) {
         struct number number = number_at(names[first], at);
         size_t length = is_whole ? number.whole_length : number.length;
@@ -207,38 +267,42 @@ static void sort_numbers(char **names, size_t count, size_t at) {
                 memcmp(number.text, next.text, length) != 0)
                 break;
         }
-        sort_from(names + first, end - first, at + length);
+        sort_from(names + first, end - first, at + MAX(length, 1), doubtful);
     }
 }
 
 /* Sorts names that are the same up to `at`. The limit on `at` bounds the depth of the recursion. */
-static void sort_from(char **names, size_t count, size_t at) {
+static void sort_from(char **names, size_t count, size_t at, const char **doubtful) {
     for (size_t first = 0, end = 0; count > 1 && at < PATH_MAX && first < count; first = end) {
         end = first + count_group(names + first, count - first, at);
         if (end > first) {
-            sort_numbers(names + first, end - first, at);
+            sort_numbers(names + first, end - first, at, doubtful);
             continue;
         }
         while (end < count && names[end][at] == names[first][at])
             end++;
         if (names[first][at])
-            sort_from(names + first, end - first, at + 1);
+            sort_from(names + first, end - first, at + 1, doubtful);
     }
 }
 
-void fractions_sort(char **names, size_t count) { sort_from(names, count, 0); }
+const char *fractions_sort(char **names, size_t count) {
+    const char *doubtful = NULL;
+    sort_from(names, count, 0, &doubtful);
+    return doubtful;
+}
 
 bool fractions_include(char *const *names, size_t count, const char *name, size_t at) {
     FREE_AUTO char **group = calloc(count, sizeof *group);
     for (size_t start = at - MIN(at, MAX_NUMBER_LENGTH); group && start <= at; start++) {
-        if (!starts_number(name + start) || (start && isdigit((uint8_t)name[start - 1])) ||
+        if (!starts_number(name, start) || (start && isdigit((uint8_t)name[start - 1])) ||
             start + number_at(name, start).length <= at)
             continue;
         size_t size = 0;
         for (size_t i = 0; i < count; i++)
-            if (!strncmp(names[i], name, start) && starts_number(names[i] + start))
+            if (!strncmp(names[i], name, start) && starts_number(names[i], start))
                 group[size++] = names[i];
-        if (size && count_group(group, size, start) && sort_group(group, size, start) == BY_VALUE)
+        if (size && count_group(group, size, start) && sort_group(group, size, start) >= BY_VALUE)
             return true;
     }
     return false;

@@ -4,8 +4,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Takes names in natural order, and puts those that differ in a fraction in order of its value. */
-void fractions_sort(char **names, size_t count);
+/* Takes names in natural order, and puts those that differ in a fraction in order of its value.
+ * Returns one of those if their fractions may be counters instead, and otherwise NULL. */
+const char *fractions_sort(char **names, size_t count);
 
 /* Whether the digit at offset `at` of `name` is part of a number that fractions_sort would order by
  * value among `names`. Gives false if memory has run out. */

@@ -49,8 +49,7 @@ static rchan_status add_members(struct listing *listing, const json_t *files, co
             return rchan_fail_with(RCHAN_IO, "%s gives no filename in entry %zu of its _data_files",
                                    path, i + 1);
         rchan_status status = metadata_add_named(&listing->members, path, name);
-        if (status != RCHAN_NOT_FOUND || listing->named_as == NAMED_AS_FOLDER)
-            TRY(status);
+        TRY(status == RCHAN_NOT_FOUND ? listing_report_missing(listing, name) : status);
     }
     return listing_set_authority(listing, string_format("the dataset that %s describes", path));
 }

@@ -19,7 +19,6 @@ struct listing {
     struct string_list members; /* their paths, in loading order */
 };
 
-/* A reader looks for missing members only if the folder was NAMED_AS_FOLDER. */
 rchan_status delta_list(struct listing *listing);
 rchan_status huggingface_list(struct listing *listing);
 rchan_status spark_list(struct listing *listing);
@@ -28,10 +27,14 @@ rchan_status sets_list(struct listing *listing);
 /* Stores the authority, which is from string_format and so may be NULL. */
 rchan_status listing_set_authority(struct listing *listing, char *authority);
 
-/* Whether the file is named as a copy of another file in its folder, as "x (1).npy" and "x.bak.npy"
- * are of "x.npy". Only `tail` is searched, which points into the path, behind the shard's number. A
- * reader that goes by the form of names leaves such a file out. */
+/* Whether the file is named as a copy of another file in its folder, as "x (1).npy" and "Copy of
+ * x.npy" are of "x.npy". Only the name's start and `tail` are searched, which points into the path,
+ * behind the shard's number. A reader that goes by the form of names leaves such a file out. */
 bool listing_is_copy(const char *path, const char *tail);
+
+/* Reports that the member `path` is missing, in the words of this thread's error message. That is
+ * an error for a folder, and a warning for a glob that asks for all the files of its kind. */
+rchan_status listing_report_missing(const struct listing *listing, const char *path);
 
 /* Adds this thread's error message to the selection's warnings. */
 rchan_status listing_warn_of_error(const struct listing *listing);

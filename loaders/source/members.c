@@ -21,8 +21,39 @@ rchan_status listing_warn_of_error(const struct listing *listing) {
     return string_list_add(&listing->selection->warnings, rchan_error());
 }
 
+rchan_status listing_report_missing(const struct listing *listing, const char *path) {
+    if (listing->named_as == NAMED_AS_FOLDER)
+        return RCHAN_NOT_FOUND;
+    if (listing->named_as > NAMED_AS_SUFFIX || listing->selection->has_missing_member ||
+        strcmp(path_suffix(path), path_suffix(listing->files[0])) != 0)
+        return RCHAN_OK;
+    listing->selection->has_missing_member = true;
+    rchan_fail("the source may be incomplete: %s", rchan_error());
+    return listing_warn_of_error(listing);
+}
+
+/* Whether a file has the same path, but for the text from `start` up to `end`. */
+static bool exists_without(const char *path, const char *start, const char *end) {
+    char original[PATH_MAX];
+    snprintf(original, sizeof original, "%.*s%s", (int)(start - path), path, end);
+    return !access(original, F_OK);
+}
+
+static bool starts_as_copy(const char *path) {
+    static const char *const marks[] = {"copy of", "copy", "backup", "bak", "old"};
+    const char *name = basename(path);
+    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++) {
+        if (strncasecmp(name, marks[i], strlen(marks[i])) != 0)
+            continue;
+        const char *end = name + strlen(marks[i]);
+        if (strspn(end, " ._-") && exists_without(path, name, end + 1))
+            return true;
+    }
+    return false;
+}
+
 bool listing_is_copy(const char *path, const char *tail) {
-    static const char *const marks[] = {"(", "copy", "bak", "backup", "old", "orig", "tmp"};
+    static const char *const marks[] = {"(", " ", "copy", "bak", "backup", "old", "orig", "tmp"};
     for (size_t i = 0; i < sizeof marks / sizeof *marks; i++) {
         const char *mark = strcasestr(tail, marks[i]);
         if (!mark)
@@ -30,12 +61,10 @@ bool listing_is_copy(const char *path, const char *tail) {
         const char *rest = strchrnul(mark, '.');
         while (mark > tail && strchr(" ._-", mark[-1]))
             mark--;
-        char original[PATH_MAX];
-        snprintf(original, sizeof original, "%.*s%s", (int)(mark - path), path, rest);
-        if (!access(original, F_OK))
+        if (exists_without(path, mark, rest))
             return true;
     }
-    return false;
+    return starts_as_copy(path);
 }
 
 static void listing_clear(struct listing *listing) {

@@ -6,12 +6,14 @@
 #include "loaders/source/discover.h"
 
 /* How the user named some files. The first two leave the choice of files to rchan, so strays are
- * passed over. With the others the user has chosen, so strays are loaded. Both give a warning. */
+ * passed over. With the others the user has chosen, so strays are loaded. Both give a warning.
+ * The first three ask for all the shards, so a missing one is reported. */
 enum named_as {
     NAMED_AS_FOLDER,
     NAMED_AS_CONTENTS, /* a glob that ends in a component of only stars */
+    NAMED_AS_SUFFIX,   /* a glob that ends in a component of stars and a suffix */
     NAMED_AS_PATTERN,  /* any other glob, or a list that a shell may have expanded from one */
-    NAMED_AS_LIST,     /* a list in an order that the user chose */
+    NAMED_AS_LIST,     /* one file, or a list in an order that the user chose */
 };
 
 /* If the folder says which files belong to it, appends those to `members` in loading order, and
@@ -21,6 +23,6 @@ rchan_status members_of_folder(struct string_list *members, struct selection *se
                                const char *folder, const struct string_list *files);
 
 /* Does the same for the files of a glob or a list, which may be in many folders, and removes from
- * `files` those that are passed over. No file counts as missing. */
+ * `files` those that are passed over. A missing member is at most a warning. */
 rchan_status members_check(struct string_list *files, struct selection *selection,
                            enum named_as named_as);

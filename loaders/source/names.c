@@ -72,10 +72,10 @@ static int by_series(const void *left, const void *right) {
     return order ? order : by_number(left, right);
 }
 
-void names_sort(char **names, size_t count) {
+const char *names_sort(char **names, size_t count) {
     if (count)
         qsort(names, count, sizeof *names, by_number);
-    fractions_sort(names, count);
+    return fractions_sort(names, count);
 }
 
 bool names_differ_only_in_numbers(char *const *names, size_t count) {
@@ -158,11 +158,12 @@ static uint64_t number_at(const char *text) { return strtoull(text, NULL, 10); }
 rchan_status names_fail_missing(const char *sibling, int at, uint64_t number, const char *folder) {
     int width = (int)digits_at(sibling + at);
     const char *suffix = strrchr(sibling + at + width, '.');
-    return rchan_fail_with(RCHAN_NOT_FOUND,
-                           "%.*s%0*" PRIu64 "%s is missing from the numbered shards; to load "
-                           "those that are there, give the pattern '%s/*%s'",
-                           at, sibling, width, number, sibling + at + width, folder,
-                           suffix ? suffix : "");
+    rchan_fail("%.*s%0*" PRIu64 "%s is missing from the numbered shards", at, sibling, width,
+               number, sibling + at + width);
+    if (folder)
+        rchan_fail("%s; to load those that are there, give the pattern '%s/*%s'", rchan_error(),
+                   folder, suffix ? suffix : "");
+    return RCHAN_NOT_FOUND;
 }
 
 /* Looks for a gap between the numbers of one series among all the `names`. */

@@ -16,8 +16,9 @@ void names_append_to_error(const struct string_list *names);
  * part-10. Only equal names give 0. */
 int names_compare(const char *a, const char *b);
 
-/* Sorts in natural order, except that decimal fractions are ordered by value. */
-void names_sort(char **names, size_t count);
+/* Sorts in natural order, except that decimal fractions are ordered by value. Returns a name whose
+ * fraction may be a counter instead, which would change the order, or NULL if there is none. */
+const char *names_sort(char **names, size_t count);
 
 /* Whether the names are sorted as a shell sorts a glob's matches, in any common locale. */
 bool names_are_in_text_order(char *const *names, size_t count);
@@ -36,7 +37,8 @@ char *names_escape(const char *folder);
 rchan_status names_check_sequences(char *const *names, size_t count, const char *folder);
 
 /* Fails with RCHAN_NOT_FOUND for a missing file, whose name is made by putting `number` into
- * `sibling` at offset `at`. `folder` must be escaped. */
+ * `sibling` at offset `at`. If `folder` is not NULL, it must be escaped, and the error suggests a
+ * glob in it. */
 rchan_status names_fail_missing(const char *sibling, int at, uint64_t number, const char *folder);
 
 bool names_differ_only_in_numbers(char *const *names, size_t count);

@@ -143,6 +143,14 @@ static enum versions count_versions(const struct part *a, const struct part *b) 
     return may_be_offsets ? MAYBE_TWO_VERSIONS : TWO_VERSIONS;
 }
 
+static rchan_status warn_of_two_versions(const struct listing *listing, const struct part *a,
+                                         const struct part *b) {
+    rchan_fail("%s and %s were joined, though they may be of two versions of one set of shards; if "
+               "so, give only one version",
+               a->path, b->path);
+    return listing_warn_of_error(listing);
+}
+
 /* Refuses two versions of one set. If they may be one, or the user has listed them, it warns. */
 static rchan_status check_versions(const struct listing *listing, const struct parts *parts) {
     bool has_warned = false;
@@ -154,13 +162,19 @@ static rchan_status check_versions(const struct listing *listing, const struct p
             return fail_two_versions(a, b);
         if (versions == ONE_VERSION || has_warned)
             continue;
-        rchan_fail("%s and %s were joined, though they may be of two versions of one set of "
-                   "shards; if so, give only one version",
-                   a->path, b->path);
-        TRY(listing_warn_of_error(listing));
+        TRY(warn_of_two_versions(listing, a, b));
         has_warned = true;
     }
     return RCHAN_OK;
+}
+
+/* A set that counts from 0 up to its total has one part too many. Some writers name their parts so,
+ * but it is also what remains when a set that counts from 1 is written over one that does not. */
+static rchan_status check_ends(const struct listing *listing, const struct part *set,
+                               size_t count) {
+    const struct part *last = &set[count - 1];
+    bool has_both_ends = !set->index && last->index == set->total && last->total == set->total;
+    return has_both_ends ? warn_of_two_versions(listing, set, last) : RCHAN_OK;
 }
 
 /* Whether a set, sorted by index, lacks a part. If so, it gives the first index that is missing. A
@@ -178,8 +192,8 @@ static bool find_missing(uint64_t *missing, const struct part *set, size_t count
     return next - set->index < set->total;
 }
 
-static rchan_status fail_missing(const struct listing *listing, const struct part *sibling,
-                                 uint64_t index) {
+static rchan_status report_missing(const struct listing *listing, const struct part *sibling,
+                                   uint64_t index) {
     FREE_AUTO char *tail = mask_hashes(sibling->tail, strlen(sibling->tail));
     FREE_AUTO char *path =
         tail ? string_format("%.*s%s", (int)(sibling->tail - sibling->path), sibling->path, tail)
@@ -188,7 +202,9 @@ static rchan_status fail_missing(const struct listing *listing, const struct par
     FREE_AUTO char *escaped = folder ? names_escape(folder) : NULL;
     if (!path || !escaped)
         return fail_memory();
-    return names_fail_missing(path, sibling->index_at, index, escaped);
+    names_fail_missing(path, sibling->index_at, index,
+                       listing->named_as == NAMED_AS_FOLDER ? escaped : NULL);
+    return listing_report_missing(listing, path);
 }
 
 /* Whether all the parts make one set although a number in their stems varies, as it does in
@@ -208,7 +224,7 @@ static rchan_status check_sets(const struct part **complete, const struct listin
                                struct parts *parts) {
     if (are_one_set(parts)) {
         *complete = parts->at;
-        return RCHAN_OK;
+        return check_ends(listing, parts->at, parts->count);
     }
     qsort(parts->at, parts->count, sizeof *parts->at, by_set);
     TRY(check_versions(listing, parts));
@@ -217,10 +233,11 @@ static rchan_status check_sets(const struct part **complete, const struct listin
         while (end < parts->count && !compare_stems(set, &parts->at[end]))
             end++;
         uint64_t missing = 0;
-        if (!find_missing(&missing, set, end - first))
+        TRY(check_ends(listing, set, end - first));
+        if (find_missing(&missing, set, end - first))
+            TRY(report_missing(listing, set, missing));
+        else
             *complete = set;
-        else if (listing->named_as == NAMED_AS_FOLDER)
-            return fail_missing(listing, set, missing);
     }
     return RCHAN_OK;
 }

@@ -107,7 +107,8 @@ static rchan_status list_folder(struct string_list *paths, const char *folder,
     return RCHAN_OK;
 }
 
-static rchan_status check_checksums(const char *folder, const char *part) {
+static rchan_status check_checksums(const struct listing *listing, const char *part) {
+    const char *folder = listing->folder;
     STRING_LIST_AUTO struct string_list checksums = {0};
     TRY(list_folder(&checksums, folder, is_checksum));
     for (size_t i = 0; i < checksums.count; i++) {
@@ -116,11 +117,13 @@ static rchan_status check_checksums(const char *folder, const char *part) {
         FREE_AUTO char *escaped = names_escape(folder);
         if (!name || !escaped)
             return fail_memory();
-        if (!strcmp(path_suffix(name), path_suffix(part)) && !folder_has(folder, name))
-            return rchan_fail_with(RCHAN_NOT_FOUND,
-                                   "%s%s is missing, though Spark wrote its checksum; to load the "
-                                   "parts that are there, give the pattern '%spart-*'",
-                                   folder, name, escaped);
+        if (strcmp(path_suffix(name), path_suffix(part)) != 0 || folder_has(folder, name))
+            continue;
+        rchan_fail("%s%s is missing, though Spark wrote its checksum", folder, name);
+        if (listing->named_as == NAMED_AS_FOLDER)
+            rchan_fail("%s; to load the parts that are there, give the pattern '%spart-*'",
+                       rchan_error(), escaped);
+        return listing_report_missing(listing, name);
     }
     return RCHAN_OK;
 }
@@ -149,11 +152,11 @@ static rchan_status read_commits(json_t *states, const struct listing *listing) 
     const char *name = NULL;
     json_t *state = NULL;
     json_object_foreach(states, name, state) {
-        if (listing->named_as == NAMED_AS_FOLDER && json_is_true(state) &&
-            !folder_has(listing->folder, name))
-            return rchan_fail_with(RCHAN_NOT_FOUND,
-                                   "%s%s is missing, but a _committed file beside it names it",
-                                   listing->folder, name);
+        if (!json_is_true(state) || folder_has(listing->folder, name))
+            continue;
+        rchan_fail("%s%s is missing, but a _committed file beside it names it", listing->folder,
+                   name);
+        return listing_report_missing(listing, name);
     }
     return RCHAN_OK;
 }
@@ -188,8 +191,8 @@ rchan_status spark_list(struct listing *listing) {
     TRY(check_jobs(listing, &parts, is_finished));
     if (!is_finished)
         return RCHAN_OK;
-    if (listing->named_as == NAMED_AS_FOLDER && !json_object_size(states))
-        TRY(check_checksums(listing->folder, parts.at[0]));
+    if (listing->named_as <= NAMED_AS_SUFFIX && !json_object_size(states))
+        TRY(check_checksums(listing, parts.at[0]));
     for (size_t i = 0; i < parts.count; i++)
         if (belongs(states, listing->folder, parts.at[i]))
             TRY(string_list_add(&listing->members, parts.at[i]));

@@ -65,6 +65,13 @@ def test_order(tmp_path, names):
         ("snap.{}.npy", "1700000000.123456 1700000000.5"),
         ("{}/u.npy", "0 0.005 0.01 0.1"),
         ("re{}.npy", "1.25_t0.25 1.25_t0.5 1.5_t0.125 1.5_t0.2"),
+        ("t_{}.npy", "-1.5 -.5 0 .125 .25 .5 1.5"),
+        ("t_{}.npy", "0.1 0.25 0.5 0.75 0.9"),
+        ("t_{}.npy", " ".join(str(i / 100) for i in range(10, 100, 3))),
+        ("t_{}.npy", " ".join(str(i / 100) for i in range(10, 100))),
+        ("t_{}.npy", ".1.2 .1.3 .2.1"),
+        ("rank{}.npy", "0.500 0.1000 0.1500 0.2000"),
+        ("rank{}.npy", "0.250 0.500 0.750 0.1000 0.1250 1.250 1.500"),
         ("v{}.npy", "1.8 1.9 1.10 1.11 2.0"),
         ("v{}.npy", "1 1.9 1.10"),
         ("v{}.npy", "1.2.3 1.2.10 1.9.0 1.12.0"),
@@ -77,6 +84,16 @@ def test_fractions_are_ordered_by_value_and_counters_by_count(tmp_path, form, nu
     expect_loaded(tmp_path / "*" if "/" in form else tmp_path, array, "--workers 0")
     first, *rest = sorted(str(tmp_path / name) for name in names)
     expect_loaded(first, array, "--workers 0", *rest)
+    assert run(RCHAN, "inspect", first, *rest).stderr == ""
+
+
+@pytest.mark.parametrize("parts", ["12 3 6 9", "0 1 11 12 2 3 4 5 6 7 8 9", "1500 200 500"])
+def test_fractions_that_may_be_counters_get_a_warning(tmp_path, parts):
+    names = [f"p1.{part}.npy" for part in parts.split()]
+    expect_loaded(tmp_path, numbered(tmp_path, names), "--workers 0")
+    assert "were ordered as decimal fractions" in run(RCHAN, "inspect", tmp_path).stderr
+    by_counter = [f"p1.{part}.npy" for part in sorted(parts.split(), key=int)]
+    assert run(RCHAN, "inspect", *by_counter, cwd=tmp_path).stderr == ""
 
 
 def test_a_suffix_that_ends_in_a_digit_starts_no_fraction(tmp_path):
@@ -222,7 +239,8 @@ def test_a_zarr_store_is_named_as_one(tmp_path, names):
             (store / name).write_bytes(b"{}")
             archive.write(store / name, name)
     words = "is a Zarr store, which is not supported"
-    for source in (store, store / "**", store / names[0], store / names[-1], archive.filename):
+    globs = [store / "*", store / "**"]
+    for source in (store, *globs, store / names[0], store / names[-1], archive.filename):
         assert words in refusal("inspect", source)
     assert words in refusal("inspect", store, "--dtype", "uint8")
     expect_loaded(store / names[-1], np.uint8(list(b"{}")), "--format raw --dtype uint8")

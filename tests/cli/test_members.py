@@ -48,13 +48,33 @@ def test_what_becomes_of_a_stray_depends_on_how_the_files_are_named(tmp_path):
     assert warnings_of([1, 1], files[1], files[1]) == ""
 
 
-@pytest.mark.parametrize("mark", [" (1)", " copy", " - Copy", ".bak", "_old"])
+@pytest.mark.parametrize("mark", [" (1)", " 2", " copy", " - Copy", ".bak", "_old"])
 @pytest.mark.parametrize("form", ["x-{}-of-2", f"part-0000{{}}-{JOB}-c000.snappy"])
 def test_a_copy_of_a_shard_is_a_stray(tmp_path, form, mark):
     (tmp_path / "_SUCCESS").touch()
     write(tmp_path, {f"{form.format(it)}.parquet": it for it in (0, 1)})
     [copy] = write(tmp_path, {f"{form.format(1)}{mark}.parquet": 9})
     assert f"passed over: {copy}\n" in warnings_of([0, 1], tmp_path)
+
+
+@pytest.mark.parametrize("mark", ["Copy of ", "old_", "backup-"])
+@pytest.mark.parametrize("copied", [[1], [0, 1]])
+def test_a_copy_may_be_marked_at_its_start(tmp_path, mark, copied):
+    write(tmp_path, {f"x-{it}-of-2.npy": it for it in (0, 1)})
+    copies = write(tmp_path, {f"{mark}x-{it}-of-2.npy": 9 for it in copied})
+    assert f"passed over: {copies[0]}" in warnings_of([0, 1], tmp_path)
+
+
+def test_a_set_with_one_part_too_many_gets_a_warning(tmp_path):
+    files = write(tmp_path, {f"x-{it}-of-2.npy": it for it in range(3)})
+    assert f"{files[0]} and {files[2]} were joined" in warnings_of([0, 1, 2], tmp_path)
+
+
+def test_a_glob_for_all_the_shards_warns_of_a_missing_one(tmp_path):
+    write(tmp_path, {"a/x-0-of-3.npy": 0, "a/x-2-of-3.npy": 2})
+    for glob in ("**", "a/*", "a/*.npy", "**/*.npy"):
+        assert "x-1-of-3.npy is missing" in warnings_of([0, 2], tmp_path / glob)
+    assert warnings_of([0, 2], tmp_path / "a/x-[02]*") == ""
 
 
 def test_a_name_is_a_copys_only_beside_its_original(tmp_path):
@@ -119,6 +139,9 @@ def test_a_datasets_state_gives_its_files_and_their_order(tmp_path):
     (tmp_path / "p5.arrow").unlink()
     assert "p5.arrow is missing, but" in refusal("load", tmp_path)
     assert warnings_of([2], tmp_path / "p*") == ""
+    assert "p5.arrow is missing, but" in warnings_of([2], tmp_path / "*")
+    write(tmp_path, {"mean.npy": 7})
+    assert warnings_of([7], tmp_path / "*.npy") == ""
 
 
 @pytest.mark.parametrize(
@@ -171,6 +194,7 @@ def test_sparks_success_allows_gaps_but_not_a_lost_part(tmp_path, partition):
     message = refusal("load", folder)
     assert f"{part(2)} is missing" in message
     assert warnings_of([0, 2], message.split("'")[1]) == ""
+    assert f"{part(2)} is missing" in warnings_of([0, 2], folder / "*")
 
 
 def test_success_does_not_excuse_a_gap_in_other_names(tmp_path):
@@ -205,6 +229,7 @@ def test_the_commits_of_databricks_say_which_parts_count(tmp_path):
     assert f"{tmp_path / failed}, {tmp_path / old}\n" in warnings_of([1, 2], tmp_path)
     (tmp_path / new).unlink()
     assert f"{new} is missing" in refusal("load", tmp_path)
+    assert f"{new} is missing" in warnings_of([2], tmp_path / "*")
 
 
 def log_file(table, version, ending):
@@ -251,9 +276,11 @@ def test_a_file_that_a_delta_table_removed_is_refused_until_it_is_gone(tmp_path,
     old, new = write(tmp_path, dict(zip(names, (9, 1), strict=True)))
     commit(tmp_path, 0, add(names[0]))
     commit(tmp_path, 1, remove(names[0]), add(names[1]))
-    for sources in ([tmp_path], [old.parent], [tmp_path / "**/*.parquet"], [new, old]):
+    for sources in ([tmp_path], [old.parent], [tmp_path / "**/*.parquet"], [old, new]):
         assert f"is a Delta table whose log removes {old};" in refusal("load", *sources)
-    assert "Delta table" in refusal("load", old.name, cwd=old.parent)
+    assert "Delta table" in refusal("load", "*.parquet", cwd=old.parent)
+    assert "has removed it" in warnings_of([9], old.name, cwd=old.parent)
+    assert f"{old} was taken as it is" in warnings_of([1, 9], new, old)
     assert warnings_of([1], new) == ""
     old.unlink()
     assert warnings_of([1], old.parent) == ""
@@ -263,7 +290,10 @@ def test_a_file_that_a_delta_table_removed_is_refused_until_it_is_gone(tmp_path,
 def test_a_delta_table_is_not_loaded_without_its_subfolders(tmp_path):
     write(tmp_path, {"a.parquet": 1, "xy/b.parquet": 2})
     commit(tmp_path, 0, add("a.parquet"), add("xy/b.parquet"))
-    assert warnings_of([1, 2], refusal("load", tmp_path).split("'")[1]) == ""
+    pattern = refusal("load", tmp_path).split("'")[1]
+    assert warnings_of([1, 2], pattern) == ""
+    (tmp_path / "xy/b.parquet").unlink()
+    assert "xy/b.parquet is missing" in warnings_of([1], pattern)
 
 
 def test_a_deletion_vector_is_refused_until_the_rows_are_restored(tmp_path):
@@ -271,6 +301,7 @@ def test_a_deletion_vector_is_refused_until_the_rows_are_restored(tmp_path):
     commit(tmp_path, 0, add("a.parquet"))
     commit(tmp_path, 1, add("a.parquet", deletionVector={"storageType": "u"}), remove("a.parquet"))
     assert "deletion vector" in refusal("load", tmp_path)
+    assert "has deleted rows from it" in warnings_of([1], tmp_path / "a.parquet")
     commit(tmp_path, 2, add("a.parquet"), remove("a.parquet"))
     assert warnings_of([1], tmp_path) == ""
 

@@ -37,6 +37,19 @@ def test_a_list_is_reordered_only_with_a_warning(tmp_path):
     assert rchan.load(tmp_path, keep_order=True).tolist() == [0, 1, 3, 2]
 
 
+def test_an_earlier_version_of_a_delta_table_loads_from_a_kept_list(tmp_path):
+    files = [tmp_path / "a.parquet", tmp_path / "b.parquet"]
+    for place, file in enumerate(files):
+        pq.write_table(pa.table({"x": [place]}), file)
+    (tmp_path / "_delta_log").mkdir()
+    (tmp_path / f"_delta_log/{0:020}.json").write_text('{"add": {"path": "b.parquet"}}')
+    (tmp_path / f"_delta_log/{1:020}.json").write_text('{"remove": {"path": "a.parquet"}}')
+    with pytest.raises(rchan.Unsupported, match="Delta table whose log removes"):
+        rchan.load(files)
+    with pytest.warns(UserWarning, match="a.parquet was taken as it is"):
+        assert rchan.load(files, keep_order=True).tolist() == [[0], [1]]
+
+
 @pytest.mark.parametrize("dtype", ["f4", "?", "c16", "U3", "M8[s]"])
 def test_the_array_is_the_loaders_own_memory(tmp_path, dtype):
     array = save_uneven(tmp_path, 3, dtype=dtype)
