@@ -10,6 +10,7 @@ import functools
 import re
 import warnings
 import zlib
+from contextlib import suppress
 from typing import NamedTuple
 
 # Code with any of these words can reach a function without naming it.
@@ -19,6 +20,7 @@ _REFLECTION = frozenset(
 )
 _DOCSTRING_READERS = frozenset({"__doc__", "getdoc"})
 _ONLY_IN_MASTER = ("__name__ == '__main__'", "'__main__' == __name__")
+_PARSE_ERRORS = (SyntaxError, ValueError, RecursionError)
 
 _MOST_BYTES = 256 << 10  # A larger module takes too long to parse, so all of its text counts.
 
@@ -48,6 +50,13 @@ def _is_docstring(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
+def _only_passes_names_on(statement: ast.stmt) -> bool:
+    """Whether it names defs without using them, as the lines of a package's __init__.py do."""
+    if isinstance(statement, ast.ImportFrom):
+        return not any(it.asname for it in statement.names)
+    return isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == "__all__"
+
+
 def _describe(statement: ast.stmt) -> _Statement:
     top = ast.Module([statement], [])
     docstrings = []
@@ -59,6 +68,8 @@ def _describe(statement: ast.stmt) -> _Statement:
         for _, value in ast.iter_fields(node):
             if isinstance(value, str):
                 words.update(re.findall(r"\w+", value))
+    if _only_passes_names_on(statement):
+        words &= _REFLECTION | _DOCSTRING_READERS
     defines = None
     if (
         isinstance(statement, ast.FunctionDef)
@@ -70,16 +81,58 @@ def _describe(statement: ast.stmt) -> _Statement:
     return _Statement(defines, frozenset(words), code.encode(), "".join(docstrings).encode())
 
 
+def _statements(text: bytes) -> list[ast.stmt]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The import has given them already.
+        return _run_by_worker(ast.parse(text).body)
+
+
 @functools.lru_cache(maxsize=64)
 def _parse(text: bytes) -> list[_Statement]:
     if len(text) <= _MOST_BYTES:
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # The import has given them already.
-                return [_describe(it) for it in _run_by_worker(ast.parse(text).body)]
-        except (SyntaxError, ValueError, RecursionError):
-            pass
+        with suppress(*_PARSE_ERRORS):
+            return [_describe(it) for it in _statements(text)]
     return [_Statement(None, _REFLECTION, text.replace(b"\r\n", b"\n"), b"")]
+
+
+def _acted_on(node: ast.AST) -> list[ast.AST]:
+    """Lists the expressions whose objects a node may change, by a store or by a call."""
+    if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+        return [node]
+    if isinstance(node, ast.Expr):
+        return [node.value]
+    return [*getattr(node, "decorator_list", ()), *getattr(node, "bases", ())]
+
+
+@functools.lru_cache(maxsize=1024)
+def changed_by(text: bytes) -> frozenset[tuple[str, str]]:
+    """Finds the imports whose objects a module may change as it is imported.
+
+    Each is a pair of a module, which is empty for "from .", and the name that is imported.
+    """
+    unread: list[ast.AST] = []
+    if len(text) <= _MOST_BYTES:
+        with suppress(*_PARSE_ERRORS):
+            unread += _statements(text)
+    defs = {it.name: it.body for it in unread if isinstance(it, ast.FunctionDef)}
+    names, imports = set(), []
+    while unread:
+        node = unread.pop()
+        for it in _acted_on(node):
+            while isinstance(it, ast.Call | ast.Attribute | ast.Subscript):
+                it = it.func if isinstance(it, ast.Call) else it.value
+            if isinstance(it, ast.Name):
+                names.add(it.id)
+                unread += defs.pop(it.id, ())
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            imports += [(it, getattr(node, "module", it.name) or "") for it in node.names]
+        elif not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            unread += ast.iter_child_nodes(node)
+    return frozenset(
+        (origin, it.name)
+        for it, origin in imports
+        if (it.asname or it.name.partition(".")[0]) in names or (names and it.name == "*")
+    )
 
 
 def checksums(texts: list[bytes], function: str | None) -> list[int]:

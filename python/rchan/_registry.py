@@ -85,7 +85,7 @@ def _is_stand_in(registration: _Registration) -> bool:
 
 
 def _check_sources(checksums: bytes, own: _Registration) -> None:
-    path = _sources.find_changed(checksums, own.definition)
+    path = _sources.find_changed(checksums, own.modules, own.definition)
     if path and not _is_stand_in(own):
         raise _OtherVersionError(
             f"{OTHER_VERSION} {path} than its caller, because the file was changed between their "
@@ -206,7 +206,7 @@ def _new_registration(
     run = top.f_code if top else None
     _sources.watch_imports()
     if top and not any(it.run is run for it in _registrations.values()):
-        _sources.read(module, names.get("__file__"))
+        _sources.read_registering(module, names.get("__file__"))
     home, name = _definition(function)
     # A count tells two defs apart as their lines would, but a new comment does not change it.
     count = old.redefinitions + 1 if old and run and old.run is run else 0

@@ -52,8 +52,7 @@ def check_script() -> None:
 
 def set_config(*, with_functions: bool) -> None:
     """Sets the worker config, which the workers that this master starts from now on inherit."""
-    _sources.update()
-    _sources.forget_checksums()  # New workers will read files that may have been edited since.
+    _sources.note_launch()
     modules = list(registering_modules) if with_functions else []
     config = {
         "path": [os.path.abspath(it) for it in sys.path],

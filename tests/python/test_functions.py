@@ -229,6 +229,94 @@ def test_a_module_that_only_the_workers_import(shown, program):
     assert shown(text) == ["1", "late.py", "10"]
 
 
+PLUGIN = "def g(): return 'old'\ndef unused(): return 'red'\n"
+TABLE = {"pk/table": "OPS = {}\ndef add(it): OPS['g'] = it", "pk/__init__": "from . import plug"}
+USES_TABLE = ("from .table import OPS", "return OPS['g']()")
+
+# Each has the top of pk/jobs.py, the body of its function, and the other files. The last is edited.
+ROUTES = {
+    "package": ("", "from lib.deep.plug import g; return g()", {"lib/deep/plug": PLUGIN}),
+    "package's init": ("", "import lib; return lib.g()", {"lib/__init__": PLUGIN}),
+    "relative": ("", "from .sub.plug import g; return g()", {"pk/sub/plug": PLUGIN}),
+    "other folder": ("", "import plug; return plug.g()", {"plug": PLUGIN}),
+    "late path": ("", "sys.path.append('lib'); import plug; return plug.g()", {"lib/plug": PLUGIN}),
+    "literal": ("it = import_module('plug')", "return it.g()", {"plug": PLUGIN}),
+    "late literal": ("", "return __import__('plug').g()", {"plug": PLUGIN}),
+    "computed": ("it = import_module('PLUG'.lower())", "return it.g()", {"plug": PLUGIN}),
+    "late computed": ("", "return import_module(f'lib.p{x}').g()", {"lib/p1": PLUGIN}),
+    "own init": ("from . import g", "return g()", {"pk/__init__": PLUGIN}),
+    "passed on": (
+        "from . import g",
+        "return g()",
+        {"pk/__init__": "from .plug import g", "pk/plug": PLUGIN},
+    ),
+    "store": (*USES_TABLE, TABLE | {"pk/plug": PLUGIN + "from .table import OPS\nOPS['g'] = g"}),
+    "decorator": (*USES_TABLE, TABLE | {"pk/plug": "from . import table\n@table.add\n" + PLUGIN}),
+    "call": (
+        *USES_TABLE,
+        TABLE | {"pk/plug": PLUGIN + "import pk.table\ndef setup(): pk.table.add(g)\nsetup()"},
+    ),
+    "other job": (
+        *USES_TABLE,
+        {
+            "pk/table": TABLE["pk/table"],
+            "other": PLUGIN + "from pk.table import add\nadd(rchan.register(g))",
+        },
+    ),
+}
+
+
+@pytest.fixture
+def package(program, tmp_path):
+    def write(top, body, files):
+        jobs = f"import sys\nfrom importlib import import_module\n{top}\n"
+        jobs += f"@rchan.register\ndef f(x): {body}"
+        for name, text in ({"pk/__init__": "", "pk/jobs": jobs, "other": ""} | files).items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            program(text, f"{name}.py")
+
+    return write
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_an_edit_is_noticed_however_the_module_is_reached(shown, package, route):
+    package(*ROUTES[route])
+    *_, file = ROUTES[route][2]
+    text = f"""
+        import sys, other, pk.jobs
+        rchan.addprocs(1), show(pk.jobs.f)
+        edit("{file}.py", "red", "blue"), rchan.addprocs(1), show(pk.jobs.f)
+        edit("{file}.py", "old", "newer")
+        if module := sys.modules.get("{file.removesuffix("/__init__").replace("/", ".")}"):
+            importlib.reload(module)
+        rchan.addprocs(1), show(pk.jobs.f)
+        replace_workers(), show(pk.jobs.f)
+        """
+    assert shown(text) == ["old", "old", f"{file.rpartition('/')[2]}.py", "newer"]
+
+
+@pytest.mark.parametrize(
+    ("file", "old"), [("pk/plot", "red"), ("pk/plot", "thin"), ("other", "red"), ("pk/util", "red")]
+)
+def test_the_rest_of_a_package_may_be_edited(shown, package, file, old):
+    files = {
+        "pk/__init__": "from .plot import draw\nfrom .util import name\n__all__ = ['name']",
+        "pk/util": "K = 1\ndef name(): return 'red'",
+        "pk/shapes": "class Shape: ...",
+        "pk/plot": "from .util import K\nfrom pk.shapes import Shape\nCOLOR = 'red'\n"
+        "class Line(Shape): ...\ndef draw(): return 'thin'",
+        "other": "from pk import util\nCOLOR = 'red'\n@rchan.register\ndef g(): util.K = 2",
+        "plug": PLUGIN,
+    }
+    package("from .util import K\nimport_module('plug')", "return K", files)
+    text = f"""
+        import other, pk.jobs
+        rchan.addprocs(1), show(pk.jobs.f)
+        edit("{file}.py", "{old}", "other"), rchan.addprocs(1), show(pk.jobs.f)
+        """
+    assert shown(text) == ["1", "1"]
+
+
 def test_an_edit_is_noticed_among_many_modules(shown, program):
     for it in range(40):
         program(f"import part{it + 1}\nK = part{it + 1}.K", f"part{it}.py")
