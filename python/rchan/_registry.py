@@ -14,7 +14,15 @@ import operator
 import sys
 import zlib
 from collections.abc import Callable
-from types import CodeType, FrameType, FunctionType, MethodType, TracebackType
+from types import (
+    BuiltinMethodType,
+    CodeType,
+    FrameType,
+    FunctionType,
+    MethodType,
+    MethodWrapperType,
+    TracebackType,
+)
 from typing import Any, NamedTuple, TypeVar
 
 from . import _forks, _native, _sources, _worker
@@ -41,8 +49,10 @@ class _Registration(NamedTuple):
 
 
 _registrations: dict[str, _Registration] = {}
-_names: dict[Function, str] = {}  # This also has the functions that have been replaced.
-_called: set[Function] = set()  # The functions that this process has made calls to.
+# These two are keyed by _identity. The first also has the functions that have been replaced, and
+# keeps them alive so that no other object gets the same id.
+_names: dict[object, tuple[str, Function]] = {}
+_called: set[object] = set()  # The functions that this process has made calls to.
 
 
 # Serving calls.
@@ -114,6 +124,15 @@ def _call_from_python(name: str, call: list[Any]) -> Any:
 # Registering.
 
 
+def _identity(function: object) -> object:
+    """Gives a key that ignores a class's own equality. Each use of a method makes a new object."""
+    if isinstance(function, MethodType):
+        return id(function.__self__), id(function.__func__)
+    return (
+        function if isinstance(function, (BuiltinMethodType, MethodWrapperType)) else id(function)
+    )
+
+
 def _origin(function: object) -> tuple[str, object]:
     module = _sources.name_of(getattr(function, "__module__", None))
     return module, getattr(function, "__qualname__", None)
@@ -151,10 +170,21 @@ def _enclosed(function: FunctionType) -> list[object]:
         return [None]
 
 
+def _is_copy(one: object, other: object) -> bool:
+    """Equality is not enough, because it may leave out fields, and takes 2 for 2.0."""
+    import pickle
+
+    try:
+        is_equal = type(one) is type(other) and (one == other) is True
+        return is_equal and pickle.dumps(one) == pickle.dumps(other)
+    except Exception:  # noqa: BLE001
+        return False
+
+
 def _is_same(one: object, other: object, depth: int = _MOST_COMPARED_DECORATORS) -> bool:
     """Whether the two must give the same results, as when one def has been run twice."""
     if not isinstance(one, FunctionType) or not isinstance(other, FunctionType):
-        return one is other or (one == other) is True
+        return _identity(one) == _identity(other) or _is_copy(one, other)
     defaults = [
         [*(it.__defaults__ or ()), *(it.__kwdefaults__ or {}).values()] for it in (one, other)
     ]
@@ -178,7 +208,7 @@ def _may_replace(new: _Registration, old: _Registration) -> bool:
         return False
     if not new.run or not old.run or (new.run is not old.run and new.modules[0] == old.modules[0]):
         return True  # A call has registered it, or a reload, or a notebook's cell.
-    if old.function in _called and not _is_same(new.function, old.function):
+    if _identity(old.function) in _called and not _is_same(new.function, old.function):
         return True  # A loop or a test uses one after the other.
     first, second = _unwrap(old.function), _unwrap(new.function)
     return (
@@ -240,7 +270,8 @@ def register(function: _F, name: str | None = None) -> _F:
                 f'another function is registered as "{key}"; give register a name for this'
             )
         new = old._replace(function=function)
-    _registrations[key], _names[function] = new, key
+    _registrations[key] = new
+    _names[_identity(function)] = key, function
     _worker.registering_modules[frame.f_globals["__name__"]] = None
     return function
 
@@ -249,8 +280,11 @@ def register(function: _F, name: str | None = None) -> _F:
 
 
 def _find(function: Function) -> str:
-    if (name := _names.get(function)) is None:
+    known = _names.get(_identity(function))
+    known = known or next((it for it in [*_names.values()] if _is_copy(function, it[1])), None)
+    if not known:
         raise NotFound(f"{function!r} is not registered; put @rchan.register before its def")
+    name = known[0]
     if _registrations[name].function is function:
         return name
     for it in (name, *_registrations):
@@ -267,7 +301,7 @@ def resolve(function: Function | str) -> tuple[str, bytes | None]:
     name = function if isinstance(function, str) else _find(function)
     if not (found := _registrations.get(name)):
         return name, _ANY_PLACE if name.endswith("()") else None
-    _called.add(found.function)
+    _called.add(_identity(found.function))
     if _is_stand_in(found):
         return f"{name}()", _ANY_PLACE
     place = found.place if _native.myid() < FIRST_GUEST else _ANY_PLACE

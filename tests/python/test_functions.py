@@ -1,5 +1,6 @@
 """A call runs the function that was passed, in the caller's version of it, or is refused."""
 
+import dataclasses
 import functools
 import textwrap
 
@@ -39,7 +40,25 @@ class Model:
     __call__ = predict
 
 
+@dataclasses.dataclass(frozen=True)
+class Frozen:
+    k: float
+    offset: int = dataclasses.field(default=0, compare=False)
+
+    def __call__(self, x):
+        return x * self.k + self.offset
+
+
+@dataclasses.dataclass
+class Unhashable(Model):
+    k: int
+
+
 PAIRS = {
+    "equal": (Frozen(2, 1), Frozen(2, 5)),
+    "equal numbers": (Frozen(3), Frozen(3.0)),
+    "equal's method": (Frozen(4).__call__, Frozen(4.0).__call__),
+    "unhashable": (Unhashable(2), Unhashable(3)),
     "decorator": (logged(abs), logged(str)),
     "wraps": (scaled(2, abs), scaled(3, abs)),
     "factory": (times(2), times(3)),
@@ -64,6 +83,13 @@ def test_two_functions_cannot_share_a_name(name):
     rchan.register(second, f"{name} again")
     for it in (first, second):
         assert repr(rchan.pmap(it, [1, 2])) == repr([*map(it, [1, 2])])
+
+
+@pytest.mark.parametrize("kind", [Frozen, Unhashable])
+def test_an_exact_copy_stands_for_a_registered_object(kind):
+    for _ in range(2):
+        rchan.register(kind(7), kind.__name__)
+    assert rchan.pmap(kind(7), [1]) == [7]
 
 
 def test_one_function_can_be_registered_again():
