@@ -16,7 +16,7 @@ def _pack(
     if version:
         return args, kwargs, version
     if kwargs:
-        raise TypeError(f'"{name}" is not registered in this process, and so takes no keywords')
+        raise TypeError(f"{name!r} is not registered in this process, and so takes no keywords")
     return args if len(args) > 1 else args[0] if args else None
 
 

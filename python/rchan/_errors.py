@@ -7,6 +7,13 @@ import threading
 class Error(Exception):
     """The base class of the exceptions that stand for a status of the C library."""
 
+    # A line end stays only if the next line is indented, as in the library's own messages.
+    _CONTROL = r"(?!\n  )[\0-\x1f\x7f-\x9f]"
+
+    def __str__(self) -> str:
+        """Shows control characters as question marks, so that no name can drive a terminal."""
+        return re.sub(self._CONTROL, "?", super().__str__())
+
 
 class Timeout(Error, TimeoutError):
     """Nothing was put or taken in the time given."""
@@ -18,6 +25,8 @@ class Closed(Error):
 
 class Failed(Error):
     """A called function raised an exception, or a channel was closed with an error."""
+
+    _CONTROL = r"(?![\n\t])[\0-\x1f\x7f-\x9f]"  # A traceback has many lines.
 
 
 class Died(Error):

@@ -213,3 +213,25 @@ def test_names():
     rchan.unpublish("mine")
     with pytest.raises(LookupError):
         rchan.lookup("mine")
+
+
+def test_an_error_shows_no_control_characters(output_of):
+    text = r"""
+        NAME = "é\x1b[31m\x07\r\x7f\x9b\n\tz"
+        @rchan.register
+        def fail(): raise ValueError(NAME)
+        rchan.register(fail, NAME)
+        for call in (
+            lambda: rchan.load(NAME),
+            lambda: rchan.register(abs, NAME),
+            lambda: rchan.remotecall_fetch(*rchan.addprocs(1), fail),
+        ):
+            try:
+                call()
+            except rchan.Error as error:
+                print(ascii(str(error)))
+        """
+    missing, taken, failed = output_of(text).splitlines()
+    assert r"\xe9?[31m??????z" in missing
+    assert r"\xe9?[31m??????z" in taken
+    assert failed.endswith(r"\nValueError: \xe9?[31m????\n\tz'")
