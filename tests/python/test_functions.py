@@ -1,5 +1,6 @@
 """A call runs the function that was passed, in the caller's version of it, or is refused."""
 
+import dataclasses
 import functools
 import textwrap
 
@@ -39,7 +40,25 @@ class Model:
     __call__ = predict
 
 
+@dataclasses.dataclass(frozen=True)
+class Frozen:
+    k: float
+    offset: int = dataclasses.field(default=0, compare=False)
+
+    def __call__(self, x):
+        return x * self.k + self.offset
+
+
+@dataclasses.dataclass
+class Unhashable(Model):
+    k: int
+
+
 PAIRS = {
+    "equal": (Frozen(2, 1), Frozen(2, 5)),
+    "equal numbers": (Frozen(3), Frozen(3.0)),
+    "equal's method": (Frozen(4).__call__, Frozen(4.0).__call__),
+    "unhashable": (Unhashable(2), Unhashable(3)),
     "decorator": (logged(abs), logged(str)),
     "wraps": (scaled(2, abs), scaled(3, abs)),
     "factory": (times(2), times(3)),
@@ -64,6 +83,13 @@ def test_two_functions_cannot_share_a_name(name):
     rchan.register(second, f"{name} again")
     for it in (first, second):
         assert repr(rchan.pmap(it, [1, 2])) == repr([*map(it, [1, 2])])
+
+
+@pytest.mark.parametrize("kind", [Frozen, Unhashable])
+def test_an_exact_copy_stands_for_a_registered_object(kind):
+    for _ in range(2):
+        rchan.register(kind(7), kind.__name__)
+    assert rchan.pmap(kind(7), [1]) == [7]
 
 
 def test_one_function_can_be_registered_again():
@@ -227,6 +253,94 @@ def test_a_module_that_only_the_workers_import(shown, program):
         replace_workers(), show(tasks.f)
         """
     assert shown(text) == ["1", "late.py", "10"]
+
+
+PLUGIN = "def g(): return 'old'\ndef unused(): return 'red'\n"
+TABLE = {"pk/table": "OPS = {}\ndef add(it): OPS['g'] = it", "pk/__init__": "from . import plug"}
+USES_TABLE = ("from .table import OPS", "return OPS['g']()")
+
+# Each has the top of pk/jobs.py, the body of its function, and the other files. The last is edited.
+ROUTES = {
+    "package": ("", "from lib.deep.plug import g; return g()", {"lib/deep/plug": PLUGIN}),
+    "package's init": ("", "import lib; return lib.g()", {"lib/__init__": PLUGIN}),
+    "relative": ("", "from .sub.plug import g; return g()", {"pk/sub/plug": PLUGIN}),
+    "other folder": ("", "import plug; return plug.g()", {"plug": PLUGIN}),
+    "late path": ("", "sys.path.append('lib'); import plug; return plug.g()", {"lib/plug": PLUGIN}),
+    "literal": ("it = import_module('plug')", "return it.g()", {"plug": PLUGIN}),
+    "late literal": ("", "return __import__('plug').g()", {"plug": PLUGIN}),
+    "computed": ("it = import_module('PLUG'.lower())", "return it.g()", {"plug": PLUGIN}),
+    "late computed": ("", "return import_module(f'lib.p{x}').g()", {"lib/p1": PLUGIN}),
+    "own init": ("from . import g", "return g()", {"pk/__init__": PLUGIN}),
+    "passed on": (
+        "from . import g",
+        "return g()",
+        {"pk/__init__": "from .plug import g", "pk/plug": PLUGIN},
+    ),
+    "store": (*USES_TABLE, TABLE | {"pk/plug": PLUGIN + "from .table import OPS\nOPS['g'] = g"}),
+    "decorator": (*USES_TABLE, TABLE | {"pk/plug": "from . import table\n@table.add\n" + PLUGIN}),
+    "call": (
+        *USES_TABLE,
+        TABLE | {"pk/plug": PLUGIN + "import pk.table\ndef setup(): pk.table.add(g)\nsetup()"},
+    ),
+    "other job": (
+        *USES_TABLE,
+        {
+            "pk/table": TABLE["pk/table"],
+            "other": PLUGIN + "from pk.table import add\nadd(rchan.register(g))",
+        },
+    ),
+}
+
+
+@pytest.fixture
+def package(program, tmp_path):
+    def write(top, body, files):
+        jobs = f"import sys\nfrom importlib import import_module\n{top}\n"
+        jobs += f"@rchan.register\ndef f(x): {body}"
+        for name, text in ({"pk/__init__": "", "pk/jobs": jobs, "other": ""} | files).items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            program(text, f"{name}.py")
+
+    return write
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_an_edit_is_noticed_however_the_module_is_reached(shown, package, route):
+    package(*ROUTES[route])
+    *_, file = ROUTES[route][2]
+    text = f"""
+        import sys, other, pk.jobs
+        rchan.addprocs(1), show(pk.jobs.f)
+        edit("{file}.py", "red", "blue"), rchan.addprocs(1), show(pk.jobs.f)
+        edit("{file}.py", "old", "newer")
+        if module := sys.modules.get("{file.removesuffix("/__init__").replace("/", ".")}"):
+            importlib.reload(module)
+        rchan.addprocs(1), show(pk.jobs.f)
+        replace_workers(), show(pk.jobs.f)
+        """
+    assert shown(text) == ["old", "old", f"{file.rpartition('/')[2]}.py", "newer"]
+
+
+@pytest.mark.parametrize(
+    ("file", "old"), [("pk/plot", "red"), ("pk/plot", "thin"), ("other", "red"), ("pk/util", "red")]
+)
+def test_the_rest_of_a_package_may_be_edited(shown, package, file, old):
+    files = {
+        "pk/__init__": "from .plot import draw\nfrom .util import name\n__all__ = ['name']",
+        "pk/util": "K = 1\ndef name(): return 'red'",
+        "pk/shapes": "class Shape: ...",
+        "pk/plot": "from .util import K\nfrom pk.shapes import Shape\nCOLOR = 'red'\n"
+        "class Line(Shape): ...\ndef draw(): return 'thin'",
+        "other": "from pk import util\nCOLOR = 'red'\n@rchan.register\ndef g(): util.K = 2",
+        "plug": PLUGIN,
+    }
+    package("from .util import K\nimport_module('plug')", "return K", files)
+    text = f"""
+        import other, pk.jobs
+        rchan.addprocs(1), show(pk.jobs.f)
+        edit("{file}.py", "{old}", "other"), rchan.addprocs(1), show(pk.jobs.f)
+        """
+    assert shown(text) == ["1", "1"]
 
 
 def test_an_edit_is_noticed_among_many_modules(shown, program):
