@@ -5,18 +5,34 @@
 
 #include <rchan/format.h>
 
+enum attribute_comparison {
+    COMPARE_ALWAYS,   /* a shard that lacks the attribute differs from one that has it */
+    COMPARE_IF_GIVEN, /* a shard that lacks it agrees with any value */
+    COMPARE_NEVER,    /* it is a fact about one shard, which is only reported as unapplied */
+};
+
 /* A format leaves out an attribute that has its default value, such as a scale_factor of 1, and
  * writes equal values as equal text. Shards can then be compared by their attributes' text. */
 struct attribute {
     const char *name;
     const char *value;
-    const char *field; /* the column or the record's field that it describes, or NULL */
+    const char *field; /* the column, record's field or axis that it describes, or NULL */
     bool is_unapplied; /* the format's own library would apply it when it reads the array */
+    enum attribute_comparison comparison;
 };
 
-/* Receives one attribute, which is valid only during the call. */
+struct attribute_taker;
+
+/* Gives the taker the attributes of `array`. */
+typedef rchan_status attribute_lister(void *array, const struct attribute_taker *taker);
+
 struct attribute_taker {
+    /* Receives one attribute, which is valid only during the call. */
     rchan_status (*take)(const struct attribute *attribute, void *context);
+
+    /* Receives one of the arrays that a virtual array joins, and calls `list` on it once. */
+    rchan_status (*take_source)(const char *title, attribute_lister *list, void *source,
+                                void *context);
     void *context;
 };
 

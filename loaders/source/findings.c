@@ -14,38 +14,62 @@ struct finding {
     struct string_list subjects;
 };
 
+/* A copy of an attribute that shards are compared by. */
+struct kept_attribute {
+    char *name, *value, *field;
+    char *origin; /* the title of the shard or source that gave it, if not that of its list */
+    enum attribute_comparison comparison;
+};
+
 void attribute_list_clear(struct attribute_list *list) {
     for (size_t i = 0; i < list->count; i++) {
-        free((char *)list->at[i].name);
-        free((char *)list->at[i].value);
-        free((char *)list->at[i].field);
+        free(list->at[i].name);
+        free(list->at[i].value);
+        free(list->at[i].field);
+        free(list->at[i].origin);
     }
     free(list->at);
     free(list->title);
     *list = (struct attribute_list){0};
 }
 
-static rchan_status keep_attribute(const struct attribute *attribute, void *context) {
-    struct attribute_list *list = context;
+#define ATTRIBUTES_AUTO __attribute__((cleanup(attribute_list_clear)))
+
+static rchan_status keep(struct attribute_list *list, const struct attribute *attribute,
+                         const char *origin) {
     TRY(grow(&list->at, list->count, sizeof *list->at));
-    struct attribute *copy = &list->at[list->count++];
-    *copy = (struct attribute){strdup(attribute->name), strdup(attribute->value),
-                               attribute->field ? strdup(attribute->field) : NULL,
-                               attribute->is_unapplied};
-    return copy->name && copy->value && (copy->field || !attribute->field) ? RCHAN_OK
-                                                                           : fail_memory();
+    struct kept_attribute *copy = &list->at[list->count++];
+    *copy = (struct kept_attribute){strdup(attribute->name), strdup(attribute->value),
+                                    attribute->field ? strdup(attribute->field) : NULL,
+                                    origin ? strdup(origin) : NULL, attribute->comparison};
+    bool is_whole = copy->name && copy->value && (copy->field || !attribute->field) &&
+                    (copy->origin || !origin);
+    return is_whole ? RCHAN_OK : fail_memory();
+}
+
+/* `kept` is one of the list's attributes, or NULL. */
+static const char *origin_of(const struct attribute_list *list, const struct kept_attribute *kept) {
+    return kept && kept->origin ? kept->origin : list->title;
+}
+
+/* Copies an attribute from one list to another. */
+static rchan_status adopt(struct attribute_list *to, const struct attribute_list *from,
+                          const struct kept_attribute *kept) {
+    struct attribute attribute = {kept->name, kept->value, kept->field,
+                                  .comparison = kept->comparison};
+    return keep(to, &attribute, origin_of(from, kept));
 }
 
 static bool texts_equal(const char *a, const char *b) { return a && b ? !strcmp(a, b) : a == b; }
 
-/* Returns the list's value for the same attribute, or NULL. The search starts at `hint`, because
+/* Returns the list's copy of the same attribute, or NULL. The search starts at `hint`, because
  * shards usually list the same attributes in the same order. */
-static const char *value_in(const struct attribute_list *list, const struct attribute *wanted,
-                            size_t hint) {
+static const struct kept_attribute *kept_in(const struct attribute_list *list,
+                                            const struct kept_attribute *wanted, size_t hint) {
     for (size_t i = 0; i < list->count; i++) {
-        const struct attribute *attribute = &list->at[(hint + i) % list->count];
+        const struct kept_attribute *attribute = &list->at[(hint + i) % list->count];
         if (!strcmp(attribute->name, wanted->name) && texts_equal(attribute->field, wanted->field))
-            return attribute->value;
+            return attribute;
     }
     return NULL;
 }
@@ -92,35 +116,107 @@ static rchan_status append_value(char **text, const char *value, const char *oth
                          value[start + length] ? "..." : "");
 }
 
-/* One shard, while it is compared with the first shard of its array. */
-struct comparison {
+/* A shard, or a source of a virtual array, while its attributes are listed. */
+struct examination {
     struct findings *findings;
-    const struct attribute_list *first, *shard;
     const char *array; /* its name, if the warnings must give it */
+    bool is_empty;     /* it adds no numbers that could be misread */
+    struct attribute_list *own, *first_source;
 };
 
-static rchan_status compare_attribute(const struct comparison *comparison,
-                                      const struct attribute *attribute, size_t hint) {
-    const char *before = value_in(comparison->first, attribute, hint);
-    const char *now = value_in(comparison->shard, attribute, hint);
-    if (texts_equal(before, now))
+static rchan_status compare_attribute(const struct examination *examination,
+                                      const struct attribute_list *first,
+                                      const struct attribute_list *other,
+                                      const struct kept_attribute *attribute, size_t hint) {
+    const struct kept_attribute *in_first = kept_in(first, attribute, hint);
+    const struct kept_attribute *in_other = kept_in(other, attribute, hint);
+    const char *before = in_first ? in_first->value : NULL;
+    const char *now = in_other ? in_other->value : NULL;
+    if (texts_equal(before, now) || (attribute->comparison == COMPARE_IF_GIVEN && !now))
         return RCHAN_OK;
     FREE_AUTO char *detail = NULL;
     TRY(append_value(&detail, before, now));
-    TRY(string_append(&detail, " in %s, but ", comparison->first->title));
+    TRY(string_append(&detail, " in %s, but ", origin_of(first, in_first)));
     TRY(append_value(&detail, now, before));
-    TRY(string_append(&detail, " in %s", comparison->shard->title));
-    return record(&comparison->findings->differences, attribute->name, detail,
-                  comparison->array ? comparison->array : attribute->field);
+    TRY(string_append(&detail, " in %s", origin_of(other, in_other)));
+    return record(&examination->findings->differences, attribute->name, detail,
+                  examination->array ? examination->array : attribute->field);
 }
 
-static rchan_status compare(const struct comparison *comparison) {
-    for (size_t i = 0; i < comparison->first->count; i++)
-        TRY(compare_attribute(comparison, &comparison->first->at[i], i));
-    for (size_t i = 0; i < comparison->shard->count; i++)
-        if (!value_in(comparison->first, &comparison->shard->at[i], i))
-            TRY(compare_attribute(comparison, &comparison->shard->at[i], i));
+/* Compares a shard with the first. An attribute that may be absent is compared with that of the
+ * first shard to have it, so `first` adopts it. */
+static rchan_status compare(const struct examination *examination, struct attribute_list *first) {
+    const struct attribute_list *own = examination->own;
+    for (size_t i = 0; i < first->count; i++)
+        TRY(compare_attribute(examination, first, own, &first->at[i], i));
+    for (size_t i = 0; i < own->count; i++)
+        if (!kept_in(first, &own->at[i], i))
+            TRY(own->at[i].comparison == COMPARE_IF_GIVEN
+                    ? adopt(first, own, &own->at[i])
+                    : compare_attribute(examination, first, own, &own->at[i], i));
     return RCHAN_OK;
+}
+
+/* A virtual array takes from its sources the attributes that it lacks, and must agree with them on
+ * the rest. It may lay out its axes anew, so its own names for them stand. */
+static rchan_status inherit(const struct examination *examination) {
+    const struct attribute_list *source = examination->first_source;
+    for (size_t i = 0; i < source->count; i++)
+        if (!kept_in(examination->own, &source->at[i], i))
+            TRY(adopt(examination->own, source, &source->at[i]));
+        else if (source->at[i].comparison == COMPARE_ALWAYS)
+            TRY(compare_attribute(examination, examination->own, source, &source->at[i], i));
+    return RCHAN_OK;
+}
+
+static rchan_status take_attribute(const struct attribute *attribute, void *context) {
+    const struct examination *examination = context;
+    struct findings *findings = examination->findings;
+    if (attribute->comparison == COMPARE_NEVER)
+        return findings_add_unapplied(findings, attribute->name, attribute->value,
+                                      examination->own->title);
+    if (examination->is_empty)
+        return RCHAN_OK;
+    if (attribute->is_unapplied)
+        TRY(findings_add_unapplied(findings, attribute->name, attribute->value,
+                                   examination->array ? examination->array : attribute->field));
+    return keep(examination->own, attribute, NULL);
+}
+
+static rchan_status take_source(const char *title, attribute_lister *list, void *source,
+                                void *context);
+
+/* Lists the attributes of a shard or source. Compares them with `first`, or moves them there if it
+ * is the first. */
+static rchan_status examine(struct examination examination, struct attribute_list *first,
+                            const char *title, attribute_lister *list, void *array) {
+    ATTRIBUTES_AUTO struct attribute_list own = {.title = strdup(title)};
+    ATTRIBUTES_AUTO struct attribute_list first_source = {0};
+    if (!own.title)
+        return fail_memory();
+    examination.own = &own;
+    examination.first_source = &first_source;
+    TRY(list(array, &(struct attribute_taker){take_attribute, take_source, &examination}));
+    if (examination.is_empty)
+        return RCHAN_OK;
+    TRY(inherit(&examination));
+    if (first->title)
+        return compare(&examination, first);
+    *first = own;
+    own = (struct attribute_list){0};
+    return RCHAN_OK;
+}
+
+/* The sources of a virtual array are compared with each other as shards are. */
+static rchan_status take_source(const char *title, attribute_lister *list, void *source,
+                                void *context) {
+    const struct examination *parent = context;
+    FREE_AUTO char *full = string_format("source %s of %s", title, parent->own->title);
+    return full ? examine(*parent, parent->first_source, full, list, source) : fail_memory();
+}
+
+static rchan_status list_container(void *container, const struct attribute_taker *taker) {
+    return container_list_attributes(container, taker);
 }
 
 /* An array with no name, such as that of a .npy, agrees with any name. */
@@ -157,23 +253,13 @@ rchan_status findings_add_unapplied(struct findings *findings, const char *name,
 
 rchan_status findings_add_shard(struct findings *findings, struct attribute_list *first,
                                 struct container *container) {
-    __attribute__((cleanup(attribute_list_clear))) struct attribute_list shard = {
-        .title = container_title(container)};
-    const char *array = findings->has_many_arrays ? container->name : NULL;
-    TRY(shard.title ? check_end(findings, container, shard.title) : fail_memory());
-    if (!container->array.description.shape[0]) /* it adds no numbers that could be misread */
-        return RCHAN_OK;
-    TRY(compare_name(findings, container));
-    TRY(container_list_attributes(container, &(struct attribute_taker){keep_attribute, &shard}));
-    for (size_t i = 0; i < shard.count; i++)
-        if (shard.at[i].is_unapplied)
-            TRY(findings_add_unapplied(findings, shard.at[i].name, shard.at[i].value,
-                                       array ? array : shard.at[i].field));
-    if (first->title)
-        return compare(&(struct comparison){findings, first, &shard, array});
-    *first = shard;
-    shard = (struct attribute_list){0};
-    return RCHAN_OK;
+    FREE_AUTO char *title = container_title(container);
+    struct examination examination = {findings, findings->has_many_arrays ? container->name : NULL,
+                                      .is_empty = !container->array.description.shape[0]};
+    TRY(title ? check_end(findings, container, title) : fail_memory());
+    if (!examination.is_empty)
+        TRY(compare_name(findings, container));
+    return examine(examination, first, title, list_container, container);
 }
 
 /* Appends the subjects from index `from` on, between `before` and `after`, if there are any. */

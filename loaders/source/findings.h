@@ -9,7 +9,7 @@
 
 /* The attributes of one shard, with strings that the list owns. */
 struct attribute_list {
-    struct attribute *at;
+    struct kept_attribute *at;
     size_t count;
     char *title; /* the shard's file and array */
 };

@@ -16,6 +16,7 @@ from support import RCHAN, expect_loaded, run
 CODES = np.array([0, 1, 1], "i2")
 DIFFER = "they differ in"
 UNAPPLIED = "would apply:"
+PADDING = "padding of an unlimited dimension"
 
 
 def warnings_of(*arguments):
@@ -91,6 +92,172 @@ def test_packed_netcdf_loads_as_it_is_stored_with_one_warning(tmp_path):
     assert warning.endswith("scale_factor (t, u), add_offset (t, u), _FillValue (t, u)")
     assert warnings_of(tmp_path, "--dataset", "plain") == []
     assert warnings_of(tmp_path, "--names", "plain") == []
+
+
+CUBE = np.arange(4, dtype="i2").reshape(1, 2, 2)
+
+
+def save_cube(path, dimensions, writer="netcdf"):
+    if writer == "labels":
+        with h5py.File(path, "w") as file:
+            file["g/v"] = CUBE
+            for axis, name in zip(file["g/v"].dims, dimensions, strict=True):
+                axis.label = name
+        return
+    with netCDF4.Dataset(path, "w") as file:
+        for name, length in zip(dimensions, (None, 2, 2), strict=True):
+            file.createDimension(name, length)
+            if writer == "coordinates":
+                file.createVariable(name, "f4", name)[:] = np.arange(length or 1)
+        file.createGroup("g").createVariable("v", "i2", dimensions)[:] = CUBE
+
+
+@pytest.mark.parametrize("writer", ["netcdf", "coordinates", "labels"])
+@pytest.mark.parametrize("flags", [["--dataset", "g/v"], ["--names", "g/v"]])
+def test_the_names_of_dimensions(tmp_path, writer, flags):
+    save_cube(tmp_path / "0.nc", ["", "", ""], "labels")
+    save_cube(tmp_path / "1.nc", ["t", "lat", "lon"], writer)
+    save_cube(tmp_path / "2.nc", ["phony_dim_0", "phony_dim_1", "phony_dim_2"], writer)
+    save_cube(tmp_path / "3.nc", ["time", "lat", "lon"])
+    save_cube(tmp_path / "4.nc", ["", "", "lon"], "labels")
+    assert warnings_of(tmp_path, *flags) == []
+    save_cube(tmp_path / "5.nc", ["t", "lon", "lat"], writer)
+    (warning,) = warnings_of(tmp_path, *flags)
+    assert f"{DIFFER} the dimension name" in warning
+    assert f"'lat' in {tmp_path}/1.nc[g/v], but 'lon' in {tmp_path}/5.nc[g/v]" in warning
+    expect_loaded(tmp_path, np.tile(CUBE, (6, 1, 1)), "--dataset g/v")
+
+
+@pytest.mark.parametrize("name", ["DIMENSION_LIST", "DIMENSION_LABELS", "REFERENCE_LIST"])
+@pytest.mark.parametrize("value", [7, "lat", ["lat"] * 40, np.zeros((3, 2)), h5py.Empty("i4")])
+def test_dimensions_that_cannot_be_read_are_passed_over(tmp_path, name, value):
+    save_cube(tmp_path / "0.nc", ["t", "lat", "lon"])
+    save_cube(tmp_path / "1.nc", ["t", "lat", "lon"])
+    with h5py.File(tmp_path / "1.nc", "a") as file:
+        file["g/v"].attrs[name] = file["t"].attrs[name] = value
+    assert not expect_loaded(tmp_path, np.tile(CUBE, (2, 1, 1))).get("warnings")
+
+
+def save_records(path, **lengths):
+    with netCDF4.Dataset(path, "w") as file:
+        file.createDimension("t", None)
+        for name, length in lengths.items():
+            file.createVariable(name, "i2", "t")[:length] = CODES[:length]
+
+
+@pytest.mark.parametrize("length", [0, 2])
+@pytest.mark.parametrize(("short", "long"), ["vu", "vt", "tu"])
+def test_a_variable_that_is_shorter_than_its_dimension(tmp_path, short, long, length):
+    save_records(tmp_path / "0.nc", **{short: 3, long: 3})
+    save_records(tmp_path / "1.nc", **{short: length, long: 3})
+    with netCDF4.Dataset(tmp_path / "1.nc") as file:
+        assert len(file[short]) == 3
+    report = expect_loaded(tmp_path, np.append(CODES, CODES[:length]), f"--dataset {short}")
+    unapplied = f"{PADDING} 't from {length} to 3' ({tmp_path}/1.nc[{short}])"
+    assert report["unapplied"] == unapplied
+    for flags in (["--dataset", short], ["--all"]):
+        (warning,) = warnings_of(tmp_path, *flags)
+        assert warning.endswith(f"{UNAPPLIED} {unapplied}")
+    assert warnings_of(tmp_path, "--dataset", long) == []
+
+
+@pytest.mark.parametrize(("count", "longest"), [(16, 7), (40, 0), (40, 39)])
+def test_the_longest_of_many_variables(tmp_path, count, longest):
+    save_records(tmp_path / "a.nc", **{f"v{i}": 3 if i == longest else 2 for i in range(count)})
+    (warning,) = warnings_of(tmp_path, "--dataset", "v1")
+    assert f"{PADDING} 't from 2 to 3'" in warning
+
+
+def test_a_short_variable_in_a_group_and_on_another_axis(tmp_path):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w") as file:
+        file.createDimension("t", None)
+        file.createDimension("x", 1)
+        file.createGroup("a").createVariable("v", "i2", ("x", "t"))[:] = [CODES[:2]]
+        file.createGroup("b").createVariable("v", "i2", ("x", "t"))[:] = [CODES]
+    (warning,) = warnings_of(tmp_path, "--all")
+    assert warning.endswith(f"{PADDING} 't from 2 to 3' ({tmp_path}/a.nc[a/v])")
+
+
+def test_h5py_does_not_pad_to_the_length_of_a_scale(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        scale = file.create_dataset("t", data=CODES, maxshape=(None,))
+        scale.make_scale()
+        file.create_dataset("v", data=CODES[:2], maxshape=(None,)).dims[0].attach_scale(scale)
+    assert warnings_of(tmp_path, "--dataset", "v") == []
+
+
+def save_virtual(path, *sources, name="t", dtype="i2", **attributes):
+    """Stacks the sources, which lie beside it, along a new axis."""
+    with h5py.File(path.parent / sources[0]) as file:
+        shape = file[name].shape
+    layout = h5py.VirtualLayout((len(sources), *shape), dtype)
+    for i, source in enumerate(sources):
+        layout[i] = h5py.VirtualSource(source, name, shape)
+    with h5py.File(path, "w") as file:
+        file.create_virtual_dataset(name, layout).attrs.update(attributes)
+    return path
+
+
+@pytest.mark.parametrize("flags", [[], ["--all"]])
+def test_the_sources_of_a_virtual_dataset_are_compared(tmp_path, flags):
+    save_hdf5(tmp_path, {"scale_factor": 0.1, "units": "m"}, {"scale_factor": 0.2, "units": "km"})
+    path = save_virtual(tmp_path / "v.h5", "0.h5", "1.h5")
+    differs, unapplied = warnings_of(path, *flags)
+    assert f"'0.1' in source 0.h5[t] of {path}[t], but '0.2' in source 1.h5[t]" in differs
+    assert all(word in differs for word in (f"{DIFFER} scale_factor", "units", "'km'"))
+    assert unapplied.removesuffix(" (t)").endswith(f"{UNAPPLIED} scale_factor")
+    expect_loaded(path, np.stack([CODES, CODES]))
+
+
+def test_packing_that_only_the_sources_have(tmp_path):
+    save_hdf5(tmp_path, {"scale_factor": 0.1}, {"scale_factor": 0.1})
+    for own in ({}, {"scale_factor": 0.1}):
+        (warning,) = warnings_of(save_virtual(tmp_path / "v.h5", "0.h5", "1.h5", **own))
+        assert warning.endswith(f"{UNAPPLIED} scale_factor '0.1'")
+
+
+@pytest.mark.parametrize(
+    ("own", "sources", "differs"),
+    [
+        ({}, [{"units": "m"}, {"units": "m"}], False),
+        ({"units": "m"}, [{}, {}], False),
+        ({"units": "m"}, [{"units": "m"}, {"units": "m"}], False),
+        ({"units": "m"}, [{"units": "km"}, {"units": "km"}], True),
+        ({"units": "m"}, [{"units": "m"}, {}], True),
+    ],
+)
+def test_a_virtual_dataset_is_compared_with_its_sources(tmp_path, own, sources, differs):
+    save_hdf5(tmp_path, *sources)
+    warnings = warnings_of(save_virtual(tmp_path / "v.h5", "0.h5", "1.h5", **own))
+    assert [f"{DIFFER} units" in line for line in warnings] == [True] * differs
+
+
+def test_a_virtual_dataset_takes_the_attributes_of_its_sources(tmp_path):
+    save_hdf5(tmp_path, {"units": "m"}, {"units": "km"}, {})
+    metres = save_virtual(tmp_path / "a.h5", "0.h5")
+    assert warnings_of(metres, save_virtual(tmp_path / "b.h5", "2.h5", units="m")) == []
+    (warning,) = warnings_of(metres, save_virtual(tmp_path / "b.h5", "1.h5"))
+    assert f"'km' in source 1.h5[t] of {tmp_path}/b.h5[t]" in warning
+    (warning,) = warnings_of(save_virtual(tmp_path / "v.h5", "a.h5", "b.h5"))
+    assert "'km' in source 1.h5[t] of source b.h5[t] of" in warning
+
+
+def test_the_dimensions_of_sources(tmp_path):
+    save_cube(tmp_path / "0.nc", ["t", "lat", "lon"])
+    save_cube(tmp_path / "1.nc", ["t", "lon", "lat"])
+    assert warnings_of(save_virtual(tmp_path / "v.h5", "0.nc", "0.nc", name="g/v")) == []
+    (warning,) = warnings_of(save_virtual(tmp_path / "v.h5", "0.nc", "1.nc", name="g/v"))
+    assert "dimension name of axis -2 ('lat' in source 0.nc" in warning
+
+
+def test_a_virtual_enum_converts_the_labels_of_its_sources(tmp_path):
+    kinds = [h5py.enum_dtype({"cat": i, "dog": 1 - i}, basetype="i2") for i in (0, 1)]
+    save_hdf5(tmp_path, {}, {}, dtypes=kinds)
+    path = save_virtual(tmp_path / "v.h5", "0.h5", "1.h5", dtype=kinds[0])
+    assert not expect_loaded(path, np.stack([CODES, 1 - CODES])).get("warnings")
+    path = save_virtual(tmp_path / "v.h5", "0.h5", "1.h5")
+    (warning,) = expect_loaded(path, np.stack([CODES, CODES]))["warnings"]
+    assert f"{DIFFER} enum labels" in warning
 
 
 def test_many_arrays_that_differ_share_a_warning(tmp_path):

@@ -2,6 +2,7 @@
 #include "loaders/formats/hdf5/attributes.h"
 
 #include "loaders/base/support.h"
+#include "loaders/formats/hdf5/dimensions.h"
 #include "loaders/formats/hdf5/type.h"
 
 #include <ctype.h>
@@ -227,13 +228,36 @@ static herr_t mark_present(hid_t dataset, const char *name, const H5A_info_t *in
     return 0;
 }
 
-rchan_status dataset_list_attributes(hid_t dataset, const struct attribute_taker *taker) {
-    bool present[CONVENTION_COUNT] = {false};
+static hid_t item_type(hid_t dataset) {
     ID_AUTO hid_t type = H5Dget_type(dataset);
-    ID_AUTO hid_t item = type_unwrap(type, &(int){0}, (int64_t[RCHAN_MAX_NDIM]){0});
+    return type_unwrap(type, &(int){0}, (int64_t[RCHAN_MAX_NDIM]){0});
+}
+
+static rchan_status list_conventions(hid_t dataset, hid_t item,
+                                     const struct attribute_taker *taker) {
+    bool present[CONVENTION_COUNT] = {false};
     H5Aiterate2(dataset, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, mark_present, present);
     for (int i = 0; i < CONVENTION_COUNT; i++)
         if (present[i])
             TRY(list_convention(dataset, item, &conventions[i], taker));
+    return RCHAN_OK;
+}
+
+rchan_status dataset_list_attributes(hid_t dataset, const struct attribute_taker *taker) {
+    ID_AUTO hid_t item = item_type(dataset);
+    TRY(list_conventions(dataset, item, taker));
     return list_labels(item, NULL, taker);
+}
+
+/* libhdf5 converts one enum to another by their labels. So a source's labels matter only if the
+ * virtual dataset takes its codes as plain numbers. */
+rchan_status source_list_attributes(hid_t source, hid_t parent,
+                                    const struct attribute_taker *taker) {
+    __attribute__((cleanup(scales_clear))) struct scales scales = {0};
+    ID_AUTO hid_t item = item_type(source);
+    ID_AUTO hid_t joined = item_type(parent);
+    H5T_class_t kind = H5Tget_class(joined);
+    TRY(list_conventions(source, item, taker));
+    TRY(dimensions_list_names(source, &scales, taker));
+    return kind == H5T_INTEGER || kind == H5T_FLOAT ? list_labels(item, NULL, taker) : RCHAN_OK;
 }

@@ -6,3 +6,7 @@
 #include "loaders/formats/hdf5/library.h"
 
 rchan_status dataset_list_attributes(hid_t dataset, const struct attribute_taker *taker);
+
+/* Lists the attributes of a source of the virtual dataset `parent`, with its dimensions' names. */
+rchan_status source_list_attributes(hid_t source, hid_t parent,
+                                    const struct attribute_taker *taker);

@@ -6,6 +6,7 @@
 #include "loaders/base/support.h"
 #include "loaders/formats/hdf5/attributes.h"
 #include "loaders/formats/hdf5/datasets.h"
+#include "loaders/formats/hdf5/dimensions.h"
 #include "loaders/formats/hdf5/storage.h"
 #include "loaders/formats/hdf5/type.h"
 
@@ -13,6 +14,7 @@
 
 struct hdf5_state {
     hid_t file;
+    struct scales scales;
 
     /* These belong to the dataset that was described last. */
     hid_t dataset, space, memory_type;
@@ -39,7 +41,7 @@ static void close_dataset(struct hdf5_state *state) {
     id_release(&state->dataset);
     open_sources_close(&state->sources);
     free(state->descr);
-    *state = (struct hdf5_state){state->file};
+    *state = (struct hdf5_state){state->file, state->scales};
 }
 
 static void close_file(rchan_shard_file *file) {
@@ -47,6 +49,7 @@ static void close_file(rchan_shard_file *file) {
     struct hdf5_state *state = file->state;
     if (state) {
         close_dataset(state);
+        scales_clear(&state->scales);
         id_release(&state->file);
     }
     free(state);
@@ -192,8 +195,12 @@ static rchan_status read_rows(rchan_shard_file *file, rchan_range rows, void *to
 
 static rchan_status list_attributes(rchan_shard_file *file, const struct attribute_taker *taker) {
     LOCK_LIBRARY;
-    const struct hdf5_state *state = file->state;
-    return dataset_list_attributes(state->dataset, taker);
+    struct hdf5_state *state = file->state;
+    TRY(dataset_list_attributes(state->dataset, taker));
+    TRY(dimensions_list_names(state->dataset, &state->scales, taker));
+    TRY(dimensions_list_padding(state->dataset, &state->scales, taker));
+    return state->is_virtual ? storage_list_sources(state->dataset, &state->sources, taker)
+                             : RCHAN_OK;
 }
 
 const struct plugin_format rchan_hdf5_format = {

@@ -14,6 +14,7 @@
 #include "loaders/formats/hdf5/storage.h"
 
 #include "loaders/base/support.h"
+#include "loaders/formats/hdf5/attributes.h"
 #include "loaders/formats/hdf5/filters.h"
 #include "loaders/formats/hdf5/selection.h"
 #include "loaders/formats/hdf5/source_files.h"
@@ -35,6 +36,7 @@ struct visit {
     hid_t dataset;
     struct box needed;
     int depth;
+    const struct attribute_taker *taker; /* receives its sources, or is NULL */
     H5G_stat_t identity;
 
     /* For each axis, the lowest index that an unlimited mapping or a pattern does not supply, and
@@ -113,6 +115,13 @@ static rchan_status prefix_source(rchan_status status, const struct source *sour
                            rchan_error());
 }
 
+static rchan_status list_source(void *source, const struct attribute_taker *taker) {
+    struct visit *visit = source;
+    visit->taker = taker;
+    TRY(source_list_attributes(visit->dataset, visit->parent->dataset, taker));
+    return check_dataset(visit);
+}
+
 /* Opens a mapping's source and checks the part of it in `needed`. Fails with RCHAN_NOT_FOUND only
  * if this source itself does not exist. */
 static rchan_status source_check(struct source *out, const struct visit *visit,
@@ -127,7 +136,10 @@ static rchan_status source_check(struct source *out, const struct visit *visit,
     rchan_status status = source_dataset_open(&dataset, visit->dataset, path, name);
     if (status)
         return prefix_source(status, out, " cannot be opened: ");
-    status = check_dataset(&(struct visit){visit, visit->kept, dataset, *needed, visit->depth + 1});
+    const struct attribute_taker *taker = visit->taker;
+    struct visit below = {visit, visit->kept, dataset, *needed, visit->depth + 1};
+    status = taker ? taker->take_source(out->title, list_source, &below, taker->context)
+                   : check_dataset(&below);
     if (status)
         return prefix_source(status, out, " cannot be read: ");
     ID_AUTO hid_t space = H5Dget_space(dataset);
@@ -347,6 +359,11 @@ static rchan_status check_dataset(struct visit *visit) {
 
 rchan_status storage_check(hid_t dataset, struct open_sources *kept) {
     return check_dataset(&(struct visit){NULL, kept, dataset, box_of_everything()});
+}
+
+rchan_status storage_list_sources(hid_t dataset, struct open_sources *kept,
+                                  const struct attribute_taker *taker) {
+    return check_dataset(&(struct visit){NULL, kept, dataset, box_of_everything(), .taker = taker});
 }
 
 void open_sources_close(struct open_sources *sources) {

@@ -3,6 +3,7 @@
  * these functions fail instead. The caller must hold the library's lock. */
 #pragma once
 
+#include "loaders/formats/attribute.h"
 #include "loaders/formats/hdf5/library.h"
 
 /* libhdf5 works out the shape of a virtual dataset with unlimited mappings only when it is asked
@@ -20,6 +21,10 @@ void open_sources_close(struct open_sources *sources);
  * turn. The shape of a virtual dataset may change as a result. Close `kept` after the last read,
  * even if this fails. */
 rchan_status storage_check(hid_t dataset, struct open_sources *kept);
+
+/* Repeats the check of a virtual dataset, and gives the taker each source that it meets. */
+rchan_status storage_list_sources(hid_t dataset, struct open_sources *kept,
+                                  const struct attribute_taker *taker);
 
 /* libhdf5 keeps each source of a virtual dataset open, and takes one that it cannot open for
  * missing. So clear errno before reading a virtual dataset, and call this directly afterwards.
