@@ -9,6 +9,7 @@
  * then it becomes idle, or ends if there are enough idle threads. */
 #include "runtime/base/threadpool.h"
 
+#include "runtime/base/fork_marker.h"
 #include "runtime/base/thread.h"
 
 #include <stdlib.h>
@@ -54,7 +55,7 @@ static void run_first(struct threadpool *pool) {
     struct task *task = remove_task(pool, pool->tasks);
     pthread_mutex_unlock(&pool->mutex);
     task->run(task->argument);
-    if (!own_pool)
+    if (!own_pool || fork_marker_is_wiped())
         _exit(EXIT_SUCCESS);
     free(task);
     pthread_mutex_lock(&pool->mutex);

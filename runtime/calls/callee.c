@@ -82,11 +82,13 @@ bool function_is_builtin(const char *name) { return name && !strncmp(name, "rcha
 
 rchan_status function_check(const char *name) { return find_function(&(struct callable){0}, name); }
 
-/* Exit handlers and the other streams are the parent's, so the child leaves them alone. */
+/* Exit handlers and the other streams are the parent's, so the child leaves them alone. After
+ * _Fork, stdout may be locked by a thread that the child does not have. */
 void function_end_if_forked(rchan_status status) {
     if (!fork_is_child())
         return;
-    fflush(stdout);
+    if (!ftrylockfile(stdout))
+        fflush(stdout);
     _exit(status ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 

@@ -4,6 +4,7 @@
 #include "runtime/driver/fork.h"
 
 #include "runtime/base/error.h"
+#include "runtime/base/fork_marker.h"
 #include "runtime/base/thread.h"
 #include "runtime/driver/state.h"
 
@@ -13,9 +14,11 @@
 
 static bool is_child;
 
-bool fork_is_child(void) { return is_child; }
+bool fork_is_child(void) { return is_child || (fork_marker_is_wiped() && driver.has_started); }
 
-rchan_status fork_check(void) { return is_child ? error_set(RCHAN_INVALID, FORKED) : RCHAN_OK; }
+rchan_status fork_check(void) {
+    return fork_is_child() ? error_set(RCHAN_INVALID, FORKED) : RCHAN_OK;
+}
 
 /* A signal handler that forks may have interrupted this thread while it held the lock. */
 static void lock_core(void) {
@@ -54,4 +57,5 @@ static void install(void) { pthread_atfork(lock_core, unlock_core, halt_in_child
 void fork_install_handlers(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install);
+    fork_marker_set();
 }

@@ -1,8 +1,10 @@
 /* A forked child is not a member: it uses no link, and ends when the function that forked does. */
 #include "tests/support/cluster.h"
 
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,10 +21,10 @@ static void skip_leak_check(void) {
 
 __attribute__((constructor)) static void register_exit_handler(void) { atexit(skip_leak_check); }
 
-/* Returns -1 in the child. In the parent, it waits for the child and returns its exit status. */
-static int fork_and_wait(void) {
+/* Takes the result of a fork. Returns -1 in the child. In the parent, it waits for the child and
+ * returns its exit status. */
+static int await_child(pid_t child) {
     int ending = 0;
-    pid_t child = fork();
     is_child = !child;
     if (is_child) {
         alarm(PATIENCE_MS / 1000);
@@ -30,6 +32,8 @@ static int fork_and_wait(void) {
     }
     return waitpid(child, &ending, 0) == child && WIFEXITED(ending) ? WEXITSTATUS(ending) : 99;
 }
+
+static int fork_and_wait(void) { return await_child(fork()); }
 
 static bool is_refused(rchan_status status) {
     return status == RCHAN_INVALID && strstr(rchan_error(), "this process was forked");
@@ -83,6 +87,43 @@ OWNER_TEST(the_child_of_a_call_ends_with_it) {
     ck_assert_uint_eq(rchan_workers(NULL, 0), 3);
     ck_assert_uint_eq(owned_by(1), 0);
 }
+
+/* ThreadSanitizer does not hear of such a fork, so the child could wait for one of its locks. */
+#ifndef __SANITIZE_THREAD__
+
+/* As _Fork does, this runs no fork handlers. */
+static pid_t raw_fork(void) { return (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0); }
+
+REMOTE(fork_without_handlers) {
+    int status = await_child(raw_fork());
+    return is_child ? RCHAN_FAILED : rchan_pack(result, status);
+}
+
+OWNER_TEST(a_child_made_without_fork_handlers_answers_no_call) {
+    for (int i = 0; i < 2; i++) {
+        int status = -1;
+        OK(rchan_remotecall_fetch(&status, owner, "fork_without_handlers"));
+        ck_assert_int_eq(status, 1);
+    }
+}
+
+static void fork_in_destructor(void *statuses) {
+    int status = await_child(raw_fork());
+    if (!is_child)
+        rchan_put(statuses, status);
+}
+
+TEST(a_child_made_without_fork_handlers_ends_with_its_destructor) {
+    static const rchan_object_type type = {"forking", .destroy = fork_in_destructor};
+    start(0);
+    RCHAN_AUTO rchan_channel *statuses = channel_on(1, 1);
+    rchan_object *object = NULL;
+    OK(rchan_object_new(&object, &type, statuses));
+    rchan_release(object);
+    ck_assert_int_eq(take_int(statuses), 0);
+}
+
+#endif
 
 /* A child that went on to the batch's next item would end with another status. */
 REMOTE(fork_once) {
