@@ -2,9 +2,13 @@
  *
  *   - No earlier word is a known program that would run this one as code, as `sh -c` and `ssh` do.
  *   - The folder before its first {} exists.
- *   - The rest has no special characters, or only those that are common in the names of files. */
+ *   - The rest has no special characters, or only those that are common in the names of files,
+ *     and does not read as a program with its arguments. */
 #include "cli/channels/placeholder.h"
 
+#include "common/try.h"
+
+#include <ctype.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -55,44 +59,91 @@ static bool takes_code(const char *word) {
            (word[1] == '-' || (length <= strlen("-qec") && strchr("ceE", word[length - 1])));
 }
 
-static bool is_run_as_code(const char *const *command, size_t index) {
-    static const char *const interpreters[] = {"sh",   "bash",  "dash",    "ash",    "ksh",  "zsh",
-                                               "csh",  "tcsh",  "fish",    "python", "perl", "ruby",
-                                               "node", "julia", "Rscript", NULL};
-    /* These give their words to a shell. */
-    static const char *const runners[] = {"ssh",   "rsh",  "su",       "runuser",
-                                          "watch", "tmux", "parallel", NULL};
-    for (size_t i = 0; i < index; i++)
-        if (is_one_of(command[i], runners) ||
-            (is_one_of(command[i], interpreters) && is_script_of(command, i, index)))
-            return true;
-    return false;
-}
-
-/* Returns the type, such as S_IFDIR, of the file that the start of `path` names, or 0 if there is
- * no such file. */
-static mode_t type_of(const char *path, size_t length) {
+/* Returns the mode of the file that the start of `path` names, or 0 if there is no such file. */
+static mode_t mode_of(const char *path, size_t length) {
     char start[PATH_MAX];
     struct stat info;
     if (length >= sizeof start)
         return 0;
     snprintf(start, sizeof start, "%.*s", (int)length, path);
-    return stat(start, &info) ? 0 : info.st_mode & S_IFMT;
+    return stat(start, &info) ? 0 : info.st_mode;
 }
 
-static bool is_plain_path(const char *path, bool follows_code_flag) {
-    const char *slash = memrchr(path, '/', strstr(path, PLACEHOLDER) - path);
-    if (!slash || type_of(path, slash + 1 - path) != S_IFDIR)
-        return false;
-    const char *rest = slash + 1;
-    if (!strpbrk(rest, SPECIAL))
-        return true;
-    /* "out/copy of {}" is a path, but "./shrink {}" and "/opt/shrink -o out/{}" are commands. */
-    const char *blank = strchrnul(rest, ' ');
+static bool is_executable(mode_t mode) {
+    return S_ISREG(mode) && mode & (S_IXUSR | S_IXGRP | S_IXOTH);
+}
+
+/* Any program may start the one that a later word names, as `timeout 5 ssh` does. So a word is
+ * surely data only if the command is known to start none, or if it is the path of other data. */
+static bool is_data(const char *const *command, size_t index) {
+    static const char *const tools[] = {"cp",      "mv",     "ln",   "ls",     "cat",
+                                        "diff",    "grep",   "echo", "printf", "mkdir",
+                                        "convert", "magick", NULL};
+    const char *word = command[index];
+    mode_t mode = strchr(word, '/') ? mode_of(word, strlen(word)) : 0;
+    return is_one_of(command[0], tools) || (mode && !is_executable(mode));
+}
+
+static rchan_status check_earlier_words(const char *const *command, size_t index) {
+    static const char *const interpreters[] = {"sh",   "bash",  "dash",    "ash",    "ksh",  "zsh",
+                                               "csh",  "tcsh",  "fish",    "python", "perl", "ruby",
+                                               "node", "julia", "Rscript", NULL};
+    static const char *const runners[] = {"ssh",   "rsh",  "su",       "runuser",
+                                          "watch", "tmux", "parallel", NULL};
+    for (size_t i = 0; i < index; i++) {
+        if (is_data(command, i))
+            continue;
+        if (is_one_of(command[i], runners))
+            return rchan_fail("it follows '%s', and that program gives its words to a shell%s",
+                              command[i], i ? " (if a file is meant, start it with ./)" : "");
+        if (is_one_of(command[i], interpreters) && is_script_of(command, i, index))
+            return rchan_fail("it is the script of '%s'", command[i]);
+    }
+    return RCHAN_OK;
+}
+
+/* An & inside a name, as in R&D, is not taken for an operator. */
+static const char *find_operator(const char *name) {
+    const char *at = strpbrk(name, OPERATORS);
+    while (at && *at == '&' && at > name && isalnum((uint8_t)at[-1]) && isalnum((uint8_t)at[1]))
+        at = strpbrk(at + 1, OPERATORS);
+    return at;
+}
+
+/* "copy of {}/a" and "{}/sub dir/a" are parts of paths. But "shrink -o {}", "shrink {} out/a" and
+ * "{}/shrink ./a" have arguments. */
+static bool has_arguments(const char *name) {
+    const char *blank = strchrnul(name, ' ');
+    const char *item = strstr(name, PLACEHOLDER);
     const char *dash = strstr(blank, " -");
-    bool has_arguments = strchr(blank, '/') || (dash && dash[2] != ' ');
-    return !follows_code_flag && !has_arguments && !strpbrk(rest, OPERATORS) &&
-           type_of(path, blank - path) != S_IFREG;
+    return (dash && dash[2] != ' ') || strstr(blank, " /") || strstr(blank, " ./") ||
+           strstr(blank, " ../") || (blank < item && strchr(strchrnul(item, ' '), '/'));
+}
+
+/* `code_flag` is the word before this one if that may be followed by code, and otherwise NULL. */
+static rchan_status check_path(const char *path, const char *code_flag) {
+    const char *slash = memrchr(path, '/', strstr(path, PLACEHOLDER) - path);
+    if (!slash)
+        return rchan_fail("it has no folder, so it may be a command (if it is a file's name, start "
+                          "it with ./)");
+    const char *name = slash + 1;
+    if (!S_ISDIR(mode_of(path, name - path)))
+        return rchan_fail("it is no path, because there is no folder '%.*s'", (int)(name - path),
+                          path);
+    const char *special = strpbrk(name, SPECIAL);
+    if (!special)
+        return RCHAN_OK;
+    if (code_flag)
+        return rchan_fail("it follows %s, which is often followed by code", code_flag);
+    if (find_operator(name))
+        return rchan_fail("it has the shell's operator '%c'", *find_operator(name));
+    if (has_arguments(name))
+        return rchan_fail("it looks like a command with arguments");
+    const char *const ends[] = {special, strchrnul(name, ' ')};
+    for (size_t i = 0; i < sizeof ends / sizeof *ends; i++)
+        if (is_executable(mode_of(path, ends[i] - path)))
+            return rchan_fail("it starts with the program '%.*s'", (int)(ends[i] - path), path);
+    return RCHAN_OK;
 }
 
 /* Returns the length of a start such as "--out=", "of=" or "-o", which may come before a path. */
@@ -103,16 +154,35 @@ static size_t option_length(const char *word) {
     return *word == '-' && length >= 2 ? 2 : 0;
 }
 
-const char *find_unsafe_word(const char *const *command) {
-    for (size_t i = 0; command[i]; i++) {
-        const char *word = command[i];
-        if (!strstr(word, PLACEHOLDER) || !strpbrk(word, SPECIAL))
-            continue;
-        bool follows_code_flag = i && takes_code(command[i - 1]);
-        if (is_run_as_code(command, i) ||
-            !(is_plain_path(word, follows_code_flag) ||
-              is_plain_path(word + option_length(word), follows_code_flag)))
-            return word;
-    }
-    return NULL;
+/* Returns the length of a start such as "png:". Any other name before a colon may be a host's, and
+ * scp and rsync can give the rest of such a word to that host's shell. */
+static size_t format_length(const char *word) {
+    static const char *const formats[] = {
+        "png:", "png8:", "png24:", "png32:", "jpg:", "jpeg:", "gif:", "tif:",  "tiff:", "webp:",
+        "bmp:", "avif:", "heic:",  "pdf:",   "svg:", "ppm:",  "rgb:", "gray:", "file:", NULL};
+    for (const char *const *format = formats; *format; format++)
+        if (!strncasecmp(word, *format, strlen(*format)))
+            return strlen(*format);
+    return 0;
+}
+
+static rchan_status check_word(const char *const *command, size_t index) {
+    const char *word = command[index];
+    const char *code_flag = index && takes_code(command[index - 1]) ? command[index - 1] : NULL;
+    TRY(check_earlier_words(command, index));
+    if (!check_path(word, code_flag))
+        return RCHAN_OK;
+    word += option_length(word);
+    return check_path(word + format_length(word), code_flag);
+}
+
+rchan_status check_placeholders(const char *const *command) {
+    for (size_t i = 0; command[i]; i++)
+        if (strstr(command[i], PLACEHOLDER) && strpbrk(command[i], SPECIAL) &&
+            check_word(command, i))
+            return rchan_fail("an item in place of the {} in '%s' could be run as code: %s; give a "
+                              "script the item as an argument, as in sh -c '... \"$1\"' sh {}, and "
+                              "write other braces as { }",
+                              command[i], rchan_error());
+    return RCHAN_OK;
 }

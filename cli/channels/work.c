@@ -279,12 +279,8 @@ static int run(const struct arguments *arguments) {
         usage_error(arguments->command, "give JOBS and RESULTS, and then -- and a command");
     if (!strcmp(words[JOBS_WORD], words[RESULTS_WORD]))
         usage_error(arguments->command, "JOBS and RESULTS must be two channels");
-    if (find_unsafe_word(words + COMMAND_WORD))
-        usage_error(arguments->command,
-                    "an item in place of the {} in '%s' could be run as code; give it as an "
-                    "argument, as in sh -c '... \"$1\"' sh {}, and write other braces as { }; a "
-                    "path is accepted if its folder exists",
-                    find_unsafe_word(words + COMMAND_WORD));
+    if (check_placeholders(words + COMMAND_WORD))
+        usage_error(arguments->command, "%s", rchan_error());
     check_open_file_limit(arguments, slots);
 
     /* A command that is a master, such as `rchan load`, must not write this cluster's file. */

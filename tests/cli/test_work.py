@@ -61,12 +61,18 @@ def test_an_item_is_not_pasted_into_a_script(server):
         "-oMy Photos/{}",
         "out/copy of {}",
         "My Photos/{} - small (1).png",
+        "out/{}/sub dir/x",
+        "out/copy of {}/x",
+        "out/R&D {}",
+        "out/report {}",
+        "png:My Photos/{}",
     ],
 )
 @pytest.mark.parametrize("command", [["printf", "%s"], ["sh", "-c", 'printf %s "$1"', "sh"]])
 def test_an_item_can_be_part_of_a_path_whose_folder_exists(server, command, word):
     for folder in ("My Photos", "Ann's", "R&D (old)", "out"):
         (server.folder / folder).mkdir()
+    (server.folder / "out/report").touch()
     server.rchan("put jobs --close", "$(id) a")
     server.rchan("work jobs done --", *command, word)
     assert server.lines("take done") == [word.replace("{}", "$(id) a")]
@@ -79,9 +85,34 @@ def test_a_path_can_follow_a_flag_that_takes_no_code(server, flag):
     assert server.lines("take done") == [f"{flag} ./a (old).tgz"]
 
 
+@pytest.mark.parametrize("command", ["cp -r parallel", "env cp -r ./parallel"])
+def test_a_file_can_have_the_name_of_a_program_that_runs_code(server, command):
+    for folder in ("parallel", "My Photos"):
+        (server.folder / folder).mkdir()
+    server.rchan("put jobs a --close")
+    server.rchan(f"work jobs done -- {command}", "My Photos/{}")
+    assert (server.folder / "My Photos/a").is_dir()
+
+
+def test_a_refused_word_is_given_its_own_reason(server):
+    (server.folder / "tool").touch(0o755)
+    for *command, why in (
+        ("cp", "{}", "copy of {}", "if it is a file's name, start it with ./"),
+        ("cp", "{}", "--to=No Such/{}", "there is no folder 'No Such/'"),
+        ("runner", "watch", "./a {}", "follows 'watch'"),
+        ("runner", "-c", "./a {}", "follows -c"),
+        ("runner", "./a;b {}", "operator ';'"),
+        ("runner", "./a -n {}", "with arguments"),
+        ("runner", "./tool {}", "the program './tool'"),
+        ("sh", "-c", "./a {}", "the script of 'sh'"),
+    ):
+        assert why in server.rchan("work jobs done --", *command, status=2).stderr
+
+
 def test_a_script_is_not_taken_for_a_path(server):
     (server.folder / "echo x").mkdir()
-    (server.folder / "tool").touch()
+    (server.folder / "tool").touch(0o755)
+    (server.folder / "ssh").mkdir()
     for command in (
         ["sh", "-c", "/bin/echo {}"],
         ["sh", "-c", "./{} a"],
@@ -97,6 +128,11 @@ def test_a_script_is_not_taken_for_a_path(server):
         ["runner", "echo x/{}; ls"],
         ["runner", "echo x/$({})"],
         ["runner", "echo {}"],
+        ["runner", "./tool&echo {}"],
+        ["runner", "./missing & echo {}"],
+        ["runner", "./{}/run ./a"],
+        ["timeout", "5", "ssh", "host", "echo x/{}"],
+        ["scp", "a", "host:echo x/{}"],
         ["cp", "{}", "No Such/{}"],
     ):
         assert "run as code" in server.rchan("work jobs done --", *command, status=2).stderr
