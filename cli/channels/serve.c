@@ -18,6 +18,7 @@
 #include "cli/launch.h"
 #include "common/try.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
 #include <malloc.h>
@@ -144,18 +145,21 @@ static int run_script(const char *const *words, const char *path, const sigset_t
     return code;
 }
 
-/* Prints the shell command that sets RCHAN_CLUSTER, with the path quoted. On a terminal, a control
- * character is written as an escape that bash and zsh read. */
+/* Prints the line that sets RCHAN_CLUSTER in any POSIX shell. Even a pipe may lead to a terminal,
+ * so a path with control characters is written with printf's escapes. The shell drops newlines from
+ * the end of printf's output, so a dot follows the path, and is then removed. */
 static void print_export(const char *path) {
-    printf("export RCHAN_CLUSTER='");
-    while (*path) {
-        size_t length = isatty(STDOUT_FILENO) ? printable_length(path) : strlen(path);
-        if (!length)
-            printf("'$'\\%03o''", (uint8_t)*path++);
-        for (; length; length--, path++)
+    if (!path[printable_length(path)]) {
+        printf("export RCHAN_CLUSTER='");
+        for (; *path; path++)
             printf(*path == '\'' ? "'\\''" : "%c", *path);
+        printf("'\n");
+        return;
     }
-    printf("'\n");
+    printf("export RCHAN_CLUSTER=\"$(printf '");
+    for (; *path; path++)
+        printf(isalnum((uint8_t)*path) || strchr("/.-_", *path) ? "%c" : "\\%03o", (uint8_t)*path);
+    printf(".')\"; RCHAN_CLUSTER=${RCHAN_CLUSTER%%.}\n");
 }
 
 static rchan_status await_stop_signal(const sigset_t *awaited) {

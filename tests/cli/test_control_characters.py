@@ -100,3 +100,15 @@ def test_serve_quotes_its_file_for_a_terminal(tmp_path):
     assert line.isprintable()
     echo = subprocess.check_output(["bash", "-c", f'{line}; printf %s "$RCHAN_CLUSTER"'])
     assert echo == os.fsencode(tmp_path / NAME)
+
+
+@pytest.mark.parametrize("name", [NAME, "\x1b1 it's 100%s \\n $(id)!\n", "it's é"])
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_serve_quotes_its_file_for_a_pipe(tmp_path, name, shell):
+    command = [RCHAN, "serve", "--cluster", tmp_path / name]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as serve:
+        line = serve.stdout.readline().decode().removesuffix("\n")
+        serve.terminate()
+    assert line.isprintable()
+    echo = subprocess.check_output([shell, "-c", f"{line}; printenv RCHAN_CLUSTER"])
+    assert echo == os.fsencode(tmp_path / name) + b"\n"
