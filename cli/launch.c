@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Indexes within NETWORK_FLAGS, and within LAUNCH_FLAGS. */
 enum { CLUSTER, LISTEN, PORTS, ENCRYPT, NETWORK_FLAG_COUNT };
@@ -86,4 +87,9 @@ bool is_in_served_script(void) {
     const char *cluster = getenv("RCHAN_CLUSTER");
     const char *served = getenv("RCHAN_SERVING");
     return cluster && served && !strcmp(cluster, served);
+}
+
+bool is_for_another_cluster(void) {
+    const char *cluster = getenv("RCHAN_CLUSTER");
+    return cluster && !is_in_served_script() && !access(cluster, F_OK);
 }

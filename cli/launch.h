@@ -43,3 +43,6 @@ bool launch_is_asked_for(void);
 /* Whether RCHAN_SERVING names the same file as RCHAN_CLUSTER. `rchan serve` sets it so for its
  * script, and `rchan work` for its commands. */
 bool is_in_served_script(void);
+
+/* Whether RCHAN_CLUSTER names a file that exists, and is not that of RCHAN_SERVING. */
+bool is_for_another_cluster(void);

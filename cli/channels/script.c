@@ -1,5 +1,6 @@
 #include "cli/channels/script.h"
 
+#include "cli/channels/work_failure.h"
 #include "common/clock.h"
 #include "common/errors.h"
 #include "common/text.h"
@@ -181,7 +182,10 @@ static void end_processes(bool was_stopped) {
     signal_and_wait(&list, SIGTERM, TERMINATE_MS);
     signal_and_wait(&list, SIGKILL, KILL_MS);
     free(list.at);
-    unlink(script->variable + strlen(SCRIPT_VARIABLE "="));
+    char log[PATH_MAX];
+    if (work_failure_log_path(log, script_value()))
+        unlink(log);
+    unlink(script_value());
     if (count && !was_stopped)
         print_message("rchan: ended %zu process%s that the script left running; finish the script "
                       "with `wait`, or start them with nohup",
@@ -237,6 +241,8 @@ char *script_variable(const char *cluster_file) {
              cluster_file, getpid(), clock_ns());
     return script->variable;
 }
+
+const char *script_value(void) { return script->variable + strlen(SCRIPT_VARIABLE "="); }
 
 pid_t *script_pid(void) { return &script->pid; }
 

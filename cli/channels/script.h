@@ -23,6 +23,9 @@ rchan_status script_watch(void);
 /* Returns the "NAME=value" of SCRIPT_VARIABLE, to be put in the script's environment. */
 char *script_variable(const char *cluster_file);
 
+/* Returns only the value. Call script_variable first. */
+const char *script_value(void);
+
 /* Returns where the script's id must be stored. The watchdog sees that place too. */
 pid_t *script_pid(void);
 

@@ -4,7 +4,8 @@
  *      thread inherits that mask, so only the main thread receives them, through sigtimedwait.
  *   2. It becomes a master with no workers, and writes the cluster file.
  *   3. With a script, it starts the script, forwards signals to it, and exits with its status.
- *      With none, it prints how to set RCHAN_CLUSTER, and waits for a signal.
+ *      Meanwhile it ends the waits that a failed work has left: see deserted.h.
+ *      With no script, it prints how to set RCHAN_CLUSTER, and waits for a signal.
  *   4. The library shuts the cluster down and removes the cluster file.
  *   5. It ends what the script left running. If serve is killed, a watchdog does so: see script.h.
  *
@@ -13,6 +14,7 @@
  *
  * The script gets RCHAN_SERVING, set to the same path as RCHAN_CLUSTER. If the script starts
  * another master, such as `rchan load`, that tells it not to write this cluster's file. */
+#include "cli/channels/deserted.h"
 #include "cli/channels/job.h"
 #include "cli/channels/script.h"
 #include "cli/launch.h"
@@ -116,6 +118,7 @@ static int await_script(pid_t pid, const sigset_t *awaited, bool *was_stopped) {
     int wait_status = 0;
     while (!script_reap(&wait_status)) {
         siginfo_t info;
+        close_deserted_channels(script_value());
         if (await_signal(&info, awaited)) {
             *was_stopped = true;
             return exit_status(RCHAN_FAILED);

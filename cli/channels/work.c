@@ -15,7 +15,7 @@
  * If the owner dies it exits at once, which ends the running commands. The owner counts the runs
  * and closes RESULTS, so both still happen if this process is killed.
  *
- * In the script of `rchan serve`, a work that fails also ends the script's wait for its results, as
+ * In the script of `rchan serve`, a work that fails also ends the waits that depend on it, as
  * work_failure.h describes. Elsewhere RESULTS stays open, because another work may still come.
  *
  * `work.mutex` guards `ended` and `fatal_error`, and is never held while waiting in rchan. */
@@ -181,6 +181,20 @@ static rchan_status open_channels(const struct arguments *arguments) {
     return rchan_close_after(work.results, work.jobs);
 }
 
+/* A mistake at the prompt of `rchan serve -- bash` can be corrected. */
+static bool is_typed(void) { return isatty(STDIN_FILENO) && getpgrp() == getpid(); }
+
+/* Tells serve of this thread's error, and of the channels as far as the command line names them.
+ * With only two words, the second may be the command. */
+static void log_failure(const struct arguments *arguments) {
+    const char *const *words = arguments->words;
+    bool has_results = arguments->before_dashes == COMMAND_WORD && words[COMMAND_WORD] &&
+                       strcmp(words[JOBS_WORD], words[RESULTS_WORD]) != 0;
+    if (!is_typed())
+        work_failure_log(arguments->before_dashes ? words[JOBS_WORD] : "",
+                         has_results ? words[RESULTS_WORD] : "");
+}
+
 /* Gives this thread's error to whatever waits for the results. `work.results` may be NULL. */
 static void end_wait_for_results(void) {
     struct saved_error error;
@@ -195,6 +209,7 @@ static void end_wait_for_results(void) {
  * script may end as soon as RESULTS is closed. */
 static int fail_and_end_wait(void) {
     int code = exit_status(RCHAN_FAILED);
+    log_failure(work.arguments);
     if (work.is_in_script)
         end_wait_for_results();
     return code;
@@ -213,6 +228,7 @@ static int fail_with_fatal_error(void) {
     print_message("rchan: %s; the unfinished jobs can be taken from '%s' until the script ends",
                   work.fatal_error, jobs);
     rchan_fail("%s", work.fatal_error);
+    log_failure(work.arguments);
     end_wait_for_results();
     return EXIT_FAILURE;
 }
@@ -241,11 +257,10 @@ static int do_all_jobs(size_t slots) {
     return status == RCHAN_CLOSED ? exit_status(RCHAN_OK) : fail_with_jobs_error(status);
 }
 
-/* A mistake at the prompt of `rchan serve -- bash` ends nothing, so that it can be corrected. */
 static void after_usage_error(const struct arguments *arguments) {
     const char *const *words = arguments->words;
-    bool is_typed = isatty(STDIN_FILENO) && getpgrp() == getpid();
-    if (!is_in_served_script() || is_typed)
+    log_failure(arguments);
+    if (!is_in_served_script() || is_typed())
         return;
     rchan_fail("`rchan work` could not start: %s", rchan_error());
     /* If the -- was forgotten, the second word is probably RESULTS, but that is not certain. */
@@ -286,7 +301,7 @@ static int run(const struct arguments *arguments) {
     /* A command that is a master, such as `rchan load`, must not write this cluster's file. */
     work.is_in_script = is_in_served_script();
     const char *cluster = getenv("RCHAN_CLUSTER");
-    if (cluster && !work.is_in_script) {
+    if (cluster && is_for_another_cluster()) {
         setenv("RCHAN_SERVING", cluster, true);
         unsetenv(SCRIPT_VARIABLE);
     }

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pty
+import re
 import select
 import signal
 import subprocess
@@ -50,6 +51,65 @@ def test_a_work_that_cannot_connect_ends_the_take():
     assert "of this script has failed" in script(text, status=1).stderr
 
 
+@pytest.mark.parametrize(
+    ("rest", "why"),
+    [
+        ("rchan work jobs wc & rchan take done", "a command"),
+        ("rchan work done -- echo & rchan take done", "a command"),
+        ("rchan work jobs -- echo & rchan work mid done -- echo; rchan take done", "a command"),
+        ("env -u RCHAN_CLUSTER rchan work jobs done -- echo & rchan take done", "RCHAN_CLUSTER"),
+        ("env -u RCHAN_CLUSTER rchan work jobs -- echo & rchan take done", "a command"),
+        ("RCHAN_CLUSTER=nosuch rchan work jobs done -- echo & rchan take done", "nosuch"),
+    ],
+)
+def test_a_failed_work_ends_the_wait_on_a_deserted_channel(rest, why):
+    done = script(f"rchan put jobs a --close; {rest}; echo $?; wait; rchan take jobs")
+    assert done.stdout == "1\na\n"
+    assert why in done.stderr.partition("taking from 'done'")[2]
+
+
+@pytest.mark.parametrize("words", ["jobs done -j 0 -- echo", "jobs done -- ./nosuch", "-j jobs"])
+def test_a_failed_work_ends_a_put_that_waits_for_room(words):
+    text = f"""rchan work {words} & seq 10 | rchan put jobs --capacity 2 --close
+        echo $?; wait; rchan take jobs"""
+    done = script(text, status=1)
+    count = int(re.search(r"after (\d+) of these items: .*script has failed", done.stderr)[1])
+    assert count >= 2
+    assert done.stdout.split() == ["1", *map(str, range(1, count + 1))]
+
+
+def test_a_failed_stage_ends_the_stage_that_waits_to_fill_it():
+    text = """rchan put jobs a b --close; rchan work mid done -j 0 -- echo &
+        rchan work jobs mid --capacity 1 -- echo; echo $?; rchan take mid; rchan take jobs"""
+    assert script(text).stdout == "1\na\nb\n"
+
+
+# It returns once serve has closed a deserted channel. So it outlasts any wait that began before it.
+AWAIT_CLOSING = """rchan work unused clock -j 0 -- echo; rchan put unused --capacity 0 a"""
+
+
+@pytest.mark.parametrize(
+    "failing",
+    ["rchan work jobs other -j 0 -- echo", "env -u RCHAN_CLUSTER rchan work jobs done -- echo"],
+)
+def test_a_failed_work_leaves_a_slow_one_its_channels(tmp_path, failing):
+    text = f"""rchan work jobs done -- sh -c 'touch ran; until [ -e go ]; do sleep 0.05; done
+            echo $1' sh &
+        rchan put jobs 1 --capacity 1; until [ -e ran ]; do sleep 0.01; done
+        rchan put jobs 2 3 --close & rchan take done &
+        until [ "$(rchan status | grep -c 'waits to')" = 2 ]; do sleep 0.05; done
+        {failing}; {AWAIT_CLOSING}; touch go; wait $!"""
+    assert script(text, cwd=tmp_path).stdout == "1\n2\n3\n"
+
+
+@pytest.mark.parametrize("words", ["jobs other -j 0 -- echo", "jobs -- echo"])
+def test_a_failed_work_leaves_another_to_wait_for_a_slow_put(words):
+    text = f"""rchan work jobs done -- echo &
+        until rchan status | grep -q 'waits to lease'; do sleep 0.05; done
+        rchan work {words}; {AWAIT_CLOSING}; rchan put jobs a --close; wait; rchan take done"""
+    assert script(text).stdout == "a\n"
+
+
 def test_an_evicted_work_leaves_the_script_to_the_others(tmp_path):
     text = """rchan put jobs a --close
         rchan work jobs done -- sh -c 'kill -STOP $PPID; touch stopped; exec sleep 600' &
@@ -65,8 +125,9 @@ def test_an_evicted_work_leaves_the_script_to_the_others(tmp_path):
 
 
 def test_a_recorded_failure_is_removed():
-    text = 'rchan work 2>/dev/null; test -s "$RCHAN_SCRIPT" && echo "$RCHAN_SCRIPT"'
-    assert not os.path.exists(script(text).stdout.strip())
+    paths = script('rchan work 2>/dev/null; ls "$RCHAN_SCRIPT"*').stdout.splitlines()
+    assert len(paths) == 2
+    assert not any(map(os.path.exists, paths))
 
 
 def test_a_usage_error_outside_a_script_closes_nothing(server):
@@ -203,5 +264,6 @@ def test_a_script_reads_the_terminal_and_ends_with_it(tmp_path, end):
 
 def test_a_mistake_at_a_prompt_closes_nothing(tmp_path):
     with on_terminal(tmp_path, "sh", "-i") as (serve, keyboard):
-        keyboard.write(b"rchan work jobs done -j 0 -- echo; rchan put done a; exit\n")
+        keyboard.write(b"rchan work jobs done -j 0 -- echo; rchan work jobs wc; ")
+        keyboard.write(b'! ls "$RCHAN_SCRIPT"* && rchan put done a; exit\n')
         assert serve.wait(PATIENCE) == 0

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import rchan
 from rchan import _values
+from served import script
 
 
 @pytest.fixture(params=["here", "on a worker"])
@@ -137,3 +138,10 @@ def test_an_ordered_dict_keeps_its_order(channel):
     ordered.move_to_end("a")
     channel.put(ordered)
     assert [*channel.take()] == ["b", "a"]
+
+
+@pytest.mark.parametrize("words", ["jobs -- echo", "done -- echo"])
+def test_a_failed_work_ends_a_reader_in_its_script(program, words):
+    reader = program('print(list(rchan.channel("done")))')
+    done = script(f'rchan put jobs a --close; rchan work {words} & "$@"', *reader, status=1)
+    assert "a `rchan work` of this script has failed: give JOBS and RESULTS" in done.stderr
