@@ -4,7 +4,8 @@
  *      thread inherits that mask, so only the main thread receives them, through sigtimedwait.
  *   2. It becomes a master with no workers, and writes the cluster file.
  *   3. With a script, it starts the script, forwards signals to it, and exits with its status.
- *      With none, it prints how to set RCHAN_CLUSTER, and waits for a signal.
+ *      Meanwhile it ends the waits that a failed work has left: see deserted.h.
+ *      With no script, it prints how to set RCHAN_CLUSTER, and waits for a signal.
  *   4. The library shuts the cluster down and removes the cluster file.
  *   5. It ends what the script left running. If serve is killed, a watchdog does so: see script.h.
  *
@@ -13,11 +14,13 @@
  *
  * The script gets RCHAN_SERVING, set to the same path as RCHAN_CLUSTER. If the script starts
  * another master, such as `rchan load`, that tells it not to write this cluster's file. */
+#include "cli/channels/deserted.h"
 #include "cli/channels/job.h"
 #include "cli/channels/script.h"
 #include "cli/launch.h"
 #include "common/try.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
 #include <malloc.h>
@@ -115,6 +118,7 @@ static int await_script(pid_t pid, const sigset_t *awaited, bool *was_stopped) {
     int wait_status = 0;
     while (!script_reap(&wait_status)) {
         siginfo_t info;
+        close_deserted_channels(script_value());
         if (await_signal(&info, awaited)) {
             *was_stopped = true;
             return exit_status(RCHAN_FAILED);
@@ -144,18 +148,21 @@ static int run_script(const char *const *words, const char *path, const sigset_t
     return code;
 }
 
-/* Prints the shell command that sets RCHAN_CLUSTER, with the path quoted. On a terminal, a control
- * character is written as an escape that bash and zsh read. */
+/* Prints the line that sets RCHAN_CLUSTER in any POSIX shell. Even a pipe may lead to a terminal,
+ * so a path with control characters is written with printf's escapes. The shell drops newlines from
+ * the end of printf's output, so a dot follows the path, and is then removed. */
 static void print_export(const char *path) {
-    printf("export RCHAN_CLUSTER='");
-    while (*path) {
-        size_t length = isatty(STDOUT_FILENO) ? printable_length(path) : strlen(path);
-        if (!length)
-            printf("'$'\\%03o''", (uint8_t)*path++);
-        for (; length; length--, path++)
+    if (!path[printable_length(path)]) {
+        printf("export RCHAN_CLUSTER='");
+        for (; *path; path++)
             printf(*path == '\'' ? "'\\''" : "%c", *path);
+        printf("'\n");
+        return;
     }
-    printf("'\n");
+    printf("export RCHAN_CLUSTER=\"$(printf '");
+    for (; *path; path++)
+        printf(isalnum((uint8_t)*path) || strchr("/.-_", *path) ? "%c" : "\\%03o", (uint8_t)*path);
+    printf(".')\"; RCHAN_CLUSTER=${RCHAN_CLUSTER%%.}\n");
 }
 
 static rchan_status await_stop_signal(const sigset_t *awaited) {
