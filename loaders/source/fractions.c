@@ -198,7 +198,6 @@ enum { MIN_STEPS = 3, MAX_STEP_RATIO = 4 };
 /* Sorts names whose numbers have decimals, but no sign or exponent. They come sorted by_value. */
 static enum order sort_decimals(char **names, size_t count, size_t at) {
     bool repeats = repeat_a_value(names, count, at);
-    struct steps values = measure_steps(names, count, at, false);
     qsort_r(names, count, sizeof *names, by_counter, &at);
     if (repeats || count_up(names, count, at))
         return BY_COUNTER;
@@ -208,6 +207,7 @@ static enum order sort_decimals(char **names, size_t count, size_t at) {
     if (is_ambiguous && has_round && counters.count > 1 && counters.least == counters.most)
         return BY_COUNTER;
     qsort_r(names, count, sizeof *names, by_value, &at);
+    struct steps values = measure_steps(names, count, at, false);
     bool counters_are_more_even =
         counters.count >= MIN_STEPS &&
         counters.most / counters.least <= MIN(MAX_STEP_RATIO, values.most / values.least);

@@ -149,6 +149,8 @@ static rchan_status read_commits(json_t *states, const struct listing *listing) 
         TRY(set_states(states, json_object_get(commit, "added"), json_true()));
         TRY(set_states(states, json_object_get(commit, "removed"), json_false()));
     }
+    if (listing->named_as > NAMED_AS_SUFFIX)
+        return RCHAN_OK;
     const char *name = NULL;
     json_t *state = NULL;
     json_object_foreach(states, name, state) {
