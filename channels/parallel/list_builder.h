@@ -1,5 +1,5 @@
-/* Collects values, in any order, and then packs them as one list. A builder is a handle: releasing
- * it releases the values in it. The caller does any locking. */
+/* Collects values, in any order. A builder is a handle: releasing it releases the values in it. The
+ * caller does any locking. */
 #pragma once
 
 #include "channels/support.h"
@@ -20,10 +20,4 @@ static inline rchan_status list_builder_new(struct list_builder **out, size_t co
     TRY(rchan_handle_new((void **)out, size, list_builder_destroy));
     (*out)->count = count;
     return RCHAN_OK;
-}
-
-/* Packs the values in order, and leaves out the slots that are still NULL. */
-static inline rchan_status list_builder_finish(rchan_value **out,
-                                               const struct list_builder *builder) {
-    return list_of_values(out, builder->at, builder->count);
 }

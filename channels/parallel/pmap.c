@@ -1,12 +1,18 @@
 /* rchan_pmap. The calling thread runs the whole map, in a loop:
  *
  * 1. While the task table (task_table.c) has items that are due, the thread keeps one POOL_TAKE
- *    pending, to ask the pool for an idle worker.
+ *    pending, to ask the pool for a worker.
  * 2. When the pool assigns a worker, the thread sends it the next batch, as a call of
- *    BATCH_FUNCTION through the pool (pool.h). Any number of these calls can be pending.
- * 3. When a call is answered, the thread records each item's outcome in the task table, and uses
- *    the time that the batch took to choose the size of the next.
+ *    BATCH_FUNCTION (batch.h) through the pool (pool.h). Any number of these calls can be pending.
+ * 3. When a call is answered, the thread records its outcomes in the task table, and uses the time
+ *    that the batch took to choose the size of the next.
  * 4. The map ends when no item is waiting and no request is pending.
+ *
+ * While batches are short, the thread also prefetches: it sends a busy worker a second batch, so
+ * that the worker does not wait for a round trip between batches. A worker's first batch brings
+ * back a run queue (run_queue.h), and its short ones go through that. A prefetched batch is
+ * recalled if it has not started after MAX_BATCH_MS, or if the map fails. If the worker dies
+ * before it has answered the batch ahead, the death does not count against the prefetched one.
  *
  * Recording an outcome may run a user's callback, which may itself need a worker of the pool. So
  * the thread cancels its POOL_TAKE first, and records nothing until that has been answered.
@@ -14,79 +20,54 @@
  * `struct map` belongs to the calling thread and needs no lock. The thread never holds the core's
  * lock while it runs a callback. */
 #include "abi/sized.h"
+#include "channels/parallel/batch.h"
 #include "channels/parallel/pool.h"
 #include "channels/parallel/task_table.h"
 #include "channels/support.h"
 
-#include <sys/param.h>
+#include <rchan/object.h>
 
-/* Its arguments are the user's function, a list of items, and whether it may stop early. Its result
- * is the seconds that it took, and a list of (status, result or error) for the items that ran. */
-#define BATCH_FUNCTION "rchan.pmap.batch"
+#include <sys/param.h>
 
 /* How long a batch of automatic size should take. That is long beside a round trip, and short
  * enough for progress to look smooth. */
-enum { TARGET_BATCH_MS = 5 };
-
-/* A batch of automatic size stops after this long. Its other items go back to the task table, for
- * idle workers to share. */
-enum { MAX_BATCH_MS = 4 * TARGET_BATCH_MS };
+enum { TARGET_BATCH_MS = MAX_BATCH_MS / 4 };
 
 /* A batch of automatic size is at most MAX_GROWTH times as long as one that has been timed. It also
  * leaves enough items for MIN_BATCHES_PER_WORKER batches on each worker, so that the last batches
  * are small and the workers finish together. */
-enum { MAX_GROWTH = 4, MIN_BATCHES_PER_WORKER = 2 };
+enum { MAX_GROWTH = 16, MIN_BATCHES_PER_WORKER = 2 };
+
+/* The last batches stop shrinking at 1 / MAX_SHRINKAGE of the automatic size, because a round trip
+ * then costs more than an uneven finish does. */
+enum { MAX_SHRINKAGE = 16 };
 
 /* A map that only waits for a retry's delay has no request that a shutdown would fail, so it wakes
  * this often to check for one. */
 enum { SHUTDOWN_CHECK_MS = 100 };
 
-/* The worker's side. */
-
-/* Fails only if the outcome cannot be packed. */
-static rchan_status run_item(rchan_value **outcome, const char *function, const rchan_value *items,
-                             size_t index) {
-    RCHAN_AUTO rchan_value *item = NULL;
-    RCHAN_AUTO rchan_value *result = NULL;
-    rchan_status status = rchan_value_at(items, index, &item);
-    if (!status)
-        status = function_run(function, item, &result);
-    if (status)
-        return rchan_pack(outcome, (int)status, rchan_error());
-    return rchan_pack(outcome, (int)RCHAN_OK, result);
-}
-
-static rchan_status run_batch(const rchan_value *args, rchan_value **result, void *context) {
-    (void)context;
-    RCHAN_AUTO const char *function = NULL;
-    RCHAN_AUTO rchan_value *items = NULL;
-    RCHAN_AUTO struct list_builder *outcomes = NULL;
-    RCHAN_AUTO rchan_value *list = NULL;
-    bool may_stop = false;
-    TRY(rchan_unpack(args, &function, &items, &may_stop));
-    TRY(list_builder_new(&outcomes, rchan_value_length(items)));
-    int64_t start = clock_ns();
-    int64_t deadline = deadline_after(may_stop ? MAX_BATCH_MS : RCHAN_FOREVER);
-    for (size_t i = 0; i < outcomes->count; i++) {
-        if (i > 0 && !deadline_remaining_ms(deadline))
-            break;
-        TRY(run_item(&outcomes->at[i], function, items, i));
-    }
-    TRY(list_builder_finish(&list, outcomes));
-    return rchan_pack(result, (double)(clock_ns() - start) / 1e9, list);
-}
-
-__attribute__((constructor)) static void register_batch_function(void) {
-    function_register_wrapper(BATCH_FUNCTION, run_batch);
-}
-
-/* The caller's side. */
+/* A worker to which this map has sent a batch. */
+struct worker {
+    struct worker *next;
+    int id;
+    int unrecorded;          /* how many of its batches are running or answered */
+    rchan_object *run_queue; /* NULL until a batch has brought one back */
+    bool is_quick;           /* its latest batch took less than MAX_BATCH_MS, and none is late */
+};
 
 struct batch_call {
     struct pending_request pending;
     struct batch_call *prev, *next;
     struct batch batch;
-    int worker;
+    rchan_pool *pool; /* the call holds a count on it, because it can outlive a cancelled map */
+    union pool_fields assignment;
+    struct worker *worker;
+    bool is_in_run_queue;
+
+    /* These are for a prefetched batch. */
+    bool is_behind; /* the worker has not answered the batch ahead of it */
+    bool is_recalled;
+    int64_t recall_at;
 };
 
 struct map {
@@ -96,10 +77,14 @@ struct map {
     struct task_table tasks;
     size_t fixed_size; /* of every batch, or 0 if the size is automatic */
     size_t auto_size;  /* how many items are thought to take TARGET_BATCH_MS */
+    size_t pool_size;  /* at the latest assignment */
+    bool may_prefetch; /* the options allow it */
+    struct worker *workers;
 
     struct waiter *waiter;
     struct pending_request take;
-    bool is_taking; /* `take` has been sent, and its answer has not been handled */
+    bool is_taking;                /* `take` has been sent, and its answer has not been handled */
+    struct batch_call *take_after; /* the batch behind which `take` offers to prefetch, or NULL */
     struct batch_call *running;
     struct batch_call *answered; /* their outcomes have yet to be recorded */
 };
@@ -117,11 +102,13 @@ static rchan_status status_of(const struct request *request) {
 
 /* Sending batches. */
 
-static size_t choose_size(const struct map *map, size_t workers) {
+static size_t choose_size(const struct map *map) {
     if (map->fixed_size)
         return map->fixed_size;
-    size_t left = map->tasks.results->count - map->tasks.done;
-    return MIN(left / (MIN_BATCHES_PER_WORKER * workers) + 1, map->auto_size);
+    size_t batches = MIN_BATCHES_PER_WORKER * map->pool_size;
+    size_t share = (map->tasks.count - map->tasks.done) / batches;
+    size_t least = MIN(map->auto_size, map->tasks.count / batches) / MAX_SHRINKAGE;
+    return MIN(MAX(share, least) + 1, map->auto_size);
 }
 
 static void update_auto_size(struct map *map, size_t items, double seconds) {
@@ -130,32 +117,79 @@ static void update_auto_size(struct map *map, size_t items, double seconds) {
     map->auto_size = ideal < (double)limit ? (size_t)ideal + 1 : limit;
 }
 
-static rchan_status pack_batch(rchan_value **out, const struct map *map, struct batch batch) {
-    RCHAN_AUTO struct list_builder *builder = NULL;
+/* The last few items are kept for whichever workers become idle first. */
+static bool has_items_to_prefetch(const struct map *map) {
+    return map->may_prefetch && tasks_new_items(&map->tasks) > map->pool_size;
+}
+
+/* Returns a running batch behind which another should be sent, or NULL. A retry has none behind it,
+ * so that a death is never counted against it for another item's fault. */
+static struct batch_call *find_batch_to_follow(const struct map *map) {
+    if (!has_items_to_prefetch(map))
+        return NULL;
+    for (struct batch_call *call = map->running; call; call = call->next)
+        if (call->is_in_run_queue && call->worker->is_quick && call->worker->unrecorded == 1 &&
+            !call->batch.attempts && !call->is_behind)
+            return call;
+    return NULL;
+}
+
+static rchan_status find_worker(struct worker **out, struct map *map, int id) {
+    LL_SEARCH_SCALAR(map->workers, *out, id, id);
+    if (*out)
+        return RCHAN_OK;
+    *out = calloc(1, sizeof **out);
+    if (!*out)
+        return fail_memory();
+    (*out)->id = id;
+    LL_PREPEND(map->workers, *out);
+    return RCHAN_OK;
+}
+
+static rchan_status pack_batch(rchan_value **out, const struct map *map, struct batch batch,
+                               const struct worker *worker, const struct message *assignment) {
     RCHAN_AUTO rchan_value *items = NULL;
-    TRY(list_builder_new(&builder, batch.count));
-    for (size_t i = 0; i < batch.count; i++)
-        TRY(rchan_value_at(map->list, batch.first + i, &builder->at[i]));
-    TRY(list_builder_finish(&items, builder));
-    return rchan_pack(out, map->function, items, !map->fixed_size);
+    RCHAN_AUTO rchan_value *args = NULL;
+    bool may_stop = !map->fixed_size;
+    bool wants_queue = !worker->run_queue && !worker->unrecorded && has_items_to_prefetch(map);
+    TRY(list_slice(&items, map->list, batch.first, batch.count));
+    TRY(rchan_pack(&args, map->function, items, may_stop, wants_queue));
+    return assignment_pack_call(out, map->pool, assignment, BATCH_FUNCTION, args);
+}
+
+static struct message message_for(const struct batch_call *call, rchan_value *args) {
+    const struct worker *worker = call->worker;
+    if (call->is_in_run_queue)
+        return (struct message){MESSAGE_OPERATE, .code = POOL_RUN,
+                                .object = proxy_id(worker->run_queue), .value = args,
+                                .to = worker->id};
+    return (struct message){MESSAGE_CALL, .code = CALL_REPLY, .text = POOL_FUNCTION, .value = args,
+                            .to = worker->id};
 }
 
 static rchan_status send_batch(struct map *map, const struct message *assignment) {
-    RCHAN_AUTO rchan_value *batch_args = NULL;
     RCHAN_AUTO rchan_value *args = NULL;
     union pool_fields fields = pool_fields_of(assignment);
-    struct batch batch =
-        tasks_next_batch(&map->tasks, choose_size(map, fields.assignment.pool_size));
-    TRY(pack_batch(&batch_args, map, batch));
-    TRY(assignment_pack_call(&args, map->pool, assignment, BATCH_FUNCTION, batch_args));
+    struct worker *worker = NULL;
+    TRY(find_worker(&worker, map, (int)fields.assignment.worker));
+    map->pool_size = fields.assignment.pool_size;
+    bool is_prefetch = map->take_after && map->take_after->worker == worker;
+    struct batch batch = is_prefetch ? tasks_next_new_batch(&map->tasks, choose_size(map))
+                                     : tasks_next_batch(&map->tasks, choose_size(map));
+    TRY(pack_batch(&args, map, batch, worker, assignment));
     struct batch_call *call = malloc(sizeof *call);
     if (!call)
         return fail_memory();
-    *call = (struct batch_call){.batch = batch, .worker = (int)fields.assignment.worker};
+    *call = (struct batch_call){.batch = batch,
+                                .pool = retained(map->pool),
+                                .assignment = fields,
+                                .worker = worker,
+                                .is_in_run_queue = worker->run_queue && worker->is_quick,
+                                .is_behind = is_prefetch,
+                                .recall_at = deadline_after(MAX_BATCH_MS)};
+    worker->unrecorded++;
     DL_APPEND(map->running, call);
-    waiter_send(map->waiter, &call->pending,
-                (struct message){MESSAGE_CALL, .code = CALL_REPLY, .text = POOL_FUNCTION,
-                                 .value = args, .to = call->worker});
+    waiter_send(map->waiter, &call->pending, message_for(call, args));
     return RCHAN_OK;
 }
 
@@ -181,7 +215,7 @@ static void on_take_answered(struct map *map) {
         /* Gives the worker back to the pool if no batch went to it. A failed send aborts the map,
          * so after that no worker is wanted either. */
         if (!wants_worker(map))
-            assignment_cancel(map->pool, take->reply);
+            proxy_notify(map->pool, assignment_return(pool_fields_of(take->reply)));
     } else if (take->status == RCHAN_DIED) {
         fail_waiting_items(&map->tasks, error_of(take));
     } else if (take->status != RCHAN_TIMEOUT) {
@@ -195,48 +229,95 @@ static void on_take_answered(struct map *map) {
 static void record_failure(struct map *map, const struct batch_call *call, size_t i,
                            rchan_status status, const char *error) {
     tasks_fail(&map->tasks, (rchan_pmap_failure){call->batch.first + i, call->batch.attempts + 1,
-                                                 call->worker, status, error});
+                                                 call->worker->id, status, error});
 }
 
-static rchan_status record_item(struct map *map, const struct batch_call *call,
-                                const rchan_value *outcomes, size_t i) {
-    RCHAN_AUTO rchan_value *result_or_error = NULL;
-    RCHAN_AUTO const char *error = NULL;
-    int status = RCHAN_OK;
-    TRY(rchan_value_at(outcomes, i, &status, &result_or_error));
-    if (!status) {
-        tasks_succeed(&map->tasks, call->batch.first + i, result_or_error);
+/* Records the outcomes from `from` up to but not including `to`, which are all results. */
+static rchan_status record_results(struct map *map, const struct batch_call *call,
+                                   const rchan_value *outcomes, size_t from, size_t to) {
+    RCHAN_AUTO rchan_value *results = NULL;
+    if (from == to)
         return RCHAN_OK;
+    TRY(list_slice(&results, outcomes, from, to - from));
+    tasks_succeed(&map->tasks, call->batch.first + from, results);
+    return RCHAN_OK;
+}
+
+static rchan_status fail_malformed(const struct batch_call *call) {
+    return rchan_fail_with(RCHAN_INVALID, "process %d gave a malformed answer to a batch",
+                           call->worker->id);
+}
+
+static rchan_status record_outcomes(struct map *map, const struct batch_call *call,
+                                    const rchan_value *outcomes, const rchan_value *failures) {
+    size_t ran = rchan_value_length(outcomes);
+    size_t next = 0;
+    if (rchan_value_kind(outcomes) != RCHAN_KIND_LIST || ran > call->batch.count)
+        return fail_malformed(call);
+    for (size_t i = 0; i < rchan_value_length(failures); i++) {
+        RCHAN_AUTO const char *error = NULL;
+        size_t position = 0;
+        int status = RCHAN_OK;
+        TRY(rchan_value_at(failures, i, &position, &status));
+        if (position < next || !status)
+            return fail_malformed(call);
+        TRY(rchan_value_at(outcomes, position, &error));
+        TRY(record_results(map, call, outcomes, next, position));
+        record_failure(map, call, position, status, error);
+        next = position + 1;
     }
-    TRY(rchan_unpack(result_or_error, &error));
-    record_failure(map, call, i, status, error);
+    return record_results(map, call, outcomes, next, ran);
+}
+
+/* Requeues the items of a batch from `position` on, which did not run. */
+static void requeue_from(struct map *map, struct batch batch, size_t position) {
+    tasks_requeue(&map->tasks, (struct batch){.first = batch.first + position,
+                                              .count = batch.count - position,
+                                              .attempts = batch.attempts});
+}
+
+/* A batch has met a slow item, and the following ones may be slow too. */
+static void expect_slow_items(struct map *map, struct worker *worker) {
+    map->auto_size = 1;
+    worker->is_quick = false;
+}
+
+static rchan_status record_reply(struct map *map, const struct batch_call *call) {
+    RCHAN_AUTO rchan_value *outcomes = NULL;
+    RCHAN_AUTO rchan_value *failures = NULL;
+    RCHAN_AUTO rchan_value *run_queue = NULL;
+    double seconds = 0;
+    TRY(rchan_unpack(call->pending.request.reply->value, &seconds, &outcomes, &failures,
+                     &run_queue));
+    if (rchan_value_kind(run_queue) != RCHAN_KIND_NIL && !call->worker->run_queue)
+        TRY(rchan_unpack(run_queue, &call->worker->run_queue));
+    TRY(record_outcomes(map, call, outcomes, failures));
+    size_t ran = rchan_value_length(outcomes);
+    call->worker->is_quick = seconds < MAX_BATCH_MS / 1e3;
+    if (ran == call->batch.count)
+        update_auto_size(map, ran, seconds);
+    else
+        expect_slow_items(map, call->worker);
+    requeue_from(map, call->batch, ran);
     return RCHAN_OK;
 }
 
 /* A failure of this function ends the map. The failure of an item does not make it fail. */
 static rchan_status record_batch(struct map *map, const struct batch_call *call) {
     const struct request *request = &call->pending.request;
-    struct batch batch = call->batch;
-    if (request->status == RCHAN_DIED) {
-        for (size_t i = 0; i < batch.count; i++)
+    if (request->reply)
+        return record_reply(map, call);
+    if (request->status == RCHAN_TIMEOUT) { /* it was recalled */
+        expect_slow_items(map, call->worker);
+        requeue_from(map, call->batch, 0);
+    } else if (request->status != RCHAN_DIED) {
+        return status_of(request);
+    } else if (call->is_behind) {
+        requeue_from(map, call->batch, 0);
+    } else {
+        for (size_t i = 0; i < call->batch.count; i++)
             record_failure(map, call, i, RCHAN_DIED, error_of(request));
-        return RCHAN_OK;
     }
-    RCHAN_AUTO rchan_value *outcomes = NULL;
-    double seconds = 0;
-    TRY(status_of(request));
-    TRY(rchan_unpack(request->reply->value, &seconds, &outcomes));
-    size_t ran = rchan_value_length(outcomes);
-    for (size_t i = 0; i < ran; i++)
-        TRY(record_item(map, call, outcomes, i));
-    if (ran == batch.count) {
-        update_auto_size(map, ran, seconds);
-        return RCHAN_OK;
-    }
-    map->auto_size = 1; /* the batch met a slow item, and the following ones may be slow too */
-    tasks_requeue(&map->tasks, (struct batch){.first = batch.first + ran,
-                                              .count = batch.count - ran,
-                                              .attempts = batch.attempts});
     return RCHAN_OK;
 }
 
@@ -247,41 +328,99 @@ static void remove_call(struct batch_call **list, struct batch_call *call) {
     DL_DELETE(*list, call);
 }
 
-static void free_call(struct batch_call **list, struct batch_call *call) {
-    remove_call(list, call);
+static void free_call(struct batch_call *call) {
     request_clear(&call->pending.request);
+    rchan_release(call->pool);
     free(call);
 }
 
-/* A cancelled map does not wait for its batches. They run on, and each worker returns itself to the
- * pool. A call that has been answered already stays listed until waiter_next gives it. */
+/* A request that has failed may not have reached the function that ends its assignment. The pool
+ * ignores a second POOL_RETURN. */
+static void on_batch_answered(struct map *map, struct batch_call *call) {
+    rchan_status status = call->pending.request.status;
+    if (status)
+        proxy_notify(map->pool, assignment_return(call->assignment));
+    remove_call(&map->running, call);
+    DL_APPEND(map->answered, call);
+    if (status == RCHAN_DIED)
+        return;
+    for (struct batch_call *later = map->running; later; later = later->next)
+        if (later->worker == call->worker)
+            later->is_behind = false;
+}
+
+static void record_answered(struct map *map) {
+    while (map->answered) {
+        struct batch_call *call = map->answered;
+        tasks_abort_if(&map->tasks, record_batch(map, call));
+        call->worker->unrecorded--;
+        remove_call(&map->answered, call);
+        free_call(call);
+    }
+}
+
+/* This runs under the core's lock, possibly after the map has returned. */
+static void on_abandoned_batch_answered(struct core *core, struct request *request) {
+    struct batch_call *call = (struct batch_call *)request;
+    if (request->status)
+        owner_notify(core, call->pool, assignment_return(call->assignment));
+    free_call(call);
+}
+
+/* A cancelled map does not wait for its batches. Those that have started run on, and the others are
+ * recalled. A call that has been answered already stays listed until waiter_next gives it. */
 static void abandon_running(struct map *map) {
     struct core *core = owner_lock();
     for (struct batch_call *call = map->running, *next = NULL; call; call = next) {
         next = call->next;
         if (call->pending.request.id) {
-            request_abandon(core, &call->pending.request);
-            free_call(&map->running, call);
+            remove_call(&map->running, call);
+            call->pending.request.complete = on_abandoned_batch_answered;
+            request_cancel(core, &call->pending.request);
         }
     }
     owner_send_and_unlock(core);
 }
 
+/* Recalls each prefetched batch that has waited too long, and returns when the next will have. */
+static int64_t recall_batches(struct map *map) {
+    int64_t now = clock_ns();
+    int64_t next = DEADLINE_NEVER;
+    for (struct batch_call *call = map->running; call; call = call->next) {
+        if (!call->is_behind || call->is_recalled)
+            continue;
+        if (!map->tasks.status && call->recall_at > now) {
+            next = MIN(next, call->recall_at);
+            continue;
+        }
+        call->is_recalled = true;
+        struct core *core = owner_lock();
+        request_cancel(core, &call->pending.request);
+        owner_send_and_unlock(core);
+    }
+    return next;
+}
+
 static void send_take(struct map *map) {
     struct object_id pool = proxy_id(map->pool);
     map->is_taking = true;
+    map->take_after = find_batch_to_follow(map);
+    int64_t after_serial = map->take_after ? map->take_after->assignment.assignment.serial : 0;
     waiter_send(map->waiter, &map->take,
                 (struct message){MESSAGE_OPERATE, .code = POOL_TAKE, .object = pool,
+                                 POOL_FIELDS(.take = {.after_serial = after_serial}),
                                  .undo = POOL_RETURN, .to = pool.owner});
 }
 
 /* Asks for a worker if a batch is due. Then waits for any request to be answered, and returns it.
  * Returns NULL if the wait ended for another reason. */
 static struct pending_request *await_answer(struct map *map, int64_t due, bool cancellable) {
-    int until_due_ms = deadline_remaining_ms(due);
-    if (!map->is_taking && until_due_ms == 0)
+    if (!map->is_taking && !deadline_remaining_ms(due))
         send_take(map);
-    int timeout_ms = map->is_taking ? RCHAN_FOREVER : MIN(until_due_ms, SHUTDOWN_CHECK_MS);
+    int64_t deadline = recall_batches(map);
+    if (!map->is_taking && due != DEADLINE_NEVER)
+        deadline = MIN(deadline, MIN(due, deadline_after(SHUTDOWN_CHECK_MS)));
+    int timeout_ms = deadline_remaining_ms(deadline);
     struct pending_request *cancel = map->is_taking && !wants_worker(map) ? &map->take : NULL;
     struct pending_request *answered = NULL;
     /* A shutdown fails the map here, before its workers' exits can be taken for deaths. */
@@ -301,17 +440,20 @@ static void run(struct map *map) {
         if (due == DEADLINE_NEVER && !map->running && !map->is_taking)
             return;
         struct pending_request *answered = await_answer(map, due, !is_cancelled);
-        if (answered == &map->take) {
+        if (answered == &map->take)
             on_take_answered(map);
-        } else if (answered) {
-            struct batch_call *call = (struct batch_call *)answered;
-            remove_call(&map->running, call);
-            DL_APPEND(map->answered, call);
-        }
-        while (map->answered && !map->is_taking) {
-            tasks_abort_if(&map->tasks, record_batch(map, map->answered));
-            free_call(&map->answered, map->answered);
-        }
+        else if (answered)
+            on_batch_answered(map, (struct batch_call *)answered);
+        if (!map->is_taking)
+            record_answered(map);
+    }
+}
+
+static void free_workers(struct map *map) {
+    for (struct worker *worker = map->workers, *next = NULL; worker; worker = next) {
+        next = worker->next;
+        rchan_release(worker->run_queue);
+        free(worker);
     }
 }
 
@@ -336,10 +478,13 @@ rchan_status rchan_pmap_sized(rchan_value **out, const char *function, const rch
                       .fixed_size = known.batch_size,
                       .auto_size = 1,
                       .waiter = waiter};
-    /* With no retries, one death would pass every item of its batch to `on_error`. */
-    if (!known.batch_size && known.on_error && !known.retries)
+    /* With no retries, a death passes every item that it counts against to `on_error`. That would
+     * be a whole batch or, if a prefetched batch was the cause, the one whose answer was lost. */
+    map.may_prefetch = !known.on_error || known.retries;
+    if (!known.batch_size && !map.may_prefetch)
         map.fixed_size = 1;
     TRY(tasks_open(&map.tasks, rchan_value_length(list), &known));
     run(&map);
+    free_workers(&map);
     return error_restore(&saved, tasks_close(&map.tasks, out));
 }

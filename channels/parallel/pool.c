@@ -12,14 +12,6 @@
 /* The form in which a call of POOL_FUNCTION carries the pool's state. */
 enum state_form { NO_STATE, STATE_VALUE, STATE_OBJECT };
 
-/* `state_object` may be NULL. */
-static void send_return(const rchan_pool *pool, int64_t worker, int64_t serial,
-                        rchan_value *state_object) {
-    proxy_notify(pool, (struct message){.code = POOL_RETURN,
-                                        .value = state_object,
-                                        POOL_FIELDS(.assignment = {worker, serial})});
-}
-
 /* The worker's side. */
 
 static _Thread_local const rchan_value *current_state;
@@ -63,7 +55,9 @@ static rchan_status run_assigned(const rchan_value *packed, rchan_value **result
     if (!status)
         status = function_run(function, args, result);
     current_state = outer_state;
-    send_return(pool, rchan_myid(), serial, new_object);
+    proxy_notify(pool, (struct message){.code = POOL_RETURN,
+                                        .value = new_object,
+                                        POOL_FIELDS(.assignment = {rchan_myid(), serial})});
     return status;
 }
 
@@ -89,11 +83,6 @@ rchan_status assignment_pack_call(rchan_value **out, const rchan_pool *pool,
     return rchan_pack_items(out, items, sizeof items / sizeof *items);
 }
 
-void assignment_cancel(const rchan_pool *pool, const struct message *assignment) {
-    union pool_fields fields = pool_fields_of(assignment);
-    send_return(pool, fields.assignment.worker, fields.assignment.serial, NULL);
-}
-
 static rchan_status take_worker(struct message **assignment, const rchan_pool *pool,
                                 bool is_reservation, int timeout_ms) {
     TRY(pool_check(pool));
@@ -113,7 +102,7 @@ static rchan_status try_call(bool *was_sent, rchan_future **future, const rchan_
     if (!status)
         status = call_send(was_sent, future, worker, POOL_FUNCTION, packed);
     if (status)
-        assignment_cancel(pool, assignment);
+        proxy_notify(pool, assignment_return(pool_fields_of(assignment)));
     return status;
 }
 

@@ -8,6 +8,11 @@
  *    idle even if nobody waits for the call. If the caller dies first, the owner counts the worker
  *    as idle at once, and the serial number lets it ignore the late POOL_RETURN.
  *
+ * A take may name an assignment that its sender has already. If no worker is idle and no other
+ * taker is waiting, it then gets a second assignment of that same worker, at once. The caller must
+ * make both calls through a run queue (run_queue.h), which runs them in turn. The worker is idle
+ * when both assignments have ended, so another taker waits for two calls at most.
+ *
  * A pool's state travels to each worker once. The first assignment of a worker carries the state
  * itself. The worker stores it in an rchan_object, its state object, and sends the owner a
  * reference to that with its POOL_RETURN. Later assignments carry only this reference. The pool is
@@ -29,6 +34,7 @@ enum {
     POOL_RETURN, /* `assignment`, its first two fields; the value, if any, is a new state object */
     POOL_ADD,    /* `add` */
     POOL_LIST,   /* the reply's value is the list of the workers' ids, in ascending order */
+    POOL_RUN,    /* to a run queue: the value is the arguments of POOL_FUNCTION */
 };
 
 /* Every struct is as long as `raw`, so that an initialiser zeroes the fields that it leaves out. A
@@ -36,7 +42,7 @@ enum {
 // clang-format off
 union pool_fields {
     struct raw_fields raw;
-    struct { int64_t is_reservation, unused[3]; } take;
+    struct { int64_t is_reservation, after_serial, unused[2]; } take;
     struct { int64_t worker, serial, has_state_object, pool_size; } assignment;
     struct { int64_t worker, unused[3]; } add;
 };
@@ -64,5 +70,7 @@ rchan_status assignment_pack_call(rchan_value **out, const rchan_pool *pool,
                                   const struct message *assignment, const char *function,
                                   const rchan_value *args);
 
-/* Gives back a worker on which no call was made. Call it without the core's lock. */
-void assignment_cancel(const rchan_pool *pool, const struct message *assignment);
+/* Returns the request that ends an assignment. */
+static inline struct message assignment_return(union pool_fields fields) {
+    return (struct message){.code = POOL_RETURN, .raw = fields.raw};
+}

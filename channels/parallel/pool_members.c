@@ -11,6 +11,7 @@ struct pool_member {
     int id;
     int taker;                 /* the process that it is assigned to, or 0 while it is idle */
     int64_t serial;            /* of its latest assignment */
+    int64_t earlier_serial;    /* of an assignment before that one which has not ended, or 0 */
     rchan_value *state_object; /* NULL until the worker has sent one */
 };
 
@@ -62,6 +63,7 @@ static void remove_member(struct pool *pool, struct pool_member *member) {
 static void assign(struct core *core, struct pool *pool, struct pool_member *member,
                    struct message *taker) {
     bool is_reservation = pool_fields_of(taker).take.is_reservation;
+    member->earlier_serial = member->taker ? member->serial : 0;
     member->taker = taker->from;
     member->serial = is_reservation ? 0 : ++pool->last_serial;
     union pool_fields fields = {.assignment = {member->id, member->serial,
@@ -85,6 +87,33 @@ static void serve_takers(struct core *core, struct object *object) {
                    pool->exit_reason ? pool->exit_reason : "");
 }
 
+/* Gives a taker a second assignment of a worker that it has, if it asks for that and no other
+ * taker is waiting. */
+static void on_take(struct core *core, struct object *object, struct message *request) {
+    struct pool *pool = object->state;
+    struct pool_member *member = NULL;
+    int64_t after_serial = pool_fields_of(request).take.after_serial;
+    object_park(object, TAKERS, request);
+    serve_takers(core, object);
+    if (after_serial && object->wait_queues[TAKERS] == request)
+        DL_SEARCH_SCALAR(pool->members, member, serial, after_serial);
+    if (member && member->taker == request->from)
+        assign(core, pool, member, object_unpark(object, TAKERS, request));
+}
+
+/* A second assignment ends before the first if it is given back unused. */
+static void end_latest_assignment(struct pool *pool, struct pool_member *member) {
+    if (member->earlier_serial) {
+        member->serial = member->earlier_serial;
+        member->earlier_serial = 0;
+        return;
+    }
+    member->taker = 0;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
+    DL_DELETE(pool->members, member);
+    DL_APPEND(pool->members, member);
+}
+
 /* Any process may end an assignment if it has the serial number, but only its taker may end a
  * reservation. A stale serial number is ignored, and so is a worker that has gone. */
 static void on_return(struct core *core, struct pool *pool, struct message *request) {
@@ -94,10 +123,9 @@ static void on_return(struct core *core, struct pool *pool, struct message *requ
     if (member && request->value && !member->state_object)
         member->state_object = retained(request->value);
     if (member && member->serial == serial && (serial || member->taker == request->from)) {
-        member->taker = 0;
-        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
-        DL_DELETE(pool->members, member);
-        DL_APPEND(pool->members, member);
+        end_latest_assignment(pool, member);
+    } else if (member && serial && member->earlier_serial == serial) {
+        member->earlier_serial = 0;
     } else if (!serial && (member || owner_member(core, id).state != MEMBER_GONE)) {
         owner_fail(core, request, RCHAN_INVALID,
                    "this process has not taken that worker from the pool");
@@ -134,7 +162,7 @@ static void pool_operate(struct core *core, struct object *object, struct messag
     struct pool *pool = object->state;
     switch (request->code) {
     case POOL_TAKE:
-        object_park(object, TAKERS, request);
+        on_take(core, object, request);
         break;
     case POOL_RETURN:
         on_return(core, pool, request);
@@ -202,6 +230,7 @@ __attribute__((constructor)) static void register_pool(void) {
         [POOL_RETURN] = "pool_return",
         [POOL_ADD] = "pool_add",
         [POOL_LIST] = "pool_list",
+        [POOL_RUN] = "pool_run",
     };
     kind_register(&pool_kind, names);
 }

@@ -1,5 +1,6 @@
 #include "channels/parallel/task_table.h"
 
+#include "channels/parallel/list_builder.h"
 #include "channels/support.h"
 
 #include <sys/param.h>
@@ -11,15 +12,21 @@ enum { DEFAULT_ATTEMPTS_AFTER_DEATHS = 3 };
  * an item could use up its attempts on workers that are dead already. */
 enum { MIN_DELAY_AFTER_DEATH_MS = 100 };
 
+/* The results of consecutive items. */
+struct run {
+    size_t first;
+    rchan_value *results; /* a list */
+};
+
 rchan_status tasks_open(struct task_table *tasks, size_t count, const rchan_pmap_options *options) {
-    *tasks = (struct task_table){.options = *options};
+    *tasks = (struct task_table){.options = *options, .count = count};
     for (size_t i = 0; options->retry_delays_ms && i < options->retries; i++)
         if (options->retry_delays_ms[i] < 0)
             return rchan_fail_with(RCHAN_INVALID, "retry delay %zu is negative", i);
     if (options->retry_delays_ms && !options->retries)
         return rchan_fail_with(RCHAN_INVALID,
                                "there are retry delays, but `retries` does not say how many");
-    return list_builder_new(&tasks->results, count);
+    return RCHAN_OK;
 }
 
 void tasks_abort_if(struct task_table *tasks, rchan_status status) {
@@ -34,7 +41,7 @@ void tasks_abort_if(struct task_table *tasks, rchan_status status) {
 int64_t tasks_next_due(const struct task_table *tasks) {
     if (tasks->status)
         return DEADLINE_NEVER;
-    if (tasks->next_new < tasks->results->count)
+    if (tasks->next_new < tasks->count)
         return 0;
     return tasks->requeued ? tasks->requeued->due : DEADLINE_NEVER;
 }
@@ -46,14 +53,23 @@ static void free_first_requeued(struct task_table *tasks) {
     free(batch);
 }
 
+size_t tasks_new_items(const struct task_table *tasks) {
+    if (tasks->status || (tasks->requeued && !deadline_remaining_ms(tasks->requeued->due)))
+        return 0;
+    return tasks->count - tasks->next_new;
+}
+
+struct batch tasks_next_new_batch(struct task_table *tasks, size_t max_items) {
+    size_t count = MIN(tasks->count - tasks->next_new, max_items);
+    struct batch batch = {.first = tasks->next_new, .count = count};
+    tasks->next_new += count;
+    return batch;
+}
+
 struct batch tasks_next_batch(struct task_table *tasks, size_t max_items) {
     struct batch *requeued = tasks->requeued;
-    size_t new_items = tasks->results->count - tasks->next_new;
-    if (!requeued || (new_items && deadline_remaining_ms(requeued->due))) {
-        struct batch batch = {.first = tasks->next_new, .count = MIN(new_items, max_items)};
-        tasks->next_new += batch.count;
-        return batch;
-    }
+    if (!requeued || tasks_new_items(tasks))
+        return tasks_next_new_batch(tasks, max_items);
     struct batch batch = *requeued;
     batch.count = MIN(batch.count, max_items);
     requeued->first += batch.count;
@@ -81,16 +97,27 @@ void tasks_requeue(struct task_table *tasks, struct batch batch) {
 
 /* The outcomes of items. */
 
-void tasks_succeed(struct task_table *tasks, size_t index, const rchan_value *result) {
-    const rchan_pmap_options *options = &tasks->options;
-    tasks->results->at[index] = retained(result);
-    tasks->done++;
-    if (!options->progress || tasks->status)
-        return;
+static rchan_status report_progress(const struct task_table *tasks, struct run run, size_t i) {
+    RCHAN_AUTO rchan_value *result = NULL;
+    TRY(rchan_value_at(run.results, i, &result));
     if (*rchan_error())
         rchan_fail("%s", ""); /* so that a failure with no message does not get a stale one */
-    tasks_abort_if(tasks, options->progress(index, result, tasks->done, tasks->results->count,
-                                            options->context));
+    return tasks->options.progress(run.first + i, result, tasks->done + i + 1, tasks->count,
+                                   tasks->options.context);
+}
+
+void tasks_succeed(struct task_table *tasks, size_t first, const rchan_value *results) {
+    if (!buffer_reserve(&tasks->runs, sizeof(struct run))) {
+        tasks_abort_if(tasks, fail_memory());
+        return;
+    }
+    struct run run = {first, retained(results)};
+    memcpy(tasks->runs.bytes + tasks->runs.size, &run, sizeof run);
+    tasks->runs.size += sizeof run;
+    size_t count = rchan_value_length(results);
+    for (size_t i = 0; tasks->options.progress && !tasks->status && i < count; i++)
+        tasks_abort_if(tasks, report_progress(tasks, run, i));
+    tasks->done += count;
 }
 
 /* An item is not retried if no worker was left to run it. */
@@ -121,6 +148,7 @@ static rchan_status call_error_handler(struct task_table *tasks,
                                        const rchan_pmap_failure *failure) {
     const rchan_pmap_options *options = &tasks->options;
     RCHAN_AUTO rchan_value *result = NULL;
+    RCHAN_AUTO rchan_value *results = NULL;
     rchan_fail("%s", failure->error); /* so that a handler can just return the status */
     if (!options->on_error)
         return failure->status;
@@ -129,17 +157,14 @@ static rchan_status call_error_handler(struct task_table *tasks,
         TRY(rchan_pack(&result));
     if (!has_type(result, HANDLE_VALUE))
         return rchan_fail("the handler's result is not an rchan_value; make one with rchan_pack");
-    tasks_succeed(tasks, failure->index, result);
+    TRY(list_of_values(&results, &result, 1));
+    tasks_succeed(tasks, failure->index, results);
     return RCHAN_OK;
 }
 
 void tasks_fail(struct task_table *tasks, rchan_pmap_failure failure) {
     if (tasks->status)
         return;
-    if (failure.status == RCHAN_NOT_FOUND) { /* no retry or handler can help an unknown function */
-        tasks_abort_if(tasks, rchan_fail_with(failure.status, "%s", failure.error));
-        return;
-    }
     if (should_retry(&tasks->options, &failure)) {
         schedule_retry(tasks, &failure);
         return;
@@ -153,26 +178,60 @@ void tasks_fail(struct task_table *tasks, rchan_pmap_failure failure) {
     tasks_abort_if(tasks, status);
 }
 
-/* Replaces each result with the tuple (index, result), and lists those. */
-static rchan_status list_partial(rchan_value **out, struct list_builder *results) {
-    for (size_t i = 0; i < results->count; i++) {
-        RCHAN_AUTO rchan_value *result = results->at[i];
-        results->at[i] = NULL;
-        if (result)
-            TRY(rchan_pack(&results->at[i], i, result));
+/* The end of the map. */
+
+static int compare_runs(const void *a, const void *b) {
+    size_t left = ((const struct run *)a)->first;
+    size_t right = ((const struct run *)b)->first;
+    return (left > right) - (left < right);
+}
+
+static rchan_status join_runs(rchan_value **out, const struct run *runs, size_t count) {
+    RCHAN_AUTO struct list_builder *lists = NULL;
+    TRY(list_builder_new(&lists, count));
+    for (size_t i = 0; i < count; i++)
+        lists->at[i] = retained(runs[i].results);
+    return list_join(out, lists->at, count);
+}
+
+/* Lists the tuple (index, result) for each result. */
+static rchan_status list_partial(rchan_value **out, const struct run *runs, size_t count) {
+    GROWING_LIST_AUTO struct growing_list pairs = {0};
+    for (size_t run = 0; run < count; run++) {
+        for (size_t i = 0; i < rchan_value_length(runs[run].results); i++) {
+            RCHAN_AUTO rchan_value *result = NULL;
+            RCHAN_AUTO rchan_value *pair = NULL;
+            TRY(rchan_value_at(runs[run].results, i, &result));
+            TRY(rchan_pack(&pair, runs[run].first + i, result));
+            TRY(growing_list_append(&pairs, pair));
+        }
     }
-    return list_builder_finish(out, results);
+    return growing_list_pack(out, &pairs);
+}
+
+static rchan_status give_outcome(const struct task_table *tasks, rchan_value **out,
+                                 const struct run *runs, size_t count) {
+    if (!tasks->status) {
+        ASSERT(tasks->done == tasks->count);
+        return out ? join_runs(out, runs, count) : RCHAN_OK;
+    }
+    if (tasks->options.partial)
+        list_partial(tasks->options.partial, runs, count);
+    rchan_fail("%s", tasks->error ? tasks->error : "out of memory");
+    return tasks->status;
 }
 
 rchan_status tasks_close(struct task_table *tasks, rchan_value **out) {
-    RCHAN_AUTO struct list_builder *results = tasks->results;
+    struct run *runs = (struct run *)tasks->runs.bytes;
+    size_t count = tasks->runs.size / sizeof *runs;
+    if (count)
+        qsort(runs, count, sizeof *runs, compare_runs);
+    rchan_status status = give_outcome(tasks, out, runs, count);
+    for (size_t i = 0; i < count; i++)
+        rchan_release(runs[i].results);
     while (tasks->requeued)
         free_first_requeued(tasks);
-    if (!tasks->status)
-        return out ? list_builder_finish(out, results) : RCHAN_OK;
-    if (tasks->options.partial)
-        list_partial(tasks->options.partial, results);
-    rchan_fail("%s", tasks->error ? tasks->error : "out of memory");
+    free(runs);
     free(tasks->error);
-    return tasks->status;
+    return status;
 }

@@ -3,7 +3,7 @@
  * of workers. Only the thread that called rchan_pmap uses it. */
 #pragma once
 
-#include "channels/parallel/list_builder.h"
+#include "common/buffer.h"
 
 #include <rchan/pmap.h>
 
@@ -17,10 +17,11 @@ struct batch {
 
 struct task_table {
     rchan_pmap_options options;
-    struct list_builder *results; /* one slot for each item */
-    size_t done;                  /* how many items have a result */
-    size_t next_new;              /* the first item that has never been in a batch */
-    struct batch *requeued;       /* the items to run again, earliest `due` first */
+    size_t count;           /* of the items */
+    size_t done;            /* how many items have a result */
+    size_t next_new;        /* the first item that has never been in a batch */
+    struct batch *requeued; /* the items to run again, earliest `due` first */
+    struct buffer runs;     /* the results, as runs of consecutive items, in order of arrival */
 
     /* These are set once the map has failed. No item is started afterwards. */
     rchan_status status;
@@ -41,10 +42,17 @@ int64_t tasks_next_due(const struct task_table *tasks);
  * due, or if there are no new items. An item that has failed is always in a batch by itself. */
 struct batch tasks_next_batch(struct task_table *tasks, size_t max_items);
 
-/* Each item of a batch comes back through one of these three. tasks_fail retries the item, or
- * passes it to the user's `on_error`, or fails the map. tasks_requeue is for items that did not
- * run. */
-void tasks_succeed(struct task_table *tasks, size_t index, const rchan_value *result);
+/* Works as tasks_next_batch does, but takes only items that have never been in a batch. */
+struct batch tasks_next_new_batch(struct task_table *tasks, size_t max_items);
+
+/* Returns how many such items are ready to start: none while a requeued item is due, or if the map
+ * has failed. */
+size_t tasks_new_items(const struct task_table *tasks);
+
+/* Each item of a batch comes back through one of these three. tasks_succeed takes a list of the
+ * results of consecutive items. tasks_fail retries the item, or passes it to the user's `on_error`,
+ * or fails the map. tasks_requeue is for items that did not run. */
+void tasks_succeed(struct task_table *tasks, size_t first, const rchan_value *results);
 void tasks_fail(struct task_table *tasks, rchan_pmap_failure failure);
 void tasks_requeue(struct task_table *tasks, struct batch batch);
 

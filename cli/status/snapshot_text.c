@@ -29,6 +29,7 @@ static const char *verb_of(const json_t *wait) {
                                            {"fetch", "to fetch from"},
                                            {"join", "for the end of the jobs in"},
                                            {"await_end", "for the end of"},
+                                           {"pool_run", "for a batch in"},
                                            {"call", "for a method of"}};
     for (size_t i = 0; i < sizeof verbs / sizeof *verbs; i++)
         if (text_is(wait, "for", verbs[i][0]))

@@ -66,7 +66,7 @@ void function_register_wrapper(const char *name, rchan_function *function) {
     lock_and_register(name, (struct callable){function, .is_wrapper = true});
 }
 
-static rchan_status find_function(struct callable *out, const char *name) {
+rchan_status function_find(const struct callable **out, const char *name) {
     pthread_mutex_lock(&registry_mutex);
     const struct registration *found = table_find(&registry, name, strlen(name));
     pthread_mutex_unlock(&registry_mutex);
@@ -74,8 +74,16 @@ static rchan_status find_function(struct callable *out, const char *name) {
         return rchan_fail_with(RCHAN_NOT_FOUND,
                                "process %d has no function \"%s\"; register it before rchan_init",
                                rchan_myid(), name);
-    *out = found->callable;
+    *out = &found->callable;
     return RCHAN_OK;
+}
+
+static rchan_status find_function(struct callable *out, const char *name) {
+    const struct callable *found = NULL;
+    rchan_status status = function_find(&found, name);
+    if (found)
+        *out = *found;
+    return status;
 }
 
 bool function_is_builtin(const char *name) { return name && !strncmp(name, "rchan.", 6); }
@@ -143,6 +151,11 @@ rchan_status function_run(const char *name, const rchan_value *args, rchan_value
     struct callable callable;
     TRY(is_refusing ? fail_no_thread() : find_function(&callable, name));
     return run_callable(callable, args, result);
+}
+
+rchan_status function_run_found(const struct callable *function, const rchan_value *args,
+                                rchan_value **result) {
+    return run_callable(*function, args, result);
 }
 
 /* Fails a call whose arguments were dropped for lack of memory. A wrapper cannot clean up without

@@ -115,19 +115,15 @@ struct value_array {
     size_t count;
 };
 
-static void write_present(struct writer *writer, const void *subject) {
+static void write_values(struct writer *writer, const void *subject) {
     const struct value_array *values = subject;
-    size_t present = 0;
+    write_list_start(writer, values->count);
     for (size_t i = 0; i < values->count; i++)
-        present += values->at[i] != NULL;
-    write_list_start(writer, present);
-    for (size_t i = 0; i < values->count; i++)
-        if (values->at[i])
-            write_value(writer, values->at[i]);
+        write_value(writer, values->at[i]);
 }
 
 rchan_status list_of_values(rchan_value **out, rchan_value *const *values, size_t count) {
-    return value_build(out, write_present, &(struct value_array){values, count});
+    return value_build(out, write_values, &(struct value_array){values, count});
 }
 
 /* The caller's side. */
@@ -179,6 +175,17 @@ rchan_status call_send(bool *was_sent, rchan_future **future, int id, const char
     core_send_and_unlock(core);
     *was_sent = !is_gone && !status;
     return status;
+}
+
+void owner_call(struct core *core, struct request *request, int id, const char *function,
+                rchan_value *args) {
+    struct message call = {MESSAGE_CALL, .code = CALL_REPLY, .text = function, .value = args,
+                           .to = id};
+    request_start(core, request, &call);
+}
+
+void owner_notify(struct core *core, const void *proxy, struct message message) {
+    core_queue_copy(core, proxy_id(proxy).owner, message_to_owner(message, proxy));
 }
 
 rchan_status call_all(rchan_value **results, const int *ids, rchan_value *const *args, size_t count,

@@ -38,6 +38,7 @@
 #include "runtime/core/objects.h"
 #include "runtime/core/requests.h"
 #include "runtime/driver/request_types.h"
+#include "runtime/values/list.h"
 #include "runtime/values/pattern.h"
 #include "runtime/values/segment.h"
 
@@ -60,6 +61,7 @@ void *owner_create(struct core *core, rchan_kind type, const struct object_kind 
  *   object_find_created          finds an object by its id
  *   object_park, object_unpark   put a request in a wait queue, and take it out
  *   reply_value, reply_as_is     turn a request into its reply
+ *   request_cancel               asks the owner to answer a request now
  *   request_abandon              gives up a request, and request_clear frees its outcome */
 
 /* Returns whether this process could get that much more memory. It takes about 0.1 ms. */
@@ -111,7 +113,7 @@ bool owner_run_later(void (*task)(void *argument), void *argument);
 void owner_destroy_later(void (*destroy)(void *state), void *state);
 
 /* Values. These need no lock. values/ describes the others that a kind may call: value_describe,
- * pattern_fits and pattern_of_outs. */
+ * pattern_fits, pattern_of_outs, list_slice, list_join, and those of a `struct growing_list`. */
 
 struct value_size {
     size_t footprint;   /* its bytes, including those of its arrays */
@@ -122,7 +124,7 @@ struct value_size value_measure(const rchan_value *value);
 /* Returns a JSON string, in which bytes that are not UTF-8 are replaced. NULL gives JSON's null. */
 struct json_t *text_to_json(const char *text);
 
-/* Packs values as a list, and leaves out those that are NULL. It is faster than rchan_list_new. */
+/* Packs values as a list. It is faster than rchan_list_new. */
 rchan_status list_of_values(rchan_value **out, rchan_value *const *values, size_t count);
 
 /* The caller's side. Call the rest of this file without the lock. A call that fails sets the
@@ -172,6 +174,13 @@ rchan_status function_check(const char *name);
  * is set. */
 rchan_status function_run(const char *name, const rchan_value *args, rchan_value **result);
 
+/* These do the two halves of function_run, for a caller that runs one function many times. What
+ * function_find gives is never freed. */
+struct callable;
+rchan_status function_find(const struct callable **out, const char *name);
+rchan_status function_run_found(const struct callable *function, const rchan_value *args,
+                                rchan_value **result);
+
 /* Call it with the status that a user's function has returned. If the function forked and this is
  * the child, it ends the process, which must not go on with its parent's work. */
 void function_end_if_forked(rchan_status status);
@@ -181,6 +190,12 @@ void function_end_if_forked(rchan_status status);
  * leaves *was_sent false. */
 rchan_status call_send(bool *was_sent, rchan_future **future, int id, const char *function,
                        rchan_value *args);
+
+/* Unlike the calls around them, these two need the core's lock held. owner_call works as
+ * owner_request does, for a call on process `id`. owner_notify works as proxy_notify does. */
+void owner_call(struct core *core, struct request *request, int id, const char *function,
+                rchan_value *args);
+void owner_notify(struct core *core, const void *proxy, struct message message);
 
 /* Calls a function on each of `count` processes, with args[i] on ids[i], and waits for all the
  * calls. On success it stores their results, unless `results` is NULL. The error message lists

@@ -20,22 +20,56 @@ static const rchan_item *item_at(const struct sequence *sequence, size_t index) 
     return sequence->shape == MAP ? &sequence->entries[index].item : &sequence->items[index];
 }
 
-static void write_item(struct writer *writer, const rchan_item *item) {
-    msgpack_packer *packer = &writer->packer;
+/* The most bytes that nil, a bool or a number takes. */
+enum { MAX_SCALAR_BYTES = 9 };
+
+static bool is_scalar_item(const rchan_item *item) {
+    return (unsigned)item->tag <= RCHAN_TAG_DOUBLE;
+}
+
+static int append_bytes(void *end, const char *bytes, size_t size) {
+    memcpy(*(char **)end, bytes, size);
+    *(char **)end += size;
+    return 0;
+}
+
+/* Encodes a scalar at `start`, and returns its size. The packer is inlined, so that it stores its
+ * bytes directly. */
+__attribute__((flatten)) static size_t encode_scalar(char *start, const rchan_item *item) {
+    char *end = start;
+    msgpack_packer *packer = &(msgpack_packer){&end, append_bytes};
     if (item->tag == RCHAN_TAG_NONE)
         msgpack_pack_nil(packer);
+    else if (item->tag == RCHAN_TAG_BOOL && item->as.integer)
+        msgpack_pack_true(packer);
     else if (item->tag == RCHAN_TAG_BOOL)
-        (item->as.integer ? msgpack_pack_true : msgpack_pack_false)(packer);
+        msgpack_pack_false(packer);
     else if (item->tag <= RCHAN_TAG_INT64)
         msgpack_pack_int64(packer, item->as.integer);
     else if (item->tag <= RCHAN_TAG_UINT64)
         msgpack_pack_uint64(packer, item->as.natural);
     else if (item->tag == RCHAN_TAG_FLOAT)
         msgpack_pack_float(packer, (float)item->as.real);
-    else if (item->tag == RCHAN_TAG_DOUBLE)
+    else
         msgpack_pack_double(packer, item->as.real);
+    return end - start;
+}
+
+static void write_scalar(struct writer *writer, const rchan_item *item) {
+    char bytes[MAX_SCALAR_BYTES];
+    if (writer->size + MAX_SCALAR_BYTES <= writer->capacity)
+        writer->size += encode_scalar(writer->bytes + writer->size, item);
+    else if (writer->size >= writer->capacity)
+        writer->size += encode_scalar(bytes, item); /* it is only being measured */
+    else
+        msgpack_pack_bin_body(&writer->packer, bytes, encode_scalar(bytes, item));
+}
+
+static void write_item(struct writer *writer, const rchan_item *item) {
+    if (is_scalar_item(item))
+        write_scalar(writer, item);
     else if (item->tag == RCHAN_TAG_TEXT)
-        write_text(packer, item->as.pointer);
+        write_text(&writer->packer, item->as.pointer);
     else if (item->tag == RCHAN_TAG_VALUE)
         write_value(writer, item->as.pointer);
     else
@@ -57,6 +91,7 @@ static void write_sequence(struct writer *writer, const void *subject) {
     }
 }
 
+/* Checks an item that is not a scalar. */
 static rchan_status check_item(const rchan_item *item, size_t index) {
     static const int types[] = {
         [RCHAN_TAG_VALUE] = HANDLE_VALUE,
@@ -70,7 +105,7 @@ static rchan_status check_item(const rchan_item *item, size_t index) {
     };
     if ((unsigned)item->tag > LAST_TAG)
         return rchan_fail_with(RCHAN_INVALID, "item %zu has an unknown tag", index);
-    if (item->tag >= RCHAN_TAG_TEXT && !item->as.pointer)
+    if (!item->as.pointer)
         return rchan_fail_with(RCHAN_INVALID, "item %zu is NULL", index);
     if (item->tag > RCHAN_TAG_TEXT && handle_type(item->as.pointer) != types[item->tag])
         return rchan_fail_with(RCHAN_INVALID, "item %zu is not the handle that its type says",
@@ -83,6 +118,8 @@ static rchan_status prepare(struct sequence *sequence, size_t index) {
     if (sequence->shape == MAP && !sequence->entries[index].key)
         return rchan_fail_with(RCHAN_INVALID, "key %zu is NULL", index);
     const rchan_item *item = item_at(sequence, index);
+    if (is_scalar_item(item))
+        return RCHAN_OK;
     TRY(check_item(item, index));
     if (item->tag != RCHAN_TAG_FUTURE)
         return RCHAN_OK;
@@ -111,11 +148,24 @@ static rchan_status pack(rchan_value **out, struct sequence sequence) {
     return status;
 }
 
+static rchan_status pack_scalar(rchan_value **out, const rchan_item *item) {
+    char bytes[MAX_SCALAR_BYTES];
+    rchan_value *value = value_allocate(encode_scalar(bytes, item), 0);
+    if (!value)
+        return fail_memory();
+    memcpy(value->bytes, bytes, value->size);
+    *out = value;
+    return RCHAN_OK;
+}
+
 rchan_status rchan_pack_items(rchan_value **out, const rchan_item *items, size_t count) {
     static const rchan_item nil = {RCHAN_TAG_NONE, {0}};
     if (count > 1)
         return rchan_list_new(out, items, count);
-    return pack(out, (struct sequence){ALONE, .items = count ? items : &nil, .count = 1});
+    const rchan_item *item = count ? items : &nil;
+    if (out && item && is_scalar_item(item))
+        return pack_scalar(out, item);
+    return pack(out, (struct sequence){ALONE, .items = item, .count = 1});
 }
 
 rchan_status rchan_list_new(rchan_value **out, const rchan_item *items, size_t count) {

@@ -64,47 +64,50 @@ rchan_status pattern_of_outs(struct pattern *out, const rchan_out *outs, size_t 
 /* Writes the reason for a mismatch, and evaluates to false. */
 #define REFUSE(out, ...) ((void)snprintf((out)->reason, sizeof(out)->reason, __VA_ARGS__), false)
 
-static bool in_range(const struct rule *rule, const struct token *integer) {
-    return integer->is_negative ? integer->int64 >= rule->lowest : integer->uint64 <= rule->highest;
+bool token_fits(char letter, const struct token *token) {
+    const struct rule *rule = rule_of(letter);
+    if (token->kind != RCHAN_KIND_INT || !rule->highest)
+        return rule->anything || token->kind == rule->kind;
+    return token->is_negative ? token->int64 >= rule->lowest : token->uint64 <= rule->highest;
 }
 
-/* Checks the item at the cursor against one letter. `index` is the position of the item in its
- * tuple, or -1 if it is the whole value. */
-static bool item_fits(char letter, struct cursor at, int index, struct mismatch *mismatch) {
+/* Says why a token does not fit a letter. `index` is the position of the item in its tuple, or -1
+ * if it is the whole value. Returns false. */
+__attribute__((cold)) static bool refuse_item(struct mismatch *mismatch, char letter,
+                                              rchan_kind kind, int index) {
     const struct rule *rule = rule_of(letter);
-    struct token token;
-    cursor_next(&at, &token);
-    bool integer = token.kind == RCHAN_KIND_INT && rule->highest;
-    if (rule->anything || (integer ? in_range(rule, &token) : token.kind == rule->kind))
-        return true;
-
     char subject[40] = "the value";
     if (index >= 0)
         snprintf(subject, sizeof subject, "item %d of the value", index);
-    if (integer && rule->kind == RCHAN_KIND_INT)
+    if (kind == RCHAN_KIND_INT && rule->kind == RCHAN_KIND_INT)
         return REFUSE(mismatch, "%s is outside the range %" PRId64 " to %" PRIu64, subject,
                       rule->lowest, rule->highest);
-    return REFUSE(mismatch, "%s is %s, not %s", subject, kind_phrase(token.kind),
+    return REFUSE(mismatch, "%s is %s, not %s", subject, kind_phrase(kind),
                   kind_phrase(rule->kind));
 }
 
-bool pattern_fits(const char *letters, const rchan_value *value, struct mismatch *mismatch) {
-    if (!letters)
-        return true;
-    struct cursor cursor = cursor_of(value);
-    size_t count = strlen(letters);
-    if (count <= 1)
-        return item_fits(letters[0], cursor, -1, mismatch);
+bool pattern_fits_at(const char *letters, struct cursor cursor, struct mismatch *mismatch) {
+    struct token token;
+    cursor_next(&cursor, &token);
+    if (!letters[0] || !letters[1])
+        return token_fits(letters[0], &token) || refuse_item(mismatch, letters[0], token.kind, -1);
 
-    struct token list;
-    cursor_next(&cursor, &list);
-    if (list.kind != RCHAN_KIND_LIST)
-        return REFUSE(mismatch, "the value is %s, not a tuple of %zu", kind_phrase(list.kind),
+    size_t count = strlen(letters);
+    if (token.kind != RCHAN_KIND_LIST)
+        return REFUSE(mismatch, "the value is %s, not a tuple of %zu", kind_phrase(token.kind),
                       count);
-    if (list.children != count)
-        return REFUSE(mismatch, "the value is a tuple of %zu, not of %zu", list.children, count);
-    for (size_t i = 0; i < count; i++, cursor_skip(&cursor))
-        if (!item_fits(letters[i], cursor, (int)i, mismatch))
-            return false;
+    if (token.children != count)
+        return REFUSE(mismatch, "the value is a tuple of %zu, not of %zu", token.children, count);
+    for (size_t i = 0; i < count; i++) {
+        cursor_next(&cursor, &token);
+        if (!token_fits(letters[i], &token))
+            return refuse_item(mismatch, letters[i], token.kind, (int)i);
+        for (size_t child = 0; i + 1 < count && child < token.children; child++)
+            cursor_skip(&cursor);
+    }
     return true;
+}
+
+bool pattern_fits(const char *letters, const rchan_value *value, struct mismatch *mismatch) {
+    return !letters || pattern_fits_at(letters, cursor_of(value), mismatch);
 }

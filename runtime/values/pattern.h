@@ -29,3 +29,10 @@ rchan_status pattern_of_outs(struct pattern *out, const rchan_out *outs, size_t 
 /* Returns whether the value matches, and fills in *mismatch if it does not. If `letters` is NULL,
  * any value matches. It does not set the thread's error message, so the core may call it. */
 bool pattern_fits(const char *letters, const rchan_value *value, struct mismatch *mismatch);
+
+/* Works as pattern_fits does, for the part of a value that starts at the cursor. `letters` must not
+ * be NULL. */
+bool pattern_fits_at(const char *letters, struct cursor cursor, struct mismatch *mismatch);
+
+/* Returns whether an item that starts with this token matches one letter. */
+bool token_fits(char letter, const struct token *token);

@@ -84,9 +84,11 @@ static bool read_fetched_future(struct cursor *cursor, struct token *token) {
     return true;
 }
 
-/* Reads a token whose first byte has this format. It is inlined into each branch of cursor_next. */
-__attribute__((always_inline)) static inline bool
-read_token(struct cursor *cursor, struct token *token, struct format format) {
+bool cursor_next_any(struct cursor *cursor, struct token *token) {
+    *token = (struct token){0};
+    if (!bytes_left(cursor))
+        return false;
+    struct format format = format_of(*cursor->at);
     if (format.family == LIST && read_fetched_future(cursor, token))
         return true;
     if (format.width >= bytes_left(cursor))
@@ -131,21 +133,7 @@ read_token(struct cursor *cursor, struct token *token, struct format format) {
     }
 }
 
-/* Unsigned integers are the commonest tokens. They have branches of their own, in which the
- * compiler knows the family and needs no table. */
-bool cursor_next(struct cursor *cursor, struct token *token) {
-    *token = (struct token){0};
-    if (!bytes_left(cursor))
-        return false;
-    uint8_t first = *cursor->at;
-    if (first < 0x80)
-        return read_token(cursor, token, (struct format){UNSIGNED, 0, first});
-    if (first >= 0xcc && first <= 0xcf)
-        return read_token(cursor, token, (struct format){UNSIGNED, 1 << (first - 0xcc)});
-    return read_token(cursor, token, format_of(first));
-}
-
-bool cursor_skip(struct cursor *cursor) {
+bool cursor_skip_any(struct cursor *cursor) {
     struct token token;
     for (size_t left = 1; left; left += token.children - 1)
         if (!cursor_next(cursor, &token))

@@ -7,6 +7,9 @@
 
 #include <rchan/value.h>
 
+#include <endian.h>
+#include <string.h>
+
 /* The type of the extension that marks a fetched future. See value.h. */
 enum { EXTENSION_FETCHED_FUTURE = 64 };
 
@@ -34,20 +37,53 @@ struct token {
     };
 };
 
+/* These work as cursor_next and cursor_skip do, without their shortcut for unsigned integers. */
+bool cursor_next_any(struct cursor *cursor, struct token *token);
+bool cursor_skip_any(struct cursor *cursor);
+
+/* Reads an unsigned integer of up to 32 bits, which is the commonest token. For any other token it
+ * returns false, and leaves the cursor where it was. */
+static inline bool cursor_next_small(struct cursor *cursor, uint64_t *out) {
+    enum { UINT8 = 0xcc, UINT16, UINT32 };
+    const uint8_t *at = (const uint8_t *)cursor->at;
+    ptrdiff_t left = cursor->end - cursor->at;
+    if (left >= 1 && at[0] < 0x80) {
+        *out = at[0];
+        cursor->at += 1;
+    } else if (left >= 3 && at[0] == UINT16) {
+        *out = at[1] << 8 | at[2];
+        cursor->at += 3;
+    } else if (left >= 5 && at[0] == UINT32) {
+        uint32_t bits = 0;
+        memcpy(&bits, at + 1, sizeof bits);
+        *out = be32toh(bits);
+        cursor->at += 5;
+    } else if (left >= 2 && at[0] == UINT8) {
+        *out = at[1];
+        cursor->at += 2;
+    } else {
+        return false;
+    }
+    return true;
+}
+
 /* Reads one token and moves the cursor past it. Returns false if the input is truncated or
  * malformed, or has an extension that rchan does not use. The cursor is then of no further use. */
-bool cursor_next(struct cursor *cursor, struct token *token);
+static inline bool cursor_next(struct cursor *cursor, struct token *token) {
+    uint64_t number = 0;
+    if (!cursor_next_small(cursor, &number))
+        return cursor_next_any(cursor, token);
+    *token = (struct token){.kind = RCHAN_KIND_INT, .uint64 = number};
+    return true;
+}
 
 /* Moves the cursor past one whole value, with all its children. It fails as cursor_next does. */
-bool cursor_skip(struct cursor *cursor);
+static inline bool cursor_skip(struct cursor *cursor) {
+    return cursor_next_small(cursor, &(uint64_t){0}) || cursor_skip_any(cursor);
+}
 
 /* Reads one integer, as its 64 bits. Returns false if the next token is not an integer. */
 static inline bool cursor_next_integer(struct cursor *cursor, int64_t *out) {
-    /* Most integers in a frame header are below 128, and are encoded as that one byte. */
-    if (cursor->at < cursor->end && (uint8_t)*cursor->at < 0x80) {
-        *out = (uint8_t)*cursor->at++;
-        return true;
-    }
     struct token token;
     bool is_integer = cursor_next(cursor, &token) && token.kind == RCHAN_KIND_INT;
     *out = token.int64;

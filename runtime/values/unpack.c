@@ -1,29 +1,8 @@
 /* rchan_unpack, and the public calls that read one item of a list or a map. */
 #include "runtime/base/error.h"
 #include "runtime/values/future_proxy.h"
+#include "runtime/values/list.h"
 #include "runtime/values/pattern.h"
-#include "runtime/values/value.h"
-
-#include <stdatomic.h>
-
-/* The new content of one out. All the outs of a call are staged before any is written, so that a
- * failure leaves them untouched. The first `size` bytes of `as` are copied to the out. */
-struct staged {
-    size_t size;
-    union {
-        bool truth;
-        uint8_t bits8;
-        uint16_t bits16;
-        uint32_t bits32;
-        uint64_t bits64;
-        float single;
-        double real;
-        const void *handle;
-    } as;
-};
-
-#define STAGED(member, content) \
-    ((struct staged){sizeof(((struct staged *)0)->as.member), {.member = (content)}})
 
 static double real_of(const struct token *number) {
     if (number->kind == RCHAN_KIND_FLOAT)
@@ -31,70 +10,142 @@ static double real_of(const struct token *number) {
     return number->is_negative ? (double)number->int64 : (double)number->uint64;
 }
 
-/* Converts the item at the cursor, which pattern_fits has accepted for this tag. A staged handle is
- * NULL when out of memory. */
-static struct staged stage(rchan_tag tag, const rchan_value *value, struct cursor at) {
-    struct cursor after = at;
-    struct token token;
-    cursor_next(&after, &token);
-    switch (tag) {
-    case RCHAN_TAG_NONE:
-        return (struct staged){0};
+static bool is_scalar(rchan_tag tag) { return tag >= RCHAN_TAG_BOOL && tag <= RCHAN_TAG_DOUBLE; }
+
+#define STORE(to, type, content) memcpy(to, &(type){(type)(content)}, sizeof(type))
+
+/* Writes a token to a scalar out, whose rule it fits. */
+static inline void store_scalar(rchan_out out, const struct token *token) {
+    switch (out.tag) {
     case RCHAN_TAG_BOOL:
-        return STAGED(truth, token.uint64 != 0);
+        STORE(out.to, bool, token->uint64);
+        break;
     case RCHAN_TAG_INT8:
     case RCHAN_TAG_UINT8:
-        return STAGED(bits8, token.uint64);
+        STORE(out.to, uint8_t, token->uint64);
+        break;
     case RCHAN_TAG_INT16:
     case RCHAN_TAG_UINT16:
-        return STAGED(bits16, token.uint64);
+        STORE(out.to, uint16_t, token->uint64);
+        break;
     case RCHAN_TAG_INT32:
     case RCHAN_TAG_UINT32:
-        return STAGED(bits32, token.uint64);
-    case RCHAN_TAG_INT64:
-    case RCHAN_TAG_UINT64:
-        return STAGED(bits64, token.uint64);
+        STORE(out.to, uint32_t, token->uint64);
+        break;
     case RCHAN_TAG_FLOAT:
-        return STAGED(single, (float)real_of(&token));
+        STORE(out.to, float, real_of(token));
+        break;
     case RCHAN_TAG_DOUBLE:
-        return STAGED(real, real_of(&token));
-    case RCHAN_TAG_TEXT:
-        return STAGED(handle, text_new(token.bytes, token.size));
-    case RCHAN_TAG_VALUE:
-        return STAGED(handle, value_slice(value, at));
-    case RCHAN_TAG_FUTURE:
-        return STAGED(handle, future_proxy_unpack(value, at));
+        STORE(out.to, double, real_of(token));
+        break;
     default:
-        return STAGED(handle, retained(value->attachments[at.attachment]));
+        STORE(out.to, uint64_t, token->uint64);
     }
 }
 
-rchan_status rchan_unpack_outs(const rchan_value *value, const rchan_out *outs, size_t count) {
-    struct pattern pattern;
-    struct mismatch mismatch;
-    TRY(handle_check(value, HANDLE_VALUE, "the value"));
-    TRY(pattern_of_outs(&pattern, outs, count));
-    if (!pattern_fits(pattern.letters, value, &mismatch))
-        return rchan_fail_with(RCHAN_TYPE, "%s", mismatch.reason);
+/* One item that has been read for an out. All the outs of a call are staged before any is written,
+ * so that a failure leaves them untouched. */
+struct staged {
+    struct cursor at;
+    struct token token;
+    const void *handle; /* if the out takes one */
+};
 
-    struct staged staged[RCHAN_MAX_ITEMS];
-    struct cursor cursor = cursor_of(value);
-    if (count > 1) /* several outs take the items of a list */
-        cursor_next(&cursor, &(struct token){0});
-    bool complete = true;
+/* Reads the items for the outs, and returns false if the value does not match them. */
+static bool stage_items(struct staged *staged, const char *letters, size_t count,
+                        struct cursor cursor) {
+    if (count != 1) {
+        struct token token;
+        cursor_next(&cursor, &token);
+        if (token.kind != (count ? RCHAN_KIND_LIST : RCHAN_KIND_NIL) || token.children != count)
+            return false;
+    }
     for (size_t i = 0; i < count; i++) {
-        if (i > 0)
+        staged[i].at = cursor;
+        cursor_next(&cursor, &staged[i].token);
+        if (!token_fits(letters[i], &staged[i].token))
+            return false;
+        for (size_t child = 0; i + 1 < count && child < staged[i].token.children; child++)
             cursor_skip(&cursor);
-        staged[i] = stage(outs[i].tag, value, cursor);
-        complete = complete && (outs[i].tag < RCHAN_TAG_TEXT || staged[i].as.handle);
     }
+    return true;
+}
+
+/* Returns NULL when out of memory. */
+static const void *handle_for(rchan_tag tag, const rchan_value *value, const struct staged *item) {
+    switch (tag) {
+    case RCHAN_TAG_TEXT:
+        return text_new(item->token.bytes, item->token.size);
+    case RCHAN_TAG_VALUE:
+        return value_slice(value, item->at);
+    case RCHAN_TAG_FUTURE:
+        return future_proxy_unpack(value, item->at);
+    default:
+        return retained(value->attachments[item->at.attachment]);
+    }
+}
+
+static rchan_status stage_handles(struct staged *staged, const rchan_value *value,
+                                  const rchan_out *outs, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        if (complete && outs[i].to)
-            memcpy(outs[i].to, &staged[i].as, staged[i].size);
-        else if (outs[i].tag >= RCHAN_TAG_TEXT)
-            rchan_release(staged[i].as.handle);
+        bool takes_handle = outs[i].tag >= RCHAN_TAG_TEXT;
+        staged[i].handle = takes_handle ? handle_for(outs[i].tag, value, &staged[i]) : NULL;
+        if (takes_handle && !staged[i].handle) {
+            while (i > 0)
+                rchan_release(staged[--i].handle);
+            return fail_memory();
+        }
     }
-    return complete ? RCHAN_OK : fail_memory();
+    return RCHAN_OK;
+}
+
+static rchan_status unpack_staged(const rchan_value *value, struct cursor at, const rchan_out *outs,
+                                  size_t count) {
+    struct pattern pattern;
+    struct staged staged[RCHAN_MAX_ITEMS];
+    TRY(pattern_of_outs(&pattern, outs, count));
+    if (!stage_items(staged, pattern.letters, count, at)) {
+        struct mismatch mismatch;
+        pattern_fits_at(pattern.letters, at, &mismatch);
+        return rchan_fail_with(RCHAN_TYPE, "%s", mismatch.reason);
+    }
+    TRY(stage_handles(staged, value, outs, count));
+    for (size_t i = 0; i < count; i++) {
+        if (staged[i].handle)
+            memcpy(outs[i].to, &staged[i].handle, sizeof staged[i].handle);
+        else if (is_scalar(outs[i].tag))
+            store_scalar(outs[i], &staged[i].token);
+    }
+    return RCHAN_OK;
+}
+
+/* Unpacks the part of a value that starts at the cursor. A single out that is a scalar or a value
+ * needs no staging, unless it fails. */
+__attribute__((always_inline)) static inline rchan_status
+unpack_at(const rchan_value *value, struct cursor at, const rchan_out *outs, size_t count) {
+    rchan_out out = count == 1 && outs && outs->to ? *outs : (rchan_out){RCHAN_TAG_NONE};
+    if (is_scalar(out.tag)) {
+        struct cursor cursor = at;
+        struct token token;
+        cursor_next(&cursor, &token);
+        if (token_fits(rule_letter(out.tag), &token)) {
+            store_scalar(out, &token);
+            return RCHAN_OK;
+        }
+    } else if (out.tag == RCHAN_TAG_VALUE) {
+        rchan_value *slice = value_slice(value, at);
+        if (!slice)
+            return fail_memory();
+        memcpy(out.to, &slice, sizeof(rchan_value *));
+        return RCHAN_OK;
+    }
+    return unpack_staged(value, at, outs, count);
+}
+
+rchan_status rchan_unpack_outs(const rchan_value *value, const rchan_out *outs, size_t count) {
+    if (handle_type(value) != HANDLE_VALUE)
+        return handle_check(value, HANDLE_VALUE, "the value");
+    return unpack_at(value, cursor_of(value), outs, count);
 }
 
 static struct token first_token(const rchan_value *value) {
@@ -128,31 +179,12 @@ const void *rchan_value_bytes(const rchan_value *value) {
     return token.kind == RCHAN_KIND_TEXT || token.kind == RCHAN_KIND_BYTES ? token.bytes : NULL;
 }
 
-/* Returns where each child of a non-empty list or map starts, or NULL when out of memory. The index
- * is built once and kept in the value. If two threads build it at once, one copy wins. */
-static const struct cursor *children_of(const rchan_value *value) {
-    struct cursor *known = atomic_load(&value->children);
-    if (known)
-        return known;
-    struct cursor cursor = cursor_of(value);
-    struct token token;
-    cursor_next(&cursor, &token);
-    struct cursor *children = malloc(token.children * sizeof *children);
-    if (!children)
-        return NULL;
-    for (size_t i = 0; i < token.children; i++, cursor_skip(&cursor))
-        children[i] = cursor;
-    if (atomic_compare_exchange_strong(&((rchan_value *)value)->children, &known, children))
-        return children;
-    free(children);
-    return known;
-}
-
 static rchan_status unpack_child(const rchan_value *value, size_t child, const rchan_out *outs,
                                  size_t count) {
-    const struct cursor *children = children_of(value);
-    RCHAN_AUTO rchan_value *item = children ? value_slice(value, children[child]) : NULL;
-    return item ? rchan_unpack_outs(item, outs, count) : fail_memory();
+    const struct child_index *index = child_index_of(value);
+    if (!index)
+        return fail_memory();
+    return unpack_at(value, cursor_at_child(value, index, child), outs, count);
 }
 
 static rchan_status check_kind(const rchan_value *value, rchan_kind wanted) {
@@ -173,6 +205,11 @@ static rchan_status check_index(const rchan_value *value, rchan_kind wanted, siz
 
 rchan_status rchan_value_at_outs(const rchan_value *value, size_t index, const rchan_out *outs,
                                  size_t count) {
+    /* A list that has been indexed needs no decoding to check its kind and its length. */
+    const struct child_index *known =
+        handle_type(value) == HANDLE_VALUE ? atomic_load(&value->children) : NULL;
+    if (known && known->kind == RCHAN_KIND_LIST && index < known->count)
+        return unpack_at(value, cursor_at_child(value, known, index), outs, count);
     bool map = rchan_value_kind(value) == RCHAN_KIND_MAP;
     TRY(check_index(value, map ? RCHAN_KIND_MAP : RCHAN_KIND_LIST, index));
     return unpack_child(value, map ? 2 * index + 1 : index, outs, count);
@@ -187,11 +224,11 @@ rchan_status rchan_value_get_outs(const rchan_value *map, const char *key, const
                                   size_t count) {
     TRY(key ? check_kind(map, RCHAN_KIND_MAP) : fail_null("key"));
     size_t length = rchan_value_length(map);
-    const struct cursor *children = length ? children_of(map) : NULL;
-    if (length && !children)
+    const struct child_index *index = length ? child_index_of(map) : NULL;
+    if (length && !index)
         return fail_memory();
     for (size_t i = 0; i < length; i++) {
-        struct cursor cursor = children[2 * i];
+        struct cursor cursor = cursor_at_child(map, index, 2 * i);
         struct token token;
         cursor_next(&cursor, &token);
         if (token.kind == RCHAN_KIND_TEXT && token.size == strlen(key) &&

@@ -24,7 +24,7 @@ struct rchan_value {
     size_t size;
     const void **attachments; /* the value holds each of these handles */
     size_t attachment_count;
-    _Atomic(struct cursor *) children; /* where each child starts; built on first use */
+    _Atomic(struct child_index *) children; /* see list.h; it is built on first use */
 };
 
 /* Returns a value whose bytes are uninitialized and whose attachments are NULL, for the caller to

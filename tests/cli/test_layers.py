@@ -41,7 +41,12 @@ KIND_HEADER = "runtime/calls/kind.h"
 # The functions of lower headers that kind.h offers as they are. Keep this list short.
 KIND_IMPORTS = {
     "assertion_failed",
+    "growing_list_append",
+    "growing_list_free",
+    "growing_list_pack",
     "handle_check",
+    "list_join",
+    "list_slice",
     "message_free",
     "object_find_created",
     "pattern_fits",
@@ -51,6 +56,7 @@ KIND_IMPORTS = {
     "reply_as_is",
     "reply_value",
     "request_abandon",
+    "request_cancel",
     "request_clear",
     "segment_populate",
     "thread_start_or_fail",

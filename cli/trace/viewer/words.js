@@ -120,6 +120,7 @@ const OPERATIONS = {
   pool_return: (object) => `give a worker back to ${object}`,
   pool_add: (object) => `add a worker to ${object}`,
   pool_list: (object) => `list the workers in ${object}`,
+  pool_run: (object) => `run a batch of a map when its turn comes in ${object}`,
   holders: (object) => `list the holders of ${object}`,
 };
 

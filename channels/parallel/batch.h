@@ -1,0 +1,19 @@
+/* The call that runs one batch of a pmap on a worker. */
+#pragma once
+
+/* Its arguments are:
+ * - the name of the user's function;
+ * - the list of items;
+ * - whether it may stop early;
+ * - whether the caller wants a run queue (run_queue.h) on this worker.
+ *
+ * Its result is:
+ * - the seconds that it took;
+ * - a list with one outcome for each item that ran, which is its result or its error message;
+ * - a list with (position in the batch, status) for each item that failed, in order;
+ * - the run queue, or nil. */
+#define BATCH_FUNCTION "rchan.pmap.batch"
+
+/* A batch that may stop early does so after this long. Its other items go back to the task table,
+ * for idle workers to share. */
+enum { MAX_BATCH_MS = 20 };
