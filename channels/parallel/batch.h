@@ -3,15 +3,17 @@
 
 /* Its arguments are:
  * - the name of the user's function;
- * - the list of items;
  * - whether it may stop early;
- * - whether the caller wants a run queue (run_queue.h) on this worker.
+ * - whether the caller wants a run queue (run_queue.h) on this worker;
+ * - the list of items.
  *
  * Its result is:
  * - the seconds that it took;
- * - a list with one outcome for each item that ran, which is its result or its error message;
+ * - the run queue, or nil;
  * - a list with (position in the batch, status) for each item that failed, in order;
- * - the run queue, or nil. */
+ * - a list with one outcome for each item that ran, which is its result or its error message.
+ *
+ * The long lists come last, because rchan_unpack does not need to read through a last item. */
 #define BATCH_FUNCTION "rchan.pmap.batch"
 
 /* A batch that may stop early does so after this long. Its other items go back to the task table,

@@ -153,7 +153,7 @@ static rchan_status pack_batch(rchan_value **out, const struct map *map, struct 
     bool may_stop = !map->fixed_size;
     bool wants_queue = !worker->run_queue && !worker->unrecorded && has_items_to_prefetch(map);
     TRY(list_slice(&items, map->list, batch.first, batch.count));
-    TRY(rchan_pack(&args, map->function, items, may_stop, wants_queue));
+    TRY(rchan_pack(&args, map->function, may_stop, wants_queue, items));
     return assignment_pack_call(out, map->pool, assignment, BATCH_FUNCTION, args);
 }
 
@@ -287,8 +287,7 @@ static rchan_status record_reply(struct map *map, const struct batch_call *call)
     RCHAN_AUTO rchan_value *failures = NULL;
     RCHAN_AUTO rchan_value *run_queue = NULL;
     double seconds = 0;
-    TRY(rchan_unpack(call->pending.request.reply->value, &seconds, &outcomes, &failures,
-                     &run_queue));
+    TRY(rchan_unpack(call->pending.request.reply->value, &seconds, &run_queue, &failures, &outcomes));
     if (rchan_value_kind(run_queue) != RCHAN_KIND_NIL && !call->worker->run_queue)
         TRY(rchan_unpack(run_queue, &call->worker->run_queue));
     TRY(record_outcomes(map, call, outcomes, failures));

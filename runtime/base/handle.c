@@ -75,6 +75,8 @@ static bool is_sole_value(const struct header *header) {
            atomic_load_explicit(&header->count, memory_order_acquire) == 1;
 }
 
+bool handle_is_sole(const void *handle) { return is_sole_value(header_of(handle)); }
+
 void rchan_release(const void *handle) {
     if (!handle)
         return;

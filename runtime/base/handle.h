@@ -26,6 +26,9 @@ int handle_type(const void *handle);
  * calls the handle `noun`. If `noun` is NULL, no message is set. */
 rchan_status handle_check(const void *handle, int type, const char *noun);
 
+/* Returns whether the caller holds the only count on a value or a text. */
+bool handle_is_sole(const void *handle);
+
 /* Retains a handle that was found in a table which holds no count on it. Returns false, and does
  * nothing, if the count has already reached 0. */
 bool handle_revive(const void *handle);

@@ -113,7 +113,8 @@ bool owner_run_later(void (*task)(void *argument), void *argument);
 void owner_destroy_later(void (*destroy)(void *state), void *state);
 
 /* Values. These need no lock. values/ describes the others that a kind may call: value_describe,
- * pattern_fits, pattern_of_outs, list_slice, list_join, and those of a `struct growing_list`. */
+ * pattern_fits, pattern_of_outs, list_slice, list_join, list_read, and those of a `struct
+ * growing_list`. */
 
 struct value_size {
     size_t footprint;   /* its bytes, including those of its arrays */

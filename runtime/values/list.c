@@ -57,8 +57,7 @@ static struct span span_of_all(const rchan_value *list) {
     struct token token;
     cursor_next(&first, &token);
     ASSERT(token.kind == RCHAN_KIND_LIST);
-    struct cursor end = {first.end, first.end, list->attachment_count};
-    return span_between(list, token.children, first, end);
+    return span_between(list, token.children, first, cursor_at_end(list));
 }
 
 static void write_span(struct writer *writer, const void *subject) {
@@ -101,6 +100,29 @@ static void write_joined(struct writer *writer, const void *subject) {
 
 rchan_status list_join(rchan_value **out, rchan_value *const *lists, size_t count) {
     return value_build(out, write_joined, &(struct lists){lists, count});
+}
+
+static bool can_overwrite(const rchan_value *item, size_t size) {
+    return item && item->size == size && !item->attachment_count && handle_is_sole(item) &&
+           !atomic_load(&item->children);
+}
+
+rchan_status list_read(struct list_reader *reader) {
+    if (!reader->next.at) {
+        reader->next = cursor_of(reader->list);
+        cursor_next(&reader->next, &(struct token){0});
+    }
+    struct cursor at = reader->next;
+    ASSERT(at.at < at.end);
+    cursor_skip(&reader->next);
+    if (at.attachment == reader->next.attachment &&
+        can_overwrite(reader->item, reader->next.at - at.at)) {
+        memcpy(reader->item->bytes, at.at, reader->item->size);
+        return RCHAN_OK;
+    }
+    rchan_release(reader->item);
+    reader->item = value_between(reader->list, at, reader->next);
+    return reader->item ? RCHAN_OK : fail_memory();
 }
 
 rchan_status growing_list_append(struct growing_list *list, const rchan_value *item) {

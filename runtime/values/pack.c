@@ -149,11 +149,10 @@ static rchan_status pack(rchan_value **out, struct sequence sequence) {
 }
 
 static rchan_status pack_scalar(rchan_value **out, const rchan_item *item) {
-    char bytes[MAX_SCALAR_BYTES];
-    rchan_value *value = value_allocate(encode_scalar(bytes, item), 0);
+    rchan_value *value = value_allocate(MAX_SCALAR_BYTES, 0);
     if (!value)
         return fail_memory();
-    memcpy(value->bytes, bytes, value->size);
+    value->size = encode_scalar(value->bytes, item);
     *out = value;
     return RCHAN_OK;
 }

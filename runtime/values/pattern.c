@@ -64,6 +64,8 @@ rchan_status pattern_of_outs(struct pattern *out, const rchan_out *outs, size_t 
 /* Writes the reason for a mismatch, and evaluates to false. */
 #define REFUSE(out, ...) ((void)snprintf((out)->reason, sizeof(out)->reason, __VA_ARGS__), false)
 
+uint64_t tag_highest(rchan_tag tag) { return rules[tag].highest; }
+
 bool token_fits(char letter, const struct token *token) {
     const struct rule *rule = rule_of(letter);
     if (token->kind != RCHAN_KIND_INT || !rule->highest)

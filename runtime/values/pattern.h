@@ -36,3 +36,6 @@ bool pattern_fits_at(const char *letters, struct cursor cursor, struct mismatch 
 
 /* Returns whether an item that starts with this token matches one letter. */
 bool token_fits(char letter, const struct token *token);
+
+/* Returns the highest integer that an out with this valid tag accepts, or 0 if it takes none. */
+uint64_t tag_highest(rchan_tag tag);

@@ -84,7 +84,7 @@ static bool read_fetched_future(struct cursor *cursor, struct token *token) {
     return true;
 }
 
-bool cursor_next_any(struct cursor *cursor, struct token *token) {
+__attribute__((noinline)) bool cursor_next_any(struct cursor *cursor, struct token *token) {
     *token = (struct token){0};
     if (!bytes_left(cursor))
         return false;

@@ -15,7 +15,7 @@ static bool is_scalar(rchan_tag tag) { return tag >= RCHAN_TAG_BOOL && tag <= RC
 #define STORE(to, type, content) memcpy(to, &(type){(type)(content)}, sizeof(type))
 
 /* Writes a token to a scalar out, whose rule it fits. */
-static inline void store_scalar(rchan_out out, const struct token *token) {
+__attribute__((always_inline)) static inline void store_scalar(rchan_out out, const struct token *token) {
     switch (out.tag) {
     case RCHAN_TAG_BOOL:
         STORE(out.to, bool, token->uint64);
@@ -46,14 +46,15 @@ static inline void store_scalar(rchan_out out, const struct token *token) {
 /* One item that has been read for an out. All the outs of a call are staged before any is written,
  * so that a failure leaves them untouched. */
 struct staged {
-    struct cursor at;
+    struct cursor at, end;
     struct token token;
     const void *handle; /* if the out takes one */
 };
 
-/* Reads the items for the outs, and returns false if the value does not match them. */
+/* Reads the items for the outs, and returns false if the value does not match them. The last item
+ * ends where the value does, so its children are not read. */
 static bool stage_items(struct staged *staged, const char *letters, size_t count,
-                        struct cursor cursor) {
+                        struct cursor cursor, struct cursor end) {
     if (count != 1) {
         struct token token;
         cursor_next(&cursor, &token);
@@ -67,6 +68,7 @@ static bool stage_items(struct staged *staged, const char *letters, size_t count
             return false;
         for (size_t child = 0; i + 1 < count && child < staged[i].token.children; child++)
             cursor_skip(&cursor);
+        staged[i].end = i + 1 < count ? cursor : end;
     }
     return true;
 }
@@ -77,7 +79,7 @@ static const void *handle_for(rchan_tag tag, const rchan_value *value, const str
     case RCHAN_TAG_TEXT:
         return text_new(item->token.bytes, item->token.size);
     case RCHAN_TAG_VALUE:
-        return value_slice(value, item->at);
+        return value_between(value, item->at, item->end);
     case RCHAN_TAG_FUTURE:
         return future_proxy_unpack(value, item->at);
     default:
@@ -99,12 +101,13 @@ static rchan_status stage_handles(struct staged *staged, const rchan_value *valu
     return RCHAN_OK;
 }
 
-static rchan_status unpack_staged(const rchan_value *value, struct cursor at, const rchan_out *outs,
+/* Unpacks the part of a value between two cursors. */
+static rchan_status unpack_at(const rchan_value *value, struct cursor at, struct cursor end, const rchan_out *outs,
                                   size_t count) {
     struct pattern pattern;
     struct staged staged[RCHAN_MAX_ITEMS];
     TRY(pattern_of_outs(&pattern, outs, count));
-    if (!stage_items(staged, pattern.letters, count, at)) {
+    if (!stage_items(staged, pattern.letters, count, at, end)) {
         struct mismatch mismatch;
         pattern_fits_at(pattern.letters, at, &mismatch);
         return rchan_fail_with(RCHAN_TYPE, "%s", mismatch.reason);
@@ -119,33 +122,25 @@ static rchan_status unpack_staged(const rchan_value *value, struct cursor at, co
     return RCHAN_OK;
 }
 
-/* Unpacks the part of a value that starts at the cursor. A single out that is a scalar or a value
- * needs no staging, unless it fails. */
-__attribute__((always_inline)) static inline rchan_status
-unpack_at(const rchan_value *value, struct cursor at, const rchan_out *outs, size_t count) {
-    rchan_out out = count == 1 && outs && outs->to ? *outs : (rchan_out){RCHAN_TAG_NONE};
-    if (is_scalar(out.tag)) {
-        struct cursor cursor = at;
-        struct token token;
-        cursor_next(&cursor, &token);
-        if (token_fits(rule_letter(out.tag), &token)) {
-            store_scalar(out, &token);
-            return RCHAN_OK;
-        }
-    } else if (out.tag == RCHAN_TAG_VALUE) {
-        rchan_value *slice = value_slice(value, at);
-        if (!slice)
-            return fail_memory();
-        memcpy(out.to, &slice, sizeof(rchan_value *));
-        return RCHAN_OK;
-    }
-    return unpack_staged(value, at, outs, count);
+/* Unpacks the commonest case, which is one small integer for one scalar out. In any other case it
+ * returns false, and does nothing. */
+__attribute__((always_inline)) static inline bool unpack_small(struct cursor at,
+                                                               const rchan_out *outs, size_t count) {
+    struct token token = {.kind = RCHAN_KIND_INT};
+    if (count != 1 || !outs || !outs->to || !is_scalar(outs->tag))
+        return false;
+    if (!cursor_next_small(&at, &token.uint64) || token.uint64 > tag_highest(outs->tag))
+        return false;
+    store_scalar(*outs, &token);
+    return true;
 }
 
 rchan_status rchan_unpack_outs(const rchan_value *value, const rchan_out *outs, size_t count) {
     if (handle_type(value) != HANDLE_VALUE)
         return handle_check(value, HANDLE_VALUE, "the value");
-    return unpack_at(value, cursor_of(value), outs, count);
+    if (unpack_small(cursor_of(value), outs, count))
+        return RCHAN_OK;
+    return unpack_at(value, cursor_of(value), cursor_at_end(value), outs, count);
 }
 
 static struct token first_token(const rchan_value *value) {
@@ -179,12 +174,12 @@ const void *rchan_value_bytes(const rchan_value *value) {
     return token.kind == RCHAN_KIND_TEXT || token.kind == RCHAN_KIND_BYTES ? token.bytes : NULL;
 }
 
-static rchan_status unpack_child(const rchan_value *value, size_t child, const rchan_out *outs,
+__attribute__((noinline)) static rchan_status unpack_child(const rchan_value *value, size_t child, const rchan_out *outs,
                                  size_t count) {
     const struct child_index *index = child_index_of(value);
     if (!index)
         return fail_memory();
-    return unpack_at(value, cursor_at_child(value, index, child), outs, count);
+    return unpack_at(value, cursor_at_child(value, index, child), cursor_at_child(value, index, child + 1), outs, count);
 }
 
 static rchan_status check_kind(const rchan_value *value, rchan_kind wanted) {
@@ -203,16 +198,23 @@ static rchan_status check_index(const rchan_value *value, rchan_kind wanted, siz
     return RCHAN_OK;
 }
 
-rchan_status rchan_value_at_outs(const rchan_value *value, size_t index, const rchan_out *outs,
-                                 size_t count) {
-    /* A list that has been indexed needs no decoding to check its kind and its length. */
-    const struct child_index *known =
-        handle_type(value) == HANDLE_VALUE ? atomic_load(&value->children) : NULL;
-    if (known && known->kind == RCHAN_KIND_LIST && index < known->count)
-        return unpack_at(value, cursor_at_child(value, known, index), outs, count);
+__attribute__((noinline)) static rchan_status unpack_item(const rchan_value *value, size_t index,
+                                                          const rchan_out *outs, size_t count) {
     bool map = rchan_value_kind(value) == RCHAN_KIND_MAP;
     TRY(check_index(value, map ? RCHAN_KIND_MAP : RCHAN_KIND_LIST, index));
     return unpack_child(value, map ? 2 * index + 1 : index, outs, count);
+}
+
+/* A list that has been indexed needs no decoding to check its kind and its length. */
+rchan_status rchan_value_at_outs(const rchan_value *value, size_t index, const rchan_out *outs,
+                                 size_t count) {
+    const struct child_index *known =
+        handle_type(value) == HANDLE_VALUE ? atomic_load(&value->children) : NULL;
+    if (!known || known->kind != RCHAN_KIND_LIST || index >= known->count)
+        return unpack_item(value, index, outs, count);
+    if (unpack_small(cursor_at_child(value, known, index), outs, count))
+        return RCHAN_OK;
+    return unpack_child(value, index, outs, count);
 }
 
 rchan_status rchan_value_key(const rchan_value *map, size_t index, const char **out) {

@@ -73,10 +73,14 @@ bool value_is_valid(const rchan_value *value) {
 }
 
 rchan_value *value_slice(const rchan_value *value, struct cursor at) {
-    if (at.at == value->bytes)
-        return retained(value);
     struct cursor end = at;
     cursor_skip(&end);
+    return value_between(value, at, end);
+}
+
+rchan_value *value_between(const rchan_value *value, struct cursor at, struct cursor end) {
+    if (at.at == value->bytes)
+        return retained(value);
     rchan_value *slice = value_allocate(end.at - at.at, end.attachment - at.attachment);
     if (!slice)
         return NULL;

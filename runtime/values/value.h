@@ -52,6 +52,9 @@ static inline struct cursor cursor_of(const rchan_value *value) {
  * releases. It holds only the handles that the part mentions. Returns NULL when out of memory. */
 rchan_value *value_slice(const rchan_value *value, struct cursor at);
 
+/* Works as value_slice does, for a part whose end is known, and so does not read the part. */
+rchan_value *value_between(const rchan_value *value, struct cursor at, struct cursor end);
+
 /* Prints the value as JSON into `out`, for an error message or a preview. Output that does not fit
  * in `capacity` bytes is cut, and ends with "...". */
 void value_describe(const rchan_value *value, char *out, size_t capacity);

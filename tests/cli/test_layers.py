@@ -46,6 +46,7 @@ KIND_IMPORTS = {
     "growing_list_pack",
     "handle_check",
     "list_join",
+    "list_read",
     "list_slice",
     "message_free",
     "object_find_created",
