@@ -1,5 +1,6 @@
 /* A parallel map. Items are sent to idle workers in batches, and the results are returned in the
- * order of the items. All callbacks run in the calling thread.
+ * order of the items. All callbacks run in the calling thread. While batches are short, each worker
+ * is also sent its next batch early, to hide the network's delay. It still runs one at a time.
  *
  * By default, a function that fails ends the map, and an item whose worker dies is run again, up to
  * three times in all. Setting `retries` or `on_error` replaces both rules, for failures and deaths
@@ -28,8 +29,9 @@ typedef struct rchan_pmap_options {
     rchan_pool *pool; /* the workers to use; by default all of them */
 
     /* How many items go in one call. By default, batches grow until each takes a few milliseconds.
-     * A worker's death counts as an attempt for every item in its batch, and those items are then
-     * retried one at a time. So that one death does not fail a whole batch, the default is 1 if
+     * A worker's death counts as an attempt for every item in the batch that it was running, and
+     * those items are then retried one at a time. It does not count against a batch that was sent
+     * early and was waiting. So that one death does not fail a whole batch, the default is 1 if
      * there is an `on_error` and no `retries`. */
     size_t batch_size;
 

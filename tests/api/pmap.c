@@ -1,6 +1,7 @@
 #include "tests/support/cluster.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -98,6 +99,288 @@ TEST(slow_items_that_come_together_are_shared_out) {
     for (int i = 0, id = 0; i < SLOW_ITEMS; i++, shares[id]++)
         OK(rchan_value_at(runners, FIRST_SLOW + i, &id));
     ck_assert_msg(shares[2] > 2 && shares[3] > 2, "%d and %d", shares[2], shares[3]);
+}
+
+/* The item is (number, channel). Every fourth fails, and the others give back the channel. */
+REMOTE(channel_or_fail) {
+    RCHAN_AUTO rchan_channel *channel = NULL;
+    int number = 0;
+    TRY(rchan_unpack(args, &number, &channel));
+    return number % 4 == 1 ? rchan_fail("no luck with %d", number) : rchan_pack(result, channel);
+}
+
+static rchan_status give_error(const rchan_pmap_failure *failure, rchan_value **result,
+                               void *context) {
+    (void)context;
+    return rchan_pack(result, strstr(failure->error, "no luck"));
+}
+
+TEST(handles_and_failures_keep_their_places_in_batches) {
+    enum { COUNT = 23 };
+    RCHAN_AUTO rchan_value *list = NULL;
+    RCHAN_AUTO rchan_value *results = NULL;
+    rchan_value *pairs[COUNT];
+    rchan_item items[COUNT];
+    start(2);
+    for (int i = 0; i < COUNT; i++) {
+        RCHAN_AUTO rchan_channel *channel = channel_on(1, 1);
+        OK(rchan_put(channel, i));
+        OK(rchan_pack(&pairs[i], i, channel));
+        items[i] = RCHAN_ITEM(pairs[i]);
+    }
+    OK(rchan_list_new(&list, items, COUNT));
+    OK(rchan_pmap(&results, "channel_or_fail", list,
+                  &(rchan_pmap_options){.batch_size = 5, .on_error = give_error}));
+    ck_assert_uint_eq(rchan_value_length(results), COUNT);
+    for (int i = 0; i < COUNT; i++) {
+        RCHAN_AUTO rchan_channel *channel = NULL;
+        RCHAN_AUTO const char *error = NULL;
+        char wanted[32];
+        snprintf(wanted, sizeof wanted, "no luck with %d", i);
+        OK(i % 4 == 1 ? rchan_value_at(results, i, &error) : rchan_value_at(results, i, &channel));
+        ck_assert(error ? !strcmp(error, wanted) : take_int(channel) == i);
+        rchan_release(pairs[i]);
+    }
+}
+
+/* It keeps each item until the next call, and then gives it back. */
+REMOTE(previous_item) {
+    static rchan_value *previous;
+    *result = previous;
+    return rchan_pack(&previous, args);
+}
+
+REMOTE(second_of) { return rchan_value_at(args, 1, result); }
+
+/* A worker reuses the memory of one item for the next, if they have the same size. */
+TEST(an_item_that_was_kept_or_indexed_is_not_overwritten) {
+    RCHAN_AUTO rchan_value *numbers = list_to(4);
+    RCHAN_AUTO rchan_value *short_first = NULL;
+    RCHAN_AUTO rchan_value *long_first = NULL;
+    RCHAN_AUTO rchan_value *pairs = NULL;
+    RCHAN_AUTO rchan_value *shifted = NULL;
+    RCHAN_AUTO rchan_value *seconds = NULL;
+    const rchan_pmap_options one_batch = {.batch_size = 4};
+    start(1);
+    OK(rchan_pmap(&shifted, "previous_item", numbers, &one_batch));
+    expect_json(shifted, "[null, 0, 1, 2]");
+    OK(rchan_pack(&short_first, 1, 1000));
+    OK(rchan_pack(&long_first, 2000, 2));
+    OK(rchan_pack(&pairs, short_first, long_first));
+    OK(rchan_pmap(&seconds, "second_of", pairs, &one_batch));
+    expect_json(seconds, "[1000, 2]");
+}
+
+/* Prefetching. The items are so large that a worker can tell from its traffic when the next one has
+ * arrived. Only short batches are prefetched, so each item looks for just a moment, and one that
+ * finds the next does what its test asks. */
+
+enum { LARGE_ITEMS = 200, LARGE_ITEM_BYTES = 100000, LOOK_MS = 5 };
+
+static atomic_int items_started, items_running;
+
+static bool next_item_arrives(int started) {
+    for (double end = now_ms() + LOOK_MS; now_ms() < end; usleep(100))
+        if (rchan_traffic_so_far().bytes_received / LARGE_ITEM_BYTES > (uint64_t)started)
+            return true;
+    return false;
+}
+
+/* The pool's state is a channel for news from worker 2, and a gate. The first item on that worker
+ * to find the next one puts its index in the news, and then waits at the gate. */
+static rchan_status run_large_item(int index, int started) {
+    static atomic_bool has_found;
+    RCHAN_AUTO rchan_channel *news = NULL;
+    RCHAN_AUTO rchan_channel *gate = NULL;
+    bool must_die = false;
+    TRY(rchan_unpack(rchan_pool_state(), &news, &gate));
+    if (rchan_myid() != 2) /* the other workers leave items for it to find */
+        return rchan_wait(news, PATIENCE_MS);
+    if (has_found || !next_item_arrives(started))
+        return RCHAN_OK;
+    has_found = true;
+    TRY(rchan_put(news, index));
+    TRY(rchan_take_within(gate, PATIENCE_MS, &must_die));
+    return must_die ? (rchan_status)raise(SIGKILL) : RCHAN_OK;
+}
+
+REMOTE(large_item) {
+    RCHAN_AUTO rchan_value *padding = NULL;
+    int index = 0;
+    TRY(rchan_unpack(args, &index, &padding));
+    rchan_status status = ++items_running > 1 ? rchan_fail("two items ran at once")
+                                              : run_large_item(index, ++items_started);
+    items_running--;
+    return status ? status : rchan_pack(result, index);
+}
+
+REMOTE(items_started) { return rchan_pack(result, (int)items_started); }
+
+static rchan_channel *the_news, *the_gate;
+static rchan_pool *large_pool;
+
+static void open_large_pool(void) {
+    RCHAN_AUTO rchan_value *state = NULL;
+    the_news = channel_on(1, 1);
+    the_gate = channel_on(1, 1);
+    OK(rchan_pack(&state, the_news, the_gate));
+    OK(rchan_pool_new(&large_pool, &(rchan_pool_options){.state = state}));
+}
+
+static rchan_status map_large_items(rchan_pmap_options options) {
+    static const char zeros[LARGE_ITEM_BYTES];
+    RCHAN_AUTO rchan_value *padding = NULL;
+    RCHAN_AUTO rchan_value *list = NULL;
+    RCHAN_AUTO rchan_value *results = NULL;
+    rchan_item items[LARGE_ITEMS];
+    OK(rchan_bytes_new(&padding, zeros, sizeof zeros));
+    for (int i = 0; i < LARGE_ITEMS; i++) {
+        rchan_value *item = NULL;
+        OK(rchan_pack(&item, i, padding));
+        items[i] = RCHAN_ITEM(item);
+    }
+    OK(rchan_list_new(&list, items, LARGE_ITEMS));
+    for (int i = 0; i < LARGE_ITEMS; i++)
+        rchan_release(items[i].as.pointer);
+    options.pool = large_pool;
+    options.batch_size = 1;
+    TRY(rchan_pmap(&results, "large_item", list, &options));
+    for (int i = 0, result = 0; i < LARGE_ITEMS; i++) {
+        OK(rchan_value_at(results, i, &result));
+        ck_assert_int_eq(result, i);
+    }
+    return RCHAN_OK;
+}
+
+/* The item that finds the next one blocks in rchan, which lets a worker start any other call. */
+TEST_EACH(the_next_batch_arrives_early_and_waits_its_turn, threads, 2, _i + 1) {
+    start(0);
+    OK(rchan_addprocs(1, &(rchan_launch){.threads = threads}));
+    open_large_pool();
+    OK(rchan_put(the_gate, (bool)false));
+    OK(map_large_items((rchan_pmap_options){0}));
+    ck_assert(is_ready(the_news));
+    ck_assert_uint_eq(owned_by(2), 1); /* the pool's state, and no run queue */
+}
+
+static bool note_attempt(const rchan_pmap_failure *failure, void *context) {
+    (void)context;
+    TELL("%zu ", failure->index);
+    return true;
+}
+
+TEST(a_death_does_not_count_against_the_prefetched_batch) {
+    char wanted[16];
+    start(0);
+    OK(rchan_addprocs(1, &(rchan_launch){.replace_dead = true}));
+    open_large_pool();
+    OK(rchan_put(the_gate, (bool)true));
+    OK(map_large_items((rchan_pmap_options){.retries = 1, .retry_check = note_attempt}));
+    snprintf(wanted, sizeof wanted, "%d ", take_int(the_news));
+    ck_assert_str_eq(story, wanted);
+}
+
+static rchan_status open_gate_for_last(size_t index, const rchan_value *result, size_t done,
+                                       size_t count, void *context) {
+    (void)index, (void)result, (void)context;
+    return done == count - 1 ? rchan_put(the_gate, (bool)false) : RCHAN_OK;
+}
+
+TEST(a_prefetched_batch_is_not_left_behind_a_slow_one) {
+    start(2);
+    open_large_pool();
+    OK(map_large_items((rchan_pmap_options){.progress = open_gate_for_last}));
+    ck_assert(is_ready(the_news));
+}
+
+REMOTE(map_large_items) { return map_large_items((rchan_pmap_options){0}); }
+
+TEST(a_cancelled_map_recalls_its_prefetched_batch_and_frees_its_worker) {
+    RCHAN_AUTO rchan_future *map = NULL;
+    int id = 0;
+    int before = 0;
+    int after = 0;
+    start(1);
+    open_large_pool();
+    OK(rchan_remotecall(&map, 1, "map_large_items"));
+    OK(rchan_wait(the_news, PATIENCE_MS));
+    OK(rchan_cancel(map));
+    EXPECT(RCHAN_CANCELLED, rchan_wait(map, PATIENCE_MS), "cancelled");
+    OK(rchan_remotecall_fetch(&before, 2, "items_started"));
+    EXPECT(RCHAN_TIMEOUT, rchan_pool_take(large_pool, 10, &id), "timed out");
+    OK(rchan_put(the_gate, (bool)false));
+    OK(rchan_pool_take(large_pool, PATIENCE_MS, &id));
+    OK(rchan_remotecall_fetch(&after, 2, "items_started"));
+    ck_assert_int_eq(after, before);
+}
+
+/* An item that is a channel is the slow one: it lasts until all the others are done. */
+REMOTE(wait_if_channel) {
+    RCHAN_AUTO rchan_channel *channel = NULL;
+    return rchan_unpack(args, &channel) ? RCHAN_OK : rchan_wait(channel, PATIENCE_MS);
+}
+
+TEST_EACH(a_few_items_never_wait_for_a_slow_one, slow, 4, _i) {
+    RCHAN_AUTO rchan_value *list = NULL;
+    rchan_item items[4] = {{RCHAN_TAG_NONE}};
+    start(2);
+    the_gate = channel_on(1, 1);
+    items[slow] = RCHAN_ITEM(the_gate);
+    OK(rchan_list_new(&list, items, 4));
+    OK(rchan_pmap(NULL, "wait_if_channel", list,
+                  &(rchan_pmap_options){.progress = open_gate_for_last}));
+}
+
+/* Sharing a pool. */
+
+enum { SHARERS = 3, TURNS = 200 };
+
+static atomic_int turns[SHARERS];
+
+REMOTE(block_alone) {
+    rchan_status status = ++items_running > 1 ? rchan_fail("two calls ran at once")
+                                              : rchan_remotecall_fetch(NULL, 1, "myid");
+    items_running--;
+    return status;
+}
+
+static bool all_had_their_turns(void) {
+    for (int i = 0; i < SHARERS; i++)
+        if (turns[i] < TURNS)
+            return false;
+    return true;
+}
+
+static rchan_status count_turn(size_t index, const rchan_value *result, size_t done, size_t count,
+                               void *own_turns) {
+    (void)index, (void)result, (void)done, (void)count;
+    ++*(atomic_int *)own_turns;
+    return all_had_their_turns() ? rchan_fail_with(RCHAN_LIMIT, "enough") : RCHAN_OK;
+}
+
+/* Two threads map, and one makes calls. A map that kept the pool would come to its list's end. */
+static void share_pool(int index, void *pool) {
+    RCHAN_AUTO rchan_value *items = list_to(100000);
+    rchan_pmap_options options = {pool, .batch_size = 1, .progress = count_turn,
+                                  .context = &turns[index]};
+    if (index)
+        EXPECT(RCHAN_LIMIT, rchan_pmap(NULL, "block_alone", items, &options), "enough");
+    for (; turns[index] < TURNS; turns[index]++)
+        OK(rchan_pool_remotecall_fetch(NULL, (rchan_pool *)pool, "block_alone"));
+}
+
+REMOTE(pool_of_two) {
+    RCHAN_AUTO rchan_pool *pool = NULL;
+    TRY(rchan_pool_new(&pool, &(rchan_pool_options){(int[]){3, 4}, 2}));
+    return rchan_pack(result, pool);
+}
+
+OWNER_TEST(maps_and_calls_share_a_pool_and_each_worker_runs_one_at_a_time) {
+    RCHAN_AUTO rchan_pool *pool = NULL;
+    OK(rchan_remotecall_fetch(&pool, owner, "pool_of_two"));
+    in_threads(SHARERS, share_pool, pool);
+    for (int i = 0; i < 2; i++)
+        OK(rchan_pool_take(pool, PATIENCE_MS, &(int){0}));
 }
 
 TEST(k_retries_make_k_plus_one_attempts) {

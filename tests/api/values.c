@@ -48,6 +48,59 @@ TEST(outs_are_filled_together_or_not_at_all) {
     ck_assert(first == 1 && real == 256);
 }
 
+/* The integers are on each side of every change in MessagePack's width or in a C type's range. */
+TEST(integers_of_every_width_fit_only_the_outs_that_hold_them) {
+    for (int bits = 0; bits < 63; bits++) {
+        for (int variant = 0; variant < 4; variant++) {
+            int64_t magnitude = (INT64_C(1) << bits) - variant % 2;
+            int64_t number = variant < 2 ? magnitude : -magnitude - 1;
+            RCHAN_AUTO rchan_value *alone = NULL;
+            RCHAN_AUTO rchan_value *list = NULL;
+            int64_t wide = 0;
+            int16_t narrow = 0;
+            uint32_t natural = 0;
+            double real = 0;
+            bool truth = false;
+            OK(rchan_pack(&alone, number));
+            OK(rchan_pack(&list, "first", number, "last"));
+            OK(rchan_value_at(list, 1, &wide));
+            OK(rchan_unpack(alone, &real));
+            ck_assert(wide == number && real == (double)number);
+            ck_assert(rchan_value_at(list, 1, &narrow) ? number != (int16_t)number
+                                                       : narrow == number);
+            ck_assert(rchan_unpack(alone, &natural) ? number != (uint32_t)number
+                                                    : natural == number);
+            ck_assert(rchan_unpack(alone, &truth) ? (uint64_t)number > 1 : truth == number);
+        }
+    }
+}
+
+TEST(an_item_of_a_list_unpacks_as_a_value_of_its_own_does) {
+    RCHAN_AUTO rchan_array *first = NULL;
+    RCHAN_AUTO rchan_array *second = NULL;
+    RCHAN_AUTO rchan_value *inner = NULL;
+    RCHAN_AUTO rchan_value *tuple = NULL;
+    RCHAN_AUTO rchan_value *list = NULL;
+    RCHAN_AUTO rchan_value *head = NULL;
+    RCHAN_AUTO rchan_value *tail = NULL;
+    RCHAN_AUTO rchan_array *found = NULL;
+    RCHAN_AUTO rchan_array *nested = NULL;
+    int number = 0;
+    OK(rchan_array_new(&first, "u1", 0, NULL));
+    OK(rchan_array_new(&second, "u1", 0, NULL));
+    OK(rchan_pack(&inner, 7, first));
+    OK(rchan_pack(&tuple, inner, second, inner));
+    OK(rchan_pack(&list, second, tuple, second));
+    OK(rchan_value_at(list, 1, &head, &found, &tail));
+    OK(rchan_unpack(tail, &number, &nested));
+    ck_assert(found == second && nested == first && number == 7);
+    ck_assert_uint_eq(rchan_value_length(head), 2);
+    EXPECT(RCHAN_TYPE, rchan_value_at(list, 1, &head, &number, &tail),
+           "item 1 of the value is an array, not an integer");
+    EXPECT(RCHAN_TYPE, rchan_value_at(list, 1, &number), "the value is a list, not an integer");
+    EXPECT(RCHAN_INVALID, rchan_value_at(inner, 0, (int *)NULL), "out 0 is NULL");
+}
+
 TEST(lists_maps_and_bytes_can_be_walked) {
     enum { LENGTH = 70000 };
     static rchan_item items[LENGTH];
