@@ -42,14 +42,29 @@ rchan_status rchan_set_capacity(rchan_channel *channel, size_t capacity) {
 
 /* Taking. */
 
+/* Returns the item, or NULL if the take needs a request. */
+static rchan_value *try_own_take(rchan_channel *channel, int timeout_ms, const char *pattern) {
+    struct core *core = NULL;
+    struct object *object = proxy_lock_own(&core, channel, timeout_ms);
+    if (!object)
+        return NULL;
+    rchan_value *item = queue_try_take(core, object, pattern);
+    owner_send_and_unlock(core);
+    return item;
+}
+
 /* The owner checks the item against the OUTS, so that an item of the wrong type is not lost. */
 rchan_status rchan_take_outs(rchan_channel *channel, int timeout_ms, const rchan_out *outs,
                              size_t count) {
     struct pattern pattern;
     MESSAGE_AUTO struct message *reply = NULL;
     TRY(pattern_of_outs(&pattern, outs, count));
+    TRY(channel_check(channel));
+    RCHAN_AUTO rchan_value *item = try_own_take(channel, timeout_ms, pattern.letters);
+    if (item)
+        return rchan_unpack_outs(item, outs, count);
     struct message take = {.code = QUEUE_TAKE, .text = pattern.letters, QUEUE_FIELDS(.take = {1})};
-    TRY(channel_request(channel, take, timeout_ms, TIMEOUT_BY_OWNER, &reply));
+    TRY(proxy_request(channel, take, timeout_ms, TIMEOUT_BY_OWNER, &reply));
     return rchan_unpack_outs(reply->value, outs, count);
 }
 
@@ -105,7 +120,8 @@ rchan_status rchan_put_many(rchan_channel *channel, rchan_value *const *values, 
     TRY(moved ? check_batch(values, count) : fail_null("moved"));
     struct saved_error saved;
     error_save(&saved);
-    rchan_status status = channel_check(channel);
+    TRY(channel_check(channel));
+    rchan_status status = flush_before_put(channel, &timeout_ms);
     size_t stored = 0;
     for (size_t sent = 0; !status && stored == sent && stored < count;) {
         size_t length = stored ? MIN_PART + stored : first_part_length(values, count);
@@ -138,11 +154,25 @@ static rchan_status close_with(rchan_channel *channel, rchan_status status, cons
     return channel_command(channel, close);
 }
 
+/* The channel is closed even if a pipelined item was refused, or its takers would wait for ever.
+ * But they must not take a prefix for the whole, so it is closed with that failure. */
+static rchan_status flush_and_close(rchan_channel *channel, rchan_status status,
+                                    const char *error) {
+    struct saved_error given;
+    snprintf(given.message, sizeof given.message, "%s", error ? error : "");
+    rchan_status flushed = flush_before_close(channel);
+    if (!flushed)
+        return close_with(channel, status, error);
+    PRESERVE_ERROR();
+    close_with(channel, RCHAN_FAILED, error ? given.message : preserved.message);
+    return flushed;
+}
+
 rchan_status rchan_close(rchan_channel *channel, const char *error) {
     if (!error)
-        return close_with(channel, RCHAN_CLOSED, NULL);
-    return close_with(channel, RCHAN_FAILED,
-                      *error ? error : "the channel was closed with an error");
+        return flush_and_close(channel, RCHAN_CLOSED, NULL);
+    return flush_and_close(channel, RCHAN_FAILED,
+                           *error ? error : "the channel was closed with an error");
 }
 
 /* Adds a call's future to a QUEUE_BIND. A future that has been fetched has no owner to wait on: its
@@ -163,6 +193,7 @@ static rchan_status add_call(struct message *bind, rchan_channel *channel, rchan
 rchan_status rchan_bind(rchan_channel *channel, rchan_future *const *calls, size_t count) {
     if (!count || !calls)
         return rchan_fail_with(RCHAN_INVALID, "there are no calls to bind");
+    TRY(flush_before_close(channel));
     struct saved_error saved;
     error_save(&saved);
     struct message bind = {.code = QUEUE_BIND,
@@ -186,6 +217,7 @@ rchan_status rchan_close_after(rchan_channel *channel, rchan_channel *source) {
     struct object_id ids[] = {proxy_id(channel), proxy_id(source)};
     if (!memcmp(&ids[0], &ids[1], sizeof *ids))
         return rchan_fail_with(RCHAN_INVALID, "a channel cannot close after itself");
+    TRY(flush_before_close(channel));
     TRY(rchan_pack(&packed, source));
     struct message bind = {
         .code = QUEUE_BIND, .value = packed, QUEUE_FIELDS(.bind = {QUEUE_AWAIT_END})};

@@ -33,7 +33,7 @@ struct custom {
     struct binding *bindings;
 };
 
-/* The owner marks a request in a field that no operation of a channel uses. */
+/* The owner marks a request in a field that a custom channel has no other use for. */
 union custom_fields {
     struct raw_fields raw;
     struct {
@@ -197,11 +197,21 @@ static void custom_close(struct core *core, struct object *object, rchan_status 
     ensure_task(core, object);
 }
 
+static void set_timed_out(struct message *request, bool has_timed_out) {
+    union custom_fields fields = {request->raw};
+    fields.has_timed_out = has_timed_out;
+    request->raw = fields.raw;
+}
+
 static void custom_operate(struct core *core, struct object *object, struct message *request) {
     struct custom *custom = object->state;
     if (request->code == OPERATION_PUT || can_have_key(request)) {
+        set_timed_out(request, false);
         DL_APPEND(custom->runnable, request);
         ensure_task(core, object);
+    } else if (request->code == OPERATION_WINDOW) {
+        request->put.window = 0; /* so a pipelined put waits, as an ordinary one does */
+        reply_value(core, request, NULL);
     } else if (request->code == QUEUE_CLOSE) {
         custom_close(core, object, queue_fields_of(request).close.status, request->text);
         reply_value(core, request, NULL);
@@ -217,13 +227,9 @@ static void custom_operate(struct core *core, struct object *object, struct mess
 
 static void custom_cancel(struct object *object, const struct message *cancel) {
     const struct custom *custom = object->state;
-    for (struct message *request = custom->runnable; request; request = request->next) {
-        if (request->from != cancel->from || request->request != cancel->request)
-            continue;
-        union custom_fields fields = {request->raw};
-        fields.has_timed_out = true;
-        request->raw = fields.raw;
-    }
+    for (struct message *request = custom->runnable; request; request = request->next)
+        if (request->from == cancel->from && request->request == cancel->request)
+            set_timed_out(request, true);
 }
 
 static void custom_before_free(struct core *core, struct object *object) {

@@ -76,6 +76,7 @@ static rchan_status check_unfinished(const rchan_lease *lease) {
 /* Only QUEUE_KEEP reads the count. */
 static rchan_status finish(rchan_lease *lease, int operation, size_t count) {
     TRY(check_unfinished(lease));
+    TRY(flush_own_puts());
     struct message end = {.code = operation, QUEUE_FIELDS(.keep = {lease->number, (int64_t)count})};
     TRY(channel_command(lease->channel, end));
     lease->is_finished = true;
@@ -102,6 +103,7 @@ rchan_status rchan_lease_reply_items(rchan_lease *lease, rchan_channel *results,
             "the jobs are on process %d and the results on %d; a reply needs one owner for both",
             jobs.owner, proxy_id(results).owner);
     TRY(rchan_pack_items(&result, items, count));
+    TRY(flush_own_puts());
     struct message put = {
         .code = QUEUE_REPLY,
         .value = result,

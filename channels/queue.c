@@ -18,6 +18,9 @@
  *                                       leased -> queued again, at the head
  *                                       leased -> set aside, if given up or unfinished too often
  *
+ * An item that has never been leased is only its bytes in an item buffer. It gets a `struct item`
+ * when it is leased or put back. The queue is the list of such items, followed by the buffer.
+ *
  * A rendezvous has a capacity of 0. Its item stays in the putter's request until a taker is
  * waiting, and then passes through the queue within one serve_waiters.
  *
@@ -27,6 +30,8 @@
 #include "channels/queue.h"
 
 #include "channels/binding.h"
+#include "channels/item_buffer.h"
+#include "channels/pipeline_counts.h"
 #include "channels/reserve.h"
 #include "channels/support.h"
 
@@ -38,6 +43,10 @@
 enum { PUTTERS, TAKERS, READERS, JOINERS, END_WAITERS };
 
 enum { DEFAULT_LEASE_LIMIT = 3, MAX_LEASE_BYTES = 1 << 20 };
+
+/* How many items a pipelined putter may have on their way. That is enough for millions of items a
+ * second when a round trip takes a millisecond or two. */
+enum { PIPELINE_WINDOW = 8192 };
 
 /* Limits on what error messages and descriptions show. */
 enum { MAX_NAMED_ITEMS = 16, NAME_BYTES = 120, MAX_SHOWN_ENTRIES = 8, PREVIEW_BYTES = 80 };
@@ -52,7 +61,6 @@ struct lessee {
 struct item {
     struct item *prev, *next;
     rchan_value *value;
-    size_t bytes; /* from item_bytes */
     int attempts; /* how many leases count against it, including the present one */
 
     /* The first item of a lease stands for the whole lease. These are used only in that item. */
@@ -64,13 +72,18 @@ struct item {
 
 struct queue {
     size_t capacity;
-    size_t length; /* of `items`; it passes the capacity if leases return to a full queue */
-    struct item *items, *set_aside;
+    size_t length; /* of the next two together; it passes the capacity if leases return to a full
+                      queue */
+    struct item *returned;
+    struct item_buffer buffer;
+    struct item *set_aside;
     struct item *leases; /* a hash table of first items, by lease_number */
     int64_t last_lease_number, lease_limit;
     struct lessee *lessees; /* a hash table, by process */
     bool lessee_may_wait;   /* a parked taker or reader may be from a process that has a lease */
     size_t bytes;           /* what its items count against the memory reserve */
+    size_t record_bytes;    /* the part of that for the items that have a `struct item` */
+    struct pipeline_count *pipelines;
     struct pattern type;
     bool gets_notices; /* it was made by rchan_notices */
     struct close_state closed;
@@ -87,40 +100,79 @@ static struct message *unpark_first(struct object *object, int wait_queue) {
 
 /* Items. */
 
-/* An estimate of the memory that a stored item takes, with its records and malloc's own. */
+/* An estimate of the memory that an item takes with a `struct item`, and with malloc's records. */
 static size_t item_bytes(const rchan_value *value) {
     return value_measure(value).footprint + 2 * sizeof(struct item);
 }
 
-/* Returns false when out of memory. */
-static bool push(struct queue *queue, const rchan_value *value) {
-    struct item *item = malloc(sizeof *item);
-    if (!item)
-        return false;
-    *item = (struct item){.value = retained(value), item_bytes(value)};
-    DL_APPEND(queue->items, item);
-    queue->length++;
-    queue->bytes += item->bytes;
-    reserve_add(item->bytes);
-    return true;
+/* Tells the memory reserve of any change in the size of the items. */
+static void update_reserve(struct queue *queue) {
+    size_t bytes = queue->record_bytes + queue->buffer.bytes;
+    reserve_change(queue->bytes, bytes);
+    queue->bytes = bytes;
 }
 
-static struct item *pop(struct queue *queue) {
-    struct item *item = queue->items;
-    ASSERT(item && queue->length > 0);
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
-    DL_DELETE(queue->items, item);
-    queue->length--;
-    return item;
+/* Takes ownership of the value. */
+static void wrap(struct queue *queue, struct item *item, rchan_value *value) {
+    *item = (struct item){.value = value};
+    queue->record_bytes += item_bytes(value);
 }
 
 /* Frees the item, and gives its value to the caller. */
 static rchan_value *unwrap(struct queue *queue, struct item *item) {
     rchan_value *value = item->value;
-    queue->bytes -= item->bytes;
-    reserve_remove(item->bytes);
+    queue->record_bytes -= item_bytes(value);
     free(item);
     return value;
+}
+
+/* Adds a value or a view to the tail. Returns false when out of memory. */
+static bool push(struct queue *queue, const rchan_value *value, bool is_view) {
+    bool is_stored = item_buffer_push(&queue->buffer, value, is_view);
+    queue->length += is_stored;
+    return is_stored;
+}
+
+/* Returns the first item, which may be `view`. The queue must not be empty. */
+static const rchan_value *front(const struct queue *queue, rchan_value *view) {
+    return queue->returned ? queue->returned->value : item_buffer_front(&queue->buffer, view);
+}
+
+static struct item *pop_returned(struct queue *queue) {
+    struct item *item = queue->returned;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
+    DL_DELETE(queue->returned, item);
+    queue->length--;
+    return item;
+}
+
+/* These two remove the first item. When out of memory they return NULL, and leave it queued. */
+static rchan_value *pop_value(struct queue *queue) {
+    if (queue->returned)
+        return unwrap(queue, pop_returned(queue));
+    rchan_value *value = item_buffer_pop(&queue->buffer);
+    queue->length -= value != NULL;
+    return value;
+}
+
+static struct item *pop_item(struct queue *queue) {
+    if (queue->returned)
+        return pop_returned(queue);
+    struct item *item = malloc(sizeof *item);
+    rchan_value *value = item ? pop_value(queue) : NULL;
+    if (!value) {
+        free(item);
+        return NULL;
+    }
+    wrap(queue, item, value);
+    return item;
+}
+
+static void free_items(struct queue *queue, struct item *item) {
+    for (struct item *next = NULL; item; item = next) {
+        next = item->next;
+        rchan_release(unwrap(queue, item));
+    }
 }
 
 static size_t count_items(const struct item *item) {
@@ -130,28 +182,30 @@ static size_t count_items(const struct item *item) {
     return count;
 }
 
-/* Returns the value that a take would get, or NULL. In a rendezvous that is the first putter's. */
-static const rchan_value *next_value(const struct object *object) {
+/* Returns whether a take would get an item now. In a rendezvous that is the first putter's. */
+static bool has_next(const struct object *object) {
     const struct queue *queue = object->state;
-    if (queue->items)
-        return queue->items->value;
-    const struct message *putter = object->wait_queues[PUTTERS];
-    return putter ? putter->values[0] : NULL;
+    return queue->length || object->wait_queues[PUTTERS];
 }
 
-static bool is_drained(const struct queue *queue) { return !queue->items && !queue->leases; }
+/* Returns that item, which may be `view`. */
+static const rchan_value *next_value(const struct object *object, rchan_value *view) {
+    const struct queue *queue = object->state;
+    return queue->length ? front(queue, view) : object->wait_queues[PUTTERS]->values[0];
+}
+
+static bool is_drained(const struct queue *queue) { return !queue->length && !queue->leases; }
 
 /* Checks what must hold between any two requests. Each check takes constant time. */
 static void assert_invariants(const struct object *object) {
     const struct queue *queue = object->state;
     struct message *const *waiting = object->wait_queues;
-    ASSERT((queue->length == 0) == !queue->items);
-    ASSERT((queue->length == 1) == (queue->items && !queue->items->next));
+    ASSERT((queue->length == queue->buffer.count) == !queue->returned);
     ASSERT(HASH_COUNT(queue->leases) <= queue->last_lease_number);
     ASSERT(!waiting[PUTTERS] || queue->length >= queue->capacity);
     ASSERT(!waiting[PUTTERS] || !queue->closed.status);
-    ASSERT(!waiting[TAKERS] || !next_value(object));
-    ASSERT(!waiting[READERS] || !next_value(object));
+    ASSERT(!waiting[TAKERS] || !has_next(object));
+    ASSERT(!waiting[READERS] || !has_next(object));
     if (queue->closed.status && is_drained(queue))
         ASSERT(!waiting[TAKERS] && !waiting[READERS] && !waiting[JOINERS] && !waiting[END_WAITERS]);
 }
@@ -201,8 +255,8 @@ static bool has_lease(const struct queue *queue, int process) {
 enum attempt { NO_ATTEMPT, ONE_ATTEMPT, LAST_ATTEMPT };
 
 /* Ends a lease, and frees its first `finished` items. The others return to the queue just ahead of
- * `successor`, even if the queue is full or closed. An item that has had its last attempt is set
- * aside instead. */
+ * `successor`, which is one of `returned` or NULL, even if the queue is full or closed. An item
+ * that has had its last attempt is set aside instead. */
 static void end_lease(struct queue *queue, struct item *first, size_t finished,
                       struct item *successor, enum attempt attempt) {
     ASSERT(queue->leases && first->taker);
@@ -223,7 +277,7 @@ static void end_lease(struct queue *queue, struct item *first, size_t finished,
         } else if (attempt == LAST_ATTEMPT || item->attempts >= queue->lease_limit) {
             DL_APPEND(queue->set_aside, item);
         } else {
-            DL_PREPEND_ELEM(queue->items, successor, item);
+            DL_PREPEND_ELEM(queue->returned, successor, item);
             queue->length++;
         }
     }
@@ -236,6 +290,7 @@ static void return_lease(struct queue *queue, struct item *first, struct item *s
 /* `object` need not be the one whose operation is running, so this serves and traces it itself. */
 static void finish_lease(struct core *core, struct object *object, struct item *first) {
     end_lease(object->state, first, SIZE_MAX, NULL, ONE_ATTEMPT);
+    update_reserve(object->state);
     serve_end(core, object);
     owner_changed(core, object);
 }
@@ -273,6 +328,29 @@ static struct object *find_jobs(struct core *core, const struct message *putter)
                                                         fields.lease.jobs_sequence});
 }
 
+#define WRONG_TYPE "the channel's type refuses the item: %s"
+
+static void fail_out_of_memory(struct core *core, struct message *putter) {
+    owner_fail(core, putter, RCHAN_NO_MEMORY,
+               "process %d, which owns the channel, is out of memory for more items; "
+               "what it has stored is kept",
+               putter->object.owner);
+}
+
+static int64_t window_of(const struct queue *queue) {
+    return queue->capacity ? PIPELINE_WINDOW : 0;
+}
+
+static void answer_put(struct core *core, const struct queue *queue, struct message *putter) {
+    putter->put.window = window_of(queue);
+    reply_value(core, putter, NULL);
+}
+
+/* An item that a waiting taker gets at once needs none of the memory reserve. */
+static bool may_store(const struct object *object, const rchan_value *value, bool is_result) {
+    return object->wait_queues[TAKERS] || reserve_allows(item_bytes(value), is_result);
+}
+
 /* Stores a putter's values until the queue has `max_length` items, a value has the wrong type, or
  * memory runs out. Returns how many it stored. on_put has checked the type of the first. */
 static size_t store_values(struct queue *queue, const struct message *putter, size_t max_length) {
@@ -282,15 +360,15 @@ static size_t store_values(struct queue *queue, const struct message *putter, si
         const rchan_value *value = putter->values[stored];
         if (stored && !pattern_fits(queue->type.letters, value, &mismatch))
             break;
-        if (!push(queue, value))
+        if (!push(queue, value, false))
             break;
     }
     return stored;
 }
 
-static void serve_first_putter(struct core *core, struct object *object, size_t max_length) {
+static void serve_values(struct core *core, struct object *object, struct pipeline_count *pipeline,
+                         size_t max_length) {
     struct queue *queue = object->state;
-    ASSERT(queue->length < max_length && !queue->closed.status);
     struct message *putter = unpark_first(object, PUTTERS);
     struct object *jobs = putter->code == QUEUE_REPLY ? find_jobs(core, putter) : NULL;
     struct item *job = jobs ? find_lease(jobs, putter) : NULL;
@@ -298,77 +376,160 @@ static void serve_first_putter(struct core *core, struct object *object, size_t 
         owner_fail(core, putter, RCHAN_INVALID, LEASE_FINISHED);
         return;
     }
-    bool may_store =
-        object->wait_queues[TAKERS] || reserve_allows(item_bytes(putter->values[0]), job);
-    size_t stored = may_store ? store_values(queue, putter, max_length) : 0;
+    size_t stored =
+        may_store(object, putter->values[0], job) ? store_values(queue, putter, max_length) : 0;
     if (!stored) {
-        owner_fail(core, putter, RCHAN_NO_MEMORY,
-                   "process %d, which owns the channel, is out of memory for more items; "
-                   "what it has stored is kept",
-                   putter->object.owner);
+        fail_out_of_memory(core, putter);
         return;
     }
     if (job)
         finish_lease(core, jobs, job);
+    if (pipeline)
+        pipeline->stored += (int64_t)stored;
     putter->put.stored = (int64_t)stored;
-    reply_value(core, putter, NULL);
+    answer_put(core, queue, putter);
+}
+
+/* Stores the items of a pipelined list until the queue has `max_length` items. The request stays
+ * parked until all are stored, or one is refused. */
+static void serve_list(struct core *core, struct object *object, struct pipeline_count *pipeline,
+                       size_t max_length) {
+    struct queue *queue = object->state;
+    struct message *putter = object->wait_queues[PUTTERS];
+    struct cursor *rest = &pipeline->rest;
+    struct mismatch mismatch;
+    if (!putter->put.stored) {
+        *rest = cursor_of(putter->value);
+        cursor_next(rest, &(struct token){0});
+    }
+    bool has_memory = may_store(object, putter->value, false);
+    for (; rest->at < rest->end && queue->length < max_length; putter->put.stored++) {
+        rchan_value item = {(char *)rest->at};
+        cursor_skip(rest);
+        item.size = rest->at - item.bytes;
+        if (!pattern_fits(queue->type.letters, &item, &mismatch)) {
+            owner_fail(core, unpark_first(object, PUTTERS), RCHAN_TYPE, WRONG_TYPE,
+                       mismatch.reason);
+            return;
+        }
+        if (!has_memory || !push(queue, &item, true)) {
+            fail_out_of_memory(core, unpark_first(object, PUTTERS));
+            return;
+        }
+        pipeline->stored++;
+    }
+    if (rest->at == rest->end)
+        answer_put(core, queue, unpark_first(object, PUTTERS));
+}
+
+static bool is_pipelined(const struct message *putter) {
+    return putter->code == OPERATION_PUT_LIST ||
+           (putter->code == OPERATION_PUT && putter->put.pipeline);
+}
+
+static void serve_first_putter(struct core *core, struct object *object, size_t max_length) {
+    struct queue *queue = object->state;
+    const struct message *putter = object->wait_queues[PUTTERS];
+    ASSERT(queue->length < max_length && !queue->closed.status);
+    if (!is_pipelined(putter)) {
+        serve_values(core, object, NULL, max_length);
+        return;
+    }
+    struct pipeline_count *pipeline = pipeline_count_of(&queue->pipelines, putter);
+    if (!pipeline)
+        fail_out_of_memory(core, unpark_first(object, PUTTERS));
+    else if (pipeline->stored - putter->put.stored != putter->put.first)
+        owner_fail(core, unpark_first(object, PUTTERS), RCHAN_FAILED,
+                   "an earlier pipelined item was refused");
+    else if (putter->code == OPERATION_PUT_LIST)
+        serve_list(core, object, pipeline, max_length);
+    else
+        serve_values(core, object, pipeline, max_length);
 }
 
 /* Serving takers. */
 
-/* Returns how many items a taker gets: as many as it asked for, as far as they fit in `max_bytes`
- * and in one message, and always at least one. */
-static size_t batch_length(const struct queue *queue, const struct message *taker,
-                           size_t max_bytes) {
+/* A taker gets as many items as it asked for, as far as they fit in `max_bytes` and in one message,
+ * and always at least one. */
+struct batch_size {
+    size_t count, max_bytes;
+    size_t bytes, table_bytes;
+};
+
+/* Prepares the reply, and returns false if that failed the request. */
+static bool begin_batch(struct core *core, const struct queue *queue, struct message *taker) {
     size_t wanted = queue_fields_of(taker).take.max_items;
-    if (wanted <= 1)
-        return 1;
-    size_t count = 0;
-    size_t bytes = 0;
-    size_t table_bytes = 0;
-    for (const struct item *item = queue->items; item && count < wanted;
-         item = item->next, count++) {
-        bytes += item->value->size;
-        table_bytes += value_measure(item->value).table_bytes;
-        if (bytes > max_bytes || table_bytes > VALUE_MAX_TABLE_BYTES)
-            break;
-    }
-    return count ? count : 1;
+    return owner_begin_reply(core, taker, MAX(MIN(wanted, queue->length), 1));
+}
+
+/* Returns whether the queue's first item belongs in the batch too. */
+static bool batch_admits_next(struct batch_size *batch, const struct queue *queue,
+                              const struct message *taker) {
+    rchan_value view;
+    if (batch->count == taker->value_count || taker->value_count == 1)
+        return !batch->count;
+    const rchan_value *next = front(queue, &view);
+    batch->bytes += next->size;
+    batch->table_bytes += value_measure(next).table_bytes;
+    return !batch->count ||
+           (batch->bytes <= batch->max_bytes && batch->table_bytes <= VALUE_MAX_TABLE_BYTES);
 }
 
 static void answer_take(struct core *core, struct queue *queue, struct message *taker) {
-    size_t count = batch_length(queue, taker, SIZE_MAX);
-    if (!owner_begin_reply(core, taker, count))
+    struct batch_size batch = {.max_bytes = SIZE_MAX};
+    if (!begin_batch(core, queue, taker))
         return;
-    for (size_t i = 0; i < count; i++)
-        taker->values[i] = unwrap(queue, pop(queue));
-    reply_as_is(core, taker, RCHAN_OK);
+    while (batch_admits_next(&batch, queue, taker) &&
+           (taker->values[batch.count] = pop_value(queue)))
+        batch.count++;
+    taker->value_count = batch.count;
+    if (batch.count)
+        reply_as_is(core, taker, RCHAN_OK);
+    else
+        owner_fail(core, taker, RCHAN_NO_MEMORY, NULL);
 }
 
-static void grant_lease(struct core *core, struct queue *queue, struct message *taker) {
-    struct item *first = queue->items;
+/* Makes the queue's first item the first of a new lease. Returns NULL when out of memory. */
+static struct item *begin_lease(struct queue *queue, int process) {
+    struct lessee *lessee = get_lessee(queue, process);
+    struct item *first = lessee ? pop_item(queue) : NULL;
+    if (!first)
+        return NULL;
     ASSERT(!first->taker && !first->followers);
-    size_t count = batch_length(queue, taker, MAX_LEASE_BYTES);
-    if (!owner_begin_reply(core, taker, count))
-        return;
-    struct lessee *lessee = get_lessee(queue, taker->from);
     first->lease_number = ++queue->last_lease_number;
-    if (lessee)
-        HASH_ADD(hh, queue->leases, lease_number, sizeof first->lease_number, first);
-    if (!lessee || !first->hh.tbl) {
-        owner_fail(core, taker, RCHAN_NO_MEMORY, NULL);
-        return;
-    }
-    for (size_t i = 0; i < count; i++) {
-        struct item *item = pop(queue);
-        item->attempts++;
-        taker->values[i] = retained(item->value);
-        if (item != first)
-            DL_APPEND(first->followers, item);
+    HASH_ADD(hh, queue->leases, lease_number, sizeof first->lease_number, first);
+    if (!first->hh.tbl) {
+        DL_PREPEND(queue->returned, first);
+        queue->length++;
+        return NULL;
     }
     first->taker = lessee;
     queue->lessee_may_wait |= !lessee->leases;
     lessee->leases++;
+    return first;
+}
+
+static void grant_lease(struct core *core, struct queue *queue, struct message *taker) {
+    struct batch_size batch = {.max_bytes = MAX_LEASE_BYTES};
+    if (!begin_batch(core, queue, taker))
+        return;
+    struct item *first = NULL;
+    while (batch_admits_next(&batch, queue, taker)) {
+        struct item *item = first ? pop_item(queue) : begin_lease(queue, taker->from);
+        if (!item)
+            break;
+        item->attempts++;
+        taker->values[batch.count++] = retained(item->value);
+        if (first)
+            DL_APPEND(first->followers, item);
+        else
+            first = item;
+    }
+    if (!first) {
+        owner_fail(core, taker, RCHAN_NO_MEMORY, NULL);
+        return;
+    }
+    taker->value_count = batch.count;
     taker->raw = (union queue_fields){.grant = {first->lease_number, first->attempts}}.raw;
     reply_as_is(core, taker, RCHAN_OK);
 }
@@ -379,15 +540,27 @@ static void serve_first_taker(struct core *core, struct object *object) {
     struct queue *queue = object->state;
     const struct message *taker = object->wait_queues[TAKERS];
     struct mismatch mismatch;
-    if (!pattern_fits(taker->text, next_value(object), &mismatch))
+    rchan_value view;
+    if (!pattern_fits(taker->text, next_value(object, &view), &mismatch))
         owner_fail(core, unpark_first(object, TAKERS), RCHAN_TYPE,
                    "%s; the item stays in the channel", mismatch.reason);
-    else if (!queue->items)
+    else if (!queue->length)
         serve_first_putter(core, object, 1);
     else if (taker->code == QUEUE_LEASE)
         grant_lease(core, queue, unpark_first(object, TAKERS));
     else
         answer_take(core, queue, unpark_first(object, TAKERS));
+}
+
+static void serve_first_reader(struct core *core, struct object *object) {
+    struct message *reader = unpark_first(object, READERS);
+    rchan_value view;
+    const rchan_value *item = reader->code == OPERATION_FETCH ? next_value(object, &view) : NULL;
+    RCHAN_AUTO rchan_value *value = item == &view ? value_from_view(item) : retained(item);
+    if (item && !value)
+        owner_fail(core, reader, RCHAN_NO_MEMORY, NULL);
+    else
+        reply_value(core, reader, value);
 }
 
 /* Serving the requests that wait when the channel ends. */
@@ -433,7 +606,7 @@ static void serve_joiner(struct core *core, const struct queue *queue, struct me
  * after each operation, so it visits the requests only if some of them may get an answer. */
 static void serve_end(struct core *core, struct object *object) {
     struct queue *queue = object->state;
-    if (queue->closed.status && !queue->items && (!queue->leases || queue->lessee_may_wait)) {
+    if (queue->closed.status && !queue->length && (!queue->leases || queue->lessee_may_wait)) {
         end_wait_queue(core, object, READERS);
         end_wait_queue(core, object, TAKERS);
         queue->lessee_may_wait = false;
@@ -445,22 +618,25 @@ static void serve_end(struct core *core, struct object *object) {
         fail_ended(core, queue, unpark_first(object, END_WAITERS));
 }
 
-/* Readers come before takers, so that each reader sees an item before it is taken away. */
+/* Readers come before takers, so that each reader sees an item before it is taken away. A list was
+ * pipelined before its channel became a rendezvous, so its items pass through a queue of one. */
 static void serve_waiters(struct core *core, struct object *object) {
-    const struct queue *queue = object->state;
+    struct queue *queue = object->state;
     for (;;) {
-        if (object->wait_queues[PUTTERS] && queue->length < queue->capacity) {
-            serve_first_putter(core, object, queue->capacity);
-        } else if (object->wait_queues[READERS] && next_value(object)) {
-            struct message *reader = unpark_first(object, READERS);
-            reply_value(core, reader, reader->code == OPERATION_FETCH ? next_value(object) : NULL);
-        } else if (object->wait_queues[TAKERS] && next_value(object)) {
+        const struct message *putter = object->wait_queues[PUTTERS];
+        size_t max_length = MAX(queue->capacity, putter && putter->code == OPERATION_PUT_LIST);
+        if (putter && queue->length < max_length)
+            serve_first_putter(core, object, max_length);
+        else if (object->wait_queues[READERS] && has_next(object))
+            serve_first_reader(core, object);
+        else if (object->wait_queues[TAKERS] && has_next(object))
             serve_first_taker(core, object);
-        } else {
+        else
             break;
-        }
     }
+    update_reserve(queue);
     serve_end(core, object);
+    assert_invariants(object);
 }
 
 /* The operations. */
@@ -479,16 +655,22 @@ static void queue_close(struct core *core, struct object *object, rchan_status s
     owner_changed(core, object);
 }
 
+static bool is_plain_list(const rchan_value *value) {
+    return rchan_value_kind(value) == RCHAN_KIND_LIST && !value->attachment_count;
+}
+
 static void on_put(struct core *core, struct object *object, struct message *putter) {
     const struct queue *queue = object->state;
+    bool is_list = putter->code == OPERATION_PUT_LIST;
     struct mismatch mismatch;
-    if (!putter->value_count)
+    if (is_pipelined(putter))
+        putter->put.stored = 0;
+    if (is_list ? !is_plain_list(putter->value) : !putter->value_count)
         owner_fail(core, putter, RCHAN_INVALID, "there is nothing to put");
     else if (queue->closed.status)
         fail_closed(core, putter, queue->closed);
-    else if (!pattern_fits(queue->type.letters, putter->values[0], &mismatch))
-        owner_fail(core, putter, RCHAN_TYPE, "the channel's type refuses the item: %s",
-                   mismatch.reason);
+    else if (!is_list && !pattern_fits(queue->type.letters, putter->values[0], &mismatch))
+        owner_fail(core, putter, RCHAN_TYPE, WRONG_TYPE, mismatch.reason);
     else
         object_park(object, PUTTERS, putter);
 }
@@ -497,7 +679,7 @@ static void on_put(struct core *core, struct object *object, struct message *put
 static void await_item(struct core *core, struct object *object, int wait_queue,
                        struct message *request) {
     const struct queue *queue = object->state;
-    if (queue->closed.status && !queue->items && has_lease(queue, request->from))
+    if (queue->closed.status && !queue->length && has_lease(queue, request->from))
         fail_closed(core, request, queue->closed);
     else
         object_park(object, wait_queue, request);
@@ -505,25 +687,27 @@ static void await_item(struct core *core, struct object *object, int wait_queue,
 
 /* The items go to the head in order, even if the queue is full or closed. Either all go or none. */
 static void on_put_back(struct core *core, struct queue *queue, struct message *request) {
-    struct queue returned = {0};
+    struct item *items = NULL;
     struct mismatch mismatch;
     rchan_status status = RCHAN_OK;
     for (size_t i = 0; !status && i < request->value_count; i++) {
-        if (!pattern_fits(queue->type.letters, request->values[i], &mismatch))
-            status = RCHAN_TYPE;
-        else if (!push(&returned, request->values[i]))
-            status = RCHAN_NO_MEMORY;
+        bool fits = pattern_fits(queue->type.letters, request->values[i], &mismatch);
+        struct item *item = fits ? malloc(sizeof *item) : NULL;
+        if (item) {
+            wrap(queue, item, retained(request->values[i]));
+            DL_APPEND(items, item);
+        } else {
+            status = fits ? RCHAN_NO_MEMORY : RCHAN_TYPE;
+        }
     }
     if (status) {
-        while (returned.items)
-            rchan_release(unwrap(&returned, pop(&returned)));
+        free_items(queue, items);
         owner_fail(core, request, status, status == RCHAN_TYPE ? "%s" : NULL, mismatch.reason);
         return;
     }
-    DL_CONCAT(returned.items, queue->items);
-    queue->items = returned.items;
-    queue->length += returned.length;
-    queue->bytes += returned.bytes;
+    DL_CONCAT(items, queue->returned);
+    queue->returned = items;
+    queue->length += request->value_count;
     reply_value(core, request, NULL);
 }
 
@@ -546,13 +730,13 @@ static void on_lease_end(struct core *core, struct object *object, struct messag
     if (request->code == QUEUE_DONE)
         finish_lease(core, object, first);
     else if (request->code == QUEUE_KEEP)
-        end_lease(queue, first, queue_fields_of(request).keep.count, queue->items, NO_ATTEMPT);
+        end_lease(queue, first, queue_fields_of(request).keep.count, queue->returned, NO_ATTEMPT);
     else if (request->code == QUEUE_GIVE_UP)
         end_lease(queue, first, 0, NULL, LAST_ATTEMPT);
     else if (queue_fields_of(request).grant.attempt) /* The taker had no memory for the items. */
-        end_lease(queue, first, 0, queue->items, NO_ATTEMPT);
+        end_lease(queue, first, 0, queue->returned, NO_ATTEMPT);
     else
-        return_lease(queue, first, queue->items);
+        return_lease(queue, first, queue->returned);
     reply_value(core, request, NULL);
 }
 
@@ -573,8 +757,16 @@ static void queue_operate(struct core *core, struct object *object, struct messa
     }
     switch (request->code) {
     case OPERATION_PUT:
+    case OPERATION_PUT_LIST:
     case QUEUE_REPLY:
         on_put(core, object, request);
+        break;
+    case OPERATION_WINDOW:
+        answer_put(core, queue, request);
+        break;
+    case OPERATION_END_PIPELINE:
+        pipeline_count_remove(&queue->pipelines, request);
+        reply_value(core, request, NULL);
         break;
     case QUEUE_TAKE:
     case QUEUE_LEASE:
@@ -604,7 +796,7 @@ static void queue_operate(struct core *core, struct object *object, struct messa
         bindings_add(core, &queue->bindings, object, queue_close, request);
         break;
     case OPERATION_ISREADY:
-        request->readiness.is_ready = next_value(object) != NULL;
+        request->readiness.is_ready = has_next(object);
         reply_value(core, request, NULL);
         break;
     case QUEUE_LEASE_LIMIT:
@@ -623,7 +815,32 @@ static void queue_operate(struct core *core, struct object *object, struct messa
         owner_fail(core, request, RCHAN_INVALID, "a channel has no such operation");
     }
     serve_waiters(core, object);
-    assert_invariants(object);
+}
+
+/* The same operations without a request, for this process's own threads. A parked putter or taker
+ * cannot be overtaken, since one is parked only while the queue is full or empty. */
+
+static bool queue_try_put(struct core *core, struct object *object, const rchan_value *value) {
+    struct queue *queue = object->state;
+    struct mismatch mismatch;
+    if (queue->length >= queue->capacity || queue->closed.status ||
+        !pattern_fits(queue->type.letters, value, &mismatch) || !may_store(object, value, false) ||
+        !push(queue, value, false))
+        return false;
+    serve_waiters(core, object);
+    return true;
+}
+
+rchan_value *queue_try_take(struct core *core, struct object *object, const char *pattern) {
+    struct queue *queue = object->state;
+    struct mismatch mismatch;
+    rchan_value view;
+    if (object->kind != &queue_kind || !queue->length ||
+        !pattern_fits(pattern, front(queue, &view), &mismatch))
+        return NULL;
+    rchan_value *value = pop_value(queue);
+    serve_waiters(core, object);
+    return value;
 }
 
 /* Joins and deaths. */
@@ -636,14 +853,14 @@ static void push_notice(struct core *core, struct queue *queue, int id,
     RCHAN_AUTO rchan_value *notice = NULL;
     rchan_status status =
         rchan_pack(&notice, event, id, member.exit_reason ? member.exit_reason : joined);
-    if (status || !push(queue, notice))
+    if (status || !push(queue, notice, false))
         owner_out_of_memory(core);
 }
 
 /* The leases are visited oldest first, and each returns just ahead of the same item. So a dead
  * process's items return in the order in which it leased them. */
 static void remove_lessee(struct queue *queue, struct lessee *lessee) {
-    struct item *head = queue->items;
+    struct item *head = queue->returned;
     for (struct item *first = queue->leases, *next = NULL; lessee->leases; first = next) {
         ASSERT(first);
         next = first->hh.next;
@@ -661,17 +878,18 @@ static void queue_on_member_change(struct core *core, struct object *object, int
     struct lessee *lessee = find_lessee(queue, id);
     if (lessee && member.state == MEMBER_GONE)
         remove_lessee(queue, lessee);
+    if (member.state == MEMBER_GONE)
+        pipeline_counts_remove(&queue->pipelines, id);
     if (queue->gets_notices && !queue->closed.status && !is_guest(id))
         push_notice(core, queue, id, member);
     serve_waiters(core, object); /* a returned item or a notice may have a taker */
-    assert_invariants(object);
 }
 
 /* Descriptions, for `rchan status` and for traces. Their keys are part of the trace format. */
 
-static json_t *describe_item(const struct item *item) {
+static json_t *describe_item(const rchan_value *value) {
     char preview[PREVIEW_BYTES];
-    value_describe(item->value, preview, sizeof preview);
+    value_describe(value, preview, sizeof preview);
     return json_string(preview);
 }
 
@@ -681,7 +899,7 @@ static json_t *describe_leases(const struct queue *queue, size_t limit) {
          first = first->hh.next)
         json_array_append_new(leases,
                               json_pack("{si si so}", "process", first->taker->process, "attempt",
-                                        first->attempts, "item", describe_item(first)));
+                                        first->attempts, "item", describe_item(first->value)));
     return leases;
 }
 
@@ -692,24 +910,34 @@ static size_t list_footprint(const struct item *item) {
     return bytes;
 }
 
+static json_t *describe_first_items(const struct queue *queue) {
+    json_t *items = json_array();
+    const struct item *returned = queue->returned;
+    struct item_position position = queue->buffer.head;
+    for (size_t i = 0; i < MIN(queue->length, MAX_SHOWN_ENTRIES); i++) {
+        rchan_value view;
+        const rchan_value *value = returned ? returned->value : item_buffer_next(&position, &view);
+        json_array_append_new(items, describe_item(value));
+        returned = returned ? returned->next : NULL;
+    }
+    return items;
+}
+
 static void queue_describe(const struct object *object, json_t *json, bool is_brief) {
     const struct queue *queue = object->state;
-    json_t *items = json_array();
-    for (const struct item *item = queue->items; item && json_array_size(items) < MAX_SHOWN_ENTRIES;
-         item = item->next)
-        json_array_append_new(items, describe_item(item));
     bool is_bounded = queue->capacity < INT64_MAX;
     json_object_set_new(json, "length", json_integer((json_int_t)queue->length));
     json_object_set_new(json, "capacity",
                         is_bounded ? json_integer((json_int_t)queue->capacity) : json_null());
-    json_object_set_new(json, "items", items);
+    json_object_set_new(json, "items", describe_first_items(queue));
     json_object_set_new(json, "leases",
                         describe_leases(queue, is_brief ? MAX_SHOWN_ENTRIES : SIZE_MAX));
     json_object_set_new(json, "closed", json_boolean(queue->closed.status));
     json_object_set_new(json, "error", text_to_json(queue->closed.error));
     if (is_brief)
         return;
-    size_t bytes = list_footprint(queue->items) + list_footprint(queue->set_aside);
+    size_t bytes = item_buffer_footprint(&queue->buffer) + list_footprint(queue->returned) +
+                   list_footprint(queue->set_aside);
     for (const struct item *first = queue->leases; first; first = first->hh.next)
         bytes += value_measure(first->value).footprint + list_footprint(first->followers);
     json_object_set_new(json, "bytes", json_integer((json_int_t)bytes));
@@ -733,19 +961,8 @@ static void *queue_create(const struct message *request) {
 
 static void queue_before_free(struct core *core, struct object *object) {
     struct queue *queue = object->state;
-    reserve_remove(queue->bytes);
+    reserve_change(queue->bytes, 0);
     bindings_abandon(core, &queue->bindings);
-}
-
-/* Returns how many items it freed. */
-static size_t free_items(struct item *item) {
-    size_t count = 0;
-    for (struct item *next = NULL; item; item = next, count++) {
-        next = item->next;
-        rchan_release(item->value);
-        free(item);
-    }
-    return count;
 }
 
 static void queue_destroy(void *state) {
@@ -754,9 +971,11 @@ static void queue_destroy(void *state) {
         return_lease(queue, queue->leases, NULL);
     while (queue->lessees)
         remove_lessee(queue, queue->lessees);
-    size_t freed = free_items(queue->items);
-    ASSERT(freed == queue->length);
-    free_items(queue->set_aside);
+    ASSERT(count_items(queue->returned) + queue->buffer.count == queue->length);
+    free_items(queue, queue->returned);
+    free_items(queue, queue->set_aside);
+    item_buffer_clear(&queue->buffer);
+    pipeline_counts_remove(&queue->pipelines, 0);
     rchan_release(queue->closed.error);
     free(queue);
 }
@@ -775,6 +994,7 @@ __attribute__((constructor)) static void register_queue(void) {
     queue_kind = (struct object_kind){.name = QUEUE_KIND,
                                       .create = queue_create,
                                       .operate = queue_operate,
+                                      .try_put = queue_try_put,
                                       .on_member_change = queue_on_member_change,
                                       .before_free = queue_before_free,
                                       .destroy = queue_destroy,

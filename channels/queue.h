@@ -1,7 +1,6 @@
 /* The operations that a channel's owner answers, and their fields. queue.c answers all of them for
  * an ordinary channel, and custom.c answers some for a custom channel. Both also answer the common
- * operations PUT, FETCH, WAIT and ISREADY of objects.h. runtime/calls/kind.h says how to add one.
- */
+ * operations of objects.h, such as PUT and FETCH. runtime/calls/kind.h says how to add one. */
 #pragma once
 
 #include "runtime/calls/kind.h"
@@ -66,6 +65,10 @@ static inline bool can_have_key(const struct message *request) {
     return request->code == QUEUE_TAKE || request->code == OPERATION_FETCH ||
            request->code == OPERATION_WAIT || request->code == OPERATION_ISREADY;
 }
+
+/* Takes the first item for this process, if `object` is a queue whose first item matches the
+ * pattern. Otherwise it returns NULL, and changes nothing. The core's lock must be held. */
+rchan_value *queue_try_take(struct core *core, struct object *object, const char *pattern);
 
 /* Whether a channel is closed, and how. */
 struct close_state {

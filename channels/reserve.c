@@ -9,10 +9,8 @@ enum { RESERVE_BYTES = 32 << 20, STEP_BYTES = 8 << 20, RESULT_BYTES = 4 << 20 };
 static size_t stored_bytes;
 static size_t allowed_bytes = STEP_BYTES; /* the items may grow to this size without a check */
 
-void reserve_add(size_t bytes) { stored_bytes += bytes; }
-
-void reserve_remove(size_t bytes) {
-    stored_bytes -= bytes;
+void reserve_change(size_t before, size_t after) {
+    stored_bytes += after - before;
     allowed_bytes = MIN(allowed_bytes, stored_bytes + STEP_BYTES);
 }
 

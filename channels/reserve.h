@@ -9,9 +9,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* These count the bytes of the items that enter and leave any channel. */
-void reserve_add(size_t bytes);
-void reserve_remove(size_t bytes);
+/* Records that the items of one channel, which took `before` bytes, now take `after`. */
+void reserve_change(size_t before, size_t after);
 
 /* Returns whether an item of this size, which is in memory already, may be kept. A job's
  * result may take a part of the reserve, so that jobs which have filled the memory can be done. */

@@ -28,21 +28,43 @@
  * last messages to be read. */
 enum { LAST_CALLS_MS = 100, LAST_MESSAGES_MS = 2000 };
 
+/* How long a process that is leaving waits for room for its pipelined items. A guest waits without
+ * a limit, unless it is exiting with a failure. The others do not, because the master's shutdown
+ * ends every taker, and the master waits for a worker to leave. */
+enum { LAST_PUTS_MS = 2000 };
+
 enum { DEFAULT_FAILURE_MS = 10000 };
 
 static pthread_mutex_t init_mutex = PTHREAD_MUTEX_INITIALIZER;
 static bool has_shut_down;
 
+static rchan_status shut_down(int timeout_ms);
+
+static void print_lost_puts(rchan_status flushed) {
+    if (flushed)
+        print_message("rchan: process %d left without storing all that it put: %s", rchan_myid(),
+                      rchan_error());
+}
+
+static int flush_timeout_ms(bool has_failed) {
+    return is_guest(rchan_myid()) && !has_failed ? RCHAN_FOREVER : LAST_PUTS_MS;
+}
+
+static void send_last_messages(void) {
+    print_lost_puts(flush_before_leaving(LAST_PUTS_MS));
+    member_list_sync(LAST_MESSAGES_MS);
+}
+
 /* If the handler cannot use rchan, the workers still end, because their pipes from the master
- * close.
- */
-static void at_exit(void) {
+ * close. */
+static void at_exit(int exit_status, void *unused) {
+    (void)unused;
     if (!driver_begin_exit())
         return;
     if (is_worker(rchan_myid()))
-        member_list_sync(LAST_MESSAGES_MS);
+        send_last_messages();
     else
-        rchan_shutdown();
+        print_lost_puts(shut_down(flush_timeout_ms(exit_status)));
 }
 
 /* A worker. */
@@ -55,7 +77,7 @@ static rchan_status serve_until_asked_to_leave(void) {
     if (config.has_replay)
         replay_expect();
     TRY(driver_start(&config.process, &config.master, cluster_callbacks));
-    atexit(at_exit);
+    on_exit(at_exit, NULL);
     return driver_await_leave();
 }
 
@@ -67,7 +89,7 @@ static _Noreturn void run_as_worker(void) {
         _exit(EXIT_FAILURE);
     }
     threadpool_await_quiet(driver_pool(CALL_POOL), deadline_after(LAST_CALLS_MS));
-    member_list_sync(LAST_MESSAGES_MS);
+    send_last_messages();
     /* Exit handlers could free what an unfinished call is using, so then they are skipped. */
     if (!threadpool_await_quiet(driver_pool(CALL_POOL), deadline_after(0))) {
         fflush(NULL);
@@ -97,7 +119,7 @@ static rchan_status start_master(int argc, char **argv) {
     TRY(command_line_save(argc, argv));
     TRY(trace_choose_folder(&config.trace));
     TRY(driver_start(&config, NULL, cluster_callbacks));
-    atexit(at_exit);
+    on_exit(at_exit, NULL);
     return RCHAN_OK;
 }
 
@@ -105,7 +127,7 @@ static rchan_status start_guest(const char *cluster_file) {
     if (!cluster_file || !*cluster_file)
         return rchan_fail_with(RCHAN_NOT_FOUND, "RCHAN_CLUSTER names no cluster file");
     TRY(guest_join(cluster_file));
-    atexit(at_exit);
+    on_exit(at_exit, NULL);
     return RCHAN_OK;
 }
 
@@ -145,12 +167,11 @@ rchan_status rchan_connect(const char *cluster_file) {
     return error_restore(&saved, status);
 }
 
-rchan_status rchan_shutdown(void) {
-    TRY(fork_check());
-    if (is_worker(rchan_myid()))
-        return rchan_fail_with(RCHAN_INVALID,
-                               "only the master may shut rchan down, and this is worker %d",
-                               rchan_myid());
+/* It shuts down even if the flush fails, and then returns that failure. */
+static rchan_status shut_down(int timeout_ms) {
+    struct saved_error flush_error;
+    rchan_status flushed = flush_before_leaving(timeout_ms);
+    error_save(&flush_error);
     pthread_mutex_lock(&init_mutex);
     if (is_guest(rchan_myid())) {
         guest_leave();
@@ -161,5 +182,14 @@ rchan_status rchan_shutdown(void) {
         driver_stop();
     }
     pthread_mutex_unlock(&init_mutex);
-    return RCHAN_OK;
+    return error_set(flushed, flush_error.message);
+}
+
+rchan_status rchan_shutdown(void) {
+    TRY(fork_check());
+    if (is_worker(rchan_myid()))
+        return rchan_fail_with(RCHAN_INVALID,
+                               "only the master may shut rchan down, and this is worker %d",
+                               rchan_myid());
+    return shut_down(flush_timeout_ms(false));
 }

@@ -1,6 +1,6 @@
 /* Channels: queues of values that processes share. One process owns a channel and stores its items.
- * Any process that holds a handle can use the channel, and each call here waits for the owner's
- * answer.
+ * Any process that holds a handle can use the channel, and each call here but
+ * rchan_put_pipelined waits for the owner's answer.
  *
  * When a put or a take times out, the owner decides whether the timeout or the operation came
  * first. RCHAN_TIMEOUT therefore guarantees that no item moved, but it comes late if the owner does
@@ -41,6 +41,39 @@ rchan_status rchan_channel_new(rchan_channel **out, int owner, size_t capacity, 
 #define rchan_put_within(target, ...) \
     rchan_put_items(RCHAN_TARGET_(target), RCHAN_ITEMS_(__VA_ARGS__))
 rchan_status rchan_put_items(void *target, int timeout_ms, const rchan_item *items, size_t count);
+
+/* rchan_put_pipelined(rchan_channel *channel, ITEMS) adds one item to a channel, and does not wait
+ * until the owner has it. A thread's items stay in order, with each other and with its later
+ * operations on the channel. An item leaves at once, unless earlier ones are still on their way.
+ *
+ * The call waits while 8,192 items or 8 MiB are on their way, so a full channel still slows its
+ * putter. A thread's first call on a channel waits for one round trip. On a rendezvous or a custom
+ * channel, every call waits as rchan_put does.
+ *
+ * If the owner refuses an item, it stores none of the thread's later ones either. A later put or
+ * rchan_flush then gives the status that rchan_put would have, such as RCHAN_CLOSED, RCHAN_TYPE or
+ * RCHAN_DIED. Every pipelined put gives it from then on, until the thread calls rchan_flush.
+ *
+ * Finishing a lease, returning from a remote call and the end of a thread first flush all that the
+ * thread has put. Closing or binding a channel first flushes that channel, and rchan_shutdown
+ * flushes every channel. Each fails if it finds a refusal that no call has given yet. Releasing the
+ * channel does not wait: its items still arrive, and such a refusal is printed on the master's
+ * stderr. */
+#define rchan_put_pipelined(...) rchan_put_pipelined_items(RCHAN_ITEMS_(__VA_ARGS__))
+rchan_status rchan_put_pipelined_items(rchan_channel *channel, const rchan_item *items,
+                                       size_t count);
+
+/* Waits until the owner has stored every item that this process has pipelined to the channel, from
+ * any thread. If an item was refused, it gives that refusal, and this thread may then pipeline
+ * items again. After RCHAN_TIMEOUT or RCHAN_CANCELLED, the remaining items are still on their way.
+ */
+rchan_status rchan_flush(rchan_channel *channel, int timeout_ms);
+
+/* Gives the number of this thread's pipelined items that the channel is known to have stored. It
+ * does not wait. The number is exact once rchan_flush has succeeded, or once any call has given a
+ * refusal. The exception is RCHAN_DIED, since a dead owner may have stored more than it confirmed.
+ * The count starts from 0 in each remote call. */
+rchan_status rchan_pipelined_stored(rchan_channel *channel, uint64_t *out);
 
 /* rchan_take(rchan_channel *channel, OUTS) removes the first item and unpacks it, and waits while
  * the channel is empty. Takers are served in the order in which they arrive. If the item does not
@@ -107,7 +140,11 @@ rchan_status rchan_put_back(rchan_channel *channel, rchan_value *const *values, 
 
 /* Closes a channel. Waiting and later puts fail at once, and takes fail once they have drained the
  * channel. If `error` is NULL, they give RCHAN_CLOSED. Otherwise they give RCHAN_FAILED, with
- * `error` as the message. Closing a channel that is already closed does nothing. */
+ * `error` as the message. Closing a channel that is already closed does nothing.
+ *
+ * It first waits for the items that this process has pipelined to the channel. If that fails, it
+ * gives the failure and closes the channel with it, so that no taker mistakes a part for the whole.
+ */
 rchan_status rchan_close(rchan_channel *channel, const char *error);
 
 /* Ties the life of a channel to some calls, and does not wait for those calls. The owner closes the

@@ -92,6 +92,15 @@ void function_end_if_forked(rchan_status status) {
     _exit(status ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
+/* Flushes what a function has pipelined. The function's own failure comes before the flush's. */
+static rchan_status flush_after(rchan_status status) {
+    if (!status)
+        return flush_and_finish();
+    PRESERVE_ERROR();
+    flush_and_finish();
+    return status;
+}
+
 /* Runs a user's function, and puts its name and this process into any error. */
 static rchan_status run_user_function(struct callable callable, const rchan_value *args,
                                       rchan_value **result) {
@@ -100,6 +109,8 @@ static rchan_status run_user_function(struct callable callable, const rchan_valu
     rchan_status status =
         rchan_cancelled() ? RCHAN_CANCELLED : callable.function(args, result, callable.context);
     function_end_if_forked(status);
+    if (has_pipelined_puts() && !threadpool_is_own(NULL))
+        status = flush_after(status);
     if (!status && *result && handle_type(*result) != HANDLE_VALUE)
         status = rchan_fail("its result is not an rchan_value; make one with rchan_pack");
     failed_while_leaving = status == RCHAN_DIED && driver_is_leaving();

@@ -43,6 +43,18 @@ bool function_is_builtin(const char *name);
  * outcome. Release *out with future_state_release, or declare it STATE_AUTO. */
 rchan_status proxy_read(struct future_state *out, const void *handle);
 
+/* put_pipelined.c */
+
+/* Returns whether this thread has pipelined any put since its last flush_and_finish. */
+bool has_pipelined_puts(void);
+
+/* Works as flush_own_puts does, and then ends this thread's pipelines. It is for the end of a call,
+ * after which the thread runs another. */
+rchan_status flush_and_finish(void);
+
+/* Flushes the pipelined puts of every thread of this process. */
+rchan_status flush_before_leaving(int timeout_ms);
+
 /* user_object.c */
 
 /* Looks a method up by name. The caller must hold a count on `object`, and needs no lock. */

@@ -108,6 +108,13 @@ struct value_size value_measure(const rchan_value *value) {
     return (struct value_size){value_footprint(value), value_table_bytes(value)};
 }
 
+rchan_value *value_from_view(const rchan_value *view) {
+    rchan_value *value = value_allocate(view->size, 0);
+    if (value)
+        memcpy(value->bytes, view->bytes, view->size);
+    return value;
+}
+
 json_t *text_to_json(const char *text) { return describe_text(text); }
 
 struct value_array {

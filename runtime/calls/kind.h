@@ -119,6 +119,11 @@ struct value_size {
 };
 struct value_size value_measure(const rchan_value *value);
 
+/* A view is a `struct rchan_value` on the stack, for bytes that lie elsewhere and mention no
+ * handle. It is not a handle itself. value_from_view returns a copy that is one, or NULL when out
+ * of memory. A kind may also walk a value's bytes with cursor_next and cursor_skip. */
+rchan_value *value_from_view(const rchan_value *view);
+
 /* Returns a JSON string, in which bytes that are not UTF-8 are replaced. NULL gives JSON's null. */
 struct json_t *text_to_json(const char *text);
 
@@ -136,7 +141,16 @@ static inline struct object_id proxy_id(const void *proxy) {
 }
 
 /* driver/request_types.h describes proxy_create and proxy_request, which send a request and wait
- * for its reply. Declare the reply's variable MESSAGE_AUTO, which calls message_free. */
+ * for its reply. Declare the reply's variable MESSAGE_AUTO, which calls message_free. It also
+ * describes proxy_lock_own, with which an operation on one's own object can skip its messages. */
+
+/* These wait for pipelined puts, and fail if one has been refused and no call has said so yet.
+ * flush_before_put waits for this thread's puts to the target, and takes the time that it used from
+ * *timeout_ms. flush_before_close waits for every thread's puts to the channel, and flush_own_puts
+ * for this thread's puts to every channel. */
+rchan_status flush_before_put(const void *target, int *timeout_ms);
+rchan_status flush_before_close(const void *channel);
+rchan_status flush_own_puts(void);
 
 /* Sends the object's owner an operation that gets no reply, and does not wait. */
 void proxy_notify(const void *proxy, struct message message);

@@ -29,6 +29,16 @@ static rchan_status read_channel_or_future(struct future_state *out, const void 
     return proxy_read(out, handle);
 }
 
+static bool try_own_put(const struct reference *target, int timeout_ms, const rchan_value *value) {
+    struct core *core = NULL;
+    struct object *object = proxy_lock_own(&core, target, timeout_ms);
+    if (!object)
+        return false;
+    bool is_stored = object->kind->try_put && object->kind->try_put(core, object, value);
+    core_send_and_unlock(core);
+    return is_stored;
+}
+
 rchan_status rchan_put_items(void *target, int timeout_ms, const rchan_item *items, size_t count) {
     STATE_AUTO struct future_state state = {0};
     RCHAN_AUTO rchan_value *value = NULL;
@@ -36,6 +46,9 @@ rchan_status rchan_put_items(void *target, int timeout_ms, const rchan_item *ite
     if (!state.reference)
         return rchan_fail_with(RCHAN_INVALID, FUTURE_WRITTEN);
     TRY(rchan_pack_items(&value, items, count));
+    if (try_own_put(state.reference, timeout_ms, value))
+        return RCHAN_OK;
+    TRY(flush_before_put(state.reference, &timeout_ms));
     struct message put = {.code = OPERATION_PUT, .value = value};
     return proxy_request(state.reference, put, timeout_ms, TIMEOUT_BY_OWNER, NULL);
 }

@@ -39,9 +39,11 @@ struct core {
 
     /* The tables of members.h, objects.h, references.h and requests.h. */
     struct table peers, objects, uses, requests;
-    struct peer *recent_peer;  /* the last that peer_find took from the table, or NULL */
-    struct departed *departed; /* NULL until a process has departed */
+    struct peer *recent_peer;   /* the last that peer_find took from the table, or NULL */
+    struct departed *departed;  /* NULL until a process has departed */
+    struct pipeline *pipelines; /* all those of pipeline.h */
     uint64_t last_request, last_sequence;
+    int64_t last_pipeline;
 
     int failure_timeout_ms;       /* 0 if silent processes are never declared dead */
     _Atomic int64_t next_tick_ms; /* it may be read without the lock */

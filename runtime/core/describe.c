@@ -9,9 +9,11 @@
 enum { PREVIEW_BYTES = 80 };
 
 static const char *operations[MAX_OPERATION_CODES] = {
-    [OPERATION_HOLDERS] = "holders", [OPERATION_PUT] = "put",         [OPERATION_FETCH] = "fetch",
-    [OPERATION_WAIT] = "wait",       [OPERATION_ISREADY] = "isready", [OPERATION_CANCEL] = "cancel",
-    [OPERATION_LABEL] = "label"};
+    [OPERATION_HOLDERS] = "holders",   [OPERATION_PUT] = "put",
+    [OPERATION_FETCH] = "fetch",       [OPERATION_WAIT] = "wait",
+    [OPERATION_ISREADY] = "isready",   [OPERATION_CANCEL] = "cancel",
+    [OPERATION_LABEL] = "label",       [OPERATION_WINDOW] = "window",
+    [OPERATION_PUT_LIST] = "put_list", [OPERATION_END_PIPELINE] = "end_pipeline"};
 
 void operations_register_names(const char *const names[static MAX_OPERATION_CODES]) {
     for (int code = 0; code < MAX_OPERATION_CODES; code++) {

@@ -21,7 +21,7 @@
 
 #include "runtime/values/value.h"
 
-enum { PROTOCOL_VERSION = 8, MASTER = 1, MAX_WORKERS = 1000, FIRST_GUEST = 1000001 };
+enum { PROTOCOL_VERSION = 9, MASTER = 1, MAX_WORKERS = 1000, FIRST_GUEST = 1000001 };
 
 /* A guest is a process that joins a running cluster by itself, such as `rchan put`. */
 static inline bool is_guest(int id) { return id >= FIRST_GUEST; }
@@ -123,8 +123,9 @@ struct message {
         struct credit credit;
         struct probe { int64_t origin, callee, serial; } probe;
 
-        /* Replies to the common operations of objects.h. */
-        struct { int64_t stored; } put;
+        /* The common operations of objects.h. A put's request sets only the last two fields, and
+         * only if it is pipelined: see pipeline.h. The reply sets the first two. */
+        struct { int64_t stored, window, pipeline, first; } put;
         struct { int64_t status; } outcome;
         struct { int64_t is_ready; } readiness;
     };

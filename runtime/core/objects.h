@@ -19,12 +19,17 @@ struct peer;
  * starts at OPERATION_OF_KIND or later, and that no other kind uses. */
 enum {
     OPERATION_HOLDERS, /* the core answers it; the reply's value is the list of holders */
-    OPERATION_PUT,     /* stores the message's values; the reply uses `put` */
+    OPERATION_PUT,     /* stores the message's values; it and its reply use `put` */
     OPERATION_FETCH,   /* waits for a value, and replies with it; the reply uses `outcome` */
     OPERATION_WAIT,    /* as OPERATION_FETCH, but the reply has no value */
     OPERATION_ISREADY, /* the reply uses `readiness` */
     OPERATION_CANCEL,  /* cancels the call that will write this future */
     OPERATION_LABEL,   /* the core answers it; `text` is the object's new label */
+
+    /* A channel answers these for pipeline.h. They all use `put`. */
+    OPERATION_WINDOW,       /* asks how many items a pipeline may have on their way */
+    OPERATION_PUT_LIST,     /* stores each item of the message's value, which is a list */
+    OPERATION_END_PIPELINE, /* the owner may forget the pipeline; it gets no reply */
     OPERATION_OF_KIND,
     MAX_OPERATION_CODES = 64,
 };
@@ -40,6 +45,10 @@ struct object_kind {
     /* Handles MESSAGE_OPERATE. It either replies, or parks the request and replies later. The core
      * removes a parked request by itself if that times out or its sender dies. */
     void (*operate)(struct core *core, struct object *object, struct message *message);
+
+    /* Stores a value that this process puts, if that can succeed at once. It spares a put on one's
+     * own object its messages. If it returns false, the put goes to `operate` as any other does. */
+    bool (*try_put)(struct core *core, struct object *object, const rchan_value *value);
 
     /* Is called when a request times out and is not parked. The kind may still be working on it. */
     void (*cancel)(struct object *object, const struct message *cancel);

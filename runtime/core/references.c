@@ -8,19 +8,23 @@
  *    stays a holder. The borrower sends ADD to the owner, even if it discards the message. The
  *    owner lists the borrower, and always sends UNPIN to the lender. Without the pin, the lender's
  *    DEL could reach the owner before the borrower's ADD, and the object would be freed too early.
- * 3. A process that has no handles and no pins left for an object sends DEL to the owner.
+ * 3. A process that has no handles, pins or pipelined items left for an object sends DEL to the
+ *    owner.
  *
  * A dead process sends neither ADD nor DEL. barrier.c decides when it is safe to remove it. */
 #include "runtime/core/references.h"
 
 #include "runtime/core/members.h"
 #include "runtime/core/objects.h"
+#include "runtime/core/pipeline.h"
 #include "runtime/core/trace_hook.h"
 
 #include <utlist.h>
 
-static void delete_if_unused(struct core *core, struct use *use) {
-    if (use->handles || use->pins)
+void references_delete_if_unused(struct core *core, struct use *use) {
+    if (use->pipelines)
+        pipelines_end_idle(core, use);
+    if (use->handles || use->pins || use->pipelines)
         return;
     core_queue_copy(core, use->id.owner, (struct message){MESSAGE_DEL, .object = use->id});
     table_remove(&core->uses, use);
@@ -34,7 +38,7 @@ static void reference_destroy(void *handle) {
     core_lock(reference->core);
     ASSERT(reference->use->handles > 0);
     reference->use->handles--;
-    delete_if_unused(reference->core, reference->use);
+    references_delete_if_unused(reference->core, reference->use);
     core_send_and_unlock(reference->core);
 }
 
@@ -153,7 +157,7 @@ void references_on_unpin(struct core *core, const struct message *message) {
         TRACE_EVENT(core, EVENT_UNPIN, .id = use->id, pin->borrower, pin->count);
     else
         remove_pin(core, use, pin);
-    delete_if_unused(core, use);
+    references_delete_if_unused(core, use);
 }
 
 void references_on_del(struct core *core, const struct message *message) {
@@ -175,7 +179,7 @@ static void drop_pins(struct core *core, struct use *use, bool only_purged) {
         if (!only_purged || is_purged(core, pin->borrower))
             remove_pin(core, use, pin);
     }
-    delete_if_unused(core, use);
+    references_delete_if_unused(core, use);
 }
 
 void references_forget_owner(struct core *core, int owner) {

@@ -23,6 +23,7 @@ struct use {
     struct object_id id;
     size_t handles;
     struct pin *pins;
+    struct pipeline *pipelines; /* to this channel, newest first; see pipeline.h */
 };
 
 static inline bool is_reference(const void *handle) {
@@ -38,6 +39,9 @@ struct reference *reference_arriving(rchan_kind kind, struct object_id id);
  * message that creates the object before it releases the lock, so that ids reach `owner` in order.
  */
 struct reference *reference_first(struct core *core, rchan_kind kind, int owner);
+
+/* Stops being a holder, and frees the record, unless a handle, a pin or a pipeline needs it. */
+void references_delete_if_unused(struct core *core, struct use *use);
 
 /* Pins each reference in a message that is going to another process. */
 void references_lend(struct core *core, const struct message *message);

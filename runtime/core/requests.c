@@ -104,6 +104,7 @@ void requests_on_reply(struct core *core, struct message *message) {
         request->complete(core, request);
         return;
     }
+    request->stored = message->put.stored;
     if (message->code)
         fail(core, request, message->code, message->text);
     else

@@ -29,6 +29,7 @@ struct request {
     rchan_status status;
     const char *error;
     struct message *reply;
+    int64_t stored; /* after a put has failed: how many of its items were stored before that */
 };
 
 /* Queues a copy of the message for `message->to`, and lists the request as pending. */

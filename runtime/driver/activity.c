@@ -87,6 +87,11 @@ void activity_wait_for_credit(int callee) {
     own.wait_began_ms = coarse_ms();
 }
 
+static json_t *describe_wait(const struct request *request) {
+    return json_pack("{ss so si}", "for", request_name(request->type, request->code), "object",
+                     describe_id(request->object), "process", request->peer);
+}
+
 /* Returns a JSON object that maps each waiter's address to the list of its pending requests. */
 static json_t *gather_waits(void) {
     json_t *all = json_object();
@@ -95,10 +100,7 @@ static json_t *gather_waits(void) {
         snprintf(key, sizeof key, "%p", (const void *)waiter_of(request));
         if (!json_object_get(all, key))
             json_object_set_new(all, key, json_array());
-        json_array_append_new(json_object_get(all, key),
-                              json_pack("{ss so si}", "for",
-                                        request_name(request->type, request->code), "object",
-                                        describe_id(request->object), "process", request->peer));
+        json_array_append_new(json_object_get(all, key), describe_wait(request));
     }
     return all;
 }
@@ -113,6 +115,8 @@ static json_t *waits_of(const struct activity *activity, const json_t *all_waits
                          activity->awaited_callee);
     if (!activity->waiter || activity->waiter->answered)
         return NULL;
+    if (activity->waiter->watching)
+        return json_pack("[o]", describe_wait(activity->waiter->watching));
     snprintf(key, sizeof key, "%p", (const void *)activity->waiter);
     return json_incref(json_object_get(all_waits, key));
 }

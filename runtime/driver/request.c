@@ -19,7 +19,10 @@
 
 #include "runtime/base/error.h"
 #include "runtime/base/thread.h"
+#include "runtime/core/objects.h"
+#include "runtime/core/pipeline.h"
 #include "runtime/driver/activity.h"
+#include "runtime/driver/fork.h"
 #include "runtime/driver/state.h"
 
 #include <rchan/call.h>
@@ -34,6 +37,8 @@ enum { SHORTEST_WAIT_MS = 500 };
 /* The checks for an interrupt slow down during a long wait. Otherwise hundreds of idle guests would
  * keep a whole core busy. */
 enum { INTERRUPT_CHECK_MS = 50, SLOWER_BY_MS = 10, MOST_SLOWDOWN_MS = 200 };
+
+static bool is_cancelled_now(void);
 
 /* Sending a request, and waiting for its outcome. */
 
@@ -59,12 +64,11 @@ static rchan_status read_outcome(struct request *request, bool cancellable,
     return request->status;
 }
 
-static rchan_status request_and_unlock(struct core *core, const struct message *message,
-                                       int timeout_ms, enum timeout_policy policy,
-                                       struct message **reply) {
+rchan_status request_and_unlock(struct core *core, const struct message *message, int timeout_ms,
+                                enum timeout_policy policy, struct message **reply) {
     bool cancellable = timeout_ms && policy != NEVER_WAITS;
     if (cancellable && rchan_cancelled()) {
-        core_unlock(core);
+        core_send_and_unlock(core);
         return cancel_check();
     }
     int64_t deadline = deadline_after(timeout_ms);
@@ -101,7 +105,23 @@ rchan_status proxy_request(const void *proxy, struct message request, int timeou
     struct core *core = NULL;
     request = message_to_owner(request, proxy);
     TRY(driver_lock_running(&core));
+    pipelines_send(core, ((const struct reference *)proxy)->use);
     return request_and_unlock(core, &request, timeout_ms, policy, reply);
+}
+
+struct object *proxy_lock_own(struct core **core, const void *proxy, int timeout_ms) {
+    const struct reference *reference = proxy;
+    if (reference->id.owner != driver.core.id || trace_is_on || fork_is_child())
+        return NULL;
+    if (timeout_ms && is_cancelled_now())
+        return NULL;
+    activity_register();
+    *core = driver_lock();
+    bool is_plain = !driver.core.halted && !reference->use->pipelines;
+    struct object *object = is_plain ? object_find_created(*core, reference->id) : NULL;
+    if (!object)
+        core_unlock(*core);
+    return object;
 }
 
 rchan_status request_to_process(int id, struct message message, int timeout_ms,
@@ -154,6 +174,17 @@ void waiter_start_request(struct waiter *waiter, struct pending_request *pending
                           const struct message *message) {
     *pending = (struct pending_request){{.complete = on_complete}, waiter};
     request_start(&driver.core, &pending->request, message);
+}
+
+void waiter_watch(struct waiter *waiter, struct pending_request *pending,
+                  struct object_id channel) {
+    *pending = (struct pending_request){{.peer = channel.owner,
+                                         .object = channel,
+                                         .type = MESSAGE_OPERATE,
+                                         .code = OPERATION_PUT,
+                                         .complete = on_complete},
+                                        waiter};
+    waiter->watching = &pending->request;
 }
 
 struct pending_request *waiter_wait(struct waiter *waiter, int64_t deadline, bool cancellable) {
@@ -235,6 +266,13 @@ void cancel_poll(void) {
         return;
     interrupt.cancellation.requested = interrupt.is_interrupted(interrupt.context);
     interrupt.next_check = deadline_after(INTERRUPT_CHECK_MS + interrupt.slowdown_ms);
+}
+
+static bool is_cancelled_now(void) {
+    if (!followed)
+        return false;
+    cancel_poll();
+    return rchan_cancelled();
 }
 
 /* Waits no longer than until the next check for an interrupt, and makes that check. If it finds no

@@ -12,6 +12,11 @@
 rchan_status request_to_process(int id, struct message message, int timeout_ms,
                                 struct message **reply);
 
+/* Works as proxy_request does, for a message that is addressed already. The caller holds the core's
+ * lock, which this releases. */
+rchan_status request_and_unlock(struct core *core, const struct message *message, int timeout_ms,
+                                enum timeout_policy policy, struct message **reply);
+
 /* Returns the message, addressed to the object. Its type is MESSAGE_OPERATE unless it has one. */
 struct message message_to_owner(struct message message, const struct reference *target);
 
@@ -22,6 +27,7 @@ struct waiter {
     pthread_cond_t woken;
     struct pending_request *answered; /* completed, and not yet returned by waiter_wait */
     atomic_bool has_answer;           /* whether that list has any; may be read without the lock */
+    const struct request *watching;   /* set by waiter_watch, or NULL */
 };
 
 void waiter_init(struct waiter *waiter);
@@ -31,6 +37,10 @@ void waiter_destroy(struct waiter *waiter);
  * answered or abandoned. */
 void waiter_start_request(struct waiter *waiter, struct pending_request *pending,
                           const struct message *message);
+
+/* With the core's lock held: prepares `pending` for a pipeline to that channel to complete. It
+ * sends nothing, and the core does not list it. */
+void waiter_watch(struct waiter *waiter, struct pending_request *pending, struct object_id channel);
 
 /* With the core's lock held: sends what is queued, and waits without the lock for an answer. It
  * returns each answered request once. It returns NULL at the deadline or, if `cancellable`, once

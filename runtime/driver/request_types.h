@@ -3,6 +3,8 @@
 
 #include "runtime/core/requests.h"
 
+struct object;
+
 /* Says what happens when a request's timeout passes, or when the call that made it is cancelled. */
 enum timeout_policy {
     /* The caller asks the owner to cancel, and waits for the owner's answer however long it takes.
@@ -26,6 +28,12 @@ struct pending_request {
 /* Has process `owner` create an object, and waits for that. The message's text names the kind,
  * whose `create` callback gets the message. */
 rchan_status proxy_create(void **out, rchan_kind type, int owner, struct message message);
+
+/* Takes the core's lock and returns the object, if this process owns it and an operation on it may
+ * skip its messages. Otherwise it returns NULL without the lock, and the caller sends a request.
+ * That is so while a trace is written, while items are pipelined to the object, and if the
+ * operation has a timeout and this thread's call is cancelled. */
+struct object *proxy_lock_own(struct core **core, const void *proxy, int timeout_ms);
 
 /* Sends the object's owner a request, whose `code` is the operation, and waits for the answer. On
  * success *reply is the reply, unless `reply` is NULL. */

@@ -51,7 +51,7 @@ if(NOT RCHAN_SANITIZE)
   add_mutant(late_unpin runtime/core/references.c "if (use->id.owner == owner)
             drop_pins(core, use, false);" "for (struct pin *pin = find_pin(use, owner); pin || use->id.owner == owner;) {
             if (pin) remove_pin(core, use, pin);
-            use->id.owner == owner ? drop_pins(core, use, false) : delete_if_unused(core, use);
+            use->id.owner == owner ? drop_pins(core, use, false) : references_delete_if_unused(core, use);
             break; }")
   add_mutant(newest_epoch runtime/core/barrier.c "peer->settled_epoch < core->epoch)
             return;
@@ -60,8 +60,12 @@ if(NOT RCHAN_SANITIZE)
             return;
     members_broadcast(core, (struct message){MESSAGE_PURGE, .barrier = {message->barrier.epoch}});")
 
-  add_mutant(order channels/queue.c "DL_APPEND(queue->items, item)" "DL_PREPEND(queue->items, item)")
-  add_mutant(requeue channels/queue.c "DL_PREPEND_ELEM(queue->items, successor, item);
+  add_mutant(order channels/queue.c "bool is_stored = item_buffer_push(&queue->buffer, value, is_view);"
+             "struct item *item = malloc(sizeof *item);
+    bool is_stored = item;
+    wrap(queue, item, is_view ? value_from_view(value) : retained(value));
+    DL_PREPEND(queue->returned, item);")
+  add_mutant(requeue channels/queue.c "DL_PREPEND_ELEM(queue->returned, successor, item);
             queue->length++;" "(void)successor; rchan_release(unwrap(queue, item));")
   add_mutant(one_step_reply channels/queue.c "finish_lease(core, jobs, job);"
              "return_lease(jobs->state, job, NULL);")

@@ -1,0 +1,44 @@
+#include "channels/pipeline_counts.h"
+
+static struct pipeline_count *find(struct pipeline_count *table, const struct message *request) {
+    struct pipeline_id id = {request->from, request->put.pipeline};
+    struct pipeline_count *count = NULL;
+    HASH_FIND(hh, table, &id, sizeof id, count);
+    return count;
+}
+
+struct pipeline_count *pipeline_count_of(struct pipeline_count **table,
+                                         const struct message *request) {
+    struct pipeline_count *count = find(*table, request);
+    if (count)
+        return count;
+    count = calloc(1, sizeof *count);
+    if (!count)
+        return NULL;
+    count->id = (struct pipeline_id){request->from, request->put.pipeline};
+    HASH_ADD(hh, *table, id, sizeof count->id, count);
+    if (count->hh.tbl) /* uthash leaves it NULL when it runs out of memory */
+        return count;
+    free(count);
+    return NULL;
+}
+
+static void remove_count(struct pipeline_count **table, struct pipeline_count *count) {
+    /* NOLINTNEXTLINE(clang-analyzer-*): it cannot see the shape of the table. */
+    HASH_DELETE(hh, *table, count);
+    free(count);
+}
+
+void pipeline_count_remove(struct pipeline_count **table, const struct message *request) {
+    struct pipeline_count *count = find(*table, request);
+    if (count)
+        remove_count(table, count);
+}
+
+void pipeline_counts_remove(struct pipeline_count **table, int process) {
+    for (struct pipeline_count *count = *table, *next = NULL; count; count = next) {
+        next = count->hh.next;
+        if (!process || count->id.process == process)
+            remove_count(table, count);
+    }
+}

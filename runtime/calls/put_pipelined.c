@@ -1,0 +1,297 @@
+/* rchan_put_pipelined and rchan_flush, and the flushes that other calls make first. These are the
+ * calls that wait. core/pipeline.h tells the life of a pipeline.
+ *
+ * A refusal stays in its pipeline, and fails every later put, until the pipeline's own thread calls
+ * rchan_flush. The flushes that other calls make fail only on a refusal that no call has returned
+ * yet, so a producer that stops at RCHAN_CLOSED can still return successfully.
+ *
+ * The core's lock guards every pipeline and putter. */
+#include "runtime/calls/calls.h"
+
+#include "runtime/core/pipeline.h"
+#include "runtime/driver/driver.h"
+#include "runtime/driver/fork.h"
+
+#include <inttypes.h>
+
+static _Thread_local struct {
+    struct putter putter;
+    bool has_put; /* since its last putter_finish; only this thread uses it, so it needs no lock */
+} own;
+
+static pthread_key_t at_thread_end; /* its destructor flushes what the thread has put */
+
+/* Waiting. These need the core's lock held, and release it while they wait. */
+
+/* Returns false at the deadline, or once this thread's call is cancelled. */
+static bool await_answer(struct pipeline *pipeline, int64_t deadline) {
+    struct waiter waiter;
+    struct pending_request pending;
+    struct pipeline_watcher watcher = {&pending.request};
+    waiter_init(&waiter);
+    waiter_watch(&waiter, &pending, pipeline->channel);
+    LL_PREPEND(pipeline->watchers, &watcher);
+    bool was_answered = waiter_wait(&waiter, deadline, true);
+    if (!was_answered) /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is listed. */
+        LL_DELETE(pipeline->watchers, &watcher);
+    waiter_destroy(&waiter);
+    return was_answered;
+}
+
+/* Makes a round trip to the owner, which by then has answered each batch that it has room for. */
+static void await_owner(struct core *core, const struct pipeline *pipeline) {
+    PRESERVE_ERROR();
+    struct message request = pipeline_request(pipeline, OPERATION_HOLDERS);
+    request_and_unlock(core, &request, 0, NEVER_WAITS, NULL);
+    core_lock(core);
+}
+
+/* Waits until the owner has stored the items put so far, or has refused one and answered for the
+ * others. A flush with a timeout of 0 thus succeeds whenever a put with that timeout would have.
+ * The caller holds a count on the pipeline. */
+static rchan_status await_stored(struct core *core, struct pipeline *pipeline, int64_t deadline) {
+    int64_t count = pipeline->put;
+    bool has_given_up = false;
+    if (pipeline->use)
+        pipelines_send(core, pipeline->use);
+    while (pipeline->batches && pipeline->stored < count) {
+        if (has_given_up) {
+            TRY(cancel_check());
+            return rchan_fail_with(RCHAN_TIMEOUT,
+                                   "the wait timed out with %" PRId64
+                                   " pipelined items still on their way to the channel",
+                                   count - pipeline->stored);
+        }
+        has_given_up = !deadline_remaining_ms(deadline) || !await_answer(pipeline, deadline);
+        if (has_given_up)
+            await_owner(core, pipeline);
+    }
+    return RCHAN_OK;
+}
+
+static rchan_status hear_refusal(struct pipeline *pipeline) {
+    if (!pipeline->refusal)
+        return RCHAN_OK;
+    pipeline->refusal_was_heard = true;
+    error_set(pipeline->refusal, pipeline->error);
+    return rchan_fail_with(pipeline->refusal, "%s; %" PRId64 " pipelined %s stored before that",
+                           rchan_error(), pipeline->stored,
+                           pipeline->stored == 1 ? "item was" : "items were");
+}
+
+/* Fails at the deadline, or if the pipeline has a refusal that no call has returned. */
+static rchan_status flush_pipeline(struct core *core, struct pipeline *pipeline, int64_t deadline) {
+    RCHAN_AUTO const struct pipeline *kept = retained(pipeline);
+    TRY(await_stored(core, pipeline, deadline));
+    return kept->refusal_was_heard ? RCHAN_OK : hear_refusal(pipeline);
+}
+
+/* Which pipelines to flush. A member that is NULL matches any. */
+struct selection {
+    const struct use *channel;
+    const struct putter *putter;
+};
+
+static struct pipeline *next_to_flush(const struct core *core, struct selection selection,
+                                      int64_t after) {
+    for (struct pipeline *it = core->pipelines; it; it = it->next)
+        if (it->number > after && (it->batches || (it->refusal && !it->refusal_was_heard)) &&
+            (!selection.channel || it->use == selection.channel) &&
+            (!selection.putter || it->putter == selection.putter))
+            return it;
+    return NULL;
+}
+
+/* Returns the refusal of one of this thread's pipelines that has ended, and forgets it. */
+static rchan_status hear_ended(void) {
+    RCHAN_AUTO const char *error = own.putter.unheard_error;
+    rchan_status status = own.putter.unheard;
+    own.putter = (struct putter){0};
+    return error_set(status, error);
+}
+
+/* Returns the first failure, but goes on after it, so that the other pipelines lose no items.
+ * Pipelines start and end during each wait, so the search starts again after it. */
+static rchan_status flush_each(struct core *core, struct selection selection, int64_t deadline) {
+    rchan_status first_failure = RCHAN_OK;
+    struct saved_error first_error;
+    int64_t flushed = 0;
+    for (struct pipeline *pipeline = NULL; (pipeline = next_to_flush(core, selection, flushed));) {
+        flushed = pipeline->number;
+        rchan_status status = flush_pipeline(core, pipeline, deadline);
+        if (status && !first_failure) {
+            first_failure = status;
+            error_save(&first_error);
+        }
+    }
+    if (first_failure)
+        return error_set(first_failure, first_error.message);
+    return selection.channel ? RCHAN_OK : hear_ended();
+}
+
+/* Putting. */
+
+/* Sends a request of this thread's pipeline, and waits for the reply. A failure counts as a
+ * refusal, unless the wait was only cancelled. */
+static rchan_status ask_owner(struct core *core, struct pipeline *pipeline, struct message request,
+                              enum timeout_policy policy, struct message **reply) {
+    rchan_status status = request_and_unlock(core, &request, RCHAN_FOREVER, policy, reply);
+    core_lock(core);
+    if (!status || status == RCHAN_CANCELLED)
+        return status;
+    RCHAN_AUTO const char *error = text_copy(rchan_error());
+    pipeline_refuse(pipeline, pipeline->sent, status, error);
+    return hear_refusal(pipeline);
+}
+
+static rchan_status open_pipeline(struct core *core, struct use *channel, struct pipeline **out) {
+    MESSAGE_AUTO struct message *reply = NULL;
+    bool is_watched = !pthread_setspecific(at_thread_end, &own);
+    struct pipeline *pipeline = *out = is_watched ? pipeline_new(core, channel, &own.putter) : NULL;
+    if (!pipeline)
+        return fail_memory();
+    own.has_put = true;
+    TRY(ask_owner(core, pipeline, pipeline_request(pipeline, OPERATION_WINDOW), NEVER_WAITS,
+                  &reply));
+    pipeline->window = reply->put.window;
+    return RCHAN_OK;
+}
+
+static rchan_status put_and_wait(struct core *core, struct pipeline *pipeline, rchan_value *item) {
+    MESSAGE_AUTO struct message *reply = NULL;
+    struct message put = pipeline_request(pipeline, OPERATION_PUT);
+    put.value = item;
+    TRY(ask_owner(core, pipeline, put, TIMEOUT_BY_OWNER, &reply));
+    pipeline_count_stored(pipeline, reply);
+    return RCHAN_OK;
+}
+
+/* A refusal is returned only when every batch has been answered, so that its count is final. */
+static rchan_status put(struct core *core, struct use *channel, rchan_value *item) {
+    struct pipeline *pipeline = pipeline_find(channel, &own.putter);
+    if (!pipeline)
+        TRY(open_pipeline(core, channel, &pipeline));
+    while (pipeline->batches && (pipeline->refusal || !pipeline_has_room(pipeline)))
+        if (!await_answer(pipeline, DEADLINE_NEVER))
+            return cancel_check();
+    TRY(hear_refusal(pipeline));
+    if (pipeline->window <= 0)
+        return put_and_wait(core, pipeline, item);
+    pipeline_put(core, pipeline, item);
+    return RCHAN_OK;
+}
+
+/* The public calls. */
+
+static rchan_status lock_for_channel(struct core **core, const rchan_channel *channel) {
+    TRY(handle_check(channel, RCHAN_KIND_CHANNEL, "the channel"));
+    return driver_lock_running(core);
+}
+
+static struct use *use_of(const void *channel) { return ((const struct reference *)channel)->use; }
+
+static rchan_status unlock_with(struct core *core, rchan_status status) {
+    core_send_and_unlock(core);
+    return status;
+}
+
+rchan_status rchan_put_pipelined_items(rchan_channel *channel, const rchan_item *items,
+                                       size_t count) {
+    RCHAN_AUTO rchan_value *item = NULL;
+    struct core *core = NULL;
+    TRY(rchan_pack_items(&item, items, count));
+    cancel_poll();
+    TRY(cancel_check());
+    TRY(lock_for_channel(&core, channel));
+    return unlock_with(core, put(core, use_of(channel), item));
+}
+
+static rchan_status flush_and_resume(struct core *core, const struct use *channel,
+                                     int64_t deadline) {
+    struct pipeline *pipeline = pipeline_find(channel, &own.putter);
+    if (pipeline)
+        TRY(await_stored(core, pipeline, deadline));
+    if (!pipeline || !pipeline->refusal)
+        return flush_each(core, (struct selection){.channel = channel}, deadline);
+    rchan_status status = hear_refusal(pipeline);
+    pipeline_resume(pipeline);
+    return status;
+}
+
+rchan_status rchan_flush(rchan_channel *channel, int timeout_ms) {
+    struct core *core = NULL;
+    TRY(lock_for_channel(&core, channel));
+    return unlock_with(core, flush_and_resume(core, use_of(channel), deadline_after(timeout_ms)));
+}
+
+rchan_status rchan_pipelined_stored(rchan_channel *channel, uint64_t *out) {
+    struct core *core = NULL;
+    TRY(out ? lock_for_channel(&core, channel) : fail_null("out"));
+    const struct pipeline *pipeline = pipeline_find(use_of(channel), &own.putter);
+    *out = pipeline ? pipeline->stored : 0;
+    return unlock_with(core, RCHAN_OK);
+}
+
+/* The flushes that other calls make. */
+
+rchan_status flush_before_put(const void *target, int *timeout_ms) {
+    struct core *core = NULL;
+    if (!own.has_put)
+        return RCHAN_OK;
+    int64_t deadline = deadline_after(*timeout_ms);
+    TRY(driver_lock_running(&core));
+    struct pipeline *pipeline = pipeline_find(use_of(target), &own.putter);
+    TRY(unlock_with(core, pipeline ? flush_pipeline(core, pipeline, deadline) : RCHAN_OK));
+    *timeout_ms = deadline_remaining_ms(deadline);
+    return RCHAN_OK;
+}
+
+rchan_status flush_before_close(const void *channel) {
+    struct core *core = NULL;
+    TRY(lock_for_channel(&core, channel));
+    return unlock_with(
+        core, flush_each(core, (struct selection){.channel = use_of(channel)}, DEADLINE_NEVER));
+}
+
+rchan_status flush_own_puts(void) {
+    struct core *core = NULL;
+    if (!own.has_put)
+        return RCHAN_OK;
+    TRY(driver_lock_running(&core));
+    return unlock_with(core,
+                       flush_each(core, (struct selection){.putter = &own.putter}, DEADLINE_NEVER));
+}
+
+bool has_pipelined_puts(void) { return own.has_put; }
+
+rchan_status flush_and_finish(void) {
+    if (!own.has_put)
+        return RCHAN_OK;
+    own.has_put = false;
+    struct core *core = driver_lock();
+    rchan_status status =
+        fork_is_child()
+            ? RCHAN_OK
+            : flush_each(core, (struct selection){.putter = &own.putter}, DEADLINE_NEVER);
+    putter_finish(core, &own.putter);
+    return unlock_with(core, status);
+}
+
+static void flush_ending_thread(void *unused) {
+    (void)unused;
+    if (!flush_and_finish())
+        return;
+    rchan_fail("a thread of process %d ended without a flush: %s", rchan_myid(), rchan_error());
+    error_log_send(rchan_error());
+}
+
+__attribute__((constructor)) static void make_key(void) {
+    pthread_key_create(&at_thread_end, flush_ending_thread);
+}
+
+rchan_status flush_before_leaving(int timeout_ms) {
+    if (!driver_has_started())
+        return RCHAN_OK;
+    struct core *core = driver_lock();
+    return unlock_with(core, flush_each(core, (struct selection){0}, deadline_after(timeout_ms)));
+}
