@@ -13,6 +13,7 @@ struct header {
     void (*destroy)(void *handle);
     struct header *next_due;
     int type;
+    bool is_deferred; /* under the core's lock */
 };
 
 static _Thread_local struct header *due;
@@ -26,7 +27,7 @@ void *handle_new(int type, size_t size, size_t spare, void (*destroy)(void *hand
     struct header *header = malloc(sizeof *header + size + spare);
     if (!header)
         return NULL;
-    *header = (struct header){.count = 1, .destroy = destroy, .type = type};
+    *header = (struct header){.count = 1, .destroy = destroy, .type = type, .is_deferred = destroy};
     return memset(header + 1, 0, size);
 }
 
@@ -82,7 +83,7 @@ void rchan_release(const void *handle) {
     if (!is_sole_value(header) &&
         atomic_fetch_sub_explicit(&header->count, 1, memory_order_acq_rel) > 1)
         return;
-    if (deferring && header->destroy) {
+    if (header->is_deferred && deferring) {
         header->next_due = due;
         due = header;
     } else {
@@ -97,6 +98,8 @@ void rchan_release_at(const void *handle_address) {
     rchan_release(handle);
 }
 
+void handle_never_defer(void *handle) { header_of(handle)->is_deferred = false; }
+
 void handle_defer_destructors(void) { deferring = true; }
 
 bool handle_destructors_due(void) { return due; }
@@ -106,7 +109,7 @@ bool handle_destructors_due(void) { return due; }
 void handle_run_destructors(void) {
     static _Thread_local bool running;
     deferring = false;
-    if (running)
+    if (!due || running)
         return;
     running = true;
     while (due) {

@@ -37,6 +37,9 @@ void handle_defer_destructors(void);
 bool handle_destructors_due(void);
 void handle_run_destructors(void);
 
+/* Lets a new handle be destroyed under any lock. Its destructor must be quick, and take no lock. */
+void handle_never_defer(void *handle);
+
 /* These make reference-counted text: a C string that is a handle. They return NULL when out of
  * memory. */
 const char *text_new(const char *data, size_t length);

@@ -56,6 +56,26 @@ static bool is_counting(const struct message *message) {
     return message->type >= MESSAGE_ADD && message->type <= MESSAGE_DEL;
 }
 
+static void mark_due(struct core *core, struct outbox *outbox) {
+    if (!outbox->is_due && !outbox->is_busy)
+        DL_APPEND(core->due, outbox);
+    outbox->is_due = true;
+}
+
+static void post_one(struct core *core, struct outbox *outbox, struct message *message) {
+    DL_APPEND(outbox->messages, message);
+    mark_due(core, outbox);
+}
+
+void core_queue_news(struct core *core, struct peer *subject, struct message *message) {
+    message->to = core->id;
+    post_one(core, &subject->outbox, message);
+    DL_CONCAT(subject->outbox.messages, subject->unsent);
+    subject->unsent = NULL;
+}
+
+void core_wake_driver(struct core *core) { mark_due(core, &core->wake_up); }
+
 void core_queue(struct core *core, struct message *message) {
     struct peer *peer = peer_get(core, message->to);
     message->from = core->id;
@@ -73,7 +93,7 @@ void core_queue(struct core *core, struct message *message) {
     TRACE_EVENT(core, EVENT_SEND, message, .count = peer->sent);
     peer->was_contacted = true;
     if (peer->state == PEER_ALIVE)
-        DL_APPEND(core->outbox, message);
+        post_one(core, &peer->outbox, message);
     else
         DL_APPEND(peer->unsent, message);
 }
@@ -89,7 +109,7 @@ void core_queue_copy(struct core *core, int to, struct message message) {
 
 void core_queue_for_driver(struct core *core, struct message *message) {
     message->to = core->id;
-    DL_APPEND(core->outbox, message);
+    post_one(core, &core->own, message);
 }
 
 /* Incoming messages. */
@@ -205,6 +225,10 @@ void core_receive(struct core *core, struct message *message) {
 /* It is volatile because an exit handler may read it from within a signal handler. */
 static _Thread_local volatile int entries;
 
+/* The core whose driver this thread is calling. That driver's own calls of core_send leave the
+ * sending to the loop that called it, because the driver may hold locks of its own. */
+static _Thread_local const struct core *driving;
+
 bool core_is_entered(void) { return entries; }
 
 static void lock(struct core *core) {
@@ -226,31 +250,42 @@ static void unlock_and_run_destructors(struct core *core) {
 
 static void tear_down(struct core *core) {
     TRACE_EVENT(core, EVENT_HALT);
-    core->torn_down = core->driver_wanted = true;
+    core->torn_down = true;
+    core_wake_driver(core);
     requests_fail(core, 0, core->halted, core->halt_reason);
     objects_free_all(core);
     references_unpin_all(core);
-    message_free_all(&core->outbox);
-    TABLE_EACH (struct peer, peer, &core->peers)
+    message_free_all(&core->own.messages);
+    TABLE_EACH (struct peer, peer, &core->peers) {
+        message_free_all(&peer->outbox.messages);
         peer_drop_messages(peer);
+    }
     ASSERT(!table_count(&core->requests) && !table_count(&core->objects) && !core->pins);
 }
 
 static bool must_tear_down(const struct core *core) { return core->halted && !core->torn_down; }
 
-static bool must_call_driver(const struct core *core) {
-    return !core->driver_busy && (core->outbox || core->driver_wanted);
-}
-
 static void call_driver(struct core *core) {
-    struct message *output = core->outbox;
-    core->outbox = NULL;
-    core->driver_wanted = false;
-    core->driver_busy = true;
+    struct outbox *outbox = core->due;
+    struct message *output = outbox->messages;
+    const struct core *outer = driving;
+    DL_DELETE(core->due, outbox);
+    outbox->messages = NULL;
+    outbox->is_due = false;
+    outbox->is_busy = true;
+    core->senders++;
+    driving = core;
     unlock_and_run_destructors(core);
-    core->driver(core->driver_context, output);
+    if (output || outbox == &core->wake_up)
+        core->driver(core->driver_context, output, &outbox->route);
     lock(core);
-    core->driver_busy = false;
+    driving = outer;
+    core->senders--;
+    outbox->is_busy = false;
+    if (outbox->is_due)
+        DL_APPEND(core->due, outbox);
+    else if (outbox->departed)
+        peer_destroy(outbox->departed);
 }
 
 void core_send(struct core *core) {
@@ -258,7 +293,7 @@ void core_send(struct core *core) {
         dispatch_inbox(core);
         if (must_tear_down(core))
             tear_down(core);
-        if (!must_call_driver(core))
+        if (!core->due || !core->driver || driving == core)
             return;
         call_driver(core);
     }
@@ -267,7 +302,7 @@ void core_send(struct core *core) {
 /* Work that was left queued here would wait until some other thread happened to send. */
 static inline void assert_all_sent(const struct core *core) {
     ASSERT_LOCKED(core);
-    ASSERT(!core->inbox && !must_tear_down(core) && !must_call_driver(core));
+    ASSERT(!core->inbox && !must_tear_down(core) && (!core->due || core->senders || !core->driver));
 }
 
 void core_lock(struct core *core) {

@@ -12,7 +12,8 @@
  *
  * The middle step changes the core's state and queues messages, and never waits. Nothing leaves
  * until core_send. That first handles the messages that this process has queued for itself, and
- * then gives the others to the driver, in order.
+ * then gives the others to the driver. Each peer has an outbox of its own, so its messages keep
+ * their order while several threads send to different peers.
  *
  * A handle that is released under the lock is destroyed only once the lock is released, because its
  * destructor may need the lock. A function that is passed a `struct message *` that is not const
@@ -26,9 +27,23 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* The driver's callback, which takes a list of messages. It is called without the lock, and by one
- * thread at a time. A message whose `to` is the core's own id is for the driver to act on. */
-typedef void core_driver(void *context, struct message *output);
+/* The driver's callback, which takes the messages of one outbox. It is called without the lock. For
+ * any one outbox it is called by one thread at a time, and always with the same `route`, where the
+ * driver may keep a handle. A message whose `to` is the core's own id is for the driver to act on.
+ * `output` is NULL after core_wake_driver. */
+typedef void core_driver(void *context, struct message *output, void **route);
+
+struct peer;
+
+/* Messages that wait for the driver. It starts zeroed. */
+struct outbox {
+    struct message *messages;
+    void *route;
+    bool is_due;                /* the driver must be called for it */
+    bool is_busy;               /* a thread is in the driver's callback for it */
+    struct peer *departed;      /* its peer, if that is to be freed once the outbox is idle */
+    struct outbox *prev, *next; /* in the core's list, while it is due and not busy */
+};
 
 struct core_event;
 
@@ -54,11 +69,13 @@ struct core {
     size_t pins;                   /* how many `struct pin`s there are */
     atomic_size_t destructors_due; /* not 0 while a destructor waits to run or is running */
 
-    struct message *inbox, *outbox; /* to be handled by this core, and by its driver */
-    core_driver *driver;
+    struct message *inbox; /* to be handled by this core */
+    struct outbox own;     /* for the driver to act on */
+    struct outbox wake_up; /* always empty; see core_wake_driver */
+    struct outbox *due;    /* those that the driver must be called for, oldest first */
+    int senders;           /* how many threads are in the driver's callback */
+    core_driver *driver;   /* NULL if it must never be called again */
     void *driver_context;
-    bool driver_wanted; /* core_send must call the driver even if the outbox is empty */
-    bool driver_busy;   /* a thread is in the driver's callback */
 
     void (*trace_hook)(struct core *core, const struct core_event *event); /* may be NULL */
     void *trace_context;
@@ -80,8 +97,8 @@ void core_destroy(struct core *core);
 void core_lock(struct core *core);
 
 /* Sends all that is queued. The lock is released while the driver runs, so the core's state may
- * have changed when this returns. If another thread is in the driver already, this returns at once
- * and that thread does the sending. */
+ * have changed when this returns. If another thread is sending to a peer already, that thread sends
+ * this one's messages for the peer too. */
 void core_send(struct core *core);
 
 /* Releases the lock and sends nothing. It is for code that has only read the core, or has just
@@ -108,6 +125,14 @@ void core_queue_copy(struct core *core, int to, struct message message);
 
 /* Queues a message for this process's own driver to act on. */
 void core_queue_for_driver(struct core *core, struct message *message);
+
+/* Queues a peer's JOINED or DEAD for the driver, and then any messages that waited for the peer to
+ * be announced. It goes in that peer's outbox, so that the driver connects before it sends, and
+ * disconnects afterwards. */
+void core_queue_news(struct core *core, struct peer *subject, struct message *message);
+
+/* Makes the next core_send call the driver, even if there is no message. */
+void core_wake_driver(struct core *core);
 
 /* Stops the core permanently. At the next core_send, its requests fail with this status and its
  * objects are freed. No message is sent afterwards. */

@@ -41,12 +41,20 @@ struct peer *peer_get(struct core *core, int id) {
     return NULL;
 }
 
-void peer_free(struct core *core, struct peer *peer) {
-    table_remove(&core->peers, peer);
-    core->recent_peer = NULL;
+void peer_destroy(struct peer *peer) {
+    rchan_release(peer->outbox.route);
     rchan_release(peer->endpoint);
     rchan_release(peer->exit_reason);
     free(peer);
+}
+
+void peer_free(struct core *core, struct peer *peer) {
+    table_remove(&core->peers, peer);
+    core->recent_peer = NULL;
+    if (peer->outbox.is_due || peer->outbox.is_busy)
+        peer->outbox.departed = peer;
+    else
+        peer_destroy(peer);
 }
 
 bool peer_is_gone(struct core *core, int id) {
@@ -121,10 +129,9 @@ void members_on_joined(struct core *core, struct message *message) {
     }
     peer->state = PEER_ALIVE;
     peer->endpoint = retained(message->value);
-    core_queue_for_driver(core, message);
-    DL_CONCAT(core->outbox, peer->unsent);
+    core_queue_news(core, peer, message);
     DL_CONCAT(core->inbox, peer->unread);
-    peer->unsent = peer->unread = NULL;
+    peer->unread = NULL;
     objects_announce(core, peer);
 }
 
@@ -159,7 +166,7 @@ void members_on_dead(struct core *core, struct message *message) {
     rchan_release(peer->endpoint);
     peer->endpoint = NULL;
     peer_drop_messages(peer);
-    core_queue_for_driver(core, message);
+    core_queue_news(core, peer, message);
 
     objects_announce(core, peer);
     requests_fail(core, peer->id, RCHAN_DIED, peer->exit_reason);

@@ -10,11 +10,12 @@ struct peer {
     enum { PEER_UNANNOUNCED, PEER_ALIVE, PEER_GONE } state;
     rchan_value *endpoint;           /* how the driver reaches it; set only while it is alive */
     struct message *unsent, *unread; /* messages to and from it that wait for its announcement */
-    bool was_contacted;              /* this process has sent it a message */
-    bool may_join;                   /* on the master: the driver has given out this id */
-    bool is_replacement;             /* it is started in place of a worker that died */
-    bool is_observer;                /* it is a guest that only takes snapshots */
-    uint64_t sent, received;         /* counts of messages, other than heartbeats */
+    struct outbox outbox;
+    bool was_contacted;      /* this process has sent it a message */
+    bool may_join;           /* on the master: the driver has given out this id */
+    bool is_replacement;     /* it is started in place of a worker that died */
+    bool is_observer;        /* it is a guest that only takes snapshots */
+    uint64_t sent, received; /* counts of messages, other than heartbeats */
 
     /* Failure detection. */
     int64_t silent_ticks; /* on the master: the ticks since it was heard from or excused */
@@ -50,7 +51,10 @@ struct peer *peer_find(struct core *core, int id);
  * for lack of memory, which halts the core. */
 struct peer *peer_get(struct core *core, int id);
 
+/* Forgets a peer. If its outbox is still in use, core_send calls peer_destroy once it is not. */
 void peer_free(struct core *core, struct peer *peer);
+void peer_destroy(struct peer *peer);
+
 bool peer_is_gone(struct core *core, int id);
 void peer_drop_messages(struct peer *peer);
 

@@ -1,27 +1,50 @@
 #include "runtime/core/message.h"
 
-bool message_reset(struct message *message, size_t count) {
+static inline void release_contents(const struct message *message) {
     rchan_release(message->text);
     for (size_t i = 0; i < message->value_count; i++)
         rchan_release(message->values[i]);
     if (message->values != &message->value)
         free(message->values);
-    message->text = NULL;
-    message->value = NULL;
+}
+
+static inline bool make_room(struct message *message, size_t count) {
     message->values = count > 1 ? calloc(count, sizeof(rchan_value *)) : &message->value;
     message->value_count = message->values ? count : 0;
     return message->values;
 }
 
-struct message *message_new(const struct message *original) {
+bool message_reset(struct message *message, size_t count) {
+    release_contents(message);
+    message->text = NULL;
+    message->value = NULL;
+    return make_room(message, count);
+}
+
+struct message *message_allocate(size_t count) {
     struct message *message = malloc(sizeof *message);
     if (!message)
         return NULL;
-    *message = (struct message){original->type,   original->request,    original->code,
-                                original->object, .raw = original->raw, .to = original->to};
-    bool has_room = message_reset(message, original->value ? 1 : original->value_count);
+    /* A field that is not zero keeps the compiler from using calloc, which is slower. */
+    *message = (struct message){.values = &message->value};
+    if (make_room(message, count))
+        return message;
+    free(message);
+    return NULL;
+}
+
+struct message *message_new(const struct message *original) {
+    struct message *message = message_allocate(original->value ? 1 : original->value_count);
+    if (!message)
+        return NULL;
+    message->type = original->type;
+    message->request = original->request;
+    message->code = original->code;
+    message->object = original->object;
+    message->raw = original->raw;
+    message->to = original->to;
     message->text = original->text ? text_copy(original->text) : NULL;
-    if (!has_room || (original->text && !message->text)) {
+    if (original->text && !message->text) {
         message_free(message);
         return NULL;
     }
@@ -30,18 +53,18 @@ struct message *message_new(const struct message *original) {
     return message;
 }
 
-bool message_fits(const struct message *message) {
-    enum { FIELD_BYTES = 128 };
+size_t message_header_bound(const struct message *message) {
+    enum { FIELD_BYTES = 68 };
     size_t bytes = FIELD_BYTES + (message->text ? strlen(message->text) : 0);
     for (size_t i = 0; i < message->value_count; i++)
         bytes += value_table_bytes(message->values[i]);
-    return bytes <= MAX_HEADER_BYTES;
+    return bytes;
 }
 
 void message_free(struct message *message) {
     if (!message)
         return;
-    message_reset(message, 0);
+    release_contents(message);
     rchan_release(message->target);
     free(message);
 }

@@ -8,7 +8,7 @@
  * 2. Give it a name and a handler in the table in core.c. A request needs a `take` handler, which
  *    answers with reply_value as on_survey does. If the driver must act on it, the handler is
  *    core_queue_for_driver, and the message needs a branch in `act_on` in driver/driver.c. That
- *    runs under the links' lock alone, and reaches higher layers through `driver_callbacks`.
+ *    runs without the core's lock, and reaches higher layers through `driver_callbacks`.
  * 3. If only some processes may send or receive it, say so in `is_valid` in failure_detector.c.
  * 4. Raise PROTOCOL_VERSION, so that processes of different builds refuse to join each other.
  * 5. Describe it in docs/design.md. In cli/trace/viewer, list it in PURPOSES in words.js and in
@@ -148,6 +148,9 @@ _Static_assert(offsetof(struct message, text) ==
                    offsetof(struct message, raw) + sizeof(struct raw_fields),
                "only the fields within `raw` are sent");
 
+/* Returns a zeroed message with room for `count` values, all NULL, or NULL when out of memory. */
+struct message *message_allocate(size_t count);
+
 /* Makes a message on the heap from one that the caller has filled in, often on the stack. That one
  * has a plain C string as its `text`, and either `values` or `value`. Returns NULL when out of
  * memory. */
@@ -157,8 +160,12 @@ struct message *message_new(const struct message *original);
  * out of memory, which cannot happen for a count of 0 or 1. */
 bool message_reset(struct message *message, size_t count);
 
-/* Returns whether the message's header would be within MAX_HEADER_BYTES. */
-bool message_fits(const struct message *message);
+/* Returns an upper bound on the size of the message's header, which links/header.h describes. */
+size_t message_header_bound(const struct message *message);
+
+static inline bool message_fits(const struct message *message) {
+    return message_header_bound(message) <= MAX_HEADER_BYTES;
+}
 #define MESSAGE_TOO_LARGE "the names and handles in one message are past the limit of 1 GiB"
 
 /* Frees a message, which may be NULL. message_free_all frees and empties a list of them. */

@@ -10,8 +10,9 @@
  * 4. The core halts, at driver_stop or after a fatal error. The service thread then ends, and every
  *    later public call fails with the reason for the halt.
  *
- * There are two locks. The link's lock guards the links, and the core's lock guards the core. A
- * thread that needs both takes the link's lock first. */
+ * The core's lock guards the core. link.h describes the link's lock, which both links share, and
+ * the lock of each route. A thread that needs several takes them in this order: the link's, a
+ * route's, the core's. */
 #include "runtime/driver/state.h"
 
 #include "runtime/base/descriptor.h"
@@ -28,6 +29,7 @@
 
 #include <sys/param.h>
 #include <unistd.h>
+#include <utlist.h>
 
 enum { BACKLOG_RETRY_MS = 1, LONGEST_SLEEP_MS = 1000, SYSTEM_THREADS = 64 };
 
@@ -112,7 +114,7 @@ void driver_signal_change(void) {
 
 /* Opening links and connecting to peers. The static functions need the link's lock held. */
 
-static rchan_status connect_to(int peer, const rchan_value *packed_endpoint) {
+static rchan_status connect_to(int peer, const rchan_value *packed_endpoint, void **route) {
     struct endpoint endpoint;
     TRY(endpoint_unpack(&endpoint, packed_endpoint));
     bool is_local = endpoint.machine == driver.endpoint.machine;
@@ -120,14 +122,15 @@ static rchan_status connect_to(int peer, const rchan_value *packed_endpoint) {
     if (!link)
         return rchan_fail_with(RCHAN_IO, "process %d is on another host, and there is no link",
                                peer);
-    return link->connect(link, peer, is_local ? endpoint.address : endpoint.network_address);
+    return link->connect(link, peer, is_local ? endpoint.address : endpoint.network_address,
+                         (struct route **)route);
 }
 
 static rchan_status open_network_link(const struct network *network) {
     struct link *link = NULL;
     if (driver.links.network || !network->listen[0])
         return RCHAN_OK;
-    TRY(link_open_zmq(&link, &driver.config.credentials, network));
+    TRY(link_open_zmq(&link, &driver.link_mutex, &driver.config.credentials, network));
     driver.config.network = *network;
     memcpy(driver.endpoint.network_address, link->address, ADDRESS_CAPACITY);
     driver.links.network = link;
@@ -181,9 +184,9 @@ static void lock_and_signal_change(void) {
 
 /* Handles the messages that driver_await_change waits for. CREDIT and PROBE only wake the waiters.
  */
-static void on_change(struct message *message) {
+static void on_change(struct message *message, void **route) {
     if (message->type == MESSAGE_JOINED)
-        halt_on_link_failure(connect_to((int)message->joined.process, message->value));
+        halt_on_link_failure(connect_to((int)message->joined.process, message->value, route));
     else if (message->type == MESSAGE_DEAD)
         halt_on_link_failure(links_disconnect(&driver.links, (int)message->dead.process));
     else if (message->type == MESSAGE_FAILURE_REPORT)
@@ -194,19 +197,59 @@ static void on_change(struct message *message) {
     lock_and_signal_change();
 }
 
-static void act_on(struct message *message) {
-    if (driver.core.halted)
+static void act_on(struct message *message, void **route) {
+    if (driver.core.halted) {
         message_free(message);
-    else if (message->to != driver.core.id)
-        links_send(&driver.links, message);
-    else if (message->type == MESSAGE_CALL)
+    } else if (message->type == MESSAGE_CALL) {
         driver.callbacks.on_call(message);
-    else if (message->type == MESSAGE_LOG_ERROR)
+    } else if (message->type == MESSAGE_LOG_ERROR) {
         error_log_print(message);
-    else if (message->type == MESSAGE_LISTEN)
-        on_listen(message);
-    else
-        on_change(message);
+    } else {
+        pthread_mutex_lock(&driver.link_mutex);
+        if (message->type == MESSAGE_LISTEN)
+            on_listen(message);
+        else
+            on_change(message, route);
+        pthread_mutex_unlock(&driver.link_mutex);
+    }
+}
+
+/* The service thread must wake to send a new backlog. */
+static void note_backlog(enum backlog backlog) {
+    enum backlog before = driver.backlog;
+    while (backlog > before && !atomic_compare_exchange_weak(&driver.backlog, &before, backlog))
+        continue;
+    if (backlog > before && !pthread_equal(pthread_self(), driver.service_thread))
+        driver.links.local->interrupt(driver.links.local);
+}
+
+static void send_on(struct route *route, struct message *messages) {
+    enum backlog backlog = BACKLOG_NONE;
+    if (driver.core.halted) {
+        message_free_all(&messages);
+        return;
+    }
+    if (route_link(route)->has_threads)
+        polling_expect(route_link(route));
+    halt_on_link_failure(route_send(route, messages, &backlog));
+    if (backlog)
+        note_backlog(backlog);
+}
+
+static void flush_backlog(void) {
+    enum backlog backlog = BACKLOG_NONE;
+    driver.backlog = BACKLOG_NONE;
+    halt_on_link_failure(links_flush(&driver.links, &backlog));
+    note_backlog(backlog);
+}
+
+/* Wakes the service thread, so that it ends, and every thread that waits for a change. */
+static void announce_halt(void) {
+    pthread_mutex_lock(&driver.link_mutex);
+    if (driver.links.local)
+        driver.links.local->interrupt(driver.links.local);
+    pthread_mutex_unlock(&driver.link_mutex);
+    lock_and_signal_change();
 }
 
 /* Threads that send without a pause can keep the service thread from its tick: it waits for their
@@ -221,29 +264,35 @@ static void queue_overdue_heartbeat(void) {
     core_send_and_unlock(core);
 }
 
-/* The core's `core_driver` callback. The links are closed only after the core has halted, and under
- * the link's lock, so they are safe to use here for as long as the core has not halted. */
-static void drive(void *context, struct message *output) {
+/* Removes and returns the messages at the start of the list that go to a peer, if any. */
+static struct message *take_outgoing(struct message **output) {
+    struct message *outgoing = NULL;
+    while (*output && (*output)->to != driver.core.id) {
+        struct message *message = *output;
+        DL_DELETE(*output, message);
+        DL_APPEND(outgoing, message);
+    }
+    return outgoing;
+}
+
+/* The core's `core_driver` callback. driver_stop closes the links only after the core has halted
+ * and no thread is in here, so they are safe to use for as long as the core has not halted. */
+static void drive(void *context, struct message *output, void **route) {
     (void)context;
-    pthread_mutex_lock(&driver.link_mutex);
-    for (struct message *next = NULL; output; output = next) {
-        next = output->next;
-        act_on(output);
+    if (!output && !driver.core.halted)
+        flush_backlog();
+    while (output) {
+        struct message *outgoing = take_outgoing(&output);
+        if (outgoing) {
+            send_on(*route, outgoing);
+        } else {
+            struct message *message = output;
+            DL_DELETE(output, message);
+            act_on(message, route);
+        }
     }
-    enum backlog before = driver.backlog;
-    enum backlog backlog = BACKLOG_NONE;
-    if (!driver.core.halted) {
-        polling_tell_links();
-        halt_on_link_failure(links_flush(&driver.links, &backlog));
-    }
-    if (backlog != before)
-        driver.backlog = backlog;
-    /* The service thread must wake to send a new backlog, or to end. */
-    if (driver.links.local && (backlog > before || driver.core.halted))
-        driver.links.local->interrupt(driver.links.local);
-    pthread_mutex_unlock(&driver.link_mutex);
     if (driver.core.halted)
-        lock_and_signal_change();
+        announce_halt();
     else
         queue_overdue_heartbeat();
 }
@@ -270,7 +319,7 @@ static int64_t tick(bool is_behind) {
     int for_core_ms = failure_detector_tick(core, now_ms, is_behind);
     if (unreachable)
         failure_detector_note_unreachable(core, unreachable);
-    core->driver_wanted = true;
+    core_wake_driver(core);
     core_send_and_unlock(core);
     stores_expire_spares();
     int delay_ms = for_core_ms < 0 ? for_links_ms : MIN(for_core_ms, for_links_ms);
@@ -299,10 +348,11 @@ static rchan_status open_local_link(struct process_config *config) {
     const struct credentials *own = &config->credentials;
     struct saved_error saved;
     error_save(&saved);
-    rchan_status status = config->uses_zmq ? RCHAN_OK : link_open_rings(&driver.links.local, own);
+    rchan_status status =
+        config->uses_zmq ? RCHAN_OK : link_open_rings(&driver.links.local, &driver.link_mutex, own);
     config->uses_zmq |= status == RCHAN_UNSUPPORTED && own->id == MASTER;
     if (config->uses_zmq)
-        status = link_open_zmq(&driver.links.local, own, NULL);
+        status = link_open_zmq(&driver.links.local, &driver.link_mutex, own, NULL);
     return error_restore(&saved, status);
 }
 
@@ -329,13 +379,13 @@ rchan_status driver_start(const struct process_config *config, const struct endp
     descriptor_budget_open();
     driver.config = *config;
     driver.callbacks = callbacks;
+    mutex_init(&driver.link_mutex);
     TRY(open_local_link(&driver.config));
     driver.endpoint = (struct endpoint){{getpid(), config->rank, config->node}, config->machine};
     host_name(driver.endpoint.info.host, sizeof driver.endpoint.info.host);
     memcpy(driver.endpoint.address, driver.links.local->address, ADDRESS_CAPACITY);
     core_init(&driver.core, config->credentials.id, config->failure_timeout_ms, drive, NULL);
     condition_init(&driver.changed);
-    mutex_init(&driver.link_mutex);
     fork_install_handlers();
     threadpool_init(&driver.pools[CALL_POOL], config->threads);
     driver.pools[CALL_POOL].poll = polling_run;
@@ -372,10 +422,19 @@ static void stop_pool(enum driver_pool which, int timeout_ms) {
     threadpool_stop(&driver.pools[which], deadline_after(STOP_THREADS_MS));
 }
 
+/* A send never blocks, so this wait is short. */
+static void await_senders(void) {
+    struct core *core = driver_lock();
+    while (core->senders)
+        driver_await_change(deadline_after(1), false);
+    core_unlock(core);
+}
+
 void driver_stop(void) {
     core_halt(driver_lock(), RCHAN_INVALID, "rchan has been shut down");
     core_send_and_unlock(&driver.core);
     pthread_join(driver.service_thread, NULL);
+    await_senders();
 
     pthread_mutex_lock(&driver.link_mutex);
     struct links links = {driver.links.local, atomic_exchange(&driver.links.network, NULL)};

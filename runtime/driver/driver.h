@@ -29,8 +29,8 @@ struct endpoint {
     char network_address[ADDRESS_CAPACITY]; /* for the other peers, or "" */
 };
 
-/* The messages that the layers above act on. Each callback runs with the link's lock held and the
- * core's lock free, and must not wait. */
+/* The messages that the layers above act on. Each callback runs with the core's lock free, and must
+ * not wait. Calls arrive one at a time, and in order. */
 struct driver_callbacks {
     void (*on_call)(struct message *call); /* it takes ownership of the message */
     void (*on_failure_report)(const struct message *report);

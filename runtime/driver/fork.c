@@ -42,8 +42,8 @@ static void halt_in_child(void) {
     driver.other_thread_exits = false;
     trace_is_on = false;
     core->trace_hook = NULL;
-    core->torn_down = true;   /* A teardown would run the destructors of the parent's objects. */
-    core->driver_busy = true; /* So core_send never calls the driver, which uses the links. */
+    core->torn_down = true; /* A teardown would run the destructors of the parent's objects. */
+    core->driver = NULL;    /* It would use the links. */
     if (!core->halted) {
         core->halt_reason = text_copy(FORKED);
         core->halted = RCHAN_INVALID;

@@ -11,6 +11,9 @@
  * - If a yield loses the poller a whole time slice, other threads are computing. The whole process
  *   then stops polling for a while, because the scheduler runs a woken thread ahead of those.
  *
+ * Polling the link to other hosts takes system calls, which would slow a call within this host. So
+ * a thread polls that link only if it has used it lately. Otherwise the service thread reads it.
+ *
  * Several threads may poll at once. Each read is made under the link's lock. */
 #include "runtime/driver/state.h"
 
@@ -35,52 +38,102 @@ enum {
  * as long as the yield that caused it. */
 enum { MAX_MISSES = 4, RETRY_EVERY = 16, MAX_BACKOFF_FACTOR = 64 };
 
-static atomic_int pollers;
+/* A spinning poller looks at the link this many times for each reading of the clock. */
+enum { LOOKS_PER_CLOCK = 16 };
+
+/* For how many polls a thread goes on polling the link to other hosts, after it has used it. */
+enum { NETWORK_POLLS = 8 };
+
+static atomic_int pollers, network_pollers; /* the second counts some of the first */
 static _Atomic int64_t backoff_until, backoff_factor;
 
 static _Thread_local struct poller {
     volatile bool is_entered;
+    bool is_stopping; /* it has left the counts of pollers, and is making its last read */
     bool shares_cpu;
     enum { PRIORITY_UNKNOWN, PRIORITY_NORMAL, PRIORITY_LOW } priority;
     unsigned poll_misses, spin_misses;
+    unsigned network_polls; /* how many are left of NETWORK_POLLS */
+    bool polls_network;     /* it counts in `network_pollers` */
 } own;
 
 bool polling_is_entered(void) { return own.is_entered; }
 
-void polling_tell_links(void) {
-    if (pollers)
-        links_set_polled(&driver.links, true);
+static void join_network_pollers(struct poller *poller) {
+    network_pollers += !poller->polls_network;
+    poller->polls_network = true;
 }
 
-/* Reads one batch with the link's lock held, and releases that lock. It takes the core's lock
- * first, so that batches which different threads read reach the core in order. */
-static bool read_and_unlock(void) {
-    struct core *core = &driver.core;
-    struct message *arrived = NULL;
-    rchan_status status = RCHAN_OK;
-    if (!core->halted) {
-        links_set_polled(&driver.links, pollers);
-        status = links_receive(&driver.links, &arrived);
+/* The link is told now, because its threads may run before this one can start to poll. */
+void polling_expect(struct link *link) {
+    struct poller *poller = &own;
+    bool is_network = link == driver.links.network;
+    if (is_network)
+        poller->network_polls = NETWORK_POLLS;
+    if (!poller->is_entered || poller->is_stopping)
+        return;
+    if (is_network)
+        join_network_pollers(poller);
+    pthread_mutex_lock(&driver.link_mutex);
+    link->set_polled(link, true);
+    pthread_mutex_unlock(&driver.link_mutex);
+}
+
+/* What one read of the links has found. */
+struct batch {
+    struct message *arrived;
+    rchan_status status;
+};
+
+static inline void receive_from(struct link *link, bool is_polled, struct batch *batch) {
+    link->set_polled(link, is_polled);
+    batch->status = link->receive(link, &batch->arrived);
+}
+
+/* Looks at the links up to `looks` times, until it has a batch, with the link's lock held. */
+static struct batch receive(struct poller *poller, bool with_network, int looks) {
+    struct batch batch = {0};
+    if (driver.core.halted)
+        return batch;
+    struct link *network = with_network ? driver.links.network : NULL;
+    if (network)
+        receive_from(network, network_pollers, &batch);
+    if (batch.arrived)
+        poller->network_polls = NETWORK_POLLS;
+    while (!batch.status && looks--) {
+        receive_from(driver.links.local, pollers, &batch);
+        if (batch.arrived)
+            break;
     }
-    if (!arrived && !status) {
+    return batch;
+}
+
+/* Gives a batch to the core, and releases the link's lock. It takes the core's lock first, so that
+ * batches which different threads read reach the core in order. Returns false for an empty batch.
+ */
+static bool deliver_and_unlock(struct batch batch) {
+    struct core *core = &driver.core;
+    if (!batch.arrived && !batch.status) {
         pthread_mutex_unlock(&driver.link_mutex);
         return false;
     }
     core_lock(core);
     pthread_mutex_unlock(&driver.link_mutex);
-    for (struct message *next = NULL; arrived; arrived = next) {
-        next = arrived->next;
-        core_receive(core, arrived);
+    for (struct message *message = batch.arrived, *next = NULL; message; message = next) {
+        next = message->next;
+        core_receive(core, message);
     }
     core_send_and_unlock(core);
-    halt_on_link_failure(status);
+    halt_on_link_failure(batch.status);
     return true;
 }
 
-bool polling_read(void) {
+static bool read_once(struct poller *poller, bool with_network) {
     pthread_mutex_lock(&driver.link_mutex);
-    return read_and_unlock();
+    return deliver_and_unlock(receive(poller, with_network, 1));
 }
+
+bool polling_read(void) { return read_once(&own, true); }
 
 /* Stops all polling for a while. The back-off doubles if the CPUs were still busy after the last
  * one. */
@@ -111,7 +164,7 @@ static void count_miss(unsigned *misses) {
 
 /* There is no spinning with ZeroMQ, because nothing arrives until its own threads get a CPU. */
 static int64_t spin_ns(const struct poller *poller) {
-    bool uses_zmq = driver.config.uses_zmq || driver.links.network;
+    bool uses_zmq = driver.config.uses_zmq || poller->polls_network;
     return uses_zmq || (poller->shares_cpu && poller->spin_misses >= MAX_MISSES) ? 0 : SPIN_NS;
 }
 
@@ -139,7 +192,9 @@ static bool poll_briefly(struct poller *poller, const atomic_bool *done) {
     int64_t next_yield = now + spin_ns(poller);
     bool any = false;
     for (bool has_yielded = false; now < end && now >= backoff_until;) {
-        bool arrived = !pthread_mutex_trylock(&driver.link_mutex) && read_and_unlock();
+        int looks = now < next_yield ? LOOKS_PER_CLOCK : 1;
+        bool arrived = !pthread_mutex_trylock(&driver.link_mutex) &&
+                       deliver_and_unlock(receive(poller, poller->polls_network, looks));
         any |= arrived;
         if (arrived && !has_yielded)
             poller->spin_misses = 0;
@@ -167,13 +222,21 @@ void polling_announce(void) {
 static bool poll_and_stop(const atomic_bool *done) {
     struct poller *poller = &own;
     PRESERVE_ERROR();
+    if (poller->network_polls) {
+        poller->network_polls--;
+        join_network_pollers(poller);
+    }
     bool was_useful =
         is_finished(done) ? done != NULL : !has_low_priority(poller) && poll_briefly(poller, done);
     count_miss(&poller->poll_misses);
     if (was_useful)
         poller->poll_misses = 0;
-    if (!--pollers)
-        polling_read();
+    bool is_last_on_network = poller->polls_network && !--network_pollers;
+    poller->polls_network = false;
+    poller->is_stopping = true;
+    if (!--pollers || is_last_on_network)
+        read_once(poller, is_last_on_network);
+    poller->is_stopping = false;
     poller->is_entered = false;
     return was_useful;
 }

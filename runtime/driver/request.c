@@ -190,7 +190,7 @@ void waiter_watch(struct waiter *waiter, struct pending_request *pending,
 struct pending_request *waiter_wait(struct waiter *waiter, int64_t deadline, bool cancellable) {
     struct core *core = driver_core();
     activity_wait(waiter, deadline);
-    bool expects_remote_reply = core->outbox && !waiter->answered;
+    bool expects_remote_reply = core->due && !waiter->answered;
     if (expects_remote_reply)
         polling_announce();
     core_send_and_unlock(core);

@@ -15,7 +15,7 @@ struct driver {
     atomic_bool other_thread_exits; /* a thread other than the main one has called exit */
     pthread_cond_t changed;         /* see driver_await_change */
 
-    pthread_mutex_t link_mutex; /* guards `links`; taken before the core's lock, never after */
+    pthread_mutex_t link_mutex; /* of both links; taken before the core's lock, never after */
     struct links links;
     _Atomic enum backlog backlog; /* what the last flush of the links left unsent */
     pthread_t service_thread;
@@ -48,8 +48,9 @@ void polling_run(const atomic_bool *done);
  * left to send. Returns true if anything arrived. */
 bool polling_run_for_service(void);
 
-/* With the link's lock held: tells the links if a thread is polling them. */
-void polling_tell_links(void);
+/* Records that this thread is sending on a link that has threads of its own, and so is likely to
+ * wait for an answer from that link. */
+void polling_expect(struct link *link);
 
 /* Returns whether this thread is between polling_announce and the end of its poll. */
 bool polling_is_entered(void);

@@ -10,7 +10,8 @@
  *     aborts if it has no free descriptor to accept a connection with, so the receiver frees some
  *     before it grants the request.
  *
- * Nothing here blocks. The caller does any locking. */
+ * Nothing here blocks. The caller does any locking, but descriptors_send and descriptors_lend need
+ * none. */
 #pragma once
 
 #include "runtime/links/link.h"

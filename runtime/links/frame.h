@@ -3,8 +3,8 @@
  *
  * A frame has three parts:
  *   1. The size of the header, in 4 bytes, little-endian.
- *   2. The header: MessagePack scalars that give the message's fields, and then a table for each
- *      value, with the value's size and a description of each of its handles.
+ *   2. The header, which header.h describes. It has the message's fields, and each value's size
+ *      and handles.
  *   3. The body: for each value, its bytes and then the data of each of its arrays.
  *
  * Each run of bytes in the body is called a span. The reader allocates the values and arrays when
@@ -15,8 +15,8 @@
  * descriptor of each segment, and each large array that is lent. A lent array has no span. */
 #pragma once
 
-#include "runtime/core/message.h"
-#include "runtime/values/store.h"
+#include "common/buffer.h"
+#include "runtime/links/header.h"
 
 /* How far the writing or reading of one frame has come. */
 struct frame_position {
@@ -29,8 +29,8 @@ struct frame_position {
 };
 
 struct frame_writer {
-    struct message *queue;  /* the messages to write, which the writer owns */
-    msgpack_sbuffer header; /* of the first message; empty until that frame is begun */
+    struct message *queue; /* the messages to write, which the writer owns */
+    struct buffer header;  /* of the first message; empty until that frame is begun */
     struct frame_position position;
     bool is_sharing;   /* frame_write stopped between steps of store_share, and is not blocked */
     bool is_zero_copy; /* frame_write stops at each large span, for frame_take_span */
@@ -43,17 +43,6 @@ struct frame_reader {
     size_t header_size;
     struct message *message;
     struct frame_position position;
-};
-
-/* How a link passes descriptors to and from one peer. */
-struct descriptor_hooks {
-    bool (*send)(void *context, int descriptor); /* returns false to be called again later */
-    int (*claim)(void *context); /* returns the peer's next descriptor, or a negative number */
-    void *context;
-
-    /* These do the same for the stores of large arrays. They are NULL if the link copies arrays. */
-    bool (*lend)(void *context, const struct store *store, size_t nbytes);
-    struct store *(*borrow)(void *context, size_t nbytes);
 };
 
 /* Copies the next bytes of the stream into `out`, up to `capacity`, and stores how many in *size.

@@ -3,17 +3,24 @@
  * routes.h has the part that the existing links share.
  *
  * The life of a link: the driver opens it, and calls `connect` for each peer that joins and
- * `disconnect` for each that dies. `send` only queues a message, and `flush` writes the queues out.
+ * `disconnect` for each that dies. `connect` gives the route to that peer, and route_send writes
+ * messages to it. What there is no room for is the link's backlog, which `flush` writes later.
  * Incoming messages are read with `receive`, either by a thread that polls or by the service thread
  * after `wait`. `close` comes last. If an operation fails, the link is unusable and the process
  * halts.
  *
- * A link has no lock of its own. The driver's link mutex lets one thread at a time call the
- * operations. Two are called without it: `wait`, by the service thread, and `interrupt`, by any
- * thread. Only `wait` blocks. */
+ * There are two kinds of lock. Each route has a mutex for its outgoing side, so threads encode,
+ * copy and wake for different peers at the same time. The link's mutex guards the rest: the table
+ * of routes, the list of those with a backlog, and all reading. It is taken before a route's.
+ *
+ * The caller holds the link's mutex, unless an operation's comment says otherwise. Only `wait`
+ * blocks. */
 #pragma once
 
 #include "runtime/core/message.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
 
 enum { SECRET_BYTES = 32, ADDRESS_CAPACITY = 48, IP_CAPACITY = 16 };
 
@@ -50,24 +57,26 @@ enum backlog {
     BACKLOG_MOVING, /* the flush was making progress, so flush again at once */
 };
 
+struct route;
+
 struct link {
+    pthread_mutex_t *mutex;
+    bool
+        has_threads; /* messages pass through threads of its own, so spinning does not speed them */
     char address[ADDRESS_CAPACITY]; /* where peers reach this process */
-    uint64_t bytes_sent, bytes_received;
+    _Atomic uint64_t bytes_sent;
+    uint64_t bytes_received;
     int events; /* a descriptor that is readable when `wait` would return */
 
-    /* Records a peer's address. The connection opens when it is first used. */
-    rchan_status (*connect)(struct link *link, int peer, const char *address);
-
-    /* Returns whether this link has an address for the peer. */
-    bool (*is_connected)(struct link *link, int peer);
+    /* Records a peer's address, and gives a handle to its route, which the caller releases. The
+     * connection opens when it is first used. */
+    rchan_status (*connect)(struct link *link, int peer, const char *address, struct route **out);
 
     /* Discards everything that is in transit to or from a peer, and everything that comes later. */
     rchan_status (*disconnect)(struct link *link, int peer);
 
-    /* Queues a message for a connected peer, and takes ownership of it. */
-    void (*send)(struct link *link, struct message *message);
-
-    /* Sends a bounded amount of what is queued, and reports what is left. */
+    /* Sends a bounded amount of the backlog, and reports what is left. Call it without the mutex.
+     */
     rchan_status (*flush)(struct link *link, enum backlog *backlog);
 
     /* Runs the link's timers. The driver calls it at least once a second, and flushes afterwards.
@@ -88,18 +97,26 @@ struct link {
     rchan_status (*receive)(struct link *link, struct message **arrived);
 
     /* `wait` blocks until something may have arrived since the last `receive`, until `interrupt` is
-     * called, or until the timeout. */
+     * called, or until the timeout. Call both without the mutex. */
     void (*wait)(struct link *link, int timeout_ms);
     void (*interrupt)(struct link *link);
 
+    /* Call it without the mutex, once no other thread uses the link or its routes. */
     void (*close)(struct link *link);
 };
 
+/* Sends a list of messages, of which it takes ownership, and reports what is left. Call it without
+ * the link's mutex. A route that has been disconnected drops them. */
+rchan_status route_send(struct route *route, struct message *messages, enum backlog *backlog);
+
+struct link *route_link(const struct route *route);
+
 /* Opens the shared-memory link, for the processes of one host. Gives RCHAN_UNSUPPORTED if this
  * process is not allowed to create shared memory. */
-rchan_status link_open_rings(struct link **out, const struct credentials *own);
+rchan_status link_open_rings(struct link **out, pthread_mutex_t *mutex,
+                             const struct credentials *own);
 
 /* Opens a ZeroMQ link. It uses TCP to reach other hosts or, if `network` is NULL, Unix sockets
  * within this host. */
-rchan_status link_open_zmq(struct link **out, const struct credentials *own,
+rchan_status link_open_zmq(struct link **out, pthread_mutex_t *mutex, const struct credentials *own,
                            const struct network *network);

@@ -12,6 +12,12 @@
  * rings once more. So at least one of the two sees the other's write, and while the reader polls, a
  * message needs no system call.
  *
+ * Finding the records: a reader looks directly at the few rings that have been busy lately, which
+ * it marks as watched. The writer of any other ring also sets a bit in the reader's doorbell, and
+ * the reader then looks at the peers whose ids map to that bit. So idle peers cost a poll nothing.
+ * To stop watching a ring, the reader clears its mark and then checks it once more, as when it
+ * arms.
+ *
  * The locking rules are those of link.h. The two processes share no lock. */
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
@@ -34,18 +40,28 @@ enum { IDLE_MS = 1000 }; /* a ring that is unused for this long gives its pages 
  * free. So the link holds enough for this many rings, and gives it up when a mapping fails. */
 enum { SPARE_RINGS = 16 };
 
+/* A reader stops watching a ring once it has made this many fruitless looks at all its watched
+ * rings together, since that ring's last record. */
+enum { WATCH_LOOKS = 4096 };
+
+enum { GROUPS = 64 };
+
 struct doorbell {
-    atomic_bool is_armed;
+    _Alignas(2 * LINE_BYTES) atomic_bool is_armed;
+    _Alignas(2 * LINE_BYTES) _Atomic uint64_t ready_groups; /* a bit for each id modulo GROUPS */
 };
 
 struct ring_route {
     struct route route;
     struct ring out, in;
-    uint64_t written_at_tick;       /* `out.at` at the last tick */
-    bool has_offered;               /* this process has sent its offer, and `out` is mapped */
-    struct doorbell *doorbell;      /* the peer's; it, `wake` and `in` come with the peer's offer */
-    int wake;                       /* the peer's eventfd */
-    struct ring_route *prev, *next; /* in the link's `readable` list, once `doorbell` is set */
+    uint64_t written_at_tick;  /* `out.at` at the last tick */
+    struct doorbell *doorbell; /* the peer's; it, `wake` and `in` come with the peer's offer */
+    int wake;                  /* the peer's eventfd */
+
+    /* Once `doorbell` is set, the route is in the link's list for its group. */
+    struct ring_route *next_in_group;
+    struct ring_route *prev, *next; /* in the link's `watched` list; NULL if it is not */
+    size_t empty_looks;             /* since its last record */
 };
 
 struct ring_link {
@@ -56,7 +72,9 @@ struct ring_link {
     int64_t next_tick_ms;
     void *spares[SPARE_RINGS];
     size_t spare_count;
-    struct ring_route *readable; /* a circular list, which starts at the next route to read */
+    struct ring_route *groups[GROUPS];
+    struct ring_route *watched; /* a circular list, which starts at the next route to read */
+    size_t watched_count;
 };
 
 static struct ring_link *link_of(const struct ring_route *route) {
@@ -100,7 +118,8 @@ static rchan_status fail_sharing(void) {
 
 /* Creates the outgoing ring and sends the offer. If the peer's socket is full, the ring is freed
  * and made again at the next flush, so that a waiting route holds no descriptor. */
-static rchan_status offer(struct ring_route *route) {
+static rchan_status offer(struct route *base) {
+    struct ring_route *route = (struct ring_route *)base;
     struct ring_link *link = link_of(route);
     descriptor_make_room(1);
     int memory = memory_create(sizeof(struct ring_memory));
@@ -109,9 +128,9 @@ static rchan_status offer(struct ring_route *route) {
     int parts[OFFER_DESCRIPTORS] = {[OFFER_RING] = memory,
                                     [OFFER_DOORBELL] = link->doorbell_memory,
                                     [OFFER_WAKE] = link->router.wake};
-    route->has_offered =
+    base->is_open =
         !status && descriptors_offer(&link->router.descriptors, route->route.address, parts);
-    if (!route->has_offered) {
+    if (!base->is_open) {
         unmap(route->out.memory, sizeof(struct ring_memory));
         route->out.memory = NULL;
     }
@@ -120,16 +139,32 @@ static rchan_status offer(struct ring_route *route) {
     return status;
 }
 
-/* Maps a peer's offer. Records that this process wrote before now could not ring the peer's
- * doorbell, so the peer is woken once here. */
-static rchan_status accept_offer(void *context, int peer, const char *address,
-                                 int parts[OFFER_DESCRIPTORS]) {
-    struct ring_link *link = context;
-    struct ring_route *route = (struct ring_route *)route_to(&link->router, peer);
-    if (!route)
-        return RCHAN_NO_MEMORY;
-    if (route->route.is_closed || route->doorbell)
-        return RCHAN_OK;
+/* Tells the peer where to look, after a record has been committed. */
+static void mark_ready(const struct ring_route *route) {
+    if (route->doorbell && !route->out.memory->is_watched)
+        route->doorbell->ready_groups |= UINT64_C(1)
+                                         << link_of(route)->router.descriptors.own.id % GROUPS;
+}
+
+static void watch(struct ring_link *link, struct ring_route *route) {
+    route->in.memory->is_watched = true;
+    route->empty_looks = 0;
+    CDL_APPEND(link->watched, route);
+    link->watched_count++;
+}
+
+static void unwatch(struct ring_link *link, struct ring_route *route) {
+    route->in.memory->is_watched = false;
+    CDL_DELETE(link->watched, route);
+    route->prev = NULL;
+    link->watched_count--;
+}
+
+/* Records that this process wrote before now could not ring the peer's doorbell, so the peer is
+ * woken once here. */
+static rchan_status map_offer(struct ring_route *route, const char *address,
+                              int parts[OFFER_DESCRIPTORS]) {
+    struct ring_link *link = link_of(route);
     route->in.memory = map_shared(link, parts[OFFER_RING], sizeof(struct ring_memory));
     if (route->in.memory)
         route->doorbell = map_shared(link, parts[OFFER_DOORBELL], sizeof(struct doorbell));
@@ -137,8 +172,10 @@ static rchan_status accept_offer(void *context, int peer, const char *address,
         return RCHAN_NO_MEMORY;
     route->wake = parts[OFFER_WAKE];
     parts[OFFER_WAKE] = -1;
-    CDL_APPEND(link->readable, route);
-    if (route->has_offered) {
+    LL_PREPEND2(link->groups[route->route.peer % GROUPS], route, next_in_group);
+    watch(link, route);
+    if (route->route.is_open) {
+        mark_ready(route);
         eventfd_write(route->wake, 1);
     } else {
         snprintf(route->route.address, ADDRESS_CAPACITY, "%s", address);
@@ -146,6 +183,19 @@ static rchan_status accept_offer(void *context, int peer, const char *address,
     }
     link->router.link.interrupt(&link->router.link);
     return RCHAN_OK;
+}
+
+static rchan_status accept_offer(void *context, int peer, const char *address,
+                                 int parts[OFFER_DESCRIPTORS]) {
+    struct ring_route *route = (struct ring_route *)route_to(context, peer);
+    if (!route)
+        return RCHAN_NO_MEMORY;
+    if (route->route.is_closed || route->doorbell)
+        return RCHAN_OK;
+    pthread_mutex_lock(&route->route.mutex);
+    rchan_status status = map_offer(route, address, parts);
+    pthread_mutex_unlock(&route->route.mutex);
+    return status;
 }
 
 /* Wakes the peer if its doorbell is armed. It first spins briefly, because a peer that is between
@@ -164,10 +214,9 @@ static void ring_doorbell(const struct ring_route *route) {
 
 static rchan_status flush_route(struct route *base, enum backlog *backlog) {
     struct ring_route *route = (struct ring_route *)base;
-    if (!route->has_offered)
-        TRY(offer(route));
+    bool is_open = base->is_open;
     int records = 0;
-    for (; route->has_offered && records < FLUSH_RECORDS && route_has_output(base); records++) {
+    for (; is_open && records < FLUSH_RECORDS && route_has_output(base); records++) {
         size_t capacity = 0;
         size_t size = 0;
         bool is_due = false;
@@ -178,11 +227,12 @@ static rchan_status flush_route(struct route *base, enum backlog *backlog) {
         if (!is_due)
             break;
         ring_commit(&route->out, size);
+        mark_ready(route);
         if (base->is_urgent)
             ring_doorbell(route);
     }
     base->is_urgent &= route_has_output(base);
-    if (!route->has_offered || route_has_output(base))
+    if (!is_open || route_has_output(base))
         *backlog = records || base->writer.is_sharing ? BACKLOG_MOVING : BACKLOG_STUCK;
     return RCHAN_OK;
 }
@@ -193,19 +243,25 @@ static int tick(struct link *base, int64_t now_ms, int *unreachable) {
     if (now_ms < link->next_tick_ms)
         return RCHAN_FOREVER;
     link->next_tick_ms = now_ms + IDLE_MS;
-    struct ring_route *route = NULL;
-    CDL_FOREACH(link->readable, route) {
+    TABLE_EACH (struct ring_route, route, &link->router.routes) {
+        if (route->route.is_closed || !route->route.is_open ||
+            pthread_mutex_trylock(&route->route.mutex))
+            continue;
         if (route->out.at == route->written_at_tick)
             ring_release_pages(&route->out);
         route->written_at_tick = route->out.at;
+        pthread_mutex_unlock(&route->route.mutex);
     }
     return RCHAN_FOREVER;
 }
 
 static void close_route(struct route *base) {
     struct ring_route *route = (struct ring_route *)base;
+    if (route->prev)
+        unwatch(link_of(route), route);
     if (route->doorbell) {
-        CDL_DELETE(link_of(route)->readable, route);
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
+        LL_DELETE2(link_of(route)->groups[base->peer % GROUPS], route, next_in_group);
         close(route->wake);
     }
     unmap(route->out.memory, sizeof(struct ring_memory));
@@ -214,46 +270,66 @@ static void close_route(struct route *base) {
     fill_spares(link_of(route));
 }
 
+static bool has_record(const struct ring_route *route) {
+    return !route->route.sent_junk && !ring_is_empty(&route->in);
+}
+
 static rchan_status read_record(struct ring_route *route, struct message **arrived) {
     const char *bytes = NULL;
     size_t size = 0;
-    enum ring_result result =
-        route->route.sent_junk ? RING_EMPTY : ring_peek(&route->in, &bytes, &size);
-    if (result == RING_EMPTY)
-        return RCHAN_OK;
-    if (result == RING_DAMAGED) {
+    route->empty_looks = 0;
+    if (ring_peek(&route->in, &bytes, &size) != RING_RECORD) {
         rchan_fail("a record in its shared-memory ring has an impossible size");
         return route_refuse(&route->route, RCHAN_IO, arrived);
     }
+    ring_prefetch_next(&route->in, size);
     rchan_status status = route_read(&route->route, bytes, size, arrived);
     if (ring_consume(&route->in, size))
         eventfd_write(route->wake, 1);
     return status;
 }
 
-/* Reads one record from each peer in turn, until a whole round finds nothing or the batch is full.
- * A polling thread makes only one round. It will call again at once, and looking for a second
- * record would pull a cache line away from the core that is writing it. */
+static void watch_ready_rings(struct ring_link *link) {
+    if (!link->doorbell->ready_groups)
+        return;
+    for (uint64_t ready = atomic_exchange(&link->doorbell->ready_groups, 0); ready;
+         ready &= ready - 1)
+        for (struct ring_route *route = link->groups[__builtin_ctzll(ready)]; route;
+             route = route->next_in_group)
+            if (!route->prev && has_record(route))
+                watch(link, route);
+}
+
+/* Reads one record from each watched ring in turn, until a whole round finds nothing or the batch
+ * is full. A polling thread makes only one round. It will call again at once, and looking for a
+ * second record would pull a cache line away from the core that is writing it. */
 static rchan_status receive(struct link *base, struct message **arrived) {
     struct ring_link *link = (struct ring_link *)base;
     struct router *router = &link->router;
     TRY(router_begin_batch(router, arrived));
     if (!link->is_polled)
         link->doorbell->is_armed = true;
-    for (const struct ring_route *last = link->readable; last;) {
-        struct ring_route *route = link->readable;
-        size_t chunks = router->batch_chunks;
-        link->readable = route->next;
+    watch_ready_rings(link);
+    for (size_t looks = link->watched_count; looks && link->watched; looks--) {
+        struct ring_route *route = link->watched;
+        link->watched = route->next;
+        if (!has_record(route)) {
+            if (++route->empty_looks * link->watched_count < WATCH_LOOKS)
+                continue;
+            unwatch(link, route);
+            if (!has_record(route))
+                continue;
+            watch(link, route);
+        }
         TRY(read_record(route, arrived));
-        if (router_batch_is_full(router))
-            break;
-        if (router->batch_chunks > chunks && !link->is_polled)
-            last = link->readable;
-        else if (link->readable == last)
-            break;
+        if (!link->is_polled)
+            looks = link->watched_count + 1;
+        if (!router_batch_is_full(router))
+            continue;
+        if (!link->is_polled)
+            base->interrupt(base); /* there may be more, so the next `wait` must not block */
+        break;
     }
-    if (router_batch_is_full(router) && !link->is_polled)
-        base->interrupt(base); /* there may be more, so the next `wait` must not block */
     return RCHAN_OK;
 }
 
@@ -285,15 +361,16 @@ static rchan_status create_doorbell(struct ring_link *link) {
     return link->doorbell ? RCHAN_OK : fail_sharing();
 }
 
-rchan_status link_open_rings(struct link **out, const struct credentials *own) {
-    static const struct route_kind kind = {sizeof(struct ring_route), PASSES_ARRAYS_TOO,
+rchan_status link_open_rings(struct link **out, pthread_mutex_t *mutex,
+                             const struct credentials *own) {
+    static const struct route_kind kind = {sizeof(struct ring_route), PASSES_ARRAYS_TOO, offer,
                                            flush_route, close_route};
     if (!descriptor_make_room(OPENING_DESCRIPTORS))
         return fail_descriptors();
     struct ring_link *link = calloc(1, sizeof *link);
     if (!link)
         return fail_memory();
-    rchan_status status = router_open(&link->router, &kind, own);
+    rchan_status status = router_open(&link->router, &kind, mutex, own);
     link->router.link.tick = tick;
     link->router.link.set_polled = set_polled;
     link->router.link.receive = receive;

@@ -10,7 +10,8 @@
  * A chunk is normally one part of a ZeroMQ message. A large value or array goes as a second part,
  * after the chunk's header, so that ZeroMQ can send it without a copy.
  *
- * The locking rules are those of link.h. They also keep two threads from using a socket at once. */
+ * The locking rules are those of link.h. A route's mutex guards its DEALER and all of its window.
+ * They also keep two threads from using a socket at once. */
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
 #include "runtime/links/routes.h"
@@ -44,7 +45,7 @@ struct zmq_link {
     int signal;   /* its ZMQ_FD, which signals only after a read has found nothing */
     bool is_polled;
     int64_t next_tick_ms;
-    struct chunk chunk; /* scratch space for make_chunk */
+    _Atomic(struct chunk *) scratch; /* for make_chunk; NULL while a thread is using it */
 };
 
 static struct zmq_link *link_of(const struct zmq_route *route) {
@@ -57,9 +58,9 @@ static void close_route(struct route *base) {
     socket_close(route->dealer);
 }
 
-/* The DEALER stays NULL, with no error, until the peer has granted the connection. */
-static rchan_status open_dealer(struct zmq_route *route) {
-    struct route *base = &route->route;
+/* The route stays unopened, with no error, until the peer has granted the connection. */
+static rchan_status open_dealer(struct route *base) {
+    struct zmq_route *route = (struct zmq_route *)base;
     struct descriptor_socket *descriptors = &base->router->descriptors;
     if (base->router->kind->passes &&
         !descriptors_request_connection(descriptors, &route->request, base->peer, base->address))
@@ -67,8 +68,10 @@ static rchan_status open_dealer(struct zmq_route *route) {
     if (!descriptors_make_room(descriptors))
         return fail_descriptors();
     base->writer.is_zero_copy = true;
-    return sockets_connect(&link_of(route)->sockets, &route->dealer, base->address,
-                           &descriptors->own, sizeof descriptors->own);
+    TRY(sockets_connect(&link_of(route)->sockets, &route->dealer, base->address, &descriptors->own,
+                        sizeof descriptors->own));
+    base->is_open = true;
+    return RCHAN_OK;
 }
 
 static bool can_make_chunk(const struct zmq_route *route) {
@@ -83,24 +86,33 @@ static bool has_output(const struct zmq_route *route) {
             window_has_output(&route->window));
 }
 
-/* Adds the next chunk to the window. It sets *is_due to false if there is nothing to send, because
- * descriptors that must go first are blocked. */
-static rchan_status make_chunk(struct zmq_route *route, bool *is_due) {
-    struct chunk *chunk = &link_of(route)->chunk;
+static rchan_status fill_chunk(struct zmq_route *route, struct chunk *chunk, bool *is_due) {
     struct frame_span span = frame_take_span(&route->route.writer, CHUNK_BYTES);
     size_t size = 0;
-    route->route.router->link.bytes_sent += span.size;
+    route_count_sent(&route->route, span.size);
     if (!span.size)
         TRY(route_write(&route->route, chunk->bytes, CHUNK_BYTES, &size, is_due));
     return size + span.size ? window_keep(&route->window, chunk, size, span) : RCHAN_OK;
 }
 
+/* Adds the next chunk to the window. It sets *is_due to false if there is nothing to send, because
+ * descriptors that must go first are blocked. If another thread has the link's scratch space, this
+ * one allocates its own, or leaves a backlog if it cannot. */
+static rchan_status make_chunk(struct zmq_route *route, bool *is_due) {
+    struct chunk *chunk = atomic_exchange(&link_of(route)->scratch, NULL);
+    chunk = chunk ? chunk : malloc(sizeof *chunk);
+    *is_due = chunk;
+    if (!chunk)
+        return RCHAN_OK;
+    rchan_status status = fill_chunk(route, chunk, is_due);
+    free(atomic_exchange(&link_of(route)->scratch, chunk));
+    return status;
+}
+
 static rchan_status flush_route(struct route *base, enum backlog *backlog) {
     struct zmq_route *route = (struct zmq_route *)base;
-    if (!route->dealer)
-        TRY(open_dealer(route));
     int chunks = 0;
-    while (route->dealer && chunks < FLUSH_CHUNKS && has_output(route) &&
+    while (base->is_open && chunks < FLUSH_CHUNKS && has_output(route) &&
            socket_has_room(route->dealer)) {
         bool is_due = true;
         route->blocked_ticks = 0;
@@ -117,24 +129,31 @@ static rchan_status flush_route(struct route *base, enum backlog *backlog) {
     return RCHAN_OK;
 }
 
+/* Returns whether the route needs further ticks. */
+static bool tick_route(struct zmq_route *route, int *unreachable) {
+    int timeout_ms = link_of(route)->sockets.network.failure_timeout_ms;
+    bool is_waiting = window_tick(&route->window);
+    if (!has_output(route))
+        return is_waiting;
+    route_mark_pending(&route->route);
+    int64_t blocked_ms = route->blocked_ticks++ * TICK_MS;
+    if (timeout_ms && blocked_ms > timeout_ms && !*unreachable) {
+        *unreachable = route->route.peer;
+        route->blocked_ticks = EAGER_TICKS;
+    }
+    return true;
+}
+
 static int tick(struct link *base, int64_t now_ms, int *unreachable) {
     struct zmq_link *link = (struct zmq_link *)base;
-    int timeout_ms = link->sockets.network.failure_timeout_ms;
     if (now_ms < link->next_tick_ms)
         return (int)(link->next_tick_ms - now_ms);
     bool needs_ticks = false;
     link->next_tick_ms = now_ms + TICK_MS;
     TABLE_EACH (struct zmq_route, route, &link->router.routes) {
-        needs_ticks |= window_tick(&route->window);
-        if (!has_output(route))
-            continue;
-        needs_ticks = true;
-        route_mark_pending(&route->route);
-        int64_t blocked_ms = route->blocked_ticks++ * TICK_MS;
-        if (timeout_ms && blocked_ms > timeout_ms && !*unreachable) {
-            *unreachable = route->route.peer;
-            route->blocked_ticks = EAGER_TICKS;
-        }
+        pthread_mutex_lock(&route->route.mutex);
+        needs_ticks |= tick_route(route, unreachable);
+        pthread_mutex_unlock(&route->route.mutex);
     }
     return needs_ticks ? TICK_MS : RCHAN_FOREVER;
 }
@@ -157,15 +176,18 @@ static rchan_status read_chunk(struct zmq_route *route, zmq_msg_t parts[PARTS],
     zmq_msg_t *part = &parts[has_span ? PART_SPAN : PART_START];
     size_t skipped = has_span ? 0 : sizeof header;
     size_t size = zmq_msg_size(part) - skipped;
+    pthread_mutex_lock(&route->route.mutex);
     enum window_result result =
         has_header ? window_receive(&route->window, &header, size) : WINDOW_JUNK;
+    bool needs_flush = has_output(route);
+    pthread_mutex_unlock(&route->route.mutex);
     if (result == WINDOW_JUNK) {
         rchan_fail("a chunk that it sent has an invalid header");
         return route_refuse(&route->route, RCHAN_IO, arrived);
     }
     /* The chunk may have made an acknowledgement due, or freed room in the window. Only a flush may
      * send, so the service thread is woken to do one. */
-    if (!route->route.prev && has_output(route)) {
+    if (needs_flush && !route->route.prev) {
         route_mark_pending(&route->route);
         link->interrupt(link);
     }
@@ -224,6 +246,7 @@ static void close_link(struct link *base) {
     router_close(&link->router);
     socket_close(link->socket);
     sockets_close(&link->sockets);
+    free(link->scratch);
     free(link);
 }
 
@@ -236,17 +259,21 @@ static rchan_status listen_for_peers(struct zmq_link *link, const struct network
     return RCHAN_OK;
 }
 
-rchan_status link_open_zmq(struct link **out, const struct credentials *own,
+rchan_status link_open_zmq(struct link **out, pthread_mutex_t *mutex, const struct credentials *own,
                            const struct network *network) {
     static const struct route_kind kinds[] = {
-        {sizeof(struct zmq_route), PASSES_SEGMENTS, flush_route, close_route},
-        {sizeof(struct zmq_route), PASSES_NOTHING, flush_route, close_route}};
+        {sizeof(struct zmq_route), PASSES_SEGMENTS, open_dealer, flush_route, close_route},
+        {sizeof(struct zmq_route), PASSES_NOTHING, open_dealer, flush_route, close_route}};
     if (!descriptor_make_room(OPENING_DESCRIPTORS + (network ? ZAP_DESCRIPTORS : 0)))
         return fail_descriptors();
     struct zmq_link *link = calloc(1, sizeof *link);
     if (!link)
         return fail_memory();
-    rchan_status status = router_open(&link->router, &kinds[network != NULL], own);
+    rchan_status status = router_open(&link->router, &kinds[network != NULL], mutex, own);
+    link->router.link.has_threads = true;
+    link->scratch = malloc(sizeof(struct chunk));
+    if (!status && !link->scratch)
+        status = fail_memory();
     link->router.link.tick = tick;
     link->router.link.set_polled = set_polled;
     link->router.link.receive = receive;

@@ -17,13 +17,6 @@ rchan_status links_disconnect(struct links *links, int peer) {
     return RCHAN_OK;
 }
 
-void links_send(struct links *links, struct message *message) {
-    struct link *link = links->network;
-    if (!link || !link->is_connected(link, message->to))
-        link = links->local;
-    link->send(link, message);
-}
-
 rchan_status links_flush(struct links *links, enum backlog *backlog) {
     *backlog = BACKLOG_NONE;
     EACH_LINK (link, links) {
@@ -40,17 +33,6 @@ int links_tick(struct links *links, int64_t now_ms, int longest_ms, int *unreach
         longest_ms = wanted_ms < 0 ? longest_ms : MIN(wanted_ms, longest_ms);
     }
     return longest_ms;
-}
-
-void links_set_polled(struct links *links, bool is_polled) {
-    EACH_LINK (link, links)
-        link->set_polled(link, is_polled);
-}
-
-rchan_status links_receive(struct links *links, struct message **arrived) {
-    EACH_LINK (link, links)
-        TRY(link->receive(link, arrived));
-    return RCHAN_OK;
 }
 
 /* With two links, poll does the blocking. Each link's own `wait` is still called, with no timeout,

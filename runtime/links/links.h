@@ -10,14 +10,10 @@ struct links {
 };
 
 rchan_status links_disconnect(struct links *links, int peer);
-void links_send(struct links *links, struct message *message);
 rchan_status links_flush(struct links *links, enum backlog *backlog);
 
 /* Returns the time until the earliest next tick, or `longest_ms` if that is sooner. */
 int links_tick(struct links *links, int64_t now_ms, int longest_ms, int *unreachable);
-
-void links_set_polled(struct links *links, bool is_polled);
-rchan_status links_receive(struct links *links, struct message **arrived);
 
 /* To end this wait early, call the local link's `interrupt`. */
 void links_wait(struct links *links, int timeout_ms);

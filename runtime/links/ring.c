@@ -72,6 +72,10 @@ enum ring_result ring_peek(const struct ring *ring, const char **bytes, size_t *
     return lines_of(*size) <= lines_to_end(ring) ? RING_RECORD : RING_DAMAGED;
 }
 
+void ring_prefetch_next(const struct ring *ring, size_t size) {
+    __builtin_prefetch(line_at(ring, ring->at + lines_of(size)));
+}
+
 bool ring_consume(struct ring *ring, size_t size) {
     ring->at += lines_of(size);
     atomic_store_explicit(&ring->memory->lines_read, ring->at, memory_order_release);

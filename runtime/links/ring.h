@@ -29,6 +29,7 @@ struct ring_line {
 struct ring_memory {
     _Alignas(2 * LINE_BYTES) _Atomic uint64_t lines_read; /* the position of the reader */
     atomic_bool wants_room;                               /* the writer has found the ring full */
+    _Alignas(2 * LINE_BYTES) atomic_bool is_watched;      /* see link_rings.c */
     _Alignas(2 * LINE_BYTES) struct ring_line lines[RING_LINES];
 };
 
@@ -57,6 +58,13 @@ void ring_release_pages(struct ring *ring);
  * size is impossible. */
 enum ring_result { RING_EMPTY, RING_RECORD, RING_DAMAGED };
 enum ring_result ring_peek(const struct ring *ring, const char **bytes, size_t *size);
+
+static inline bool ring_is_empty(const struct ring *ring) {
+    return !ring->memory->lines[ring->at % RING_LINES].mark;
+}
+
+/* Starts to fetch the line after the record that ring_peek found, where the reader looks next. */
+void ring_prefetch_next(const struct ring *ring, size_t size);
 
 /* Frees the record that ring_peek found. Returns true if the writer is waiting for room, and the
  * caller should wake it. */

@@ -2,6 +2,7 @@
 
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
+#include "runtime/base/thread.h"
 #include "runtime/values/segment.h"
 
 #include <errno.h>
@@ -32,7 +33,7 @@ static int claim_descriptor(void *context) {
 static bool lend_store(void *context, const struct store *store, size_t nbytes) {
     struct route *route = context;
     bool is_lent = descriptors_lend(&route->router->descriptors, route->address, store);
-    route->router->link.bytes_sent += is_lent ? nbytes : 0;
+    route_count_sent(route, is_lent ? nbytes : 0);
     return is_lent;
 }
 
@@ -42,13 +43,20 @@ static struct store *borrow_store(void *context, size_t nbytes) {
     return descriptors_borrow(&route->router->descriptors, route->peer);
 }
 
+static void route_destroy(void *route) { pthread_mutex_destroy(&((struct route *)route)->mutex); }
+
+struct link *route_link(const struct route *route) {
+    return &route->router->link;
+}
+
 struct route *route_to(struct router *router, int peer) {
     struct route *route = table_find(&router->routes, &peer, sizeof peer);
     if (route)
         return route;
-    route = calloc(1, router->kind->size);
+    route = handle_new(HANDLE_PRIVATE, router->kind->size, 0, route_destroy);
     if (!route)
         return NULL;
+    mutex_init(&route->mutex);
     route->peer = peer;
     route->router = router;
     route->hooks = (struct descriptor_hooks){send_descriptor, claim_descriptor, route};
@@ -58,7 +66,7 @@ struct route *route_to(struct router *router, int peer) {
     }
     if (table_add(&router->routes, route, &route->peer, sizeof peer))
         return route;
-    free(route);
+    rchan_release(route);
     return NULL;
 }
 
@@ -74,31 +82,32 @@ static void unmark_pending(struct route *route) {
 }
 
 static void close_route(struct route *route) {
+    pthread_mutex_lock(&route->mutex);
     if (!route->is_closed)
         route->router->kind->close(route);
     route->is_closed = true;
-    unmark_pending(route);
     frame_writer_clear(&route->writer);
+    pthread_mutex_unlock(&route->mutex);
+    unmark_pending(route);
     frame_reader_clear(&route->reader);
     descriptors_drop(&route->router->descriptors, route->peer);
 }
 
-static rchan_status router_connect(struct link *link, int peer, const char *address) {
+static rchan_status router_connect(struct link *link, int peer, const char *address,
+                                   struct route **out) {
     struct route *route = route_to((struct router *)link, peer);
     if (!route)
         return fail_memory();
+    pthread_mutex_lock(&route->mutex);
     snprintf(route->address, sizeof route->address, "%s", address);
+    pthread_mutex_unlock(&route->mutex);
+    *out = retained(route);
     return RCHAN_OK;
-}
-
-static bool router_is_connected(struct link *link, int peer) {
-    const struct route *route = table_find(&((struct router *)link)->routes, &peer, sizeof peer);
-    return route && route->address[0];
 }
 
 static void free_route(struct route *route) {
     table_remove(&route->router->routes, route);
-    free(route);
+    rchan_release(route);
 }
 
 static rchan_status router_disconnect(struct link *link, int peer) {
@@ -140,21 +149,50 @@ static bool can_wait(const struct message *message) {
            is_guest((int)message->joined.process) && message->joined.process != message->to;
 }
 
-static void router_send(struct link *link, struct message *message) {
-    struct router *router = (struct router *)link;
-    struct route *route = table_find(&router->routes, &message->to, sizeof message->to);
-    if (!route || route->is_closed) {
-        message_free(message);
-        return;
+static void add_to_queue(struct route *route, struct message *messages) {
+    for (struct message *message = messages, *next = NULL; message; message = next) {
+        next = message->next;
+        route->is_urgent |= !can_wait(message);
+        route->heartbeat_due |= message->type == MESSAGE_HEARTBEAT;
+        if (message->type == MESSAGE_HEARTBEAT || route->is_closed)
+            message_free(message);
+        else
+            DL_APPEND(route->writer.queue, message);
     }
-    route->is_urgent |= !can_wait(message);
-    if (message->type == MESSAGE_HEARTBEAT) {
-        route->heartbeat_due = true;
-        message_free(message);
-    } else {
-        DL_APPEND(route->writer.queue, message);
-    }
-    route_mark_pending(route);
+}
+
+static bool can_send(const struct route *route) { return !route->is_closed && !route->shortage; }
+
+static rchan_status open_route(struct route *route) {
+    struct router *router = route->router;
+    pthread_mutex_lock(router->link.mutex);
+    pthread_mutex_lock(&route->mutex);
+    rchan_status status = can_send(route) && !route->is_open ? router->kind->open(route) : RCHAN_OK;
+    pthread_mutex_unlock(&route->mutex);
+    pthread_mutex_unlock(router->link.mutex);
+    return status;
+}
+
+static rchan_status record_outcome(struct route *route, rchan_status status, enum backlog backlog) {
+    struct router *router = route->router;
+    pthread_mutex_lock(router->link.mutex);
+    if (status)
+        status = give_up_if_guest(router, route->peer, status);
+    if (backlog && !route->is_closed)
+        route_mark_pending(route);
+    pthread_mutex_unlock(router->link.mutex);
+    return status;
+}
+
+rchan_status route_send(struct route *route, struct message *messages, enum backlog *backlog) {
+    rchan_status status = route->is_open ? RCHAN_OK : open_route(route);
+    *backlog = BACKLOG_NONE;
+    pthread_mutex_lock(&route->mutex);
+    add_to_queue(route, messages);
+    if (!status && can_send(route))
+        status = route->router->kind->flush(route, backlog);
+    pthread_mutex_unlock(&route->mutex);
+    return status || *backlog ? record_outcome(route, status, *backlog) : RCHAN_OK;
 }
 
 rchan_status route_write(struct route *route, char *out, size_t capacity, size_t *size,
@@ -162,24 +200,31 @@ rchan_status route_write(struct route *route, char *out, size_t capacity, size_t
     rchan_status status = frame_write(&route->writer, &route->hooks, out, capacity, size);
     *is_due = !status && (*size || route->heartbeat_due);
     route->heartbeat_due = false;
-    route->router->link.bytes_sent += *size;
+    route_count_sent(route, *size);
     return status;
 }
 
+/* Each route that is pending now gets one turn. If it still has a backlog, it is listed again. */
 static rchan_status router_flush(struct link *link, enum backlog *backlog) {
     struct router *router = (struct router *)link;
+    struct route *route = NULL;
+    size_t turns = 0;
     *backlog = BACKLOG_NONE;
-    for (struct route *route = router->pending, *next = NULL; route; route = next) {
+    pthread_mutex_lock(link->mutex);
+    DL_COUNT(router->pending, route, turns);
+    rchan_status status = descriptors_check(&router->descriptors);
+    for (; !status && turns && router->pending; turns--) {
         enum backlog left = BACKLOG_NONE;
-        rchan_status status = route->shortage ? RCHAN_OK : router->kind->flush(route, &left);
-        if (status)
-            TRY(give_up_if_guest(router, route->peer, status));
-        next = route->next; /* read only now, because a flush can append to the list */
-        if (!left)
-            unmark_pending(route);
+        route = retained(router->pending);
+        unmark_pending(route);
+        pthread_mutex_unlock(link->mutex);
+        status = route_send(route, NULL, &left);
+        rchan_release(route);
         *backlog = MAX(*backlog, left);
+        pthread_mutex_lock(link->mutex);
     }
-    return descriptors_check(&router->descriptors);
+    pthread_mutex_unlock(link->mutex);
+    return status;
 }
 
 rchan_status router_begin_batch(struct router *router, struct message **arrived) {
@@ -263,13 +308,12 @@ static rchan_status fail_opening(void) {
 }
 
 rchan_status router_open(struct router *router, const struct route_kind *kind,
-                         const struct credentials *own) {
+                         pthread_mutex_t *mutex, const struct credentials *own) {
     *router = (struct router){
-        .link = {.events = epoll_create1(EPOLL_CLOEXEC),
+        .link = {.mutex = mutex,
+                 .events = epoll_create1(EPOLL_CLOEXEC),
                  .connect = router_connect,
-                 .is_connected = router_is_connected,
                  .disconnect = router_disconnect,
-                 .send = router_send,
                  .flush = router_flush,
                  .wait = router_wait,
                  .interrupt = router_interrupt},

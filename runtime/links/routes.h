@@ -7,9 +7,9 @@
  * stream: route_write fills one, and route_read parses one. Any chunk counts as a heartbeat, so a
  * long transfer is not taken for a death. With nothing to send, a heartbeat is an empty chunk.
  *
- * A route is created when its peer is first mentioned or heard from. It is pending while it has
- * something to flush. Disconnecting closes it, but it stays in the table for a while, so that late
- * bytes from that peer are dropped.
+ * A route is created when its peer is first mentioned or heard from. It is open once it can
+ * carry chunks, and pending while it has a backlog. Disconnecting closes it, but it stays in the
+ * table for a while, so that late bytes from that peer are dropped.
  *
  * A link that has no descriptor or memory left for a route fails, and its process halts. But guests
  * arrive unasked and in any number, so a master or a worker gives the guest up instead.
@@ -23,25 +23,39 @@
 
 #include <stdatomic.h>
 
+/* It is a handle, on which the router's table has a count. */
 struct route {
     struct table_row row;
     int peer;
     struct router *router;
-    char address[ADDRESS_CAPACITY]; /* empty until it is known */
-    bool is_closed, heartbeat_due;
-    bool is_urgent;        /* some of the queued output is worth waking the peer for */
-    bool sent_junk;        /* the peer sent bytes that could not be parsed, and is no longer read */
-    rchan_status shortage; /* why this process has given the guest up, or RCHAN_OK */
     struct descriptor_hooks hooks;
-    struct frame_writer writer;
+
+    /* These change only under both mutexes, so either is enough to read them. */
+    char address[ADDRESS_CAPACITY]; /* empty until it is known */
+    bool is_closed;
+    atomic_bool is_open;
+
+    /* The link's mutex guards these. */
+    bool sent_junk; /* the peer sent bytes that could not be parsed, and is not read */
+    _Atomic rchan_status shortage; /* why this process has given the guest up, or RCHAN_OK */
     struct frame_reader reader;
     struct route *prev, *next; /* in the router's pending list; `prev` is NULL if it is not */
+
+    /* The route's own mutex guards the rest. */
+    pthread_mutex_t mutex;
+    bool heartbeat_due;
+    bool is_urgent; /* some of the queued output is worth waking the peer for */
+    struct frame_writer writer;
 };
 
 /* What a link tells the router about its routes. */
 struct route_kind {
     size_t size; /* of the link's own route struct, which is allocated zeroed */
     enum { PASSES_NOTHING, PASSES_SEGMENTS, PASSES_ARRAYS_TOO } passes; /* by descriptor */
+
+    /* `flush` runs under the route's mutex alone, and the others under both. `open` sets `is_open`
+     * if it can, and is otherwise called again before the next `flush`. */
+    rchan_status (*open)(struct route *route);
     rchan_status (*flush)(struct route *route, enum backlog *backlog);
     void (*close)(struct route *route);
 };
@@ -67,7 +81,7 @@ struct router {
 /* Fills in all of the link's operations except `tick`, `set_polled`, `receive` and `close`. Call
  * router_close afterwards, even if this fails. */
 rchan_status router_open(struct router *router, const struct route_kind *kind,
-                         const struct credentials *own);
+                         pthread_mutex_t *mutex, const struct credentials *own);
 void router_close(struct router *router);
 
 /* Returns the peer's route, and creates it if there is none. Returns NULL when out of memory. */
@@ -78,6 +92,10 @@ void route_mark_pending(struct route *route);
 
 static inline bool route_has_output(const struct route *route) {
     return route->writer.queue || route->heartbeat_due;
+}
+
+static inline void route_count_sent(const struct route *route, size_t bytes) {
+    atomic_fetch_add_explicit(&route->router->link.bytes_sent, bytes, memory_order_relaxed);
 }
 
 /* Fills the next chunk, and stores its size. *is_due says whether to send it: it is true for an

@@ -7,6 +7,7 @@
 #include <rchan/segment.h>
 
 #include <fcntl.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -263,7 +264,7 @@ static bool open_loan(struct store *store) {
     return store->loan >= 0 && !flock(store->loan, LOCK_SH | LOCK_NB);
 }
 
-bool store_share(struct store *store) {
+static bool share_step(struct store *store) {
     if (store->loan >= 0 || store->is_unshareable)
         return true;
     bool is_ok = store->memfd >= 0 || begin_copy(store);
@@ -274,4 +275,15 @@ bool store_share(struct store *store) {
     if (!is_ok)
         stop_sharing(store);
     return !store->memfd_mapping;
+}
+
+/* One array may be on its way to several peers at once. */
+bool store_share(struct store *store) {
+    if (atomic_flag_test_and_set(&store->is_being_shared)) {
+        sched_yield();
+        return false;
+    }
+    bool is_done = share_step(store);
+    atomic_flag_clear(&store->is_being_shared);
+    return is_done;
 }

@@ -14,10 +14,10 @@
  * The kernel thus counts the borrowers. The loan's lock lasts while any process has the loan open,
  * mapped or queued on a socket, and a borrower that crashes releases it.
  *
- * Any thread may call these functions, except store_share. One mutex in store.c guards the
- * spares. */
+ * Any thread may call these functions. One mutex in store.c guards the spares. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -25,13 +25,14 @@
 struct store {
     char *data;
     size_t size;
-    int loan;             /* the descriptor to send to a borrower, or -1 */
-    bool was_transferred; /* only then is it worth keeping: other stores may have few pages */
+    int loan;                    /* the descriptor to send to a borrower, or -1 */
+    atomic_bool was_transferred; /* only then is it worth keeping: others may have few pages */
 
     /* The remaining fields are private to store.c. */
     int memfd;           /* -1 for private memory, and in a borrower */
     char *memfd_mapping; /* a second mapping, which exists while the data is copied to the memfd */
     size_t copied;       /* how far that copy has come */
+    atomic_flag is_being_shared;
     bool is_borrowed;
     bool is_unshareable; /* sharing failed, so the array is sent by copying */
     bool is_writable;    /* it is in the `writable` list */
@@ -56,7 +57,7 @@ void store_free(struct store *store);
 
 /* Does one step, of a few milliseconds, of moving a frozen store into shared memory. Returns false
  * if more steps are needed. Once it returns true, `loan` is the descriptor to send, or -1 if the
- * store cannot be shared. Only one thread at a time may call it. */
+ * store cannot be shared. It also returns false while another thread is doing a step. */
 bool store_share(struct store *store);
 
 /* Frees the spares that have gone unused for a second. */

@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-/* The largest MessagePack number, and the table of a value that has no handles. */
+/* A bound on a number in a frame's header, and on the table of a value that has no handles. */
 enum { NUMBER_BYTES = 9, EMPTY_TABLE_BYTES = 2 * NUMBER_BYTES };
 
 /* A value of at most this size that has no handles is built in one pass, on the stack. */
@@ -27,6 +27,8 @@ rchan_value *value_allocate(size_t size, size_t attachment_count) {
     while (!(value = handle_new(HANDLE_VALUE, head, size, value_destroy)))
         if (!stores_free_spares())
             return NULL;
+    if (!attachment_count && size <= SMALL_VALUE_BYTES)
+        handle_never_defer(value);
     value->bytes = (char *)value + head;
     value->size = size;
     value->attachments = (const void **)(value + 1);
@@ -34,7 +36,7 @@ rchan_value *value_allocate(size_t size, size_t attachment_count) {
     return value;
 }
 
-/* An upper bound on what write_attachment, in links/frame.c, writes for this handle. */
+/* An upper bound on what write_attachment, in links/header.c, writes for this handle. */
 static size_t entry_bytes(const void *handle) {
     if (handle_type(handle) == RCHAN_KIND_ARRAY)
         return sizeof(rchan_dtype) + (size_t)(2 + rchan_array_ndim(handle)) * NUMBER_BYTES;

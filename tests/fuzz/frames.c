@@ -27,7 +27,8 @@ static void send_nowhere(struct message *message) {
     frame_writer_clear(&writer);
 }
 
-static void drive(void *context, struct message *output) {
+static void drive(void *context, struct message *output, void **route) {
+    (void)route;
     (void)context;
     for (struct message *message = output; message; message = output) {
         output = message->next;

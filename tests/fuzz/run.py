@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import struct
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -37,21 +38,33 @@ def saved(save, *arrays, **named):
     return file.getvalue()
 
 
-def frame(kind, code=0, target=(1, 3, 1), text=None, handle=None, data=b""):
-    value = msgpack.packb([1, msgpack.ExtType(handle[0], b"\0")] if handle else VALUES[2])
-    table = [1, len(value), *([1, *handle] if handle else [0])]
-    header = b"".join(map(msgpack.packb, [kind, 5, code, *target, 1, 3, 1, 0, text, *table]))
-    return len(header).to_bytes(4, "little") + header + value + data
+def sized(data):
+    return struct.pack("<I", len(data)) + data
+
+
+def reference(kind, *name):
+    return struct.pack("<BiiQ", kind, *name)
+
+
+def frame(kind, code=0, target=(1, 3, 1), text=None, handle=b"", data=b"", fields=(1, 3, 1, 0)):
+    """As runtime/links/header.h describes it, with all four integer fields and one value."""
+    value = msgpack.packb([1, msgpack.ExtType(handle[0], b"\0")] if handle else [VALUES[2], 7])
+    header = struct.pack("<BBHIQ4qiiQ", kind, 63 if text else 31, code, 1, 5, *fields, *target)
+    header += sized(text.encode()) if text else b""
+    return sized(header + struct.pack("<II", len(value), bool(handle)) + handle) + value + data
 
 
 def streams():
-    put = frame(OPERATE, 1, handle=[CHANNEL, 1, 3, 2])
+    put = frame(OPERATE, 1, handle=reference(CHANNEL, 1, 3, 2), fields=(0, 0, 0, 0))
     yield from (frame(kind) for kind in range(MESSAGE_TYPES))
     for target in ((1, 3, 1), (1, 3, 2), (1, 1, 1), (1, 4, 1)):
-        yield from (put + frame(OPERATE, code, target) + frame(CANCEL) for code in range(15))
-    yield put + b"".join(frame(OPERATE, code) for code in (7, 10, 7, 9, 7, 8))
-    yield frame(CALL, 2, (1, 3, 3), "f", [ARRAY, "int16", 1, 2, 0], b"1234") + frame(DEL)
-    yield frame(CREATE, 0, (1, 3, 3), "channel", [SEGMENT, 1, 2, 9, 0, 0, b""]) + frame(ADD)
+        yield from (put + frame(OPERATE, code, target) + frame(CANCEL) for code in range(25))
+    yield put + b"".join(frame(OPERATE, code) for code in (11, 14, 11, 13, 11, 12))
+    yield b"".join(frame(OPERATE, code, fields=(0, 0, 1, 0)) for code in (7, 8, 10, 8, 9))
+    array = bytes([ARRAY]) + sized(b"int16") + struct.pack("<Bq?", 1, 2, False)
+    segment = struct.pack("<B4Q?", SEGMENT, 1, 2, 9, 0, False) + sized(b"")
+    yield frame(CALL, 2, (1, 3, 3), "f", array, b"1234") + frame(DEL)
+    yield frame(CREATE, 0, (1, 3, 3), "channel", segment) + frame(ADD)
 
 
 CLUSTER = {

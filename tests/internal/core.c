@@ -18,7 +18,8 @@ static struct frame_writer links[PLACES][PLACES];
 static bool stalled[PLACES][PLACES];
 static struct message *calls[PLACES]; /* received, and not yet run */
 
-static void drive(void *context, struct message *output) {
+static void drive(void *context, struct message *output, void **route) {
+    (void)route;
     int id = ((struct core *)context)->id;
     for (struct message *next = NULL; output; output = next) {
         next = output->next;

@@ -71,7 +71,7 @@ static void send_bytes(int type, const char *suffix, const void *bytes, size_t s
 
 TEST(strangers_are_not_heard) {
     /* A whole HELLO that has nil for a card. */
-    static const char hello[] = "\16\0\0\0\0\0\0\0\0\0\0\0\0\0\xc0\1\1\0\xc0";
+    static const char hello[] = "\30\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0\xc0";
     RCHAN_AUTO rchan_channel *notices = NULL;
     start(1);
     OK(rchan_notices(&notices));

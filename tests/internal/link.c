@@ -11,23 +11,30 @@ static enum { RINGS, ZMQ, TCP, KINDS } kind;
 
 #define LINK_TEST(name) TEST_EACH(name, variant, KINDS, kind = _i)
 
+enum { IDS = 200 };
+
+/* Each end is used by one thread, so only the link's own calls take its mutex. */
+static pthread_mutex_t mutexes[IDS];
+static struct route *routes[IDS][IDS];
+
 static struct link *open_as(int id, uint8_t secret, struct link *first) {
     static const struct network loopback = {"127.0.0.1", .is_encrypted = true};
     struct credentials own = {PROTOCOL_VERSION, id, {0, secret}};
     struct link *link = NULL;
-    OK(kind == RINGS ? link_open_rings(&link, &own)
-                     : link_open_zmq(&link, &own, kind == TCP ? &loopback : NULL));
+    pthread_mutex_init(&mutexes[id], NULL);
+    OK(kind == RINGS ? link_open_rings(&link, &mutexes[id], &own)
+                     : link_open_zmq(&link, &mutexes[id], &own, kind == TCP ? &loopback : NULL));
     if (first) {
-        OK(link->connect(link, 1, first->address));
-        OK(first->connect(first, id, link->address));
+        OK(link->connect(link, 1, first->address, &routes[id][1]));
+        OK(first->connect(first, id, link->address, &routes[1][id]));
     }
     return link;
 }
 
 static void send_value(struct link *link, int to, int number, rchan_value *value) {
-    link->send(link, message_new(&(struct message){MESSAGE_CALL, .call = {number}, .value = value,
-                                                   .to = to}));
-    OK(link->flush(link, &(enum backlog){0}));
+    struct message *message =
+        message_new(&(struct message){MESSAGE_CALL, .call = {number}, .value = value, .to = to});
+    OK(route_send(routes[link->mutex - mutexes][to], message, &(enum backlog){0}));
 }
 
 static void send_numbered(struct link *link, int number, size_t size) {

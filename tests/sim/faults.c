@@ -101,7 +101,8 @@ static void on_failure_report(struct node *unused, void *reported) {
     notice_crash(unused, node);
 }
 
-static void drive(void *context, struct message *output) {
+static void drive(void *context, struct message *output, void **route) {
+    (void)route;
     struct node *node = context;
     for (struct message *message = output; message; message = output) {
         output = message->next;
