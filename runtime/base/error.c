@@ -5,9 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-static _Thread_local struct saved_error current;
+static _Thread_local struct saved_error own;
+static _Thread_local struct saved_error *diverted;
 
-const char *rchan_error(void) { return current.message; }
+static char *current(void) { return diverted ? diverted->message : own.message; }
+
+const char *rchan_error(void) { return current(); }
+
+struct saved_error *error_divert(struct saved_error *to) {
+    struct saved_error *before = diverted;
+    diverted = to;
+    return before;
+}
 
 /* Shortens a long message. Errors nest, so both ends matter: the start says what failed, and the
  * end gives the root cause. The cuts fall between UTF-8 characters. */
@@ -37,7 +46,7 @@ rchan_status rchan_fail(const char *format, ...) {
     }
     va_end(again);
     va_end(arguments);
-    memcpy(current.message, next.message, strlen(next.message) + 1);
+    memcpy(current(), next.message, strlen(next.message) + 1);
     return RCHAN_FAILED;
 }
 
@@ -50,7 +59,7 @@ rchan_status error_set(rchan_status status, const char *message) {
     return rchan_fail_with(status, "%s", message ? message : general);
 }
 
-void error_clear(void) { current.message[0] = '\0'; }
+void error_clear(void) { current()[0] = '\0'; }
 
 const char *rchan_status_name(rchan_status status) {
 #define NAME(constant) [constant] = #constant

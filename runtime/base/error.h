@@ -11,3 +11,7 @@
 rchan_status error_set(rchan_status status, const char *message);
 
 void error_clear(void);
+
+/* Makes `to` this thread's error message, and returns the previous `to`, which the caller must
+ * restore. NULL stands for the thread's own. Unlike PRESERVE_ERROR, this copies no text. */
+struct saved_error *error_divert(struct saved_error *to);

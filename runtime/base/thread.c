@@ -1,31 +1,7 @@
 #include "runtime/base/thread.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <string.h>
-
-void mutex_init(pthread_mutex_t *mutex) {
-    pthread_mutexattr_t attributes;
-    pthread_mutexattr_init(&attributes);
-    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ADAPTIVE_NP);
-    pthread_mutex_init(mutex, &attributes);
-    pthread_mutexattr_destroy(&attributes);
-}
-
-void condition_init(pthread_cond_t *condition) {
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(condition, &attributes);
-    pthread_condattr_destroy(&attributes);
-}
-
-bool condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t deadline) {
-    if (deadline == DEADLINE_NEVER)
-        return pthread_cond_wait(condition, mutex) == 0;
-    struct timespec until = {deadline / SECOND_NS, deadline % SECOND_NS};
-    return pthread_cond_timedwait(condition, mutex, &until) != ETIMEDOUT;
-}
 
 rchan_status thread_start_or_fail(pthread_t *out, void *(*run)(void *argument), void *argument) {
     int error = thread_start(out, run, argument);

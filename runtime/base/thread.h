@@ -1,19 +1,10 @@
-/* Starting rchan's own threads, and waiting until a deadline on the monotonic clock. */
+/* Starting and joining rchan's own threads. */
 #pragma once
 
 #include "common/clock.h"
 
 #include <pthread.h>
 #include <stdbool.h>
-
-/* Makes a mutex for short critical sections. A thread that finds it taken spins before it sleeps.
- */
-void mutex_init(pthread_mutex_t *mutex);
-
-void condition_init(pthread_cond_t *condition);
-
-/* Waits for a signal on the condition. Returns false if the deadline passed first. */
-bool condition_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t deadline);
 
 /* Starts a thread with all signals blocked, so that signals reach the program's own threads.
  * If `out` is NULL, the thread is detached. Returns 0, or an errno. */

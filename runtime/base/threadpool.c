@@ -38,9 +38,6 @@ __attribute__((constructor)) static void register_fork_handler(void) {
 
 void threadpool_init(struct threadpool *pool, int limit) {
     *pool = (struct threadpool){.limit = limit};
-    mutex_init(&pool->mutex);
-    condition_init(&pool->work);
-    condition_init(&pool->quiet);
     pthread_sigmask(SIG_SETMASK, NULL, &pool->signals);
 }
 
@@ -51,14 +48,21 @@ static struct task *remove_task(struct threadpool *pool, struct task *task) {
     return task;
 }
 
+static void free_task(struct threadpool *pool, struct task *task) {
+    if (pool->spare_task)
+        free(task);
+    else
+        pool->spare_task = task;
+}
+
 static void run_first(struct threadpool *pool) {
-    struct task *task = remove_task(pool, pool->tasks);
-    pthread_mutex_unlock(&pool->mutex);
-    task->run(task->argument);
+    struct task task = *pool->tasks;
+    free_task(pool, remove_task(pool, pool->tasks));
+    mutex_unlock(&pool->mutex);
+    task.run(task.argument);
     if (!own_pool || fork_marker_is_wiped())
         _exit(EXIT_SUCCESS);
-    free(task);
-    pthread_mutex_lock(&pool->mutex);
+    mutex_lock(&pool->mutex);
 }
 
 /* Returns true if this thread was given a task while it polled. */
@@ -67,9 +71,9 @@ static bool poll_for_task(struct threadpool *pool) {
         return false;
     pool->is_polling = true;
     atomic_store_explicit(&pool->poller_has_task, false, memory_order_relaxed);
-    pthread_mutex_unlock(&pool->mutex);
+    mutex_unlock(&pool->mutex);
     pool->poll(&pool->poller_has_task);
-    pthread_mutex_lock(&pool->mutex);
+    mutex_lock(&pool->mutex);
     pool->is_polling = false;
     return pool->poller_has_task;
 }
@@ -81,14 +85,14 @@ static bool await_task(struct threadpool *pool) {
         return true;
     }
     if (!--pool->running)
-        pthread_cond_broadcast(&pool->quiet);
+        condition_broadcast(&pool->quiet);
     if (poll_for_task(pool))
         return true;
     if (pool->idle - SPARE_THREADS >= pool->limit)
         return false;
     pool->idle++;
     while (!pool->wakeups && !pool->stopped)
-        pthread_cond_wait(&pool->work, &pool->mutex);
+        condition_wait(&pool->work, &pool->mutex, DEADLINE_NEVER);
     if (!pool->wakeups) {
         pool->idle--;
         return false;
@@ -104,11 +108,11 @@ static void end_thread(struct threadpool *pool) {
     if (pool->is_joining) {
         pool->last_ended = pthread_self();
         pool->has_last_ended = true;
-        pthread_cond_broadcast(&pool->quiet);
+        condition_broadcast(&pool->quiet);
     } else {
         pthread_detach(pthread_self());
     }
-    pthread_mutex_unlock(&pool->mutex);
+    mutex_unlock(&pool->mutex);
     if (joins_previous)
         pthread_join(previous, NULL);
 }
@@ -116,7 +120,7 @@ static void end_thread(struct threadpool *pool) {
 static void *run_thread(void *argument) {
     struct threadpool *pool = own_pool = argument;
     pthread_sigmask(SIG_SETMASK, &pool->signals, NULL);
-    pthread_mutex_lock(&pool->mutex);
+    mutex_lock(&pool->mutex);
     do
         run_first(pool);
     while (await_task(pool));
@@ -138,7 +142,7 @@ static bool start_tasks(struct threadpool *pool) {
         } else if (pool->idle) {
             pool->idle--;
             pool->wakeups++;
-            pthread_cond_signal(&pool->work);
+            condition_signal(&pool->work);
         } else if (pool->blocked >= MAX_BLOCKED_TASKS || thread_start(&thread, run_thread, pool)) {
             return false;
         }
@@ -148,11 +152,14 @@ static bool start_tasks(struct threadpool *pool) {
 
 bool threadpool_submit(struct threadpool *pool, void (*run)(void *argument),
                        void (*refuse)(void *argument), void *argument) {
-    struct task *task = malloc(sizeof *task);
-    if (!task)
+    mutex_lock(&pool->mutex);
+    struct task *task = pool->spare_task ? pool->spare_task : malloc(sizeof *task);
+    if (!task) {
+        mutex_unlock(&pool->mutex);
         return false;
+    }
+    pool->spare_task = NULL;
     *task = (struct task){.run = run, .refuse = refuse, .argument = argument};
-    pthread_mutex_lock(&pool->mutex);
     DL_APPEND(pool->tasks, task);
     pool->waiting++;
     pool->refusable += refuse != NULL;
@@ -160,9 +167,9 @@ bool threadpool_submit(struct threadpool *pool, void (*run)(void *argument),
         !pool->stopped && (start_tasks(pool) || pool->running || (pool->blocked && !refuse));
     if (!accepted) {
         pool->waiting--;
-        free(remove_task(pool, task));
+        free_task(pool, remove_task(pool, task));
     }
-    pthread_mutex_unlock(&pool->mutex);
+    mutex_unlock(&pool->mutex);
     return accepted;
 }
 
@@ -182,9 +189,9 @@ static struct task *take_refusable(struct threadpool *pool) {
 }
 
 struct threadpool_load threadpool_load(struct threadpool *pool) {
-    pthread_mutex_lock(&pool->mutex);
+    mutex_lock(&pool->mutex);
     struct threadpool_load load = {pool->waiting, pool->running};
-    pthread_mutex_unlock(&pool->mutex);
+    mutex_unlock(&pool->mutex);
     return load;
 }
 
@@ -194,13 +201,13 @@ void threadpool_block(void) {
     struct threadpool *pool = own_pool;
     if (!pool)
         return;
-    pthread_mutex_lock(&pool->mutex);
+    mutex_lock(&pool->mutex);
     pool->blocked++;
     pool->running--;
     struct task *refused = start_tasks(pool) || pool->running ? NULL : take_refusable(pool);
     if (!pool->running || pool->is_joining)
-        pthread_cond_broadcast(&pool->quiet);
-    pthread_mutex_unlock(&pool->mutex);
+        condition_broadcast(&pool->quiet);
+    mutex_unlock(&pool->mutex);
     for (struct task *next = NULL; refused; refused = next) {
         next = refused->next;
         refused->refuse(refused->argument);
@@ -212,30 +219,32 @@ void threadpool_unblock(void) {
     struct threadpool *pool = own_pool;
     if (!pool)
         return;
-    pthread_mutex_lock(&pool->mutex);
+    mutex_lock(&pool->mutex);
     pool->blocked--;
     pool->running++;
-    pthread_mutex_unlock(&pool->mutex);
+    mutex_unlock(&pool->mutex);
 }
 
 bool threadpool_await_quiet(struct threadpool *pool, int64_t deadline) {
-    pthread_mutex_lock(&pool->mutex);
+    mutex_lock(&pool->mutex);
     while (pool->running && condition_wait(&pool->quiet, &pool->mutex, deadline))
         continue;
     bool empty = !pool->running && !pool->blocked;
-    pthread_mutex_unlock(&pool->mutex);
+    mutex_unlock(&pool->mutex);
     return empty;
 }
 
 void threadpool_stop(struct threadpool *pool, int64_t deadline) {
-    pthread_mutex_lock(&pool->mutex);
+    mutex_lock(&pool->mutex);
     pool->stopped = pool->is_joining = true;
-    pthread_cond_broadcast(&pool->work);
+    condition_broadcast(&pool->work);
     while ((pool->idle || has_free_poller(pool)) &&
            condition_wait(&pool->quiet, &pool->mutex, deadline))
         continue;
     pool->is_joining = false;
-    pthread_mutex_unlock(&pool->mutex);
+    free(pool->spare_task);
+    pool->spare_task = NULL;
+    mutex_unlock(&pool->mutex);
     if (pool->has_last_ended)
         thread_join_until(pool->last_ended, deadline);
 }

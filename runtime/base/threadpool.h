@@ -8,6 +8,8 @@
  * a task runs. */
 #pragma once
 
+#include "runtime/base/mutex.h"
+
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -19,13 +21,14 @@
 enum { MAX_BLOCKED_TASKS = 10000 };
 
 struct threadpool {
-    pthread_mutex_t mutex;
-    pthread_cond_t work;  /* idle threads wait on it */
-    pthread_cond_t quiet; /* is signalled when no task is running, or when a thread ends */
-    sigset_t signals;     /* the program's signal mask, with which its functions should run */
-    struct task *tasks;   /* those that have not started, oldest first */
-    size_t waiting;       /* how many of them have not been given a thread */
-    size_t refusable;     /* how many of them have a `refuse` callback */
+    struct mutex mutex;
+    struct condition work;   /* idle threads wait on it */
+    struct condition quiet;  /* is signalled when no task is running, or when a thread ends */
+    sigset_t signals;        /* the program's signal mask, with which its functions should run */
+    struct task *tasks;      /* those that have not started, oldest first */
+    struct task *spare_task; /* kept for the next threadpool_submit, or NULL */
+    size_t waiting;          /* how many of them have not been given a thread */
+    size_t refusable;        /* how many of them have a `refuse` callback */
     int limit, running, blocked, idle;
     int wakeups; /* how many idle threads have been given a task, and have yet to wake */
     bool stopped;

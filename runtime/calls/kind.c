@@ -146,12 +146,8 @@ void proxy_notify(const void *proxy, struct message message) {
     core_send_and_unlock(core);
 }
 
-static void destroy_waiter(void *waiter) { waiter_destroy(waiter); }
-
 rchan_status waiter_new(struct waiter **out) {
-    TRY(rchan_handle_new((void **)out, sizeof **out, destroy_waiter));
-    waiter_init(*out);
-    return RCHAN_OK;
+    return rchan_handle_new((void **)out, sizeof **out, NULL);
 }
 
 void waiter_send(struct waiter *waiter, struct pending_request *pending, struct message message) {

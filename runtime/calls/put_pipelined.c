@@ -25,16 +25,14 @@ static pthread_key_t at_thread_end; /* its destructor flushes what the thread ha
 
 /* Returns false at the deadline, or once this thread's call is cancelled. */
 static bool await_answer(struct pipeline *pipeline, int64_t deadline) {
-    struct waiter waiter;
+    struct waiter waiter = {0};
     struct pending_request pending;
     struct pipeline_watcher watcher = {&pending.request};
-    waiter_init(&waiter);
     waiter_watch(&waiter, &pending, pipeline->channel);
     LL_PREPEND(pipeline->watchers, &watcher);
     bool was_answered = waiter_wait(&waiter, deadline, true);
     if (!was_answered) /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is listed. */
         LL_DELETE(pipeline->watchers, &watcher);
-    waiter_destroy(&waiter);
     return was_answered;
 }
 

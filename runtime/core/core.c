@@ -22,7 +22,6 @@ void core_init(struct core *core, int id, int failure_timeout_ms, core_driver *d
                           .failure_timeout_ms = failure_timeout_ms,
                           .driver = driver,
                           .driver_context = context};
-    mutex_init(&core->mutex);
 }
 
 void core_destroy(struct core *core) {
@@ -31,7 +30,6 @@ void core_destroy(struct core *core) {
         peer_free(core, peer);
     departed_free(core);
     rchan_release(core->halt_reason);
-    pthread_mutex_destroy(&core->mutex);
 }
 
 void core_halt(struct core *core, rchan_status status, const char *reason) {
@@ -232,7 +230,7 @@ static _Thread_local const struct core *driving;
 bool core_is_entered(void) { return entries; }
 
 static void lock(struct core *core) {
-    pthread_mutex_lock(&core->mutex);
+    mutex_lock(&core->mutex);
     core->lock_holder = pthread_self();
     handle_defer_destructors();
 }
@@ -242,7 +240,7 @@ static void unlock_and_run_destructors(struct core *core) {
     if (any_due)
         core->destructors_due++;
     core->lock_holder = 0;
-    pthread_mutex_unlock(&core->mutex);
+    mutex_unlock(&core->mutex);
     handle_run_destructors();
     if (any_due)
         core->destructors_due--;
@@ -321,7 +319,7 @@ void core_send_and_unlock(struct core *core) {
     core_unlock(core);
 }
 
-bool core_wait(struct core *core, pthread_cond_t *condition, int64_t deadline) {
+bool core_wait(struct core *core, struct condition *condition, int64_t deadline) {
     assert_all_sent(core);
     core->lock_holder = 0;
     bool was_signalled = condition_wait(condition, &core->mutex, deadline);

@@ -21,6 +21,7 @@
 #pragma once
 
 #include "runtime/base/assert.h"
+#include "runtime/base/mutex.h"
 #include "runtime/base/table.h"
 #include "runtime/core/message.h"
 
@@ -48,7 +49,7 @@ struct outbox {
 struct core_event;
 
 struct core {
-    pthread_mutex_t mutex;
+    struct mutex mutex;
     pthread_t lock_holder; /* for assertions; 0 while the lock is free */
     int id;
 
@@ -109,7 +110,7 @@ void core_send_and_unlock(struct core *core);
 
 /* Releases the lock until the condition is signalled. Like core_unlock, it sends nothing. Returns
  * false once the deadline has passed. */
-bool core_wait(struct core *core, pthread_cond_t *condition, int64_t deadline);
+bool core_wait(struct core *core, struct condition *condition, int64_t deadline);
 
 /* Returns whether this thread is between core_lock and the end of core_unlock. It needs no lock. */
 bool core_is_entered(void);

@@ -75,7 +75,7 @@ static void cancel(struct core *core, struct future *future, struct message *mes
     }
     future->cancellation.requested = true;
     if (future->cancellation.waits_for)
-        pthread_cond_broadcast(future->cancellation.waits_for);
+        condition_broadcast(future->cancellation.waits_for);
     reply_value(core, message, NULL);
 }
 

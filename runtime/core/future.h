@@ -7,8 +7,8 @@
 
 /* Tells a running call that it has been cancelled. It is stored in the call's future. */
 struct cancellation {
-    atomic_bool requested;     /* may be read without the lock */
-    pthread_cond_t *waits_for; /* what the call's thread is blocked on, or NULL */
+    atomic_bool requested;       /* may be read without the lock */
+    struct condition *waits_for; /* what the call's thread is blocked on, or NULL */
 };
 
 /* Returns NULL for a call that has no future, and so cannot be cancelled. It needs no lock. */

@@ -109,7 +109,7 @@ bool driver_await_change(int64_t deadline, bool cancellable) {
 
 void driver_signal_change(void) {
     ASSERT_LOCKED(&driver.core);
-    pthread_cond_broadcast(&driver.changed);
+    condition_broadcast(&driver.changed);
 }
 
 /* Opening links and connecting to peers. The static functions need the link's lock held. */
@@ -139,9 +139,9 @@ static rchan_status open_network_link(const struct network *network) {
 }
 
 rchan_status driver_listen(const struct network *network) {
-    pthread_mutex_lock(&driver.link_mutex);
+    mutex_lock(&driver.link_mutex);
     rchan_status status = driver.core.halted ? check_not_halted() : open_network_link(network);
-    pthread_mutex_unlock(&driver.link_mutex);
+    mutex_unlock(&driver.link_mutex);
     return status;
 }
 
@@ -205,12 +205,12 @@ static void act_on(struct message *message, void **route) {
     } else if (message->type == MESSAGE_LOG_ERROR) {
         error_log_print(message);
     } else {
-        pthread_mutex_lock(&driver.link_mutex);
+        mutex_lock(&driver.link_mutex);
         if (message->type == MESSAGE_LISTEN)
             on_listen(message);
         else
             on_change(message, route);
-        pthread_mutex_unlock(&driver.link_mutex);
+        mutex_unlock(&driver.link_mutex);
     }
 }
 
@@ -245,10 +245,10 @@ static void flush_backlog(void) {
 
 /* Wakes the service thread, so that it ends, and every thread that waits for a change. */
 static void announce_halt(void) {
-    pthread_mutex_lock(&driver.link_mutex);
+    mutex_lock(&driver.link_mutex);
     if (driver.links.local)
         driver.links.local->interrupt(driver.links.local);
-    pthread_mutex_unlock(&driver.link_mutex);
+    mutex_unlock(&driver.link_mutex);
     lock_and_signal_change();
 }
 
@@ -279,7 +279,8 @@ static struct message *take_outgoing(struct message **output) {
  * and no thread is in here, so they are safe to use for as long as the core has not halted. */
 static void drive(void *context, struct message *output, void **route) {
     (void)context;
-    if (!output && !driver.core.halted)
+    bool is_wake_up = !output;
+    if (is_wake_up && !driver.core.halted)
         flush_backlog();
     while (output) {
         struct message *outgoing = take_outgoing(&output);
@@ -293,7 +294,7 @@ static void drive(void *context, struct message *output, void **route) {
     }
     if (driver.core.halted)
         announce_halt();
-    else
+    else if (*route || is_wake_up)
         queue_overdue_heartbeat();
 }
 
@@ -312,9 +313,9 @@ static int sleep_ms(int64_t next_tick) {
 static int64_t tick(bool is_behind) {
     int64_t now_ms = clock_ms();
     int unreachable = 0;
-    pthread_mutex_lock(&driver.link_mutex);
+    mutex_lock(&driver.link_mutex);
     int for_links_ms = links_tick(&driver.links, now_ms, LONGEST_SLEEP_MS, &unreachable);
-    pthread_mutex_unlock(&driver.link_mutex);
+    mutex_unlock(&driver.link_mutex);
     struct core *core = driver_lock();
     int for_core_ms = failure_detector_tick(core, now_ms, is_behind);
     if (unreachable)
@@ -379,13 +380,11 @@ rchan_status driver_start(const struct process_config *config, const struct endp
     descriptor_budget_open();
     driver.config = *config;
     driver.callbacks = callbacks;
-    mutex_init(&driver.link_mutex);
     TRY(open_local_link(&driver.config));
     driver.endpoint = (struct endpoint){{getpid(), config->rank, config->node}, config->machine};
     host_name(driver.endpoint.info.host, sizeof driver.endpoint.info.host);
     memcpy(driver.endpoint.address, driver.links.local->address, ADDRESS_CAPACITY);
     core_init(&driver.core, config->credentials.id, config->failure_timeout_ms, drive, NULL);
-    condition_init(&driver.changed);
     fork_install_handlers();
     threadpool_init(&driver.pools[CALL_POOL], config->threads);
     driver.pools[CALL_POOL].poll = polling_run;
@@ -436,10 +435,10 @@ void driver_stop(void) {
     pthread_join(driver.service_thread, NULL);
     await_senders();
 
-    pthread_mutex_lock(&driver.link_mutex);
+    mutex_lock(&driver.link_mutex);
     struct links links = {driver.links.local, atomic_exchange(&driver.links.network, NULL)};
     driver.links.local = NULL;
-    pthread_mutex_unlock(&driver.link_mutex);
+    mutex_unlock(&driver.link_mutex);
     links_close(&links);
 
     stop_pool(SYSTEM_POOL, STOP_FINALIZERS_MS);
@@ -480,12 +479,12 @@ rchan_traffic rchan_traffic_so_far(void) {
     rchan_traffic traffic = {0};
     if (!driver.has_started)
         return traffic;
-    pthread_mutex_lock(&driver.link_mutex);
+    mutex_lock(&driver.link_mutex);
     const struct link *links[] = {driver.links.local, driver.links.network};
     for (int i = 0; i < 2 && links[i]; i++) {
         traffic.bytes_sent += links[i]->bytes_sent;
         traffic.bytes_received += links[i]->bytes_received;
     }
-    pthread_mutex_unlock(&driver.link_mutex);
+    mutex_unlock(&driver.link_mutex);
     return traffic;
 }

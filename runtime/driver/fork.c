@@ -23,12 +23,12 @@ rchan_status fork_check(void) {
 /* A signal handler that forks may have interrupted this thread while it held the lock. */
 static void lock_core(void) {
     if (!core_is_entered())
-        pthread_mutex_lock(&driver.core.mutex);
+        mutex_lock(&driver.core.mutex);
 }
 
 static void unlock_core(void) {
     if (!core_is_entered())
-        pthread_mutex_unlock(&driver.core.mutex);
+        mutex_unlock(&driver.core.mutex);
 }
 
 static void halt_in_child(void) {
@@ -37,8 +37,8 @@ static void halt_in_child(void) {
     if (!driver.has_started || is_child)
         return;
     is_child = true;
-    mutex_init(&core->mutex);
-    mutex_init(&driver.link_mutex);
+    core->mutex = (struct mutex){0};
+    driver.link_mutex = (struct mutex){0};
     driver.other_thread_exits = false;
     trace_is_on = false;
     core->trace_hook = NULL;

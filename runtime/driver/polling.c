@@ -74,9 +74,9 @@ void polling_expect(struct link *link) {
         return;
     if (is_network)
         join_network_pollers(poller);
-    pthread_mutex_lock(&driver.link_mutex);
+    mutex_lock(&driver.link_mutex);
     link->set_polled(link, true);
-    pthread_mutex_unlock(&driver.link_mutex);
+    mutex_unlock(&driver.link_mutex);
 }
 
 /* What one read of the links has found. */
@@ -114,11 +114,11 @@ static struct batch receive(struct poller *poller, bool with_network, int looks)
 static bool deliver_and_unlock(struct batch batch) {
     struct core *core = &driver.core;
     if (!batch.arrived && !batch.status) {
-        pthread_mutex_unlock(&driver.link_mutex);
+        mutex_unlock(&driver.link_mutex);
         return false;
     }
     core_lock(core);
-    pthread_mutex_unlock(&driver.link_mutex);
+    mutex_unlock(&driver.link_mutex);
     for (struct message *message = batch.arrived, *next = NULL; message; message = next) {
         next = message->next;
         core_receive(core, message);
@@ -129,7 +129,7 @@ static bool deliver_and_unlock(struct batch batch) {
 }
 
 static bool read_once(struct poller *poller, bool with_network) {
-    pthread_mutex_lock(&driver.link_mutex);
+    mutex_lock(&driver.link_mutex);
     return deliver_and_unlock(receive(poller, with_network, 1));
 }
 
@@ -193,7 +193,7 @@ static bool poll_briefly(struct poller *poller, const atomic_bool *done) {
     bool any = false;
     for (bool has_yielded = false; now < end && now >= backoff_until;) {
         int looks = now < next_yield ? LOOKS_PER_CLOCK : 1;
-        bool arrived = !pthread_mutex_trylock(&driver.link_mutex) &&
+        bool arrived = mutex_try_lock(&driver.link_mutex) &&
                        deliver_and_unlock(receive(poller, poller->polls_network, looks));
         any |= arrived;
         if (arrived && !has_yielded)
@@ -221,7 +221,9 @@ void polling_announce(void) {
  * message that arrived while they were off. */
 static bool poll_and_stop(const atomic_bool *done) {
     struct poller *poller = &own;
-    PRESERVE_ERROR();
+    struct saved_error ignored;
+    ignored.message[0] = '\0';
+    struct saved_error *outer_error = error_divert(&ignored);
     if (poller->network_polls) {
         poller->network_polls--;
         join_network_pollers(poller);
@@ -238,6 +240,7 @@ static bool poll_and_stop(const atomic_bool *done) {
         read_once(poller, is_last_on_network);
     poller->is_stopping = false;
     poller->is_entered = false;
+    error_divert(outer_error);
     return was_useful;
 }
 

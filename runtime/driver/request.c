@@ -73,10 +73,9 @@ rchan_status request_and_unlock(struct core *core, const struct message *message
     }
     int64_t deadline = deadline_after(timeout_ms);
     int64_t final_deadline = cancel_deadline(policy, timeout_ms);
-    struct waiter waiter;
+    struct waiter waiter = {0};
     struct pending_request pending;
     struct request *request = &pending.request;
-    waiter_init(&waiter);
     waiter_start_request(&waiter, &pending, message);
     if (timeout_ms == 0 || !waiter_wait(&waiter, deadline, cancellable)) {
         request_cancel(core, request);
@@ -87,7 +86,6 @@ rchan_status request_and_unlock(struct core *core, const struct message *message
     }
     ASSERT(!request->id);
     core_send_and_unlock(core);
-    waiter_destroy(&waiter);
     rchan_status status = read_outcome(request, cancellable, reply);
     request_clear(request);
     return status;
@@ -150,19 +148,12 @@ rchan_status proxy_create(void **out, rchan_kind type, int owner, struct message
 
 /* Sleeping, and being woken. */
 
-void waiter_init(struct waiter *waiter) {
-    *waiter = (struct waiter){.answered = NULL};
-    condition_init(&waiter->woken);
-}
-
-void waiter_destroy(struct waiter *waiter) { pthread_cond_destroy(&waiter->woken); }
-
 static void on_complete(struct core *core, struct request *request) {
     ASSERT_LOCKED(core);
     struct pending_request *pending = (struct pending_request *)request;
     DL_APPEND(pending->waiter->answered, pending);
     pending->waiter->has_answer = true;
-    pthread_cond_signal(&pending->waiter->woken);
+    condition_signal(&pending->waiter->woken);
 }
 
 const struct waiter *waiter_of(const struct request *request) {
@@ -277,7 +268,7 @@ static bool is_cancelled_now(void) {
 
 /* Waits no longer than until the next check for an interrupt, and makes that check. If it finds no
  * interrupt, the caller sees a spurious wake-up and waits again. */
-static bool wait_and_check_interrupt(pthread_cond_t *condition) {
+static bool wait_and_check_interrupt(struct condition *condition) {
     if (rchan_cancelled() || core_wait(&driver.core, condition, interrupt.next_check)) {
         interrupt.slowdown_ms = 0;
     } else {
@@ -289,7 +280,7 @@ static bool wait_and_check_interrupt(pthread_cond_t *condition) {
     return !rchan_cancelled();
 }
 
-bool cancel_wait(pthread_cond_t *condition, int64_t deadline, bool cancellable) {
+bool cancel_wait(struct condition *condition, int64_t deadline, bool cancellable) {
     struct cancellation *cancellation = cancellable ? current_cancellation() : NULL;
     if (!cancellation)
         return core_wait(&driver.core, condition, deadline);

@@ -23,15 +23,13 @@ struct message message_to_owner(struct message message, const struct reference *
 /* Several requests at a time. A waiter and its pending requests belong to one thread, which usually
  * keeps them on its stack. */
 
+/* It starts zeroed. */
 struct waiter {
-    pthread_cond_t woken;
+    struct condition woken;
     struct pending_request *answered; /* completed, and not yet returned by waiter_wait */
     atomic_bool has_answer;           /* whether that list has any; may be read without the lock */
     const struct request *watching;   /* set by waiter_watch, or NULL */
 };
-
-void waiter_init(struct waiter *waiter);
-void waiter_destroy(struct waiter *waiter);
 
 /* With the core's lock held: queues a copy of the message. Do not move `pending` until it has been
  * answered or abandoned. */

@@ -13,9 +13,9 @@ struct driver {
 
     atomic_bool has_started, is_leaving;
     atomic_bool other_thread_exits; /* a thread other than the main one has called exit */
-    pthread_cond_t changed;         /* see driver_await_change */
+    struct condition changed;       /* see driver_await_change */
 
-    pthread_mutex_t link_mutex; /* of both links; taken before the core's lock, never after */
+    struct mutex link_mutex; /* of both links; taken before the core's lock, never after */
     struct links links;
     _Atomic enum backlog backlog; /* what the last flush of the links left unsent */
     pthread_t service_thread;
@@ -59,7 +59,7 @@ bool polling_is_entered(void);
 
 /* With the core's lock held: waits on a condition once. Returns false at the deadline or, if
  * `cancellable`, once this thread's call is cancelled. */
-bool cancel_wait(pthread_cond_t *condition, int64_t deadline, bool cancellable);
+bool cancel_wait(struct condition *condition, int64_t deadline, bool cancellable);
 
 /* error_log.c */
 

@@ -160,12 +160,11 @@ static rchan_status request_reports(struct pending_request *requests,
                                     const struct member_list *members, int timeout_ms) {
     struct core *core = NULL;
     RCHAN_AUTO rchan_value *is_observer = NULL;
-    struct waiter waiter;
+    struct waiter waiter = {0};
     TRY(driver_lock_running(&core));
     rchan_status status =
         rchan_pack(&is_observer, (bool)(is_guest(core->id) && !table_count(&core->uses)));
     size_t asked = status ? 0 : members->count;
-    waiter_init(&waiter);
     for (size_t i = 0; i < asked; i++)
         waiter_start_request(&waiter, &requests[i],
                              &(struct message){MESSAGE_CALL, .code = CALL_REPLY,
@@ -177,7 +176,6 @@ static rchan_status request_reports(struct pending_request *requests,
     for (size_t i = 0; i < asked; i++)
         request_abandon(core, &requests[i].request);
     core_send_and_unlock(core);
-    waiter_destroy(&waiter);
     if (!status && core->halted)
         return error_set(core->halted, core->halt_reason);
     return status ? status : cancel_check();

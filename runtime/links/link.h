@@ -17,10 +17,8 @@
  * blocks. */
 #pragma once
 
+#include "runtime/base/mutex.h"
 #include "runtime/core/message.h"
-
-#include <pthread.h>
-#include <stdatomic.h>
 
 enum { SECRET_BYTES = 32, ADDRESS_CAPACITY = 48, IP_CAPACITY = 16 };
 
@@ -60,7 +58,7 @@ enum backlog {
 struct route;
 
 struct link {
-    pthread_mutex_t *mutex;
+    struct mutex *mutex;
     bool
         has_threads; /* messages pass through threads of its own, so spinning does not speed them */
     char address[ADDRESS_CAPACITY]; /* where peers reach this process */
@@ -113,10 +111,9 @@ struct link *route_link(const struct route *route);
 
 /* Opens the shared-memory link, for the processes of one host. Gives RCHAN_UNSUPPORTED if this
  * process is not allowed to create shared memory. */
-rchan_status link_open_rings(struct link **out, pthread_mutex_t *mutex,
-                             const struct credentials *own);
+rchan_status link_open_rings(struct link **out, struct mutex *mutex, const struct credentials *own);
 
 /* Opens a ZeroMQ link. It uses TCP to reach other hosts or, if `network` is NULL, Unix sockets
  * within this host. */
-rchan_status link_open_zmq(struct link **out, pthread_mutex_t *mutex, const struct credentials *own,
+rchan_status link_open_zmq(struct link **out, struct mutex *mutex, const struct credentials *own,
                            const struct network *network);

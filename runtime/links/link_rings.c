@@ -192,9 +192,9 @@ static rchan_status accept_offer(void *context, int peer, const char *address,
         return RCHAN_NO_MEMORY;
     if (route->route.is_closed || route->doorbell)
         return RCHAN_OK;
-    pthread_mutex_lock(&route->route.mutex);
+    mutex_lock(&route->route.mutex);
     rchan_status status = map_offer(route, address, parts);
-    pthread_mutex_unlock(&route->route.mutex);
+    mutex_unlock(&route->route.mutex);
     return status;
 }
 
@@ -244,13 +244,12 @@ static int tick(struct link *base, int64_t now_ms, int *unreachable) {
         return RCHAN_FOREVER;
     link->next_tick_ms = now_ms + IDLE_MS;
     TABLE_EACH (struct ring_route, route, &link->router.routes) {
-        if (route->route.is_closed || !route->route.is_open ||
-            pthread_mutex_trylock(&route->route.mutex))
+        if (route->route.is_closed || !route->route.is_open || !mutex_try_lock(&route->route.mutex))
             continue;
         if (route->out.at == route->written_at_tick)
             ring_release_pages(&route->out);
         route->written_at_tick = route->out.at;
-        pthread_mutex_unlock(&route->route.mutex);
+        mutex_unlock(&route->route.mutex);
     }
     return RCHAN_FOREVER;
 }
@@ -361,7 +360,7 @@ static rchan_status create_doorbell(struct ring_link *link) {
     return link->doorbell ? RCHAN_OK : fail_sharing();
 }
 
-rchan_status link_open_rings(struct link **out, pthread_mutex_t *mutex,
+rchan_status link_open_rings(struct link **out, struct mutex *mutex,
                              const struct credentials *own) {
     static const struct route_kind kind = {sizeof(struct ring_route), PASSES_ARRAYS_TOO, offer,
                                            flush_route, close_route};

@@ -151,9 +151,9 @@ static int tick(struct link *base, int64_t now_ms, int *unreachable) {
     bool needs_ticks = false;
     link->next_tick_ms = now_ms + TICK_MS;
     TABLE_EACH (struct zmq_route, route, &link->router.routes) {
-        pthread_mutex_lock(&route->route.mutex);
+        mutex_lock(&route->route.mutex);
         needs_ticks |= tick_route(route, unreachable);
-        pthread_mutex_unlock(&route->route.mutex);
+        mutex_unlock(&route->route.mutex);
     }
     return needs_ticks ? TICK_MS : RCHAN_FOREVER;
 }
@@ -176,11 +176,11 @@ static rchan_status read_chunk(struct zmq_route *route, zmq_msg_t parts[PARTS],
     zmq_msg_t *part = &parts[has_span ? PART_SPAN : PART_START];
     size_t skipped = has_span ? 0 : sizeof header;
     size_t size = zmq_msg_size(part) - skipped;
-    pthread_mutex_lock(&route->route.mutex);
+    mutex_lock(&route->route.mutex);
     enum window_result result =
         has_header ? window_receive(&route->window, &header, size) : WINDOW_JUNK;
     bool needs_flush = has_output(route);
-    pthread_mutex_unlock(&route->route.mutex);
+    mutex_unlock(&route->route.mutex);
     if (result == WINDOW_JUNK) {
         rchan_fail("a chunk that it sent has an invalid header");
         return route_refuse(&route->route, RCHAN_IO, arrived);
@@ -259,7 +259,7 @@ static rchan_status listen_for_peers(struct zmq_link *link, const struct network
     return RCHAN_OK;
 }
 
-rchan_status link_open_zmq(struct link **out, pthread_mutex_t *mutex, const struct credentials *own,
+rchan_status link_open_zmq(struct link **out, struct mutex *mutex, const struct credentials *own,
                            const struct network *network) {
     static const struct route_kind kinds[] = {
         {sizeof(struct zmq_route), PASSES_SEGMENTS, open_dealer, flush_route, close_route},

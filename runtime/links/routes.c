@@ -2,7 +2,6 @@
 
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
-#include "runtime/base/thread.h"
 #include "runtime/values/segment.h"
 
 #include <errno.h>
@@ -43,8 +42,6 @@ static struct store *borrow_store(void *context, size_t nbytes) {
     return descriptors_borrow(&route->router->descriptors, route->peer);
 }
 
-static void route_destroy(void *route) { pthread_mutex_destroy(&((struct route *)route)->mutex); }
-
 struct link *route_link(const struct route *route) {
     return &route->router->link;
 }
@@ -53,10 +50,9 @@ struct route *route_to(struct router *router, int peer) {
     struct route *route = table_find(&router->routes, &peer, sizeof peer);
     if (route)
         return route;
-    route = handle_new(HANDLE_PRIVATE, router->kind->size, 0, route_destroy);
+    route = handle_new(HANDLE_PRIVATE, router->kind->size, 0, NULL);
     if (!route)
         return NULL;
-    mutex_init(&route->mutex);
     route->peer = peer;
     route->router = router;
     route->hooks = (struct descriptor_hooks){send_descriptor, claim_descriptor, route};
@@ -82,12 +78,12 @@ static void unmark_pending(struct route *route) {
 }
 
 static void close_route(struct route *route) {
-    pthread_mutex_lock(&route->mutex);
+    mutex_lock(&route->mutex);
     if (!route->is_closed)
         route->router->kind->close(route);
     route->is_closed = true;
     frame_writer_clear(&route->writer);
-    pthread_mutex_unlock(&route->mutex);
+    mutex_unlock(&route->mutex);
     unmark_pending(route);
     frame_reader_clear(&route->reader);
     descriptors_drop(&route->router->descriptors, route->peer);
@@ -98,9 +94,9 @@ static rchan_status router_connect(struct link *link, int peer, const char *addr
     struct route *route = route_to((struct router *)link, peer);
     if (!route)
         return fail_memory();
-    pthread_mutex_lock(&route->mutex);
+    mutex_lock(&route->mutex);
     snprintf(route->address, sizeof route->address, "%s", address);
-    pthread_mutex_unlock(&route->mutex);
+    mutex_unlock(&route->mutex);
     *out = retained(route);
     return RCHAN_OK;
 }
@@ -165,33 +161,33 @@ static bool can_send(const struct route *route) { return !route->is_closed && !r
 
 static rchan_status open_route(struct route *route) {
     struct router *router = route->router;
-    pthread_mutex_lock(router->link.mutex);
-    pthread_mutex_lock(&route->mutex);
+    mutex_lock(router->link.mutex);
+    mutex_lock(&route->mutex);
     rchan_status status = can_send(route) && !route->is_open ? router->kind->open(route) : RCHAN_OK;
-    pthread_mutex_unlock(&route->mutex);
-    pthread_mutex_unlock(router->link.mutex);
+    mutex_unlock(&route->mutex);
+    mutex_unlock(router->link.mutex);
     return status;
 }
 
 static rchan_status record_outcome(struct route *route, rchan_status status, enum backlog backlog) {
     struct router *router = route->router;
-    pthread_mutex_lock(router->link.mutex);
+    mutex_lock(router->link.mutex);
     if (status)
         status = give_up_if_guest(router, route->peer, status);
     if (backlog && !route->is_closed)
         route_mark_pending(route);
-    pthread_mutex_unlock(router->link.mutex);
+    mutex_unlock(router->link.mutex);
     return status;
 }
 
 rchan_status route_send(struct route *route, struct message *messages, enum backlog *backlog) {
     rchan_status status = route->is_open ? RCHAN_OK : open_route(route);
     *backlog = BACKLOG_NONE;
-    pthread_mutex_lock(&route->mutex);
+    mutex_lock(&route->mutex);
     add_to_queue(route, messages);
     if (!status && can_send(route))
         status = route->router->kind->flush(route, backlog);
-    pthread_mutex_unlock(&route->mutex);
+    mutex_unlock(&route->mutex);
     return status || *backlog ? record_outcome(route, status, *backlog) : RCHAN_OK;
 }
 
@@ -210,20 +206,20 @@ static rchan_status router_flush(struct link *link, enum backlog *backlog) {
     struct route *route = NULL;
     size_t turns = 0;
     *backlog = BACKLOG_NONE;
-    pthread_mutex_lock(link->mutex);
+    mutex_lock(link->mutex);
     DL_COUNT(router->pending, route, turns);
     rchan_status status = descriptors_check(&router->descriptors);
     for (; !status && turns && router->pending; turns--) {
         enum backlog left = BACKLOG_NONE;
         route = retained(router->pending);
         unmark_pending(route);
-        pthread_mutex_unlock(link->mutex);
+        mutex_unlock(link->mutex);
         status = route_send(route, NULL, &left);
         rchan_release(route);
         *backlog = MAX(*backlog, left);
-        pthread_mutex_lock(link->mutex);
+        mutex_lock(link->mutex);
     }
-    pthread_mutex_unlock(link->mutex);
+    mutex_unlock(link->mutex);
     return status;
 }
 
@@ -307,8 +303,8 @@ static rchan_status fail_opening(void) {
     return rchan_fail_with(RCHAN_IO, "cannot open the link: %s", strerror(errno));
 }
 
-rchan_status router_open(struct router *router, const struct route_kind *kind,
-                         pthread_mutex_t *mutex, const struct credentials *own) {
+rchan_status router_open(struct router *router, const struct route_kind *kind, struct mutex *mutex,
+                         const struct credentials *own) {
     *router = (struct router){
         .link = {.mutex = mutex,
                  .events = epoll_create1(EPOLL_CLOEXEC),

@@ -42,7 +42,7 @@ struct route {
     struct route *prev, *next; /* in the router's pending list; `prev` is NULL if it is not */
 
     /* The route's own mutex guards the rest. */
-    pthread_mutex_t mutex;
+    struct mutex mutex;
     bool heartbeat_due;
     bool is_urgent; /* some of the queued output is worth waking the peer for */
     struct frame_writer writer;
@@ -80,8 +80,8 @@ struct router {
 
 /* Fills in all of the link's operations except `tick`, `set_polled`, `receive` and `close`. Call
  * router_close afterwards, even if this fails. */
-rchan_status router_open(struct router *router, const struct route_kind *kind,
-                         pthread_mutex_t *mutex, const struct credentials *own);
+rchan_status router_open(struct router *router, const struct route_kind *kind, struct mutex *mutex,
+                         const struct credentials *own);
 void router_close(struct router *router);
 
 /* Returns the peer's route, and creates it if there is none. Returns NULL when out of memory. */

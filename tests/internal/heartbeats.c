@@ -11,11 +11,11 @@
 REMOTE(hold_the_link) {
     bool computes = false;
     TRY(rchan_unpack(args, &computes));
-    pthread_mutex_lock(&driver.link_mutex);
+    mutex_lock(&driver.link_mutex);
     for (double end = now_ms() + (computes ? 2500 : PATIENCE_MS); now_ms() < end;)
         if (!computes)
             sleep(PATIENCE_MS / 1000);
-    pthread_mutex_unlock(&driver.link_mutex);
+    mutex_unlock(&driver.link_mutex);
     return RCHAN_OK;
 }
 
@@ -41,9 +41,9 @@ REMOTE(catch_the_signal) {
 
 REMOTE(hold_the_link_until_reported) {
     struct timespec end = {time(NULL) + PATIENCE_MS / 1000};
-    pthread_mutex_lock(&driver.link_mutex);
+    mutex_lock(&driver.link_mutex);
     int timed_out = TEMP_FAILURE_RETRY(sem_timedwait(&was_reported, &end));
-    pthread_mutex_unlock(&driver.link_mutex);
+    mutex_unlock(&driver.link_mutex);
     return timed_out ? rchan_fail("the silence was never reported") : RCHAN_OK;
 }
 
@@ -56,9 +56,9 @@ TEST(one_that_is_idle_when_reported_and_is_then_heard_is_spared) {
     start_impatient(1);
     worker_pid = pid_of(2);
     OK(rchan_remotecall_fetch(NULL, 2, "catch_the_signal"));
-    pthread_mutex_lock(&driver.link_mutex);
+    mutex_lock(&driver.link_mutex);
     driver.callbacks.on_failure_report = signal_after_report;
-    pthread_mutex_unlock(&driver.link_mutex);
+    mutex_unlock(&driver.link_mutex);
     OK(rchan_remotecall_fetch(NULL, 2, "hold_the_link_until_reported"));
 }
 
@@ -79,10 +79,10 @@ static atomic_bool is_sending;
 
 /* Only the service thread calls a link's `tick`, and it holds the link's lock when it does. */
 static int tick_after_sending(struct link *link, int64_t time_ms, int *unreachable) {
-    pthread_mutex_unlock(&driver.link_mutex);
+    mutex_unlock(&driver.link_mutex);
     while (is_sending)
         usleep(100000);
-    pthread_mutex_lock(&driver.link_mutex);
+    mutex_lock(&driver.link_mutex);
     return link_tick(link, time_ms, unreachable);
 }
 
@@ -91,10 +91,10 @@ REMOTE(send_with_the_service_thread_held) {
     rchan_status status = RCHAN_OK;
     TRY(rchan_remotecall_fetch(NULL, 3, "myid"));
     is_sending = true;
-    pthread_mutex_lock(&driver.link_mutex);
+    mutex_lock(&driver.link_mutex);
     link_tick = driver.links.local->tick;
     driver.links.local->tick = tick_after_sending;
-    pthread_mutex_unlock(&driver.link_mutex);
+    mutex_unlock(&driver.link_mutex);
     for (double end = now_ms() + 2500; !status && now_ms() < end; usleep(30000))
         status = rchan_remote_do(3, "myid");
     is_sending = false;

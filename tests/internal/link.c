@@ -14,14 +14,13 @@ static enum { RINGS, ZMQ, TCP, KINDS } kind;
 enum { IDS = 200 };
 
 /* Each end is used by one thread, so only the link's own calls take its mutex. */
-static pthread_mutex_t mutexes[IDS];
+static struct mutex mutexes[IDS];
 static struct route *routes[IDS][IDS];
 
 static struct link *open_as(int id, uint8_t secret, struct link *first) {
     static const struct network loopback = {"127.0.0.1", .is_encrypted = true};
     struct credentials own = {PROTOCOL_VERSION, id, {0, secret}};
     struct link *link = NULL;
-    pthread_mutex_init(&mutexes[id], NULL);
     OK(kind == RINGS ? link_open_rings(&link, &mutexes[id], &own)
                      : link_open_zmq(&link, &mutexes[id], &own, kind == TCP ? &loopback : NULL));
     if (first) {
