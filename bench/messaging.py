@@ -23,7 +23,7 @@ TARGETS = {
         ("farm", "Julia", 30),
         ("farm", "multiprocessing", 3),
         ("pmap", "Julia", 50),
-        ("pmap", "multiprocessing", 15),
+        ("pmap", "multiprocessing", 2),
         ("bulk", "MPI", 1),
         ("refs", "Julia", 20),
         ("startup", "multiprocessing", 1),

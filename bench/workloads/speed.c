@@ -38,7 +38,7 @@ static double call_percentile_us(int percent) {
 }
 
 int main(int argc, char **argv) {
-    enum { ARRAYS = 16, MAP_ITEMS = 10000 };
+    enum { ARRAYS = 16, MAP_ITEMS = 100000 };
     workloads_register();
     double start = now_ms();
     check(rchan_init(argc, argv));
