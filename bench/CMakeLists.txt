@@ -9,11 +9,13 @@ foreach(name speed waste)
   target_link_libraries(bench_${name} PRIVATE rchan Threads::Threads m)
 endforeach()
 
+add_executable(delay_line delay_line.c)
+
 # The peers check their results with assert.
 add_executable(zmq_floor EXCLUDE_FROM_ALL peers/zmq_floor.c)
 target_link_libraries(zmq_floor PRIVATE PkgConfig::ZMQ)
 target_compile_options(zmq_floor PRIVATE -UNDEBUG)
-add_custom_target(benchmarks DEPENDS ready_load bench_speed bench_waste zmq_floor)
+add_custom_target(benchmarks DEPENDS ready_load bench_speed bench_waste delay_line zmq_floor)
 
 pkg_check_modules(OPEN_MPI QUIET IMPORTED_TARGET ompi-c)
 if(OPEN_MPI_FOUND)

@@ -1,6 +1,5 @@
 """Figures as an SVG, with a panel of bars for each workload."""
 
-from collections.abc import Callable
 from html import escape
 
 from rounds import Figure, Figures, brief
@@ -23,17 +22,17 @@ def draw_bar(x: int, y: int, name: str, figure: Figure, share: float) -> str:
     )
 
 
-def draw_chart(workloads: Figures, speed_of: Callable[[Figure], float]) -> str:
+def draw_chart(workloads: Figures) -> str:
     """A bar's length is its speed, as a share of the fastest in its panel."""
     parts, top, bottom = [], 0, 0
     for index, (workload, figures) in enumerate(workloads.items()):
         x = NAME_WIDTH + PANEL_WIDTH * (index % COLUMNS)
         top = top if index % COLUMNS else bottom + 2 * ROW_HEIGHT - 8
         parts.append(draw_text(x, top, workload, ' font-weight="bold"'))
-        fastest = max(map(speed_of, figures.values()))
-        for row, (name, it) in enumerate(sorted(figures.items(), key=lambda it: -speed_of(it[1]))):
+        fastest = max(it.speed for it in figures.values())
+        for row, (name, it) in enumerate(sorted(figures.items(), key=lambda it: -it[1].speed)):
             y = top + ROW_HEIGHT * (row + 1)
-            parts.append(draw_bar(x, y, name, it, speed_of(it) / fastest))
+            parts.append(draw_bar(x, y, name, it, it.speed / fastest))
             bottom = max(bottom, y)
     bottom += 2 * ROW_HEIGHT
     parts.append(draw_text(NAME_WIDTH, bottom - 8, "A longer bar is faster.", ' fill="#666"'))

@@ -55,8 +55,10 @@ static void idle(void) {
 }
 
 static void crowd(void) {
+    farm(FARM_JOBS);
     double two = median_seconds(farm, FARM_JOBS);
     check(rchan_addprocs(14, NULL));
+    farm(FARM_JOBS);
     report("farm, 16 workers", two / median_seconds(farm, FARM_JOBS), "x two");
 }
 
@@ -86,6 +88,14 @@ static void queue(int64_t count) {
         check(rchan_take(channel, &item));
         expect(item == i);
     }
+}
+
+/* The peak is reached when all the items are in the channel. */
+static void million_queued(void) {
+    call(20000); /* so that the link's own memory is not counted */
+    double before = total_peak_mb();
+    queue(1000000);
+    report("a million queued items", total_peak_mb() - before, "MB");
 }
 
 static void references(int64_t count) {
@@ -119,7 +129,7 @@ static void closed_leases(int64_t count) {
     }
     for (int64_t i = 0; i < count; i += 100)
         check(rchan_remote_do(2, "take_one", jobs));
-    call_once(0); /* it starts once all the takers are waiting */
+    call_once(2, 0); /* it starts once all the takers are waiting */
     check(rchan_close(jobs, NULL));
     double start = now_ms();
     for (int64_t i = 1; i < count; i++)
@@ -146,6 +156,7 @@ static void departures(int64_t count) {
 static void scale(workload *run, const char *count) {
     call(20000); /* so that the link's own memory is not counted */
     double before = total_peak_mb();
+    run(size_from(count));
     report("time", median_seconds(run, size_from(count)), "s");
     report("memory", total_peak_mb() - before, "MB");
 }
@@ -163,6 +174,8 @@ int main(int argc, char **argv) {
         crowd();
     else if (!strcmp(name, "uneven"))
         uneven();
+    else if (!strcmp(name, "million"))
+        million_queued();
     else if (argc == 3 && !strcmp(name, "items"))
         scale(pmap, argv[2]);
     else if (argc == 3 && !strcmp(name, "queue"))
@@ -174,6 +187,6 @@ int main(int argc, char **argv) {
     else if (argc == 3 && !strcmp(name, "departed"))
         departures(size_from(argv[2]));
     else
-        check(rchan_fail("give idle, crowd or uneven; or items, queue, references, closed or "
-                         "departed, and a count"));
+        check(rchan_fail("give idle, crowd, uneven or million; or items, queue, references, "
+                         "closed or departed, and a count"));
 }

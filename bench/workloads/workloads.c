@@ -4,10 +4,18 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
-enum { STREAM_CAPACITY = 1024, FARM_CAPACITY = 32, MOST_WORKERS = 64 };
+enum { STREAM_CAPACITY = 1024, FARM_CAPACITY = 32 };
 
 static int64_t sum_up_to(int64_t count) { return count * (count + 1) / 2; }
+
+static int worker_count(void) {
+    int ids[MOST_WORKERS];
+    size_t count = rchan_workers(ids, MOST_WORKERS);
+    expect(count > 0 && count <= MOST_WORKERS);
+    return (int)count;
+}
 
 static rchan_channel *channel_of(size_t capacity, const char *type) {
     rchan_channel *channel = NULL;
@@ -22,35 +30,92 @@ static rchan_status increment(const rchan_value *args, rchan_value **result, voi
     return rchan_pack(result, x + 1);
 }
 
-void call_once(int64_t x) {
+void call_once(int worker, int64_t x) {
     int64_t answer = 0;
-    check(rchan_remotecall_fetch(&answer, 2, "increment", x));
+    check(rchan_remotecall_fetch(&answer, worker, "increment", x));
     expect(answer == x + 1);
 }
 
 void call(int64_t count) {
     for (int64_t i = 0; i < count; i++)
-        call_once(i);
+        call_once(2, i);
+}
+
+struct caller {
+    pthread_t thread;
+    int worker;
+    int64_t count;
+};
+
+static void *make_calls(void *argument) {
+    const struct caller *caller = argument;
+    for (int64_t i = 0; i < caller->count; i++)
+        call_once(caller->worker, i);
+    return NULL;
+}
+
+void concurrent_calls(int64_t count) {
+    struct caller callers[MOST_WORKERS];
+    int workers = worker_count();
+    for (int i = 0; i < workers; i++) {
+        callers[i] = (struct caller){.worker = 2 + i, .count = count};
+        expect(!pthread_create(&callers[i].thread, NULL, make_calls, &callers[i]));
+    }
+    for (int i = 0; i < workers; i++)
+        pthread_join(callers[i].thread, NULL);
 }
 
 static rchan_status produce(const rchan_value *args, rchan_value **result, void *context) {
     (void)result, (void)context;
     RCHAN_AUTO rchan_channel *channel = NULL;
-    int64_t count = 0;
-    TRY(rchan_unpack(args, &channel, &count));
-    for (int64_t i = 1; i <= count; i++)
+    int64_t first = 0, end = 0;
+    TRY(rchan_unpack(args, &channel, &first, &end));
+    for (int64_t i = first; i < end; i++)
         TRY(rchan_put(channel, i));
     return RCHAN_OK;
 }
 
-void stream(int64_t count) {
+static rchan_status produce_pipelined(const rchan_value *args, rchan_value **result,
+                                      void *context) {
+    (void)result, (void)context;
+    RCHAN_AUTO rchan_channel *channel = NULL;
+    int64_t first = 0, end = 0;
+    TRY(rchan_unpack(args, &channel, &first, &end));
+    for (int64_t i = first; i < end; i++)
+        TRY(rchan_put_pipelined(channel, i));
+    return rchan_flush(channel, RCHAN_FOREVER);
+}
+
+static void take_from_one(const char *producer, int64_t count) {
     RCHAN_AUTO rchan_channel *channel = channel_of(STREAM_CAPACITY, "int");
-    check(rchan_remote_do(2, "produce", channel, count));
-    for (int64_t i = 1, item = 0; i <= count; i++) {
+    check(rchan_remote_do(2, producer, channel, 0, count));
+    for (int64_t i = 0, item = 0; i < count; i++) {
         check(rchan_take(channel, &item));
         expect(item == i);
     }
 }
+
+void stream(int64_t count) { take_from_one("produce", count); }
+void pipelined(int64_t count) { take_from_one("produce_pipelined", count); }
+
+/* Each worker puts one share of the range, so an item tells which worker it is from. */
+static void take_from_all(const char *producer, int64_t count) {
+    RCHAN_AUTO rchan_channel *channel = channel_of(STREAM_CAPACITY, "int");
+    int workers = worker_count();
+    int64_t share = (count + workers - 1) / workers, next[MOST_WORKERS] = {0};
+    for (int i = 0; i < workers; i++) {
+        next[i] = i * share;
+        check(rchan_remote_do(2 + i, producer, channel, next[i], MIN(next[i] + share, count)));
+    }
+    for (int64_t i = 0, item = 0; i < count; i++) {
+        check(rchan_take(channel, &item));
+        expect(item >= 0 && item < count && item == next[item / share]);
+        next[item / share]++;
+    }
+}
+
+void fan_in(int64_t count) { take_from_all("produce", count); }
+void fan_in_pipelined(int64_t count) { take_from_all("produce_pipelined", count); }
 
 static rchan_status produce_batches(const rchan_value *args, rchan_value **result, void *context) {
     (void)result, (void)context;
@@ -115,9 +180,8 @@ static void *feed_jobs(void *argument) {
 void farm(int64_t count) {
     RCHAN_AUTO rchan_channel *jobs = channel_of(FARM_CAPACITY, "int");
     RCHAN_AUTO rchan_channel *results = channel_of(FARM_CAPACITY, "int,int");
-    int workers[MOST_WORKERS];
-    for (size_t i = rchan_workers(workers, MOST_WORKERS); i-- > 0;)
-        check(rchan_remote_do(workers[i], "serve", jobs, results));
+    for (int i = worker_count(); i-- > 0;)
+        check(rchan_remote_do(2 + i, "serve", jobs, results));
     pthread_t feeder;
     struct feed feed = {jobs, count};
     expect(!pthread_create(&feeder, NULL, feed_jobs, &feed));
@@ -139,15 +203,23 @@ rchan_value *range_of(int64_t count) {
     return list;
 }
 
-void pmap(int64_t count) {
+static void map_range(const char *function, int64_t count) {
     RCHAN_AUTO rchan_value *range = range_of(count);
     RCHAN_AUTO rchan_value *results = NULL;
-    check(rchan_pmap(&results, "increment", range, NULL));
+    check(rchan_pmap(&results, function, range, NULL));
     for (int64_t i = 0, result = 0; i < count; i++) {
         check(rchan_value_at(results, i, &result));
         expect(result == i + 2);
     }
 }
+
+static rchan_status increment_slowly(const rchan_value *args, rchan_value **result, void *context) {
+    usleep(1000);
+    return increment(args, result, context);
+}
+
+void pmap(int64_t count) { map_range("increment", count); }
+void slow_pmap(int64_t count) { map_range("increment_slowly", count); }
 
 static rchan_status produce_arrays(const rchan_value *args, rchan_value **result, void *context) {
     (void)result, (void)context;
@@ -196,21 +268,26 @@ void refs(int64_t count) {
 
 void workloads_register(void) {
     check(rchan_register("increment", increment, NULL));
+    check(rchan_register("increment_slowly", increment_slowly, NULL));
     check(rchan_register("produce", produce, NULL));
+    check(rchan_register("produce_pipelined", produce_pipelined, NULL));
     check(rchan_register("produce_batches", produce_batches, NULL));
     check(rchan_register("serve", serve, NULL));
     check(rchan_register("produce_arrays", produce_arrays, NULL));
     check(rchan_register("poke", poke, NULL));
 }
 
+double seconds_of(workload *run, int64_t count) {
+    double start = now_ms();
+    run(count);
+    return (now_ms() - start) / 1e3;
+}
+
 double median_seconds(workload *run, int64_t count) {
-    double ms[4];
-    for (int i = 0; i < 4; i++) {
-        double start = now_ms();
-        run(count);
-        ms[i] = now_ms() - start;
-    }
-    return fmax(fmin(ms[1], ms[2]), fmin(fmax(ms[1], ms[2]), ms[3])) / 1e3;
+    double seconds[3];
+    for (int i = 0; i < 3; i++)
+        seconds[i] = seconds_of(run, count);
+    return fmax(fmin(seconds[0], seconds[1]), fmin(fmax(seconds[0], seconds[1]), seconds[2]));
 }
 
 void report(const char *name, double value, const char *unit) {
