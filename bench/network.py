@@ -1,6 +1,6 @@
 """Two network namespaces that are joined to each other, and to nothing else.
 
-Each namespace lasts as long as a process that waits on a pipe from this one, so none is left behind.
+Each namespace ends with a process that waits on a pipe from this one, so none is left behind.
 """
 
 import os

@@ -6,9 +6,8 @@ Usage: PYTHONPATH=bench:build/python speed.py WORKLOAD...
 from functools import partial
 from time import perf_counter
 
-from timing import MAP_ITEMS, rate_of, report
-
 import rchan
+from timing import MAP_ITEMS, rate_of, report
 
 
 @rchan.register
