@@ -1,5 +1,6 @@
 #include "bench/workloads/workloads.h"
 
+#include <err.h>
 #include <math.h>
 #include <pthread.h>
 #include <string.h>
@@ -11,9 +12,9 @@ enum { STREAM_CAPACITY = 1024, FARM_CAPACITY = 32 };
 static int64_t sum_up_to(int64_t count) { return count * (count + 1) / 2; }
 
 static int worker_count(void) {
-    int ids[MOST_WORKERS];
-    size_t count = rchan_workers(ids, MOST_WORKERS);
-    expect(count > 0 && count <= MOST_WORKERS);
+    size_t count = rchan_workers(NULL, 0);
+    if (count < 1 || count > MOST_WORKERS)
+        errx(EXIT_FAILURE, "the workloads want from 1 to %d workers", MOST_WORKERS);
     return (int)count;
 }
 

@@ -27,7 +27,7 @@ with open(sys.argv[0] + sys.argv[-1], "a") as runs:
 def bench(name, build, *flags, env=None):
     """The lines that it prints, with single blanks."""
     command = [sys.executable, "-B", ROOT / f"bench/{name}.py", build, *flags]
-    output = run(*command, env={"PYTHONUTF8": "1", **(env or {})}).stdout
+    output = run(*command, env={"PYTHONUTF8": "1", "RCHAN_LINK": "auto", **(env or {})}).stdout
     return [" ".join(line.split()) for line in output.splitlines()]
 
 
@@ -89,7 +89,8 @@ def test_the_quick_workloads_run_and_check_their_results(link):
 
 
 def test_an_unknown_workload_is_refused():
-    assert "there is no workload called 'cal'" in run(SPEED, "cal", status=1).stderr
+    refusal = run(SPEED, "cal", status=1, env={"RCHAN_LINK": "auto"}).stderr
+    assert "there is no workload called 'cal'" in refusal
 
 
 def test_scaling_doubles_the_workers_up_to_the_most():
