@@ -23,4 +23,6 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set(strategy vector_loop:256:noalign,libcall:-1:noalign)
   target_compile_options(rchan_objects PRIVATE -mmemset-strategy=${strategy}
                                                -mmemcpy-strategy=${strategy})
+  # This lets a prefetch ask for a cache line in order to write it.
+  target_compile_options(rchan_objects PRIVATE -mprfchw)
 endif()

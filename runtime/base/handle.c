@@ -1,6 +1,7 @@
 #include "runtime/base/handle.h"
 
 #include "runtime/base/error.h"
+#include "runtime/base/free_lists.h"
 
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -14,6 +15,7 @@ struct header {
     struct header *next_due;
     int type;
     bool is_deferred; /* under the core's lock */
+    bool is_block;    /* it came from free_list_take */
 };
 
 static _Thread_local struct header *due;
@@ -21,13 +23,19 @@ static _Thread_local bool deferring;
 
 static struct header *header_of(const void *handle) { return (struct header *)handle - 1; }
 
+/* Every message makes and frees handles of these types. */
+static bool is_transient(int type) { return type == HANDLE_VALUE || type == RCHAN_KIND_TEXT; }
+
 void *handle_new(int type, size_t size, size_t spare, void (*destroy)(void *handle)) {
     if (size > PTRDIFF_MAX / 4 || spare > PTRDIFF_MAX / 4)
         return NULL;
-    struct header *header = malloc(sizeof *header + size + spare);
+    bool is_block = sizeof(struct header) + size + spare <= SMALL_BLOCK_BYTES && is_transient(type);
+    struct header *header =
+        is_block ? free_list_take(SMALL_BLOCK) : malloc(sizeof *header + size + spare);
     if (!header)
         return NULL;
-    *header = (struct header){.count = 1, .destroy = destroy, .type = type, .is_deferred = destroy};
+    *header = (struct header){
+        .count = 1, .destroy = destroy, .type = type, .is_deferred = destroy, .is_block = is_block};
     return memset(header + 1, 0, size);
 }
 
@@ -66,7 +74,10 @@ bool handle_revive(const void *handle) {
 static void destroy(struct header *header) {
     if (header->destroy)
         header->destroy(header + 1);
-    free(header);
+    if (header->is_block)
+        free_list_give(SMALL_BLOCK, header);
+    else
+        free(header);
 }
 
 /* handle_revive is never used on a value or a text. So no other thread can raise their count from
@@ -104,14 +115,16 @@ void handle_never_defer(void *handle) { header_of(handle)->is_deferred = false; 
 
 void handle_defer_destructors(void) { deferring = true; }
 
-bool handle_destructors_due(void) { return due; }
+bool handle_stop_deferring(void) {
+    deferring = false;
+    return due;
+}
 
 /* A destructor can take the lock and make more destructors due. The outermost call runs them all,
  * so a long chain of objects that hold each other does not use up the stack. */
 void handle_run_destructors(void) {
     static _Thread_local bool running;
-    deferring = false;
-    if (!due || running)
+    if (running)
         return;
     running = true;
     while (due) {

@@ -34,10 +34,10 @@ bool handle_is_sole(const void *handle);
 bool handle_revive(const void *handle);
 
 /* After handle_defer_destructors, the destructors of the handles that this thread releases are put
- * off until handle_run_destructors. That lets code under the core's lock release any handle, even
- * one whose destructor takes that lock. */
+ * off until handle_run_destructors, which must follow handle_stop_deferring if any is due. That
+ * lets code under the core's lock release any handle, even one whose destructor takes that lock. */
 void handle_defer_destructors(void);
-bool handle_destructors_due(void);
+bool handle_stop_deferring(void); /* returns whether any destructor is due */
 void handle_run_destructors(void);
 
 /* Lets a new handle be destroyed under any lock. Its destructor must be quick, and take no lock. */

@@ -30,6 +30,9 @@ static _Thread_local bool failed_while_leaving;
 /* Is set while a wrapper runs for a refused call. function_run then fails and runs nothing. */
 static _Thread_local bool is_refusing;
 
+/* A thread usually runs the same function again. */
+static _Thread_local const struct registration *last_found;
+
 static struct table registry;
 static pthread_mutex_t registry_mutex = PTHREAD_MUTEX_INITIALIZER;
 
@@ -67,9 +70,12 @@ void function_register_wrapper(const char *name, rchan_function *function) {
 }
 
 rchan_status function_find(const struct callable **out, const char *name) {
-    pthread_mutex_lock(&registry_mutex);
-    const struct registration *found = table_find(&registry, name, strlen(name));
-    pthread_mutex_unlock(&registry_mutex);
+    const struct registration *found = last_found;
+    if (!found || strcmp(found->name, name) != 0) {
+        pthread_mutex_lock(&registry_mutex);
+        last_found = found = table_find(&registry, name, strlen(name));
+        pthread_mutex_unlock(&registry_mutex);
+    }
     if (!found)
         return rchan_fail_with(RCHAN_NOT_FOUND,
                                "process %d has no function \"%s\"; register it before rchan_init",

@@ -229,21 +229,22 @@ static _Thread_local const struct core *driving;
 
 bool core_is_entered(void) { return entries; }
 
-static void lock(struct core *core) {
+__attribute__((always_inline)) static inline void lock(struct core *core) {
     mutex_lock(&core->mutex);
     core->lock_holder = pthread_self();
     handle_defer_destructors();
 }
 
-static void unlock_and_run_destructors(struct core *core) {
-    bool any_due = handle_destructors_due();
+__attribute__((always_inline)) static inline void unlock_and_run_destructors(struct core *core) {
+    bool any_due = handle_stop_deferring();
     if (any_due)
         core->destructors_due++;
     core->lock_holder = 0;
     mutex_unlock(&core->mutex);
+    if (!any_due)
+        return;
     handle_run_destructors();
-    if (any_due)
-        core->destructors_due--;
+    core->destructors_due--;
 }
 
 static void tear_down(struct core *core) {
@@ -286,7 +287,7 @@ static void call_driver(struct core *core) {
         peer_destroy(outbox->departed);
 }
 
-void core_send(struct core *core) {
+static void send_until_done(struct core *core) {
     for (;;) {
         dispatch_inbox(core);
         if (must_tear_down(core))
@@ -295,6 +296,12 @@ void core_send(struct core *core) {
             return;
         call_driver(core);
     }
+}
+
+void core_send(struct core *core) {
+    ASSERT_LOCKED(core);
+    if (core->inbox || core->due || core->halted)
+        send_until_done(core);
 }
 
 /* Work that was left queued here would wait until some other thread happened to send. */

@@ -1,5 +1,9 @@
 #include "runtime/core/message.h"
 
+#include "runtime/base/free_lists.h"
+
+_Static_assert(sizeof(struct message) <= MESSAGE_BLOCK_BYTES, "a message is one block");
+
 static inline void release_contents(const struct message *message) {
     rchan_release(message->text);
     for (size_t i = 0; i < message->value_count; i++)
@@ -22,14 +26,13 @@ bool message_reset(struct message *message, size_t count) {
 }
 
 struct message *message_allocate(size_t count) {
-    struct message *message = malloc(sizeof *message);
+    struct message *message = free_list_take(MESSAGE_BLOCK);
     if (!message)
         return NULL;
-    /* A field that is not zero keeps the compiler from using calloc, which is slower. */
-    *message = (struct message){.values = &message->value};
+    *message = (struct message){0};
     if (make_room(message, count))
         return message;
-    free(message);
+    free_list_give(MESSAGE_BLOCK, message);
     return NULL;
 }
 
@@ -66,7 +69,7 @@ void message_free(struct message *message) {
         return;
     release_contents(message);
     rchan_release(message->target);
-    free(message);
+    free_list_give(MESSAGE_BLOCK, message);
 }
 
 void message_free_all(struct message **list) {

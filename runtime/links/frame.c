@@ -124,10 +124,7 @@ static void end_frame(struct frame_writer *writer) {
     writer->position = (struct frame_position){0};
 }
 
-/* Writes the first message's whole frame, and returns its size. Returns 0, and does nothing, if the
- * message has a handle or a large value, or may not fit. */
-static size_t try_write_whole(struct frame_writer *writer, char *out, size_t capacity) {
-    const struct message *message = writer->queue;
+size_t frame_write_whole(const struct message *message, char *out, size_t capacity) {
     size_t bound = LENGTH_BYTES + message_header_bound(message);
     for (size_t i = 0; i < message->value_count; i++) {
         const rchan_value *value = message->values[i];
@@ -140,7 +137,6 @@ static size_t try_write_whole(struct frame_writer *writer, char *out, size_t cap
     char *end = write_length_and_header(out, message, NULL);
     for (size_t i = 0; i < message->value_count; i++)
         end = mempcpy(end, message->values[i]->bytes, message->values[i]->size);
-    free_first_message(writer);
     return end - out;
 }
 
@@ -160,11 +156,14 @@ rchan_status frame_write(struct frame_writer *writer, const struct descriptor_ho
     struct frame_position *position = &writer->position;
     writer->is_sharing = false;
     for (*size = 0; writer->queue && *size < capacity && !is_at_large_span(writer);) {
-        size_t whole =
-            writer->header.size ? 0 : try_write_whole(writer, out + *size, capacity - *size);
-        *size += whole;
-        if (whole)
+        size_t whole = writer->header.size
+                           ? 0
+                           : frame_write_whole(writer->queue, out + *size, capacity - *size);
+        if (whole) {
+            *size += whole;
+            free_first_message(writer);
             continue;
+        }
         if (!writer->header.size) {
             if (!send_descriptors(writer, hooks))
                 break;

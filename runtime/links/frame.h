@@ -51,6 +51,10 @@ struct frame_reader {
 rchan_status frame_write(struct frame_writer *writer, const struct descriptor_hooks *hooks,
                          char *out, size_t capacity, size_t *size);
 
+/* Writes one message's whole frame, and returns its size. Returns 0 if the message has a handle or
+ * a large value, or may not fit. */
+size_t frame_write_whole(const struct message *message, char *out, size_t capacity);
+
 /* If frame_write has stopped at a large span, frame_take_span returns up to `capacity` bytes of it
  * in place. Otherwise it returns a size of 0. The bytes stay valid until the caller releases
  * `handle`, which it may do on any thread. */

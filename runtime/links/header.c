@@ -21,11 +21,14 @@ enum { CHECKED_VALUE_BYTES = 8 << 20 };
 /* Writing. Each function returns the end of what it wrote. */
 
 static inline char *write_number(char *out, uint64_t number, size_t size) {
-    return mempcpy(out, &number, size);
+    memcpy(out, &number, size);
+    return out + size;
 }
 
 static char *write_bytes(char *out, const void *bytes, size_t size) {
-    return mempcpy(write_number(out, size, 4), bytes, size);
+    out = write_number(out, size, 4);
+    memcpy(out, bytes, size);
+    return out + size;
 }
 
 static char *write_id(char *out, struct object_id id) {
@@ -121,7 +124,8 @@ static inline void *require_memory(struct parser *parser, const void *allocated)
 
 static inline size_t bytes_left(const struct parser *parser) { return parser->end - parser->at; }
 
-static inline uint64_t read_number(struct parser *parser, size_t size) {
+__attribute__((always_inline)) static inline uint64_t read_number(struct parser *parser,
+                                                                  size_t size) {
     uint64_t number = 0;
     if (require(parser, size <= bytes_left(parser))) {
         memcpy(&number, parser->at, size);

@@ -33,7 +33,7 @@
 #include <utlist.h>
 
 enum { OFFER_RING, OFFER_DOORBELL, OFFER_WAKE, OPENING_DESCRIPTORS = 4, FLUSH_RECORDS = 64 };
-enum { DOORBELL_SPIN_NS = 1000 };
+enum { DOORBELL_SPIN_NS = 1000, SMALL_FRAME_BYTES = 256 };
 enum { IDLE_MS = 1000 }; /* a ring that is unused for this long gives its pages back */
 
 /* Under `ulimit -v`, malloc's heap can take all the address space, and keep it even once it is
@@ -212,9 +212,36 @@ static void ring_doorbell(const struct ring_route *route) {
         eventfd_write(route->wake, 1);
 }
 
+/* Sends the queue if it is one small message, as it usually is. The reader is polling the line that
+ * the frame goes to, and takes the line back after each pause in the writing. So the frame is made
+ * on the stack and copied at once, and all other work comes after the commit. */
+static bool try_send_small(struct ring_route *route) {
+    struct route *base = &route->route;
+    struct message *message = base->writer.queue;
+    char frame[SMALL_FRAME_BYTES];
+    size_t capacity = 0;
+    if (!message || message->next || base->writer.header.size)
+        return false;
+    size_t size = frame_write_whole(message, frame, sizeof frame);
+    char *room = size ? ring_reserve(&route->out, &capacity) : NULL;
+    if (!room || capacity < size)
+        return false;
+    memcpy(room, frame, size);
+    ring_commit(&route->out, size);
+    mark_ready(route);
+    route_count_sent(base, size);
+    message_free_all(&base->writer.queue);
+    if (base->is_urgent)
+        ring_doorbell(route);
+    base->is_urgent = base->heartbeat_due = false;
+    return true;
+}
+
 static rchan_status flush_route(struct route *base, enum backlog *backlog) {
     struct ring_route *route = (struct ring_route *)base;
     bool is_open = base->is_open;
+    if (is_open && try_send_small(route))
+        return RCHAN_OK;
     int records = 0;
     for (; is_open && records < FLUSH_RECORDS && route_has_output(base); records++) {
         size_t capacity = 0;
@@ -281,6 +308,8 @@ static rchan_status read_record(struct ring_route *route, struct message **arriv
         rchan_fail("a record in its shared-memory ring has an impossible size");
         return route_refuse(&route->route, RCHAN_IO, arrived);
     }
+    /* If this record ends a poll, the reader arms its doorbell next, and looks once more. */
+    __builtin_prefetch(link_of(route)->doorbell, true);
     ring_prefetch_next(&route->in, size);
     rchan_status status = route_read(&route->route, bytes, size, arrived);
     if (ring_consume(&route->in, size))
