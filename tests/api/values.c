@@ -51,9 +51,9 @@ TEST(outs_are_filled_together_or_not_at_all) {
 /* The integers are on each side of every change in MessagePack's width or in a C type's range. */
 TEST(integers_of_every_width_fit_only_the_outs_that_hold_them) {
     for (int bits = 0; bits < 63; bits++) {
-        for (int variant = 0; variant < 4; variant++) {
-            int64_t magnitude = (INT64_C(1) << bits) - variant % 2;
-            int64_t number = variant < 2 ? magnitude : -magnitude - 1;
+        for (int side = 0; side < 4; side++) {
+            int64_t magnitude = (INT64_C(1) << bits) - side % 2;
+            int64_t number = side < 2 ? magnitude : -magnitude - 1;
             RCHAN_AUTO rchan_value *alone = NULL;
             RCHAN_AUTO rchan_value *list = NULL;
             int64_t wide = 0;
