@@ -287,7 +287,8 @@ static rchan_status record_reply(struct map *map, const struct batch_call *call)
     RCHAN_AUTO rchan_value *failures = NULL;
     RCHAN_AUTO rchan_value *run_queue = NULL;
     double seconds = 0;
-    TRY(rchan_unpack(call->pending.request.reply->value, &seconds, &run_queue, &failures, &outcomes));
+    TRY(rchan_unpack(call->pending.request.reply->value, &seconds, &run_queue, &failures,
+                     &outcomes));
     if (rchan_value_kind(run_queue) != RCHAN_KIND_NIL && !call->worker->run_queue)
         TRY(rchan_unpack(run_queue, &call->worker->run_queue));
     TRY(record_outcomes(map, call, outcomes, failures));

@@ -226,11 +226,8 @@ static struct object_kind pool_kind = {"pool", .operate = pool_operate,
 
 __attribute__((constructor)) static void register_pool(void) {
     static const char *const names[MAX_OPERATION_CODES] = {
-        [POOL_TAKE] = "pool_take",
-        [POOL_RETURN] = "pool_return",
-        [POOL_ADD] = "pool_add",
-        [POOL_LIST] = "pool_list",
-        [POOL_RUN] = "pool_run",
+        [POOL_TAKE] = "pool_take", [POOL_RETURN] = "pool_return", [POOL_ADD] = "pool_add",
+        [POOL_LIST] = "pool_list", [POOL_RUN] = "pool_run",
     };
     kind_register(&pool_kind, names);
 }

@@ -43,7 +43,8 @@ bool cursor_skip_any(struct cursor *cursor);
 
 /* Reads an unsigned integer of up to 32 bits, which is the commonest token. For any other token it
  * returns false, and leaves the cursor where it was. */
-__attribute__((always_inline)) static inline bool cursor_next_small(struct cursor *cursor, uint64_t *out) {
+__attribute__((always_inline)) static inline bool cursor_next_small(struct cursor *cursor,
+                                                                    uint64_t *out) {
     enum { UINT8 = 0xcc, UINT16, UINT32 };
     const uint8_t *at = (const uint8_t *)cursor->at;
     ptrdiff_t left = cursor->end - cursor->at;

@@ -15,7 +15,8 @@ static bool is_scalar(rchan_tag tag) { return tag >= RCHAN_TAG_BOOL && tag <= RC
 #define STORE(to, type, content) memcpy(to, &(type){(type)(content)}, sizeof(type))
 
 /* Writes a token to a scalar out, whose rule it fits. */
-__attribute__((always_inline)) static inline void store_scalar(rchan_out out, const struct token *token) {
+__attribute__((always_inline)) static inline void store_scalar(rchan_out out,
+                                                               const struct token *token) {
     switch (out.tag) {
     case RCHAN_TAG_BOOL:
         STORE(out.to, bool, token->uint64);
@@ -102,8 +103,8 @@ static rchan_status stage_handles(struct staged *staged, const rchan_value *valu
 }
 
 /* Unpacks the part of a value between two cursors. */
-static rchan_status unpack_at(const rchan_value *value, struct cursor at, struct cursor end, const rchan_out *outs,
-                                  size_t count) {
+static rchan_status unpack_at(const rchan_value *value, struct cursor at, struct cursor end,
+                              const rchan_out *outs, size_t count) {
     struct pattern pattern;
     struct staged staged[RCHAN_MAX_ITEMS];
     TRY(pattern_of_outs(&pattern, outs, count));
@@ -124,8 +125,8 @@ static rchan_status unpack_at(const rchan_value *value, struct cursor at, struct
 
 /* Unpacks the commonest case, which is one small integer for one scalar out. In any other case it
  * returns false, and does nothing. */
-__attribute__((always_inline)) static inline bool unpack_small(struct cursor at,
-                                                               const rchan_out *outs, size_t count) {
+__attribute__((always_inline)) static inline bool
+unpack_small(struct cursor at, const rchan_out *outs, size_t count) {
     struct token token = {.kind = RCHAN_KIND_INT};
     if (count != 1 || !outs || !outs->to || !is_scalar(outs->tag))
         return false;
@@ -174,12 +175,13 @@ const void *rchan_value_bytes(const rchan_value *value) {
     return token.kind == RCHAN_KIND_TEXT || token.kind == RCHAN_KIND_BYTES ? token.bytes : NULL;
 }
 
-__attribute__((noinline)) static rchan_status unpack_child(const rchan_value *value, size_t child, const rchan_out *outs,
-                                 size_t count) {
+__attribute__((noinline)) static rchan_status unpack_child(const rchan_value *value, size_t child,
+                                                           const rchan_out *outs, size_t count) {
     const struct child_index *index = child_index_of(value);
     if (!index)
         return fail_memory();
-    return unpack_at(value, cursor_at_child(value, index, child), cursor_at_child(value, index, child + 1), outs, count);
+    return unpack_at(value, cursor_at_child(value, index, child),
+                     cursor_at_child(value, index, child + 1), outs, count);
 }
 
 static rchan_status check_kind(const rchan_value *value, rchan_kind wanted) {

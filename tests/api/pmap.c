@@ -333,13 +333,15 @@ TEST_EACH(a_few_items_never_wait_for_a_slow_one, slow, 4, _i) {
 
 /* Sharing a pool. */
 
-enum { SHARERS = 3, TURNS = 200 };
+enum { SHARERS = 3, TURNS = 100 };
 
 static atomic_int turns[SHARERS];
 
+/* It takes long enough for a map to send its next batch in time. */
 REMOTE(block_alone) {
     rchan_status status = ++items_running > 1 ? rchan_fail("two calls ran at once")
                                               : rchan_remotecall_fetch(NULL, 1, "myid");
+    usleep(1000);
     items_running--;
     return status;
 }
@@ -360,7 +362,7 @@ static rchan_status count_turn(size_t index, const rchan_value *result, size_t d
 
 /* Two threads map, and one makes calls. A map that kept the pool would come to its list's end. */
 static void share_pool(int index, void *pool) {
-    RCHAN_AUTO rchan_value *items = list_to(100000);
+    RCHAN_AUTO rchan_value *items = list_to(10000);
     rchan_pmap_options options = {pool, .batch_size = 1, .progress = count_turn,
                                   .context = &turns[index]};
     if (index)
