@@ -41,6 +41,8 @@ KIND_HEADER = "runtime/calls/kind.h"
 # The functions of lower headers that kind.h offers as they are. Keep this list short.
 KIND_IMPORTS = {
     "assertion_failed",
+    "cursor_next_any",
+    "cursor_skip_any",
     "growing_list_append",
     "growing_list_free",
     "growing_list_pack",
@@ -53,6 +55,7 @@ KIND_IMPORTS = {
     "pattern_fits",
     "pattern_of_outs",
     "proxy_create",
+    "proxy_lock_own",
     "proxy_request",
     "reply_as_is",
     "reply_value",
