@@ -5,16 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-static _Thread_local struct saved_error own;
-static _Thread_local struct saved_error *diverted;
+static _Thread_local struct {
+    struct saved_error *diverted;
+    struct saved_error error;
+} own;
 
-static char *current(void) { return diverted ? diverted->message : own.message; }
+static char *current(void) { return own.diverted ? own.diverted->message : own.error.message; }
 
 const char *rchan_error(void) { return current(); }
 
 struct saved_error *error_divert(struct saved_error *to) {
-    struct saved_error *before = diverted;
-    diverted = to;
+    struct saved_error *before = own.diverted;
+    own.diverted = to;
     return before;
 }
 

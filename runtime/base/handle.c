@@ -18,8 +18,10 @@ struct header {
     bool is_block;    /* it came from free_list_take */
 };
 
-static _Thread_local struct header *due;
-static _Thread_local bool deferring;
+static _Thread_local struct {
+    struct header *due;
+    bool is_deferring, is_running;
+} destructors;
 
 static struct header *header_of(const void *handle) { return (struct header *)handle - 1; }
 
@@ -96,9 +98,9 @@ void rchan_release(const void *handle) {
     if (!is_sole_value(header) &&
         atomic_fetch_sub_explicit(&header->count, 1, memory_order_acq_rel) > 1)
         return;
-    if (header->is_deferred && deferring) {
-        header->next_due = due;
-        due = header;
+    if (header->is_deferred && destructors.is_deferring) {
+        header->next_due = destructors.due;
+        destructors.due = header;
     } else {
         destroy(header);
     }
@@ -113,26 +115,25 @@ void rchan_release_at(const void *handle_address) {
 
 void handle_never_defer(void *handle) { header_of(handle)->is_deferred = false; }
 
-void handle_defer_destructors(void) { deferring = true; }
+void handle_defer_destructors(void) { destructors.is_deferring = true; }
 
 bool handle_stop_deferring(void) {
-    deferring = false;
-    return due;
+    destructors.is_deferring = false;
+    return destructors.due;
 }
 
 /* A destructor can take the lock and make more destructors due. The outermost call runs them all,
  * so a long chain of objects that hold each other does not use up the stack. */
 void handle_run_destructors(void) {
-    static _Thread_local bool running;
-    if (running)
+    if (destructors.is_running)
         return;
-    running = true;
-    while (due) {
-        struct header *header = due;
-        due = header->next_due;
+    destructors.is_running = true;
+    while (destructors.due) {
+        struct header *header = destructors.due;
+        destructors.due = header->next_due;
         destroy(header);
     }
-    running = false;
+    destructors.is_running = false;
 }
 
 const char *text_new(const char *data, size_t length) {

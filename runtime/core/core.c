@@ -220,14 +220,16 @@ void core_receive(struct core *core, struct message *message) {
 
 /* The lock, and sending. */
 
-/* It is volatile because an exit handler may read it from within a signal handler. */
-static _Thread_local volatile int entries;
+static _Thread_local struct {
+    /* It is volatile because an exit handler may read it from within a signal handler. */
+    volatile int entries;
 
-/* The core whose driver this thread is calling. That driver's own calls of core_send leave the
- * sending to the loop that called it, because the driver may hold locks of its own. */
-static _Thread_local const struct core *driving;
+    /* The core whose driver this thread is calling. That driver's own calls of core_send leave the
+     * sending to the loop that called it, because the driver may hold locks of its own. */
+    const struct core *driving;
+} thread;
 
-bool core_is_entered(void) { return entries; }
+bool core_is_entered(void) { return thread.entries; }
 
 __attribute__((always_inline)) static inline void lock(struct core *core) {
     mutex_lock(&core->mutex);
@@ -267,18 +269,18 @@ static bool must_tear_down(const struct core *core) { return core->halted && !co
 static void call_driver(struct core *core) {
     struct outbox *outbox = core->due;
     struct message *output = outbox->messages;
-    const struct core *outer = driving;
+    const struct core *outer = thread.driving;
     DL_DELETE(core->due, outbox);
     outbox->messages = NULL;
     outbox->is_due = false;
     outbox->is_busy = true;
     core->senders++;
-    driving = core;
+    thread.driving = core;
     unlock_and_run_destructors(core);
     if (output || outbox == &core->wake_up)
         core->driver(core->driver_context, output, &outbox->route);
     lock(core);
-    driving = outer;
+    thread.driving = outer;
     core->senders--;
     outbox->is_busy = false;
     if (outbox->is_due)
@@ -292,7 +294,7 @@ static void send_until_done(struct core *core) {
         dispatch_inbox(core);
         if (must_tear_down(core))
             tear_down(core);
-        if (!core->due || !core->driver || driving == core)
+        if (!core->due || !core->driver || thread.driving == core)
             return;
         call_driver(core);
     }
@@ -311,14 +313,14 @@ static inline void assert_all_sent(const struct core *core) {
 }
 
 void core_lock(struct core *core) {
-    entries++;
+    thread.entries++;
     lock(core);
 }
 
 void core_unlock(struct core *core) {
     assert_all_sent(core);
     unlock_and_run_destructors(core);
-    entries--;
+    thread.entries--;
 }
 
 void core_send_and_unlock(struct core *core) {

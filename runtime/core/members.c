@@ -19,19 +19,14 @@
 
 #include <utlist.h>
 
-/* Each message looks its peer up several times, so the last result is remembered. */
-struct peer *peer_find(struct core *core, int id) {
-    if (!core->recent_peer || core->recent_peer->id != id)
-        core->recent_peer = table_find(&core->peers, &id, sizeof id);
+struct peer *peer_search(struct core *core, int id) {
+    core->recent_peer = table_find(&core->peers, &id, sizeof id);
     return core->recent_peer ? core->recent_peer : departed_find(core, id);
 }
 
-struct peer *peer_get(struct core *core, int id) {
+struct peer *peer_add(struct core *core, int id) {
     ASSERT_LOCKED(core);
-    struct peer *peer = peer_find(core, id);
-    if (peer)
-        return peer;
-    peer = calloc(1, sizeof *peer);
+    struct peer *peer = calloc(1, sizeof *peer);
     if (peer)
         peer->id = id;
     if (peer && table_add(&core->peers, peer, &peer->id, sizeof id))

@@ -43,13 +43,23 @@ struct peer {
     int64_t settled_epoch;     /* on the master: the newest epoch for which it sent SETTLED */
 };
 
+/* These are the slow halves of the next two. */
+struct peer *peer_search(struct core *core, int id);
+struct peer *peer_add(struct core *core, int id);
+
 /* Returns NULL if that process has never been heard of. Do not keep the result after releasing the
  * lock, because a process's record is freed soon after the process has gone. */
-struct peer *peer_find(struct core *core, int id);
+static inline struct peer *peer_find(struct core *core, int id) {
+    struct peer *recent = core->recent_peer; /* each message looks its peer up several times */
+    return recent && recent->id == id ? recent : peer_search(core, id);
+}
 
 /* Like peer_find, but adds an unannounced peer if there is none. Returns NULL only if that failed
  * for lack of memory, which halts the core. */
-struct peer *peer_get(struct core *core, int id);
+static inline struct peer *peer_get(struct core *core, int id) {
+    struct peer *peer = peer_find(core, id);
+    return peer ? peer : peer_add(core, id);
+}
 
 /* Forgets a peer. If its outbox is still in use, core_send calls peer_destroy once it is not. */
 void peer_free(struct core *core, struct peer *peer);

@@ -57,6 +57,14 @@ static _Thread_local struct poller {
     bool polls_network;     /* it counts in `network_pollers` */
 } own;
 
+/* Finding thread-local data takes a call. The empty statement keeps the compiler from repeating
+ * that call at each use of the pointer. */
+static struct poller *own_poller(void) {
+    struct poller *poller = &own;
+    __asm__("" : "+r"(poller));
+    return poller;
+}
+
 bool polling_is_entered(void) { return own.is_entered; }
 
 static void join_network_pollers(struct poller *poller) {
@@ -75,7 +83,8 @@ void polling_expect(struct link *link) {
     if (is_network)
         join_network_pollers(poller);
     mutex_lock(&driver.link_mutex);
-    link->set_polled(link, true);
+    if (!link->is_polled)
+        link->set_polled(link, true);
     mutex_unlock(&driver.link_mutex);
 }
 
@@ -86,7 +95,8 @@ struct batch {
 };
 
 static inline void receive_from(struct link *link, bool is_polled, struct batch *batch) {
-    link->set_polled(link, is_polled);
+    if (link->is_polled != is_polled)
+        link->set_polled(link, is_polled);
     batch->status = link->receive(link, &batch->arrived);
 }
 
@@ -219,8 +229,7 @@ void polling_announce(void) {
 
 /* The last poller to stop reads once more. That read turns the wake-ups on again, and finds any
  * message that arrived while they were off. */
-static bool poll_and_stop(const atomic_bool *done) {
-    struct poller *poller = &own;
+static bool poll_and_stop(struct poller *poller, const atomic_bool *done) {
     struct saved_error ignored;
     ignored.message[0] = '\0';
     struct saved_error *outer_error = error_divert(&ignored);
@@ -245,14 +254,15 @@ static bool poll_and_stop(const atomic_bool *done) {
 }
 
 void polling_run(const atomic_bool *done) {
-    if (!own.is_entered)
+    struct poller *poller = own_poller();
+    if (!poller->is_entered)
         polling_announce();
-    poll_and_stop(done);
+    poll_and_stop(poller, done);
 }
 
 bool polling_run_for_service(void) {
     if (pollers)
         return false;
     polling_announce();
-    return poll_and_stop(NULL);
+    return poll_and_stop(own_poller(), NULL);
 }

@@ -61,6 +61,7 @@ struct link {
     struct mutex *mutex;
     bool
         has_threads; /* messages pass through threads of its own, so spinning does not speed them */
+    bool is_polled;  /* see `set_polled` */
     char address[ADDRESS_CAPACITY]; /* where peers reach this process */
     _Atomic uint64_t bytes_sent;
     uint64_t bytes_received;

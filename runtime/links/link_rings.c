@@ -68,7 +68,6 @@ struct ring_link {
     struct router router;
     struct doorbell *doorbell;
     int doorbell_memory;
-    bool is_polled;
     int64_t next_tick_ms;
     void *spares[SPARE_RINGS];
     size_t spare_count;
@@ -335,7 +334,7 @@ static rchan_status receive(struct link *base, struct message **arrived) {
     struct ring_link *link = (struct ring_link *)base;
     struct router *router = &link->router;
     TRY(router_begin_batch(router, arrived));
-    if (!link->is_polled)
+    if (!base->is_polled)
         link->doorbell->is_armed = true;
     watch_ready_rings(link);
     for (size_t looks = link->watched_count; looks && link->watched; looks--) {
@@ -350,11 +349,11 @@ static rchan_status receive(struct link *base, struct message **arrived) {
             watch(link, route);
         }
         TRY(read_record(route, arrived));
-        if (!link->is_polled)
+        if (!base->is_polled)
             looks = link->watched_count + 1;
         if (!router_batch_is_full(router))
             continue;
-        if (!link->is_polled)
+        if (!base->is_polled)
             base->interrupt(base); /* there may be more, so the next `wait` must not block */
         break;
     }
@@ -363,9 +362,9 @@ static rchan_status receive(struct link *base, struct message **arrived) {
 
 static void set_polled(struct link *base, bool is_polled) {
     struct ring_link *link = (struct ring_link *)base;
-    if (is_polled && !link->is_polled)
+    if (is_polled)
         atomic_store_explicit(&link->doorbell->is_armed, false, memory_order_relaxed);
-    link->is_polled = is_polled;
+    base->is_polled = is_polled;
 }
 
 static void close_link(struct link *base) {

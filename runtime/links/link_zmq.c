@@ -43,7 +43,6 @@ struct zmq_link {
     struct sockets sockets;
     void *socket; /* the ROUTER */
     int signal;   /* its ZMQ_FD, which signals only after a read has found nothing */
-    bool is_polled;
     int64_t next_tick_ms;
     _Atomic(struct chunk *) scratch; /* for make_chunk; NULL while a thread is using it */
 };
@@ -215,7 +214,7 @@ static rchan_status receive(struct link *base, struct message **arrived) {
     zmq_msg_t parts[PARTS];
     for (int i = 0; i < PARTS; i++)
         zmq_msg_init(&parts[i]);
-    if (!link->is_polled)
+    if (!base->is_polled)
         descriptor_refill_spares_if_plenty();
     rchan_status status = router_begin_batch(&link->router, arrived);
     while (!status && !router_batch_is_full(&link->router) &&
@@ -223,21 +222,19 @@ static rchan_status receive(struct link *base, struct message **arrived) {
         status = read_message(&link->router, parts, arrived);
     for (int i = 0; i < PARTS; i++)
         zmq_msg_close(&parts[i]);
-    if (router_batch_is_full(&link->router) && !link->is_polled)
+    if (router_batch_is_full(&link->router) && !base->is_polled)
         base->interrupt(base);
     return status;
 }
 
 static int watch_signal(const struct zmq_link *link, int operation) {
-    struct epoll_event event = {link->is_polled ? 0 : EPOLLIN, {.fd = link->signal}};
+    struct epoll_event event = {link->router.link.is_polled ? 0 : EPOLLIN, {.fd = link->signal}};
     return epoll_ctl(link->router.link.events, operation, link->signal, &event);
 }
 
 static void set_polled(struct link *base, bool is_polled) {
     struct zmq_link *link = (struct zmq_link *)base;
-    if (link->is_polled == is_polled)
-        return;
-    link->is_polled = is_polled;
+    base->is_polled = is_polled;
     watch_signal(link, EPOLL_CTL_MOD);
 }
 

@@ -223,8 +223,7 @@ static rchan_status router_flush(struct link *link, enum backlog *backlog) {
     return status;
 }
 
-rchan_status router_begin_batch(struct router *router, struct message **arrived) {
-    router->batch_chunks = router->batch_messages = 0;
+rchan_status router_handle_events(struct router *router, struct message **arrived) {
     if (router->descriptors_are_ready) {
         router->descriptors_are_ready = false;
         descriptors_collect(&router->descriptors);

@@ -103,9 +103,17 @@ static inline void route_count_sent(const struct route *route, size_t bytes) {
 rchan_status route_write(struct route *route, char *out, size_t capacity, size_t *size,
                          bool *is_due);
 
+/* Collects the descriptors that have arrived, and reports shortages. */
+rchan_status router_handle_events(struct router *router, struct message **arrived);
+
 /* A link's `receive` calls router_begin_batch, and then gives chunks to route_read until there are
  * no more or the batch is full. route_read appends the messages that a chunk completes. */
-rchan_status router_begin_batch(struct router *router, struct message **arrived);
+static inline rchan_status router_begin_batch(struct router *router, struct message **arrived) {
+    router->batch_chunks = router->batch_messages = 0;
+    bool has_events =
+        router->descriptors_are_ready || router->has_new_shortage || router->descriptors.failure;
+    return has_events ? router_handle_events(router, arrived) : RCHAN_OK;
+}
 bool router_batch_is_full(const struct router *router);
 rchan_status route_read(struct route *route, const char *bytes, size_t size,
                         struct message **arrived);

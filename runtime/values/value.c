@@ -18,22 +18,41 @@ static void value_destroy(void *handle) {
     rchan_value *value = handle;
     for (size_t i = 0; i < value->attachment_count; i++)
         rchan_release(value->attachments[i]);
-    free(atomic_load(&value->children));
+    if (value->children)
+        free(value->children);
+}
+
+static inline rchan_value *allocate(size_t size, size_t attachment_count) {
+    size_t head = sizeof(rchan_value) + attachment_count * sizeof(void *);
+    rchan_value *value = handle_new(HANDLE_VALUE, head, size, value_destroy);
+    if (value)
+        *value =
+            (rchan_value){(char *)value + head, size, (const void **)(value + 1), attachment_count};
+    return value;
+}
+
+/* Most values are small and have no handles. `flatten` gives them a copy of handle_new in which the
+ * sizes are known. */
+__attribute__((flatten)) static rchan_value *allocate_small(size_t size) {
+    rchan_value *value = allocate(size, 0);
+    if (value)
+        handle_never_defer(value);
+    return value;
+}
+
+__attribute__((noinline)) static rchan_value *allocate_or_free_spares(size_t size,
+                                                                      size_t attachment_count) {
+    rchan_value *value = NULL;
+    while (!(value = allocate(size, attachment_count)))
+        if (!stores_free_spares())
+            return NULL;
+    return value;
 }
 
 rchan_value *value_allocate(size_t size, size_t attachment_count) {
-    size_t head = sizeof(rchan_value) + attachment_count * sizeof(void *);
-    rchan_value *value = NULL;
-    while (!(value = handle_new(HANDLE_VALUE, head, size, value_destroy)))
-        if (!stores_free_spares())
-            return NULL;
-    if (!attachment_count && size <= SMALL_VALUE_BYTES)
-        handle_never_defer(value);
-    value->bytes = (char *)value + head;
-    value->size = size;
-    value->attachments = (const void **)(value + 1);
-    value->attachment_count = attachment_count;
-    return value;
+    rchan_value *value =
+        !attachment_count && size <= SMALL_VALUE_BYTES ? allocate_small(size) : NULL;
+    return value ? value : allocate_or_free_spares(size, attachment_count);
 }
 
 /* An upper bound on what write_attachment, in links/header.c, writes for this handle. */
