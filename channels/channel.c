@@ -121,7 +121,7 @@ rchan_status rchan_put_many(rchan_channel *channel, rchan_value *const *values, 
     struct saved_error saved;
     error_save(&saved);
     TRY(channel_check(channel));
-    rchan_status status = flush_before_put(channel, &timeout_ms);
+    rchan_status status = flush_own_puts_to(channel, &timeout_ms);
     size_t stored = 0;
     for (size_t sent = 0; !status && stored == sent && stored < count;) {
         size_t length = stored ? MIN_PART + stored : first_part_length(values, count);
@@ -155,12 +155,16 @@ static rchan_status close_with(rchan_channel *channel, rchan_status status, cons
 }
 
 /* The channel is closed even if a pipelined item was refused, or its takers would wait for ever.
- * But they must not take a prefix for the whole, so it is closed with that failure. */
+ * But they must not take a prefix for the whole, so it is closed with that failure. A close with an
+ * error does not wait for other threads' items, so that a taker can use it to stop those threads.
+ */
 static rchan_status flush_and_close(rchan_channel *channel, rchan_status status,
                                     const char *error) {
+    TRY(channel_check(channel));
     struct saved_error given;
     snprintf(given.message, sizeof given.message, "%s", error ? error : "");
-    rchan_status flushed = flush_before_close(channel);
+    rchan_status flushed =
+        error ? flush_own_puts_to(channel, &(int){RCHAN_FOREVER}) : flush_all_puts_to(channel);
     if (!flushed)
         return close_with(channel, status, error);
     PRESERVE_ERROR();
@@ -193,7 +197,8 @@ static rchan_status add_call(struct message *bind, rchan_channel *channel, rchan
 rchan_status rchan_bind(rchan_channel *channel, rchan_future *const *calls, size_t count) {
     if (!count || !calls)
         return rchan_fail_with(RCHAN_INVALID, "there are no calls to bind");
-    TRY(flush_before_close(channel));
+    TRY(channel_check(channel));
+    TRY(flush_own_puts_to(channel, &(int){RCHAN_FOREVER}));
     struct saved_error saved;
     error_save(&saved);
     struct message bind = {.code = QUEUE_BIND,
@@ -217,7 +222,7 @@ rchan_status rchan_close_after(rchan_channel *channel, rchan_channel *source) {
     struct object_id ids[] = {proxy_id(channel), proxy_id(source)};
     if (!memcmp(&ids[0], &ids[1], sizeof *ids))
         return rchan_fail_with(RCHAN_INVALID, "a channel cannot close after itself");
-    TRY(flush_before_close(channel));
+    TRY(flush_own_puts_to(channel, &(int){RCHAN_FOREVER}));
     TRY(rchan_pack(&packed, source));
     struct message bind = {
         .code = QUEUE_BIND, .value = packed, QUEUE_FIELDS(.bind = {QUEUE_AWAIT_END})};

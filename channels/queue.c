@@ -11,15 +11,7 @@
  * 3. A request that is still parked is answered by a later serve_waiters. The core removes it if it
  *    times out or its sender dies.
  *
- * An item is always in exactly one place, and moves like this:
- *
- *     its putter's request -> queued -> the reply to a take
- *                             queued -> leased -> finished, and freed
- *                                       leased -> queued again, at the head
- *                                       leased -> set aside, if given up or unfinished too often
- *
- * An item that has never been leased is only its bytes in an item buffer. It gets a `struct item`
- * when it is leased or put back. The queue is the list of such items, followed by the buffer.
+ * queue_items.h keeps the items and the leases, and tells how an item moves between them.
  *
  * A rendezvous has a capacity of 0. Its item stays in the putter's request until a taker is
  * waiting, and then passes through the queue within one serve_waiters.
@@ -30,12 +22,11 @@
 #include "channels/queue.h"
 
 #include "channels/binding.h"
-#include "channels/item_buffer.h"
 #include "channels/pipeline_counts.h"
+#include "channels/queue_items.h"
 #include "channels/reserve.h"
 #include "channels/support.h"
 
-#include <jansson.h>
 #include <sys/param.h>
 
 /* The wait queues. A reader waits for an item without taking it: it is a fetch or a wait. A joiner
@@ -48,47 +39,8 @@ enum { DEFAULT_LEASE_LIMIT = 3, MAX_LEASE_BYTES = 1 << 20 };
  * second when a round trip takes a millisecond or two. */
 enum { PIPELINE_WINDOW = 8192 };
 
-/* Limits on what error messages and descriptions show. */
-enum { MAX_NAMED_ITEMS = 16, NAME_BYTES = 120, MAX_SHOWN_ENTRIES = 8, PREVIEW_BYTES = 80 };
-
-/* A process that has had a lease, and is still alive. */
-struct lessee {
-    int process;
-    size_t leases;
-    UT_hash_handle hh;
-};
-
-struct item {
-    struct item *prev, *next;
-    rchan_value *value;
-    int attempts; /* how many leases count against it, including the present one */
-
-    /* The first item of a lease stands for the whole lease. These are used only in that item. */
-    struct lessee *taker;
-    int64_t lease_number;
-    struct item *followers; /* the lease's other items */
-    UT_hash_handle hh;
-};
-
-struct queue {
-    size_t capacity;
-    size_t length; /* of the next two together; it passes the capacity if leases return to a full
-                      queue */
-    struct item *returned;
-    struct item_buffer buffer;
-    struct item *set_aside;
-    struct item *leases; /* a hash table of first items, by lease_number */
-    int64_t last_lease_number, lease_limit;
-    struct lessee *lessees; /* a hash table, by process */
-    bool lessee_may_wait;   /* a parked taker or reader may be from a process that has a lease */
-    size_t bytes;           /* what its items count against the memory reserve */
-    size_t record_bytes;    /* the part of that for the items that have a `struct item` */
-    struct pipeline_count *pipelines;
-    struct pattern type;
-    bool gets_notices; /* it was made by rchan_notices */
-    struct close_state closed;
-    struct binding *bindings;
-};
+/* Limits on what error messages show. */
+enum { MAX_NAMED_ITEMS = 16, NAME_BYTES = 120 };
 
 static struct object_kind queue_kind;
 
@@ -96,90 +48,6 @@ static void serve_end(struct core *core, struct object *object);
 
 static struct message *unpark_first(struct object *object, int wait_queue) {
     return object_unpark(object, wait_queue, object->wait_queues[wait_queue]);
-}
-
-/* Items. */
-
-/* An estimate of the memory that an item takes with a `struct item`, and with malloc's records. */
-static size_t item_bytes(const rchan_value *value) {
-    return value_measure(value).footprint + 2 * sizeof(struct item);
-}
-
-/* Tells the memory reserve of any change in the size of the items. */
-static void update_reserve(struct queue *queue) {
-    size_t bytes = queue->record_bytes + queue->buffer.bytes;
-    reserve_change(queue->bytes, bytes);
-    queue->bytes = bytes;
-}
-
-/* Takes ownership of the value. */
-static void wrap(struct queue *queue, struct item *item, rchan_value *value) {
-    *item = (struct item){.value = value};
-    queue->record_bytes += item_bytes(value);
-}
-
-/* Frees the item, and gives its value to the caller. */
-static rchan_value *unwrap(struct queue *queue, struct item *item) {
-    rchan_value *value = item->value;
-    queue->record_bytes -= item_bytes(value);
-    free(item);
-    return value;
-}
-
-/* Adds a value or a view to the tail. Returns false when out of memory. */
-static bool push(struct queue *queue, const rchan_value *value, bool is_view) {
-    bool is_stored = item_buffer_push(&queue->buffer, value, is_view);
-    queue->length += is_stored;
-    return is_stored;
-}
-
-/* Returns the first item, which may be `view`. The queue must not be empty. */
-static const rchan_value *front(const struct queue *queue, rchan_value *view) {
-    return queue->returned ? queue->returned->value : item_buffer_front(&queue->buffer, view);
-}
-
-static struct item *pop_returned(struct queue *queue) {
-    struct item *item = queue->returned;
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
-    DL_DELETE(queue->returned, item);
-    queue->length--;
-    return item;
-}
-
-/* These two remove the first item. When out of memory they return NULL, and leave it queued. */
-static rchan_value *pop_value(struct queue *queue) {
-    if (queue->returned)
-        return unwrap(queue, pop_returned(queue));
-    rchan_value *value = item_buffer_pop(&queue->buffer);
-    queue->length -= value != NULL;
-    return value;
-}
-
-static struct item *pop_item(struct queue *queue) {
-    if (queue->returned)
-        return pop_returned(queue);
-    struct item *item = malloc(sizeof *item);
-    rchan_value *value = item ? pop_value(queue) : NULL;
-    if (!value) {
-        free(item);
-        return NULL;
-    }
-    wrap(queue, item, value);
-    return item;
-}
-
-static void free_items(struct queue *queue, struct item *item) {
-    for (struct item *next = NULL; item; item = next) {
-        next = item->next;
-        rchan_release(unwrap(queue, item));
-    }
-}
-
-static size_t count_items(const struct item *item) {
-    size_t count = 0;
-    for (; item; item = item->next)
-        count++;
-    return count;
 }
 
 /* Returns whether a take would get an item now. In a rendezvous that is the first putter's. */
@@ -191,10 +59,8 @@ static bool has_next(const struct object *object) {
 /* Returns that item, which may be `view`. */
 static const rchan_value *next_value(const struct object *object, rchan_value *view) {
     const struct queue *queue = object->state;
-    return queue->length ? front(queue, view) : object->wait_queues[PUTTERS]->values[0];
+    return queue->length ? queue_front(queue, view) : object->wait_queues[PUTTERS]->values[0];
 }
-
-static bool is_drained(const struct queue *queue) { return !queue->length && !queue->leases; }
 
 /* Checks what must hold between any two requests. Each check takes constant time. */
 static void assert_invariants(const struct object *object) {
@@ -206,7 +72,7 @@ static void assert_invariants(const struct object *object) {
     ASSERT(!waiting[PUTTERS] || !queue->closed.status);
     ASSERT(!waiting[TAKERS] || !has_next(object));
     ASSERT(!waiting[READERS] || !has_next(object));
-    if (queue->closed.status && is_drained(queue))
+    if (queue->closed.status && queue_is_drained(queue))
         ASSERT(!waiting[TAKERS] && !waiting[READERS] && !waiting[JOINERS] && !waiting[END_WAITERS]);
 }
 
@@ -217,80 +83,13 @@ static void assert_invariants(const struct object *object) {
 static struct item *find_lease(struct object *object, const struct message *request) {
     if (object->kind != &queue_kind)
         return NULL;
-    const struct queue *queue = object->state;
-    int64_t number = queue_fields_of(request).lease.number;
-    struct item *first = NULL;
-    HASH_FIND(hh, queue->leases, &number, sizeof number, first);
-    return first && first->taker->process == request->from ? first : NULL;
-}
-
-static struct lessee *find_lessee(const struct queue *queue, int process) {
-    struct lessee *lessee = NULL;
-    HASH_FIND(hh, queue->lessees, &process, sizeof process, lessee);
-    return lessee;
-}
-
-/* Like find_lessee, but adds the process if it is missing. Returns NULL when out of memory. */
-static struct lessee *get_lessee(struct queue *queue, int process) {
-    struct lessee *lessee = find_lessee(queue, process);
-    if (lessee)
-        return lessee;
-    lessee = calloc(1, sizeof *lessee);
-    if (!lessee)
-        return NULL;
-    lessee->process = process;
-    HASH_ADD(hh, queue->lessees, process, sizeof process, lessee);
-    if (lessee->hh.tbl) /* uthash leaves it NULL when it runs out of memory */
-        return lessee;
-    free(lessee);
-    return NULL;
-}
-
-static bool has_lease(const struct queue *queue, int process) {
-    const struct lessee *lessee = find_lessee(queue, process);
-    return lessee && lessee->leases;
-}
-
-/* How a lease counts towards the limit of the items that it leaves unfinished. */
-enum attempt { NO_ATTEMPT, ONE_ATTEMPT, LAST_ATTEMPT };
-
-/* Ends a lease, and frees its first `finished` items. The others return to the queue just ahead of
- * `successor`, which is one of `returned` or NULL, even if the queue is full or closed. An item
- * that has had its last attempt is set aside instead. */
-static void end_lease(struct queue *queue, struct item *first, size_t finished,
-                      struct item *successor, enum attempt attempt) {
-    ASSERT(queue->leases && first->taker);
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the table's shape. */
-    HASH_DELETE(hh, queue->leases, first);
-    first->taker->leases--;
-    first->taker = NULL;
-    first->next = first->followers;
-    first->followers = NULL;
-    size_t index = 0;
-    for (struct item *item = first, *next = NULL; item; item = next, index++) {
-        next = item->next;
-        ASSERT(item->attempts > 0);
-        if (attempt == NO_ATTEMPT)
-            item->attempts--;
-        if (index < finished) {
-            rchan_release(unwrap(queue, item));
-        } else if (attempt == LAST_ATTEMPT || item->attempts >= queue->lease_limit) {
-            DL_APPEND(queue->set_aside, item);
-        } else {
-            DL_PREPEND_ELEM(queue->returned, successor, item);
-            queue->length++;
-        }
-    }
-}
-
-static void return_lease(struct queue *queue, struct item *first, struct item *successor) {
-    end_lease(queue, first, 0, successor, ONE_ATTEMPT);
+    return queue_find_lease(object->state, queue_fields_of(request).lease.number, request->from);
 }
 
 /* `object` need not be the one whose operation is running, so this serves and traces it itself. */
 static void finish_lease(struct core *core, struct object *object, struct item *first) {
-    end_lease(object->state, first, SIZE_MAX, NULL, ONE_ATTEMPT);
-    update_reserve(object->state);
+    queue_end_lease(object->state, first, SIZE_MAX, NULL, ONE_ATTEMPT);
+    queue_update_reserve(object->state);
     serve_end(core, object);
     owner_changed(core, object);
 }
@@ -360,7 +159,7 @@ static size_t store_values(struct queue *queue, const struct message *putter, si
         const rchan_value *value = putter->values[stored];
         if (stored && !pattern_fits(queue->type.letters, value, &mismatch))
             break;
-        if (!push(queue, value, false))
+        if (!queue_push(queue, value, false))
             break;
     }
     return stored;
@@ -412,7 +211,7 @@ static void serve_list(struct core *core, struct object *object, struct pipeline
                        mismatch.reason);
             return;
         }
-        if (!has_memory || !push(queue, &item, true)) {
+        if (!has_memory || !queue_push(queue, &item, true)) {
             fail_out_of_memory(core, unpark_first(object, PUTTERS));
             return;
         }
@@ -468,7 +267,7 @@ static bool batch_admits_next(struct batch_size *batch, const struct queue *queu
     rchan_value view;
     if (batch->count == taker->value_count || taker->value_count == 1)
         return !batch->count;
-    const rchan_value *next = front(queue, &view);
+    const rchan_value *next = queue_front(queue, &view);
     batch->bytes += next->size;
     batch->table_bytes += value_measure(next).table_bytes;
     return !batch->count ||
@@ -480,7 +279,7 @@ static void answer_take(struct core *core, struct queue *queue, struct message *
     if (!begin_batch(core, queue, taker))
         return;
     while (batch_admits_next(&batch, queue, taker) &&
-           (taker->values[batch.count] = pop_value(queue)))
+           (taker->values[batch.count] = queue_pop(queue)))
         batch.count++;
     taker->value_count = batch.count;
     if (batch.count)
@@ -489,41 +288,18 @@ static void answer_take(struct core *core, struct queue *queue, struct message *
         owner_fail(core, taker, RCHAN_NO_MEMORY, NULL);
 }
 
-/* Makes the queue's first item the first of a new lease. Returns NULL when out of memory. */
-static struct item *begin_lease(struct queue *queue, int process) {
-    struct lessee *lessee = get_lessee(queue, process);
-    struct item *first = lessee ? pop_item(queue) : NULL;
-    if (!first)
-        return NULL;
-    ASSERT(!first->taker && !first->followers);
-    first->lease_number = ++queue->last_lease_number;
-    HASH_ADD(hh, queue->leases, lease_number, sizeof first->lease_number, first);
-    if (!first->hh.tbl) {
-        DL_PREPEND(queue->returned, first);
-        queue->length++;
-        return NULL;
-    }
-    first->taker = lessee;
-    queue->lessee_may_wait |= !lessee->leases;
-    lessee->leases++;
-    return first;
-}
-
 static void grant_lease(struct core *core, struct queue *queue, struct message *taker) {
     struct batch_size batch = {.max_bytes = MAX_LEASE_BYTES};
     if (!begin_batch(core, queue, taker))
         return;
     struct item *first = NULL;
     while (batch_admits_next(&batch, queue, taker)) {
-        struct item *item = first ? pop_item(queue) : begin_lease(queue, taker->from);
+        struct item *item =
+            first ? queue_extend_lease(queue, first) : queue_begin_lease(queue, taker->from);
         if (!item)
             break;
-        item->attempts++;
         taker->values[batch.count++] = retained(item->value);
-        if (first)
-            DL_APPEND(first->followers, item);
-        else
-            first = item;
+        first = first ? first : item;
     }
     if (!first) {
         owner_fail(core, taker, RCHAN_NO_MEMORY, NULL);
@@ -587,14 +363,14 @@ static void end_wait_queue(struct core *core, struct object *object, int wait_qu
         next = request->next;
         if (!queue->leases)
             fail_ended(core, queue, object_unpark(object, wait_queue, request));
-        else if (has_lease(queue, request->from))
+        else if (queue_has_lease(queue, request->from))
             fail_closed(core, object_unpark(object, wait_queue, request), queue->closed);
     }
 }
 
 /* The channel is drained, or has been closed with a failure. */
 static void serve_joiner(struct core *core, const struct queue *queue, struct message *joiner) {
-    if (!is_drained(queue))
+    if (!queue_is_drained(queue))
         fail_closed(core, joiner, queue->closed);
     else if (queue->set_aside)
         fail_set_aside(core, queue, joiner, RCHAN_FAILED, NULL);
@@ -612,9 +388,9 @@ static void serve_end(struct core *core, struct object *object) {
         queue->lessee_may_wait = false;
     }
     bool has_failed = queue->closed.status && queue->closed.status != RCHAN_CLOSED;
-    while (object->wait_queues[JOINERS] && (is_drained(queue) || has_failed))
+    while (object->wait_queues[JOINERS] && (queue_is_drained(queue) || has_failed))
         serve_joiner(core, queue, unpark_first(object, JOINERS));
-    while (object->wait_queues[END_WAITERS] && is_drained(queue) && queue->closed.status)
+    while (object->wait_queues[END_WAITERS] && queue_is_drained(queue) && queue->closed.status)
         fail_ended(core, queue, unpark_first(object, END_WAITERS));
 }
 
@@ -634,7 +410,7 @@ static void serve_waiters(struct core *core, struct object *object) {
         else
             break;
     }
-    update_reserve(queue);
+    queue_update_reserve(queue);
     serve_end(core, object);
     assert_invariants(object);
 }
@@ -679,36 +455,24 @@ static void on_put(struct core *core, struct object *object, struct message *put
 static void await_item(struct core *core, struct object *object, int wait_queue,
                        struct message *request) {
     const struct queue *queue = object->state;
-    if (queue->closed.status && !queue->length && has_lease(queue, request->from))
+    if (queue->closed.status && !queue->length && queue_has_lease(queue, request->from))
         fail_closed(core, request, queue->closed);
     else
         object_park(object, wait_queue, request);
 }
 
-/* The items go to the head in order, even if the queue is full or closed. Either all go or none. */
 static void on_put_back(struct core *core, struct queue *queue, struct message *request) {
-    struct item *items = NULL;
     struct mismatch mismatch;
-    rchan_status status = RCHAN_OK;
-    for (size_t i = 0; !status && i < request->value_count; i++) {
-        bool fits = pattern_fits(queue->type.letters, request->values[i], &mismatch);
-        struct item *item = fits ? malloc(sizeof *item) : NULL;
-        if (item) {
-            wrap(queue, item, retained(request->values[i]));
-            DL_APPEND(items, item);
-        } else {
-            status = fits ? RCHAN_NO_MEMORY : RCHAN_TYPE;
+    for (size_t i = 0; i < request->value_count; i++) {
+        if (!pattern_fits(queue->type.letters, request->values[i], &mismatch)) {
+            owner_fail(core, request, RCHAN_TYPE, "%s", mismatch.reason);
+            return;
         }
     }
-    if (status) {
-        free_items(queue, items);
-        owner_fail(core, request, status, status == RCHAN_TYPE ? "%s" : NULL, mismatch.reason);
-        return;
-    }
-    DL_CONCAT(items, queue->returned);
-    queue->returned = items;
-    queue->length += request->value_count;
-    reply_value(core, request, NULL);
+    if (queue_put_back(queue, request->values, request->value_count))
+        reply_value(core, request, NULL);
+    else
+        owner_fail(core, request, RCHAN_NO_MEMORY, NULL);
 }
 
 static void on_read(struct core *core, struct object *object, struct message *reader) {
@@ -730,13 +494,14 @@ static void on_lease_end(struct core *core, struct object *object, struct messag
     if (request->code == QUEUE_DONE)
         finish_lease(core, object, first);
     else if (request->code == QUEUE_KEEP)
-        end_lease(queue, first, queue_fields_of(request).keep.count, queue->returned, NO_ATTEMPT);
+        queue_end_lease(queue, first, queue_fields_of(request).keep.count, queue->returned,
+                        NO_ATTEMPT);
     else if (request->code == QUEUE_GIVE_UP)
-        end_lease(queue, first, 0, NULL, LAST_ATTEMPT);
+        queue_end_lease(queue, first, 0, NULL, LAST_ATTEMPT);
     else if (queue_fields_of(request).grant.attempt) /* The taker had no memory for the items. */
-        end_lease(queue, first, 0, queue->returned, NO_ATTEMPT);
+        queue_end_lease(queue, first, 0, queue->returned, NO_ATTEMPT);
     else
-        return_lease(queue, first, queue->returned);
+        queue_return_lease(queue, first, queue->returned);
     reply_value(core, request, NULL);
 }
 
@@ -825,7 +590,7 @@ static bool queue_try_put(struct core *core, struct object *object, const rchan_
     struct mismatch mismatch;
     if (queue->length >= queue->capacity || queue->closed.status ||
         !pattern_fits(queue->type.letters, value, &mismatch) || !may_store(object, value, false) ||
-        !push(queue, value, false))
+        !queue_push(queue, value, false))
         return false;
     serve_waiters(core, object);
     return true;
@@ -836,9 +601,9 @@ rchan_value *queue_try_take(struct core *core, struct object *object, const char
     struct mismatch mismatch;
     rchan_value view;
     if (object->kind != &queue_kind || !queue->length ||
-        !pattern_fits(pattern, front(queue, &view), &mismatch))
+        !pattern_fits(pattern, queue_front(queue, &view), &mismatch))
         return NULL;
-    rchan_value *value = pop_value(queue);
+    rchan_value *value = queue_pop(queue);
     serve_waiters(core, object);
     return value;
 }
@@ -853,95 +618,20 @@ static void push_notice(struct core *core, struct queue *queue, int id,
     RCHAN_AUTO rchan_value *notice = NULL;
     rchan_status status =
         rchan_pack(&notice, event, id, member.exit_reason ? member.exit_reason : joined);
-    if (status || !push(queue, notice, false))
+    if (status || !queue_push(queue, notice, false))
         owner_out_of_memory(core);
-}
-
-/* The leases are visited oldest first, and each returns just ahead of the same item. So a dead
- * process's items return in the order in which it leased them. */
-static void remove_lessee(struct queue *queue, struct lessee *lessee) {
-    struct item *head = queue->returned;
-    for (struct item *first = queue->leases, *next = NULL; lessee->leases; first = next) {
-        ASSERT(first);
-        next = first->hh.next;
-        if (first->taker == lessee)
-            return_lease(queue, first, head);
-    }
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the table's shape. */
-    HASH_DELETE(hh, queue->lessees, lessee);
-    free(lessee);
 }
 
 static void queue_on_member_change(struct core *core, struct object *object, int id) {
     struct queue *queue = object->state;
     struct member_status member = owner_member(core, id);
-    struct lessee *lessee = find_lessee(queue, id);
-    if (lessee && member.state == MEMBER_GONE)
-        remove_lessee(queue, lessee);
-    if (member.state == MEMBER_GONE)
+    if (member.state == MEMBER_GONE) {
+        queue_remove_lessee(queue, id);
         pipeline_counts_remove(&queue->pipelines, id);
+    }
     if (queue->gets_notices && !queue->closed.status && !is_guest(id))
         push_notice(core, queue, id, member);
     serve_waiters(core, object); /* a returned item or a notice may have a taker */
-}
-
-/* Descriptions, for `rchan status` and for traces. Their keys are part of the trace format. */
-
-static json_t *describe_item(const rchan_value *value) {
-    char preview[PREVIEW_BYTES];
-    value_describe(value, preview, sizeof preview);
-    return json_string(preview);
-}
-
-static json_t *describe_leases(const struct queue *queue, size_t limit) {
-    json_t *leases = json_array();
-    for (const struct item *first = queue->leases; first && json_array_size(leases) < limit;
-         first = first->hh.next)
-        json_array_append_new(leases,
-                              json_pack("{si si so}", "process", first->taker->process, "attempt",
-                                        first->attempts, "item", describe_item(first->value)));
-    return leases;
-}
-
-static size_t list_footprint(const struct item *item) {
-    size_t bytes = 0;
-    for (; item; item = item->next)
-        bytes += value_measure(item->value).footprint;
-    return bytes;
-}
-
-static json_t *describe_first_items(const struct queue *queue) {
-    json_t *items = json_array();
-    const struct item *returned = queue->returned;
-    struct item_position position = queue->buffer.head;
-    for (size_t i = 0; i < MIN(queue->length, MAX_SHOWN_ENTRIES); i++) {
-        rchan_value view;
-        const rchan_value *value = returned ? returned->value : item_buffer_next(&position, &view);
-        json_array_append_new(items, describe_item(value));
-        returned = returned ? returned->next : NULL;
-    }
-    return items;
-}
-
-static void queue_describe(const struct object *object, json_t *json, bool is_brief) {
-    const struct queue *queue = object->state;
-    bool is_bounded = queue->capacity < INT64_MAX;
-    json_object_set_new(json, "length", json_integer((json_int_t)queue->length));
-    json_object_set_new(json, "capacity",
-                        is_bounded ? json_integer((json_int_t)queue->capacity) : json_null());
-    json_object_set_new(json, "items", describe_first_items(queue));
-    json_object_set_new(json, "leases",
-                        describe_leases(queue, is_brief ? MAX_SHOWN_ENTRIES : SIZE_MAX));
-    json_object_set_new(json, "closed", json_boolean(queue->closed.status));
-    json_object_set_new(json, "error", text_to_json(queue->closed.error));
-    if (is_brief)
-        return;
-    size_t bytes = item_buffer_footprint(&queue->buffer) + list_footprint(queue->returned) +
-                   list_footprint(queue->set_aside);
-    for (const struct item *first = queue->leases; first; first = first->hh.next)
-        bytes += value_measure(first->value).footprint + list_footprint(first->followers);
-    json_object_set_new(json, "bytes", json_integer((json_int_t)bytes));
-    json_object_set_new(json, "set_aside", json_integer((json_int_t)count_items(queue->set_aside)));
 }
 
 /* Creation and destruction. */
@@ -967,14 +657,7 @@ static void queue_before_free(struct core *core, struct object *object) {
 
 static void queue_destroy(void *state) {
     struct queue *queue = state;
-    while (queue->leases)
-        return_lease(queue, queue->leases, NULL);
-    while (queue->lessees)
-        remove_lessee(queue, queue->lessees);
-    ASSERT(count_items(queue->returned) + queue->buffer.count == queue->length);
-    free_items(queue, queue->returned);
-    free_items(queue, queue->set_aside);
-    item_buffer_clear(&queue->buffer);
+    queue_free_items(queue);
     pipeline_counts_remove(&queue->pipelines, 0);
     rchan_release(queue->closed.error);
     free(queue);

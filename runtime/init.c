@@ -56,15 +56,20 @@ static void send_last_messages(void) {
 }
 
 /* If the handler cannot use rchan, the workers still end, because their pipes from the master
- * close. */
+ * close. A program that has lost pipelined items must not report success. glibc lets a handler call
+ * exit to change the status, and still runs the handlers that are left. */
 static void at_exit(int exit_status, void *unused) {
     (void)unused;
     if (!driver_begin_exit())
         return;
-    if (is_worker(rchan_myid()))
+    if (is_worker(rchan_myid())) {
         send_last_messages();
-    else
-        print_lost_puts(shut_down(flush_timeout_ms(exit_status)));
+        return;
+    }
+    rchan_status flushed = shut_down(flush_timeout_ms(exit_status));
+    print_lost_puts(flushed);
+    if (flushed && !exit_status)
+        exit(EXIT_FAILURE);
 }
 
 /* A worker. */

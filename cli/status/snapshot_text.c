@@ -25,6 +25,7 @@ static const char *verb_of(const json_t *wait) {
     static const char *const verbs[][2] = {{"take", "to take from"},
                                            {"lease", "to lease from"},
                                            {"put", "to put in"},
+                                           {"window", "to put in"},
                                            {"reply", "to put a result in"},
                                            {"fetch", "to fetch from"},
                                            {"join", "for the end of the jobs in"},

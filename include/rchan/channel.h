@@ -1,6 +1,6 @@
 /* Channels: queues of values that processes share. One process owns a channel and stores its items.
- * Any process that holds a handle can use the channel, and each call here but
- * rchan_put_pipelined waits for the owner's answer.
+ * Any process that holds a handle can use the channel. Each call here waits for the owner's answer,
+ * except rchan_put_pipelined and rchan_pipelined_stored.
  *
  * When a put or a take times out, the owner decides whether the timeout or the operation came
  * first. RCHAN_TIMEOUT therefore guarantees that no item moved, but it comes late if the owner does
@@ -54,11 +54,14 @@ rchan_status rchan_put_items(void *target, int timeout_ms, const rchan_item *ite
  * rchan_flush then gives the status that rchan_put would have, such as RCHAN_CLOSED, RCHAN_TYPE or
  * RCHAN_DIED. Every pipelined put gives it from then on, until the thread calls rchan_flush.
  *
- * Finishing a lease, returning from a remote call and the end of a thread first flush all that the
- * thread has put. Closing or binding a channel first flushes that channel, and rchan_shutdown
- * flushes every channel. Each fails if it finds a refusal that no call has given yet. Releasing the
- * channel does not wait: its items still arrive, and such a refusal is printed on the master's
- * stderr. */
+ * Some calls flush first, and fail if they find a refusal that the thread has not been given yet.
+ * Finishing a lease and returning from a remote call flush all that the thread has put. rchan_put,
+ * rchan_put_many, rchan_bind and rchan_close_after flush what it has put in that channel.
+ * rchan_close and rchan_shutdown also flush for other threads. A thread that ends waits for its
+ * items, and leaves a refusal for a later flush or close.
+ *
+ * Releasing the channel does not wait. Its items still arrive, and a refusal that no call has given
+ * is printed on the master's stderr. */
 #define rchan_put_pipelined(...) rchan_put_pipelined_items(RCHAN_ITEMS_(__VA_ARGS__))
 rchan_status rchan_put_pipelined_items(rchan_channel *channel, const rchan_item *items,
                                        size_t count);
@@ -72,7 +75,8 @@ rchan_status rchan_flush(rchan_channel *channel, int timeout_ms);
 /* Gives the number of this thread's pipelined items that the channel is known to have stored. It
  * does not wait. The number is exact once rchan_flush has succeeded, or once any call has given a
  * refusal. The exception is RCHAN_DIED, since a dead owner may have stored more than it confirmed.
- * The count starts from 0 in each remote call. */
+ * The count starts from 0 in each remote call, and may do so once the process has released every
+ * handle to the channel. */
 rchan_status rchan_pipelined_stored(rchan_channel *channel, uint64_t *out);
 
 /* rchan_take(rchan_channel *channel, OUTS) removes the first item and unpacks it, and waits while
@@ -144,7 +148,8 @@ rchan_status rchan_put_back(rchan_channel *channel, rchan_value *const *values, 
  *
  * It first waits for the items that this process has pipelined to the channel. If that fails, it
  * gives the failure and closes the channel with it, so that no taker mistakes a part for the whole.
- */
+ * With an `error` it waits only for this thread's items. So a taker that wants to stop a pipelining
+ * thread of its own process must give an `error`, or it would wait for itself to make room. */
 rchan_status rchan_close(rchan_channel *channel, const char *error);
 
 /* Ties the life of a channel to some calls, and does not wait for those calls. The owner closes the

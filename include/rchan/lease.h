@@ -36,7 +36,10 @@ const rchan_value *rchan_lease_value(const rchan_lease *lease);
 int rchan_lease_attempt(const rchan_lease *lease);
 
 /* Finishes the lease, so that its item never returns, and waits until the owner knows. Gives
- * RCHAN_INVALID if the lease is already finished. Finishing a lease does not release its handle. */
+ * RCHAN_INVALID if the lease is already finished. Finishing a lease does not release its handle.
+ *
+ * Each call that finishes a lease first flushes this thread's pipelined puts. If that fails, the
+ * lease stays unfinished. */
 rchan_status rchan_lease_done(rchan_lease *lease);
 
 /* Finishes the lease for only its first `count` items, which may be none. The other items return to

@@ -97,6 +97,11 @@ rchan_status rchan_connect(const char *cluster_file);
  * whatever they are doing, waits for them, and frees this process's objects. A guest only leaves
  * the cluster, and its leased items return to their channels. In a worker it gives RCHAN_INVALID.
  *
+ * It first flushes the pipelined puts of every thread. If that fails, it still stops rchan, and
+ * gives the failure. At exit the failure is printed, and an exit status of 0 becomes 1. The master
+ * waits up to 2 seconds for room in a channel. A guest waits without limit, unless it is exiting
+ * with a status other than 0.
+ *
  * Calls that are blocked in other threads give RCHAN_DIED or RCHAN_INVALID. Later calls that need a
  * process give RCHAN_INVALID. */
 rchan_status rchan_shutdown(void);

@@ -52,7 +52,7 @@ bool has_pipelined_puts(void);
  * after which the thread runs another. */
 rchan_status flush_and_finish(void);
 
-/* Flushes the pipelined puts of every thread of this process. */
+/* Flushes the pipelined puts of every thread of this process. Only the first call does. */
 rchan_status flush_before_leaving(int timeout_ms);
 
 /* user_object.c */

@@ -3,7 +3,8 @@
  *
  * A kind of object has two sides. On the owner's side, the core passes each request for an object
  * to the kind's callbacks, under the core's lock. On the caller's side, a public call sends a
- * request through a proxy and waits for the reply. Local and remote callers take the same path.
+ * request through a proxy and waits for the reply. Local and remote callers take the same path,
+ * except that a put or a take on one's own channel needs no request if it can succeed at once.
  *
  * To add an operation to a kind, taking channels as the example:
  *
@@ -12,13 +13,16 @@
  *    Raise PROTOCOL_VERSION.
  * 2. In channels/queue.c, give it a case in queue_operate and a name in register_queue. The case
  *    must answer the request exactly once. If it may have to wait, park it with object_park in one
- *    of the four wait queues, and answer it from serve_waiters. Any peer can send any fields, so
- *    never assert on one. Refuse with owner_fail those that would break an invariant.
+ *    of the five wait queues, and answer it from serve_waiters. Any peer can send any fields, so
+ *    never assert on one. Refuse with owner_fail those that would break an invariant. Items and
+ *    leases move only through the calls of channels/queue_items.h.
  * 3. In channels/custom.c, have custom_operate serve it too, or refuse it with a fitting message.
  * 4. Write the public call in channels/channel.c, and send the request with channel_request or
  *    channel_command, which check the handle. An operation that waits and moves items needs the
- *    policy TIMEOUT_BY_OWNER (driver/request_types.h), or a timeout could lose an item. Declare the
- *    call in include/rchan/channel.h, run `./dev docs`, and describe it in docs/channels.md.
+ *    policy TIMEOUT_BY_OWNER (driver/request_types.h), or a timeout could lose an item. The request
+ *    reaches the owner after this process's pipelined items. If it must also wait until those are
+ *    stored, or fail if they are refused, first call one of the flushes below. Declare the call in
+ *    include/rchan/channel.h, run `./dev docs`, and describe it in docs/channels.md.
  * 5. Give it words in OPERATIONS in cli/trace/viewer/words.js and, if it can wait, in verb_of in
  *    cli/status/snapshot_text.c.
  * 6. Test it in tests/api, and in tests/sim/users.c if it moves items.
@@ -144,12 +148,12 @@ static inline struct object_id proxy_id(const void *proxy) {
  * for its reply. Declare the reply's variable MESSAGE_AUTO, which calls message_free. It also
  * describes proxy_lock_own, with which an operation on one's own object can skip its messages. */
 
-/* These wait for pipelined puts, and fail if one has been refused and no call has said so yet.
- * flush_before_put waits for this thread's puts to the target, and takes the time that it used from
- * *timeout_ms. flush_before_close waits for every thread's puts to the channel, and flush_own_puts
- * for this thread's puts to every channel. */
-rchan_status flush_before_put(const void *target, int *timeout_ms);
-rchan_status flush_before_close(const void *channel);
+/* These wait for pipelined puts, and fail with a refusal that is news to this thread.
+ * flush_own_puts_to waits for this thread's puts to the target, and takes the time that it used
+ * from *timeout_ms. flush_all_puts_to waits for every thread's puts to the channel, and
+ * flush_own_puts for this thread's puts to every channel. The caller checks the handle. */
+rchan_status flush_own_puts_to(const void *target, int *timeout_ms);
+rchan_status flush_all_puts_to(const void *channel);
 rchan_status flush_own_puts(void);
 
 /* Sends the object's owner an operation that gets no reply, and does not wait. */

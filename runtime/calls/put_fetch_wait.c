@@ -46,9 +46,9 @@ rchan_status rchan_put_items(void *target, int timeout_ms, const rchan_item *ite
     if (!state.reference)
         return rchan_fail_with(RCHAN_INVALID, FUTURE_WRITTEN);
     TRY(rchan_pack_items(&value, items, count));
+    TRY(flush_own_puts_to(state.reference, &timeout_ms));
     if (try_own_put(state.reference, timeout_ms, value))
         return RCHAN_OK;
-    TRY(flush_before_put(state.reference, &timeout_ms));
     struct message put = {.code = OPERATION_PUT, .value = value};
     return proxy_request(state.reference, put, timeout_ms, TIMEOUT_BY_OWNER, NULL);
 }

@@ -2,8 +2,8 @@
  * calls that wait. core/pipeline.h tells the life of a pipeline.
  *
  * A refusal stays in its pipeline, and fails every later put, until the pipeline's own thread calls
- * rchan_flush. The flushes that other calls make fail only on a refusal that no call has returned
- * yet, so a producer that stops at RCHAN_CLOSED can still return successfully.
+ * rchan_flush. The flushes that other calls make fail only on a refusal that is news to their
+ * thread, so a producer that stops at RCHAN_CLOSED can still return successfully.
  *
  * The core's lock guards every pipeline and putter. */
 #include "runtime/calls/calls.h"
@@ -11,6 +11,7 @@
 #include "runtime/core/pipeline.h"
 #include "runtime/driver/driver.h"
 #include "runtime/driver/fork.h"
+#include "runtime/driver/trace.h"
 
 #include <inttypes.h>
 
@@ -46,6 +47,14 @@ static void await_owner(struct core *core, const struct pipeline *pipeline) {
     core_lock(core);
 }
 
+static rchan_status fail_unfinished(int64_t items) {
+    bool is_cancelled = rchan_cancelled();
+    return rchan_fail_with(
+        is_cancelled ? RCHAN_CANCELLED : RCHAN_TIMEOUT,
+        "the wait %s before the channel had confirmed the last %" PRId64 " pipelined %s",
+        is_cancelled ? "was cancelled" : "timed out", items, items == 1 ? "item" : "items");
+}
+
 /* Waits until the owner has stored the items put so far, or has refused one and answered for the
  * others. A flush with a timeout of 0 thus succeeds whenever a put with that timeout would have.
  * The caller holds a count on the pipeline. */
@@ -54,14 +63,9 @@ static rchan_status await_stored(struct core *core, struct pipeline *pipeline, i
     bool has_given_up = false;
     if (pipeline->use)
         pipelines_send(core, pipeline->use);
-    while (pipeline->batches && pipeline->stored < count) {
-        if (has_given_up) {
-            TRY(cancel_check());
-            return rchan_fail_with(RCHAN_TIMEOUT,
-                                   "the wait timed out with %" PRId64
-                                   " pipelined items still on their way to the channel",
-                                   count - pipeline->stored);
-        }
+    while (pipeline->batches && (pipeline->refusal || pipeline->stored < count)) {
+        if (has_given_up)
+            return fail_unfinished(pipeline->put - pipeline->stored);
         has_given_up = !deadline_remaining_ms(deadline) || !await_answer(pipeline, deadline);
         if (has_given_up)
             await_owner(core, pipeline);
@@ -72,61 +76,82 @@ static rchan_status await_stored(struct core *core, struct pipeline *pipeline, i
 static rchan_status hear_refusal(struct pipeline *pipeline) {
     if (!pipeline->refusal)
         return RCHAN_OK;
-    pipeline->refusal_was_heard = true;
+    pipeline->heard = pipeline->putter == &own.putter ? HEARD_BY_PUTTER : HEARD_BY_OTHER;
     error_set(pipeline->refusal, pipeline->error);
     return rchan_fail_with(pipeline->refusal, "%s; %" PRId64 " pipelined %s stored before that",
                            rchan_error(), pipeline->stored,
                            pipeline->stored == 1 ? "item was" : "items were");
 }
 
-/* Fails at the deadline, or if the pipeline has a refusal that no call has returned. */
+/* Returns whether the pipeline has a refusal that is news to this thread. */
+static bool has_news(const struct pipeline *pipeline) {
+    bool is_own = pipeline->putter == &own.putter;
+    return pipeline->refusal && pipeline->heard < (is_own ? HEARD_BY_PUTTER : HEARD_BY_OTHER);
+}
+
+/* Fails at the deadline, or with a refusal that is news. */
 static rchan_status flush_pipeline(struct core *core, struct pipeline *pipeline, int64_t deadline) {
     RCHAN_AUTO const struct pipeline *kept = retained(pipeline);
     TRY(await_stored(core, pipeline, deadline));
-    return kept->refusal_was_heard ? RCHAN_OK : hear_refusal(pipeline);
+    if (!has_news(kept))
+        return RCHAN_OK;
+    rchan_status status = hear_refusal(pipeline);
+    if (pipeline->use)
+        references_delete_if_unused(core, pipeline->use);
+    return status;
 }
 
-/* Which pipelines to flush. A member that is NULL matches any. */
+/* Which pipelines to flush. A `channel` or a `putter` that is NULL matches any. */
 struct selection {
     const struct use *channel;
     const struct putter *putter;
+    int64_t after, last; /* next_to_flush keeps the range of their numbers here */
 };
 
-static struct pipeline *next_to_flush(const struct core *core, struct selection selection,
-                                      int64_t after) {
-    for (struct pipeline *it = core->pipelines; it; it = it->next)
-        if (it->number > after && (it->batches || (it->refusal && !it->refusal_was_heard)) &&
-            (!selection.channel || it->use == selection.channel) &&
-            (!selection.putter || it->putter == selection.putter))
+/* Pipelines start and end during each wait, so the search starts again after it. It leaves out
+ * those that started after the first search, so that busy threads cannot keep a flush from ending.
+ */
+static struct pipeline *next_to_flush(const struct core *core, struct selection *selection) {
+    const struct use *channel = selection->channel;
+    if (!selection->last)
+        selection->last = core->last_pipeline;
+    for (struct pipeline *it = channel ? channel->pipelines : core->pipelines;
+         it && it->number <= selection->last; it = channel ? it->sibling : it->next) {
+        if (it->number > selection->after && (it->batches || has_news(it)) &&
+            (!selection->putter || it->putter == selection->putter)) {
+            selection->after = it->number;
             return it;
+        }
+    }
     return NULL;
 }
 
-/* Returns the refusal of one of this thread's pipelines that has ended, and forgets it. */
-static rchan_status hear_ended(void) {
-    RCHAN_AUTO const char *error = own.putter.unheard_error;
-    rchan_status status = own.putter.unheard;
+/* Returns the refusal of one of this thread's pipelines that has ended, and forgets it. Unless
+ * `channel` is NULL, it must have been a pipeline to that channel. */
+static rchan_status hear_ended(const struct use *channel) {
+    struct putter before = own.putter;
+    if (channel && memcmp(&channel->id, &before.unheard_channel, sizeof channel->id) != 0)
+        return RCHAN_OK;
+    RCHAN_AUTO const char *error = before.unheard_error;
     own.putter = (struct putter){0};
-    return error_set(status, error);
+    return error_set(before.unheard, error);
 }
 
-/* Returns the first failure, but goes on after it, so that the other pipelines lose no items.
- * Pipelines start and end during each wait, so the search starts again after it. */
+/* Returns the first failure, but goes on after it, so that the other pipelines lose no items. */
 static rchan_status flush_each(struct core *core, struct selection selection, int64_t deadline) {
     rchan_status first_failure = RCHAN_OK;
     struct saved_error first_error;
-    int64_t flushed = 0;
-    for (struct pipeline *pipeline = NULL; (pipeline = next_to_flush(core, selection, flushed));) {
-        flushed = pipeline->number;
+    for (struct pipeline *pipeline = NULL; (pipeline = next_to_flush(core, &selection));) {
         rchan_status status = flush_pipeline(core, pipeline, deadline);
         if (status && !first_failure) {
             first_failure = status;
             error_save(&first_error);
         }
     }
-    if (first_failure)
+    if (first_failure == RCHAN_TIMEOUT || first_failure == RCHAN_CANCELLED)
         return error_set(first_failure, first_error.message);
-    return selection.channel ? RCHAN_OK : hear_ended();
+    rchan_status ended = hear_ended(selection.channel);
+    return first_failure ? error_set(first_failure, first_error.message) : ended;
 }
 
 /* Putting. */
@@ -169,12 +194,16 @@ static rchan_status put_and_wait(struct core *core, struct pipeline *pipeline, r
 /* A refusal is returned only when every batch has been answered, so that its count is final. */
 static rchan_status put(struct core *core, struct use *channel, rchan_value *item) {
     struct pipeline *pipeline = pipeline_find(channel, &own.putter);
-    if (!pipeline)
+    if (!pipeline) {
+        TRY(hear_ended(channel));
         TRY(open_pipeline(core, channel, &pipeline));
+    }
     while (pipeline->batches && (pipeline->refusal || !pipeline_has_room(pipeline)))
         if (!await_answer(pipeline, DEADLINE_NEVER))
             return cancel_check();
     TRY(hear_refusal(pipeline));
+    if (!trace_is_on && pipeline_put_directly(core, pipeline, item))
+        return RCHAN_OK;
     if (pipeline->window <= 0)
         return put_and_wait(core, pipeline, item);
     pipeline_put(core, pipeline, item);
@@ -234,63 +263,70 @@ rchan_status rchan_pipelined_stored(rchan_channel *channel, uint64_t *out) {
 
 /* The flushes that other calls make. */
 
-rchan_status flush_before_put(const void *target, int *timeout_ms) {
+static rchan_status lock_and_flush(struct selection selection, int64_t deadline) {
     struct core *core = NULL;
+    TRY(driver_lock_running(&core));
+    return unlock_with(core, flush_each(core, selection, deadline));
+}
+
+rchan_status flush_own_puts_to(const void *target, int *timeout_ms) {
     if (!own.has_put)
         return RCHAN_OK;
     int64_t deadline = deadline_after(*timeout_ms);
-    TRY(driver_lock_running(&core));
-    struct pipeline *pipeline = pipeline_find(use_of(target), &own.putter);
-    TRY(unlock_with(core, pipeline ? flush_pipeline(core, pipeline, deadline) : RCHAN_OK));
+    TRY(lock_and_flush((struct selection){use_of(target), &own.putter}, deadline));
     *timeout_ms = deadline_remaining_ms(deadline);
     return RCHAN_OK;
 }
 
-rchan_status flush_before_close(const void *channel) {
-    struct core *core = NULL;
-    TRY(lock_for_channel(&core, channel));
-    return unlock_with(
-        core, flush_each(core, (struct selection){.channel = use_of(channel)}, DEADLINE_NEVER));
+rchan_status flush_all_puts_to(const void *channel) {
+    return lock_and_flush((struct selection){.channel = use_of(channel)}, DEADLINE_NEVER);
 }
 
 rchan_status flush_own_puts(void) {
-    struct core *core = NULL;
     if (!own.has_put)
         return RCHAN_OK;
-    TRY(driver_lock_running(&core));
-    return unlock_with(core,
-                       flush_each(core, (struct selection){.putter = &own.putter}, DEADLINE_NEVER));
+    return lock_and_flush((struct selection){.putter = &own.putter}, DEADLINE_NEVER);
 }
 
 bool has_pipelined_puts(void) { return own.has_put; }
 
-rchan_status flush_and_finish(void) {
-    if (!own.has_put)
-        return RCHAN_OK;
+static void finish_and_unlock(struct core *core) {
     own.has_put = false;
-    struct core *core = driver_lock();
-    rchan_status status =
-        fork_is_child()
-            ? RCHAN_OK
-            : flush_each(core, (struct selection){.putter = &own.putter}, DEADLINE_NEVER);
     putter_finish(core, &own.putter);
-    return unlock_with(core, status);
+    core_send_and_unlock(core);
 }
 
+rchan_status flush_and_finish(void) {
+    struct core *core = driver_lock();
+    rchan_status status =
+        flush_each(core, (struct selection){.putter = &own.putter}, DEADLINE_NEVER);
+    finish_and_unlock(core);
+    return status;
+}
+
+/* A thread that ends can tell nobody of a refusal, so it leaves that for another to hear. */
 static void flush_ending_thread(void *unused) {
     (void)unused;
-    if (!flush_and_finish())
+    if (!own.has_put)
         return;
-    rchan_fail("a thread of process %d ended without a flush: %s", rchan_myid(), rchan_error());
-    error_log_send(rchan_error());
+    struct core *core = driver_lock();
+    struct selection selection = {.putter = &own.putter};
+    struct pipeline *pipeline = NULL;
+    while (!fork_is_child() && (pipeline = next_to_flush(core, &selection))) {
+        RCHAN_AUTO struct pipeline *kept = retained(pipeline);
+        await_stored(core, kept, DEADLINE_NEVER);
+    }
+    finish_and_unlock(core);
 }
 
 __attribute__((constructor)) static void make_key(void) {
     pthread_key_create(&at_thread_end, flush_ending_thread);
 }
 
+/* The halt that follows refuses all that is left, and a second call would report that again. */
 rchan_status flush_before_leaving(int timeout_ms) {
-    if (!driver_has_started())
+    static atomic_bool has_flushed;
+    if (!driver_has_started() || atomic_exchange(&has_flushed, true))
         return RCHAN_OK;
     struct core *core = driver_lock();
     return unlock_with(core, flush_each(core, (struct selection){0}, deadline_after(timeout_ms)));

@@ -58,13 +58,19 @@ size_t value_footprint(const rchan_value *value) {
     return bytes;
 }
 
+/* A list of pipelined items waits as any put does. */
+static const char *wait_name(const struct message *parked) {
+    return request_name(parked->type,
+                        parked->code == OPERATION_PUT_LIST ? OPERATION_PUT : parked->code);
+}
+
 static json_t *describe_waiters(const struct object *object, size_t limit) {
     json_t *waiters = json_array();
     for (int queue = 0; queue < OBJECT_WAIT_QUEUES; queue++)
         for (const struct message *parked = object->wait_queues[queue];
              parked && json_array_size(waiters) < limit; parked = parked->next)
-            json_array_append_new(waiters, json_pack("{si ss}", "process", parked->from, "for",
-                                                     request_name(parked->type, parked->code)));
+            json_array_append_new(
+                waiters, json_pack("{si ss}", "process", parked->from, "for", wait_name(parked)));
     return waiters;
 }
 

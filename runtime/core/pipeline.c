@@ -31,14 +31,15 @@ struct pipeline *pipeline_new(struct core *core, struct use *channel, struct put
     if (!pipeline)
         return NULL;
     *pipeline = (struct pipeline){channel->id, ++core->last_pipeline, channel, putter};
-    LL_PREPEND2(channel->pipelines, pipeline, sibling);
+    LL_APPEND2(channel->pipelines, pipeline, sibling);
     DL_APPEND(core->pipelines, pipeline);
     return pipeline;
 }
 
 struct message pipeline_request(const struct pipeline *pipeline, int operation) {
+    int64_t first = pipeline->sent - pipeline->direct;
     return (struct message){MESSAGE_OPERATE, .code = operation, .object = pipeline->channel,
-                            .put = {.pipeline = pipeline->number, .first = pipeline->sent},
+                            .put = {.pipeline = pipeline->number, .first = first},
                             .to = pipeline->channel.owner};
 }
 
@@ -61,7 +62,7 @@ void pipeline_refuse(struct pipeline *pipeline, int64_t first, rchan_status stat
 void pipeline_resume(struct pipeline *pipeline) {
     ASSERT(!pipeline->batches && !pipeline->bytes);
     pipeline->refusal = RCHAN_OK;
-    pipeline->refusal_was_heard = false;
+    pipeline->heard = HEARD_BY_NOBODY;
     pipeline->put = pipeline->sent = pipeline->stored;
 }
 
@@ -173,6 +174,17 @@ void pipeline_count_stored(struct pipeline *pipeline, const struct message *repl
     pipeline->window = reply->put.window;
 }
 
+bool pipeline_put_directly(struct core *core, struct pipeline *pipeline, const rchan_value *item) {
+    if (pipeline->channel.owner != core->id || pipeline->batches)
+        return false;
+    struct object *object = object_find_created(core, pipeline->channel);
+    if (!object || !object->kind->try_put || !object->kind->try_put(core, object, item))
+        return false;
+    pipeline->stored = pipeline->sent = ++pipeline->put;
+    pipeline->direct++;
+    return true;
+}
+
 /* The end of a pipeline. */
 
 static void report_unheard(struct core *core, const struct pipeline *pipeline) {
@@ -181,22 +193,26 @@ static void report_unheard(struct core *core, const struct pipeline *pipeline) {
         text_format("a channel stored only the first %" PRId64 " of %" PRId64
                     " items that process %d pipelined, and no flush heard why: %s",
                     pipeline->stored, pipeline->put, core->id, cause);
-    core_queue_copy(core, MASTER, (struct message){MESSAGE_LOG_ERROR, .text = error});
-    if (pipeline->putter && !pipeline->putter->unheard) {
-        pipeline->putter->unheard = pipeline->refusal;
-        pipeline->putter->unheard_error = retained(error);
-    }
+    if (pipeline->heard == HEARD_BY_NOBODY)
+        core_queue_copy(core, MASTER, (struct message){MESSAGE_LOG_ERROR, .text = error});
+    if (pipeline->putter && !pipeline->putter->unheard)
+        *pipeline->putter = (struct putter){pipeline->refusal, retained(error), pipeline->channel};
+}
+
+static bool is_needed(const struct pipeline *pipeline) {
+    bool has_news = pipeline->refusal && pipeline->heard == HEARD_BY_NOBODY;
+    return pipeline->batches || (pipeline->use->handles && (pipeline->putter || has_news));
 }
 
 void pipelines_end_idle(struct core *core, struct use *channel) {
     for (struct pipeline **at = &channel->pipelines; *at;) {
         struct pipeline *pipeline = *at;
-        if (pipeline->batches || (pipeline->putter && channel->handles)) {
+        if (is_needed(pipeline)) {
             at = &pipeline->sibling;
             continue;
         }
         ASSERT(!pipeline->unsent.size && !pipeline->watchers);
-        if (pipeline->refusal && !pipeline->refusal_was_heard)
+        if (pipeline->refusal && pipeline->heard != HEARD_BY_PUTTER)
             report_unheard(core, pipeline);
         core_queue_copy(core, channel->id.owner,
                         pipeline_request(pipeline, OPERATION_END_PIPELINE));

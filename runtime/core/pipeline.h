@@ -9,7 +9,8 @@
  * 4. The owner counts what it stores from each pipeline. Each batch says how many items came before
  *    it, and is refused unless that is the owner's count. So a prefix of the items is stored.
  * 5. A pipeline ends once no batch is unanswered, and either its thread has finished with it or the
- *    process has released the channel. Until then it keeps the process a holder of the channel.
+ *    process has released the channel. Until then it keeps the process a holder of the channel. A
+ *    refusal that nobody has heard outlasts its thread, so that a later flush or close fails.
  *
  * Nothing here waits. calls/put_pipelined.c has the public calls, which do. */
 #pragma once
@@ -23,6 +24,7 @@ struct putter {
     /* The first refusal that this thread did not hear of before its pipeline ended. */
     rchan_status unheard;
     const char *unheard_error;
+    struct object_id unheard_channel;
 };
 
 /* A thread that waits for a pipeline's next answer. The pipeline then removes it from its list, and
@@ -39,19 +41,23 @@ struct pipeline {
     struct use *use;              /* NULL once the pipeline has ended */
     struct putter *putter;        /* NULL once its thread has finished with it */
     struct pipeline *sibling;     /* the next in the list of `use` */
-    struct pipeline *prev, *next; /* in the core's list, which is in order of `number` */
+    struct pipeline *prev, *next; /* in the core's list; both lists are in order of `number` */
     struct pipeline_watcher *watchers;
 
-    int64_t window;         /* 0 if each put must wait for its answer, as on a rendezvous */
-    int64_t put, sent;      /* the items that it has accepted, and those of them that have left */
-    int64_t stored;         /* the items that the owner is known to have stored */
-    size_t bytes;           /* of the items that are in the buffer or unanswered */
-    size_t batches;         /* that are unanswered */
-    struct buffer unsent;   /* the MessagePack of the items that have not left */
-    rchan_status refusal;   /* RCHAN_OK until an item is refused */
-    const char *error;      /* the refusal's reference-counted text, or NULL */
-    int64_t refused_batch;  /* how many items came before the batch that was refused */
-    bool refusal_was_heard; /* a public call has returned it */
+    int64_t window;        /* 0 if each put must wait for its answer, as on a rendezvous */
+    int64_t put, sent;     /* the items that it has accepted, and those of them that have left */
+    int64_t stored;        /* the items that the owner is known to have stored */
+    int64_t direct;        /* those of them that needed no request, and that it does not count */
+    size_t bytes;          /* of the items that are in the buffer or unanswered */
+    size_t batches;        /* that are unanswered */
+    struct buffer unsent;  /* the MessagePack of the items that have not left */
+    rchan_status refusal;  /* RCHAN_OK until an item is refused */
+    const char *error;     /* the refusal's reference-counted text, or NULL */
+    int64_t refused_batch; /* how many items came before the batch that was refused */
+
+    /* To whom a public call has returned the refusal. The putter must hear it even if another
+     * thread has, or it could finish a lease whose results were lost. */
+    enum { HEARD_BY_NOBODY, HEARD_BY_OTHER, HEARD_BY_PUTTER } heard;
 };
 
 /* Returns the thread's pipeline to that channel, or NULL. */
@@ -78,6 +84,10 @@ void pipeline_put(struct core *core, struct pipeline *pipeline, const rchan_valu
 
 /* Counts an item that the thread has put by itself, with a request from pipeline_request. */
 void pipeline_count_stored(struct pipeline *pipeline, const struct message *reply);
+
+/* Stores an item with no request, and returns true, if this process owns the channel, no batch is
+ * unanswered, and the channel accepts the item at once. */
+bool pipeline_put_directly(struct core *core, struct pipeline *pipeline, const rchan_value *item);
 
 /* Records that the items from number `first` on will not all be stored. It retains `error`. */
 void pipeline_refuse(struct pipeline *pipeline, int64_t first, rchan_status status,

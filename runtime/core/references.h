@@ -23,7 +23,7 @@ struct use {
     struct object_id id;
     size_t handles;
     struct pin *pins;
-    struct pipeline *pipelines; /* to this channel, newest first; see pipeline.h */
+    struct pipeline *pipelines; /* to this channel; see pipeline.h */
 };
 
 static inline bool is_reference(const void *handle) {

@@ -117,8 +117,7 @@ struct object *proxy_lock_own(struct core **core, const void *proxy, int timeout
         return NULL;
     activity_register();
     *core = driver_lock();
-    bool is_plain = !driver.core.halted && !reference->use->pipelines;
-    struct object *object = is_plain ? object_find_created(*core, reference->id) : NULL;
+    struct object *object = driver.core.halted ? NULL : object_find_created(*core, reference->id);
     if (!object)
         core_unlock(*core);
     return object;

@@ -31,8 +31,8 @@ rchan_status proxy_create(void **out, rchan_kind type, int owner, struct message
 
 /* Takes the core's lock and returns the object, if this process owns it and an operation on it may
  * skip its messages. Otherwise it returns NULL without the lock, and the caller sends a request.
- * That is so while a trace is written, while items are pipelined to the object, and if the
- * operation has a timeout and this thread's call is cancelled. */
+ * That is so while a trace is written, and if the operation has a timeout and this thread's call is
+ * cancelled. */
 struct object *proxy_lock_own(struct core **core, const void *proxy, int timeout_ms);
 
 /* Sends the object's owner a request, whose `code` is the operation, and waits for the answer. On

@@ -60,15 +60,16 @@ if(NOT RCHAN_SANITIZE)
             return;
     members_broadcast(core, (struct message){MESSAGE_PURGE, .barrier = {message->barrier.epoch}});")
 
-  add_mutant(order channels/queue.c "bool is_stored = item_buffer_push(&queue->buffer, value, is_view);"
+  add_mutant(order channels/queue_items.c
+             "bool is_stored = item_buffer_push(&queue->buffer, value, is_view);"
              "struct item *item = malloc(sizeof *item);
     bool is_stored = item;
     wrap(queue, item, is_view ? value_from_view(value) : retained(value));
     DL_PREPEND(queue->returned, item);")
-  add_mutant(requeue channels/queue.c "DL_PREPEND_ELEM(queue->returned, successor, item);
+  add_mutant(requeue channels/queue_items.c "DL_PREPEND_ELEM(queue->returned, successor, item);
             queue->length++;" "(void)successor; rchan_release(unwrap(queue, item));")
   add_mutant(one_step_reply channels/queue.c "finish_lease(core, jobs, job);"
-             "return_lease(jobs->state, job, NULL);")
+             "queue_return_lease(jobs->state, job, NULL);")
 
   # These two break an invariant that the library asserts.
   add_mutant(serving channels/queue.c

@@ -96,6 +96,9 @@ export function captionOf(trace, { facts }) {
  * @type {Record<string, (object: string, values: string) => string>} */
 const OPERATIONS = {
   put: (object, values) => `put ${values} in ${object}`,
+  put_list: (object, values) => `put each item of ${values} in ${object}`,
+  window: (object) => `know how many pipelined items may be on their way to ${object}`,
+  end_pipeline: (object) => `end a thread's pipelined puts in ${object}`,
   take: (object) => `take from ${object}`,
   put_back: (object, values) => `put ${values} back at the head of ${object}`,
   fetch: (object) => `fetch the value of ${object}`,

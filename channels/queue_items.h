@@ -1,0 +1,126 @@
+/* The state of an ordinary channel: its items, and the leases on them. Nothing here knows of
+ * requests, which queue.c answers. Every call but queue_free_items needs the core's lock held.
+ *
+ * An item is always in exactly one place, and moves like this:
+ *
+ *     its putter's request -> queued -> the reply to a take
+ *                             queued -> leased -> finished, and freed
+ *                                       leased -> queued again, at the head
+ *                                       leased -> set aside, if given up or unfinished too often
+ *
+ * An item that has never been leased is only its bytes in an item buffer. It gets a `struct item`
+ * when it is leased or put back. The queue is the list of such items, followed by the buffer. */
+#pragma once
+
+#include "channels/item_buffer.h"
+#include "channels/queue.h"
+
+/* A process that has had a lease, and is still alive. */
+struct lessee {
+    int process;
+    size_t leases;
+    UT_hash_handle hh;
+};
+
+struct item {
+    struct item *prev, *next;
+    rchan_value *value;
+    int attempts; /* how many leases count against it, including the present one */
+
+    /* The first item of a lease stands for the whole lease. These are used only in that item. */
+    struct lessee *taker;
+    int64_t lease_number;
+    struct item *followers; /* the lease's other items */
+    UT_hash_handle hh;
+};
+
+struct queue {
+    size_t capacity;
+    size_t length; /* of the next two together; it passes the capacity if leases return to a full
+                      queue */
+    struct item *returned;
+    struct item_buffer buffer;
+    struct item *set_aside;
+    struct item *leases; /* a hash table of first items, by lease_number */
+    int64_t last_lease_number, lease_limit;
+    struct lessee *lessees; /* a hash table, by process */
+    bool lessee_may_wait;   /* a parked taker or reader may be from a process that has a lease */
+    size_t bytes;           /* what its items count against the memory reserve */
+    size_t record_bytes;    /* the part of that for the items that have a `struct item` */
+    struct pipeline_count *pipelines;
+    struct pattern type;
+    bool gets_notices; /* it was made by rchan_notices */
+    struct close_state closed;
+    struct binding *bindings;
+};
+
+/* Items. */
+
+/* An estimate of the memory that an item takes with a `struct item`, and with malloc's records. */
+static inline size_t item_bytes(const rchan_value *value) {
+    return value_measure(value).footprint + 2 * sizeof(struct item);
+}
+
+static inline size_t count_items(const struct item *item) {
+    size_t count = 0;
+    for (; item; item = item->next)
+        count++;
+    return count;
+}
+
+static inline bool queue_is_drained(const struct queue *queue) {
+    return !queue->length && !queue->leases;
+}
+
+/* Returns the first item, which may be `view`. The queue must not be empty. */
+static inline const rchan_value *queue_front(const struct queue *queue, rchan_value *view) {
+    return queue->returned ? queue->returned->value : item_buffer_front(&queue->buffer, view);
+}
+
+/* Adds a value or a view to the tail. Returns false when out of memory. */
+bool queue_push(struct queue *queue, const rchan_value *value, bool is_view);
+
+/* Removes the first item. When out of memory it returns NULL, and leaves the item queued. */
+rchan_value *queue_pop(struct queue *queue);
+
+/* Adds values to the head in order, even if the queue is full or closed. When out of memory it adds
+ * none, and returns false. */
+bool queue_put_back(struct queue *queue, rchan_value *const *values, size_t count);
+
+/* Tells the memory reserve of any change in the size of the items. */
+void queue_update_reserve(struct queue *queue);
+
+/* Frees every item, whether it is queued, leased or set aside. */
+void queue_free_items(struct queue *queue);
+
+/* Leases. A lease is passed as its first item. */
+
+/* Returns the lease with that number if that process has it, and otherwise NULL. */
+struct item *queue_find_lease(const struct queue *queue, int64_t number, int process);
+
+bool queue_has_lease(const struct queue *queue, int process);
+
+/* These move the queue's first item into a new lease, or to the end of a lease, and return that
+ * item. When out of memory they return NULL, and leave it queued. */
+struct item *queue_begin_lease(struct queue *queue, int process);
+struct item *queue_extend_lease(struct queue *queue, struct item *first);
+
+/* How a lease counts towards the limit of the items that it leaves unfinished. */
+enum attempt { NO_ATTEMPT, ONE_ATTEMPT, LAST_ATTEMPT };
+
+/* Ends a lease, and frees its first `finished` items. The others return to the queue just ahead of
+ * `successor`, which is one of `returned` or NULL, even if the queue is full or closed. An item
+ * that has had its last attempt is set aside instead. */
+void queue_end_lease(struct queue *queue, struct item *first, size_t finished,
+                     struct item *successor, enum attempt attempt);
+
+static inline void queue_return_lease(struct queue *queue, struct item *first,
+                                      struct item *successor) {
+    queue_end_lease(queue, first, 0, successor, ONE_ATTEMPT);
+}
+
+/* Returns the leases of a process that has gone, and forgets the process. */
+void queue_remove_lessee(struct queue *queue, int process);
+
+/* queue_describe.c has this `describe` callback of the kind. */
+void queue_describe(const struct object *object, struct json_t *json, bool is_brief);
