@@ -44,8 +44,8 @@ function(add_tests_on hosts)
                      RCHAN_HOSTS=${hosts} $<TARGET_FILE:api_${name}>)
   endforeach()
 endfunction()
-add_tests_on(2*a,b,c calls cancel channels custom_channels faults floods leases parallel pmap races
-             references silence)
+add_tests_on(2*a,b,c calls cancel channels custom_channels faults floods leases parallel pipelined
+             pmap races references silence)
 add_tests_on(a datasets)
 
 foreach(function malloc calloc realloc reallocarray strdup strndup)

@@ -49,6 +49,29 @@ NATIVE(put) {
                    WAITED(rchan_put_within(target, timeout_ms, item)));
 }
 
+NATIVE(put_pipelined) {
+    RCHAN_AUTO rchan_value *item = NULL;
+    rchan_channel *channel = NULL;
+    return none_if(PyArg_ParseTuple(args, "O&O&", to_pointer, &channel, to_value, &item) &&
+                   WAITED(rchan_put_pipelined(channel, item)));
+}
+
+NATIVE(flush) {
+    rchan_channel *channel = NULL;
+    int timeout_ms = 0;
+    return none_if(PyArg_ParseTuple(args, "O&O&", to_pointer, &channel, to_timeout, &timeout_ms) &&
+                   WAITED(rchan_flush(channel, timeout_ms)));
+}
+
+NATIVE(pipelined_stored) {
+    rchan_channel *channel = NULL;
+    uint64_t count = 0;
+    return PyArg_ParseTuple(args, "O&", to_pointer, &channel) &&
+                   WAITED(rchan_pipelined_stored(channel, &count))
+               ? PyLong_FromUnsignedLongLong(count)
+               : NULL;
+}
+
 NATIVE(fetch) {
     RCHAN_AUTO rchan_value *item = NULL;
     void *target = NULL;
@@ -147,9 +170,24 @@ NATIVE(set_aside) {
                : NULL;
 }
 
-PyMethodDef channel_functions[] = {LISTED(channel_new),  LISTED(future_new),  LISTED(lookup),
-                                   LISTED(publish),      LISTED(put),         LISTED(fetch),
-                                   LISTED(wait),         LISTED(join),        LISTED(isready),
-                                   LISTED(close),        LISTED(close_after), LISTED(set_capacity),
-                                   LISTED(cancel),       LISTED(owner),       LISTED(lease_take),
-                                   LISTED(lease_finish), LISTED(set_aside),   {0}};
+PyMethodDef channel_functions[] = {LISTED(channel_new),
+                                   LISTED(future_new),
+                                   LISTED(lookup),
+                                   LISTED(publish),
+                                   LISTED(put),
+                                   LISTED(fetch),
+                                   LISTED(wait),
+                                   LISTED(join),
+                                   LISTED(isready),
+                                   LISTED(close),
+                                   LISTED(close_after),
+                                   LISTED(set_capacity),
+                                   LISTED(cancel),
+                                   LISTED(owner),
+                                   LISTED(lease_take),
+                                   LISTED(lease_finish),
+                                   LISTED(set_aside),
+                                   LISTED(put_pipelined),
+                                   LISTED(flush),
+                                   LISTED(pipelined_stored),
+                                   {0}};

@@ -1,6 +1,8 @@
 /* The native functions for processes, registered functions and calls. */
 #include "python/native/native.h"
 
+#include "common/clock.h"
+
 enum { MAX_WORKERS = 1000 };
 
 char **to_c_strings(PyObject *list) {
@@ -33,6 +35,31 @@ NATIVE(connect) {
 NATIVE(shutdown) {
     (void)args;
     return none_if(WAITED(rchan_shutdown()));
+}
+
+static bool is_late(void *deadline) { return !deadline_remaining_ms(*(int64_t *)deadline); }
+
+/* Works as `shutdown` does, but gives up on the pipelined items at a timeout. */
+NATIVE(shutdown_within) {
+    int timeout_ms = 0;
+    if (!PyArg_ParseTuple(args, "O&", to_timeout, &timeout_ms) || !begin_wait())
+        return NULL;
+    int64_t deadline = deadline_after(timeout_ms);
+    rchan_set_interrupt(is_late, &deadline);
+    return none_if(end_wait(rchan_shutdown()));
+}
+
+static void replace_success(int exit_status, void *unused) {
+    (void)unused;
+    if (!exit_status)
+        exit(EXIT_FAILURE);
+}
+
+/* Turns an exit status of 0 into 1, which Python's own exit handlers cannot do. glibc lets a
+ * handler call exit for that, and still runs the handlers that are left. */
+NATIVE(fail_at_exit) {
+    (void)args;
+    return on_exit(replace_success, NULL) ? PyErr_NoMemory() : Py_NewRef(Py_None);
 }
 
 NATIVE(myid) {
@@ -182,8 +209,20 @@ NATIVE(gc_owned) {
                : NULL;
 }
 
-PyMethodDef process_functions[] = {LISTED(init),       LISTED(connect),          LISTED(shutdown),
-                                   LISTED(myid),       LISTED(is_running),       LISTED(workers),
-                                   LISTED(addprocs),   LISTED(rmprocs),          LISTED(register),
-                                   LISTED(remotecall), LISTED(remotecall_fetch), LISTED(remote_do),
-                                   LISTED(pmap),       LISTED(gc_owned),         {0}};
+PyMethodDef process_functions[] = {LISTED(init),
+                                   LISTED(connect),
+                                   LISTED(shutdown),
+                                   LISTED(myid),
+                                   LISTED(is_running),
+                                   LISTED(workers),
+                                   LISTED(addprocs),
+                                   LISTED(rmprocs),
+                                   LISTED(register),
+                                   LISTED(remotecall),
+                                   LISTED(remotecall_fetch),
+                                   LISTED(remote_do),
+                                   LISTED(pmap),
+                                   LISTED(gc_owned),
+                                   LISTED(shutdown_within),
+                                   LISTED(fail_at_exit),
+                                   {0}};

@@ -114,6 +114,28 @@ class Channel(_Remote):
         """
         _native.put_many(self._handle, iter(items))
 
+    def put_pipelined(self, item: object) -> None:
+        """Adds an item without waiting for the owner's answer. A full channel still slows it.
+
+        If the owner refuses an item, it stores none of this thread's later ones. A later put or
+        flush then raises, and every put_pipelined does until this thread calls flush.
+        """
+        _native.put_pipelined(self._handle, item)
+
+    def flush(self, timeout: float | None = None) -> None:
+        """Waits until the items that any thread of this process has pipelined are stored.
+
+        It raises if one was refused. After Timeout or Ctrl-C, the rest are still on their way.
+        """
+        _native.flush(self._handle, timeout)
+
+    def pipelined_stored(self) -> int:
+        """Counts this thread's pipelined items that are known to be stored. It does not wait.
+
+        The count is exact after a flush or a refusal, unless the owner has died.
+        """
+        return _native.pipelined_stored(self._handle)
+
     def take_many(self, most: int = 1024, timeout: float | None = None) -> list[Any]:
         """Waits for one item, then takes those that are there: up to `most`, and at most 1,024.
 
@@ -144,7 +166,8 @@ class Channel(_Remote):
     def close(self, error: str | None = None) -> None:
         """Closes the channel. Puts raise Closed at once, and takes do once it is empty.
 
-        With `error`, they raise Failed with that message instead.
+        With `error`, they raise Failed with that message instead. It first flushes, and if that
+        raises, the channel is closed with that error. With `error` it flushes only for this thread.
         """
         _native.close(self._handle, error)
 

@@ -10,6 +10,7 @@ A thread that needs several of the locks below takes _readers_lock before _launc
 import array
 import atexit
 import os
+import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -21,6 +22,7 @@ from ._errors import Error, Invalid, NotFound, note_exit
 StrPath = str | os.PathLike[str]
 
 FIRST_GUEST = 1_000_001
+_LAST_PUTS_SECONDS = 2  # How long a guest waits for its pipelined items after an exception.
 
 _lock = threading.RLock()  # Lets only one thread start rchan.
 _has_started = False
@@ -35,9 +37,23 @@ _load_count = 0  # The loads in progress.
 
 
 def _end() -> None:
+    """Shuts rchan down at exit. A script that has lost pipelined items does not exit with 0."""
     note_exit()
-    with suppress(Invalid):  # A worker or a forked child may not shut rchan down.
-        _native.shutdown()
+    has_uncaught_exception = hasattr(sys, "last_value")
+    try:
+        if has_uncaught_exception and myid() >= FIRST_GUEST:
+            _native.shutdown_within(_LAST_PUTS_SECONDS)
+        else:
+            _native.shutdown()
+    except Invalid:
+        pass  # A worker or a forked child may not shut rchan down.
+    except Error as error:
+        _native.fail_at_exit()
+        words = f"process {myid()} left without storing all that it put: {error}"
+        print(f"rchan: {words}", file=sys.stderr)
+    except KeyboardInterrupt:
+        _native.fail_at_exit()
+        raise
 
 
 def _note_start() -> None:
@@ -124,7 +140,8 @@ def connect(cluster: StrPath | None = None) -> None:
 def shutdown() -> None:
     """Ends a master's workers, or takes a guest out of its cluster. It is also done at exit.
 
-    rchan cannot be started again in this process.
+    It first flushes every pipelined put. If that raises, rchan is still shut down. rchan cannot be
+    started again in this process.
     """
     _native.shutdown()
 

@@ -202,11 +202,10 @@ static rchan_status put(struct core *core, struct use *channel, rchan_value *ite
         if (!await_answer(pipeline, DEADLINE_NEVER))
             return cancel_check();
     TRY(hear_refusal(pipeline));
-    if (!trace_is_on && pipeline_put_directly(core, pipeline, item))
-        return RCHAN_OK;
     if (pipeline->window <= 0)
         return put_and_wait(core, pipeline, item);
-    pipeline_put(core, pipeline, item);
+    if (trace_is_on || !pipeline_put_directly(core, pipeline, item))
+        pipeline_put(core, pipeline, item);
     return RCHAN_OK;
 }
 

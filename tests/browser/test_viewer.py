@@ -169,6 +169,15 @@ def test_every_step_has_whole_sentences(view, program):
         assert not re.search(BARE_PROCESS_NUMBER, sentence)
 
 
+def test_pipelined_puts_have_words(view):
+    page = view(BUILD / "tests/scenes", "short stream")
+    page.check("#upkeep")
+    text = " ".join(sentences(page))
+    assert "how many pipelined items may be on their way" in text
+    assert "put each item of [2, 3] in" in text
+    assert "end a thread's pipelined puts" in text
+
+
 def test_names_and_values_stay_text(view):
     script = 'rchan put "$1" "$1"'
     page = view(RCHAN, "serve", "--", "sh", "-c", script, "sh", HOSTILE, env=ON_PATH)

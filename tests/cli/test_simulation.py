@@ -23,7 +23,7 @@ def test_every_seed_passes_and_every_kind_of_event_happens():
     summary = run(SIMULATIONS / "simulate", 1, seeds, timeout=500).stdout
     assert summary.startswith(f"{seeds} seeds passed")
     counts = [int(count) for count in re.findall(r"[:,] (\d+) ", summary)]
-    assert len(counts) == 9
+    assert len(counts) == 11
     assert min(counts) > seeds / 10
 
 
@@ -45,6 +45,9 @@ def test_a_seed_decides_everything():
         ("order", "out of order"),
         ("requeue", "is lost"),
         ("one_step_reply", "duplicated|finished|is there"),
+        ("prefix", "before it was refused|though its put failed|is told that"),
+        ("buffer_first", "out of order"),
+        ("exact_count", "though its put failed|for the type of another"),
     ],
 )
 def test_the_checker_finds_a_missing_rule_and_its_seed_replays_that(rule, words):

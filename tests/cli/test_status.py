@@ -70,6 +70,17 @@ def test_it_says_who_waits_for_what(stuck):
     assert 'Process 2, in square_all, waits to put a result in channel 1.2 "results"' in text
 
 
+def test_a_pipelined_put_waits_and_is_stuck_as_any_put(tmp_path):
+    with running(tmp_path / "cluster.json", BUILD / "tests/scenes", "endless stream") as file:
+        snapshot = look_until(file, lambda it: it["stuck"])
+        text = wait_for(lambda: "Stuck" in (it := run(RCHAN, "status", file).stdout) and it)
+    [thread] = snapshot["processes"][0]["threads"]
+    assert thread["waits"] == [{"for": "put", "object": "1.1", "process": 2}]
+    [channel] = snapshot["objects"]
+    assert {(it["process"], it["for"]) for it in channel["waiters"]} == {(1, "put")}
+    assert "Process 1 waits to put in channel 1.1: it is open and full" in text
+
+
 def test_a_stopped_process_is_silent_and_not_stuck(stuck):
     file, snapshot = stuck
     with stopped(snapshot["processes"][1]["pid"]):

@@ -26,6 +26,16 @@ def test_every_process_is_recorded_in_causal_order(folder):
     assert sorted(int(it["values"][0]) for it in puts) == [1, 4, 9, 16]
 
 
+def test_pipelined_puts_are_recorded(folder):
+    record(folder, BUILD / "tests/scenes", "short stream")
+    events = events_of(folder)
+    expect_causal(events)
+    sent = matching(events, event="send", type="OPERATE")
+    operations = ["put", "window", "put", "put_list", *["take"] * 4, "end_pipeline"]
+    assert [it["operation"] for it in sent] == operations
+    assert matching(sent, operation="put_list", values=["[2, 3]"])
+
+
 def test_guests_are_recorded(folder):
     script = "rchan put jobs a --close; rchan work jobs done -- echo; rchan take done"
     record(folder, RCHAN, "serve", "--", "sh", "-c", script, env=ON_PATH)

@@ -105,6 +105,32 @@ static rchan_status use_channels(int owner) {
     return rchan_fetch(call);
 }
 
+/* The channel is full while the items are put, so that most of them share a batch. They are of
+ * three sizes. After a refusal the channel must have exactly the prefix. */
+static rchan_status use_pipeline(int owner) {
+    enum { COUNT = 8 };
+    static char text[5000];
+    RCHAN_AUTO rchan_channel *channel = NULL;
+    uint64_t stored = 0;
+    TRY(rchan_channel_new(&channel, owner, 1, NULL));
+    rchan_status status = RCHAN_OK;
+    memset(text, 'x', sizeof text - 1);
+    for (int i = 0; !status && i < COUNT; i++)
+        status = rchan_put_pipelined(channel, i, text + (i == 5 ? 0 : i == 3 ? 4000 : 4990));
+    TRY(rchan_set_capacity(channel, COUNT));
+    rchan_status flushed = rchan_flush(channel, RCHAN_FOREVER);
+    TRY(rchan_pipelined_stored(channel, &stored));
+    require(status || flushed || stored == COUNT);
+    for (uint64_t i = 0, number = 0; i <= stored; i++) {
+        RCHAN_AUTO rchan_value *rest = NULL;
+        rchan_status taken = rchan_take_within(channel, 0, &number, &rest);
+        require(taken != (i < stored ? RCHAN_TIMEOUT : RCHAN_OK) && (taken || number == i));
+        if (taken && taken != RCHAN_TIMEOUT)
+            return taken;
+    }
+    return flushed ? flushed : status;
+}
+
 static rchan_status use_parallel(void) {
     RCHAN_AUTO rchan_value *items = NULL;
     RCHAN_AUTO rchan_value *results = NULL;
@@ -138,12 +164,13 @@ static rchan_status use_membership(void) {
     return rchan_rmprocs((int[]){3}, 1, RCHAN_FOREVER);
 }
 
-enum { PROGRAMS = 6 };
+enum { PROGRAMS = 8 };
 
 static rchan_status run_program(int program) {
     return program < 2    ? use_channels(1 + program)
            : program == 2 ? use_parallel()
            : program == 3 ? use_membership()
+           : program >= 6 ? use_pipeline(program - 5)
                           : use_loader(program == 4 ? RCHAN_INTO_TILES : RCHAN_INTO_ARRAY);
 }
 
@@ -154,7 +181,7 @@ static _Noreturn void try_once(int program, int id, long first, bool lasting) {
     alarm(PATIENCE_MS / 1000);
     redirect_errors();
     require(!rchan_init(0, NULL) && !rchan_addprocs(1, NULL));
-    require(program < 4 || !run_program(program));
+    require(program < 4 || program >= 6 || !run_program(program));
     rchan_status status = rchan_remotecall_fetch(NULL, id, "fail_from", first, lasting);
     if (!status)
         status = run_program(program);

@@ -54,6 +54,8 @@ def test_functions_from_a_prompt_are_refused_with_the_way_out():
         "channel.take()",
         "rchan.Channel(0).put(1)",
         "rchan.Future().fetch()",
+        "any(map(full.put_pipelined, range(10**9)))",
+        "full.put_pipelined(1); full.flush()",
         "rchan.remotecall_fetch(2, nap, 600)",
         "rchan.pmap(nap, [600])",
         "rchan.addprocs(1, launcher='join', cluster='mine.json')",
@@ -65,11 +67,13 @@ def test_waiting_answers_ctrl_c(program, server, wait):
         signal.signal(signal.SIGINT, signal.default_int_handler)
         nap = rchan.register(time.sleep)
         rchan.addprocs(1)
-        channel = rchan.Channel()
+        channel, full = rchan.Channel(), rchan.Channel(1)
+        full.put(0)
         try:
             threading.Timer(0.1, print, ["waiting"], dict(flush=True)).start()
             {wait}
         except KeyboardInterrupt:
+            full.set_capacity(None)
             channel.put("still works")
             print(channel.take())
         """)

@@ -70,6 +70,11 @@ if(NOT RCHAN_SANITIZE)
             queue->length++;" "(void)successor; rchan_release(unwrap(queue, item));")
   add_mutant(one_step_reply channels/queue.c "finish_lease(core, jobs, job);"
              "queue_return_lease(jobs->state, job, NULL);")
+  add_mutant(prefix channels/queue.c "pipeline->stored - putter->put.stored != putter->put.first"
+             "false")
+  add_mutant(buffer_first runtime/core/pipeline.c "next = pipeline->sibling;
+        send_buffer(core, pipeline);" "next = pipeline->sibling; (void)core;")
+  add_mutant(exact_count runtime/core/pipeline.c "MAX(MIN(request->stored, batch->count - 1), 0)" "0")
 
   # These two break an invariant that the library asserts.
   add_mutant(serving channels/queue.c

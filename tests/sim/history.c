@@ -1,6 +1,7 @@
 /* The checker. It does not look inside a channel or a future. It sees only the outcomes of
  * requests, and which objects and references exist. It fails the run if an object is freed while it
- * is held, or if an item is lost, duplicated or taken out of order. */
+ * is held, or if an item is lost, duplicated or taken out of order. It also fails the run unless
+ * the pipelined items that are stored are a prefix, whose length their putter is told. */
 #include "tests/sim/world.h"
 
 static int serial_of(const struct item *item) { return (int)(item - world.items); }
@@ -64,6 +65,11 @@ static void note_stored(struct item *item, const struct record *in) {
     REQUIRE(item->in == in, "item %d comes out of another object", serial_of(item));
     REQUIRE(item->state != REFUSED, "item %d is stored, though its put failed", serial_of(item));
     item->state = STORED;
+    for (struct item *it = item->previous; it && it->state != STORED; it = it->previous) {
+        REQUIRE(it->state != REFUSED, "item %d is stored, though %d before it was refused",
+                serial_of(item), serial_of(it));
+        it->state = STORED;
+    }
     if (item->job) {
         note_finish(item->job);
         totals.replies++;
@@ -94,6 +100,31 @@ static void note_put(const struct operation *put) {
             note_future(in, item);
         } else {
             note_stored(item, in);
+        }
+    }
+}
+
+void history_note_stream(const struct node *node, const struct stream *stream) {
+    const struct pipeline *pipeline = stream->pipeline;
+    rchan_status refusal = pipeline->refusal;
+    int64_t stored = pipeline->stored - stream->stored_before;
+    bool is_exact = !refusal || (!node->core.halted && owner_lives(stream->in));
+    REQUIRE(stored >= 0 && (refusal ? stored < stream->count : stored == stream->count),
+            "%d is told that %d of its %d items are stored", node->id, (int)stored, stream->count);
+    REQUIRE(!refusal || !pipeline->error || !strstr(pipeline->error, "an earlier"),
+            "%d is not told why its first refused item was refused", node->id);
+    totals.pipelined += stored;
+    totals.refusals += refusal != RCHAN_OK;
+    int index = stream->count - 1;
+    for (struct item *item = stream->last; item; item = item->previous, index--) {
+        REQUIRE(index != stored || refusal != RCHAN_TYPE || item->has_wrong_type || !is_exact,
+                "item %d is refused for the type of another", serial_of(item));
+        if (index < stored) {
+            note_stored(item, stream->in);
+        } else if (is_exact) {
+            REQUIRE(item->state != STORED, "item %d is stored, though its put failed",
+                    serial_of(item));
+            item->state = REFUSED;
         }
     }
 }

@@ -19,10 +19,11 @@ static const struct {
     void (*take)(struct node *node);
     int weight;
 } steps[] = {
-    {user_create, 10}, {user_call, 30},      {user_pass_on, 20}, {user_drop, 10},
-    {user_put, 50},    {user_take, 50},      {user_read, 10},    {user_select, 5},
-    {user_close, 1},   {user_bind, 3},       {node_join, 2},     {fault_leave, 1},
-    {fault_crash, 2},  {fault_crash_two, 2}, {fault_stop, 1},    {fault_pause_all, 1},
+    {user_create, 10},        {user_call, 30},      {user_pass_on, 20},   {user_drop, 10},
+    {user_put, 50},           {user_take, 50},      {user_read, 10},      {user_select, 5},
+    {user_close, 1},          {user_bind, 3},       {node_join, 2},       {fault_leave, 1},
+    {fault_crash, 2},         {fault_crash_two, 2}, {fault_stop, 1},      {fault_pause_all, 1},
+    {user_put_pipelined, 20}, {user_flush, 5},      {user_end_thread, 2},
 };
 /* No run leaves out the first ALWAYS_ENABLED kinds, which make the objects and the calls. */
 enum { STEP_KINDS = sizeof steps / sizeof *steps, ALWAYS_ENABLED = 2, MAX_STEPS = 300 };
@@ -32,13 +33,16 @@ static int weights[STEP_KINDS], total_weight;
 static void exit_user(struct node *node) {
     users_handle_completions();
     user_return_leases(node);
+    user_end_streams(node);
     user_drop_all(node);
 }
 
 static void after_event(const struct node *node) {
     users_handle_completions();
-    if (node)
-        history_check_lifetimes(node);
+    if (!node)
+        return;
+    user_check_streams(&world.nodes[node->id]);
+    history_check_lifetimes(node);
 }
 
 const struct program program = {user_receive_call, after_event, exit_user};
@@ -54,8 +58,7 @@ static void take_step(struct node *unused, void *nothing) {
     if (!is_running(node) || node->core.halted)
         return;
     steps[kind].take(node);
-    users_handle_completions();
-    history_check_lifetimes(node);
+    after_event(node);
 }
 
 static void run_with_faults(void) {
@@ -108,17 +111,20 @@ static void end_reading(void) {
         fail_run("a request of %d never completes", operation->node->id);
 }
 
+static bool exists(const struct record *record) {
+    struct node *owner = &world.nodes[record->id.owner];
+    return is_living(owner) && object_find_created(&owner->core, record->id);
+}
+
 /* The oldest channel goes first. Draining a channel can free older ones, whose items would then
- * seem to be lost. */
+ * seem to be lost. It can also free that channel, if only pipelined items were keeping it. */
 static void drain_channels(void) {
     EACH_RECORD (record) {
-        struct node *owner = &world.nodes[record->id.owner];
-        if (record->kind > JOBS || !is_living(owner) ||
-            !object_find_created(&owner->core, record->id))
-            continue;
         rchan_status status = RCHAN_OK;
-        while (!status)
+        while (!status && record->kind <= JOBS && exists(record))
             status = user_try(record, QUEUE_TAKE, MAX_ITEMS)->request.status;
+        if (!status || !exists(record))
+            continue;
         REQUIRE(status != RCHAN_TIMEOUT || !(record->closed || record->bound),
                 "a channel that should have ended has not");
         REQUIRE(user_try(record, QUEUE_JOIN, 0)->request.status != RCHAN_TIMEOUT,
@@ -131,6 +137,7 @@ static void check_nothing_is_left(struct node *node) {
     struct core *core = &node->core;
     REQUIRE(!core->halted, "%d has halted: %s", node->id, core->halt_reason);
     REQUIRE(!table_count(&core->objects), "an object is left on %d", node->id);
+    REQUIRE(!core->pipelines, "a pipeline is left on %d", node->id);
     REQUIRE(!table_count(&core->uses) && !core->pins, "a pin is left on %d", node->id);
     REQUIRE(!table_count(&core->requests), "a request of %d never completes", node->id);
     REQUIRE(core->purged_epoch == world.nodes[MASTER].core.epoch, "%d is left in a barrier",
@@ -159,6 +166,8 @@ static void run(uint64_t seed, bool traced) {
     end_writing();
     end_reading();
     drain_channels();
+    EACH_NODE (node)
+        user_end_streams(node);
     history_check_losses();
     EACH_NODE (node)
         user_drop_all(node);
@@ -191,7 +200,9 @@ int main(int argc, char **argv) {
     }
     printf("%" PRIu64 " seeds passed: %" PRIu64 " messages, %" PRIu64 " requests, %" PRIu64
            " timeouts, %" PRIu64 " takes, %" PRIu64 " lease replies, %" PRIu64 " frees, %" PRIu64
-           " joins, %" PRIu64 " deaths, %" PRIu64 " fenced messages; digest %016" PRIx64 "\n",
+           " joins, %" PRIu64 " deaths, %" PRIu64 " fenced messages, %" PRIu64
+           " pipelined items, %" PRIu64 " refusals of those; digest %016" PRIx64 "\n",
            count, totals.messages, totals.requests, totals.timeouts, totals.takes, totals.replies,
-           totals.frees, totals.joins, totals.deaths, totals.fenced, digest);
+           totals.frees, totals.joins, totals.deaths, totals.fenced, totals.pipelined,
+           totals.refusals, digest);
 }

@@ -155,8 +155,10 @@ static void start(struct operation *operation, struct message message) {
 static struct operation *send_request(struct node *node, const struct reference *handle,
                                       struct message message) {
     struct operation *operation = operation_new(node, record_of(handle), handle);
-    LOCKED (node)
+    LOCKED (node) {
+        pipelines_send(core, handle->use);
         start(operation, message);
+    }
     return operation;
 }
 
@@ -186,13 +188,14 @@ static struct reference *record_new(struct node *node, enum record_kind kind, in
 
 static void create(struct node *node, enum record_kind kind, int owner) {
     static const int64_t capacities[] = {0, 1, 2, 5, INT64_MAX};
-    RCHAN_AUTO rchan_value *any_type = NULL;
-    rchan_pack(&any_type, "a");
+    RCHAN_AUTO rchan_value *type = NULL;
+    struct pattern any_list = {{rule_letter(RULE_LIST)}};
+    rchan_pack(&type, any_list.letters);
     LOCKED (node) {
         RCHAN_AUTO struct reference *handle = record_new(node, kind, owner);
         start(operation_new(node, record_of(handle), handle),
               (struct message){MESSAGE_CREATE, .text = kind == FUTURE ? "future" : QUEUE_KIND,
-                               QUEUE_FIELDS(.create = {capacities[below(5)]}), .value = any_type});
+                               QUEUE_FIELDS(.create = {capacities[below(5)]}), .value = type});
     }
 }
 
@@ -382,6 +385,119 @@ void user_bind(struct node *node) {
     RCHAN_AUTO rchan_value *value = NULL;
     if (channel && call && !value_build(&value, write_one_handle, call))
         send_request(node, channel, (struct message){.code = QUEUE_BIND, .value = value});
+}
+
+/* Pipelined puts. These steps do what calls/put_pipelined.c does, but never wait. */
+
+static struct stream *get_stream(struct node *node, const struct reference *handle,
+                                 struct putter *thread) {
+    struct stream *stream = NULL;
+    struct pipeline *pipeline = pipeline_find(handle->use, thread);
+    if (pipeline) {
+        LL_SEARCH_SCALAR(node->streams, stream, pipeline, pipeline);
+        return stream;
+    }
+    pipeline = pipeline_new(&node->core, handle->use, thread);
+    stream = malloc(sizeof *stream);
+    REQUIRE(pipeline && stream, "no memory");
+    *stream = (struct stream){node->streams, retained(pipeline), record_of(handle)};
+    return node->streams = stream;
+}
+
+/* Most items have no handle, so that they can share a batch. */
+static void put_pipelined(struct node *node, struct stream *stream) {
+    RCHAN_AUTO rchan_value *value = NULL;
+    struct item *item = item_new(node, stream->in);
+    item->has_wrong_type = one_in(30);
+    item->state = item->has_wrong_type || stream->in->closed ? REFUSED : OFFERED;
+    item->previous = stream->last;
+    stream->last = item;
+    stream->count++;
+    if (item->has_wrong_type)
+        REQUIRE(!rchan_pack(&value), "no memory");
+    else
+        value = one_in(5) ? pack_for(node, stream->in, item) : pack(item, NULL);
+    LOCKED (node)
+        if (one_in(2) || !pipeline_put_directly(core, stream->pipeline, value))
+            pipeline_put(core, stream->pipeline, value);
+}
+
+/* The window is made small, so that runs fill it. That also sends items to a rendezvous, as if it
+ * had only just become one. Only one thread puts to a QUEUE, whose order is checked by process. */
+void user_put_pipelined(struct node *node) {
+    const struct reference *handle = pick(node, CHANNELS);
+    struct stream *stream = NULL;
+    if (!handle)
+        return;
+    int thread = record_of(handle)->kind == JOBS ? below(THREADS) : 0;
+    LOCKED (node)
+        stream = get_stream(node, handle, &node->threads[thread]);
+    int window = 1 + below(4 * MAX_BURST);
+    for (int count = 1 + below(MAX_BURST); count > 0; count--) {
+        stream->pipeline->window = window;
+        if (!stream->is_flushing && !stream->pipeline->refusal &&
+            pipeline_has_room(stream->pipeline))
+            put_pipelined(node, stream);
+    }
+}
+
+static void send_buffered(struct node *node, const struct stream *stream) {
+    LOCKED (node)
+        if (stream->pipeline->use)
+            pipelines_send(core, stream->pipeline->use);
+}
+
+void user_flush(struct node *node) {
+    for (struct stream *stream = node->streams; stream; stream = stream->next) {
+        if (one_in(2))
+            continue;
+        stream->is_flushing = true;
+        send_buffered(node, stream);
+    }
+}
+
+/* The thread does not wait for its items, as at the end of a call that has been cancelled. */
+static void end_thread(struct node *node, struct putter *thread) {
+    for (const struct stream *stream = node->streams; stream; stream = stream->next)
+        if (stream->pipeline->putter == thread)
+            send_buffered(node, stream);
+    LOCKED (node)
+        putter_finish(core, thread);
+}
+
+void user_end_thread(struct node *node) { end_thread(node, &node->threads[below(THREADS)]); }
+
+static void end_flush(struct node *node, struct stream *stream) {
+    struct pipeline *pipeline = stream->pipeline;
+    history_note_stream(node, stream);
+    if (pipeline->refusal && pipeline->putter)
+        LOCKED (node)
+            pipeline_resume(pipeline);
+    *stream =
+        (struct stream){stream->next, pipeline, stream->in, .stored_before = pipeline->stored};
+}
+
+void user_check_streams(struct node *node) {
+    for (struct stream **at = &node->streams; *at;) {
+        struct stream *stream = *at;
+        bool has_ended = !stream->pipeline->batches && !stream->pipeline->putter;
+        if (has_ended || (!stream->pipeline->batches && stream->is_flushing))
+            end_flush(node, stream);
+        if (!has_ended) {
+            at = &stream->next;
+            continue;
+        }
+        *at = stream->next;
+        rchan_release(stream->pipeline);
+        free(stream);
+    }
+}
+
+void user_end_streams(struct node *node) {
+    for (int i = 0; i < THREADS; i++)
+        end_thread(node, &node->threads[i]);
+    user_check_streams(node);
+    REQUIRE(!node->streams, "a batch of %d is never answered", node->id);
 }
 
 /* Leases. */

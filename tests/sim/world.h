@@ -13,13 +13,14 @@
 
 #include "channels/queue.h"
 #include "runtime/core/members.h"
+#include "runtime/core/pipeline.h"
 #include "runtime/core/references.h"
 #include "runtime/driver/trace.h"
 #include "tests/support/random.h"
 
 /* Process ids are below IDS. A node keeps up to HANDLES references and LEASES leases. */
 enum { MAX_LIVING = 8, IDS = 14, MAX_OBJECTS = 24, MAX_ITEMS = 4096, MAX_OPERATIONS = 2048 };
-enum { HANDLES = 4, LEASES = 2, MAX_BATCH = 3 };
+enum { HANDLES = 4, LEASES = 2, MAX_BATCH = 3, THREADS = 2, MAX_BURST = 6 };
 enum { FAILURE_TIMEOUT_MS = 2000, MAX_DELAY_MS = 600 };
 
 /* What the checker knows about one object. An object's items refer only to older objects, so there
@@ -51,6 +52,10 @@ struct item {
     enum { OFFERED, STORED, REFUSED } state; /* OFFERED until the outcome of its put is known */
     int takes;
 
+    /* These are used for a pipelined item. */
+    struct item *previous; /* in its stream, unless a flush came between them */
+    bool has_wrong_type;
+
     /* These are used for a job. */
     int holder; /* the process that has a lease on it, or 0 */
     int finishes;
@@ -67,6 +72,19 @@ struct lease {
     struct item *jobs[MAX_BATCH];
 };
 
+/* One thread's pipelined puts to one channel. */
+struct stream {
+    struct stream *next;
+    struct pipeline *pipeline; /* a handle, which stays valid after the pipeline has ended */
+    struct record *in;
+    bool is_flushing;
+
+    /* The items since the last flush, and how many the channel had stored before them. */
+    struct item *last;
+    int count;
+    int64_t stored_before;
+};
+
 struct node {
     int id;
     struct core core;
@@ -79,6 +97,8 @@ struct node {
     struct reference *handles[HANDLES];
     struct reference *farm[2]; /* the farm's results and jobs, by record_kind; kept to the end */
     struct lease leases[LEASES];
+    struct putter threads[THREADS];
+    struct stream *streams;
     int last_call[IDS];    /* the serial number of the last call started, by caller */
     struct message *calls; /* those that have arrived and not finished */
 };
@@ -125,6 +145,7 @@ extern struct world {
 /* Counts over all the seeds, which show that the runs do exercise each thing. */
 extern struct totals {
     uint64_t messages, requests, timeouts, takes, replies, frees, joins, deaths, fenced;
+    uint64_t pipelined, refusals;
 } totals;
 
 /* Returns a random number from 0 to end - 1. */
@@ -214,6 +235,16 @@ void user_read(struct node *node);
 void user_select(struct node *node);
 void user_close(struct node *node);
 void user_bind(struct node *node);
+void user_put_pipelined(struct node *node);
+void user_flush(struct node *node);
+void user_end_thread(struct node *node);
+
+/* Passes each stream whose flush or pipeline has ended to the checker. Call it after each event on
+ * the node. */
+void user_check_streams(struct node *node);
+
+/* Ends every thread, and so every stream. No batch may be unanswered. */
+void user_end_streams(struct node *node);
 
 void user_receive_call(struct node *node, struct message *call);
 void user_return_leases(struct node *node);
@@ -235,6 +266,9 @@ struct item *item_of(const rchan_value *value);
 
 /* Checks a request's outcome against all earlier ones, and records it. */
 void history_note(const struct operation *operation);
+
+/* Checks the count that a stream reports once all its batches are answered, and records it. */
+void history_note_stream(const struct node *node, const struct stream *stream);
 
 /* Checks that no object is freed while it is held. Call it after each event on the node. */
 void history_check_lifetimes(const struct node *node);

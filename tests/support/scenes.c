@@ -92,6 +92,19 @@ static void leave_interrupts_to_an_idle_thread(void) {
 
 static int linger(void) { return rchan_remote_do(2, "spin") || getchar() != EOF; }
 
+/* Pipelines items to a full channel, and then takes them. */
+static int stream(int count) {
+    RCHAN_AUTO rchan_channel *channel = NULL;
+    rchan_status status = rchan_channel_new(&channel, 2, 1, NULL);
+    if (!status)
+        status = rchan_put(channel, 0);
+    for (int n = 1; !status && n != count; n++)
+        status = rchan_put_pipelined(channel, n);
+    for (int n = 0; !status && n != count; n++)
+        status = rchan_take(channel);
+    return status;
+}
+
 static int play(const char *scene) {
     RCHAN_AUTO rchan_channel *channel = NULL;
     if (!strcmp(scene, "chatter"))
@@ -113,6 +126,10 @@ static int play(const char *scene) {
     if (!strcmp(scene, "rally") && !rchan_channel_new(&channel, 2, 1, NULL))
         for (int ball = 0; !rchan_put(channel, ball) && !rchan_take(channel, &ball);)
             continue;
+    if (!strcmp(scene, "endless stream"))
+        return stream(-1);
+    if (!strcmp(scene, "short stream"))
+        return stream(4);
     if (!strcmp(scene, "crowd"))
         return crowd();
     if (!strcmp(scene, "odd_names"))
