@@ -322,11 +322,16 @@ __attribute__((constructor)) static void make_key(void) {
     pthread_key_create(&at_thread_end, flush_ending_thread);
 }
 
-/* The halt that follows refuses all that is left, and a second call would report that again. */
+/* The halt that follows refuses all that is left. Neither a second call nor the release of a
+ * channel may report that as a further failure. */
 rchan_status flush_before_leaving(int timeout_ms) {
     static atomic_bool has_flushed;
     if (!driver_has_started() || atomic_exchange(&has_flushed, true))
         return RCHAN_OK;
     struct core *core = driver_lock();
-    return unlock_with(core, flush_each(core, (struct selection){0}, deadline_after(timeout_ms)));
+    rchan_status status = flush_each(core, (struct selection){0}, deadline_after(timeout_ms));
+    for (struct pipeline *it = core->pipelines; status && it; it = it->next)
+        if (it->batches)
+            it->heard = HEARD_BY_OTHER;
+    return unlock_with(core, status);
 }

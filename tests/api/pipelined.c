@@ -804,6 +804,16 @@ TEST(a_shutdown_flushes_and_gives_the_failure) {
     OK(rchan_shutdown());
 }
 
+TEST(what_a_shutdown_has_reported_is_not_printed_as_well) {
+    int errors = capture_stderr();
+    start(1);
+    rchan_channel *channel = full_on(2);
+    OK(put_range(channel, 0, 5));
+    rchan_release(channel);
+    EXPECT(RCHAN_TIMEOUT, rchan_shutdown(), "last 5 pipelined items");
+    ck_assert_str_eq(text_of(errors), "");
+}
+
 static int exit_status_of(pid_t child) {
     int ending = 0;
     ck_assert(waitpid(child, &ending, 0) == child && WIFEXITED(ending));

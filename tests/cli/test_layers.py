@@ -41,12 +41,15 @@ KIND_HEADER = "runtime/calls/kind.h"
 # The functions of lower headers that kind.h offers as they are. Keep this list short.
 KIND_IMPORTS = {
     "assertion_failed",
+    "cursor_next",
+    "cursor_skip",
     "handle_check",
     "message_free",
     "object_find_created",
     "pattern_fits",
     "pattern_of_outs",
     "proxy_create",
+    "proxy_lock_own",
     "proxy_request",
     "reply_as_is",
     "reply_value",

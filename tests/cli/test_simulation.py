@@ -8,10 +8,10 @@ from support import BUILD, ROOT, SANITIZE, run
 SIMULATIONS = BUILD / "tests/sim"
 
 
-def find_and_replay(rule, first=1):
+def find_and_replay(rule):
     """Runs a mutant until a seed fails, and checks that this seed alone fails in the same way."""
     mutant = SIMULATIONS / f"without_{rule}"
-    found = run(mutant, first, 300000, status=1, timeout=500)
+    found = run(mutant, 1, 300000, status=1, timeout=500)
     replayed = run(mutant, re.match(r"seed (\d+)", found.stdout)[1], status=1)
     assert replayed.stdout.endswith(found.stdout)
     assert replayed.stderr == found.stderr
@@ -64,9 +64,6 @@ def test_the_checker_finds_a_missing_rule_and_its_seed_replays_that(rule, words)
 )
 def test_an_assertion_finds_a_missing_rule_and_its_seed_replays_that(rule, assertion):
     found = find_and_replay(rule)
-    for _ in range(10):  # In some seeds the checker sees the fault before any assertion can.
-        if not found.stderr:
-            found = find_and_replay(rule, int(re.match(r"seed (\d+)", found.stdout)[1]) + 1)
     assert "the library aborted" in found.stdout
     assert re.search(assertion, found.stderr)
 

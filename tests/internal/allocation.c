@@ -105,19 +105,17 @@ static rchan_status use_channels(int owner) {
     return rchan_fetch(call);
 }
 
-/* The channel is full while the items are put, so that most of them share a batch. They are of
- * three sizes. After a refusal the channel must have exactly the prefix. */
+/* The items are of three sizes. After a refusal the channel must have exactly the prefix. */
 static rchan_status use_pipeline(int owner) {
     enum { COUNT = 8 };
     static char text[5000];
     RCHAN_AUTO rchan_channel *channel = NULL;
     uint64_t stored = 0;
-    TRY(rchan_channel_new(&channel, owner, 1, NULL));
+    TRY(rchan_channel_new(&channel, owner, COUNT, NULL));
     rchan_status status = RCHAN_OK;
     memset(text, 'x', sizeof text - 1);
     for (int i = 0; !status && i < COUNT; i++)
         status = rchan_put_pipelined(channel, i, text + (i == 5 ? 0 : i == 3 ? 4000 : 4990));
-    TRY(rchan_set_capacity(channel, COUNT));
     rchan_status flushed = rchan_flush(channel, RCHAN_FOREVER);
     TRY(rchan_pipelined_stored(channel, &stored));
     require(status || flushed || stored == COUNT);

@@ -78,7 +78,8 @@ if(NOT RCHAN_SANITIZE)
 
   # These two break an invariant that the library asserts.
   add_mutant(serving channels/queue.c
-             "serve_waiters(core, object); /* a returned item or a notice may have a taker */" "")
+             "serve_waiters(core, object); /* a returned item or a notice may have a taker */"
+             "assert_invariants(object);")
   add_mutant(sending runtime/core/references.c "core_send_and_unlock(reference->core);"
              "core_unlock(reference->core);")
 endif()

@@ -101,7 +101,7 @@ static int stream(int count) {
     for (int n = 1; !status && n != count; n++)
         status = rchan_put_pipelined(channel, n);
     for (int n = 0; !status && n != count; n++)
-        status = rchan_take(channel);
+        status = rchan_take(channel, &(int){0});
     return status;
 }
 
