@@ -1,7 +1,10 @@
 #include "channels/pipeline_counts.h"
 
 static struct pipeline_count *find(struct pipeline_count *table, const struct message *request) {
-    struct pipeline_id id = {request->from, request->put.pipeline};
+    struct pipeline_id id;
+    memset(&id, 0, sizeof id); /* The hash reads it as bytes. */
+    id.process = request->from;
+    id.number = request->put.pipeline;
     struct pipeline_count *count = NULL;
     HASH_FIND(hh, table, &id, sizeof id, count);
     return count;

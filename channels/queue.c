@@ -432,7 +432,7 @@ static void queue_close(struct core *core, struct object *object, rchan_status s
 }
 
 static bool is_plain_list(const rchan_value *value) {
-    return rchan_value_kind(value) == RCHAN_KIND_LIST && !value->attachment_count;
+    return value && rchan_value_kind(value) == RCHAN_KIND_LIST && !value->attachment_count;
 }
 
 static void on_put(struct core *core, struct object *object, struct message *putter) {
@@ -514,6 +514,35 @@ static void on_set_aside(struct core *core, const struct queue *queue, struct me
     reply_as_is(core, request, RCHAN_OK);
 }
 
+/* The operations that never wait, and whose reply has no value. */
+static void on_command(struct core *core, struct object *object, struct message *request) {
+    struct queue *queue = object->state;
+    switch (request->code) {
+    case OPERATION_WINDOW:
+        request->put.window = window_of(queue);
+        break;
+    case OPERATION_END_PIPELINE:
+        pipeline_count_remove(&queue->pipelines, request);
+        break;
+    case OPERATION_ISREADY:
+        request->readiness.is_ready = has_next(object);
+        break;
+    case QUEUE_LEASE_LIMIT:
+        queue->lease_limit = queue_fields_of(request).lease_limit.attempts;
+        break;
+    case QUEUE_CAPACITY:
+        queue->capacity = queue_fields_of(request).resize.capacity;
+        break;
+    case QUEUE_CLOSE:
+        queue_close(core, object, queue_fields_of(request).close.status, request->text);
+        break;
+    default:
+        owner_fail(core, request, RCHAN_INVALID, "a channel has no such operation");
+        return;
+    }
+    reply_value(core, request, NULL);
+}
+
 static void queue_operate(struct core *core, struct object *object, struct message *request) {
     struct queue *queue = object->state;
     if (request->value && can_have_key(request)) {
@@ -525,13 +554,6 @@ static void queue_operate(struct core *core, struct object *object, struct messa
     case OPERATION_PUT_LIST:
     case QUEUE_REPLY:
         on_put(core, object, request);
-        break;
-    case OPERATION_WINDOW:
-        answer_put(core, queue, request);
-        break;
-    case OPERATION_END_PIPELINE:
-        pipeline_count_remove(&queue->pipelines, request);
-        reply_value(core, request, NULL);
         break;
     case QUEUE_TAKE:
     case QUEUE_LEASE:
@@ -560,24 +582,8 @@ static void queue_operate(struct core *core, struct object *object, struct messa
     case QUEUE_BIND:
         bindings_add(core, &queue->bindings, object, queue_close, request);
         break;
-    case OPERATION_ISREADY:
-        request->readiness.is_ready = has_next(object);
-        reply_value(core, request, NULL);
-        break;
-    case QUEUE_LEASE_LIMIT:
-        queue->lease_limit = queue_fields_of(request).lease_limit.attempts;
-        reply_value(core, request, NULL);
-        break;
-    case QUEUE_CAPACITY:
-        queue->capacity = queue_fields_of(request).resize.capacity;
-        reply_value(core, request, NULL);
-        break;
-    case QUEUE_CLOSE:
-        queue_close(core, object, queue_fields_of(request).close.status, request->text);
-        reply_value(core, request, NULL);
-        break;
     default:
-        owner_fail(core, request, RCHAN_INVALID, "a channel has no such operation");
+        on_command(core, object, request);
     }
     serve_waiters(core, object);
 }

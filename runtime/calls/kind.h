@@ -11,11 +11,12 @@
  * 1. In channels/queue.h, give it a code at the end of the enum. If it has integer arguments or
  *    results, add a struct to `union queue_fields`, padded with `unused` to exactly four integers.
  *    Raise PROTOCOL_VERSION.
- * 2. In channels/queue.c, give it a case in queue_operate and a name in register_queue. The case
- *    must answer the request exactly once. If it may have to wait, park it with object_park in one
- *    of the five wait queues, and answer it from serve_waiters. Any peer can send any fields, so
- *    never assert on one. Refuse with owner_fail those that would break an invariant. Items and
- *    leases move only through the calls of channels/queue_items.h.
+ * 2. In channels/queue.c, give it a name in register_queue, and a case in on_command if it never
+ *    waits and its reply has no value. Otherwise its case goes in queue_operate, and must answer
+ *    the request exactly once. If it may have to wait, park it with object_park in one of the five
+ *    wait queues, and answer it from serve_waiters. Any peer can send any fields, so never assert
+ *    on one. Refuse with owner_fail those that would break an invariant. Items and leases move only
+ *    through the calls of channels/queue_items.h.
  * 3. In channels/custom.c, have custom_operate serve it too, or refuse it with a fitting message.
  * 4. Write the public call in channels/channel.c, and send the request with channel_request or
  *    channel_command, which check the handle. An operation that waits and moves items needs the

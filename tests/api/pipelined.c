@@ -312,7 +312,7 @@ OWNER_TEST(the_window_ends_at_a_number_of_items) {
 }
 
 OWNER_TEST(the_window_ends_at_a_number_of_bytes_but_admits_one_item) {
-    static const int64_t sizes_kib[] = {1024, 3 * WINDOW_MIB * 1024, 2};
+    static const int64_t sizes_kib[] = {1024, 3L * WINDOW_MIB * 1024, 2};
     static const int admitted[] = {WINDOW_MIB, 1, WINDOW_MIB * 1024 / 2};
     static char text[2046]; /* As a value it takes 2 KiB. */
     memset(text, 'x', sizeof text - 1);
@@ -514,6 +514,7 @@ OWNER_TEST(the_putters_death_leaves_a_prefix) {
     RCHAN_AUTO rchan_future *call = start_producer(3, channel, MANY);
     take_range(channel, 0, 25);
     kill_worker(3);
+    EXPECT(RCHAN_DIED, rchan_wait(call, PATIENCE_MS), "");
     take_range(channel, 25, 35);
     ck_assert(!is_ready(channel));
     expect_holders(channel, "1");
@@ -790,7 +791,7 @@ TEST(a_worker_that_is_removed_says_what_it_could_not_store) {
     int errors = capture_stderr();
     start(1);
     RCHAN_AUTO rchan_channel *channel = full_on(1);
-    RCHAN_AUTO rchan_future *call = start_producer(2, channel, 10);
+    rchan_release(start_producer(2, channel, 10));
     OK(rchan_rmprocs((int[]){2}, 1, PATIENCE_MS));
     await_printed(errors, "process 2 left without storing all that it put");
 }

@@ -395,9 +395,11 @@ static struct stream *get_stream(struct node *node, const struct reference *hand
     struct pipeline *pipeline = pipeline_find(handle->use, thread);
     if (pipeline) {
         LL_SEARCH_SCALAR(node->streams, stream, pipeline, pipeline);
+        REQUIRE(stream, "a pipeline of %d has no stream", node->id);
         return stream;
     }
-    pipeline = pipeline_new(&node->core, handle->use, thread);
+    LOCKED (node)
+        pipeline = pipeline_new(core, handle->use, thread);
     stream = malloc(sizeof *stream);
     REQUIRE(pipeline && stream, "no memory");
     *stream = (struct stream){node->streams, retained(pipeline), record_of(handle)};
@@ -426,12 +428,10 @@ static void put_pipelined(struct node *node, struct stream *stream) {
  * had only just become one. Only one thread puts to a QUEUE, whose order is checked by process. */
 void user_put_pipelined(struct node *node) {
     const struct reference *handle = pick(node, CHANNELS);
-    struct stream *stream = NULL;
     if (!handle)
         return;
     int thread = record_of(handle)->kind == JOBS ? below(THREADS) : 0;
-    LOCKED (node)
-        stream = get_stream(node, handle, &node->threads[thread]);
+    struct stream *stream = get_stream(node, handle, &node->threads[thread]);
     int window = 1 + below(4 * MAX_BURST);
     for (int count = 1 + below(MAX_BURST); count > 0; count--) {
         stream->pipeline->window = window;
