@@ -26,16 +26,22 @@ int handle_type(const void *handle);
  * calls the handle `noun`. If `noun` is NULL, no message is set. */
 rchan_status handle_check(const void *handle, int type, const char *noun);
 
+/* Returns whether the caller holds the only count on a value or a text. */
+bool handle_is_sole(const void *handle);
+
 /* Retains a handle that was found in a table which holds no count on it. Returns false, and does
  * nothing, if the count has already reached 0. */
 bool handle_revive(const void *handle);
 
 /* After handle_defer_destructors, the destructors of the handles that this thread releases are put
- * off until handle_run_destructors. That lets code under the core's lock release any handle, even
- * one whose destructor takes that lock. */
+ * off until handle_run_destructors, which must follow handle_stop_deferring if any is due. That
+ * lets code under the core's lock release any handle, even one whose destructor takes that lock. */
 void handle_defer_destructors(void);
-bool handle_destructors_due(void);
+bool handle_stop_deferring(void); /* returns whether any destructor is due */
 void handle_run_destructors(void);
+
+/* Lets a new handle be destroyed under any lock. Its destructor must be quick, and take no lock. */
+void handle_never_defer(void *handle);
 
 /* These make reference-counted text: a C string that is a handle. They return NULL when out of
  * memory. */

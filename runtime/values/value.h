@@ -24,7 +24,7 @@ struct rchan_value {
     size_t size;
     const void **attachments; /* the value holds each of these handles */
     size_t attachment_count;
-    _Atomic(struct cursor *) children; /* where each child starts; built on first use */
+    _Atomic(struct child_index *) children; /* see list.h; it is built on first use */
 };
 
 /* Returns a value whose bytes are uninitialized and whose attachments are NULL, for the caller to
@@ -51,6 +51,9 @@ static inline struct cursor cursor_of(const rchan_value *value) {
 /* Returns the part of `value` that starts at the cursor, as a separate value that the caller
  * releases. It holds only the handles that the part mentions. Returns NULL when out of memory. */
 rchan_value *value_slice(const rchan_value *value, struct cursor at);
+
+/* Works as value_slice does, for a part whose end is known, and so does not read the part. */
+rchan_value *value_between(const rchan_value *value, struct cursor at, struct cursor end);
 
 /* Prints the value as JSON into `out`, for an error message or a preview. Output that does not fit
  * in `capacity` bytes is cut, and ends with "...". */
