@@ -26,7 +26,8 @@ static long messages;
 
 #define REQUIRE(condition) ((condition) ? (void)0 : (fputs(#condition "\n", stderr), abort()))
 
-static void drive(void *context, struct message *output) {
+static void drive(void *context, struct message *output, void **route) {
+    (void)route;
     const struct core *core = context;
     for (struct message *message = output; message; message = output) {
         output = message->next;
