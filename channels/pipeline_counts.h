@@ -13,13 +13,19 @@ struct pipeline_count {
     UT_hash_handle hh;
 };
 
+/* It starts zeroed. */
+struct pipeline_counts {
+    struct pipeline_count *table;
+    struct pipeline_count *recent; /* a full channel asks for the same count after each take */
+};
+
 /* Returns the count of the pipeline that a request belongs to, and starts one if there is none.
  * Returns NULL when out of memory. */
-struct pipeline_count *pipeline_count_of(struct pipeline_count **table,
+struct pipeline_count *pipeline_count_of(struct pipeline_counts *counts,
                                          const struct message *request);
 
 /* Forgets the pipeline that a request belongs to. */
-void pipeline_count_remove(struct pipeline_count **table, const struct message *request);
+void pipeline_count_remove(struct pipeline_counts *counts, const struct message *request);
 
 /* Forgets the pipelines of a process or, if `process` is 0, of all. */
-void pipeline_counts_remove(struct pipeline_count **table, int process);
+void pipeline_counts_remove(struct pipeline_counts *counts, int process);

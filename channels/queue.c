@@ -22,7 +22,6 @@
 #include "channels/queue.h"
 
 #include "channels/binding.h"
-#include "channels/pipeline_counts.h"
 #include "channels/queue_items.h"
 #include "channels/reserve.h"
 #include "channels/support.h"

@@ -13,6 +13,7 @@
 #pragma once
 
 #include "channels/item_buffer.h"
+#include "channels/pipeline_counts.h"
 #include "channels/queue.h"
 
 /* A process that has had a lease, and is still alive. */
@@ -47,7 +48,7 @@ struct queue {
     bool lessee_may_wait;   /* a parked taker or reader may be from a process that has a lease */
     size_t bytes;           /* what its items count against the memory reserve */
     size_t record_bytes;    /* the part of that for the items that have a `struct item` */
-    struct pipeline_count *pipelines;
+    struct pipeline_counts pipelines;
     struct pattern type;
     bool gets_notices; /* it was made by rchan_notices */
     struct close_state closed;

@@ -1,6 +1,6 @@
 /* The mutex and the condition of the locks that every message takes. Each is a futex, starts
  * zeroed, and needs no destruction. Taking and releasing a free mutex is one instruction each,
- * where glibc's takes about fifty for both, and a call takes some thirty locks. Use pthreads for
+ * where glibc's takes about fifty for both, and a call takes about twenty locks. Use pthreads for
  * any other lock.
  *
  * The states of the mutex are those of Drepper's "Futexes Are Tricky". */

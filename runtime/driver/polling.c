@@ -12,7 +12,8 @@
  *   then stops polling for a while, because the scheduler runs a woken thread ahead of those.
  *
  * Polling the link to other hosts takes system calls, which would slow a call within this host. So
- * a thread polls that link only if it has used it lately. Otherwise the service thread reads it.
+ * a thread polls that link only if it has used it lately. Otherwise the service thread reads it,
+ * which it also does between the spins of its own poll.
  *
  * Several threads may poll at once. Each read is made under the link's lock. */
 #include "runtime/driver/state.h"
@@ -203,8 +204,9 @@ static bool poll_briefly(struct poller *poller, const atomic_bool *done) {
     bool any = false;
     for (bool has_yielded = false; now < end && now >= backoff_until;) {
         int looks = now < next_yield ? LOOKS_PER_CLOCK : 1;
+        bool with_network = poller->polls_network || (!done && looks == 1);
         bool arrived = mutex_try_lock(&driver.link_mutex) &&
-                       deliver_and_unlock(receive(poller, poller->polls_network, looks));
+                       deliver_and_unlock(receive(poller, with_network, looks));
         any |= arrived;
         if (arrived && !has_yielded)
             poller->spin_misses = 0;

@@ -1,4 +1,4 @@
-/* The MessagePack reader. Values and frame headers are both decoded with it.
+/* The MessagePack reader. Every value is decoded with it.
  *
  * It reads one token at a time. A token is a scalar, a handle, or the start of a list or a map,
  * whose children follow it. The reader never allocates or recurses, and it checks every length

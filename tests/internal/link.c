@@ -1,6 +1,6 @@
 /* Each link, with both ends in one process. */
 #include "runtime/links/link.h"
-#include "runtime/links/frame.h"
+#include "runtime/links/routes.h"
 #include "tests/support/harness.h"
 #include "tests/support/random.h"
 
@@ -105,6 +105,52 @@ LINK_TEST(strangers_and_the_disconnected_are_not_heard) {
         send_numbered(senders[i % 3], i / 3, 10);
     expect_in_order(receiver, senders[2], 4, 100);
     for (int i = 0; i < 3; i++)
+        senders[i]->close(senders[i]);
+    receiver->close(receiver);
+}
+
+/* Sends until the route is open and its peer has heard from it. */
+static void greet(struct link *sender, int from, struct link *receiver) {
+    send_numbered(sender, 0, 10);
+    expect_in_order(receiver, sender, from, 1);
+}
+
+LINK_TEST(a_send_needs_neither_the_link_s_mutex_nor_another_route_s) {
+    struct link *receiver = open_as(1, 7, NULL);
+    struct link *sender = open_as(2, 7, receiver);
+    OK(sender->connect(sender, 3, receiver->address, &routes[2][3]));
+    greet(sender, 2, receiver);
+    uint64_t sent_before = sender->bytes_sent;
+    mutex_lock(sender->mutex);
+    mutex_lock(&routes[2][3]->mutex);
+    send_numbered(sender, 0, 20000);
+    ck_assert_uint_gt(sender->bytes_sent, sent_before + 20000);
+    mutex_unlock(&routes[2][3]->mutex);
+    mutex_unlock(sender->mutex);
+    expect_in_order(receiver, sender, 2, 1);
+    sender->close(sender);
+    receiver->close(receiver);
+}
+
+/* The ids 2, 66 and 130 share a bit of the doorbell. */
+TEST(a_ring_that_is_no_longer_watched_is_still_heard) {
+    static const int ids[] = {2, 3, 66, 130};
+    kind = RINGS;
+    struct link *receiver = open_as(1, 7, NULL);
+    struct link *senders[4];
+    for (int i = 0; i < 4; i++) {
+        senders[i] = open_as(ids[i], 7, receiver);
+        greet(senders[i], ids[i], receiver);
+    }
+    for (int round = 0; round < 16; round++) {
+        struct message *arrived = NULL;
+        receiver->set_polled(receiver, round % 8 < 4);
+        for (int looks = 0; looks < 10000; looks++)
+            OK(receiver->receive(receiver, &arrived));
+        ck_assert_ptr_null(arrived);
+        greet(senders[round % 4], ids[round % 4], receiver);
+    }
+    for (int i = 0; i < 4; i++)
         senders[i]->close(senders[i]);
     receiver->close(receiver);
 }

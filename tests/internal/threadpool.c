@@ -35,9 +35,9 @@ static void keep_local_data(void *data) {
 
 static void poll_until_stopped(const atomic_bool *done) {
     for (bool stopped = false; !stopped && !*done; sched_yield()) {
-        pthread_mutex_lock(&pool.mutex);
+        mutex_lock(&pool.mutex);
         stopped = pool.stopped;
-        pthread_mutex_unlock(&pool.mutex);
+        mutex_unlock(&pool.mutex);
     }
 }
 
