@@ -21,8 +21,7 @@ struct item_buffer {
 /* Adds a value, or a view of one, to the tail. Returns false when out of memory. */
 bool item_buffer_push(struct item_buffer *buffer, const rchan_value *value, bool is_view);
 
-/* Removes the first item, and returns it. When out of memory it returns NULL, and keeps the item.
- */
+/* Removes and returns the first item. When out of memory it returns NULL, and keeps the item. */
 rchan_value *item_buffer_pop(struct item_buffer *buffer);
 
 /* Returns the item at a position, which may be `view`, and moves the position on. Start from a copy

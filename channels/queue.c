@@ -254,10 +254,17 @@ struct batch_size {
     size_t bytes, table_bytes;
 };
 
+/* A packed item grows to about this size as it is taken or leased. So a long batch is cut short if
+ * there is no memory for that beyond the reserve. */
+enum { BATCH_ITEM_BYTES = 512, UNCHECKED_BATCH = 8192 };
+
 /* Prepares the reply, and returns false if that failed the request. */
 static bool begin_batch(struct core *core, const struct queue *queue, struct message *taker) {
     size_t wanted = queue_fields_of(taker).take.max_items;
-    return owner_begin_reply(core, taker, MAX(MIN(wanted, queue->length), 1));
+    size_t count = MAX(MIN(wanted, queue->length), 1);
+    if (count > UNCHECKED_BATCH && !reserve_has_room(count * BATCH_ITEM_BYTES))
+        count = UNCHECKED_BATCH;
+    return owner_begin_reply(core, taker, count);
 }
 
 /* Returns whether the queue's first item belongs in the batch too. */

@@ -8,7 +8,7 @@
  *                                       leased -> queued again, at the head
  *                                       leased -> set aside, if given up or unfinished too often
  *
- * An item that has never been leased is only its bytes in an item buffer. It gets a `struct item`
+ * An item that has never been leased is an entry of an item buffer. It gets a `struct item`
  * when it is leased or put back. The queue is the list of such items, followed by the buffer. */
 #pragma once
 

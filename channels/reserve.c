@@ -14,9 +14,11 @@ void reserve_change(size_t before, size_t after) {
     allowed_bytes = MIN(allowed_bytes, stored_bytes + STEP_BYTES);
 }
 
+bool reserve_has_room(size_t bytes) { return owner_has_headroom(RESERVE_BYTES + bytes); }
+
 bool reserve_allows(size_t bytes, bool is_result) {
     size_t wanted = stored_bytes + bytes;
-    if (wanted > allowed_bytes && owner_has_headroom(RESERVE_BYTES))
+    if (wanted > allowed_bytes && reserve_has_room(0))
         allowed_bytes = wanted + STEP_BYTES;
     return wanted <= allowed_bytes + (is_result ? RESULT_BYTES : 0);
 }

@@ -28,17 +28,12 @@
  * last messages to be read. */
 enum { LAST_CALLS_MS = 100, LAST_MESSAGES_MS = 2000 };
 
-/* How long a process that is leaving waits for room for its pipelined items. A guest waits without
- * a limit, unless it is exiting with a failure. The others do not, because the master's shutdown
- * ends every taker, and the master waits for a worker to leave. */
-enum { LAST_PUTS_MS = 2000 };
-
 enum { DEFAULT_FAILURE_MS = 10000 };
 
 static pthread_mutex_t init_mutex = PTHREAD_MUTEX_INITIALIZER;
 static bool has_shut_down;
 
-static rchan_status shut_down(int timeout_ms);
+static rchan_status shut_down(bool has_failed);
 
 static void print_lost_puts(rchan_status flushed) {
     if (flushed)
@@ -46,12 +41,8 @@ static void print_lost_puts(rchan_status flushed) {
                       rchan_error());
 }
 
-static int flush_timeout_ms(bool has_failed) {
-    return is_guest(rchan_myid()) && !has_failed ? RCHAN_FOREVER : LAST_PUTS_MS;
-}
-
 static void send_last_messages(void) {
-    print_lost_puts(flush_before_leaving(LAST_PUTS_MS));
+    print_lost_puts(flush_before_leaving(false));
     member_list_sync(LAST_MESSAGES_MS);
 }
 
@@ -66,7 +57,7 @@ static void at_exit(int exit_status, void *unused) {
         send_last_messages();
         return;
     }
-    rchan_status flushed = shut_down(flush_timeout_ms(exit_status));
+    rchan_status flushed = shut_down(exit_status);
     print_lost_puts(flushed);
     if (flushed && !exit_status)
         exit(EXIT_FAILURE);
@@ -172,10 +163,11 @@ rchan_status rchan_connect(const char *cluster_file) {
     return error_restore(&saved, status);
 }
 
-/* It shuts down even if the flush fails, and then returns that failure. */
-static rchan_status shut_down(int timeout_ms) {
+/* It shuts down even if the flush fails, and then returns that failure. Only a guest waits long for
+ * room in a channel, because the master's shutdown ends every taker. */
+static rchan_status shut_down(bool has_failed) {
     struct saved_error flush_error;
-    rchan_status flushed = flush_before_leaving(timeout_ms);
+    rchan_status flushed = flush_before_leaving(is_guest(rchan_myid()) && !has_failed);
     error_save(&flush_error);
     pthread_mutex_lock(&init_mutex);
     if (is_guest(rchan_myid())) {
@@ -196,5 +188,5 @@ rchan_status rchan_shutdown(void) {
         return rchan_fail_with(RCHAN_INVALID,
                                "only the master may shut rchan down, and this is worker %d",
                                rchan_myid());
-    return shut_down(flush_timeout_ms(false));
+    return shut_down(false);
 }

@@ -478,10 +478,12 @@ rchan_status rchan_pmap_sized(rchan_value **out, const char *function, const rch
                       .fixed_size = known.batch_size,
                       .auto_size = 1,
                       .waiter = waiter};
-    /* With no retries, a death passes every item that it counts against to `on_error`. That would
-     * be a whole batch or, if a prefetched batch was the cause, the one whose answer was lost. */
-    map.may_prefetch = !known.on_error || known.retries;
-    if (!known.batch_size && !map.may_prefetch)
+    /* If a prefetched batch kills its worker, the answer to the batch before it can be lost, and
+     * the death then counts against that one. The callbacks that act on a failure must not be
+     * misled. */
+    map.may_prefetch = !known.on_error && !known.retry_check;
+    /* With no retries, one death would pass every item of its batch to `on_error`. */
+    if (!known.batch_size && known.on_error && !known.retries)
         map.fixed_size = 1;
     TRY(tasks_open(&map.tasks, rchan_value_length(list), &known));
     run(&map);

@@ -233,6 +233,8 @@ static void print_cause(FILE *out, const json_t *object) {
     long long length = number_at(object, "length");
     if (text_is(object, "kind", "future")) {
         fputs("it has no value yet", out);
+    } else if (text_is(object, "kind", "run queue")) {
+        fprintf(out, "process %lld is running a batch of a map", number_at(object, "owner"));
     } else if (!text_is(object, "kind", "channel")) {
         fputs("it has nothing to give", out);
     } else {

@@ -54,11 +54,12 @@ rchan_status rchan_put_items(void *target, int timeout_ms, const rchan_item *ite
  * rchan_flush then gives the status that rchan_put would have, such as RCHAN_CLOSED, RCHAN_TYPE or
  * RCHAN_DIED. Every pipelined put gives it from then on, until the thread calls rchan_flush.
  *
- * Some calls flush first, and fail if they find a refusal that the thread has not been given yet.
- * Finishing a lease and returning from a remote call flush all that the thread has put. rchan_put,
- * rchan_put_many, rchan_bind and rchan_close_after flush what it has put in that channel.
- * rchan_close and rchan_shutdown also flush for other threads. A thread that ends waits for its
- * items, and leaves a refusal for a later flush or close.
+ * Some calls flush first, and fail with such a refusal. Once a thread has been told that the
+ * channel has ended, of those calls only the finishing of a lease tells it again. Finishing a lease
+ * and returning from a remote call flush all that the thread has put. rchan_put, rchan_put_many,
+ * rchan_bind and rchan_close_after flush what it has put in that channel. rchan_close and
+ * rchan_shutdown also flush for other threads. A thread that ends waits for its items, and leaves a
+ * refusal for a later flush or close.
  *
  * Releasing the channel does not wait. Its items still arrive, and a refusal that no call has given
  * is printed on the master's stderr. */
@@ -78,6 +79,11 @@ rchan_status rchan_flush(rchan_channel *channel, int timeout_ms);
  * The count starts from 0 in each remote call, and may do so once the process has released every
  * handle to the channel. */
 rchan_status rchan_pipelined_stored(rchan_channel *channel, uint64_t *out);
+
+/* Does now what the end of this thread would do: it waits for the thread's pipelined items, and
+ * leaves any refusal for a later flush or close. It is for a language whose threads can be joined
+ * before the system's thread has ended. In a remote call it does nothing. */
+void rchan_pipelined_end(void);
 
 /* rchan_take(rchan_channel *channel, OUTS) removes the first item and unpacks it, and waits while
  * the channel is empty. Takers are served in the order in which they arrive. If the item does not
@@ -123,7 +129,8 @@ rchan_status rchan_select(rchan_channel *const *channels, size_t count, int time
 
 /* These put or take several items at once, in order. Each waits only until its first item can move,
  * and then moves as many more as it can without waiting. It stores the number in *moved, and fails
- * only if it moved none. The caller releases each value that rchan_take_many stores in `out`.
+ * only if it moved none. The caller releases each value that rchan_take_many stores in `out`. An
+ * owner that is short of memory hands out fewer items at a time.
  *
  * rchan_put_many stops before a value that does not match the channel's type, and gives RCHAN_TYPE
  * if that is the first value. The other statuses are those of rchan_put_within and

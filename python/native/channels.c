@@ -56,6 +56,11 @@ NATIVE(put_pipelined) {
                    WAITED(rchan_put_pipelined(channel, item)));
 }
 
+NATIVE(pipelined_end) {
+    (void)args;
+    return none_if(WAITED((rchan_pipelined_end(), RCHAN_OK)));
+}
+
 NATIVE(flush) {
     rchan_channel *channel = NULL;
     int timeout_ms = 0;
@@ -188,6 +193,7 @@ PyMethodDef channel_functions[] = {LISTED(channel_new),
                                    LISTED(lease_finish),
                                    LISTED(set_aside),
                                    LISTED(put_pipelined),
+                                   LISTED(pipelined_end),
                                    LISTED(flush),
                                    LISTED(pipelined_stored),
                                    {0}};

@@ -1,5 +1,6 @@
 """Channels, futures, leases and names. A timeout is in seconds, and None waits for ever."""
 
+import threading
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -8,6 +9,24 @@ from ._errors import Closed, Invalid
 from ._processes import start, start_for_names
 
 _Self = TypeVar("_Self", bound="_Remote")
+
+
+_thread = threading.local()
+
+
+class _Putter:
+    """Makes Thread.join wait for a thread's pipelined items.
+
+    Python frees this before join returns. The C library's own wait comes later, when a job may have
+    finished its lease already. The main thread needs neither, because it flushes at exit.
+    """
+
+    def __init__(self) -> None:
+        self.thread = threading.get_ident()
+
+    def __del__(self) -> None:
+        if self.thread == threading.get_ident() != threading.main_thread().ident:
+            _native.pipelined_end()
 
 
 def _capacity(capacity: int | None) -> int:
@@ -121,6 +140,7 @@ class Channel(_Remote):
         flush then raises, and every put_pipelined does until this thread calls flush.
         """
         _native.put_pipelined(self._handle, item)
+        _thread.putter = getattr(_thread, "putter", None) or _Putter()
 
     def flush(self, timeout: float | None = None) -> None:
         """Waits until the items that any thread of this process has pipelined are stored.
@@ -132,7 +152,7 @@ class Channel(_Remote):
     def pipelined_stored(self) -> int:
         """Counts this thread's pipelined items that are known to be stored. It does not wait.
 
-        The count is exact after a flush or a refusal, unless the owner has died.
+        The count is exact after a refusal or a flush that succeeds, unless the owner has died.
         """
         return _native.pipelined_stored(self._handle)
 

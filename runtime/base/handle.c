@@ -25,13 +25,13 @@ static _Thread_local struct {
 
 static struct header *header_of(const void *handle) { return (struct header *)handle - 1; }
 
-/* Every message makes and frees handles of these types. */
-static bool is_transient(int type) { return type == HANDLE_VALUE || type == RCHAN_KIND_TEXT; }
+static bool is_value_or_text(int type) { return type == HANDLE_VALUE || type == RCHAN_KIND_TEXT; }
 
 void *handle_new(int type, size_t size, size_t spare, void (*destroy)(void *handle)) {
     if (size > PTRDIFF_MAX / 4 || spare > PTRDIFF_MAX / 4)
         return NULL;
-    bool is_block = sizeof(struct header) + size + spare <= SMALL_BLOCK_BYTES && is_transient(type);
+    bool is_block =
+        sizeof(struct header) + size + spare <= SMALL_BLOCK_BYTES && is_value_or_text(type);
     struct header *header =
         is_block ? free_list_take(SMALL_BLOCK) : malloc(sizeof *header + size + spare);
     if (!header)
@@ -85,7 +85,7 @@ static void destroy(struct header *header) {
 /* handle_revive is never used on a value or a text. So no other thread can raise their count from
  * 1, and their last holder can skip the atomic decrement. */
 static bool is_sole_value(const struct header *header) {
-    return (header->type == HANDLE_VALUE || header->type == RCHAN_KIND_TEXT) &&
+    return is_value_or_text(header->type) &&
            atomic_load_explicit(&header->count, memory_order_acquire) == 1;
 }
 

@@ -11,7 +11,11 @@
 #include <stdint.h>
 
 /* These let ThreadSanitizer check the order in which mutexes are taken. */
-#ifdef __SANITIZE_THREAD__
+#ifndef __has_feature
+#define __has_feature(name) \
+    0 /* NOLINT(bugprone-reserved-identifier): GCC has it from version 14. */
+#endif
+#if defined(__SANITIZE_THREAD__) || __has_feature(thread_sanitizer)
 #include <sanitizer/tsan_interface.h>
 #define TELL_SANITIZER(event, ...) __tsan_mutex_##event(__VA_ARGS__)
 #else

@@ -52,8 +52,10 @@ bool has_pipelined_puts(void);
  * after which the thread runs another. */
 rchan_status flush_and_finish(void);
 
-/* Flushes the pipelined puts of every thread of this process. Only the first call does. */
-rchan_status flush_before_leaving(int timeout_ms);
+/* Flushes the pipelined puts of every thread of this process, and gives up after a short while.
+ * With `waits_for_others`, it first waits without a limit for the channels that other processes
+ * own. Only its first call does anything. */
+rchan_status flush_before_leaving(bool waits_for_others);
 
 /* user_object.c */
 

@@ -1,9 +1,9 @@
 /* rchan_put_pipelined and rchan_flush, and the flushes that other calls make first. These are the
  * calls that wait. core/pipeline.h tells the life of a pipeline.
  *
- * A refusal stays in its pipeline, and fails every later put, until the pipeline's own thread calls
- * rchan_flush. The flushes that other calls make fail only on a refusal that is news to their
- * thread, so a producer that stops at RCHAN_CLOSED can still return successfully.
+ * A refusal stays in its pipeline, and fails every later put and flush, until the pipeline's own
+ * thread calls rchan_flush. There is one exception, so that a producer which stops at RCHAN_CLOSED
+ * can still return successfully: see must_give_refusal.
  *
  * The core's lock guards every pipeline and putter. */
 #include "runtime/calls/calls.h"
@@ -14,6 +14,9 @@
 #include "runtime/driver/trace.h"
 
 #include <inttypes.h>
+
+/* How long a process that is leaving waits for room for its items. */
+enum { LAST_PUTS_MS = 2000 };
 
 static _Thread_local struct {
     struct putter putter;
@@ -71,27 +74,39 @@ static rchan_status await_stored(struct core *core, struct pipeline *pipeline, i
     return RCHAN_OK;
 }
 
+/* Returns whether the refusal says that the channel has ended, and not just that it has refused one
+ * item. */
+static bool channel_has_ended(const struct pipeline *pipeline) {
+    rchan_status refusal = pipeline->refusal;
+    return refusal == RCHAN_CLOSED || refusal == RCHAN_FAILED || refusal == RCHAN_DIED;
+}
+
 static rchan_status hear_refusal(struct pipeline *pipeline) {
     if (!pipeline->refusal)
         return RCHAN_OK;
-    pipeline->heard = pipeline->putter == &own.putter ? HEARD_BY_PUTTER : HEARD_BY_OTHER;
+    bool is_repeated = pipeline->heard == HEARD_BY_PUTTER;
+    if (!is_repeated)
+        pipeline->heard = pipeline->putter == &own.putter ? HEARD_BY_PUTTER : HEARD_BY_OTHER;
     error_set(pipeline->refusal, pipeline->error);
-    return rchan_fail_with(pipeline->refusal, "%s; %" PRId64 " pipelined %s stored before that",
-                           rchan_error(), pipeline->stored,
-                           pipeline->stored == 1 ? "item was" : "items were");
+    return rchan_fail_with(
+        pipeline->refusal, "%s%s; %" PRId64 " pipelined %s stored before that",
+        is_repeated ? "an earlier refusal stands until its thread flushes the channel: " : "",
+        rchan_error(), pipeline->stored, pipeline->stored == 1 ? "item was" : "items were");
 }
 
-/* Returns whether the pipeline has a refusal that is news to this thread. */
-static bool has_news(const struct pipeline *pipeline) {
+/* Once a thread has been told that its channel has ended, only a strict flush tells it again. That
+ * is rchan_flush, or the finishing of a lease, whose results would otherwise be lost. */
+static bool must_give_refusal(const struct pipeline *pipeline, bool is_strict) {
     bool is_own = pipeline->putter == &own.putter;
-    return pipeline->refusal && pipeline->heard < (is_own ? HEARD_BY_PUTTER : HEARD_BY_OTHER);
+    bool is_news = pipeline->heard < (is_own ? HEARD_BY_PUTTER : HEARD_BY_OTHER);
+    return pipeline->refusal && (is_strict || is_news || !channel_has_ended(pipeline));
 }
 
-/* Fails at the deadline, or with a refusal that is news. */
-static rchan_status flush_pipeline(struct core *core, struct pipeline *pipeline, int64_t deadline) {
+static rchan_status flush_pipeline(struct core *core, struct pipeline *pipeline, bool is_strict,
+                                   int64_t deadline) {
     RCHAN_AUTO const struct pipeline *kept = retained(pipeline);
     TRY(await_stored(core, pipeline, deadline));
-    if (!has_news(kept))
+    if (!must_give_refusal(kept, is_strict))
         return RCHAN_OK;
     rchan_status status = hear_refusal(pipeline);
     if (pipeline->use)
@@ -103,6 +118,8 @@ static rchan_status flush_pipeline(struct core *core, struct pipeline *pipeline,
 struct selection {
     const struct use *channel;
     const struct putter *putter;
+    bool is_strict;
+    bool skips_own_channels;
     int64_t after, last; /* next_to_flush keeps the range of their numbers here */
 };
 
@@ -115,7 +132,9 @@ static struct pipeline *next_to_flush(const struct core *core, struct selection 
         selection->last = core->last_pipeline;
     for (struct pipeline *it = channel ? channel->pipelines : core->pipelines;
          it && it->number <= selection->last; it = channel ? it->sibling : it->next) {
-        if (it->number > selection->after && (it->batches || has_news(it)) &&
+        if (it->number > selection->after &&
+            (it->batches || must_give_refusal(it, selection->is_strict)) &&
+            !(selection->skips_own_channels && it->channel.owner == core->id) &&
             (!selection->putter || it->putter == selection->putter)) {
             selection->after = it->number;
             return it;
@@ -140,7 +159,7 @@ static rchan_status flush_each(struct core *core, struct selection selection, in
     rchan_status first_failure = RCHAN_OK;
     struct saved_error first_error;
     for (struct pipeline *pipeline = NULL; (pipeline = next_to_flush(core, &selection));) {
-        rchan_status status = flush_pipeline(core, pipeline, deadline);
+        rchan_status status = flush_pipeline(core, pipeline, selection.is_strict, deadline);
         if (status && !first_failure) {
             first_failure = status;
             error_save(&first_error);
@@ -238,7 +257,8 @@ static rchan_status flush_and_resume(struct core *core, const struct use *channe
     if (pipeline)
         TRY(await_stored(core, pipeline, deadline));
     if (!pipeline || !pipeline->refusal)
-        return flush_each(core, (struct selection){.channel = channel}, deadline);
+        return flush_each(core, (struct selection){.channel = channel, .is_strict = true},
+                          deadline);
     rchan_status status = hear_refusal(pipeline);
     pipeline_resume(pipeline);
     return status;
@@ -282,7 +302,8 @@ rchan_status flush_all_puts_to(const void *channel) {
 rchan_status flush_own_puts(void) {
     if (!own.has_put)
         return RCHAN_OK;
-    return lock_and_flush((struct selection){.putter = &own.putter}, DEADLINE_NEVER);
+    return lock_and_flush((struct selection){.putter = &own.putter, .is_strict = true},
+                          DEADLINE_NEVER);
 }
 
 bool has_pipelined_puts(void) { return own.has_put; }
@@ -304,6 +325,7 @@ rchan_status flush_and_finish(void) {
 /* A thread that ends can tell nobody of a refusal, so it leaves that for another to hear. */
 static void flush_ending_thread(void *unused) {
     (void)unused;
+    PRESERVE_ERROR();
     if (!own.has_put)
         return;
     struct core *core = driver_lock();
@@ -312,8 +334,15 @@ static void flush_ending_thread(void *unused) {
     while (!fork_is_child() && (pipeline = next_to_flush(core, &selection))) {
         RCHAN_AUTO struct pipeline *kept = retained(pipeline);
         await_stored(core, kept, DEADLINE_NEVER);
+        if (!channel_has_ended(kept))
+            kept->heard = HEARD_BY_NOBODY;
     }
     finish_and_unlock(core);
+}
+
+void rchan_pipelined_end(void) {
+    if (threadpool_is_own(NULL))
+        flush_ending_thread(NULL);
 }
 
 __attribute__((constructor)) static void make_key(void) {
@@ -322,12 +351,18 @@ __attribute__((constructor)) static void make_key(void) {
 
 /* The halt that follows refuses all that is left. Neither a second call nor the release of a
  * channel may report that as a further failure. */
-rchan_status flush_before_leaving(int timeout_ms) {
+rchan_status flush_before_leaving(bool waits_for_others) {
     static atomic_bool has_flushed;
     if (!driver_has_started() || atomic_exchange(&has_flushed, true))
         return RCHAN_OK;
     struct core *core = driver_lock();
-    rchan_status status = flush_each(core, (struct selection){0}, deadline_after(timeout_ms));
+    struct selection remote = {.skips_own_channels = true};
+    for (struct pipeline *it = NULL; waits_for_others && (it = next_to_flush(core, &remote));) {
+        RCHAN_AUTO struct pipeline *kept = retained(it);
+        PRESERVE_ERROR();
+        await_stored(core, kept, DEADLINE_NEVER);
+    }
+    rchan_status status = flush_each(core, (struct selection){0}, deadline_after(LAST_PUTS_MS));
     for (struct pipeline *it = core->pipelines; status && it; it = it->next)
         if (it->batches)
             it->heard = HEARD_BY_OTHER;

@@ -466,6 +466,7 @@ static void *watch_local_worker(void *argument) {
     struct worker *worker = argument;
     char exit_reason[EXIT_REASON_CAPACITY];
     child_await_exit(worker->pid, exit_reason);
+    driver_read_arrived(); /* the death would fence off what the worker sent just before it */
     struct core *core = driver_lock();
     waitpid(worker->pid, NULL, WNOHANG);
     worker->pid = 0;

@@ -99,11 +99,12 @@ void core_lock(struct core *core);
 
 /* Sends all that is queued. The lock is released while the driver runs, so the core's state may
  * have changed when this returns. If another thread is sending to a peer already, that thread sends
- * this one's messages for the peer too. */
+ * this one's messages for the peer too. Within the driver's own callback, the loop that called the
+ * driver does the sending. */
 void core_send(struct core *core);
 
 /* Releases the lock and sends nothing. It is for code that has only read the core, or has just
- * called core_send, so it asserts that nothing is left queued. */
+ * called core_send, so it asserts that nothing is left queued for which no thread is sending. */
 void core_unlock(struct core *core);
 
 void core_send_and_unlock(struct core *core);

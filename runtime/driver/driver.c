@@ -122,8 +122,11 @@ static rchan_status connect_to(int peer, const rchan_value *packed_endpoint, voi
     if (!link)
         return rchan_fail_with(RCHAN_IO, "process %d is on another host, and there is no link",
                                peer);
-    return link->connect(link, peer, is_local ? endpoint.address : endpoint.network_address,
-                         (struct route **)route);
+    struct route *connected = NULL;
+    TRY(link->connect(link, peer, is_local ? endpoint.address : endpoint.network_address,
+                      &connected));
+    *route = connected;
+    return RCHAN_OK;
 }
 
 static rchan_status open_network_link(const struct network *network) {
@@ -284,7 +287,9 @@ static void drive(void *context, struct message *output, void **route) {
         flush_backlog();
     while (output) {
         struct message *outgoing = take_outgoing(&output);
-        if (outgoing) {
+        if (outgoing && output && output->type == MESSAGE_DEAD) {
+            message_free_all(&outgoing); /* they are for the peer that has died */
+        } else if (outgoing) {
             send_on(*route, outgoing);
         } else {
             struct message *message = output;
@@ -421,7 +426,7 @@ static void stop_pool(enum driver_pool which, int timeout_ms) {
     threadpool_stop(&driver.pools[which], deadline_after(STOP_THREADS_MS));
 }
 
-/* A send never blocks, so this wait is short. */
+/* A sender waits for no peer, and a halted core gives it nothing more to send. */
 static void await_senders(void) {
     struct core *core = driver_lock();
     while (core->senders)

@@ -55,6 +55,9 @@ void driver_stop(void);
 /* Halts the core with this status, and with this thread's error as the reason. */
 void driver_halt(rchan_status status);
 
+/* Gives the core the messages that have arrived, up to a limit that busy peers cannot extend. */
+void driver_read_arrived(void);
+
 /* Blocks until the master asks this process to leave. Fails if the core halts first. */
 rchan_status driver_await_leave(void);
 

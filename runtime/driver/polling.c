@@ -73,7 +73,8 @@ static void join_network_pollers(struct poller *poller) {
     poller->polls_network = true;
 }
 
-/* The link is told now, because its threads may run before this one can start to poll. */
+/* The link is told now, because its threads may run before this one can start to poll. If another
+ * thread is reading, that is left to this thread's own first read. */
 void polling_expect(struct link *link) {
     struct poller *poller = &own;
     bool is_network = link == driver.links.network;
@@ -83,7 +84,8 @@ void polling_expect(struct link *link) {
         return;
     if (is_network)
         join_network_pollers(poller);
-    mutex_lock(&driver.link_mutex);
+    if (link->is_polled || !mutex_try_lock(&driver.link_mutex))
+        return;
     if (!link->is_polled)
         link->set_polled(link, true);
     mutex_unlock(&driver.link_mutex);
@@ -145,6 +147,12 @@ static bool read_once(struct poller *poller, bool with_network) {
 }
 
 bool polling_read(void) { return read_once(&own, true); }
+
+void driver_read_arrived(void) {
+    enum { MOST_BATCHES = 16 };
+    for (int batches = 0; batches < MOST_BATCHES && polling_read(); batches++)
+        continue;
+}
 
 /* Stops all polling for a while. The back-off doubles if the CPUs were still busy after the last
  * one. */

@@ -17,7 +17,7 @@ struct driver {
 
     struct mutex link_mutex; /* of both links; taken before the core's lock, never after */
     struct links links;
-    _Atomic enum backlog backlog; /* what the last flush of the links left unsent */
+    _Atomic enum backlog backlog; /* the most that a send has left since the last flush */
     pthread_t service_thread;
 };
 
@@ -37,8 +37,8 @@ void yield_to_exiting_thread(void);
 /* Gives the core one batch of the messages that have arrived. Returns false if there were none. */
 bool polling_read(void);
 
-/* Records that this thread is about to poll, so that the reply to a request which it sends first
- * need not wake the service thread. The core's lock may be held. polling_run must follow. */
+/* Records that this thread is about to poll, so that polling_expect can spare the service thread a
+ * wake-up for the reply to a request. The core's lock may be held. polling_run must follow. */
 void polling_announce(void);
 
 /* Reads the link until *done is set, or for a short while. */

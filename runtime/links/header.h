@@ -14,10 +14,8 @@
  * description:
  *
  *   - a reference: its id
- *   - an array: its dtype as a text, the number of axes (1), each length (8), whether it is lent
- * (1)
- *   - a segment: its id (16), size (8) and offset (8), whether it is read-only (1), its label as a
- *     text */
+ *   - an array: its dtype as a text, the number of axes (1), each length (8), if it is lent (1)
+ *   - a segment: its id (16), size (8), offset (8), if it is read-only (1), its label as a text */
 #pragma once
 
 #include "runtime/core/message.h"

@@ -11,7 +11,8 @@
  *
  * There are two kinds of lock. Each route has a mutex for its outgoing side, so threads encode,
  * copy and wake for different peers at the same time. The link's mutex guards the rest: the table
- * of routes, the list of those with a backlog, and all reading. It is taken before a route's.
+ * of routes, the list of those with a backlog, and all reading. It is taken before a route's. On
+ * ZeroMQ, an arriving chunk carries an acknowledgement, so reading it takes its route's mutex too.
  *
  * The caller holds the link's mutex, unless an operation's comment says otherwise. Only `wait`
  * blocks. */
@@ -59,9 +60,8 @@ struct route;
 
 struct link {
     struct mutex *mutex;
-    bool
-        has_threads; /* messages pass through threads of its own, so spinning does not speed them */
-    bool is_polled;  /* see `set_polled` */
+    bool has_threads;               /* messages pass through threads of its own */
+    atomic_bool is_polled;          /* see `set_polled`; it may be read without the mutex */
     char address[ADDRESS_CAPACITY]; /* where peers reach this process */
     _Atomic uint64_t bytes_sent;
     uint64_t bytes_received;
@@ -74,8 +74,7 @@ struct link {
     /* Discards everything that is in transit to or from a peer, and everything that comes later. */
     rchan_status (*disconnect)(struct link *link, int peer);
 
-    /* Sends a bounded amount of the backlog, and reports what is left. Call it without the mutex.
-     */
+    /* Sends some of the backlog, and reports what is left. Call it without the mutex. */
     rchan_status (*flush)(struct link *link, enum backlog *backlog);
 
     /* Runs the link's timers. The driver calls it at least once a second, and flushes afterwards.

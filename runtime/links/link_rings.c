@@ -60,8 +60,9 @@ struct ring_route {
 
     /* Once `doorbell` is set, the route is in the link's list for its group. */
     struct ring_route *next_in_group;
-    struct ring_route *prev, *next; /* in the link's `watched` list; NULL if it is not */
-    size_t empty_looks;             /* since its last record */
+    struct ring_route *prev_watched,
+        *next_watched;  /* in the link's `watched` list; NULL if it is not */
+    size_t empty_looks; /* since its last record */
 };
 
 struct ring_link {
@@ -121,7 +122,10 @@ static rchan_status offer(struct route *base) {
     struct ring_route *route = (struct ring_route *)base;
     struct ring_link *link = link_of(route);
     descriptor_make_room(1);
-    int memory = memory_create(sizeof(struct ring_memory));
+    int memory = -1;
+    do /* another thread may take the descriptor that was freed */
+        memory = memory_create(sizeof(struct ring_memory));
+    while (memory < 0 && errno == EMFILE && descriptor_release_spare());
     route->out.memory = memory < 0 ? NULL : map_shared(link, memory, sizeof(struct ring_memory));
     rchan_status status = route->out.memory ? RCHAN_OK : fail_sharing();
     int parts[OFFER_DESCRIPTORS] = {[OFFER_RING] = memory,
@@ -148,14 +152,14 @@ static void mark_ready(const struct ring_route *route) {
 static void watch(struct ring_link *link, struct ring_route *route) {
     route->in.memory->is_watched = true;
     route->empty_looks = 0;
-    CDL_APPEND(link->watched, route);
+    CDL_APPEND2(link->watched, route, prev_watched, next_watched);
     link->watched_count++;
 }
 
 static void unwatch(struct ring_link *link, struct ring_route *route) {
     route->in.memory->is_watched = false;
-    CDL_DELETE(link->watched, route);
-    route->prev = NULL;
+    CDL_DELETE2(link->watched, route, prev_watched, next_watched);
+    route->prev_watched = NULL;
     link->watched_count--;
 }
 
@@ -282,7 +286,7 @@ static int tick(struct link *base, int64_t now_ms, int *unreachable) {
 
 static void close_route(struct route *base) {
     struct ring_route *route = (struct ring_route *)base;
-    if (route->prev)
+    if (route->prev_watched)
         unwatch(link_of(route), route);
     if (route->doorbell) {
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
@@ -323,40 +327,55 @@ static void watch_ready_rings(struct ring_link *link) {
          ready &= ready - 1)
         for (struct ring_route *route = link->groups[__builtin_ctzll(ready)]; route;
              route = route->next_in_group)
-            if (!route->prev && has_record(route))
+            if (!route->prev_watched && has_record(route))
                 watch(link, route);
 }
 
-/* Reads one record from each watched ring in turn, until a whole round finds nothing or the batch
- * is full. A polling thread makes only one round. It will call again at once, and looking for a
- * second record would pull a cache line away from the core that is writing it. */
+/* Returns whether a watched ring has a record. One that has long had none is no longer watched. */
+static bool look_at(struct ring_link *link, struct ring_route *route) {
+    if (has_record(route))
+        return true;
+    if (++route->empty_looks * link->watched_count < WATCH_LOOKS)
+        return false;
+    unwatch(link, route);
+    if (!has_record(route))
+        return false;
+    watch(link, route);
+    return true;
+}
+
+/* Reads one record from each watched ring, unless the batch fills first. */
+static inline rchan_status read_round(struct ring_link *link, struct message **arrived) {
+    for (size_t left = link->watched_count; left && link->watched; left--) {
+        struct ring_route *route = link->watched;
+        link->watched = route->next_watched;
+        if (!look_at(link, route))
+            continue;
+        TRY(read_record(route, arrived));
+        if (router_batch_is_full(&link->router))
+            break;
+    }
+    return RCHAN_OK;
+}
+
+/* Makes rounds until one finds nothing or the batch is full. A polling thread makes only one. It
+ * will call again at once, and looking for a second record would pull a cache line away from the
+ * core that is writing it. */
 static rchan_status receive(struct link *base, struct message **arrived) {
     struct ring_link *link = (struct ring_link *)base;
     struct router *router = &link->router;
+    bool is_polled = base->is_polled;
+    size_t chunks_before = 0;
     TRY(router_begin_batch(router, arrived));
-    if (!base->is_polled)
+    if (!is_polled)
         link->doorbell->is_armed = true;
     watch_ready_rings(link);
-    for (size_t looks = link->watched_count; looks && link->watched; looks--) {
-        struct ring_route *route = link->watched;
-        link->watched = route->next;
-        if (!has_record(route)) {
-            if (++route->empty_looks * link->watched_count < WATCH_LOOKS)
-                continue;
-            unwatch(link, route);
-            if (!has_record(route))
-                continue;
-            watch(link, route);
-        }
-        TRY(read_record(route, arrived));
-        if (!base->is_polled)
-            looks = link->watched_count + 1;
-        if (!router_batch_is_full(router))
-            continue;
-        if (!base->is_polled)
-            base->interrupt(base); /* there may be more, so the next `wait` must not block */
-        break;
-    }
+    do {
+        chunks_before = router->batch_chunks;
+        TRY(read_round(link, arrived));
+    } while (!is_polled && router->batch_chunks > chunks_before && !router_batch_is_full(router));
+    if (!is_polled && router_batch_is_full(router))
+        base->interrupt(base); /* there may be more, so the next `wait` must not block */
     return RCHAN_OK;
 }
 
@@ -364,7 +383,7 @@ static void set_polled(struct link *base, bool is_polled) {
     struct ring_link *link = (struct ring_link *)base;
     if (is_polled)
         atomic_store_explicit(&link->doorbell->is_armed, false, memory_order_relaxed);
-    base->is_polled = is_polled;
+    atomic_store_explicit(&base->is_polled, is_polled, memory_order_relaxed);
 }
 
 static void close_link(struct link *base) {

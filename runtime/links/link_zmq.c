@@ -11,7 +11,7 @@
  * after the chunk's header, so that ZeroMQ can send it without a copy.
  *
  * The locking rules are those of link.h. A route's mutex guards its DEALER and all of its window.
- * They also keep two threads from using a socket at once. */
+ * The mutexes also keep two threads from using a socket at once. */
 #include "runtime/base/descriptor.h"
 #include "runtime/base/error.h"
 #include "runtime/links/routes.h"
@@ -150,7 +150,10 @@ static int tick(struct link *base, int64_t now_ms, int *unreachable) {
     bool needs_ticks = false;
     link->next_tick_ms = now_ms + TICK_MS;
     TABLE_EACH (struct zmq_route, route, &link->router.routes) {
-        mutex_lock(&route->route.mutex);
+        if (!mutex_try_lock(&route->route.mutex)) {
+            needs_ticks = true;
+            continue;
+        }
         needs_ticks |= tick_route(route, unreachable);
         mutex_unlock(&route->route.mutex);
     }

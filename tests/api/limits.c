@@ -174,6 +174,28 @@ TEST(a_million_calls_can_be_queued) {
     ck_assert_int_ge(calls, 1000000);
 }
 
+/* A packed item takes many times as much memory once it has been taken. */
+TEST_EACH(a_huge_take_from_an_owner_that_is_full_gets_a_part, leases, 2, _i) {
+    enum { WANTED = 1000000, ROOM = 16 << 20 };
+    static rchan_value *items[WANTED];
+    RCHAN_AUTO rchan_lease *lease = NULL;
+    size_t moved = 0;
+    start(1);
+    RCHAN_AUTO rchan_channel *channel = channel_on(2, RCHAN_UNBOUNDED);
+    for (int i = 0; i < WANTED; i++)
+        if (rchan_put_pipelined(channel, i % 100))
+            break;
+    OK(rchan_flush(channel, PATIENCE_MS));
+    cap_memory(2, ROOM);
+    OK(leases ? rchan_lease_take_many(channel, WANTED, 0, &lease)
+              : rchan_take_many(channel, items, WANTED, 0, &moved));
+    size_t count = leases ? rchan_value_length(rchan_lease_value(lease)) : moved;
+    ck_assert(count > 1 && count < WANTED);
+    ck_assert_int_eq(take_int(channel), count % 100);
+    while (moved)
+        rchan_release(items[--moved]);
+}
+
 /* Without a memory cap, the limit is rchan's own. With one, the limit is the room for threads'
  * stacks. */
 TEST_EACH(past_the_blocked_calls_one_is_refused_and_remote_do_waits, is_capped, 2, _i) {

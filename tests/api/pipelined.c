@@ -488,6 +488,8 @@ OWNER_TEST(an_ordinary_put_gives_a_new_refusal_and_stores_nothing) {
     RCHAN_AUTO rchan_channel *channel = ints_on(owner, 10);
     OK(put_wrong_third(channel));
     EXPECT(RCHAN_TYPE, rchan_put(channel, 99), "2 pipelined items were stored");
+    EXPECT(RCHAN_TYPE, rchan_put(channel, 99), "an earlier refusal stands");
+    EXPECT(RCHAN_TYPE, rchan_flush(channel, 0), "");
     OK(rchan_put(channel, 2));
     take_range(channel, 0, 3);
 }
@@ -558,7 +560,9 @@ OWNER_TEST(finishing_a_lease_flushes_first_and_fails_with_the_flush) {
         OK(rchan_set_capacity(output, 10));
         EXPECT(RCHAN_TYPE, finish(lease, way, results), "2 pipelined items were stored");
         EXPECT(RCHAN_TIMEOUT, rchan_join(jobs, 0), "");
+        EXPECT(RCHAN_TYPE, finish(lease, way, results), "an earlier refusal stands");
         ck_assert(!is_ready(results));
+        EXPECT(RCHAN_TYPE, rchan_flush(output, 0), "");
         OK(finish(lease, way, results));
         EXPECT(way == GIVE_UP ? RCHAN_FAILED : RCHAN_OK, rchan_join(jobs, 0), "");
     }
@@ -574,7 +578,7 @@ OWNER_TEST(a_call_ends_only_once_its_items_are_stored) {
     expect_holders(channel, "1");
 }
 
-enum ending { RETURNS, FAILS, HEARS, RELEASES };
+enum ending { RETURNS, FAILS, HEARS, FLUSHES, RELEASES };
 
 REMOTE(produce_wrongly) {
     RCHAN_AUTO rchan_channel *channel = NULL;
@@ -592,10 +596,12 @@ REMOTE(produce_wrongly) {
     TRY(put_wrong_third(channel));
     if (ending == HEARS && put_range(channel, 0, MANY) != RCHAN_TYPE)
         return rchan_fail("no put gave the refusal");
+    if (ending == FLUSHES && rchan_flush(channel, PATIENCE_MS) != RCHAN_TYPE)
+        return rchan_fail("the flush did not give the refusal");
     return ending == FAILS ? rchan_fail("its own failure") : RCHAN_OK;
 }
 
-OWNER_TEST(a_call_fails_with_a_refusal_that_it_has_not_heard) {
+OWNER_TEST(a_call_fails_with_a_refusal_that_it_has_not_flushed) {
     RCHAN_AUTO rchan_channel *channel = ints_on(owner, 100);
     RCHAN_AUTO rchan_channel *named = ints_on(owner, 100);
     capture_stderr();
@@ -608,10 +614,41 @@ OWNER_TEST(a_call_fails_with_a_refusal_that_it_has_not_heard) {
                "its own failure");
         EXPECT(RCHAN_FAILED, rchan_remotecall_fetch(NULL, id, "produce_wrongly", channel, RELEASES),
                "type refuses");
-        OK(rchan_remotecall_fetch(NULL, id, "produce_wrongly", channel, HEARS));
-        for (int call = 0; call < 3; call++)
+        EXPECT(RCHAN_FAILED, rchan_remotecall_fetch(NULL, id, "produce_wrongly", channel, HEARS),
+               "an earlier refusal stands");
+        OK(rchan_remotecall_fetch(NULL, id, "produce_wrongly", channel, FLUSHES));
+        for (int call = 0; call < 4; call++)
             take_range(channel, 0, 2);
     }
+}
+
+REMOTE(produce_until_closed) {
+    rchan_status status = RCHAN_OK;
+    RCHAN_AUTO rchan_channel *channel = NULL;
+    TRY(rchan_unpack(args, &channel));
+    while (!status)
+        status = rchan_put_pipelined(channel, 0);
+    return status == RCHAN_CLOSED ? RCHAN_OK : status;
+}
+
+OWNER_TEST(a_closed_channel_ends_a_producer_cleanly_but_finishes_no_lease) {
+    RCHAN_AUTO rchan_channel *jobs = full_on(owner);
+    RCHAN_AUTO rchan_channel *channel = ints_on(owner, 10);
+    RCHAN_AUTO rchan_lease *lease = NULL;
+    OK(rchan_close(channel, NULL));
+    OK(rchan_remotecall_fetch(NULL, 3, "produce_until_closed", channel));
+    OK(rchan_lease_take(jobs, 0, &lease));
+    EXPECT(RCHAN_CLOSED, put_range(channel, 0, MANY), "");
+    EXPECT(RCHAN_CLOSED, rchan_lease_done(lease), "");
+}
+
+OWNER_TEST(a_close_fails_even_if_the_puts_have_given_the_refusal) {
+    RCHAN_AUTO rchan_channel *channel = ints_on(owner, 10);
+    OK(put_wrong_third(channel));
+    EXPECT(RCHAN_TYPE, put_range(channel, 0, MANY), "");
+    EXPECT(RCHAN_TYPE, rchan_close(channel, NULL), "2 pipelined items were stored");
+    take_range(channel, 0, 2);
+    EXPECT(RCHAN_FAILED, rchan_take(channel), "2 pipelined items were stored");
 }
 
 OWNER_TEST(a_close_comes_after_the_items) {
@@ -652,6 +689,7 @@ OWNER_TEST(binding_flushes_the_threads_own_items) {
     EXPECT_WAIT(rchan_close_after(channel, source));
     OK(rchan_set_capacity(channel, 10));
     EXPECT(RCHAN_TYPE, rchan_bind(channel, &call, 1), "2 pipelined items were stored");
+    EXPECT(RCHAN_TYPE, rchan_flush(channel, 0), "");
     OK(rchan_put(channel, 2));
     take_range(channel, FILLER, 3);
 }
@@ -760,7 +798,7 @@ static void flush_for_another(int index, void *channel) {
     EXPECT(RCHAN_TIMEOUT, rchan_flush(channel, 0), "last 3 pipelined items");
     OK(rchan_set_capacity(channel, 10));
     EXPECT(RCHAN_TYPE, rchan_flush(channel, PATIENCE_MS), "2 pipelined items were stored");
-    OK(rchan_flush(channel, 0));
+    EXPECT(RCHAN_TYPE, rchan_flush(channel, 0), "2 pipelined items were stored");
 }
 
 OWNER_TEST(a_flush_covers_other_threads_which_still_hear_their_own_refusals) {

@@ -194,6 +194,11 @@ static rchan_status run_large_item(int index, int started) {
     RCHAN_AUTO rchan_channel *gate = NULL;
     bool must_die = false;
     TRY(rchan_unpack(rchan_pool_state(), &news, &gate));
+    static atomic_bool has_failed;
+    int finder = 0;
+    if (rchan_myid() != 2 && getenv("FAIL_NEXT_ITEM_ONCE") && !rchan_fetch(news, &finder) &&
+        index == finder + 1 && !atomic_exchange(&has_failed, true))
+        return rchan_fail("the prefetched item fails once");
     if (rchan_myid() != 2) /* the other workers leave items for it to find */
         return rchan_wait(news, PATIENCE_MS);
     if (has_found || !next_item_arrives(started))
@@ -263,27 +268,53 @@ TEST_EACH(the_next_batch_arrives_early_and_waits_its_turn, threads, 2, _i + 1) {
     ck_assert_uint_eq(owned_by(2), 1); /* the pool's state, and no run queue */
 }
 
-static bool note_attempt(const rchan_pmap_failure *failure, void *context) {
-    (void)context;
-    TELL("%zu ", failure->index);
-    return true;
-}
-
+/* The prefetched item needs its one retry for a failure of its own. */
 TEST(a_death_does_not_count_against_the_prefetched_batch) {
-    char wanted[16];
+    setenv("FAIL_NEXT_ITEM_ONCE", "1", true);
     start(0);
     OK(rchan_addprocs(1, &(rchan_launch){.replace_dead = true}));
     open_large_pool();
     OK(rchan_put(the_gate, (bool)true));
-    OK(map_large_items((rchan_pmap_options){.retries = 1, .retry_check = note_attempt}));
-    snprintf(wanted, sizeof wanted, "%d ", take_int(the_news));
-    ck_assert_str_eq(story, wanted);
+    OK(map_large_items((rchan_pmap_options){.retries = 1}));
+    ck_assert(is_ready(the_news) && !is_ready(the_gate));
 }
 
 static rchan_status open_gate_for_last(size_t index, const rchan_value *result, size_t done,
                                        size_t count, void *context) {
     (void)index, (void)result, (void)context;
     return done == count - 1 ? rchan_put(the_gate, (bool)false) : RCHAN_OK;
+}
+
+REMOTE(die_on_30) {
+    int item = 0;
+    TRY(rchan_unpack(args, &item));
+    if (item == 30)
+        raise(SIGKILL);
+    return rchan_pack(result, item);
+}
+
+static rchan_status expect_only_30(const rchan_pmap_failure *failure, rchan_value **result,
+                                   void *calls) {
+    (void)result;
+    ck_assert_uint_eq(failure->index, 30);
+    ++*(int *)calls;
+    return RCHAN_OK;
+}
+
+TEST(a_handler_hears_only_of_the_item_that_kills_its_workers) {
+    RCHAN_AUTO rchan_value *list = NULL;
+    RCHAN_AUTO rchan_value *results = NULL;
+    rchan_item items[60];
+    int calls = 0;
+    for (int i = 0; i < 60; i++)
+        items[i] = RCHAN_ITEM(i);
+    OK(rchan_list_new(&list, items, 60));
+    start(3);
+    rchan_pmap_options options = {
+        .batch_size = 1, .retries = 1, .on_error = expect_only_30, .context = &calls};
+    OK(rchan_pmap(&results, "die_on_30", list, &options));
+    int survivor = 0;
+    ck_assert(calls == 1 && rchan_workers(&survivor, 1) == 1 && survivor != 1);
 }
 
 TEST(a_prefetched_batch_is_not_left_behind_a_slow_one) {

@@ -81,9 +81,21 @@ def in_a_thread(*args):
     thread.join(PATIENCE)
 
 
-def test_a_close_waits_for_the_items_of_a_thread_that_has_been_joined(owner):
+def test_a_thread_is_joined_only_once_its_items_are_stored(owner):
     channel = rchan.Channel(1, owner=owner)
-    in_a_thread(channel, range(100))
+    thread = threading.Thread(target=put_all, args=(channel, range(100)))
+    thread.start()
+    assert [channel.take(PATIENCE) for _ in range(98)] == [*range(98)]
+    thread.join(0.2)
+    assert thread.is_alive()
+    assert channel.take(PATIENCE) == 98
+    thread.join(PATIENCE)
+    assert not thread.is_alive()
+
+
+def test_a_close_waits_for_the_items_of_another_thread(owner):
+    channel = rchan.Channel(1, owner=owner)
+    put_all(channel, range(100))
     closer = threading.Thread(target=channel.close)
     closer.start()
     assert list(channel) == [*range(100)]
