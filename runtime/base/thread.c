@@ -1,6 +1,13 @@
 #include "runtime/base/thread.h"
 
+#include "runtime/base/small_file.h"
+
+#include <rchan/handle.h>
+
+#include <limits.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 rchan_status thread_start_or_fail(pthread_t *out, void *(*run)(void *argument), void *argument) {
@@ -33,6 +40,28 @@ void thread_join_until(pthread_t thread, int64_t deadline) {
     struct timespec until = {end / SECOND_NS, end % SECOND_NS};
     if (pthread_timedjoin_np(thread, NULL, &until))
         pthread_detach(thread);
+}
+
+/* The fourth field of /proc/loadavg starts with the number of threads that can run now. */
+static long runnable_threads(void) {
+    RCHAN_AUTO const char *text = NULL;
+    small_file_read(&text, &(size_t){0}, "/proc/loadavg", "the load average");
+    const char *field = text;
+    for (int skipped = 0; field && skipped < 3; skipped++)
+        field = strchr(field + 1, ' ');
+    return field ? strtol(field, NULL, 10) : LONG_MAX;
+}
+
+void thread_move_if_cpu_is_idle(void) {
+    cpu_set_t allowed;
+    int cpu = sched_getcpu();
+    if (cpu < 0 || sched_getaffinity(0, sizeof allowed, &allowed) || CPU_COUNT(&allowed) < 2 ||
+        runnable_threads() > CPU_COUNT(&allowed))
+        return;
+    cpu_set_t others = allowed;
+    CPU_CLR(cpu, &others);
+    if (!sched_setaffinity(0, sizeof others, &others))
+        sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
 void signal_catch_if_default(int signal_number, void (*handler)(int signal_number)) {

@@ -11,6 +11,11 @@
  * - If a yield loses the poller a whole time slice, other threads are computing. The whole process
  *   then stops polling for a while, because the scheduler runs a woken thread ahead of those.
  *
+ * Two processes that poll for each other can end up taking turns on one CPU while another is idle,
+ * which is seven times as slow. A scheduler may leave them so for hundreds of milliseconds. So a
+ * thread whose yields keep showing that it shares its CPU moves itself, if it is sure of an idle
+ * one.
+ *
  * Polling the link to other hosts takes system calls, which would slow a call within this host. So
  * a thread polls that link only if it has used it lately. Otherwise the service thread reads it,
  * which it also does between the spins of its own poll.
@@ -39,6 +44,10 @@ enum {
  * as long as the yield that caused it. */
 enum { MAX_MISSES = 4, RETRY_EVERY = 16, MAX_BACKOFF_FACTOR = 64 };
 
+/* A thread thinks of moving after this many slow yields in a row, or up to twice as many. The
+ * number varies, so that two threads which share a CPU do not both move. */
+enum { SHARED_YIELDS = 256 };
+
 /* A spinning poller looks at the link this many times for each reading of the clock. */
 enum { LOOKS_PER_CLOCK = 16 };
 
@@ -46,6 +55,7 @@ enum { LOOKS_PER_CLOCK = 16 };
 enum { NETWORK_POLLS = 8 };
 
 static atomic_int pollers, network_pollers; /* the second counts some of the first */
+static atomic_uint polls_ended;             /* it may miss some, since only a change matters */
 static _Atomic int64_t backoff_until, backoff_factor;
 
 static _Thread_local struct poller {
@@ -54,6 +64,7 @@ static _Thread_local struct poller {
     bool shares_cpu;
     enum { PRIORITY_UNKNOWN, PRIORITY_NORMAL, PRIORITY_LOW } priority;
     unsigned poll_misses, spin_misses;
+    int yields_until_move;  /* 0 unless it is counting slow yields */
     unsigned network_polls; /* how many are left of NETWORK_POLLS */
     bool polls_network;     /* it counts in `network_pollers` */
 } own;
@@ -164,13 +175,26 @@ static void back_off(int64_t now, int64_t lost) {
     backoff_until = now + MIN(lost, 4L * SLICE_NS) * backoff_factor;
 }
 
+static void count_yield(struct poller *poller, int64_t now) {
+    if (!poller->shares_cpu || driver.config.uses_zmq || poller->polls_network)
+        poller->yields_until_move = 0;
+    else if (!poller->yields_until_move)
+        poller->yields_until_move = SHARED_YIELDS + (int)(now % SHARED_YIELDS);
+    else if (!--poller->yields_until_move)
+        thread_move_if_cpu_is_idle();
+}
+
 /* Yields the CPU, and returns the new time. A slow yield shows that another thread shares this CPU,
- * and one that loses a whole time slice starts the back-off. */
-static int64_t yield(struct poller *poller, int64_t before) {
+ * and one that loses a whole time slice starts the back-off. But the service thread is not missed
+ * if other threads have polled meanwhile. It may have lost its CPU to the very peer that they
+ * serve. */
+static int64_t yield(struct poller *poller, int64_t before, bool is_service) {
+    unsigned polls_before = polls_ended;
     sched_yield();
     int64_t now = clock_ns();
     poller->shares_cpu = now - before > SWITCH_NS;
-    if (now - before > SLICE_NS) {
+    count_yield(poller, now);
+    if (now - before > SLICE_NS && !(is_service && polls_ended != polls_before)) {
         back_off(now, now - before);
         poller->priority = PRIORITY_UNKNOWN;
     }
@@ -224,7 +248,7 @@ static bool poll_briefly(struct poller *poller, const atomic_bool *done) {
         has_yielded = !arrived && now >= next_yield;
         if (has_yielded) {
             count_miss(&poller->spin_misses);
-            now = yield(poller, now);
+            now = yield(poller, now, !done);
         }
         if (has_yielded || arrived)
             next_yield = now + spin_ns(poller);
@@ -255,6 +279,7 @@ static bool poll_and_stop(struct poller *poller, const atomic_bool *done) {
     bool is_last_on_network = poller->polls_network && !--network_pollers;
     poller->polls_network = false;
     poller->is_stopping = true;
+    atomic_store_explicit(&polls_ended, polls_ended + 1, memory_order_relaxed);
     if (!--pollers || is_last_on_network)
         read_once(poller, is_last_on_network);
     poller->is_stopping = false;
