@@ -392,7 +392,7 @@ rchan_status driver_start(const struct process_config *config, const struct endp
     core_init(&driver.core, config->credentials.id, config->failure_timeout_ms, drive, NULL);
     fork_install_handlers();
     threadpool_init(&driver.pools[CALL_POOL], config->threads);
-    driver.pools[CALL_POOL].poll = polling_run;
+    driver.pools[CALL_POOL].poll = polling_run_for_pool;
     threadpool_init(&driver.pools[FINALIZER_POOL], 1);
     threadpool_init(&driver.pools[SYSTEM_POOL], SYSTEM_THREADS);
     rchan_status status = start_serving(&config->network, master);

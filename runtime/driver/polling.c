@@ -7,6 +7,7 @@
  *
  * - A poller spins only briefly before it yields its CPU. It stops spinning altogether if its
  *   yields show that it shares the CPU and its spins keep finding nothing.
+ *   A thread that only waits for work does not spin at all while it shares the CPU.
  * - A thread whose polls keep finding nothing polls for a shorter time.
  * - If a yield loses the poller a whole time slice, other threads are computing. The whole process
  *   then stops polling for a while, because the scheduler runs a woken thread ahead of those.
@@ -61,6 +62,7 @@ static _Atomic int64_t backoff_until, backoff_factor;
 static _Thread_local struct poller {
     volatile bool is_entered;
     bool is_stopping; /* it has left the counts of pollers, and is making its last read */
+    bool is_idle;     /* it polls for work, and not for an answer */
     bool shares_cpu;
     enum { PRIORITY_UNKNOWN, PRIORITY_NORMAL, PRIORITY_LOW } priority;
     unsigned poll_misses, spin_misses;
@@ -208,7 +210,8 @@ static void count_miss(unsigned *misses) {
 /* There is no spinning with ZeroMQ, because nothing arrives until its own threads get a CPU. */
 static int64_t spin_ns(const struct poller *poller) {
     bool uses_zmq = driver.config.uses_zmq || poller->polls_network;
-    return uses_zmq || (poller->shares_cpu && poller->spin_misses >= MAX_MISSES) ? 0 : SPIN_NS;
+    bool expects_nothing = poller->is_idle || poller->spin_misses >= MAX_MISSES;
+    return uses_zmq || (poller->shares_cpu && expects_nothing) ? 0 : SPIN_NS;
 }
 
 /* `done` is NULL for the service thread. */
@@ -263,7 +266,8 @@ void polling_announce(void) {
 
 /* The last poller to stop reads once more. That read turns the wake-ups on again, and finds any
  * message that arrived while they were off. */
-static bool poll_and_stop(struct poller *poller, const atomic_bool *done) {
+static bool poll_and_stop(struct poller *poller, const atomic_bool *done, bool is_idle) {
+    poller->is_idle = is_idle;
     struct saved_error ignored;
     ignored.message[0] = '\0';
     struct saved_error *outer_error = error_divert(&ignored);
@@ -292,12 +296,17 @@ void polling_run(const atomic_bool *done) {
     struct poller *poller = own_poller();
     if (!poller->is_entered)
         polling_announce();
-    poll_and_stop(poller, done);
+    poll_and_stop(poller, done, false);
+}
+
+void polling_run_for_pool(const atomic_bool *has_task) {
+    polling_announce();
+    poll_and_stop(own_poller(), has_task, true);
 }
 
 bool polling_run_for_service(void) {
     if (pollers)
         return false;
     polling_announce();
-    return poll_and_stop(own_poller(), NULL);
+    return poll_and_stop(own_poller(), NULL, true);
 }

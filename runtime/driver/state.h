@@ -44,6 +44,9 @@ void polling_announce(void);
 /* Reads the link until *done is set, or for a short while. */
 void polling_run(const atomic_bool *done);
 
+/* The same, for an idle thread of the pool that runs calls. */
+void polling_run_for_pool(const atomic_bool *has_task);
+
 /* The service thread's poll. It ends early if another thread starts to poll, or if there is output
  * left to send. Returns true if anything arrived. */
 bool polling_run_for_service(void);
