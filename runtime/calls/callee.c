@@ -127,9 +127,9 @@ static rchan_status run_user_function(struct callable callable, const rchan_valu
         status = flush_after(status);
     if (!status && *result && handle_type(*result) != HANDLE_VALUE)
         status = rchan_fail("its result is not an rchan_value; make one with rchan_pack");
-    failed_while_leaving = status == RCHAN_DIED && driver_is_leaving();
     if (!status)
         return *result ? RCHAN_OK : rchan_pack(result);
+    failed_while_leaving = status == RCHAN_DIED && driver_is_leaving();
     rchan_release(*result);
     *result = NULL;
     if (rchan_cancelled())
@@ -228,7 +228,8 @@ static void run(void *argument) {
     cancel_follow(call_cancellation(call));
     rchan_status status = invoke(call, &result);
     cancel_follow(NULL);
-    finish(call, call->code == CALL_DETACHED && failed_while_leaving ? RCHAN_OK : status, result);
+    bool is_excused = status && call->code == CALL_DETACHED && failed_while_leaving;
+    finish(call, is_excused ? RCHAN_OK : status, result);
 }
 
 /* This runs on a thread that is busy with something else, so it preserves that thread's error. */
