@@ -169,8 +169,9 @@ static rchan_status map_offer(struct ring_route *route, const char *address,
                               int parts[OFFER_DESCRIPTORS]) {
     struct ring_link *link = link_of(route);
     route->in.memory = map_shared(link, parts[OFFER_RING], sizeof(struct ring_memory));
-    if (route->in.memory)
-        route->doorbell = map_shared(link, parts[OFFER_DOORBELL], sizeof(struct doorbell));
+    if (!route->in.memory)
+        return RCHAN_NO_MEMORY;
+    route->doorbell = map_shared(link, parts[OFFER_DOORBELL], sizeof(struct doorbell));
     if (!route->doorbell)
         return RCHAN_NO_MEMORY;
     route->wake = parts[OFFER_WAKE];
