@@ -181,14 +181,16 @@ static rchan_status read_chunk(struct zmq_route *route, zmq_msg_t parts[PARTS],
     mutex_lock(&route->route.mutex);
     enum window_result result =
         has_header ? window_receive(&route->window, &header, size) : WINDOW_JUNK;
+    if (route->route.is_open && window_has_output(&route->window) && socket_has_room(route->dealer))
+        window_send(&route->window, route->dealer); /* usually an acknowledgement */
     bool needs_flush = has_output(route);
     mutex_unlock(&route->route.mutex);
     if (result == WINDOW_JUNK) {
         rchan_fail("a chunk that it sent has an invalid header");
         return route_refuse(&route->route, RCHAN_IO, arrived);
     }
-    /* The chunk may have made an acknowledgement due, or freed room in the window. Only a flush may
-     * send, so the service thread is woken to do one. */
+    /* The chunk may have freed room in the window. Only a flush may make new chunks, since that
+     * frees messages, so the service thread is woken to do one. */
     if (needs_flush && !route->route.prev) {
         route_mark_pending(&route->route);
         link->interrupt(link);
