@@ -12,6 +12,8 @@
  */
 enum { SPINS = 100 };
 
+bool mutex_is_annotated = true;
+
 /* Sleeps while the word has this value. Returns false once the deadline has passed. */
 static bool futex_wait(atomic_uint *word, unsigned value, int64_t deadline) {
     struct timespec until = {deadline / SECOND_NS, deadline % SECOND_NS};

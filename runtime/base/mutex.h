@@ -17,10 +17,15 @@
 #endif
 #if defined(__SANITIZE_THREAD__) || __has_feature(thread_sanitizer)
 #include <sanitizer/tsan_interface.h>
-#define TELL_SANITIZER(event, ...) __tsan_mutex_##event(__VA_ARGS__)
+#define TELL_SANITIZER(event, ...) \
+    (mutex_is_annotated ? (void)__tsan_mutex_##event(__VA_ARGS__) : (void)0)
 #else
 #define TELL_SANITIZER(event, ...) (void)0
 #endif
+
+/* Clear it in the child of a process that has threads. ThreadSanitizer no longer sees pthread
+ * mutexes being released there, and would take them to be held. */
+extern bool mutex_is_annotated;
 
 struct mutex {
     atomic_uint state;

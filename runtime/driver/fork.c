@@ -37,6 +37,7 @@ static void halt_in_child(void) {
     if (!driver.has_started || is_child)
         return;
     is_child = true;
+    mutex_is_annotated = false;
     core->mutex = (struct mutex){0};
     driver.link_mutex = (struct mutex){0};
     driver.other_thread_exits = false;
