@@ -3,6 +3,7 @@
 #include "tests/support/cluster.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -894,16 +895,19 @@ TEST_EACH(the_master_gives_up_on_a_full_channel_and_does_not_report_success, way
         await_printed(errors, "process 1 left without storing all that it put: the wait timed out");
 }
 
-/* Starts rchan, and a guest that pipelines 100 items to a full channel and then exits. */
+/* Starts rchan, and a guest that pipelines 100 items to a full channel and then exits. Returns once
+ * the guest has made its last put. */
 static pid_t start_with_guest(rchan_channel **channel, int exit_status) {
     char file[64];
     int ready[2];
+    int has_put[2];
     snprintf(file, sizeof file, "%s/cluster.json", scratch_folder());
-    ck_assert(!pipe2(ready, O_CLOEXEC));
+    ck_assert(!pipe2(ready, O_CLOEXEC) && !pipe2(has_put, O_CLOEXEC));
     pid_t guest = fork_child();
     if (!guest) {
         if (read(ready[0], &(char){0}, 1) != 1 || rchan_connect(file) ||
-            rchan_lookup(channel, "ints") || put_range(*channel, 0, 100))
+            rchan_lookup(channel, "ints") || put_range(*channel, 0, 100) ||
+            write(has_put[1], "", 1) != 1)
             _exit(BROKEN);
         rchan_release(*channel);
         exit(exit_status);
@@ -913,6 +917,7 @@ static pid_t start_with_guest(rchan_channel **channel, int exit_status) {
     *channel = full_on(1);
     OK(rchan_publish("ints", *channel));
     ck_assert(write(ready[1], "", 1) == 1);
+    ck_assert(TEMP_FAILURE_RETRY(poll(&(struct pollfd){has_put[0], POLLIN}, 1, PATIENCE_MS)) == 1);
     return guest;
 }
 
