@@ -2,6 +2,7 @@
  * long as a test needs. */
 #include "tests/support/cluster.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
