@@ -61,7 +61,10 @@ static void *strike(void *argument) {
         usleep(random_below(&chaos->random, 300));
         ck_assert(!kill(chaos->pids[i], chaos->signal));
     }
-    progress->hold_from = INT32_MAX;
+    /* A signal takes a moment, in which the last victims could finish the work if it were let go.
+     */
+    if (chaos->victims < WORKERS)
+        progress->hold_from = INT32_MAX;
     return NULL;
 }
 

@@ -15,6 +15,9 @@ MIB = 1 << 20
 
 needs_plain_build = pytest.mark.skipif(bool(SANITIZE), reason="a sanitizer has its own allocator")
 
+# A channel packs items of this size. It would take tens of millions of one-byte items to fill it.
+SMALL = 100
+
 
 def start_takers(server, count, *prefix):
     """Returns the shell that runs them. Each adds a line to `out` or to `errors` as it ends."""
@@ -83,7 +86,7 @@ def fill_and_drain(server, channel, size):
 @needs_plain_build
 def test_a_put_past_the_memory_is_refused_and_taking_makes_room_again(tmp_path):
     with Server(tmp_path, prefix=["prlimit", f"--as={200 * MIB}"]) as server:
-        sizes = [1, 3000, 20 * MIB, 3 * MIB, 3000, 1]
+        sizes = [SMALL, 3000, 20 * MIB, 3 * MIB, 3000, SMALL]
         counts = [fill_and_drain(server, f"c{i}", size) for i, size in enumerate(sizes)]
         assert counts[-1] > counts[0] / 2 > 100_000
         assert counts[-2] > counts[1] / 2 > 5000
@@ -91,7 +94,7 @@ def test_a_put_past_the_memory_is_refused_and_taking_makes_room_again(tmp_path):
 
 
 @needs_plain_build
-@pytest.mark.parametrize("size", [1, 3000])
+@pytest.mark.parametrize("size", [SMALL, 3000])
 def test_jobs_that_have_filled_the_memory_can_be_done(tmp_path, size):
     with Server(tmp_path, prefix=["prlimit", f"--as={150 * MIB}"]) as server:
         server.run("sh", "-c", f"yes {'x' * size} | rchan put jobs", status=1)
@@ -104,7 +107,7 @@ def test_jobs_that_have_filled_the_memory_can_be_done(tmp_path, size):
 @needs_plain_build
 def test_many_puts_at_once_past_the_memory_lose_nothing(tmp_path):
     with Server(tmp_path, prefix=["prlimit", f"--as={150 * MIB}"]) as server:
-        floods = "for it in $(seq 60); do yes x | rchan put items & done; wait"
+        floods = f"for it in $(seq 60); do yes {'x' * SMALL} | rchan put items & done; wait"
         errors = server.run("sh", "-c", floods).stderr.splitlines()
         assert len(errors) == 60
         assert all("memory" in it for it in errors), errors
