@@ -48,7 +48,7 @@ struct command {
 };
 
 extern const struct command write_command, inspect_command, load_command, doctor_command,
-    run_command, serve_command, put_command, take_command, close_command, work_command,
+    run_command, map_command, serve_command, put_command, take_command, close_command, work_command,
     status_command, trace_command;
 
 /* All the commands, followed by NULL. */

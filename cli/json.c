@@ -21,7 +21,7 @@ void reserve_stdout_for_json(void) {
 
 /* JSON allows DEL and the C1 controls as they are, but a terminal may act on them. They can only be
  * inside a string, where an escape means the same. */
-static void write_escaped(FILE *out, const char *json) {
+void write_json_escaped(FILE *out, const char *json) {
     while (*json) {
         size_t length = printable_length(json);
         fwrite(json, 1, length, out);
@@ -38,7 +38,7 @@ rchan_status print_json_text(const char *json) {
     FILE *out = memory_stream_open(&line, &size);
     if (!out)
         return fail_memory();
-    write_escaped(out, json);
+    write_json_escaped(out, json);
     rchan_status status = fclose(out) ? fail_memory() : RCHAN_OK;
     if (!status &&
         (dprintf(json_descriptor, "%s\n", line) < 0 || !writes_have_arrived(json_descriptor)))

@@ -1,4 +1,4 @@
-/* Times a load, and draws its progress bar on stderr. */
+/* Times a load or a sweep, and draws its progress bar on stderr. */
 #pragma once
 
 #include <rchan/load.h>
@@ -14,6 +14,12 @@ struct progress progress_start(void);
 
 /* Returns the seconds since progress_start. */
 double progress_seconds(const struct progress *progress);
+
+/* Returns whether enough time has passed to draw the bar again. */
+bool progress_is_due(const struct progress *progress);
+
+/* Draws a bar that is filled to `fraction`, and then the text. */
+void progress_draw_bar(struct progress *progress, double fraction, const char *text);
 
 /* The callback for rchan_load_options.progress. Its context must be a struct progress. */
 rchan_load_progress progress_draw;

@@ -9,6 +9,7 @@
 #include <jansson.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 rchan_status open_channel(rchan_channel **out, const struct arguments *arguments, size_t word) {
@@ -117,14 +118,15 @@ static rchan_status fail_too_long(const struct buffer *text) {
 }
 
 rchan_status item_read(struct buffer *text, int descriptor, size_t *got) {
-    enum { READ_BYTES = 256 << 10, MEMORY_CHECK_BYTES = 4 << 20 };
+    enum { LEAST_READ_BYTES = 4 << 10, MEMORY_CHECK_BYTES = 4 << 20 };
     *got = 0;
     if (text->size > (size_t)UINT32_MAX + strlen("\r\n"))
         return rchan_fail_with(RCHAN_LIMIT, "it is past an item's limit of 4 GiB");
-    if (!buffer_reserve(text, READ_BYTES))
+    if (!buffer_reserve(text, LEAST_READ_BYTES))
         return fail_too_long(text);
+    size_t room = MIN(text->capacity - text->size, ITEM_READ_BYTES);
     ssize_t size = 0;
-    while ((size = read(descriptor, text->bytes + text->size, READ_BYTES)) < 0) {
+    while ((size = read(descriptor, text->bytes + text->size, room)) < 0) {
         if (errno != EINTR && errno != EAGAIN)
             return rchan_fail_with(RCHAN_IO, "it cannot be read: %s", strerror(errno));
         poll(&(struct pollfd){descriptor, POLLIN}, 1, -1);

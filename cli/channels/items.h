@@ -20,6 +20,8 @@ rchan_status open_with_capacity(rchan_channel **out, const struct arguments *arg
  * the caller must say first which text is meant. */
 rchan_status item_parse(rchan_value **out, const char *text, size_t size, bool as_json);
 
+enum { ITEM_READ_BYTES = 256 << 10 }; /* the most that item_read reads, if `text` has the room */
+
 /* Reads once from the descriptor, and appends the bytes to `text`, which holds the start of one
  * item. *got is 0 at the end of the input. Fails as soon as the text is too long for an item or for
  * the memory. An error's message calls the text "it". */

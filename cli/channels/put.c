@@ -9,11 +9,11 @@
  *
  * Everything runs on the main thread, so there are no locks. */
 #include "cli/channels/items.h"
+#include "cli/channels/lines.h"
 #include "common/try.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { NULLS, JSON, CAPACITY, CLOSE };
 enum { BATCH = 8192 };
@@ -21,11 +21,10 @@ enum { BATCH = 8192 };
 struct putter {
     rchan_channel *channel;
     const char *name;
-    char terminator; /* of each line: a newline, or a NUL with -0 */
     bool as_json;
     rchan_value *batch[BATCH]; /* items that are parsed and not yet sent */
     size_t batch_count;
-    size_t items_put, lines_read;
+    size_t items_put;
 };
 
 /* Puts the batch in the channel. The batch is empty afterwards, even on failure. */
@@ -55,89 +54,21 @@ static rchan_status add_item(struct putter *putter, const char *text, size_t siz
     return RCHAN_OK;
 }
 
-static bool is_blank(const char *text, size_t size) {
-    while (size && strchr(" \t\r\n", text[size - 1]))
-        size--;
-    return !size;
+static rchan_status add_line(struct line_reader *reader, const char *text, size_t size) {
+    struct putter *putter = reader->context;
+    if (putter->as_json && is_blank(text, size))
+        return RCHAN_OK;
+    rchan_status status = add_item(putter, text, size);
+    if (status && status != RCHAN_NO_MEMORY && putter->as_json)
+        rchan_fail("%s; --json wants one whole value on each line, as `jq -c` writes them",
+                   rchan_error());
+    return status ? refuse_line(reader) : send_if_full(putter);
 }
 
-/* Returns the size of the UTF-8 byte order mark that starts the text, or 0 if there is none. */
-static size_t byte_order_mark_size(const char *text, size_t size) {
-    return size >= 3 && !memcmp(text, "\xef\xbb\xbf", 3) ? 3 : 0;
-}
+static rchan_status send_lines(void *putter) { return send_batch(putter); }
 
-/* Adds a line's item to the batch. An error's message calls the line "it". */
-static rchan_status parse_line(struct putter *putter, const char *text, size_t size) {
-    if (memchr(text, '\0', size))
-        return rchan_fail("it has a NUL; give -0 if those end the items, or convert from UTF-16");
-    if (!putter->as_json)
-        return add_item(putter, text, size);
-    rchan_status status = is_blank(text, size) ? RCHAN_OK : add_item(putter, text, size);
-    if (status && status != RCHAN_NO_MEMORY)
-        return rchan_fail("%s; --json wants one whole value on each line, as `jq -c` writes them",
-                          rchan_error());
-    return status;
-}
-
-static rchan_status fail_at_line(size_t line) {
-    return rchan_fail("line %zu was not put, nor any after it, because %s", line, rchan_error());
-}
-
-/* `text` is one line, without its terminator. */
-static rchan_status add_line(struct putter *putter, const char *text, size_t size) {
-    size_t skipped = putter->lines_read ? 0 : byte_order_mark_size(text, size);
-    text += skipped;
-    size -= skipped;
-    if (putter->terminator == '\n' && size && text[size - 1] == '\r')
-        size--;
-    putter->lines_read++;
-    if (parse_line(putter, text, size)) {
-        TRY(send_batch(putter));
-        return fail_at_line(putter->lines_read);
-    }
-    return send_if_full(putter);
-}
-
-/* `input` has the bytes of stdin that are not yet items. This adds every complete line of it, and
- * leaves only the incomplete last line. Only the last `got` bytes can have a terminator. */
-static rchan_status add_complete_lines(struct putter *putter, struct buffer *input, size_t got) {
-    const char *line = input->bytes;
-    const char *end = line + input->size;
-    const char *line_end = memchr(end - got, putter->terminator, got);
-    while (line_end) {
-        TRY(add_line(putter, line, line_end - line));
-        line = line_end + 1;
-        line_end = memchr(line, putter->terminator, end - line);
-    }
-    input->size = end - line;
-    if (line != input->bytes)
-        memmove(input->bytes, line, input->size);
-    return RCHAN_OK;
-}
-
-/* The batch is sent after every read, so that a slow writer's items do not wait for later ones. */
-static rchan_status put_lines(struct putter *putter, struct buffer *input) {
-    for (;;) {
-        size_t got = 0;
-        if (item_read(input, STDIN_FILENO, &got))
-            return fail_at_line(putter->lines_read + 1);
-        if (!got)
-            break;
-        TRY(add_complete_lines(putter, input, got));
-        TRY(send_batch(putter));
-    }
-    /* A last line needs no terminator, but a byte order mark alone is not a line. */
-    size_t skipped = putter->lines_read ? 0 : byte_order_mark_size(input->bytes, input->size);
-    if (input->size > skipped)
-        TRY(add_line(putter, input->bytes, input->size));
-    return send_batch(putter);
-}
-
-static rchan_status put_stdin(struct putter *putter) {
-    struct buffer input = {0};
-    rchan_status status = put_lines(putter, &input);
-    free(input.bytes);
-    return status;
+static rchan_status put_stdin(struct putter *putter, char terminator) {
+    return read_lines(&(struct line_reader){terminator, "put", add_line, send_lines, putter});
 }
 
 static rchan_status put_words(struct putter *putter, const char *const *words) {
@@ -162,14 +93,14 @@ static rchan_status put(const struct arguments *arguments) {
     static struct putter putter;
     const char *const *items = arguments->words + 1;
     putter.name = arguments->words[0];
-    putter.terminator = arguments->values[NULLS] ? '\0' : '\n';
+    char terminator = arguments->values[NULLS] ? '\0' : '\n';
     putter.as_json = arguments->values[JSON];
     rchan_status status = putter.as_json ? check_json_words(items) : RCHAN_OK;
     if (status && !arguments->values[CLOSE])
         return status;
     TRY(open_with_capacity(&putter.channel, arguments, 0, CAPACITY));
     if (!status)
-        status = *items ? put_words(&putter, items) : put_stdin(&putter);
+        status = *items ? put_words(&putter, items) : put_stdin(&putter, terminator);
     if (arguments->values[CLOSE])
         TRY(rchan_close(putter.channel, status ? rchan_error() : NULL));
     return status;

@@ -15,8 +15,8 @@
  * The script gets RCHAN_SERVING, set to the same path as RCHAN_CLUSTER. If the script starts
  * another master, such as `rchan load`, that tells it not to write this cluster's file. */
 #include "cli/channels/deserted.h"
-#include "cli/channels/job.h"
 #include "cli/channels/script.h"
+#include "cli/jobs/run.h"
 #include "cli/launch.h"
 #include "common/try.h"
 
@@ -140,7 +140,7 @@ static int run_script(const char *const *words, const char *path, const sigset_t
     int error = start_script(script_pid(), words, path, original_mask);
     int code = error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE;
     if (error)
-        exit_status(job_fail_to_start(*words, error));
+        exit_status(fail_to_start(*words, error));
     else
         code = await_script(*script_pid(), awaited, &was_stopped);
     rchan_shutdown();

@@ -4,24 +4,22 @@
  *
  *   1. Lease a batch of items.
  *   2. Print them into a buffer, and note where each one ends.
- *   3. Write the buffer to stdout when it is full, and at the end. A large item is written
- * directly.
+ *   3. Write the buffer to stdout when it is full, and at the end. A large item skips the buffer.
  *   4. Finish the lease for the items that were written whole. The rest return to the channel.
  *
  * The rounds end when the channel does, at --count or --timeout, when stdout has no reader, or at a
- * signal. A signal's handler only sets `caught_signal`. That interrupts the wait or the write, and
+ * signal. A signal interrupts the wait or the write (see signals.h), and
  * once step 4 is done the process raises the signal again, so that its parent sees how it ended.
  *
  * Everything else runs on the main thread, so there are no locks. */
 #include "cli/channels/items.h"
 #include "cli/channels/work_failure.h"
+#include "cli/signals.h"
 #include "common/try.h"
 #include "common/writes.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,61 +28,18 @@
 
 enum { NULLS, COUNT, TIMEOUT, JSON, SET_ASIDE };
 enum { BATCH = 4096, BUFFER_BYTES = 256 << 10 };
-enum { SIGNAL_CHECK_MS = 100, EXIT_TIMEOUT = 3, EXIT_EARLY_CLOSE = 4 };
+enum { EXIT_TIMEOUT = 3, EXIT_EARLY_CLOSE = 4 };
 enum { AFTER_FAILURE_MS = 1000 }; /* the longest wait for an item once a work has failed */
-
-static volatile sig_atomic_t caught_signal;
-
-static void note_signal(int signal_number) { caught_signal = signal_number; }
-
-/* The handler is set without SA_RESTART, so that a signal ends a write that is blocked. SIGPIPE and
- * SIGXFSZ are ignored, so that a write fails instead and the lease can still be finished. */
-static void catch_signals(void) {
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-    for (size_t i = 0; i < sizeof signals / sizeof *signals; i++) {
-        struct sigaction before;
-        if (!sigaction(signals[i], NULL, &before) && before.sa_handler == SIG_DFL)
-            sigaction(signals[i], &(struct sigaction){.sa_handler = note_signal}, NULL);
-    }
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-}
-
-/* If a signal was caught, leaves the cluster and ends the process by that signal. */
-static void raise_caught_signal(void) {
-    if (caught_signal && signal(caught_signal, SIG_DFL) != SIG_ERR && !rchan_shutdown())
-        raise(caught_signal);
-}
 
 /* Whether a signal was caught, or nobody reads stdout any more. */
 static bool should_stop(void) {
     struct pollfd out = {STDOUT_FILENO, 0};
-    return caught_signal || (poll(&out, 1, 0) > 0 && out.revents & (POLLERR | POLLHUP));
+    return caught_signal() || (poll(&out, 1, 0) > 0 && out.revents & (POLLERR | POLLHUP));
 }
 
 /* Tells a wait in rchan to end. It also does so, once, when a work of the script has failed. */
 static bool is_interrupted(void *work_has_failed) {
     return should_stop() || (!*(bool *)work_has_failed && work_failure_exists());
-}
-
-/* Writes the bytes, and counts them in *written. Returns RCHAN_CANCELLED at a signal, or if the
- * reader has gone. A signal that arrived just before a blocking write would not interrupt it. So
- * for a pipe or a terminal this waits in poll, and then writes only as much as is sure to fit. */
-static rchan_status write_stdout(const char *bytes, size_t size, size_t *written) {
-    bool can_block = lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0;
-    while (*written < size) {
-        if (caught_signal)
-            return RCHAN_CANCELLED;
-        if (can_block && poll(&(struct pollfd){STDOUT_FILENO, POLLOUT}, 1, SIGNAL_CHECK_MS) <= 0)
-            continue;
-        ssize_t more = write(STDOUT_FILENO, bytes + *written,
-                             MIN(size - *written, can_block ? PIPE_BUF : SIZE_MAX));
-        if (more < 0 && errno != EINTR && errno != EAGAIN)
-            return rchan_fail_with(errno == EPIPE ? RCHAN_CANCELLED : RCHAN_IO,
-                                   "cannot write to stdout: %s", strerror(errno));
-        *written += MAX(more, 0);
-    }
-    return RCHAN_OK;
 }
 
 /* Items on their way to stdout. The buffer never grows, so no lack of memory can cut an item. */
@@ -97,7 +52,7 @@ static struct {
 
 static rchan_status flush_output(void) {
     size_t written = 0;
-    rchan_status status = write_stdout(output.bytes, output.size, &written);
+    rchan_status status = write_until_signal(STDOUT_FILENO, output.bytes, output.size, &written);
     for (size_t i = 0; i < output.count && output.ends[i] <= written; i++)
         output.whole++;
     output.size = output.count = 0;
@@ -108,7 +63,7 @@ static rchan_status write_text(const char *bytes, size_t size, char terminator) 
     if (output.count == BATCH || size >= BUFFER_BYTES - output.size)
         TRY(flush_output());
     if (size >= BUFFER_BYTES) {
-        TRY(write_stdout(bytes, size, &(size_t){0}));
+        TRY(write_until_signal(STDOUT_FILENO, bytes, size, &(size_t){0}));
     } else {
         memcpy(output.bytes + output.size, bytes, size);
         output.size += size;

@@ -1,175 +1,152 @@
 /* `rchan work`: runs a command on each item of the channel JOBS, and puts its output in RESULTS.
  *
- * The main thread connects as a guest, and asks the channels' owner to close RESULTS after JOBS. It
- * then leases a job whenever fewer than -j are running, and starts a thread for it. That thread
- * runs the command (job.c), and ends the lease in one of three ways:
+ * The main thread connects as a guest, asks the channels' owner to close RESULTS after JOBS, and
+ * starts the slots of slots.h. A slot runs the command, and ends the lease in one of three ways:
  *
- *   - The command succeeded. The thread puts the result and finishes the lease, in one step.
- *   - The command failed. The thread releases the lease unfinished. The owner counts a failed run,
- *     and either returns the job to JOBS or sets it aside. If the output was too large, the thread
+ *   - The command succeeded. The slot puts the result and finishes the lease, in one step.
+ *   - The command failed. The slot releases the lease unfinished. The owner counts a failed run,
+ *     and either returns the job to JOBS or sets it aside. If the output was too large, the slot
  *     has the job set aside at once.
- *   - Something failed that is not the job's fault, such as a missing program. The thread returns
- *     the job with no run counted, and sets `fatal_error`, so that no more jobs start.
+ *   - Something happened that is not the job's fault, such as a missing program or a SIGTERM. The
+ *     slot returns the job with no run counted, and no more jobs start.
  *
- * The main thread exits once no job is running and either JOBS has ended or `fatal_error` is set.
- * If the owner dies it exits at once, which ends the running commands. The owner counts the runs
- * and closes RESULTS, so both still happen if this process is killed.
+ * The owner counts the runs and closes RESULTS, so both still happen if this process is killed.
  *
  * In the script of `rchan serve`, a work that fails also ends the waits that depend on it, as
- * work_failure.h describes. Elsewhere RESULTS stays open, because another work may still come.
- *
- * `work.mutex` guards `ended` and `fatal_error`, and is never held while waiting in rchan. */
+ * work_failure.h describes. Elsewhere RESULTS stays open, because another work may still come. */
 #include "cli/channels/items.h"
-#include "cli/channels/job.h"
-#include "cli/channels/placeholder.h"
 #include "cli/channels/script.h"
 #include "cli/channels/work_failure.h"
+#include "cli/jobs/joblog.h"
+#include "cli/jobs/slots.h"
+#include "cli/jobs/template.h"
 #include "cli/launch.h"
-#include "common/try.h"
+#include "cli/signals.h"
+#include "common/clock.h"
 
-#include <pthread.h>
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/resource.h>
-#include <time.h>
+#include <poll.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
-enum { SLOTS, JSON, CAPACITY };
+enum { JSON = AFTER_JOB_FLAGS, CAPACITY };
 enum { JOBS_WORD, RESULTS_WORD, COMMAND_WORD };
-enum { OWNER_CHECK_NS = 100000000, SECOND_NS = 1000000000 };
-enum { OWN_DESCRIPTORS = 64 }; /* an allowance for what the process opens apart from its jobs */
+enum { STOP_CHECK_MS = 20 };
 
+/* These are set before the first job starts, and never change. */
 static struct {
-    /* These are set before the first job starts, and never change. */
     const struct arguments *arguments;
+    struct job_settings settings;
+    struct template template;
+    struct slots slots;
+    char place[300]; /* the host and the process, for messages */
     rchan_channel *jobs, *results;
+    size_t given_up_before; /* the jobs that were given up before this work began */
     bool is_in_script;
+} work;
 
-    size_t started; /* runs that have started; only the main thread uses it */
+/* Running a job. */
 
-    pthread_mutex_t mutex;
-    pthread_cond_t job_ended;
-    size_t ended;            /* runs that have ended, in any way */
-    const char *fatal_error; /* the message of the first failure that was no job's fault */
-} work = {.mutex = PTHREAD_MUTEX_INITIALIZER, .job_ended = PTHREAD_COND_INITIALIZER};
-
-static void report_failed_run(const rchan_lease *lease) {
+static void report_failed_run(const struct slot *slot, const rchan_lease *lease) {
     RCHAN_AUTO const char *name = NULL;
     rchan_value_json(rchan_lease_value(lease), &name);
-    print_message("rchan: run %d of the job %.1000s failed: %s", rchan_lease_attempt(lease),
-                  name ? name : "", rchan_error());
+    print_message("rchan: run %d of the job %.1000s failed%s%s: %s", rchan_lease_attempt(lease),
+                  name ? name : "", slot->options.gpu ? " on GPU " : "",
+                  slot->options.gpu ? slot->options.gpu : "", rchan_error());
 }
 
-/* Runs the job's command, and puts its result. A failed run is only reported on stderr. A status is
- * returned only for a failure that is not the job's fault. */
-static rchan_status run_job(rchan_lease *lease) {
-    const struct arguments *arguments = work.arguments;
-    RCHAN_AUTO rchan_value *result = NULL;
-    rchan_status status = job_run(&result, arguments->words + COMMAND_WORD,
-                                  rchan_lease_value(lease), arguments->values[JSON]);
-    if (status == RCHAN_NOT_FOUND)
-        return status;
-    if (status == RCHAN_UNSUPPORTED || status == RCHAN_NO_MEMORY)
-        return rchan_fail("the next job cannot be an argument, because %s", rchan_error());
+/* Returns the size of the text without its last LF or CRLF. */
+static size_t size_without_line_end(const char *text, size_t size) {
+    if (!size || text[size - 1] != '\n')
+        return size;
+    return size - (size > 1 && text[size - 2] == '\r' ? 2 : 1);
+}
+
+static rchan_status parse_output(rchan_value **result, const struct run *run) {
+    const char *text = run->output.size ? run->output.bytes : "";
+    rchan_status status = item_parse(result, text, size_without_line_end(text, run->output.size),
+                                     work.arguments->values[JSON]);
+    return status ? run_refuse_output(run, status) : RCHAN_OK;
+}
+
+static rchan_status log_run(const struct run *run, char *const *words) {
+    static _Atomic int64_t last_number;
+    if (!work.arguments->values[JOBLOG])
+        return RCHAN_OK;
+    char *command = quote_words(words);
+    rchan_status status = joblog_add(++last_number, NULL, &run->summary, command);
+    free(command);
+    return status;
+}
+
+/* Ends the lease as the run's `status` requires. */
+static rchan_status finish_job(const struct slot *slot, rchan_lease *lease, rchan_status status,
+                               const rchan_value *result) {
     if (status) {
-        report_failed_run(lease);
+        report_failed_run(slot, lease);
         return status == RCHAN_LIMIT ? rchan_lease_give_up(lease) : RCHAN_OK;
     }
     status = rchan_lease_reply(lease, work.results, result);
     if (status)
         return rchan_fail_with(status, "cannot put a result in '%s': %s",
-                               arguments->words[RESULTS_WORD], rchan_error());
+                               work.arguments->words[RESULTS_WORD], rchan_error());
     return RCHAN_OK;
 }
 
-static void *job_thread(void *lease) {
-    rchan_status status = run_job(lease);
-    if (status && status != RCHAN_DIED)
-        rchan_lease_keep(lease, 0); /* returns the job without counting this run */
-    rchan_release(lease);
-
-    pthread_mutex_lock(&work.mutex);
-    if (status && !work.fatal_error) {
-        const char *copy = strdup(rchan_error());
-        work.fatal_error = copy ? copy : "out of memory";
-    }
-    work.ended++;
-    pthread_cond_signal(&work.job_ended);
-    pthread_mutex_unlock(&work.mutex);
-    return NULL;
+static rchan_status run_words(const struct slot *slot, rchan_lease *lease, char *const *words,
+                              bool *has_failed) {
+    RCHAN_AUTO rchan_value *result = NULL;
+    struct run run = {0};
+    struct run_options options = slot->options;
+    options.program_is_input = work.template.program_is_input;
+    rchan_status status = run_execute(&run, words, &options);
+    if (!status)
+        status = parse_output(&result, &run);
+    run_free(&run);
+    if (status == RCHAN_NOT_FOUND || status == RCHAN_CANCELLED)
+        return status;
+    *has_failed = status;
+    TRY(finish_job(slot, lease, status, result));
+    return log_run(&run, words);
 }
 
-/* Takes over the lease. If no thread can be made, the job runs on the calling thread. */
-static void start_job(rchan_lease *lease) {
-    pthread_t thread;
-    work.started++;
-    if (pthread_create(&thread, NULL, job_thread, lease))
-        job_thread(lease);
-    else
-        pthread_detach(thread);
+static rchan_status run_job(const struct slot *slot, rchan_lease *lease, bool *has_failed) {
+    struct item_text text;
+    if (item_print(&text, rchan_lease_value(lease), work.arguments->values[JSON]))
+        return rchan_fail("the next job cannot be an argument, because %s", rchan_error());
+    struct job_input input = {&(struct span){text.bytes, text.size}, 1};
+    *has_failed = memchr(text.bytes, '\0', text.size);
+    char **words = *has_failed ? NULL : template_expand(&work.template, &input);
+    free(text.json);
+    if (*has_failed)
+        return finish_job(slot, lease, rchan_fail("it has a NUL, and so cannot be an argument"), NULL);
+    if (!words)
+        return rchan_fail("the next job cannot be an argument, because there is no memory for its "
+                          "text");
+    rchan_status status = run_words(slot, lease, words, has_failed);
+    free(words);
+    return status;
 }
 
-/* Waits until `count` runs have ended, or for OWNER_CHECK_NS. Returns how many have ended. */
-static size_t await_ended_briefly(size_t count) {
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_nsec += OWNER_CHECK_NS;
-    until = (struct timespec){until.tv_sec + until.tv_nsec / SECOND_NS, until.tv_nsec % SECOND_NS};
-    pthread_mutex_lock(&work.mutex);
-    while (work.ended < count &&
-           !pthread_cond_clockwait(&work.job_ended, &work.mutex, CLOCK_MONOTONIC, &until))
-        continue;
-    size_t ended = work.ended;
-    pthread_mutex_unlock(&work.mutex);
-    return ended;
+/* With --halt-after, a slot whose job may be tried again takes no other until it may have that one
+ * back. Otherwise a command that always fails would go through many jobs before it gave one up. */
+static rchan_status halt_if_due(int attempt) {
+    size_t given_up = 0;
+    if (!work.settings.halt_after)
+        return RCHAN_OK;
+    TRY(count_given_up(work.jobs, &given_up));
+    given_up -= work.given_up_before;
+    if (given_up >= work.settings.halt_after)
+        return rchan_fail("%zu job%s given up, so --halt-after %zu starts no more", given_up,
+                          given_up == 1 ? " was" : "s were", work.settings.halt_after);
+    int64_t deadline = deadline_after(attempt < work.settings.tries ? RETRY_DELAY_MS : 0);
+    while (deadline_remaining_ms(deadline) && !runs_are_stopping())
+        poll(NULL, 0, STOP_CHECK_MS);
+    return RCHAN_OK;
 }
 
-/* Waits until at least `count` runs have ended, and gives their number. Returns RCHAN_DIED as soon
- * as the channels' owner is gone, so that the commands do not outlive the cluster. */
-static rchan_status await_ended(size_t count, size_t *ended) {
-    for (;;) {
-        *ended = await_ended_briefly(count);
-        if (*ended >= count)
-            return RCHAN_OK;
-        if (rchan_process_describe(rchan_owner(work.jobs), &(rchan_process_info){0}))
-            return RCHAN_DIED;
-    }
-}
+static void warn(const char *message) { print_message("rchan: %s", message); }
 
-static bool has_fatal_error(void *unused) {
-    (void)unused;
-    pthread_mutex_lock(&work.mutex);
-    bool has_error = work.fatal_error;
-    pthread_mutex_unlock(&work.mutex);
-    return has_error;
-}
-
-/* Leases and starts jobs, with at most `slots` running at a time. Returns the status that ended
- * that: RCHAN_CLOSED at the clean end of JOBS, or RCHAN_CANCELLED after a fatal error. */
-static rchan_status lease_jobs(size_t slots) {
-    size_t must_end = 0; /* how many runs must have ended before the next lease */
-    for (;;) {
-        size_t ended = 0;
-        TRY(await_ended(must_end, &ended));
-        rchan_set_interrupt(has_fatal_error, NULL);
-        if (has_fatal_error(NULL))
-            return RCHAN_CANCELLED;
-        rchan_lease *lease = NULL;
-        rchan_status status = rchan_lease_take(work.jobs, RCHAN_FOREVER, &lease);
-        if (!status) {
-            start_job(lease);
-            must_end = work.started < slots ? 0 : work.started - slots + 1;
-        } else if (status == RCHAN_DIED || ended == work.started) {
-            return status;
-        } else {
-            /* JOBS seems to have ended, but a job that was running here may fail and return to it.
-             * So ask again when the next run has ended. */
-            must_end = ended + 1;
-        }
-    }
-}
+/* Starting and ending. */
 
 static rchan_status open_channels(const struct arguments *arguments) {
     TRY(open_with_capacity(&work.results, arguments, RESULTS_WORD, CAPACITY));
@@ -178,6 +155,10 @@ static rchan_status open_channels(const struct arguments *arguments) {
         return rchan_fail("'%s' is on process %d and '%s' on %d; work needs one owner for both",
                           arguments->words[JOBS_WORD], rchan_owner(work.jobs),
                           arguments->words[RESULTS_WORD], rchan_owner(work.results));
+    if (arguments->values[RETRIES])
+        TRY(rchan_lease_limit(work.jobs, work.settings.tries));
+    if (work.settings.halt_after)
+        TRY(count_given_up(work.jobs, &work.given_up_before));
     return rchan_close_after(work.results, work.jobs);
 }
 
@@ -219,15 +200,16 @@ static int fail_and_end_wait(void) {
  * the cluster has ended, or it has evicted this process and another work may do the jobs. */
 static int fail_with_fatal_error(void) {
     const char *jobs = work.arguments->words[JOBS_WORD];
-    rchan_set_interrupt(NULL, NULL);
+    struct saved_error fatal;
+    error_save(&fatal);
     if (rchan_isready(work.jobs, &(bool){false}))
-        return exit_status(rchan_fail("%s", work.fatal_error));
+        return exit_status(rchan_fail("%s", fatal.message));
     if (!work.is_in_script)
         return exit_status(
-            rchan_fail("%s; the unfinished jobs stay in '%s'", work.fatal_error, jobs));
+            rchan_fail("%s; the unfinished jobs stay in '%s'", fatal.message, jobs));
     print_message("rchan: %s; the unfinished jobs can be taken from '%s' until the script ends",
-                  work.fatal_error, jobs);
-    rchan_fail("%s", work.fatal_error);
+                  fatal.message, jobs);
+    rchan_fail("%s", fatal.message);
     log_failure(work.arguments);
     end_wait_for_results();
     return EXIT_FAILURE;
@@ -247,14 +229,23 @@ static int fail_with_jobs_error(rchan_status status) {
 }
 
 /* Returns the exit status. */
-static int do_all_jobs(size_t slots) {
-    rchan_status status = lease_jobs(slots);
-    size_t ended = 0;
-    if (status == RCHAN_DIED || await_ended(work.started, &ended))
-        return fail_with_jobs_error(RCHAN_DIED);
-    if (has_fatal_error(NULL))
+static int do_all_jobs(void) {
+    struct slots *slots = &work.slots;
+    rchan_process_info process = {0};
+    rchan_process_describe(rchan_myid(), &process);
+    snprintf(work.place, sizeof work.place, "%s, in process %d,", process.host, getpid());
+    slots->jobs = work.jobs;
+    slots->first_number = 1;
+    slots->host = work.place;
+    slots->run = run_job;
+    slots->after_failure = halt_if_due;
+    slots->warn = warn;
+    catch_signals();
+    struct slots_end end = slots_run(slots);
+    raise_caught_signal();
+    if (end.is_from_callback)
         return fail_with_fatal_error();
-    return status == RCHAN_CLOSED ? exit_status(RCHAN_OK) : fail_with_jobs_error(status);
+    return end.status == RCHAN_CLOSED ? exit_status(RCHAN_OK) : fail_with_jobs_error(end.status);
 }
 
 static void after_usage_error(const struct arguments *arguments) {
@@ -276,27 +267,40 @@ static void after_usage_error(const struct arguments *arguments) {
     end_wait_for_results();
 }
 
-/* Only the hard limit on open files matters, because rchan_connect raises the soft limit to it. */
-static void check_open_file_limit(const struct arguments *arguments, size_t slots) {
-    struct rlimit limit;
-    size_t needed = OWN_DESCRIPTORS + slots * JOB_DESCRIPTORS;
-    if (!getrlimit(RLIMIT_NOFILE, &limit) && limit.rlim_max < needed)
-        usage_error(arguments->command,
-                    "-j %zu needs %zu open files, but the limit is %zu; lower -j, raise "
-                    "`ulimit -Hn`, or run `rchan work` several times at once",
-                    slots, needed, (size_t)limit.rlim_max);
+/* Programs have long been given such words as text, so they stay text. */
+static void warn_of_other_placeholders(const char *const *words) {
+    struct placeholder placeholder;
+    for (; *words; words++) {
+        const char *at = placeholder_find(&placeholder, *words, *words, ALL_PLACEHOLDERS);
+        while (at && placeholder.length == strlen("{}"))
+            at = placeholder_find(&placeholder, *words, at + 1, ALL_PLACEHOLDERS);
+        if (at) {
+            print_message("rchan: work replaces only {}, and passes %.*s as it is; `rchan map` "
+                          "replaces that too",
+                          placeholder.length, at);
+            return;
+        }
+    }
+}
+
+static rchan_status prepare(const struct arguments *arguments) {
+    TRY(runs_prepare());
+    TRY(slots_configure(&work.slots, &work.settings, 1, 0, 1));
+    TRY(open_channels(arguments));
+    return arguments->values[JOBLOG] ? joblog_open(arguments->values[JOBLOG]) : RCHAN_OK;
 }
 
 static int run(const struct arguments *arguments) {
     const char *const *words = arguments->words;
-    size_t slots = arguments->values[SLOTS] ? flag_number(arguments, SLOTS, 1, 1000) : 1;
+    work.settings = read_job_flags(arguments);
     if (arguments->before_dashes != COMMAND_WORD || arguments->word_count == COMMAND_WORD)
         usage_error(arguments->command, "give JOBS and RESULTS, and then -- and a command");
     if (!strcmp(words[JOBS_WORD], words[RESULTS_WORD]))
         usage_error(arguments->command, "JOBS and RESULTS must be two channels");
-    if (check_placeholders(words + COMMAND_WORD))
+    work.template = template_of(words + COMMAND_WORD, ONLY_EMPTY_BRACES, false);
+    if (template_check(&work.template))
         usage_error(arguments->command, "%s", rchan_error());
-    check_open_file_limit(arguments, slots);
+    warn_of_other_placeholders(words + COMMAND_WORD);
 
     /* A command that is a master, such as `rchan load`, must not write this cluster's file. */
     work.is_in_script = is_in_served_script();
@@ -305,9 +309,8 @@ static int run(const struct arguments *arguments) {
         setenv("RCHAN_SERVING", cluster, true);
         unsetenv(SCRIPT_VARIABLE);
     }
-    signal(SIGCHLD, SIG_DFL); /* If it were ignored, waitpid could not give exit statuses. */
     work.arguments = arguments;
-    return open_channels(arguments) ? fail_and_end_wait() : do_all_jobs(slots);
+    return prepare(arguments) ? fail_and_end_wait() : do_all_jobs();
 }
 
 const struct command work_command = {
@@ -316,16 +319,16 @@ const struct command work_command = {
     "Run a command on each item of one channel, and put its output in another",
     run,
     {
-        {"jobs", "N", "run this many jobs at once (default 1)", 'j'},
+        JOB_FLAGS("run this many jobs at once (default 1, or one for each GPU)"),
         {"json", NULL, "pass each item as JSON, and read the output as JSON"},
         {"capacity", "N", "wait while RESULTS has N items that nobody has taken"},
     },
     .details =
         "The item is the command's last argument, or takes the place of {}. No shell reads it.\n"
-        "If the command fails, or `rchan work` is killed, the job is run again. After three "
-        "failed\n"
-        "runs it is set aside, and `rchan take JOBS --set-aside` lists it. RESULTS is closed once\n"
-        "JOBS is closed and all its jobs have ended, with an error if any was set aside.",
+        "If the command fails, or `rchan work` is killed, the job is run again. After its last\n"
+        "retry it is set aside, and `rchan take JOBS --set-aside` lists it. A SIGTERM to work\n"
+        "counts against no job. RESULTS is closed once JOBS is closed and all its jobs have ended,\n"
+        "with an error if any was set aside.",
     .example = "rchan work jobs done -j 4 -- ./shrink {} small/{}",
     .after_usage_error = after_usage_error,
 };

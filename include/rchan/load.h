@@ -226,6 +226,10 @@ rchan_status rchan_dataset_reduce(rchan_value **out, const rchan_dataset *datase
                                   const char *function, const rchan_value *args,
                                   const char *reducer);
 
+/* Gives the number of GPUs that this process can use, which is at least 1. The first call starts
+ * CUDA. Gives RCHAN_UNSUPPORTED, with the reason, if no GPU can be used. */
+rchan_status rchan_gpus_available(int *out);
+
 /* These export memory as a DLPack tensor, without a copy. The DLPack tensor keeps the memory alive
  * until its deleter is called, which any thread may do. They give RCHAN_TYPE if DLPack has no such
  * dtype.

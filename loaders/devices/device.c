@@ -48,6 +48,11 @@ rchan_status gpus_find(const struct gpu_driver **driver, int *count) {
     return RCHAN_OK;
 }
 
+rchan_status rchan_gpus_available(int *out) {
+    const struct gpu_driver *driver = NULL;
+    return out ? gpus_find(&driver, out) : fail_null("out");
+}
+
 static int is_cuda_driver(struct dl_phdr_info *library, size_t size, void *unused) {
     (void)size, (void)unused;
     return strstr(library->dlpi_name, "libcuda.so") != NULL;

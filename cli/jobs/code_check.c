@@ -4,7 +4,7 @@
  *   - The folder before its first {} exists.
  *   - The rest has no special characters, or only those that are common in the names of files,
  *     and does not read as a program with its arguments. */
-#include "cli/channels/placeholder.h"
+#include "cli/jobs/code_check.h"
 
 #include "common/try.h"
 
@@ -17,6 +17,10 @@
 
 #define OPERATORS "\t\n;|&<>$`\""
 #define SPECIAL " '()" OPERATORS
+
+static const char *const interpreters[] = {"sh",   "bash",  "dash",    "ash",    "ksh",  "zsh",
+                                           "csh",  "tcsh",  "fish",    "python", "perl", "ruby",
+                                           "node", "julia", "Rscript", NULL};
 
 /* Whether the word names a program in the list, perhaps with a version, as in /bin/python3.11. */
 static bool is_one_of(const char *word, const char *const *programs) {
@@ -85,9 +89,6 @@ static bool is_data(const char *const *command, size_t index) {
 }
 
 static rchan_status check_earlier_words(const char *const *command, size_t index) {
-    static const char *const interpreters[] = {"sh",   "bash",  "dash",    "ash",    "ksh",  "zsh",
-                                               "csh",  "tcsh",  "fish",    "python", "perl", "ruby",
-                                               "node", "julia", "Rscript", NULL};
     static const char *const runners[] = {"ssh",   "rsh",  "su",       "runuser",
                                           "watch", "tmux", "parallel", NULL};
     for (size_t i = 0; i < index; i++) {
@@ -176,13 +177,59 @@ static rchan_status check_word(const char *const *command, size_t index) {
     return check_path(word + format_length(word), code_flag);
 }
 
-rchan_status check_placeholders(const char *const *command) {
+/* Adds the way out to the reason that is in this thread's error. */
+static rchan_status refuse_word(const char *word) {
+    return rchan_fail("an item in place of the {} in '%s' could be run as code: %s; give a script "
+                      "the item as an argument, as in sh -c '... \"$1\"' sh {}, and write other "
+                      "braces as { }",
+                      word, rchan_error());
+}
+
+/* echo prints any word, and so does printf after its format. */
+static bool is_printed(const char *const *command, size_t index) {
+    return (index > 0 && is_one_of(*command, (const char *const[]){"echo", NULL})) ||
+           (index > 1 && is_one_of(*command, (const char *const[]){"printf", NULL}));
+}
+
+rchan_status check_scripts(const char *const *command) {
     for (size_t i = 0; command[i]; i++)
         if (strstr(command[i], PLACEHOLDER) && strpbrk(command[i], SPECIAL) &&
-            check_word(command, i))
-            return rchan_fail("an item in place of the {} in '%s' could be run as code: %s; give a "
-                              "script the item as an argument, as in sh -c '... \"$1\"' sh {}, and "
-                              "write other braces as { }",
-                              command[i], rchan_error());
+            !is_printed(command, i) && check_word(command, i))
+            return refuse_word(command[i]);
+    return RCHAN_OK;
+}
+
+/* Returns the index of the first word that ssh would give to the remote shell. */
+static size_t remote_command_index(const char *const *command) {
+    size_t i = 1;
+    for (bool has_host = false; command[i] && (*command[i] == '-' || !has_host); i++) {
+        const char *letter = strpbrk(command[i], "BbcDEeFIiJLlmOoPpQRSWw"); /* takes a value */
+        if (*command[i] != '-')
+            has_host = true;
+        else if (letter && !letter[1] && command[i + 1])
+            i++;
+    }
+    return i;
+}
+
+static rchan_status check_plain_word(const char *const *command, size_t index) {
+    static const char *const evaluators[] = {"eval", "trap", "let", "[[", "watch", NULL};
+    if (index && is_one_of(*command, evaluators))
+        return rchan_fail("'%s' evaluates its words", *command);
+    if (is_one_of(*command, (const char *const[]){"ssh", NULL}) &&
+        index >= remote_command_index(command))
+        return rchan_fail("ssh gives it to a shell (--hosts runs jobs on other hosts)");
+    /* A script that is nothing but the input is how a user asks to run a list of commands. */
+    if (index && is_one_of(*command, interpreters) && is_script_of(command, 0, index) &&
+        is_code_flag(command[index - 1]) && strcmp(command[index], PLACEHOLDER) != 0)
+        return rchan_fail("it is the script of '%s'", *command);
+    return RCHAN_OK;
+}
+
+rchan_status check_map_command(const char *const *command) {
+    TRY(check_scripts(command));
+    for (size_t i = 0; command[i]; i++)
+        if (strstr(command[i], PLACEHOLDER) && check_plain_word(command, i))
+            return refuse_word(command[i]);
     return RCHAN_OK;
 }

@@ -1,0 +1,246 @@
+/* `rchan map`: runs a command on each input. It is serve, put, work and take in one command:
+ *
+ *     inputs.c -> the jobs channel -> the slots of worker.c -> the results channel -> results.c
+ *
+ * This process is the master, and owns both channels. They are bounded, so its memory does not grow
+ * with the inputs. One thread reads the inputs, and the main thread prints the results. The slots
+ * run in this process, or on the workers that the launch options start (dispatch.c), and in any
+ * guest that comes with --join. The results channel closes when the jobs channel is finished. */
+#include "cli/jobs/joblog.h"
+#include "cli/jobs/shell_line.h"
+#include "cli/launch.h"
+#include "cli/map/dispatch.h"
+#include "cli/map/results.h"
+#include "cli/map/screen.h"
+#include "cli/map/worker.h"
+#include "cli/signals.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum { NULLS = AFTER_JOB_FLAGS, COLSEP, KEEP_ORDER, TAG, JSON, NO_BAR, WORKERS, FIRST_LAUNCH_FLAG };
+enum { JOIN = FIRST_LAUNCH_FLAG + LAUNCH_FLAG_COUNT };
+enum { QUEUED_JOBS = 1024, QUEUED_RESULTS = 16 };
+
+/* Threads use these until the process ends. */
+static struct sweep sweep;
+static struct inputs inputs;
+
+/* The command line. */
+
+/* Ends the command at the first :::, and returns the words after that, or NULL. */
+static const char *const *split_off_lists(const struct arguments *arguments) {
+    const char **words = (const char **)arguments->words;
+    const char *const *lists = NULL;
+    for (size_t i = 0; i < arguments->word_count; i++) {
+        const char *word = words[i];
+        if (!strcmp(word, "::::") || !strcmp(word, "::::+") || !strcmp(word, ":::+"))
+            usage_error(arguments->command,
+                        "there is no %s; give a file as stdin, and pair values with `paste` and "
+                        "--colsep '\\t'",
+                        word);
+        if (!lists && !strcmp(word, LIST_MARK)) {
+            words[i] = NULL;
+            lists = words + i + 1;
+        }
+    }
+    return lists;
+}
+
+/* GNU parallel joins its words and gives them to a shell, so its users write such words. */
+static void check_shell_words(const struct arguments *arguments) {
+    static const char *const operators[] = {"|", "||", "&&", ">", ">>", "<", "2>", "2>&1", NULL};
+    const char *const *words = arguments->words;
+    if (words[1] && strchr(*words, ' ') && !strchr(*words, '{') && access(*words, F_OK))
+        usage_error(arguments->command,
+                    "there is no program '%s'; to run a shell, quote the whole command as one word",
+                    *words);
+    for (; *words; words++)
+        for (const char *const *known = operators; *known; known++)
+            if (!strcmp(*words, *known))
+                print_message("rchan: '%s' is passed to the program as an argument; to run a "
+                              "shell, quote the whole command as one word",
+                              *words);
+}
+
+static void read_command_line(const struct arguments *arguments) {
+    const char *const *values = arguments->values;
+    const char *const *words = arguments->words;
+    inputs.lists = split_off_lists(arguments);
+    if (!*words || !**words)
+        usage_error(arguments->command,
+                    "COMMAND is missing; to run each input as a command, give sh -c {}");
+    if (values[TAG] && values[JSON])
+        usage_error(arguments->command, "give --tag or --json, not both");
+    if (values[NULLS] && inputs.lists)
+        usage_error(arguments->command, "-0 is for stdin, which is not read if there is a :::");
+    sweep.settings = read_job_flags(arguments);
+    sweep.template = template_of(words, ALL_PLACEHOLDERS, is_shell_line(words));
+    sweep.has_joblog = values[JOBLOG];
+    inputs.template = &sweep.template;
+    inputs.terminator = values[NULLS] ? '\0' : '\n';
+    if ((values[COLSEP] && inputs_set_separator(&inputs, values[COLSEP])) ||
+        template_check(&sweep.template) || inputs_check(&inputs))
+        usage_error(arguments->command, "%s", rchan_error());
+    check_shell_words(arguments);
+}
+
+/* A file that this process opens must not take the number of a standard stream. */
+static rchan_status check_streams(void) {
+    if (!inputs.lists && fcntl(STDIN_FILENO, F_GETFD) < 0)
+        return rchan_fail("stdin is closed");
+    if (fcntl(STDOUT_FILENO, F_GETFD) < 0)
+        return rchan_fail("stdout is closed");
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+    return RCHAN_OK;
+}
+
+static bool variable_is(const char *name, const char *value) {
+    const char *actual = getenv(name);
+    return actual && !strcmp(actual, value);
+}
+
+/* Sets the variables that tell rchan_init which workers to start. Only --cluster makes it write a
+ * cluster file: an RCHAN_CLUSTER that was already set is left to the jobs. */
+static struct dispatch_options export_launch(const struct arguments *arguments) {
+    unsetenv("RCHAN_CLUSTER");
+    export_launch_flags(arguments, FIRST_LAUNCH_FLAG);
+    bool waits_for_others = variable_is("RCHAN_LAUNCHER", "join");
+    if (arguments->values[WORKERS] || (launch_is_asked_for() && !waits_for_others))
+        export_workers(arguments, WORKERS);
+    bool has_tasks = variable_is("RCHAN_LAUNCHER", "srun") || variable_is("RCHAN_LAUNCHER", "mpirun");
+    struct dispatch_options options = {
+        .runs_here = !launch_is_asked_for(),
+        .can_be_joined = getenv("RCHAN_CLUSTER"),
+        .tasks_are_slots = getenv("RCHAN_WORKERS") && !variable_is("RCHAN_WORKERS", "auto")};
+    options.tasks_are_slots |= has_tasks && getenv("SLURM_NTASKS");
+    if (waits_for_others && !options.can_be_joined)
+        usage_error(arguments->command, "--launcher join needs --cluster FILE");
+    return options;
+}
+
+/* The master. */
+
+/* The workers are given no arguments but the command's name, since they ask for the sweep. */
+static rchan_status start_master(void) {
+    char *words[] = {program_invocation_name, "map", NULL};
+    TRY(rchan_init(2, words));
+    /* With --halt-after, no job is queued before a slot is ready for it: see worker.c. */
+    TRY(rchan_channel_new(&sweep.jobs, rchan_myid(), sweep.settings.halt_after ? 0 : QUEUED_JOBS,
+                          NULL));
+    TRY(rchan_channel_new(&sweep.results, rchan_myid(), QUEUED_RESULTS, NULL));
+    rchan_set_label(sweep.jobs, "jobs");
+    rchan_set_label(sweep.results, "results");
+    TRY(rchan_lease_limit(sweep.jobs, sweep.settings.tries));
+    return rchan_close_after(sweep.results, sweep.jobs);
+}
+
+static rchan_status start_sweep(const struct arguments *arguments) {
+    TRY(check_streams());
+    TRY(runs_prepare());
+    struct dispatch_options options = export_launch(arguments);
+    TRY(sweep_register());
+    rchan_status status = start_master();
+    if (!status && sweep.has_joblog)
+        status = joblog_open(arguments->values[JOBLOG]);
+    sweep_publish(status ? NULL : &sweep);
+    TRY(status);
+    catch_signals();
+    bool is_typed = !inputs.lists && isatty(STDIN_FILENO);
+    inputs.reads_ahead = screen_start(!arguments->values[NO_BAR] && !is_typed);
+    inputs.jobs = sweep.jobs;
+    TRY(inputs_start(&inputs));
+    return dispatch_start(&sweep, options);
+}
+
+/* Fails unless every input has had its result. */
+static rchan_status check_complete(struct results_count count) {
+    long long ended = count.done + count.given_up;
+    bool has_ended = inputs.has_ended;
+    if (has_ended && ended == inputs.total)
+        return *inputs.error.message ? rchan_fail("%s", inputs.error.message) : RCHAN_OK;
+    if (dispatch_failure())
+        return rchan_fail("%s; the sweep ends after %lld job%s", dispatch_failure(), ended,
+                          ended == 1 ? "" : "s");
+    if (sweep.settings.halt_after && (size_t)count.given_up >= sweep.settings.halt_after)
+        return rchan_fail("--halt-after %zu started no job after job %lld",
+                          sweep.settings.halt_after, ended);
+    return rchan_fail("the sweep ended after only %lld of its jobs", ended);
+}
+
+static int run_master(const struct arguments *arguments) {
+    const char *const *values = arguments->values;
+    struct results_options options = {values[KEEP_ORDER], values[TAG], values[JSON]};
+    struct results_count count = {0};
+    read_command_line(arguments);
+    if (start_sweep(arguments))
+        return exit_status(RCHAN_FAILED);
+    rchan_status status = results_print(&count, &sweep, &inputs, options);
+    if (!status)
+        status = check_complete(count);
+    int code = status == RCHAN_CANCELLED ? EXIT_FAILURE : exit_status(status);
+    runs_stop();
+    if (caught_signal())
+        print_message("rchan: stopped after %lld jobs", (long long)(count.done + count.given_up));
+    raise_caught_signal();
+    if (status == RCHAN_CANCELLED && signal(SIGPIPE, SIG_DFL) != SIG_ERR && !rchan_shutdown())
+        raise(SIGPIPE);
+    return count.given_up ? EXIT_FAILURE : code;
+}
+
+/* --join. */
+
+/* The master exits as soon as the last job has ended, so its end is no failure for idle slots. */
+static int run_guest(const struct arguments *arguments) {
+    for (int flag = JOB_TIMEOUT; flag < JOIN; flag++)
+        if (arguments->values[flag])
+            usage_error(arguments->command, "with --join, --%s is the master's to choose",
+                        arguments->command->flags[flag].name);
+    if (arguments->word_count)
+        usage_error(arguments->command, "with --join, the command is the master's to choose");
+    if (!*arguments->values[JOIN])
+        flag_error(arguments, JOIN, "a cluster file");
+    struct job_settings own = read_job_flags(arguments);
+    if (runs_prepare() || rchan_connect(arguments->values[JOIN]))
+        return exit_status(RCHAN_FAILED);
+    catch_signals();
+    struct slots_end end = worker_run((struct worker_share){0, 1}, &own);
+    raise_caught_signal();
+    return exit_status(end.status == RCHAN_DIED && !end.has_lost_runs ? RCHAN_OK : end.status);
+}
+
+static int run(const struct arguments *arguments) {
+    return arguments->values[JOIN] ? run_guest(arguments) : run_master(arguments);
+}
+
+const struct command map_command = {
+    "map",
+    "[--] COMMAND [ARG...] [::: VALUE...]...",
+    "Run a command on each line of stdin, or on each combination of values",
+    run,
+    {
+        JOB_FLAGS("run this many jobs at once (default: one for each core, or for each GPU)"),
+        {"null", NULL, "each input on stdin ends with a NUL instead of a newline", '0'},
+        {"colsep", "TEXT", "split each input into columns at this text, such as , or '\\t'"},
+        {"keep-order", NULL, "print the outputs in the order of the inputs", 'k'},
+        {"tag", NULL, "start each line of output with the job's input and a tab"},
+        {"json", NULL, "print a record for each job, with its input, status and output"},
+        {"no-bar", NULL, "draw no progress bar on a terminal"},
+        {"workers", "N", "how many workers to launch (default: the hosts' slots, or Slurm's tasks)"},
+        LAUNCH_FLAGS,
+        {"join", "FILE", "run jobs for the map that wrote this cluster file"},
+    },
+    .takes_command = true,
+    .details =
+        "The input is the command's last argument, or takes the place of a placeholder:\n"
+        "  {} the input       {.} without its extension    {/} its file name   {//} its folder\n"
+        "  {2} its column 2   {/.} name without extension  {#} job's number    {%} slot's number\n"
+        "A command that is quoted as one word is run by sh. An input is never read as shell code.\n"
+        "Each job's output is printed whole. A job that fails is tried again, in another slot if\n"
+        "there is one. The exit status is 1 if a job was given up.",
+    .example = "rchan map --gpus all --timeout 2h --tag -- ./train --lr {1} --seed {2} \\\n"
+               "    ::: 0.1 0.01 ::: 1 2 3",
+};

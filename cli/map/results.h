@@ -1,0 +1,19 @@
+/* The master's side of the results channel of `rchan map`: it takes each record, logs it, prints
+ * it, and counts it. */
+#pragma once
+
+#include "cli/map/inputs.h"
+#include "cli/map/sweep.h"
+
+struct results_options {
+    bool keeps_order, tags, as_json;
+};
+
+struct results_count {
+    int64_t done, given_up;
+};
+
+/* Prints the results until their channel ends, and then names the jobs that were given up. Returns
+ * RCHAN_CANCELLED at a signal, or if the reader of the output has gone. */
+rchan_status results_print(struct results_count *count, const struct sweep *sweep,
+                           const struct inputs *inputs, struct results_options options);

@@ -1,0 +1,55 @@
+#include "cli/map/screen.h"
+
+#include "cli/signals.h"
+#include "report/progress.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static struct progress progress;
+static bool has_bar, is_drawn;
+static bool stdout_is_terminal;
+static bool is_within_line; /* The output so far has no last newline, and a bar would erase it. */
+
+bool screen_start(bool wants_bar) {
+    progress = progress_start();
+    has_bar = wants_bar && isatty(STDERR_FILENO);
+    stdout_is_terminal = isatty(STDOUT_FILENO);
+    return has_bar;
+}
+
+void screen_erase(void) {
+    if (is_drawn)
+        progress_erase(&progress);
+    is_drawn = false;
+}
+
+/* Output to a pipe may reach the same terminal a moment later, so it erases the bar too. */
+rchan_status screen_write(int descriptor, struct span text) {
+    if (!text.size)
+        return RCHAN_OK;
+    if (has_bar && lseek(descriptor, 0, SEEK_CUR) < 0)
+        screen_erase();
+    if (descriptor == STDERR_FILENO || stdout_is_terminal)
+        is_within_line = text.bytes[text.size - 1] != '\n';
+    return write_until_signal(descriptor, text.bytes, text.size, &(size_t){0});
+}
+
+void screen_draw(int64_t done, int64_t failed, int64_t total, int64_t read) {
+    if (!has_bar || is_within_line || !progress_is_due(&progress))
+        return;
+    int64_t ended = done + failed;
+    char left[48] = "time left unknown";
+    if (total > 0 && ended) {
+        double rate = (double)ended / progress_seconds(&progress);
+        int64_t seconds = (int64_t)((double)(total - ended) / rate + 0.999);
+        snprintf(left, sizeof left, "%" PRId64 ":%02d:%02d left", seconds / 3600,
+                 (int)(seconds / 60 % 60), (int)(seconds % 60));
+    }
+    char text[160];
+    snprintf(text, sizeof text, "%" PRId64 " of %" PRId64 "%s done, %" PRId64 " failed, %s", done,
+             total < 0 ? read : total, total < 0 ? "+" : "", failed, left);
+    progress_draw_bar(&progress, total > 0 ? (double)ended / (double)total : 0, text);
+    is_drawn = true;
+}

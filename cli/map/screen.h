@@ -1,0 +1,16 @@
+/* Writes the output of `rchan map`, and keeps its progress bar below that on a terminal. Only one
+ * thread uses it. */
+#pragma once
+
+#include "cli/map/held_output.h"
+
+/* Returns whether there will be a bar. There is one if it is wanted and stderr is a terminal. */
+bool screen_start(bool wants_bar);
+
+/* It fails as write_until_signal does. */
+output_writer screen_write;
+
+/* Draws the bar, if that is due. `total` is -1 if it is not known, and `read` inputs are. */
+void screen_draw(int64_t done, int64_t failed, int64_t total, int64_t read);
+
+void screen_erase(void);

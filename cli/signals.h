@@ -1,0 +1,20 @@
+/* Ending in good order at SIGINT, SIGTERM or SIGHUP. The handler only notes the signal. The command
+ * sees that in its waits, cleans up, and then raises the signal again, so that its parent sees how
+ * it ended. */
+#pragma once
+
+#include <rchan/status.h>
+
+/* Catches those signals, except any that this process was started to ignore. From now on, a write
+ * fails rather than raising SIGPIPE or SIGXFSZ. Programs that are started are not affected. */
+void catch_signals(void);
+
+/* Returns the signal that was caught, or 0. Any thread may call it. */
+int caught_signal(void);
+
+/* If a signal was caught, leaves the cluster and ends the process by that signal. */
+void raise_caught_signal(void);
+
+/* Writes the bytes to stdout or stderr, and counts them in *written. Returns RCHAN_CANCELLED at a
+ * signal, or if the reader has gone. */
+rchan_status write_until_signal(int descriptor, const char *bytes, size_t size, size_t *written);
