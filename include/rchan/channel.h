@@ -117,6 +117,14 @@ rchan_status rchan_wait(void *target, int timeout_ms);
  * or a failure. */
 rchan_status rchan_isready(void *target, bool *out);
 
+/* Asks the owner how many items the channel stores. That leaves out the items that are leased or
+ * set aside, and those of puts that are waiting. Gives RCHAN_UNSUPPORTED for a custom channel. */
+rchan_status rchan_channel_length(rchan_channel *channel, size_t *out);
+
+/* Asks the owner whether the channel has been closed, cleanly or with a failure. A closed channel
+ * may still have items to take. */
+rchan_status rchan_channel_is_closed(rchan_channel *channel, bool *out);
+
 /* Waits until any of the channels has an item, and takes exactly one. It stores the item in *out,
  * and the index of its channel in *which, unless `which` is NULL. It starts its search at a random
  * channel, so no ready channel is starved. On a rendezvous it takes only from a put that is

@@ -7,8 +7,14 @@
  * is closed and empty.
  *
  * While any lease is unfinished, a closed and empty channel keeps its takers waiting, because the
- * item may return. The exception is a process that itself has an unfinished lease on the channel.
- * Its takes end at once, so that it cannot wait for itself. */
+ * item may return. The exception is a taker that itself has an unfinished lease on the channel. Its
+ * takes end at once, so that it cannot wait for itself. A taker is one slot of one process, and
+ * every call but rchan_lease_take_with uses slot 0.
+ *
+ * A taker fails an item by releasing its lease unfinished. It gets that item back only when no
+ * other taker, waiting or busy, could try it, and takes later items meanwhile. A taker that keeps
+ * failing items that others then finish is rested: for a while it gets only the items that no other
+ * could take. One success ends that. docs/reliability.md has the exact rules. */
 #ifndef RCHAN_LEASE_H
 #define RCHAN_LEASE_H
 
@@ -23,6 +29,27 @@ extern "C" {
  * releases it. */
 rchan_status rchan_lease_take(rchan_channel *channel, int timeout_ms, rchan_lease **out);
 
+/* Zero is the default of every field. */
+typedef struct rchan_lease_options {
+    int slot;           /* tells apart the takers of one process, such as its threads; from 0 */
+    int retry_delay_ms; /* how long after failing an item this taker may get it back */
+
+    /* Is called in the taker's thread, during a take, when the taker begins to be rested.
+     * `failures` is how many of its failed items others have finished. It is not called again
+     * unless the taker has had a success since. If it is NULL, a line is printed on stderr. */
+    void (*on_rest)(int failures, void *context);
+    void *context;
+} rchan_lease_options;
+
+/* rchan_lease_take_with(rchan_channel *channel, int timeout_ms, const rchan_lease_options *options,
+ * rchan_lease **out) works as rchan_lease_take does, with options, which may be NULL. Gives
+ * RCHAN_INVALID if the slot or the delay is negative. */
+#define rchan_lease_take_with(...) \
+    rchan_lease_take_with_sized(__VA_ARGS__, sizeof(rchan_lease_options))
+rchan_status rchan_lease_take_with_sized(rchan_channel *channel, int timeout_ms,
+                                         const rchan_lease_options *options, rchan_lease **out,
+                                         size_t options_size);
+
 /* Takes one lease on up to `capacity` items, stopping at about 1 MiB. It waits only for the first
  * item, and fails as rchan_lease_take does. The value of the lease is the list of its items. */
 rchan_status rchan_lease_take_many(rchan_channel *channel, size_t capacity, int timeout_ms,
@@ -35,6 +62,23 @@ const rchan_value *rchan_lease_value(const rchan_lease *lease);
  * lease on several items, the count is that of the first item. */
 int rchan_lease_attempt(const rchan_lease *lease);
 
+/* rchan_lease_put(rchan_lease *lease, rchan_channel *channel, ITEMS) adds a put that takes effect
+ * when the lease is finished, so that a job can make jobs. It only records the item, and does not
+ * wait. Gives RCHAN_INVALID if the lease is finished, or unless `channel` has the same owner as the
+ * channel that the lease came from. Only one thread at a time may use a lease that has such puts.
+ *
+ * rchan_lease_done, rchan_lease_reply, and rchan_lease_keep of at least one item store all the
+ * lease's puts, in order, in the same atomic step that finishes it. Releasing the lease unfinished,
+ * rchan_lease_give_up, rchan_lease_keep of no item, and the death of the process drop them.
+ *
+ * The puts never wait for room, so a channel may go past its capacity. The lease's own channel
+ * accepts them even if it is closed. If any other channel is closed, finishing fails as rchan_put
+ * would. It can also give RCHAN_TYPE, RCHAN_NO_MEMORY, or RCHAN_UNSUPPORTED for a custom channel.
+ * After a failure nothing is stored, and the lease is unfinished and still has its puts. */
+#define rchan_lease_put(lease, ...) rchan_lease_put_items(lease, RCHAN_ITEMS_(__VA_ARGS__))
+rchan_status rchan_lease_put_items(rchan_lease *lease, rchan_channel *channel,
+                                   const rchan_item *items, size_t count);
+
 /* Finishes the lease, so that its item never returns, and waits until the owner knows. Gives
  * RCHAN_INVALID if the lease is already finished. Finishing a lease does not release its handle.
  *
@@ -43,8 +87,9 @@ int rchan_lease_attempt(const rchan_lease *lease);
 rchan_status rchan_lease_done(rchan_lease *lease);
 
 /* Finishes the lease for only its first `count` items, which may be none. The other items return to
- * the head of the channel, and this lease does not count towards their limit. It waits and fails as
- * rchan_lease_done does. */
+ * the head of the channel, and this lease does not count towards their limit, or as a failure. It
+ * stores all the lease's puts unless `count` is 0, so make puts only for the items that are kept.
+ * It waits and fails as rchan_lease_done does. */
 rchan_status rchan_lease_keep(rchan_lease *lease, size_t count);
 
 /* Finishes the lease, and sets its items aside at once, for a job that another attempt could not
