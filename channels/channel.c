@@ -40,6 +40,32 @@ rchan_status rchan_set_capacity(rchan_channel *channel, size_t capacity) {
     return channel_command(channel, resize);
 }
 
+static rchan_status ask_owner(rchan_channel *channel, int operation, int64_t *answer) {
+    MESSAGE_AUTO struct message *reply = NULL;
+    TRY(channel_request(channel, (struct message){.code = operation}, RCHAN_FOREVER, NEVER_WAITS,
+                        &reply));
+    *answer = queue_fields_of(reply).answer.number;
+    return RCHAN_OK;
+}
+
+rchan_status rchan_channel_length(rchan_channel *channel, size_t *out) {
+    int64_t length = 0;
+    if (!out)
+        return fail_null("out");
+    TRY(ask_owner(channel, QUEUE_LENGTH, &length));
+    *out = (size_t)length;
+    return RCHAN_OK;
+}
+
+rchan_status rchan_channel_is_closed(rchan_channel *channel, bool *out) {
+    int64_t is_closed = 0;
+    if (!out)
+        return fail_null("out");
+    TRY(ask_owner(channel, QUEUE_IS_CLOSED, &is_closed));
+    *out = is_closed;
+    return RCHAN_OK;
+}
+
 /* Taking. */
 
 /* Returns the item, or NULL if the take needs a request. */

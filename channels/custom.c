@@ -215,6 +215,12 @@ static void custom_operate(struct core *core, struct object *object, struct mess
     } else if (request->code == QUEUE_CLOSE) {
         custom_close(core, object, queue_fields_of(request).close.status, request->text);
         reply_value(core, request, NULL);
+    } else if (request->code == QUEUE_IS_CLOSED) {
+        request->raw = (union queue_fields){.answer = {custom->closed.status != RCHAN_OK}}.raw;
+        reply_value(core, request, NULL);
+    } else if (request->code == QUEUE_LENGTH) {
+        owner_fail(core, request, RCHAN_UNSUPPORTED,
+                   "a %s is a custom channel, which has no length", custom->type->name);
     } else if (request->code == QUEUE_BIND) {
         bindings_add(core, &custom->bindings, object, custom_close, request);
     } else {

@@ -115,14 +115,32 @@ size_t item_buffer_footprint(const struct item_buffer *buffer) {
     return bytes;
 }
 
-void item_buffer_clear(struct item_buffer *buffer) {
-    struct item_position position = buffer->head;
-    for (size_t i = 0; i < buffer->count; i++) {
-        rchan_value view;
+void item_buffer_truncate(struct item_buffer *buffer, size_t count) {
+    if (count >= buffer->count)
+        return;
+    struct item_position end = buffer->head;
+    rchan_value view;
+    for (size_t i = 0; i < count; i++)
+        item_buffer_next(&end, &view);
+    for (struct item_position position = end; buffer->count > count; buffer->count--) {
         const rchan_value *item = item_buffer_next(&position, &view);
-        if (item != &view)
+        if (item != &view) {
+            buffer->bytes -= held_bytes(item);
             rchan_release(item);
+        }
     }
+    while (end.block->next) {
+        struct item_block *block = end.block->next;
+        end.block->next = block->next;
+        buffer->bytes -= block->capacity;
+        free(block);
+    }
+    end.block->used = (uint32_t)end.offset;
+    buffer->tail = end.block;
+}
+
+void item_buffer_clear(struct item_buffer *buffer) {
+    item_buffer_truncate(buffer, 0);
     free_blocks_before(buffer, NULL);
     *buffer = (struct item_buffer){0};
 }

@@ -24,6 +24,9 @@ bool item_buffer_push(struct item_buffer *buffer, const rchan_value *value, bool
 /* Removes and returns the first item. When out of memory it returns NULL, and keeps the item. */
 rchan_value *item_buffer_pop(struct item_buffer *buffer);
 
+/* Removes all but the first `count` items. It needs no memory, but reads the whole buffer. */
+void item_buffer_truncate(struct item_buffer *buffer, size_t count);
+
 /* Returns the item at a position, which may be `view`, and moves the position on. Start from a copy
  * of `head`, and read at most `count` items. The item is borrowed until the buffer changes. */
 const rchan_value *item_buffer_next(struct item_position *position, rchan_value *view);

@@ -1,9 +1,15 @@
 /* The taker's side of a lease. The owner's side is in queue.c. */
 #include "channels/channel.h"
+#include "common/buffer.h"
 
 #include <rchan/lease.h>
 
 #include <stdatomic.h>
+
+struct recorded_put {
+    rchan_channel *channel;
+    rchan_value *item;
+};
 
 struct rchan_lease {
     rchan_channel *channel; /* NULL until the owner has granted the lease */
@@ -11,7 +17,27 @@ struct rchan_lease {
     int64_t number; /* by which the owner knows it */
     int attempt;
     atomic_bool is_finished;
+    struct buffer puts; /* an array of `struct recorded_put` */
 };
+
+static size_t count_puts(const rchan_lease *lease) {
+    return lease->puts.size / sizeof(struct recorded_put);
+}
+
+static struct recorded_put put_at(const rchan_lease *lease, size_t index) {
+    return ((const struct recorded_put *)(const void *)lease->puts.bytes)[index];
+}
+
+static void drop_puts(rchan_lease *lease) {
+    if (!lease->puts.bytes)
+        return;
+    for (size_t i = 0; i < count_puts(lease); i++) {
+        rchan_release(put_at(lease, i).item);
+        rchan_release(put_at(lease, i).channel);
+    }
+    free(lease->puts.bytes);
+    lease->puts = (struct buffer){0};
+}
 
 /* Releasing an unfinished lease gives its items back. */
 static void lease_destroy(void *handle) {
@@ -22,6 +48,7 @@ static void lease_destroy(void *handle) {
         QUEUE_FIELDS(.grant = {lease->number, lease->value ? 0 : lease->attempt})};
     if (lease->channel && !lease->is_finished)
         proxy_notify(lease->channel, give_back);
+    drop_puts(lease);
     rchan_release(lease->value);
     rchan_release(lease->channel);
 }
@@ -73,17 +100,75 @@ static rchan_status check_unfinished(const rchan_lease *lease) {
     return lease->is_finished ? rchan_fail_with(RCHAN_INVALID, LEASE_FINISHED) : RCHAN_OK;
 }
 
-/* Only QUEUE_KEEP reads the count. */
-static rchan_status finish(rchan_lease *lease, int operation, size_t count) {
+/* `items` and `call` are words for the error message. */
+static rchan_status check_same_owner(const rchan_lease *lease, const rchan_channel *channel,
+                                     const char *items, const char *call) {
     TRY(check_unfinished(lease));
-    TRY(flush_own_puts());
-    struct message end = {.code = operation, QUEUE_FIELDS(.keep = {lease->number, (int64_t)count})};
-    TRY(channel_command(lease->channel, end));
-    lease->is_finished = true;
+    TRY(channel_check(channel));
+    int owner = proxy_id(lease->channel).owner;
+    if (owner == proxy_id(channel).owner)
+        return RCHAN_OK;
+    return rchan_fail_with(
+        RCHAN_INVALID, "the jobs are on process %d and the %s on %d; %s needs one owner for both",
+        owner, items, proxy_id(channel).owner, call);
+}
+
+rchan_status rchan_lease_put_items(rchan_lease *lease, rchan_channel *channel,
+                                   const rchan_item *items, size_t count) {
+    struct recorded_put put = {channel};
+    TRY(check_same_owner(lease, channel, "put's channel", "a lease's put"));
+    if (!buffer_reserve(&lease->puts, sizeof put))
+        return fail_memory();
+    TRY(rchan_pack_items(&put.item, items, count));
+    rchan_retain(channel);
+    memcpy(lease->puts.bytes + lease->puts.size, &put, sizeof put);
+    lease->puts.size += sizeof put;
     return RCHAN_OK;
 }
 
-rchan_status rchan_lease_done(rchan_lease *lease) { return finish(lease, QUEUE_DONE, 0); }
+/* Sends a request with the lease's puts after its own value, as queue.h describes. */
+static rchan_status request_with_puts(const rchan_lease *lease, const rchan_channel *channel,
+                                      struct message request, enum timeout_policy policy) {
+    size_t count = count_puts(lease);
+    RCHAN_AUTO rchan_value **values = NULL;
+    RCHAN_AUTO struct object_id *ids = NULL;
+    RCHAN_AUTO rchan_value *packed_ids = NULL;
+    TRY(rchan_handle_new((void **)&values, (count + 2) * sizeof(rchan_value *), NULL));
+    TRY(rchan_handle_new((void **)&ids, count * sizeof *ids, NULL));
+    if (request.value)
+        values[request.value_count++] = request.value;
+    for (size_t i = 0; i < count; i++) {
+        values[request.value_count++] = put_at(lease, i).item;
+        ids[i] = proxy_id(put_at(lease, i).channel);
+    }
+    TRY(rchan_bytes_new(&packed_ids, ids, count * sizeof *ids));
+    values[request.value_count++] = packed_ids;
+    request.values = values;
+    request.value = NULL;
+    return proxy_request(channel, request, RCHAN_FOREVER, policy, NULL);
+}
+
+static rchan_status send_finish(rchan_lease *lease, const rchan_channel *channel,
+                                const struct message *request, bool stores_puts) {
+    enum timeout_policy policy = request->code == QUEUE_REPLY ? TIMEOUT_BY_OWNER : NEVER_WAITS;
+    TRY(flush_own_puts());
+    if (stores_puts && count_puts(lease))
+        TRY(request_with_puts(lease, channel, *request, policy));
+    else
+        TRY(proxy_request(channel, *request, RCHAN_FOREVER, policy, NULL));
+    lease->is_finished = true;
+    drop_puts(lease);
+    return RCHAN_OK;
+}
+
+/* `count` is how many items are finished. The owner reads it only in QUEUE_KEEP. */
+static rchan_status finish(rchan_lease *lease, int operation, size_t count) {
+    TRY(check_unfinished(lease));
+    struct message end = {.code = operation, QUEUE_FIELDS(.keep = {lease->number, (int64_t)count})};
+    return send_finish(lease, lease->channel, &end, count > 0);
+}
+
+rchan_status rchan_lease_done(rchan_lease *lease) { return finish(lease, QUEUE_DONE, SIZE_MAX); }
 
 rchan_status rchan_lease_keep(rchan_lease *lease, size_t count) {
     return finish(lease, QUEUE_KEEP, count);
@@ -94,23 +179,14 @@ rchan_status rchan_lease_give_up(rchan_lease *lease) { return finish(lease, QUEU
 rchan_status rchan_lease_reply_items(rchan_lease *lease, rchan_channel *results,
                                      const rchan_item *items, size_t count) {
     RCHAN_AUTO rchan_value *result = NULL;
-    TRY(check_unfinished(lease));
-    TRY(channel_check(results));
-    struct object_id jobs = proxy_id(lease->channel);
-    if (jobs.owner != proxy_id(results).owner)
-        return rchan_fail_with(
-            RCHAN_INVALID,
-            "the jobs are on process %d and the results on %d; a reply needs one owner for both",
-            jobs.owner, proxy_id(results).owner);
+    TRY(check_same_owner(lease, results, "results", "a reply"));
     TRY(rchan_pack_items(&result, items, count));
-    TRY(flush_own_puts());
+    struct object_id jobs = proxy_id(lease->channel);
     struct message put = {
         .code = QUEUE_REPLY,
         .value = result,
         QUEUE_FIELDS(.lease = {lease->number, jobs.creator, (int64_t)jobs.sequence})};
-    TRY(proxy_request(results, put, RCHAN_FOREVER, TIMEOUT_BY_OWNER, NULL));
-    lease->is_finished = true;
-    return RCHAN_OK;
+    return send_finish(lease, results, &put, true);
 }
 
 rchan_status rchan_lease_limit(rchan_channel *channel, int leases) {

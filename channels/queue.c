@@ -22,6 +22,7 @@
 #include "channels/queue.h"
 
 #include "channels/binding.h"
+#include "channels/lease_puts.h"
 #include "channels/queue_items.h"
 #include "channels/reserve.h"
 #include "channels/support.h"
@@ -43,7 +44,18 @@ enum { MAX_NAMED_ITEMS = 16, NAME_BYTES = 120 };
 
 static struct object_kind queue_kind;
 
-static void serve_end(struct core *core, struct object *object);
+/* The channels that an operation on another has changed, and that serve_waiters has yet to serve.
+ * It is empty whenever the core's lock is free. */
+static struct object *changed_channels;
+
+static void note_change(struct object *object) {
+    struct queue *queue = object->state;
+    if (queue->has_changed)
+        return;
+    queue->has_changed = true;
+    queue->next_changed = changed_channels;
+    changed_channels = object;
+}
 
 static struct message *unpark_first(struct object *object, int wait_queue) {
     return object_unpark(object, wait_queue, object->wait_queues[wait_queue]);
@@ -85,14 +97,6 @@ static struct item *find_lease(struct object *object, const struct message *requ
     return queue_find_lease(object->state, queue_fields_of(request).lease.number, request->from);
 }
 
-/* `object` need not be the one whose operation is running, so this serves and traces it itself. */
-static void finish_lease(struct core *core, struct object *object, struct item *first) {
-    queue_end_lease(object->state, first, SIZE_MAX, NULL, ONE_ATTEMPT);
-    queue_update_reserve(object->state);
-    serve_end(core, object);
-    owner_changed(core, object);
-}
-
 /* Fails a request with an error that names the items that were set aside. If `earlier_error` is not
  * NULL, the message starts with it. */
 static void fail_set_aside(struct core *core, const struct queue *queue, struct message *request,
@@ -124,15 +128,6 @@ static struct object *find_jobs(struct core *core, const struct message *putter)
     return object_find_created(core, (struct object_id){putter->object.owner,
                                                         (int32_t)fields.lease.jobs_creator,
                                                         fields.lease.jobs_sequence});
-}
-
-#define WRONG_TYPE "the channel's type refuses the item: %s"
-
-static void fail_out_of_memory(struct core *core, struct message *putter) {
-    owner_fail(core, putter, RCHAN_NO_MEMORY,
-               "process %d, which owns the channel, is out of memory for more items; "
-               "what it has stored is kept",
-               putter->object.owner);
 }
 
 static int64_t window_of(const struct queue *queue) {
@@ -168,24 +163,37 @@ static void serve_values(struct core *core, struct object *object, struct pipeli
                          size_t max_length) {
     struct queue *queue = object->state;
     struct message *putter = unpark_first(object, PUTTERS);
-    struct object *jobs = putter->code == QUEUE_REPLY ? find_jobs(core, putter) : NULL;
-    struct item *job = jobs ? find_lease(jobs, putter) : NULL;
-    if (putter->code == QUEUE_REPLY && !job) {
-        owner_fail(core, putter, RCHAN_INVALID, LEASE_FINISHED);
-        return;
-    }
     size_t stored =
-        may_store(object, putter->values[0], job) ? store_values(queue, putter, max_length) : 0;
+        may_store(object, putter->values[0], false) ? store_values(queue, putter, max_length) : 0;
     if (!stored) {
         fail_out_of_memory(core, putter);
         return;
     }
-    if (job)
-        finish_lease(core, jobs, job);
     if (pipeline)
         pipeline->stored += (int64_t)stored;
     putter->put.stored = (int64_t)stored;
     answer_put(core, queue, putter);
+}
+
+static void finish_lease(struct core *core, struct object *jobs, struct item *job) {
+    (void)core;
+    queue_end_lease(jobs->state, job, SIZE_MAX, NULL, ONE_ATTEMPT);
+}
+
+static void serve_reply(struct core *core, struct object *object) {
+    struct message *putter = unpark_first(object, PUTTERS);
+    struct object *jobs = find_jobs(core, putter);
+    struct item *job = jobs ? find_lease(jobs, putter) : NULL;
+    if (!job) {
+        owner_fail(core, putter, RCHAN_INVALID, LEASE_FINISHED);
+    } else if (!may_store(object, putter->values[0], true)) {
+        fail_out_of_memory(core, putter);
+    } else if (lease_puts_store(core, jobs, putter, note_change)) {
+        finish_lease(core, jobs, job);
+        note_change(jobs);
+        putter->put.stored = 1;
+        answer_put(core, object->state, putter);
+    }
 }
 
 /* Stores the items of a pipelined list until the queue has `max_length` items. The request stays
@@ -229,6 +237,10 @@ static void serve_first_putter(struct core *core, struct object *object, size_t 
     struct queue *queue = object->state;
     const struct message *putter = object->wait_queues[PUTTERS];
     ASSERT(queue->length < max_length && !queue->closed.status);
+    if (putter->code == QUEUE_REPLY) {
+        serve_reply(core, object);
+        return;
+    }
     if (!is_pipelined(putter)) {
         serve_values(core, object, NULL, max_length);
         return;
@@ -402,7 +414,7 @@ static void serve_end(struct core *core, struct object *object) {
 
 /* Readers come before takers, so that each reader sees an item before it is taken away. A list was
  * pipelined before its channel became a rendezvous, so its items pass through a queue of one. */
-static void serve_waiters(struct core *core, struct object *object) {
+static void serve_channel(struct core *core, struct object *object) {
     struct queue *queue = object->state;
     for (;;) {
         const struct message *putter = object->wait_queues[PUTTERS];
@@ -419,6 +431,20 @@ static void serve_waiters(struct core *core, struct object *object) {
     queue_update_reserve(queue);
     serve_end(core, object);
     assert_invariants(object);
+}
+
+/* The core traces only the channel of the operation, so this traces the others. */
+static void serve_waiters(struct core *core, struct object *object) {
+    serve_channel(core, object);
+    while (changed_channels) {
+        struct object *changed = changed_channels;
+        struct queue *queue = changed->state;
+        changed_channels = queue->next_changed;
+        queue->has_changed = false;
+        serve_channel(core, changed);
+        if (changed != object)
+            owner_changed(core, changed);
+    }
 }
 
 /* The operations. */
@@ -497,11 +523,14 @@ static void on_lease_end(struct core *core, struct object *object, struct messag
         owner_fail(core, request, RCHAN_INVALID, LEASE_FINISHED);
         return;
     }
+    size_t kept = request->code == QUEUE_KEEP ? queue_fields_of(request).keep.count : 0;
+    bool has_puts = request->value_count && (kept || request->code == QUEUE_DONE);
+    if (has_puts && !lease_puts_store(core, object, request, note_change))
+        return;
     if (request->code == QUEUE_DONE)
         finish_lease(core, object, first);
     else if (request->code == QUEUE_KEEP)
-        queue_end_lease(queue, first, queue_fields_of(request).keep.count, queue->returned,
-                        NO_ATTEMPT);
+        queue_end_lease(queue, first, kept, queue->returned, NO_ATTEMPT);
     else if (request->code == QUEUE_GIVE_UP)
         queue_end_lease(queue, first, 0, NULL, LAST_ATTEMPT);
     else if (queue_fields_of(request).grant.attempt) /* The taker had no memory for the items. */
@@ -532,6 +561,12 @@ static void on_command(struct core *core, struct object *object, struct message 
         break;
     case OPERATION_ISREADY:
         request->readiness.is_ready = has_next(object);
+        break;
+    case QUEUE_LENGTH:
+        request->raw = (union queue_fields){.answer = {(int64_t)queue->length}}.raw;
+        break;
+    case QUEUE_IS_CLOSED:
+        request->raw = (union queue_fields){.answer = {queue->closed.status != RCHAN_OK}}.raw;
         break;
     case QUEUE_LEASE_LIMIT:
         queue->lease_limit = queue_fields_of(request).lease_limit.attempts;
@@ -684,7 +719,8 @@ __attribute__((constructor)) static void register_queue(void) {
         [QUEUE_BIND] = "bind",           [QUEUE_KEEP] = "keep",
         [QUEUE_CAPACITY] = "capacity",   [QUEUE_SET_ASIDE] = "set_aside",
         [QUEUE_AWAIT_END] = "await_end", [QUEUE_PUT_BACK] = "put_back",
-        [QUEUE_GIVE_UP] = "give_up",
+        [QUEUE_GIVE_UP] = "give_up",     [QUEUE_LENGTH] = "length",
+        [QUEUE_IS_CLOSED] = "is_closed",
     };
     queue_kind = (struct object_kind){.name = QUEUE_KIND,
                                       .create = queue_create,

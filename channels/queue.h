@@ -10,8 +10,13 @@
 #define QUEUE_KIND "channel"
 
 #define LEASE_FINISHED "the lease is finished already"
+#define WRONG_TYPE "the channel's type refuses the item: %s"
 
-/* Each comment names the members of `union queue_fields` that the operation uses. */
+/* Each comment names the members of `union queue_fields` that the operation uses.
+ *
+ * QUEUE_DONE, QUEUE_KEEP and QUEUE_REPLY also carry the lease's puts, if it has any. Their values
+ * are then a reply's result, the items of the puts, and a bytes value that has the `struct
+ * object_id` of each put's channel. */
 enum {
     QUEUE_TAKE = OPERATION_OF_KIND, /* `take`; `text`, if set, is a pattern for the first item */
     QUEUE_LEASE,                    /* `take`; the reply uses `grant` */
@@ -28,6 +33,8 @@ enum {
     QUEUE_AWAIT_END,                /* as QUEUE_JOIN, but also waits until the channel is closed */
     QUEUE_PUT_BACK,                 /* the values return to the head of the queue */
     QUEUE_GIVE_UP,                  /* `lease`: sets the items aside */
+    QUEUE_LENGTH,                   /* the reply uses `answer` */
+    QUEUE_IS_CLOSED,                /* the reply uses `answer` */
 };
 
 /* Every struct is as long as `raw`, so that an initialiser zeroes the fields that it leaves out.
@@ -46,6 +53,7 @@ union queue_fields {
     struct { int64_t attempts, unused[3]; } lease_limit;
     struct { int64_t capacity, unused[3]; } resize;
     struct { int64_t status, unused[3]; } close;
+    struct { int64_t number, unused[3]; } answer;
     struct { int64_t operation, unused[3]; } bind; /* the operation that waits for each value */
 };
 // clang-format on
@@ -85,6 +93,13 @@ static inline bool record_close(struct close_state *closed, rchan_status status,
     rchan_retain(error);
     *closed = (struct close_state){status, error};
     return true;
+}
+
+static inline void fail_out_of_memory(struct core *core, struct message *putter) {
+    owner_fail(core, putter, RCHAN_NO_MEMORY,
+               "process %d, which owns the channel, is out of memory for more items; "
+               "what it has stored is kept",
+               putter->object.owner);
 }
 
 /* Fails a request with the status and the error with which its channel was closed. */

@@ -32,6 +32,11 @@ bool queue_push(struct queue *queue, const rchan_value *value, bool is_view) {
     return is_stored;
 }
 
+void queue_roll_back(struct queue *queue) {
+    queue->length -= queue->buffer.count - queue->marked_count;
+    item_buffer_truncate(&queue->buffer, queue->marked_count);
+}
+
 static struct item *pop_returned(struct queue *queue) {
     struct item *item = queue->returned;
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */

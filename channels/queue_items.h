@@ -41,6 +41,7 @@ struct queue {
                       queue */
     struct item *returned;
     struct item_buffer buffer;
+    size_t marked_count; /* of the buffer, at the last queue_mark */
     struct item *set_aside;
     struct item *leases; /* a hash table of first items, by lease_number */
     int64_t last_lease_number, lease_limit;
@@ -53,6 +54,8 @@ struct queue {
     bool gets_notices; /* it was made by rchan_notices */
     struct close_state closed;
     struct binding *bindings;
+    struct object *next_changed; /* in queue.c's list of the channels that must be served */
+    bool has_changed;
 };
 
 /* Items. */
@@ -80,6 +83,11 @@ static inline const rchan_value *queue_front(const struct queue *queue, rchan_va
 
 /* Adds a value or a view to the tail. Returns false when out of memory. */
 bool queue_push(struct queue *queue, const rchan_value *value, bool is_view);
+
+/* queue_roll_back removes the items that were pushed since queue_mark. No item may leave the queue
+ * in between. */
+static inline void queue_mark(struct queue *queue) { queue->marked_count = queue->buffer.count; }
+void queue_roll_back(struct queue *queue);
 
 /* Removes the first item. When out of memory it returns NULL, and leaves the item queued. */
 rchan_value *queue_pop(struct queue *queue);

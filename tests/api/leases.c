@@ -93,6 +93,123 @@ OWNER_TEST(a_reply_that_fails_leaves_the_lease_unfinished) {
     ck_assert_int_eq(take_int(results), 10);
 }
 
+static size_t length_of(rchan_channel *channel) {
+    size_t length = SIZE_MAX;
+    OK(rchan_channel_length(channel, &length));
+    return length;
+}
+
+static bool is_closed(rchan_channel *channel) {
+    bool answer = false;
+    OK(rchan_channel_is_closed(channel, &answer));
+    return answer;
+}
+
+OWNER_TEST(a_leases_puts_are_stored_together_past_a_capacity_and_its_own_close) {
+    RCHAN_AUTO rchan_channel *jobs = channel_on(owner, 1);
+    RCHAN_AUTO rchan_channel *other = channel_on(owner, 0);
+    RCHAN_AUTO rchan_channel *after = channel_on(owner, 1);
+    OK(rchan_close_after(after, jobs));
+    OK(rchan_put(jobs, 1));
+    ck_assert(length_of(jobs) == 1 && !is_closed(jobs));
+    OK(rchan_close(jobs, NULL));
+    RCHAN_AUTO rchan_lease *lease = lease_from(jobs, "1", 1);
+    RCHAN_AUTO rchan_future *waiting = blocked_take(3, other);
+    for (int i = 0; i < 200; i++) {
+        OK(rchan_lease_put(lease, jobs, i));
+        OK(rchan_lease_put(lease, other, -i));
+    }
+    ck_assert(!length_of(jobs) && !length_of(other) && is_closed(jobs));
+    OK(rchan_lease_done(lease));
+    EXPECT(RCHAN_INVALID, rchan_lease_put(lease, jobs, 1), "finished already");
+    ck_assert_int_eq(fetch_int(waiting), 0);
+    ck_assert(length_of(jobs) == 200 && length_of(other) == 199 && !is_closed(after));
+    for (int i = 0; i < 200; i++) {
+        ck_assert_int_eq(take_int(jobs), i);
+        ck_assert(!i || take_int(other) == -i);
+    }
+    EXPECT(RCHAN_CLOSED, rchan_take_within(after, PATIENCE_MS), "");
+}
+
+OWNER_TEST(a_leases_puts_are_dropped_unless_an_item_is_finished) {
+    RCHAN_AUTO rchan_channel *jobs = channel_on(owner, 2);
+    RCHAN_AUTO rchan_channel *made = channel_on(owner, 9);
+    OK(rchan_put(jobs, 1));
+    OK(rchan_put(jobs, 2));
+    for (int way = 0; way < 4; way++) {
+        RCHAN_AUTO rchan_lease *lease = NULL;
+        OK(rchan_lease_take(jobs, PATIENCE_MS, &lease));
+        OK(rchan_lease_put(lease, made, way));
+        if (way == 1 || way == 3)
+            OK(rchan_lease_keep(lease, way == 3));
+        if (way == 2)
+            OK(rchan_lease_give_up(lease));
+    }
+    ck_assert_int_eq(take_int(made), 3);
+    ck_assert(!length_of(made) && !length_of(jobs));
+}
+
+OWNER_TEST(a_refused_put_fails_the_finish_and_nothing_is_stored) {
+    RCHAN_AUTO rchan_channel *jobs = channel_on(owner, 1);
+    RCHAN_AUTO rchan_channel *results = channel_on(owner, 1);
+    RCHAN_AUTO rchan_channel *elsewhere = channel_on(3, 1);
+    RCHAN_AUTO rchan_channel *numbers = NULL;
+    OK(rchan_channel_new(&numbers, owner, 1, "int"));
+    OK(rchan_put(jobs, 1));
+    for (int attempt = 1; attempt <= 2; attempt++) {
+        rchan_status refusal = attempt == 1 ? RCHAN_TYPE : RCHAN_CLOSED;
+        RCHAN_AUTO rchan_lease *lease = lease_from(jobs, "1", attempt);
+        EXPECT(RCHAN_INVALID, rchan_lease_put(lease, elsewhere, 1), "one owner");
+        OK(rchan_lease_put(lease, jobs, 2));
+        OK(attempt == 1 ? rchan_lease_put(lease, numbers, "x")
+                        : rchan_lease_put(lease, numbers, 3));
+        if (attempt == 2)
+            OK(rchan_close(numbers, NULL));
+        EXPECT(refusal, rchan_lease_done(lease), "");
+        EXPECT(refusal, rchan_lease_reply(lease, results, 10), "");
+        ck_assert(!length_of(jobs) && !length_of(results) && !length_of(numbers));
+        EXPECT(RCHAN_TIMEOUT, rchan_join(jobs, 0), "");
+    }
+}
+
+OWNER_TEST(a_leases_put_keeps_the_handles_in_its_item) {
+    RCHAN_AUTO rchan_channel *jobs = channel_on(owner, 1);
+    RCHAN_AUTO rchan_channel *received = NULL;
+    rchan_channel *inner = channel_on(3, 1);
+    OK(rchan_put(inner, 7));
+    OK(rchan_put(jobs, 1));
+    RCHAN_AUTO rchan_lease *lease = lease_from(jobs, "1", 1);
+    OK(rchan_lease_put(lease, jobs, inner));
+    rchan_release(inner);
+    OK(rchan_lease_done(lease));
+    OK(rchan_take(jobs, &received));
+    ck_assert_int_eq(take_int(received), 7);
+}
+
+REMOTE(put_and_reply) {
+    RCHAN_AUTO rchan_channel *jobs = NULL;
+    RCHAN_AUTO rchan_channel *results = NULL;
+    RCHAN_AUTO rchan_lease *lease = NULL;
+    TRY(rchan_unpack(args, &jobs, &results));
+    TRY(rchan_lease_take(jobs, RCHAN_FOREVER, &lease));
+    TRY(rchan_lease_put(lease, jobs, 2));
+    return rchan_lease_reply(lease, results, 10);
+}
+
+OWNER_TEST(the_puts_of_a_reply_wait_with_it_for_room) {
+    RCHAN_AUTO rchan_channel *jobs = channel_on(owner, 1);
+    RCHAN_AUTO rchan_channel *results = channel_on(owner, 0);
+    RCHAN_AUTO rchan_future *replier = NULL;
+    OK(rchan_put(jobs, 1));
+    OK(rchan_remotecall(&replier, 3, "put_and_reply", jobs, results));
+    OK(rchan_wait(results, PATIENCE_MS));
+    ck_assert_int_eq(length_of(jobs), 0);
+    ck_assert_int_eq(take_int(results), 10);
+    EXPECT(RCHAN_TIMEOUT, rchan_join(jobs, 0), "");
+    ck_assert_int_eq(take_int(jobs), 2);
+    OK(rchan_wait(replier, PATIENCE_MS));
+}
+
 enum moment { AFTER_LEASE, AFTER_REPLY, WHILE_REPLY_WAITS, NEVER };
 
 REMOTE(work) {
