@@ -1,4 +1,5 @@
-/* The output of --json for inspect, load, doctor, status and map: one value, on one line of stdout. */
+/* The output of --json for inspect, load, doctor, status and map: one value, on one line of stdout.
+ */
 #pragma once
 
 #include "report/describe.h"

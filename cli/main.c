@@ -6,14 +6,17 @@
 #include <stdio.h>
 #include <string.h>
 
-const struct command *const commands[] = {
-    &write_command,  &inspect_command, &load_command, &doctor_command, &run_command, &map_command,
-    &serve_command,  &put_command,     &take_command, &close_command,  &work_command,
-    &status_command, &trace_command,   NULL};
+const struct command *const commands[] = {&write_command, &inspect_command,
+                                          &load_command,  &doctor_command,
+                                          &run_command,   &map_command,
+                                          &serve_command, &put_command,
+                                          &take_command,  &close_command,
+                                          &work_command,  &status_command,
+                                          &trace_command, NULL};
 
 int main(int argc, char **argv) {
-    /* The workers of `rchan load` and `rchan map` are this program again. In them, rchan_init serves
-     * calls, and returns only if it fails. A worker that joins a master has no arguments. */
+    /* The workers of `rchan load` and `rchan map` are this program again. In them, rchan_init
+     * serves calls, and returns only if it fails. A worker that joins a master has no arguments. */
     if (rchan_myid() != 1) {
         bool is_for_load = argc > 1 && !strcmp(argv[1], load_command.name);
         rchan_status status = is_for_load ? RCHAN_OK : worker_prepare();

@@ -50,10 +50,9 @@ rchan_status write_until_signal(int descriptor, const char *bytes, size_t size, 
         ssize_t more = write(descriptor, bytes + *written,
                              MIN(size - *written, can_block ? PIPE_BUF : SIZE_MAX));
         if (more < 0 && errno != EINTR && errno != EAGAIN)
-            return rchan_fail_with(errno == EPIPE ? RCHAN_CANCELLED : RCHAN_IO,
-                                   "cannot write to %s: %s",
-                                   descriptor == STDOUT_FILENO ? "stdout" : "stderr",
-                                   strerror(errno));
+            return rchan_fail_with(
+                errno == EPIPE ? RCHAN_CANCELLED : RCHAN_IO, "cannot write to %s: %s",
+                descriptor == STDOUT_FILENO ? "stdout" : "stderr", strerror(errno));
         *written += MAX(more, 0);
     }
     return RCHAN_OK;

@@ -100,7 +100,8 @@ rchan_status script_watch(void) {
     /* After `rchan serve > >(tee log)`, for example, serve has a child that is not the script's. */
     bool has_children = !waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT);
     script = mmap(NULL, sizeof *script, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    watchdog = script == MAP_FAILED ? -1 : watchdog_start("script-watchdog", false, after_death_of_serve);
+    watchdog =
+        script == MAP_FAILED ? -1 : watchdog_start("script-watchdog", false, after_death_of_serve);
     if (watchdog < 0)
         return rchan_fail("cannot start a process to watch the script: %s", strerror(errno));
     if (!has_children && !prctl(PR_SET_CHILD_SUBREAPER, 1))

@@ -118,7 +118,8 @@ static rchan_status run_job(const struct slot *slot, rchan_lease *lease, bool *h
     char **words = *has_failed ? NULL : template_expand(&work.template, &input);
     free(text.json);
     if (*has_failed)
-        return finish_job(slot, lease, rchan_fail("it has a NUL, and so cannot be an argument"), NULL);
+        return finish_job(slot, lease, rchan_fail("it has a NUL, and so cannot be an argument"),
+                          NULL);
     if (!words)
         return rchan_fail("the next job cannot be an argument, because there is no memory for its "
                           "text");
@@ -205,8 +206,7 @@ static int fail_with_fatal_error(void) {
     if (rchan_isready(work.jobs, &(bool){false}))
         return exit_status(rchan_fail("%s", fatal.message));
     if (!work.is_in_script)
-        return exit_status(
-            rchan_fail("%s; the unfinished jobs stay in '%s'", fatal.message, jobs));
+        return exit_status(rchan_fail("%s; the unfinished jobs stay in '%s'", fatal.message, jobs));
     print_message("rchan: %s; the unfinished jobs can be taken from '%s' until the script ends",
                   fatal.message, jobs);
     rchan_fail("%s", fatal.message);
@@ -327,7 +327,8 @@ const struct command work_command = {
         "The item is the command's last argument, or takes the place of {}. No shell reads it.\n"
         "If the command fails, or `rchan work` is killed, the job is run again. After its last\n"
         "retry it is set aside, and `rchan take JOBS --set-aside` lists it. A SIGTERM to work\n"
-        "counts against no job. RESULTS is closed once JOBS is closed and all its jobs have ended,\n"
+        "counts against no job. RESULTS is closed once JOBS is closed and all its jobs have "
+        "ended,\n"
         "with an error if any was set aside.",
     .example = "rchan work jobs done -j 4 -- ./shrink {} small/{}",
     .after_usage_error = after_usage_error,

@@ -23,7 +23,8 @@ static int flag_time(const struct arguments *arguments, int flag) {
         double ms = 0;
         size_t length = strcspn(at, units);
         snprintf(number, sizeof number, "%.*s", (int)length, at);
-        is_valid = length < sizeof number && parse_seconds(number, &ms) && (at[length] || !total_ms);
+        is_valid =
+            length < sizeof number && parse_seconds(number, &ms) && (at[length] || !total_ms);
         total_ms += ms * unit_seconds[strchr(units, at[length]) - units];
         at += length + (at[length] != '\0');
     }

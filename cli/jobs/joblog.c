@@ -71,10 +71,9 @@ rchan_status joblog_add(int64_t number, const char *host, const struct run_summa
     char *row = NULL;
     if (log_file < 0)
         return RCHAN_OK;
-    if (!command ||
-        asprintf(&row, "%" PRId64 "\t%s\t%.3f\t%10.3f\t0\t%zu\t%d\t%d\t%s\n", number,
-                 host ? host : ":", run->start, run->seconds, run->output_bytes,
-                 run->has_timed_out ? -1 : run->exit_code, run->signal, command) < 0)
+    if (!command || asprintf(&row, "%" PRId64 "\t%s\t%.3f\t%10.3f\t0\t%zu\t%d\t%d\t%s\n", number,
+                             host ? host : ":", run->start, run->seconds, run->output_bytes,
+                             run->has_timed_out ? -1 : run->exit_code, run->signal, command) < 0)
         return fail_memory();
     rchan_status status = append(row);
     free(row);

@@ -3,7 +3,8 @@
 
 #include "cli/jobs/run.h"
 
-/* Opens the log. A path that starts with + is appended to, and gets the header only if it is empty. */
+/* Opens the log. A path that starts with + is appended to, and gets the header only if it is empty.
+ */
 rchan_status joblog_open(const char *path);
 
 /* Returns the words as a shell would take them, on one line and with no control character. The

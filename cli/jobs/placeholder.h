@@ -10,13 +10,13 @@
 enum dialect { ONLY_EMPTY_BRACES, ALL_PLACEHOLDERS };
 
 enum placeholder_kind {
-    WHOLE,                     /* {} */
-    WITHOUT_EXTENSION,         /* {.} */
-    BASENAME,                  /* {/} */
-    DIRNAME,                   /* {//} */
+    WHOLE,                      /* {} */
+    WITHOUT_EXTENSION,          /* {.} */
+    BASENAME,                   /* {/} */
+    DIRNAME,                    /* {//} */
     BASENAME_WITHOUT_EXTENSION, /* {/.} */
-    JOB_NUMBER,                /* {#} */
-    SLOT_NUMBER,               /* {%} */
+    JOB_NUMBER,                 /* {#} */
+    SLOT_NUMBER,                /* {%} */
 };
 
 struct placeholder {
@@ -41,7 +41,8 @@ struct job_input {
 };
 
 /* Returns whether a placeholder starts at `at`, which points into `word`. */
-bool placeholder_at(struct placeholder *out, const char *word, const char *at, enum dialect dialect);
+bool placeholder_at(struct placeholder *out, const char *word, const char *at,
+                    enum dialect dialect);
 
 /* Returns the first placeholder of `word` at or after `from`, or NULL. */
 const char *placeholder_find(struct placeholder *out, const char *word, const char *from,

@@ -158,9 +158,9 @@ static int start_child(struct child *child, char *const *words, const struct run
     int errors[2] = {-1, -1};
     bool has_pipes =
         !pipe2(output, O_CLOEXEC) && (!options->keeps_errors || !pipe2(errors, O_CLOEXEC));
-    int error = has_pipes ? add_and_spawn(&child->pid, words, options, output[WRITE_END],
-                                          errors[WRITE_END])
-                          : errno;
+    int error =
+        has_pipes ? add_and_spawn(&child->pid, words, options, output[WRITE_END], errors[WRITE_END])
+                  : errno;
     close(output[WRITE_END]);
     close(errors[WRITE_END]);
     child->waits[OUTPUT] = (struct pollfd){output[READ_END], POLLIN};

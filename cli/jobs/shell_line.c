@@ -52,7 +52,8 @@ static void advance(struct scanner *scanner) {
     const char *at = scanner->at++;
     char open = innermost(scanner);
     bool is_substitution = at > scanner->line && at[-1] == '$';
-    bool closes = *at == ')' ? open == '(' || open == ARITHMETIC : *at == open && strchr("'\"`", open);
+    bool closes =
+        *at == ')' ? open == '(' || open == ARITHMETIC : *at == open && strchr("'\"`", open);
     if (closes)
         scanner->depth--;
     else if (open == '\'')
@@ -131,8 +132,8 @@ struct simple_command {
 
 /* Words such as `then` or NAME=value come before the program, and are left out. */
 static bool is_before_program(const char *word) {
-    static const char *const keywords[] = {"if",   "then", "else",  "elif", "while",   "until",
-                                           "do",   "!", "{",    "exec",  "time", "command", NULL};
+    static const char *const keywords[] = {"if", "then", "else", "elif", "while",   "until", "do",
+                                           "!",  "{",    "exec", "time", "command", NULL};
     const char *const *keyword = keywords;
     while (*keyword && strcmp(*keyword, word) != 0)
         keyword++;

@@ -1,7 +1,7 @@
 /* A command of `rchan map` that is one line for the shell, such as 'gzip <{} >{.}.gz'.
  *
- * No input is ever pasted into the line. Each becomes an argument of sh, and its placeholder becomes
- * a quoted reference to that argument:
+ * No input is ever pasted into the line. Each becomes an argument of sh, and its placeholder
+ * becomes a quoted reference to that argument:
  *
  *     sh -c 'gzip <"${1}" >"${2}".gz' sh a.txt a
  *

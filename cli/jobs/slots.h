@@ -22,12 +22,13 @@ struct slots {
     struct gpus gpus; /* The slots take these in turn, if there are any. */
     const char *host; /* to be named in messages, or NULL */
 
-    /* Runs the leased job. It finishes the lease, or leaves it unfinished to count a failed try, and
-     * sets *has_failed if the try failed. It returns a failure only if the job is not at fault. The
-     * job then returns with no try counted, and no more jobs start. */
+    /* Runs the leased job. It finishes the lease, or leaves it unfinished to count a failed try,
+     * and sets *has_failed if the try failed. It returns a failure only if the job is not at fault.
+     * The job then returns with no try counted, and no more jobs start. */
     rchan_status (*run)(const struct slot *slot, rchan_lease *lease, bool *has_failed);
 
-    /* Called after a failed try, once the channel's owner has been told. It returns as `run` does. */
+    /* Called after a failed try, once the channel's owner has been told. It returns as `run` does.
+     */
     rchan_status (*after_failure)(int attempt);
 
     void (*warn)(const char *message);

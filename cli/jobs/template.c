@@ -5,7 +5,7 @@
 #include "cli/jobs/shell_line.h"
 #include "common/buffer.h"
 
-#define EACH_PLACEHOLDER(at, placeholder, word, dialect)                          \
+#define EACH_PLACEHOLDER(at, placeholder, word, dialect)                               \
     for (const char *(at) = placeholder_find(&(placeholder), word, word, dialect); at; \
          (at) = placeholder_find(&(placeholder), word, (at) + (placeholder).length, dialect))
 
@@ -13,7 +13,7 @@ struct template template_of(const char *const *words, enum dialect dialect, bool
     struct template template = {words, dialect, is_shell_line};
     struct placeholder placeholder;
     for (size_t i = 0; words[i]; i++) {
-        EACH_PLACEHOLDER (at, placeholder, words[i], dialect) {
+        EACH_PLACEHOLDER(at, placeholder, words[i], dialect) {
             template.has_placeholder = true;
             template.program_is_input |= !i && !is_shell_line && is_input(&placeholder);
             if ((size_t)abs(placeholder.column) <= template.columns_needed)
@@ -58,7 +58,7 @@ static void write_word(FILE *out, const char *word, enum dialect dialect,
                        const struct job_input *input) {
     struct placeholder placeholder;
     const char *rest = word;
-    EACH_PLACEHOLDER (at, placeholder, word, dialect) {
+    EACH_PLACEHOLDER(at, placeholder, word, dialect) {
         fwrite(rest, 1, at - rest, out);
         write_placeholder(out, &placeholder, input);
         rest = at + placeholder.length;
@@ -85,12 +85,13 @@ char **template_expand(const struct template *template, const struct job_input *
 
 static rchan_status check_columns(const char *word, enum dialect dialect) {
     struct placeholder placeholder;
-    EACH_PLACEHOLDER (at, placeholder, word, dialect)
-        if (placeholder.has_column && !placeholder.column)
-            return rchan_fail("there is no column for %.*s, because columns are counted from 1",
-                              placeholder.length, at);
+    EACH_PLACEHOLDER(at, placeholder, word, dialect)
+    if (placeholder.has_column && !placeholder.column)
+        return rchan_fail("there is no column for %.*s, because columns are counted from 1",
+                          placeholder.length, at);
     if (dialect == ALL_PLACEHOLDERS && strstr(word, "{=") && strstr(word, "=}"))
-        return rchan_fail("'%s' has a Perl expression in {= =}, which only GNU parallel runs", word);
+        return rchan_fail("'%s' has a Perl expression in {= =}, which only GNU parallel runs",
+                          word);
     return RCHAN_OK;
 }
 
@@ -102,7 +103,7 @@ static char **expand_for_check(const struct template *template) {
     FILE *out = memory_stream_open(&text, &size);
     for (const char *const *word = template->words; out && *word; word++) {
         const char *rest = *word;
-        EACH_PLACEHOLDER (at, placeholder, *word, template->dialect) {
+        EACH_PLACEHOLDER(at, placeholder, *word, template->dialect) {
             fprintf(out, "%.*s%s", (int)(at - rest), rest,
                     is_input(&placeholder) ? PLACEHOLDER : "1");
             rest = at + placeholder.length;

@@ -68,8 +68,9 @@ static void *run_on_worker(void *argument) {
     struct member member = *(struct member *)argument;
     RCHAN_AUTO const char *reason = NULL;
     free(argument);
-    rchan_status status = rchan_remotecall_fetch(&reason, member.id, WORK_FUNCTION, member.share.rank,
-                                                 member.share.sharers, member.share.has_one_slot);
+    rchan_status status =
+        rchan_remotecall_fetch(&reason, member.id, WORK_FUNCTION, member.share.rank,
+                               member.share.sharers, member.share.has_one_slot);
     if (status || *reason) {
         rchan_fail("on %s: %s", member.host, status ? rchan_error() : reason);
         note_early_stop(options.can_be_joined && (status || !state.first_count));

@@ -5,8 +5,8 @@
 #include "cli/map/sweep.h"
 
 struct dispatch_options {
-    bool runs_here;     /* the master has slots of its own */
-    bool can_be_joined; /* it has a cluster file, so it waits for others when its workers die */
+    bool runs_here;       /* the master has slots of its own */
+    bool can_be_joined;   /* it has a cluster file, so it waits for others when its workers die */
     bool tasks_are_slots; /* the user chose the number of workers, to run one job each */
 };
 

@@ -1,5 +1,6 @@
 /* One file has the held jobs' bytes. The other is an array of struct entry, by job number, with
- * holes for the jobs that are not held. Both are used from their start again whenever no job is held. */
+ * holes for the jobs that are not held. Both are used from their start again whenever no job is
+ * held. */
 #include "cli/map/held_output.h"
 
 #include "common/try.h"
@@ -49,7 +50,8 @@ static rchan_status open_temporary(int *file) {
 
 static rchan_status write_at(int file, const void *bytes, size_t size, off_t offset) {
     for (size_t done = 0; done < size;) {
-        ssize_t written = pwrite(file, (const char *)bytes + done, size - done, offset + (off_t)done);
+        ssize_t written =
+            pwrite(file, (const char *)bytes + done, size - done, offset + (off_t)done);
         if (written < 0)
             return fail_file();
         done += written;
@@ -102,7 +104,8 @@ static rchan_status release_jobs(output_writer *write, bool skips_missing) {
         if (entry.number != next_number)
             break;
         TRY(copy_out(STDOUT_FILENO, entry.offset, entry.output_size, write));
-        TRY(copy_out(STDERR_FILENO, entry.offset + (off_t)entry.output_size, entry.errors_size, write));
+        TRY(copy_out(STDERR_FILENO, entry.offset + (off_t)entry.output_size, entry.errors_size,
+                     write));
         held_count--;
         /* This gives the disk back where the file system can, and otherwise does no harm. */
         if (entry.output_size + entry.errors_size > CHUNK_BYTES)

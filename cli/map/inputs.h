@@ -19,9 +19,9 @@ struct inputs {
     bool reads_ahead; /* so that the number of inputs is known early, for the bar */
 
     /* Any thread may read these. `error` is set before `has_ended`. */
-    _Atomic int64_t read;  /* how many inputs have been read */
-    _Atomic int64_t total; /* how many there are, or -1 until that is known */
-    atomic_bool has_ended; /* every input has been read, or one could not be */
+    _Atomic int64_t read;     /* how many inputs have been read */
+    _Atomic int64_t total;    /* how many there are, or -1 until that is known */
+    atomic_bool has_ended;    /* every input has been read, or one could not be */
     struct saved_error error; /* "" unless one could not be */
 };
 

@@ -111,11 +111,12 @@ static struct dispatch_options export_launch(const struct arguments *arguments) 
     bool waits_for_others = variable_is("RCHAN_LAUNCHER", "join");
     if (arguments->values[WORKERS] || (launch_is_asked_for() && !waits_for_others))
         export_workers(arguments, WORKERS);
-    bool has_tasks = variable_is("RCHAN_LAUNCHER", "srun") || variable_is("RCHAN_LAUNCHER", "mpirun");
-    struct dispatch_options options = {
-        .runs_here = !launch_is_asked_for(),
-        .can_be_joined = getenv("RCHAN_CLUSTER"),
-        .tasks_are_slots = getenv("RCHAN_WORKERS") && !variable_is("RCHAN_WORKERS", "auto")};
+    bool has_tasks =
+        variable_is("RCHAN_LAUNCHER", "srun") || variable_is("RCHAN_LAUNCHER", "mpirun");
+    struct dispatch_options options = {.runs_here = !launch_is_asked_for(),
+                                       .can_be_joined = getenv("RCHAN_CLUSTER"),
+                                       .tasks_are_slots = getenv("RCHAN_WORKERS") &&
+                                                          !variable_is("RCHAN_WORKERS", "auto")};
     options.tasks_are_slots |= has_tasks && getenv("SLURM_NTASKS");
     if (waits_for_others && !options.can_be_joined)
         usage_error(arguments->command, "--launcher join needs --cluster FILE");
@@ -229,7 +230,8 @@ const struct command map_command = {
         {"tag", NULL, "start each line of output with the job's input and a tab"},
         {"json", NULL, "print a record for each job, with its input, status and output"},
         {"no-bar", NULL, "draw no progress bar on a terminal"},
-        {"workers", "N", "how many workers to launch (default: the hosts' slots, or Slurm's tasks)"},
+        {"workers", "N",
+         "how many workers to launch (default: the hosts' slots, or Slurm's tasks)"},
         LAUNCH_FLAGS,
         {"join", "FILE", "run jobs for the map that wrote this cluster file"},
     },

@@ -87,8 +87,9 @@ static int status_of(const struct record *record) {
     const struct run_summary *run = &record->run;
     if (run->has_timed_out)
         return EXIT_TIMED_OUT;
-    return run->signal ? EXIT_SIGNALLED + run->signal
-           : run->exit_code ? run->exit_code : *record->error != '\0';
+    return run->signal      ? EXIT_SIGNALLED + run->signal
+           : run->exit_code ? run->exit_code
+                            : *record->error != '\0';
 }
 
 static bool is_utf8(struct span text) {

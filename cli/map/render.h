@@ -5,7 +5,8 @@
 
 #include <stdio.h>
 
-/* Writes the job's number and input, as in `job 3 (a.txt)`. The input is sanitized and cut short. */
+/* Writes the job's number and input, as in `job 3 (a.txt)`. The input is sanitized and cut short.
+ */
 void render_job_name(FILE *out, const struct record *record);
 
 /* Writes one line that says how a try failed, and what happens to the job. */

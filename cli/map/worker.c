@@ -4,7 +4,8 @@
  *     one such record, whichever process dies.
  *   - After a failure, it puts the record, and then releases the lease or gives the job up.
  *
- * Only the last try's record has the command's output. An earlier one has only the end of stderr. */
+ * Only the last try's record has the command's output. An earlier one has only the end of stderr.
+ */
 #include "cli/map/worker.h"
 
 #include "cli/jobs/joblog.h"
@@ -150,8 +151,8 @@ static rchan_status configure(struct worker_share share, const struct job_settin
 /* A channel that has jobs set aside ends with RCHAN_FAILED. The master reports those jobs. */
 struct slots_end worker_run(struct worker_share share, const struct job_settings *own) {
     rchan_status status = configure(share, own);
-    struct slots_end end = status ? (struct slots_end){status, .is_from_callback = true}
-                                  : slots_run(&slots);
+    struct slots_end end =
+        status ? (struct slots_end){status, .is_from_callback = true} : slots_run(&slots);
     if (!end.is_from_callback && (end.status == RCHAN_CLOSED || end.status == RCHAN_FAILED))
         end.status = RCHAN_OK;
     return end;
