@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support import BUILD, RCHAN, run
 
-COMMANDS = "write inspect load doctor run serve put take close work status trace".split()
+COMMANDS = "write inspect load doctor run map serve put take close work status trace".split()
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -283,7 +283,7 @@ def test_results_close_though_every_work_is_killed(server):
     for attempt in (1, 2, 3):
         work = start_waiting(server)
         await_runs(server, "a", attempt)
-        work.send_signal(signal.SIGTERM if attempt == 2 else signal.SIGKILL)
+        work.kill()
         work.wait(PATIENCE)
     errors = server.rchan("take done", status=1).stderr
     assert 'after 3 failed runs: "a"; `rchan take JOBS --set-aside` lists' in errors
