@@ -243,7 +243,7 @@ def test_jobs_can_use_the_channels_of_a_script():
 
 def test_a_terminal_gets_a_bar():
     screen, terminal = pty.openpty()
-    command = "[ {} != 2 ] || exit; [ {} != 1 ] || exit 1; until [ -e go ]; do sleep 0.02; done"
+    command = "[ {} != 2 ] || exit 0; [ {} != 1 ] || exit 1; until [ -e go ]; do sleep 0.02; done"
     words = [RCHAN, "map", "-j", "1", "--retries", "0", command]
     with subprocess.Popen(words, **PIPES | {"stderr": terminal}) as process:
         os.close(terminal)
