@@ -1,10 +1,13 @@
 /* The taker's side of a lease. The owner's side is in queue.c. */
+#include "abi/sized.h"
 #include "channels/channel.h"
 #include "common/buffer.h"
 
 #include <rchan/lease.h>
+#include <rchan/process.h>
 
 #include <stdatomic.h>
+#include <sys/param.h>
 
 struct recorded_put {
     rchan_channel *channel;
@@ -53,18 +56,71 @@ static void lease_destroy(void *handle) {
     rchan_release(lease->channel);
 }
 
+static void announce_rest(const rchan_lease_options *options, int failures) {
+    if (options->on_rest) {
+        options->on_rest(failures, options->context);
+        return;
+    }
+    int id = rchan_myid();
+    char slot[32] = "";
+    rchan_process_info process = {.host = "this host"};
+    rchan_process_describe(id, &process);
+    if (options->slot)
+        snprintf(slot, sizeof slot, "slot %d of ", options->slot);
+    fprintf(stderr,
+            "rchan: %s%s %d on %s failed %d jobs in a row that others then finished, so it gets no "
+            "jobs for a while\n",
+            slot, is_worker(id) ? "worker" : "process", id, process.host, failures);
+}
+
+static rchan_status request_lease(rchan_channel *channel, union queue_fields fields, int timeout_ms,
+                                  struct message **reply) {
+    if (!timeout_ms)
+        fields.take.timing = TAKE_AT_ONCE;
+    struct message request = {.code = QUEUE_LEASE, .undo = QUEUE_RETURN, .raw = fields.raw};
+    return channel_request(channel, request, timeout_ms, TIMEOUT_BY_OWNER, reply);
+}
+
+/* Asks again for as long as *reply is advice and not a grant. The timeouts that the owner advises
+ * stand in for the timer that it lacks, so they are not the caller's. */
+static rchan_status follow_advice(rchan_channel *channel, union queue_fields fields,
+                                  int64_t deadline, const rchan_lease_options *options,
+                                  struct message **reply) {
+    struct saved_error saved;
+    error_save(&saved);
+    while (!*reply || !queue_fields_of(*reply).grant.number) {
+        union queue_fields answer = *reply ? queue_fields_of(*reply) : (union queue_fields){0};
+        message_free(*reply);
+        *reply = NULL;
+        if (answer.advice.failures)
+            announce_rest(options, (int)answer.advice.failures);
+        int timeout_ms = deadline_remaining_ms(deadline);
+        int wait_ms = (int)answer.advice.wait_ms;
+        if (wait_ms)
+            timeout_ms = timeout_ms < 0 ? wait_ms : MIN(timeout_ms, wait_ms);
+        fields.take.timing = wait_ms ? TAKE_ASKS_AGAIN : TAKE_MAY_WAIT;
+        rchan_status status = request_lease(channel, fields, timeout_ms, reply);
+        if (status && (status != RCHAN_TIMEOUT || !deadline_remaining_ms(deadline)))
+            return status;
+    }
+    return error_restore(&saved, RCHAN_OK);
+}
+
 /* A `max_items` of 0 asks for one item, and makes that item the lease's value. Otherwise the value
  * is a list. The handle is made first, so that a lease that is granted can always be given back. */
 static rchan_status take(rchan_channel *channel, size_t max_items, int timeout_ms,
-                         rchan_lease **out) {
+                         const rchan_lease_options *options, rchan_lease **out) {
     RCHAN_AUTO rchan_lease *lease = NULL;
     MESSAGE_AUTO struct message *reply = NULL;
     if (!out)
         return fail_null("out");
     TRY(handle_new_typed((void **)&lease, HANDLE_LEASE, sizeof *lease, lease_destroy));
-    struct message request = {
-        .code = QUEUE_LEASE, .undo = QUEUE_RETURN, QUEUE_FIELDS(.take = {(int64_t)max_items})};
-    TRY(channel_request(channel, request, timeout_ms, TIMEOUT_BY_OWNER, &reply));
+    union queue_fields fields = {
+        .take = {(int64_t)max_items, options->slot, options->retry_delay_ms, TAKE_MAY_WAIT}};
+    int64_t deadline = timeout_ms ? deadline_after(timeout_ms) : 0;
+    TRY(request_lease(channel, fields, timeout_ms, &reply));
+    if (!queue_fields_of(reply).grant.number)
+        TRY(follow_advice(channel, fields, deadline, options, &reply));
     lease->channel = retained(channel);
     lease->number = queue_fields_of(reply).grant.number;
     lease->attempt = (int)queue_fields_of(reply).grant.attempt;
@@ -77,14 +133,24 @@ static rchan_status take(rchan_channel *channel, size_t max_items, int timeout_m
 }
 
 rchan_status rchan_lease_take(rchan_channel *channel, int timeout_ms, rchan_lease **out) {
-    return take(channel, 0, timeout_ms, out);
+    return take(channel, 0, timeout_ms, &(rchan_lease_options){0}, out);
+}
+
+rchan_status rchan_lease_take_with_sized(rchan_channel *channel, int timeout_ms,
+                                         const rchan_lease_options *options, rchan_lease **out,
+                                         size_t options_size) {
+    rchan_lease_options own;
+    TRY(sized_read(&own, sizeof own, options, options_size));
+    if (own.slot < 0 || own.retry_delay_ms < 0)
+        return rchan_fail_with(RCHAN_INVALID, "a lease's slot and retry delay cannot be negative");
+    return take(channel, 0, timeout_ms, &own, out);
 }
 
 rchan_status rchan_lease_take_many(rchan_channel *channel, size_t capacity, int timeout_ms,
                                    rchan_lease **out) {
     if (!capacity)
         return rchan_fail_with(RCHAN_INVALID, "a lease needs room for at least one item");
-    return take(channel, capacity, timeout_ms, out);
+    return take(channel, capacity, timeout_ms, &(rchan_lease_options){0}, out);
 }
 
 const rchan_value *rchan_lease_value(const rchan_lease *lease) {

@@ -11,7 +11,8 @@
  * 3. A request that is still parked is answered by a later serve_waiters. The core removes it if it
  *    times out or its sender dies.
  *
- * queue_items.h keeps the items and the leases, and tells how an item moves between them.
+ * queue_items.h keeps the items and the leases, and tells how an item moves between them. Once a
+ * lease has failed, retries.c decides which taker gets which item, and may keep a taker waiting.
  *
  * A rendezvous has a capacity of 0. Its item stays in the putter's request until a taker is
  * waiting, and then passes through the queue within one serve_waiters.
@@ -25,6 +26,7 @@
 #include "channels/lease_puts.h"
 #include "channels/queue_items.h"
 #include "channels/reserve.h"
+#include "channels/retries.h"
 #include "channels/support.h"
 
 #include <sys/param.h>
@@ -81,7 +83,7 @@ static void assert_invariants(const struct object *object) {
     ASSERT(HASH_COUNT(queue->leases) <= queue->last_lease_number);
     ASSERT(!waiting[PUTTERS] || queue->length >= queue->capacity);
     ASSERT(!waiting[PUTTERS] || !queue->closed.status);
-    ASSERT(!waiting[TAKERS] || !has_next(object));
+    ASSERT(!waiting[TAKERS] || !has_next(object) || queue->holds_back);
     ASSERT(!waiting[READERS] || !has_next(object));
     if (queue->closed.status && queue_is_drained(queue))
         ASSERT(!waiting[TAKERS] && !waiting[READERS] && !waiting[JOINERS] && !waiting[END_WAITERS]);
@@ -141,7 +143,9 @@ static void answer_put(struct core *core, const struct queue *queue, struct mess
 
 /* An item that a waiting taker gets at once needs none of the memory reserve. */
 static bool may_store(const struct object *object, const rchan_value *value, bool is_result) {
-    return object->wait_queues[TAKERS] || reserve_allows(item_bytes(value), is_result);
+    const struct queue *queue = object->state;
+    return (object->wait_queues[TAKERS] && !queue->length) ||
+           reserve_allows(item_bytes(value), is_result);
 }
 
 /* Stores a putter's values until the queue has `max_length` items, a value has the wrong type, or
@@ -311,9 +315,11 @@ static void grant_lease(struct core *core, struct queue *queue, struct message *
     if (!begin_batch(core, queue, taker))
         return;
     struct item *first = NULL;
-    while (batch_admits_next(&batch, queue, taker)) {
+    while (batch.count < taker->value_count &&
+           (!retries_apply(queue) || retries_bring_forward(queue, taker)) &&
+           batch_admits_next(&batch, queue, taker)) {
         struct item *item =
-            first ? queue_extend_lease(queue, first) : queue_begin_lease(queue, taker->from);
+            first ? queue_extend_lease(queue, first) : queue_begin_lease(queue, taker);
         if (!item)
             break;
         taker->values[batch.count++] = retained(item->value);
@@ -328,22 +334,31 @@ static void grant_lease(struct core *core, struct queue *queue, struct message *
     reply_as_is(core, taker, RCHAN_OK);
 }
 
+/* Returns the first taker that may have an item now, or NULL. */
+static struct message *next_taker(struct core *core, struct object *object) {
+    struct queue *queue = object->state;
+    queue->holds_back = object->wait_queues[TAKERS] && retries_apply(queue);
+    if (!queue->holds_back)
+        return has_next(object) ? object->wait_queues[TAKERS] : NULL;
+    queue->lessee_may_wait = true;
+    return retries_next_taker(core, object, TAKERS, has_next(object));
+}
+
 /* In a rendezvous this only moves the putter's item into the queue, and the next call answers the
  * taker. */
-static void serve_first_taker(struct core *core, struct object *object) {
+static void serve_taker(struct core *core, struct object *object, struct message *taker) {
     struct queue *queue = object->state;
-    const struct message *taker = object->wait_queues[TAKERS];
     struct mismatch mismatch;
     rchan_value view;
     if (!pattern_fits(taker->text, next_value(object, &view), &mismatch))
-        owner_fail(core, unpark_first(object, TAKERS), RCHAN_TYPE,
+        owner_fail(core, object_unpark(object, TAKERS, taker), RCHAN_TYPE,
                    "%s; the item stays in the channel", mismatch.reason);
     else if (!queue->length)
         serve_first_putter(core, object, 1);
     else if (taker->code == QUEUE_LEASE)
-        grant_lease(core, queue, unpark_first(object, TAKERS));
+        grant_lease(core, queue, object_unpark(object, TAKERS, taker));
     else
-        answer_take(core, queue, unpark_first(object, TAKERS));
+        answer_take(core, queue, object_unpark(object, TAKERS, taker));
 }
 
 static void serve_first_reader(struct core *core, struct object *object) {
@@ -372,7 +387,7 @@ static void fail_ended(struct core *core, const struct queue *queue, struct mess
 }
 
 /* Tells the takers or the readers of a closed and empty channel that it has ended. While there is a
- * lease its item may return, so they go on waiting. The exception is a process that has a lease
+ * lease its item may return, so they go on waiting. The exception is a taker that has a lease
  * itself, which would otherwise wait for itself. */
 static void end_wait_queue(struct core *core, struct object *object, int wait_queue) {
     const struct queue *queue = object->state;
@@ -381,7 +396,7 @@ static void end_wait_queue(struct core *core, struct object *object, int wait_qu
         next = request->next;
         if (!queue->leases)
             fail_ended(core, queue, object_unpark(object, wait_queue, request));
-        else if (queue_has_lease(queue, request->from))
+        else if (queue_has_lease(queue, request))
             fail_closed(core, object_unpark(object, wait_queue, request), queue->closed);
     }
 }
@@ -419,12 +434,13 @@ static void serve_channel(struct core *core, struct object *object) {
     for (;;) {
         const struct message *putter = object->wait_queues[PUTTERS];
         size_t max_length = MAX(queue->capacity, putter && putter->code == OPERATION_PUT_LIST);
+        struct message *taker = NULL;
         if (putter && queue->length < max_length)
             serve_first_putter(core, object, max_length);
         else if (object->wait_queues[READERS] && has_next(object))
             serve_first_reader(core, object);
-        else if (object->wait_queues[TAKERS] && has_next(object))
-            serve_first_taker(core, object);
+        else if ((taker = next_taker(core, object)))
+            serve_taker(core, object, taker);
         else
             break;
     }
@@ -487,7 +503,7 @@ static void on_put(struct core *core, struct object *object, struct message *put
 static void await_item(struct core *core, struct object *object, int wait_queue,
                        struct message *request) {
     const struct queue *queue = object->state;
-    if (queue->closed.status && !queue->length && queue_has_lease(queue, request->from))
+    if (queue->closed.status && !queue->length && queue_has_lease(queue, request))
         fail_closed(core, request, queue->closed);
     else
         object_park(object, wait_queue, request);
@@ -630,7 +646,7 @@ static void queue_operate(struct core *core, struct object *object, struct messa
 }
 
 /* The same operations without a request, for this process's own threads. A parked putter or taker
- * cannot be overtaken, since one is parked only while the queue is full or empty. */
+ * cannot be overtaken, since one is parked only while the queue is full, or has no item for it. */
 
 static bool queue_try_put(struct core *core, struct object *object, const rchan_value *value) {
     struct queue *queue = object->state;
@@ -673,7 +689,7 @@ static void queue_on_member_change(struct core *core, struct object *object, int
     struct queue *queue = object->state;
     struct member_status member = owner_member(core, id);
     if (member.state == MEMBER_GONE) {
-        queue_remove_lessee(queue, id);
+        queue_remove_process(queue, id);
         pipeline_counts_remove(&queue->pipelines, id);
     }
     if (queue->gets_notices && !queue->closed.status && !is_guest(id))

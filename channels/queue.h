@@ -19,7 +19,7 @@
  * object_id` of each put's channel. */
 enum {
     QUEUE_TAKE = OPERATION_OF_KIND, /* `take`; `text`, if set, is a pattern for the first item */
-    QUEUE_LEASE,                    /* `take`; the reply uses `grant` */
+    QUEUE_LEASE,                    /* `take`; the reply uses `grant`, or `advice` */
     QUEUE_DONE,                     /* `lease`: finishes the lease */
     QUEUE_RETURN,                   /* `lease`: gives the items back, unfinished */
     QUEUE_REPLY,                    /* `lease`: puts the value here, and finishes that lease */
@@ -37,6 +37,14 @@ enum {
     QUEUE_IS_CLOSED,                /* the reply uses `answer` */
 };
 
+/* What the sender of a QUEUE_LEASE does when it gets no item. */
+enum take_timing {
+    TAKE_UNTIMED,    /* it accepts no advice, so the rules that need a clock do not apply to it */
+    TAKE_AT_ONCE,    /* it has a timeout of 0 */
+    TAKE_MAY_WAIT,   /* it waits, and needs advice if time alone could give it an item */
+    TAKE_ASKS_AGAIN, /* it has had that advice, and will soon time out and ask again */
+};
+
 /* Every struct is as long as `raw`, so that an initialiser zeroes the fields that it leaves out.
  * `grant` and `lease` must start alike: if a grant cannot be received, the core sends its fields
  * back in a QUEUE_RETURN. Only such a return has an `attempt`, and it does not count as one. */
@@ -44,8 +52,12 @@ enum {
 union queue_fields {
     struct raw_fields raw;
     struct { int64_t capacity, gets_notices, unused[2]; } create;
-    struct { int64_t max_items, unused[3]; } take;
+    struct { int64_t max_items, slot, retry_delay_ms, timing; } take;
     struct { int64_t number, attempt, unused[2]; } grant;
+
+    /* A reply whose lease number is 0 has the taker ask again, and wait for `wait_ms` at most if
+     * that is not 0. If `failures` is not 0, the taker's rest has begun. */
+    struct { int64_t number, wait_ms, failures, unused; } advice;
 
     /* Only QUEUE_REPLY reads the last two, which name the channel that granted the lease. */
     struct { int64_t number, jobs_creator, jobs_sequence, unused; } lease;

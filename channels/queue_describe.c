@@ -17,9 +17,9 @@ static json_t *describe_leases(const struct queue *queue, size_t limit) {
     json_t *leases = json_array();
     for (const struct item *first = queue->leases; first && json_array_size(leases) < limit;
          first = first->hh.next)
-        json_array_append_new(leases,
-                              json_pack("{si si so}", "process", first->taker->process, "attempt",
-                                        first->attempts, "item", describe_item(first->value)));
+        json_array_append_new(leases, json_pack("{si si so}", "process", first->taker->id.process,
+                                                "attempt", first->attempts, "item",
+                                                describe_item(first->value)));
     return leases;
 }
 

@@ -15,6 +15,8 @@ static void wrap(struct queue *queue, struct item *item, rchan_value *value) {
 static rchan_value *unwrap(struct queue *queue, struct item *item) {
     rchan_value *value = item->value;
     queue->record_bytes -= item_bytes(value);
+    if (item->history)
+        failed_items_forget(&queue->failed, &item->history);
     free(item);
     return value;
 }
@@ -42,6 +44,8 @@ static struct item *pop_returned(struct queue *queue) {
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
     DL_DELETE(queue->returned, item);
     queue->length--;
+    if (item->history)
+        failed_items_remove(&queue->failed, item->history);
     return item;
 }
 
@@ -53,18 +57,49 @@ rchan_value *queue_pop(struct queue *queue) {
     return value;
 }
 
-/* Works as queue_pop does, but gives the item a `struct item`. */
-static struct item *pop_item(struct queue *queue) {
-    if (queue->returned)
-        return pop_returned(queue);
+/* Removes the buffer's first item, and gives it a `struct item`. Returns NULL when out of memory.
+ */
+static struct item *pop_buffered(struct queue *queue) {
     struct item *item = malloc(sizeof *item);
-    rchan_value *value = item ? queue_pop(queue) : NULL;
+    rchan_value *value = item ? item_buffer_pop(&queue->buffer) : NULL;
     if (!value) {
         free(item);
         return NULL;
     }
+    queue->length--;
     wrap(queue, item, value);
     return item;
+}
+
+static struct item *pop_item(struct queue *queue) {
+    return queue->returned ? pop_returned(queue) : pop_buffered(queue);
+}
+
+void queue_bring_forward(struct queue *queue, struct item *item) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
+    DL_DELETE(queue->returned, item);
+    DL_PREPEND(queue->returned, item);
+}
+
+/* The failed items that are passed over go to the end of `returned`, so that no later call has to
+ * pass over them again. */
+bool queue_bring_new_forward(struct queue *queue) {
+    if (queue->length == queue->failed.count + queue->buffer.count) {
+        if (!queue->returned)
+            return true;
+        struct item *item = pop_buffered(queue);
+        if (!item)
+            return false;
+        DL_PREPEND(queue->returned, item);
+        queue->length++;
+    }
+    while (is_failed(queue->returned)) {
+        struct item *item = queue->returned;
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
+        DL_DELETE(queue->returned, item);
+        DL_APPEND(queue->returned, item);
+    }
+    return true;
 }
 
 bool queue_put_back(struct queue *queue, rchan_value *const *values, size_t count) {
@@ -91,8 +126,8 @@ void queue_update_reserve(struct queue *queue) {
 }
 
 void queue_free_items(struct queue *queue) {
-    while (queue->lessees)
-        queue_remove_lessee(queue, queue->lessees->process);
+    while (queue->takers.table)
+        queue_remove_process(queue, queue->takers.table->id.process);
     ASSERT(!queue->leases);
     ASSERT(count_items(queue->returned) + queue->buffer.count == queue->length);
     free_list(queue, queue->returned);
@@ -102,42 +137,40 @@ void queue_free_items(struct queue *queue) {
 
 /* Leases. */
 
+static void note_returned(struct queue *queue, struct item *item) {
+    if (item->history)
+        failed_items_add(&queue->failed, item->history, item->attempts + 1 >= queue->lease_limit);
+}
+
 struct item *queue_find_lease(const struct queue *queue, int64_t number, int process) {
     struct item *first = NULL;
     HASH_FIND(hh, queue->leases, &number, sizeof number, first);
-    return first && first->taker->process == process ? first : NULL;
+    return first && first->taker->id.process == process ? first : NULL;
 }
 
-static struct lessee *find_lessee(const struct queue *queue, int process) {
-    struct lessee *lessee = NULL;
-    HASH_FIND(hh, queue->lessees, &process, sizeof process, lessee);
-    return lessee;
+static struct taker_id taker_id_of(const struct message *request) {
+    return (struct taker_id){request->from, (int)queue_fields_of(request).take.slot};
 }
 
-/* Like find_lessee, but adds the process if it is missing. Returns NULL when out of memory. */
-static struct lessee *get_lessee(struct queue *queue, int process) {
-    struct lessee *lessee = find_lessee(queue, process);
-    if (lessee)
-        return lessee;
-    lessee = calloc(1, sizeof *lessee);
-    if (!lessee)
-        return NULL;
-    lessee->process = process;
-    HASH_ADD(hh, queue->lessees, process, sizeof process, lessee);
-    if (lessee->hh.tbl) /* uthash leaves it NULL when it runs out of memory */
-        return lessee;
-    free(lessee);
-    return NULL;
+struct taker *queue_get_taker(struct queue *queue, const struct message *request) {
+    bool is_timed = queue_fields_of(request).take.timing != TAKE_UNTIMED;
+    return takers_get(&queue->takers, taker_id_of(request), is_timed);
 }
 
-bool queue_has_lease(const struct queue *queue, int process) {
-    const struct lessee *lessee = find_lessee(queue, process);
-    return lessee && lessee->leases;
+bool queue_has_lease(const struct queue *queue, const struct message *request) {
+    if (request->code == QUEUE_LEASE) {
+        const struct taker *taker = takers_find(&queue->takers, taker_id_of(request));
+        return taker && taker->leases;
+    }
+    for (const struct taker *taker = queue->takers.table; taker; taker = taker->hh.next)
+        if (taker->id.process == request->from && taker->leases)
+            return true;
+    return false;
 }
 
-struct item *queue_begin_lease(struct queue *queue, int process) {
-    struct lessee *lessee = get_lessee(queue, process);
-    struct item *first = lessee ? pop_item(queue) : NULL;
+struct item *queue_begin_lease(struct queue *queue, const struct message *request) {
+    struct taker *taker = queue_get_taker(queue, request);
+    struct item *first = taker ? pop_item(queue) : NULL;
     if (!first)
         return NULL;
     ASSERT(!first->taker && !first->followers);
@@ -145,13 +178,15 @@ struct item *queue_begin_lease(struct queue *queue, int process) {
     HASH_ADD(hh, queue->leases, lease_number, sizeof first->lease_number, first);
     if (!first->hh.tbl) {
         DL_PREPEND(queue->returned, first);
+        note_returned(queue, first);
         queue->length++;
         return NULL;
     }
-    first->taker = lessee;
+    first->taker = taker;
     first->attempts++;
-    queue->lessee_may_wait |= !lessee->leases;
-    lessee->leases++;
+    queue->lessee_may_wait |= !taker->leases;
+    taker->leases++;
+    takers_prune(&queue->takers);
     return first;
 }
 
@@ -169,7 +204,13 @@ void queue_end_lease(struct queue *queue, struct item *first, size_t finished,
     ASSERT(queue->leases && first->taker);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the table's shape. */
     HASH_DELETE(hh, queue->leases, first);
-    first->taker->leases--;
+    struct taker *taker = first->taker;
+    taker->leases--;
+    taker->seen_ms = clock_coarse_ms();
+    if (finished)
+        takers_note_success(&queue->takers, taker);
+    else if (attempt == ONE_ATTEMPT)
+        taker->failures++;
     first->taker = NULL;
     first->next = first->followers;
     first->followers = NULL;
@@ -180,10 +221,17 @@ void queue_end_lease(struct queue *queue, struct item *first, size_t finished,
         if (attempt == NO_ATTEMPT)
             item->attempts--;
         if (index < finished) {
+            if (item->history)
+                history_blame(item->history, &queue->takers);
             rchan_release(unwrap(queue, item));
         } else if (attempt == LAST_ATTEMPT || item->attempts >= queue->lease_limit) {
+            if (item->history)
+                failed_items_forget(&queue->failed, &item->history);
             DL_APPEND(queue->set_aside, item);
         } else {
+            if (attempt == ONE_ATTEMPT)
+                history_add(&item->history, item, taker, !index);
+            note_returned(queue, item);
             DL_PREPEND_ELEM(queue->returned, successor, item);
             queue->length++;
         }
@@ -192,18 +240,24 @@ void queue_end_lease(struct queue *queue, struct item *first, size_t finished,
 
 /* The leases are visited oldest first, and each returns just ahead of the same item. So a dead
  * process's items return in the order in which it leased them. */
-void queue_remove_lessee(struct queue *queue, int process) {
-    struct lessee *lessee = find_lessee(queue, process);
-    if (!lessee)
-        return;
+void queue_remove_process(struct queue *queue, int process) {
+    size_t leases = 0;
+    for (struct taker *taker = queue->takers.table; taker; taker = taker->hh.next) {
+        if (taker->id.process == process)
+            leases += taker->leases;
+    }
     struct item *head = queue->returned;
-    for (struct item *first = queue->leases, *next = NULL; lessee->leases; first = next) {
+    for (struct item *first = queue->leases, *next = NULL; leases; first = next) {
         ASSERT(first);
         next = first->hh.next;
-        if (first->taker == lessee)
+        if (first->taker->id.process == process) {
             queue_return_lease(queue, first, head);
+            leases--;
+        }
     }
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the table's shape. */
-    HASH_DELETE(hh, queue->lessees, lessee);
-    free(lessee);
+    for (struct taker *taker = queue->takers.table, *next = NULL; taker; taker = next) {
+        next = taker->hh.next;
+        if (taker->id.process == process)
+            takers_remove(&queue->takers, taker);
+    }
 }

@@ -12,24 +12,19 @@
  * when it is leased or put back. The queue is the list of such items, followed by the buffer. */
 #pragma once
 
+#include "channels/failed_items.h"
 #include "channels/item_buffer.h"
 #include "channels/pipeline_counts.h"
 #include "channels/queue.h"
 
-/* A process that has had a lease, and is still alive. */
-struct lessee {
-    int process;
-    size_t leases;
-    UT_hash_handle hh;
-};
-
 struct item {
     struct item *prev, *next;
     rchan_value *value;
-    int attempts; /* how many leases count against it, including the present one */
+    int attempts;                 /* how many leases count against it, including the present one */
+    struct item_history *history; /* NULL until a lease on it has failed */
 
     /* The first item of a lease stands for the whole lease. These are used only in that item. */
-    struct lessee *taker;
+    struct taker *taker;
     int64_t lease_number;
     struct item *followers; /* the lease's other items */
     UT_hash_handle hh;
@@ -45,10 +40,12 @@ struct queue {
     struct item *set_aside;
     struct item *leases; /* a hash table of first items, by lease_number */
     int64_t last_lease_number, lease_limit;
-    struct lessee *lessees; /* a hash table, by process */
-    bool lessee_may_wait;   /* a parked taker or reader may be from a process that has a lease */
-    size_t bytes;           /* what its items count against the memory reserve */
-    size_t record_bytes;    /* the part of that for the items that have a `struct item` */
+    struct takers takers;
+    struct failed_items failed; /* those of `returned` */
+    bool lessee_may_wait;       /* a parked taker or reader may have a lease */
+    bool holds_back;            /* retries.c keeps the items from the takers that are parked */
+    size_t bytes;               /* what its items count against the memory reserve */
+    size_t record_bytes;        /* the part of that for the items that have a `struct item` */
     struct pipeline_counts pipelines;
     struct pattern type;
     bool gets_notices; /* it was made by rchan_notices */
@@ -70,6 +67,10 @@ static inline size_t count_items(const struct item *item) {
     for (; item; item = item->next)
         count++;
     return count;
+}
+
+static inline bool is_failed(const struct item *item) {
+    return item->history && item->history->group;
 }
 
 static inline bool queue_is_drained(const struct queue *queue) {
@@ -96,6 +97,13 @@ rchan_value *queue_pop(struct queue *queue);
  * none, and returns false. */
 bool queue_put_back(struct queue *queue, rchan_value *const *values, size_t count);
 
+/* Moves one of `returned` to the head. */
+void queue_bring_forward(struct queue *queue, struct item *item);
+
+/* Moves the first item that is not a failed one to the head. There must be such an item. Returns
+ * false when out of memory. */
+bool queue_bring_new_forward(struct queue *queue);
+
 /* Tells the memory reserve of any change in the size of the items. */
 void queue_update_reserve(struct queue *queue);
 
@@ -107,11 +115,16 @@ void queue_free_items(struct queue *queue);
 /* Returns the lease with that number if that process has it, and otherwise NULL. */
 struct item *queue_find_lease(const struct queue *queue, int64_t number, int process);
 
-bool queue_has_lease(const struct queue *queue, int process);
+/* Returns whether the sender of a request has a lease: for a QUEUE_LEASE in the same slot, and for
+ * any other request in any slot. */
+bool queue_has_lease(const struct queue *queue, const struct message *request);
+
+/* Finds or adds the taker that sent a QUEUE_LEASE. Returns NULL when out of memory. */
+struct taker *queue_get_taker(struct queue *queue, const struct message *request);
 
 /* These move the queue's first item into a new lease, or to the end of a lease, and return that
  * item. When out of memory they return NULL, and leave it queued. */
-struct item *queue_begin_lease(struct queue *queue, int process);
+struct item *queue_begin_lease(struct queue *queue, const struct message *request);
 struct item *queue_extend_lease(struct queue *queue, struct item *first);
 
 /* How a lease counts towards the limit of the items that it leaves unfinished. */
@@ -119,7 +132,8 @@ enum attempt { NO_ATTEMPT, ONE_ATTEMPT, LAST_ATTEMPT };
 
 /* Ends a lease, and frees its first `finished` items. The others return to the queue just ahead of
  * `successor`, which is one of `returned` or NULL, even if the queue is full or closed. An item
- * that has had its last attempt is set aside instead. */
+ * that has had its last attempt is set aside instead. The taker has a success if any item is
+ * finished, and otherwise a failure if `attempt` is ONE_ATTEMPT. */
 void queue_end_lease(struct queue *queue, struct item *first, size_t finished,
                      struct item *successor, enum attempt attempt);
 
@@ -128,8 +142,8 @@ static inline void queue_return_lease(struct queue *queue, struct item *first,
     queue_end_lease(queue, first, 0, successor, ONE_ATTEMPT);
 }
 
-/* Returns the leases of a process that has gone, and forgets the process. */
-void queue_remove_lessee(struct queue *queue, int process);
+/* Returns the leases of a process that has gone, and forgets its takers. */
+void queue_remove_process(struct queue *queue, int process);
 
 /* queue_describe.c has this `describe` callback of the kind. */
 void queue_describe(const struct object *object, struct json_t *json, bool is_brief);

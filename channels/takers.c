@@ -1,0 +1,118 @@
+#include "channels/takers.h"
+
+#include <sys/param.h>
+
+/* Each rest is twice as long as the one before, up to the limit. */
+enum { FIRST_REST_MS = 1000, LONGEST_REST_MS = 60000 };
+
+enum { UNPRUNED_TAKERS = 4096 };
+
+struct taker *takers_find(const struct takers *takers, struct taker_id id) {
+    struct taker *taker = NULL;
+    HASH_FIND(hh, takers->table, &id, sizeof id, taker);
+    return taker;
+}
+
+struct taker *takers_get(struct takers *takers, struct taker_id id, bool is_timed) {
+    struct taker *taker = takers_find(takers, id);
+    if (taker)
+        return taker;
+    taker = malloc(sizeof *taker);
+    if (!taker)
+        return NULL;
+    *taker = (struct taker){.id = id, .is_timed = is_timed};
+    if (is_timed && !takers->first_ms)
+        takers->first_ms = clock_ms();
+    HASH_ADD(hh, takers->table, id, sizeof id, taker);
+    if (taker->hh.tbl) /* uthash leaves it NULL when it runs out of memory */
+        return taker;
+    free(taker);
+    return NULL;
+}
+
+static bool is_suspect(const struct taker *taker) { return taker->blamed >= FAILURES_BEFORE_REST; }
+
+static void clear_failures(struct takers *takers, struct taker *taker) {
+    takers->suspects -= is_suspect(taker);
+    takers->notices -= taker->awaits_notice;
+    taker->failures = taker->blamed = taker->rest_ms = taker->rest_end_ms = 0;
+    taker->awaits_notice = false;
+}
+
+void takers_remove(struct takers *takers, struct taker *taker) {
+    ASSERT(!taker->leases);
+    clear_failures(takers, taker);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the table's shape. */
+    HASH_DELETE(hh, takers->table, taker);
+    taker->is_gone = true;
+    taker->presence = PRESENCE_ABSENT;
+    if (!taker->failed_items)
+        free(taker);
+}
+
+void taker_unlist(struct taker *taker) {
+    if (!--taker->failed_items && taker->is_gone)
+        free(taker);
+}
+
+void takers_prune(struct takers *takers) {
+    if (HASH_COUNT(takers->table) <= UNPRUNED_TAKERS + 2 * takers->kept)
+        return;
+    for (struct taker *taker = takers->table, *next = NULL; taker; taker = next) {
+        next = taker->hh.next;
+        if (!taker->leases && !taker->failed_items)
+            takers_remove(takers, taker);
+    }
+    takers->kept = HASH_COUNT(takers->table);
+}
+
+static enum standing standing_of(const struct taker *taker, int64_t now_ms) {
+    if (now_ms < taker->rest_end_ms)
+        return STANDING_RESTED;
+    if (taker->failures)
+        return taker->successes && !is_suspect(taker) ? STANDING_FAILING : STANDING_NEVER_GOOD;
+    if (taker->successes)
+        return STANDING_GOOD;
+    return taker->leases ? STANDING_FIRST_RUN : STANDING_UNTRIED;
+}
+
+static enum presence presence_of(const struct taker *taker, int64_t now_ms) {
+    if (taker->leases || taker->is_waiting)
+        return PRESENCE_ACTIVE;
+    bool is_expected = taker->is_timed && now_ms - taker->seen_ms < TAKER_GRACE_MS;
+    return is_expected ? PRESENCE_EXPECTED : PRESENCE_ABSENT;
+}
+
+void takers_count(struct takers *takers, int64_t now_ms) {
+    memset(takers->counts, 0, sizeof takers->counts);
+    for (struct taker *taker = takers->table; taker; taker = taker->hh.next) {
+        taker->standing = standing_of(taker, now_ms);
+        taker->presence = presence_of(taker, now_ms);
+        for (int presence = taker->presence; presence < PRESENCE_ABSENT; presence++)
+            takers->counts[presence][taker->standing]++;
+        if (taker->is_waiting)
+            taker->seen_ms = now_ms;
+        taker->is_waiting = false;
+    }
+}
+
+void takers_note_success(struct takers *takers, struct taker *taker) {
+    taker->successes++;
+    if (taker->failures)
+        clear_failures(takers, taker);
+}
+
+void takers_blame(struct takers *takers, struct taker *taker) {
+    if (taker->is_gone || !taker->is_timed)
+        return;
+    if (++taker->blamed == FAILURES_BEFORE_REST) {
+        takers->suspects++;
+        takers->notices++;
+        taker->awaits_notice = true;
+    }
+    int64_t now_ms = clock_ms();
+    if (!is_suspect(taker) || now_ms < taker->rest_end_ms)
+        return;
+    taker->rest_ms = MIN(MAX(2 * taker->rest_ms, FIRST_REST_MS), LONGEST_REST_MS);
+    taker->rest_end_ms = now_ms + taker->rest_ms;
+}

@@ -1,0 +1,85 @@
+/* The takers of one channel's leases, and the record of each. A taker is one slot of one process.
+ * retries.c decides from these records who gets an item. The caller does any locking. */
+#pragma once
+
+#include "channels/support.h"
+
+/* How long a taker is expected back after its last lease or take. */
+enum { TAKER_GRACE_MS = 500 };
+
+/* A taker is rested once others have finished this many of the items that it failed in a row. */
+enum { FAILURES_BEFORE_REST = 3 };
+
+/* From the best to the worst. */
+enum standing {
+    STANDING_GOOD,       /* its last run succeeded */
+    STANDING_FIRST_RUN,  /* it is busy, and no run of it has ended */
+    STANDING_UNTRIED,    /* it is not busy, and no run of it has ended */
+    STANDING_FAILING,    /* its last run failed */
+    STANDING_NEVER_GOOD, /* every run has failed, or it has been rested since its last success */
+    STANDING_RESTED,
+    STANDINGS,
+};
+
+/* A taker is active while it waits or has a lease, and expected for TAKER_GRACE_MS after that. */
+enum presence { PRESENCE_ACTIVE, PRESENCE_EXPECTED, PRESENCE_ABSENT };
+
+struct taker_id {
+    int process, slot;
+};
+
+struct taker {
+    struct taker_id id;
+    size_t leases;
+    size_t failed_items; /* the items that list it, which keep it even once its process has gone */
+    bool is_gone;
+    bool is_timed; /* its takes are not TAKE_UNTIMED, so the rules that need a clock apply to it */
+    int64_t seen_ms;
+
+    /* A success clears all but the first of these. */
+    uint64_t successes;
+    int64_t failures;
+    int64_t blamed; /* how many of those failures were of items that another taker then finished */
+    int64_t rest_ms, rest_end_ms;
+    bool awaits_notice; /* it has yet to be told that it is rested */
+
+    /* These are as of the last takers_count. */
+    bool is_waiting; /* the caller sets it, and takers_count clears it */
+    enum standing standing;
+    enum presence presence;
+    UT_hash_handle hh;
+};
+
+/* It starts zeroed. */
+struct takers {
+    struct taker *table;
+    size_t kept;      /* how many the last pruning left */
+    size_t suspects;  /* how many have been rested since their last success */
+    size_t notices;   /* how many await a notice */
+    int64_t first_ms; /* when the first timed taker came */
+
+    /* For each presence, how many takers of each standing have that presence or a better one. */
+    size_t counts[PRESENCE_ABSENT][STANDINGS];
+};
+
+struct taker *takers_find(const struct takers *takers, struct taker_id id);
+
+/* Works as takers_find does, but adds a taker that is missing. Returns NULL when out of memory. */
+struct taker *takers_get(struct takers *takers, struct taker_id id, bool is_timed);
+
+/* Removes a taker that has no lease. It is freed as soon as no item lists it. */
+void takers_remove(struct takers *takers, struct taker *taker);
+
+/* Removes the idle takers if there are very many, so that ever new slots cannot fill the memory. */
+void takers_prune(struct takers *takers);
+
+/* Brings `counts`, and each taker's standing and presence, up to date. */
+void takers_count(struct takers *takers, int64_t now_ms);
+
+void takers_note_success(struct takers *takers, struct taker *taker);
+
+/* Records that another taker has finished an item that this one failed since its last success. */
+void takers_blame(struct takers *takers, struct taker *taker);
+
+/* Records that an item no longer lists the taker. */
+void taker_unlist(struct taker *taker);
