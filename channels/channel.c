@@ -66,6 +66,12 @@ rchan_status rchan_channel_is_closed(rchan_channel *channel, bool *out) {
     return RCHAN_OK;
 }
 
+/* Checks the handle, and then works as flush_own_puts_to does. */
+static rchan_status check_and_flush(rchan_channel *channel, int *timeout_ms) {
+    TRY(channel_check(channel));
+    return flush_own_puts_to(channel, timeout_ms);
+}
+
 /* Taking. */
 
 /* Returns the item, or NULL if the take needs a request. */
@@ -146,8 +152,7 @@ rchan_status rchan_put_many(rchan_channel *channel, rchan_value *const *values, 
     TRY(moved ? check_batch(values, count) : fail_null("moved"));
     struct saved_error saved;
     error_save(&saved);
-    TRY(channel_check(channel));
-    rchan_status status = flush_own_puts_to(channel, &timeout_ms);
+    rchan_status status = check_and_flush(channel, &timeout_ms);
     size_t stored = 0;
     for (size_t sent = 0; !status && stored == sent && stored < count;) {
         size_t length = stored ? MIN_PART + stored : first_part_length(values, count);
@@ -223,8 +228,7 @@ static rchan_status add_call(struct message *bind, rchan_channel *channel, rchan
 rchan_status rchan_bind(rchan_channel *channel, rchan_future *const *calls, size_t count) {
     if (!count || !calls)
         return rchan_fail_with(RCHAN_INVALID, "there are no calls to bind");
-    TRY(channel_check(channel));
-    TRY(flush_own_puts_to(channel, &(int){RCHAN_FOREVER}));
+    TRY(check_and_flush(channel, &(int){RCHAN_FOREVER}));
     struct saved_error saved;
     error_save(&saved);
     struct message bind = {.code = QUEUE_BIND,
@@ -244,11 +248,10 @@ rchan_status rchan_bind(rchan_channel *channel, rchan_future *const *calls, size
 rchan_status rchan_close_after(rchan_channel *channel, rchan_channel *source) {
     RCHAN_AUTO rchan_value *packed = NULL;
     TRY(channel_check(source));
-    TRY(channel_check(channel));
+    TRY(check_and_flush(channel, &(int){RCHAN_FOREVER}));
     struct object_id ids[] = {proxy_id(channel), proxy_id(source)};
     if (!memcmp(&ids[0], &ids[1], sizeof *ids))
         return rchan_fail_with(RCHAN_INVALID, "a channel cannot close after itself");
-    TRY(flush_own_puts_to(channel, &(int){RCHAN_FOREVER}));
     TRY(rchan_pack(&packed, source));
     struct message bind = {
         .code = QUEUE_BIND, .value = packed, QUEUE_FIELDS(.bind = {QUEUE_AWAIT_END})};

@@ -43,17 +43,15 @@ static bool check_put(struct core *core, const struct object *jobs, const struct
     return false;
 }
 
-static bool push_all(struct core *core, const struct lease_puts *puts,
-                     const struct message *request) {
+static bool push_all(struct core *core, const struct lease_puts *puts) {
     for (size_t i = 0; i < puts->count; i++)
         if (!queue_push(channel_of_put(core, puts, i)->state, puts->items[i], false))
             return false;
-    return request->code != QUEUE_REPLY ||
-           queue_push(object_find(core, request->object)->state, request->values[0], false);
+    return true;
 }
 
-bool lease_puts_store(struct core *core, const struct object *jobs, struct message *request,
-                      void (*on_change)(struct object *channel)) {
+bool lease_puts_store(struct core *core, const struct object *jobs, struct queue *results,
+                      struct message *request, void (*on_change)(struct object *channel)) {
     struct lease_puts puts = {0};
     size_t bytes = 0;
     if (!read_puts(&puts, request)) {
@@ -67,7 +65,8 @@ bool lease_puts_store(struct core *core, const struct object *jobs, struct messa
         queue_mark(channel->state);
         bytes += item_bytes(puts.items[i]);
     }
-    bool is_stored = (!bytes || reserve_allows(bytes, true)) && push_all(core, &puts, request);
+    bool is_stored = (!bytes || reserve_allows(bytes, true)) && push_all(core, &puts) &&
+                     (!results || queue_push(results, request->values[0], false));
     for (size_t i = 0; i < puts.count; i++) {
         struct object *channel = channel_of_put(core, &puts, i);
         if (is_stored)

@@ -5,8 +5,9 @@
 
 #include "channels/queue_items.h"
 
-/* Stores the request's puts, and then the result of a QUEUE_REPLY, whatever the capacities. `jobs`
- * is the channel that granted the lease. Each channel that gets an item is passed to `on_change`.
- * If any item is refused, it stores none, fails the request, and returns false. */
-bool lease_puts_store(struct core *core, const struct object *jobs, struct message *request,
-                      void (*on_change)(struct object *channel));
+/* Stores the request's puts whatever the capacities, and then the result of a QUEUE_REPLY in
+ * `results`, which is NULL for other requests. `jobs` is the channel that granted the lease. The
+ * channel of each put is passed to `on_change`. If any item is refused, it stores none, fails the
+ * request, and returns false. */
+bool lease_puts_store(struct core *core, const struct object *jobs, struct queue *results,
+                      struct message *request, void (*on_change)(struct object *channel));

@@ -179,9 +179,9 @@ static void serve_values(struct core *core, struct object *object, struct pipeli
     answer_put(core, queue, putter);
 }
 
-static void finish_lease(struct core *core, struct object *jobs, struct item *job) {
-    (void)core;
+static void finish_lease(struct object *jobs, struct item *job) {
     queue_end_lease(jobs->state, job, SIZE_MAX, NULL, ONE_ATTEMPT);
+    note_change(jobs);
 }
 
 static void serve_reply(struct core *core, struct object *object) {
@@ -192,9 +192,8 @@ static void serve_reply(struct core *core, struct object *object) {
         owner_fail(core, putter, RCHAN_INVALID, LEASE_FINISHED);
     } else if (!may_store(object, putter->values[0], true)) {
         fail_out_of_memory(core, putter);
-    } else if (lease_puts_store(core, jobs, putter, note_change)) {
-        finish_lease(core, jobs, job);
-        note_change(jobs);
+    } else if (lease_puts_store(core, jobs, object->state, putter, note_change)) {
+        finish_lease(jobs, job);
         putter->put.stored = 1;
         answer_put(core, object->state, putter);
     }
@@ -449,6 +448,12 @@ static void serve_channel(struct core *core, struct object *object) {
     assert_invariants(object);
 }
 
+static bool has_waiters(const struct object *object) {
+    struct message *const *waiting = object->wait_queues;
+    return waiting[PUTTERS] || waiting[TAKERS] || waiting[READERS] || waiting[JOINERS] ||
+           waiting[END_WAITERS];
+}
+
 /* The core traces only the channel of the operation, so this traces the others. */
 static void serve_waiters(struct core *core, struct object *object) {
     serve_channel(core, object);
@@ -457,7 +462,10 @@ static void serve_waiters(struct core *core, struct object *object) {
         struct queue *queue = changed->state;
         changed_channels = queue->next_changed;
         queue->has_changed = false;
-        serve_channel(core, changed);
+        if (has_waiters(changed))
+            serve_channel(core, changed);
+        else
+            queue_update_reserve(queue);
         if (changed != object)
             owner_changed(core, changed);
     }
@@ -541,10 +549,10 @@ static void on_lease_end(struct core *core, struct object *object, struct messag
     }
     size_t kept = request->code == QUEUE_KEEP ? queue_fields_of(request).keep.count : 0;
     bool has_puts = request->value_count && (kept || request->code == QUEUE_DONE);
-    if (has_puts && !lease_puts_store(core, object, request, note_change))
+    if (has_puts && !lease_puts_store(core, object, NULL, request, note_change))
         return;
     if (request->code == QUEUE_DONE)
-        finish_lease(core, object, first);
+        queue_end_lease(queue, first, SIZE_MAX, NULL, ONE_ATTEMPT);
     else if (request->code == QUEUE_KEEP)
         queue_end_lease(queue, first, kept, queue->returned, NO_ATTEMPT);
     else if (request->code == QUEUE_GIVE_UP)

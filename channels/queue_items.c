@@ -144,7 +144,7 @@ static void note_returned(struct queue *queue, struct item *item) {
 
 struct item *queue_find_lease(const struct queue *queue, int64_t number, int process) {
     struct item *first = NULL;
-    HASH_FIND(hh, queue->leases, &number, sizeof number, first);
+    HASH_FIND_BYHASHVALUE(hh, queue->leases, &number, sizeof number, (unsigned)number, first);
     return first && first->taker->id.process == process ? first : NULL;
 }
 
@@ -175,7 +175,8 @@ struct item *queue_begin_lease(struct queue *queue, const struct message *reques
         return NULL;
     ASSERT(!first->taker && !first->followers);
     first->lease_number = ++queue->last_lease_number;
-    HASH_ADD(hh, queue->leases, lease_number, sizeof first->lease_number, first);
+    HASH_ADD_BYHASHVALUE(hh, queue->leases, lease_number, sizeof first->lease_number,
+                         (unsigned)first->lease_number, first);
     if (!first->hh.tbl) {
         DL_PREPEND(queue->returned, first);
         note_returned(queue, first);

@@ -38,7 +38,7 @@ struct queue {
     struct item_buffer buffer;
     size_t marked_count; /* of the buffer, at the last queue_mark */
     struct item *set_aside;
-    struct item *leases; /* a hash table of first items, by lease_number */
+    struct item *leases; /* a hash table of first items, by lease_number, its own hash */
     int64_t last_lease_number, lease_limit;
     struct takers takers;
     struct failed_items failed; /* those of `returned` */

@@ -23,9 +23,9 @@ enum { RECHECK_MS = TAKER_GRACE_MS / 2 };
 
 enum { RANK_FAILED_IT = STANDING_RESTED, RANK_RESTED = 2 * STANDING_RESTED };
 
-/* A taker with no record counts as a good one, except for the last attempt at an item that others
- * have failed and outlived. Otherwise several broken slots that start together could use up every
- * attempt. */
+/* A taker with no record counts as a good one, except for the last attempt at an item that a living
+ * taker has failed. Otherwise several broken slots that start together could use up every attempt.
+ */
 static int rank_for(const struct item_group *group, int standing, bool has_failed_it) {
     if (standing == STANDING_RESTED)
         return RANK_RESTED + has_failed_it;
@@ -83,7 +83,7 @@ struct item_choice {
     int64_t wait_ms; /* how soon to ask again, if it may have nothing */
 };
 
-/* A take that cannot wait gives way to a taker that is only expected just for a last attempt. */
+/* A take with a timeout of 0 gives way only to active takers, unless the attempt is the last. */
 static void consider_item(struct item_choice *choice, const struct item_history *history,
                           const struct taker *taker, union queue_fields fields) {
     const struct item_group *group = history->group;

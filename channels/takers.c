@@ -7,9 +7,14 @@ enum { FIRST_REST_MS = 1000, LONGEST_REST_MS = 60000 };
 
 enum { UNPRUNED_TAKERS = 4096 };
 
+/* Ids and slots are mostly consecutive numbers, which need no mixing. */
+static unsigned hash_taker_id(struct taker_id id) {
+    return (unsigned)id.process * 31 + (unsigned)id.slot;
+}
+
 struct taker *takers_find(const struct takers *takers, struct taker_id id) {
     struct taker *taker = NULL;
-    HASH_FIND(hh, takers->table, &id, sizeof id, taker);
+    HASH_FIND_BYHASHVALUE(hh, takers->table, &id, sizeof id, hash_taker_id(id), taker);
     return taker;
 }
 
@@ -23,7 +28,7 @@ struct taker *takers_get(struct takers *takers, struct taker_id id, bool is_time
     *taker = (struct taker){.id = id, .is_timed = is_timed};
     if (is_timed && !takers->first_ms)
         takers->first_ms = clock_ms();
-    HASH_ADD(hh, takers->table, id, sizeof id, taker);
+    HASH_ADD_BYHASHVALUE(hh, takers->table, id, sizeof id, hash_taker_id(id), taker);
     if (taker->hh.tbl) /* uthash leaves it NULL when it runs out of memory */
         return taker;
     free(taker);

@@ -199,3 +199,20 @@ OWNER_TEST(racing_timeouts_neither_lose_nor_duplicate) {
     for (int item = 0; item < 3 * ITEMS_EACH; item++)
         ck_assert_int_eq(seen[item], 1);
 }
+
+OWNER_TEST(a_custom_channel_tells_its_close_but_has_no_length_and_takes_no_leases_put) {
+    RCHAN_AUTO rchan_channel *slots = custom_on(owner, "slots");
+    RCHAN_AUTO rchan_channel *jobs = channel_on(owner, 1);
+    RCHAN_AUTO rchan_lease *lease = NULL;
+    bool is_closed = true;
+    OK(rchan_put(jobs, 1));
+    OK(rchan_lease_take(jobs, 0, &lease));
+    OK(rchan_lease_put(lease, slots, 0, 0));
+    EXPECT(RCHAN_UNSUPPORTED, rchan_lease_done(lease), "custom");
+    EXPECT(RCHAN_UNSUPPORTED, rchan_channel_length(slots, &(size_t){0}), "no length");
+    OK(rchan_channel_is_closed(slots, &is_closed));
+    ck_assert(!is_closed);
+    OK(rchan_close(slots, NULL));
+    OK(rchan_channel_is_closed(slots, &is_closed));
+    ck_assert(is_closed);
+}

@@ -3,6 +3,8 @@
 #include "tests/support/cluster.h"
 
 #include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
 
 enum { HOUR_MS = 3600 * 1000 };
 
@@ -153,6 +155,35 @@ OWNER_TEST(a_rested_taker_is_told_once_and_learns_of_the_end) {
     ck_assert_int_eq(rests, 1);
 }
 
+TEST(without_a_callback_a_rest_is_printed) {
+    start(0);
+    RCHAN_AUTO rchan_channel *jobs = jobs_to(1, 4);
+    char line[400] = "";
+    FILE *log = tmpfile();
+    int original = dup(STDERR_FILENO);
+    succeed(rest_slot_two(jobs));
+    ck_assert(log && dup2(fileno(log), STDERR_FILENO) >= 0);
+    expect_no_job(jobs, (rchan_lease_options){2}, RCHAN_CLOSED);
+    dup2(original, STDERR_FILENO);
+    ck_assert(pread(fileno(log), line, sizeof line - 1, 0) > 0);
+    ck_assert(strstr(line, "rchan: slot 2 of process 1 on ") && strstr(line, "failed 3 jobs"));
+    fclose(log);
+}
+
+TEST(a_taker_keeps_its_lease_and_its_failures_while_thousands_come_and_go) {
+    start(0);
+    RCHAN_AUTO rchan_channel *jobs = jobs_to(1, 5000);
+    rchan_lease *busy = start_job(jobs, 0, 0);
+    fail_job(jobs, 1, 1);
+    rchan_lease *retry = start_job(jobs, 2, 1);
+    for (int job = 2; job < 5000; job++)
+        succeed(start_job(jobs, job + 1, job));
+    OK(rchan_lease_keep(retry, 0));
+    rchan_release(retry);
+    expect_no_job(jobs, (rchan_lease_options){1}, RCHAN_TIMEOUT);
+    succeed(busy);
+}
+
 TEST(a_rest_ends_and_a_success_clears_the_record) {
     start(0);
     RCHAN_AUTO rchan_channel *jobs = jobs_to(1, 9);
@@ -166,6 +197,23 @@ TEST(a_rest_ends_and_a_success_clears_the_record) {
     for (int job = 6; job < 9; job++)
         rchan_release(expect_job(jobs, options, 0, job));
     ck_assert_int_eq(rests, 1);
+}
+
+REMOTE(fail_one) {
+    RCHAN_AUTO rchan_channel *jobs = NULL;
+    RCHAN_AUTO rchan_lease *lease = NULL;
+    TRY(rchan_unpack(args, &jobs));
+    return rchan_lease_take(jobs, PATIENCE_MS, &lease);
+}
+
+OWNER_TEST(an_item_outlives_the_takers_that_failed_it) {
+    RCHAN_AUTO rchan_channel *jobs = jobs_to(owner, 1);
+    for (int id = 3; id <= 4; id++) {
+        OK(rchan_remotecall_fetch(NULL, id, "fail_one", jobs));
+        OK(rchan_wait(jobs, PATIENCE_MS));
+        kill_worker(id);
+    }
+    succeed(expect_job(jobs, (rchan_lease_options){0}, 0, 0));
 }
 
 enum { SLOTS = 8 };

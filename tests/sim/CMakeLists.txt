@@ -68,7 +68,7 @@ if(NOT RCHAN_SANITIZE)
     DL_PREPEND(queue->returned, item);")
   add_mutant(requeue channels/queue_items.c "DL_PREPEND_ELEM(queue->returned, successor, item);
             queue->length++;" "(void)successor; rchan_release(unwrap(queue, item));")
-  add_mutant(one_step_reply channels/queue.c "finish_lease(core, jobs, job);"
+  add_mutant(one_step_reply channels/queue.c "queue_end_lease(jobs->state, job, SIZE_MAX, NULL, ONE_ATTEMPT);"
              "queue_return_lease(jobs->state, job, NULL);")
   add_mutant(prefix channels/queue.c "pipeline->stored - putter->put.stored != putter->put.first"
              "false")
