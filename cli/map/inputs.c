@@ -4,31 +4,11 @@
 #include "cli/map/thread.h"
 #include "common/buffer.h"
 
-#include <ctype.h>
 #include <unistd.h>
 
 enum { READ_AHEAD_JOBS = 100000 };
 
 /* The command line. */
-
-rchan_status inputs_set_separator(struct inputs *inputs, const char *text) {
-    size_t length = strlen(text);
-    char *to = inputs->separator;
-    if (!length || length >= sizeof inputs->separator)
-        return rchan_fail("--colsep wants the text between two columns, such as , or '\\t'");
-    bool is_pattern = length > 1 && (strchr("+*", text[length - 1]) || *text == '[');
-    for (const char *at = text; *at; at++) {
-        is_pattern |= *at == '\\' && length > 1 && at[1] != 't';
-        bool is_tab = !strncmp(at, "\\t", 2);
-        *to++ = is_tab ? '\t' : *at;
-        at += is_tab;
-    }
-    if (is_pattern)
-        return rchan_fail("--colsep takes plain text or '\\t', but '%s' looks like a regular "
-                          "expression; ' ' stands for any run of blanks",
-                          text);
-    return RCHAN_OK;
-}
 
 static bool ends_list(const char *word) { return !word || !strcmp(word, LIST_MARK); }
 
@@ -53,7 +33,7 @@ static rchan_status fail_columns(const struct inputs *inputs, const char *subjec
 
 rchan_status inputs_check(const struct inputs *inputs) {
     size_t columns = inputs->lists ? count_lists(inputs) : 1;
-    if (*inputs->separator || inputs->template->columns_needed <= columns)
+    if (*inputs->separator.text || inputs->template->columns_needed <= columns)
         return RCHAN_OK;
     fail_columns(inputs, "each input", columns);
     return rchan_fail("%s; columns come from --colsep, or from one ::: list each", rchan_error());
@@ -67,7 +47,6 @@ struct reader {
     rchan_channel *channel; /* where it puts the jobs */
     struct buffer text;     /* the input's parts, joined by blanks */
     struct buffer columns;  /* an array of rchan_item, which hold a value each */
-    bool has_warned_of_quotes;
 };
 
 static size_t column_count(const struct reader *reader) {
@@ -82,7 +61,8 @@ static rchan_status append(struct buffer *buffer, const void *bytes, size_t size
     return RCHAN_OK;
 }
 
-static rchan_status add_column(struct reader *reader, struct span column) {
+static rchan_status add_column(struct span column, void *context) {
+    struct reader *reader = context;
     rchan_value *value = NULL;
     TRY(rchan_text_new(&value, column.bytes, column.size));
     rchan_item item = RCHAN_ITEM(value);
@@ -92,48 +72,13 @@ static rchan_status add_column(struct reader *reader, struct span column) {
     return status;
 }
 
-static struct span trimmed(const char *start, const char *end) {
-    while (start < end && isspace((uint8_t)*start))
-        start++;
-    while (end > start && isspace((uint8_t)end[-1]))
-        end--;
-    return (struct span){start, end - start};
-}
-
-/* Returns the separator that ends the column at `at`, or `end`. */
-static const char *find_column_end(const char *separator, const char *at, const char *end) {
-    const char *found = memmem(at, end - at, separator, strlen(separator));
-    const char *tab = strcmp(separator, " ") ? NULL : memchr(at, '\t', (found ? found : end) - at);
-    return tab ? tab : found ? found : end;
-}
-
-/* As in GNU parallel, a column loses the blanks around it, and quotes mean nothing. */
-static rchan_status add_columns(struct reader *reader, struct span part) {
-    const char *separator = reader->inputs->separator;
-    const char *end = part.bytes + part.size;
-    bool skips_empty = !strcmp(separator, " ");
-    for (const char *at = part.bytes;;) {
-        const char *column_end = find_column_end(separator, at, end);
-        struct span column = trimmed(at, column_end);
-        if (column.size && *column.bytes == '"' && !reader->has_warned_of_quotes) {
-            print_message("rchan: input %lld has a column that starts with a quote; --colsep keeps "
-                          "quotes as text, and splits inside them too",
-                          (long long)reader->inputs->read + 1);
-            reader->has_warned_of_quotes = true;
-        }
-        if (column.size || !skips_empty)
-            TRY(add_column(reader, column));
-        if (column_end == end)
-            return RCHAN_OK;
-        at = column_end + strlen(separator);
-    }
-}
-
 /* A part is a line, or a value from one list. */
 static rchan_status add_part(struct reader *reader, struct span part, bool is_first) {
     TRY(append(&reader->text, " ", !is_first));
     TRY(append(&reader->text, part.bytes, part.size));
-    return *reader->inputs->separator ? add_columns(reader, part) : add_column(reader, part);
+    const struct separator *separator = &reader->inputs->separator;
+    return *separator->text ? split_columns(separator, part, add_column, reader)
+                            : add_column(part, reader);
 }
 
 static void clear_parts(struct reader *reader) {
@@ -148,8 +93,11 @@ static rchan_status put_job(struct reader *reader) {
     RCHAN_AUTO rchan_value *text = NULL;
     RCHAN_AUTO rchan_value *columns = NULL;
     size_t count = column_count(reader);
-    if (count < reader->inputs->template->columns_needed)
-        return fail_columns(reader->inputs, "it", count);
+    if (count < reader->inputs->template->columns_needed) {
+        fail_columns(reader->inputs, "it", count);
+        return rchan_fail("%s%s", rchan_error(),
+                          count > 1 ? "" : "; it lacks the text of --colsep");
+    }
     TRY(rchan_text_new(&text, reader->text.bytes, reader->text.size));
     TRY(rchan_list_new(&columns, (const rchan_item *)reader->columns.bytes, count));
     clear_parts(reader);
@@ -164,6 +112,10 @@ static rchan_status add_line(struct line_reader *lines, const char *text, size_t
     struct reader *reader = lines->context;
     if (lines->terminator ? is_blank(text, size) : !size)
         return RCHAN_OK;
+    if (lines->terminator && memchr(text, '\r', size)) {
+        rchan_fail("it has a CR; if those end the lines, pass them through tr '\\r' '\\n'");
+        return refuse_line(lines);
+    }
     rchan_status status = add_part(reader, (struct span){text, size}, true);
     status = status ? status : put_job(reader);
     return status && status != RCHAN_CLOSED ? refuse_line(lines) : status;
@@ -178,9 +130,10 @@ static rchan_status put_product(struct reader *reader, const char **values, size
     }
     if (list)
         return RCHAN_OK;
-    for (size_t i = 0; i < count; i++)
-        TRY(add_part(reader, (struct span){values[i], strlen(values[i])}, !i));
-    rchan_status status = put_job(reader);
+    rchan_status status = RCHAN_OK;
+    for (size_t i = 0; !status && i < count; i++)
+        status = add_part(reader, (struct span){values[i], strlen(values[i])}, !i);
+    status = status ? status : put_job(reader);
     if (status && status != RCHAN_CLOSED)
         rchan_fail("input %lld was not run, nor any after it, because %s",
                    (long long)reader->inputs->read + 1, rchan_error());

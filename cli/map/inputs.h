@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "cli/jobs/template.h"
+#include "cli/map/columns.h"
 
 #include <stdatomic.h>
 
@@ -13,7 +14,7 @@ struct inputs {
     /* These are set before inputs_start. */
     const char *const *lists; /* the words after the first :::, or NULL to read stdin */
     char terminator;          /* of a line */
-    char separator[64];       /* between columns; "" if an input is one column */
+    struct separator separator;
     const struct template *template;
     rchan_channel *jobs;
     bool reads_ahead; /* so that the number of inputs is known early, for the bar */
@@ -24,9 +25,6 @@ struct inputs {
     atomic_bool has_ended;    /* every input has been read, or one could not be */
     struct saved_error error; /* "" unless one could not be */
 };
-
-/* Sets the separator from the value of --colsep, in which \t is a tab. */
-rchan_status inputs_set_separator(struct inputs *inputs, const char *text);
 
 /* Fails if the command line is enough to tell that the inputs will not do. */
 rchan_status inputs_check(const struct inputs *inputs);

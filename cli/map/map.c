@@ -80,7 +80,7 @@ static void read_command_line(const struct arguments *arguments) {
     sweep.has_joblog = values[JOBLOG];
     inputs.template = &sweep.template;
     inputs.terminator = values[NULLS] ? '\0' : '\n';
-    if ((values[COLSEP] && inputs_set_separator(&inputs, values[COLSEP])) ||
+    if ((values[COLSEP] && separator_parse(&inputs.separator, values[COLSEP])) ||
         template_check(&sweep.template) || inputs_check(&inputs))
         usage_error(arguments->command, "%s", rchan_error());
     check_shell_words(arguments);

@@ -49,6 +49,8 @@ def test_there_is_a_slot_for_each_core():
     [
         (",", "a, b c ,,d", ["a", "b c", "", "d"]),
         ("\\t", "a b\tc", ["a b", "c"]),
+        (",", '"a,b", "say ""c""" ,"",5" disk', ["a,b", 'say "c"', "", '5" disk']),
+        (";", '" a";b', [" a", "b"]),
         ("|", "a|b", ["a", "b"]),
         (" ", "  a   b\tc ", ["a", "b", "c"]),
         ("::", "a:b::c", ["a:b", "c"]),
@@ -60,8 +62,12 @@ def test_columns(separator, line, columns):
     assert record["stdout"].splitlines() == columns
 
 
-def test_quotes_in_a_column_are_warned_of():
-    assert "splits inside them" in sweep("--colsep , echo", input='"a,b",c').stderr
+def test_an_ambiguous_line_is_named():
+    assert "kept as text" in sweep("--colsep | echo", input='"a|b"|c').stderr
+    for line, why in (('"a,b\nc"', "quote"), ('"a"b,c', "quote"), ("a\rb\r", "has a CR")):
+        done = sweep("--colsep , echo", input=line, status=1)
+        assert why in done.stderr
+        assert not done.stdout
 
 
 def test_a_missing_column_ends_the_inputs():
