@@ -2,6 +2,7 @@
 
 void history_add(struct item_history **history, struct item *item, struct taker *taker,
                  bool is_first_item) {
+    ASSERT(taker);
     size_t count = *history ? (*history)->count : 0;
     bool is_new = !*history || !history_find(*history, taker);
     struct item_history *grown =

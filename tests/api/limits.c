@@ -127,6 +127,29 @@ static void cap_memory(int id, size_t room) {
     OK(rchan_remotecall_fetch(NULL, id, "cap_memory", room));
 }
 
+TEST(an_owner_that_is_out_of_memory_stores_none_of_a_leases_puts) {
+    static char zeros[32 << 10];
+    RCHAN_AUTO rchan_value *bytes = NULL;
+    start(1);
+    RCHAN_AUTO rchan_channel *jobs = channel_on(2, RCHAN_UNBOUNDED);
+    OK(rchan_bytes_new(&bytes, zeros, sizeof zeros));
+    OK(rchan_put(jobs, bytes));
+    cap_memory(2, 64 * MIB);
+    rchan_status status = RCHAN_OK;
+    size_t finished = 0;
+    for (; !status && finished < 100; finished += !status) {
+        RCHAN_AUTO rchan_lease *lease = NULL;
+        OK(rchan_lease_take(jobs, 0, &lease));
+        for (int i = 0; i < 101; i++)
+            OK(rchan_lease_put(lease, jobs, bytes));
+        status = rchan_lease_done(lease);
+    }
+    EXPECT(RCHAN_NO_MEMORY, status, "memory");
+    size_t length = 0;
+    OK(rchan_channel_length(jobs, &length));
+    ck_assert_uint_eq(length, 1 + 100 * finished);
+}
+
 TEST(a_value_past_a_limit_is_refused_before_it_is_made) {
     static rchan_item items[4096];
     RCHAN_AUTO rchan_value *bytes = NULL;

@@ -59,11 +59,12 @@ OWNER_TEST(a_lone_taker_retries_at_once_and_a_kept_item_is_no_failure) {
     RCHAN_AUTO rchan_channel *jobs = jobs_to(owner, 3);
     for (int attempt = 1; attempt <= 3; attempt++)
         rchan_release(expect_job(jobs, (rchan_lease_options){0}, 0, 0));
-    RCHAN_AUTO rchan_lease *busy = start_job(jobs, 1, 1);
+    rchan_lease *busy = start_job(jobs, 1, 1);
     for (int i = 0; i < 20; i++) {
         RCHAN_AUTO rchan_lease *lease = expect_job(jobs, (rchan_lease_options){2, HOUR_MS}, 0, 2);
         OK(rchan_lease_keep(lease, 0));
     }
+    succeed(busy);
 }
 
 OWNER_TEST(a_failing_taker_moves_on_and_stops_at_eight_while_another_is_busy) {
@@ -72,9 +73,10 @@ OWNER_TEST(a_failing_taker_moves_on_and_stops_at_eight_while_another_is_busy) {
     for (int job = 1; job <= 8; job++)
         fail_job(jobs, 2, job);
     expect_no_job(jobs, (rchan_lease_options){2}, RCHAN_TIMEOUT);
-    RCHAN_AUTO rchan_lease *retry = start_job(jobs, 3, 8);
+    rchan_lease *retry = start_job(jobs, 3, 8);
     fail_job(jobs, 2, 9);
     succeed(busy);
+    succeed(retry);
 }
 
 OWNER_TEST(a_taker_that_has_stopped_taking_is_not_awaited_for_ever) {
@@ -109,7 +111,7 @@ OWNER_TEST(the_last_attempt_waits_for_a_taker_that_has_proved_itself) {
 
 OWNER_TEST(a_batch_leaves_out_what_its_taker_has_failed) {
     RCHAN_AUTO rchan_channel *jobs = jobs_to(owner, 6);
-    RCHAN_AUTO rchan_lease *busy = start_job(jobs, 1, 0);
+    rchan_lease *busy = start_job(jobs, 1, 0);
     RCHAN_AUTO rchan_lease *kept = start_job(jobs, 2, 1);
     RCHAN_AUTO rchan_lease *batch = NULL;
     rchan_lease *failed = start_job(jobs, 0, 2);
@@ -118,12 +120,14 @@ OWNER_TEST(a_batch_leaves_out_what_its_taker_has_failed) {
     OK(rchan_lease_take_many(jobs, 100, 0, &batch));
     expect_json(rchan_lease_value(batch), "[1, 3, 4, 5]");
     ck_assert_int_eq(take_int(jobs), 2);
+    succeed(busy);
 }
 
 OWNER_TEST(a_returned_item_holds_back_the_put_of_a_rendezvous) {
     RCHAN_AUTO rchan_channel *jobs = channel_on(owner, 0);
     RCHAN_AUTO rchan_future *first = blocked_put(3, jobs, 0);
     fail_job(jobs, 1, 0);
+    OK(rchan_wait(first, PATIENCE_MS));
     RCHAN_AUTO rchan_future *second = blocked_put(3, jobs, 1);
     expect_no_job(jobs, (rchan_lease_options){1, HOUR_MS}, RCHAN_TIMEOUT);
     ck_assert(!is_ready(second));
@@ -189,14 +193,16 @@ TEST(a_rest_ends_and_a_success_clears_the_record) {
     RCHAN_AUTO rchan_channel *jobs = jobs_to(1, 9);
     int rests = 0;
     rchan_lease_options options = {2, 0, count_rest, &rests};
-    RCHAN_AUTO rchan_lease *busy = rest_slot_two(jobs);
+    rchan_lease *busy = rest_slot_two(jobs);
     rchan_release(expect_job(jobs, options, PATIENCE_MS, 4));
     expect_no_job(jobs, options, RCHAN_TIMEOUT);
-    RCHAN_AUTO rchan_lease *retry = start_job(jobs, 3, 4);
+    rchan_lease *retry = start_job(jobs, 3, 4);
     succeed(expect_job(jobs, options, 0, 5));
     for (int job = 6; job < 9; job++)
         rchan_release(expect_job(jobs, options, 0, job));
     ck_assert_int_eq(rests, 1);
+    succeed(busy);
+    succeed(retry);
 }
 
 REMOTE(fail_one) {
@@ -265,7 +271,7 @@ TEST(jobs_that_fail_everywhere_use_up_their_attempts) {
     start(0);
     for (int count = 1; count <= 4; count *= 2) {
         RCHAN_AUTO rchan_channel *jobs = jobs_to(1, 2000);
-        ck_assert_int_eq(run_slots(jobs, count, count, 20, 0), 3 * 2000);
+        ck_assert_int_eq(run_slots(jobs, count, count, 20, 0), 6000);
         EXPECT(RCHAN_FAILED, rchan_join(jobs, 0), "2000 items were set aside");
     }
 }
