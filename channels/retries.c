@@ -62,16 +62,14 @@ static size_t count_living_failers(const struct item_group *group) {
 /* Just after the first taker has come, more are expected. So if the broken ones happen to start
  * first, an item that two of them have failed keeps its last attempt for a good one. */
 static void rank_takers(struct queue *queue) {
-    int64_t now_ms = clock_ms();
-    bool is_starting = queue->takers.first_ms && now_ms - queue->takers.first_ms < TAKER_GRACE_MS;
-    takers_count(&queue->takers, now_ms);
+    takers_count(&queue->takers, clock_ms());
     for (struct item_group *group = queue->failed.groups; group; group = group->hh.next) {
         size_t failers = count_living_failers(group);
         int *best = group->best_rank;
         group->needs_record = group->is_last_attempt && failers;
         best[PRESENCE_ACTIVE] = best_rank_for(group, &queue->takers, PRESENCE_ACTIVE);
         best[PRESENCE_EXPECTED] = best_rank_for(group, &queue->takers, PRESENCE_EXPECTED);
-        if (is_starting && group->is_last_attempt && failers > 1)
+        if (queue->takers.is_starting && group->is_last_attempt && failers > 1)
             best[PRESENCE_EXPECTED] = MIN(best[PRESENCE_EXPECTED], STANDING_FIRST_RUN);
     }
 }
@@ -99,30 +97,40 @@ static void consider_item(struct item_choice *choice, const struct item_history 
         choice->wait_ms = MIN(choice->wait_ms, fields.take.retry_delay_ms - waited_ms);
 }
 
-static bool may_take_new(const struct queue *queue, const struct taker *taker) {
-    if (taker->standing == STANDING_RESTED) {
-        for (int standing = 0; standing < STANDING_RESTED; standing++)
-            if (queue->takers.counts[PRESENCE_EXPECTED][standing])
-                return false;
-    }
+static bool must_rest(const struct takers *takers, const struct taker *taker) {
+    if (taker->standing != STANDING_RESTED)
+        return false;
+    for (int standing = 0; standing < STANDING_RESTED; standing++)
+        if (takers->counts[PRESENCE_EXPECTED][standing])
+            return true;
+    return false;
+}
+
+static bool has_too_many_awaiting(const struct queue *queue, const struct taker *taker) {
     size_t limit = taker->rest_ms ? 1 : MAX_AWAITING_ITEMS;
     if (taker->failures < (int64_t)limit)
-        return true;
+        return false;
     size_t awaiting = 0;
     for (const struct item_group *group = queue->failed.groups; group; group = group->hh.next)
         if (group->best_rank[PRESENCE_EXPECTED] < RANK_FAILED_IT &&
             history_find(group->items, taker))
             awaiting += group->count;
-    return awaiting < limit;
+    return awaiting >= limit;
 }
 
-/* The head of the queue comes first, then the oldest item of any group, and then a new item. */
+/* The head of the queue comes first, then the oldest item of any group, and then a new item.
+ *
+ * At the start, a taker with too many items awaiting gets no failed item either. Otherwise two
+ * broken ones could leave only last attempts, on which the others could not safely be tried. */
 static struct item_choice choose_item(const struct queue *queue, const struct taker *taker,
                                       const struct message *request) {
     union queue_fields fields = queue_fields_of(request);
     bool has_new = queue->length > queue->failed.count || !queue->length;
-    struct item_choice choice = {.may_take_new = has_new && may_take_new(queue, taker),
-                                 .wait_ms = RECHECK_MS};
+    struct item_choice choice = {.wait_ms = RECHECK_MS};
+    if (queue->takers.is_starting && has_too_many_awaiting(queue, taker))
+        return choice;
+    choice.may_take_new =
+        has_new && !must_rest(&queue->takers, taker) && !has_too_many_awaiting(queue, taker);
     if (queue->returned && is_failed(queue->returned))
         consider_item(&choice, queue->returned->history, taker, fields);
     else if (choice.may_take_new)

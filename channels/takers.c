@@ -90,6 +90,7 @@ static enum presence presence_of(const struct taker *taker, int64_t now_ms) {
 
 void takers_count(struct takers *takers, int64_t now_ms) {
     memset(takers->counts, 0, sizeof takers->counts);
+    takers->is_starting = takers->first_ms && now_ms - takers->first_ms < TAKER_GRACE_MS;
     for (struct taker *taker = takers->table; taker; taker = taker->hh.next) {
         taker->standing = standing_of(taker, now_ms);
         taker->presence = presence_of(taker, now_ms);

@@ -60,6 +60,7 @@ struct takers {
 
     /* For each presence, how many takers of each standing have that presence or a better one. */
     size_t counts[PRESENCE_ABSENT][STANDINGS];
+    bool is_starting; /* the first taker came so lately that more are expected */
 };
 
 struct taker *takers_find(const struct takers *takers, struct taker_id id);
@@ -73,7 +74,7 @@ void takers_remove(struct takers *takers, struct taker *taker);
 /* Removes the idle takers if there are very many, so that ever new slots cannot fill the memory. */
 void takers_prune(struct takers *takers);
 
-/* Brings `counts`, and each taker's standing and presence, up to date. */
+/* Brings `counts`, `is_starting`, and each taker's standing and presence, up to date. */
 void takers_count(struct takers *takers, int64_t now_ms);
 
 void takers_note_success(struct takers *takers, struct taker *taker);

@@ -109,6 +109,18 @@ OWNER_TEST(the_last_attempt_waits_for_a_taker_that_has_proved_itself) {
     succeed(start_job(jobs, 1, 1));
 }
 
+OWNER_TEST(a_taker_whose_last_run_failed_leaves_a_failed_item_to_a_good_one) {
+    RCHAN_AUTO rchan_channel *jobs = jobs_to(owner, 6);
+    succeed(start_job(jobs, 1, 0));
+    rchan_lease *busy = start_job(jobs, 1, 1);
+    rchan_lease *first = start_job(jobs, 2, 2);
+    fail_job(jobs, 3, 3);
+    rchan_release(first);
+    succeed(start_job(jobs, 3, 4));
+    succeed(start_job(jobs, 3, 2));
+    succeed(busy);
+}
+
 OWNER_TEST(a_batch_leaves_out_what_its_taker_has_failed) {
     RCHAN_AUTO rchan_channel *jobs = jobs_to(owner, 6);
     rchan_lease *busy = start_job(jobs, 1, 0);
