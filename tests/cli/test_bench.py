@@ -126,3 +126,10 @@ def test_hosts_says_why_it_is_skipped_where_namespaces_are_refused(tmp_path, pat
     assert bench("hosts", tmp_path, env=path) == [
         "hosts: skipped, as making network namespaces is not allowed here; it needs root"
     ]
+
+
+def test_jobs_compares_rates_and_measures_peaks():
+    lines = bench("jobs", BUILD, *"--rounds 1 --count 5 --inputs 2 30".split())
+    expect_figures(lines, "true rchan map C", "true rchan work C", "true xargs C")
+    for label in ("rchan map true xargs", "jobs of true 30", "--keep-order, .* 30"):
+        assert any(re.match(rf"{label} [\d.]+ [\d.]+", it) for it in lines)
