@@ -4,6 +4,7 @@ They have no route to anywhere else, and vanish with the test.
 """
 
 import contextlib
+import fcntl
 import json
 import os
 import queue
@@ -11,6 +12,7 @@ import re
 import shutil
 import subprocess
 import threading
+from collections import Counter, namedtuple
 from pathlib import Path
 
 import pytest
@@ -153,6 +155,7 @@ def start_sshd(hosts):
 
 def expect_nothing_left(hosts):
     names = ("rchan", "cluster_shell", "jobs", "ssh", "srun", "mpirun", "orted", "prterun", "prted")
+    names += ("job-watchdog", "job", "setsid", "flock")  # the processes of a Sweep
     wait_for(lambda: not any(host.processes(*names) for host in hosts))
 
 
@@ -225,3 +228,153 @@ def expect_jobs_done(output, workers):
     assert sorted(int(re.fullmatch(pattern, it)[1]) for it in output.splitlines()) == [
         *range(1, 13)
     ]
+
+
+# The job notes its start, and then waits in a session of its own until the file `gate` is unlocked.
+JOB = """#!/bin/sh
+echo "$1 $2 $(uname -n) ${CUDA_VISIBLE_DEVICES:-none} $PPID $$" >> starts
+setsid --wait flock --shared gate echo "result of $1"
+"""
+
+# The ids of the worker and of the job's shell are those that their own host uses.
+Start = namedtuple("Start", "job slot host gpu worker shell")
+
+
+class Sweep(contextlib.ExitStack):
+    """A `rchan map --json` whose jobs all wait until `finish`. `prefix` may enter a host."""
+
+    def __init__(self, folder, flags, jobs, prefix=(), env=None):
+        super().__init__()
+        self.folder, self.jobs, self.env = folder, jobs, os.environ | (env or {})
+        self.env.pop("CUDA_VISIBLE_DEVICES", None)
+        (folder / "bin").mkdir(exist_ok=True)
+        (folder / "bin/job").write_text(JOB)
+        (folder / "bin/job").chmod(0o755)
+        (folder / "starts").write_text("")
+        self.gate = self.enter_context((folder / "gate").open("w"))
+        fcntl.flock(self.gate, fcntl.LOCK_EX)
+        note_id = ["sh", "-c", 'echo $$ > master; exec "$@"', "sh"]
+        command = [RCHAN, "map", "--json", "--joblog", "log", *flags.split(), "bin/job"]
+        inputs = ["{}", "{%}", ":::", *range(1, jobs + 1)]
+        here = ["env", "--default-signal=INT", "-C", folder]
+        self.process = self.start(*prefix, *here, *note_id, *command, *inputs)
+
+    def start(self, *command):
+        """Runs a command in the sweep's folder. All such commands share `output` and `errors`."""
+        with (self.folder / "output").open("a") as out, (self.folder / "errors").open("a") as err:
+            options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err, "env": self.env}
+            process = subprocess.Popen([str(it) for it in command], cwd=self.folder, **options)
+        self.enter_context(process)
+        self.callback(process.kill)
+        return process
+
+    def __exit__(self, *failure):
+        super().__exit__(*failure)
+        assert not re.search("Sanitizer|runtime error", self.errors), self.errors
+
+    @property
+    def errors(self):
+        return (self.folder / "errors").read_text()
+
+    @property
+    def master(self):
+        """Its id on its own host."""
+        return int((self.folder / "master").read_text())
+
+    def starts(self, count=0):
+        """Waits until jobs have been started that many times, and gives each start so far."""
+        path = self.folder / "starts"
+        wait_for(lambda: self.process.poll() is not None or path.read_text().count("\n") >= count)
+        starts = [Start(*it.split()) for it in path.read_text().splitlines()]
+        assert len(starts) >= count, self.errors
+        return starts
+
+    def log(self):
+        header, *rows = (it.split("\t") for it in (self.folder / "log").read_text().splitlines())
+        return [dict(zip(header, it)) for it in rows]
+
+    def finish(self, given_up=0):
+        """Lets the jobs end, and gives their records in order, of which each job must have one."""
+        if given_up < self.jobs:
+            self.gate.close()
+        assert self.process.wait(PATIENCE) == bool(given_up), self.errors
+        lines = (self.folder / "output").read_text().splitlines()
+        records = sorted(map(json.loads, lines), key=lambda it: it["job"])
+        assert [it["input"] for it in records] == [str(it + 1) for it in range(self.jobs)]
+        done = [it for it in records if not it["status"]]
+        assert len(done) == self.jobs - given_up
+        assert all(it["stdout"] == f"result of {it['input']}\n" for it in done)
+        successes = [int(it["Seq"]) for it in self.log() if it["Exitval"] == it["Signal"] == "0"]
+        assert sorted(successes) == [it["job"] for it in done]
+        return records
+
+    def expect_slots(self, *wanted):
+        """Finishes a sweep in which nothing fails. Each of `wanted` is a slot's "HOST GPU"."""
+        self.starts(len(wanted))
+        records = self.finish()
+        starts = sorted(self.starts(), key=lambda it: int(it.job))
+        slots = {(int(it.slot), f"{it.host} {it.gpu}") for it in starts}
+        assert sorted(number for number, _ in slots) == [*range(1, len(wanted) + 1)]
+        assert Counter(place for _, place in slots) == Counter(wanted)
+        places = [(it["host"], it["gpu"] or "none", it["tries"]) for it in records]
+        assert places == [(it.host, it.gpu, 1) for it in starts]
+        assert not self.errors
+        return records
+
+
+def cores():
+    """How many CPUs a process may use, within the quota of a container."""
+    count = len(os.sched_getaffinity(0))
+    with contextlib.suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        return min(count, -(-quota // period))
+    return count
+
+
+def kill_on(hosts, name, pid, how):
+    [host] = [it for it in hosts if it.name == name]
+    host.sh(f"kill -{how} {pid}")
+
+
+def expect_hosts_logged(sweep, records):
+    logged = sorted((int(it["Seq"]), it["Host"]) for it in sweep.log())
+    assert logged == [(it["job"], it["host"]) for it in records]
+
+
+def expect_timeouts_end_jobs(hosts, sweep):
+    """The sweep has a timeout and no retries, and its jobs are never let through the gate."""
+    records = sweep.finish(given_up=sweep.jobs)
+    assert {(it["status"], it["tries"]) for it in records} == {(124, 1)}
+    assert {it["Exitval"] for it in sweep.log()} == {"-1"}
+    assert all(f"on {it['host']}: it timed out" in sweep.errors for it in records)
+    expect_hosts_logged(sweep, records)
+    expect_nothing_left(hosts)
+
+
+def expect_killed_worker_s_jobs_redone(hosts, sweep):
+    """The sweep has one worker with two slots on each of node1 and node2."""
+    lost = [it for it in sweep.starts(4) if it.host == "node2"]
+    kill_on(hosts, "node2", lost[0].worker, "KILL")
+    wait_for(lambda: not hosts[2].processes("flock") and "node2" in sweep.errors)
+    retried = [(it["input"], it["tries"]) for it in sweep.finish() if it["tries"] != 1]
+    assert retried == sorted((it.job, 2) for it in lost)
+    assert len(sweep.starts()) == sweep.jobs + 2
+
+
+def expect_host_without_program_named(sweep):
+    """The sweep has no retries, and the program is missing on node2."""
+    wait_for(lambda: "the others go on" in sweep.errors or sweep.process.poll() is not None)
+    assert {(it["host"], it["tries"]) for it in sweep.finish()} == {("node1", 1)}
+    assert "on node2: cannot run bin/job: No such file" in sweep.errors
+
+
+def expect_master_s_end_to_end_all(hosts, sweep, how):
+    """The sweep has two slots, and its master is on the head."""
+    sweep.starts(2)
+    wait_for(lambda: all(it.processes("flock") for it in hosts[1:3]))
+    kill_on(hosts, "head", sweep.master, how)
+    sweep.process.wait(PATIENCE)
+    expect_nothing_left(hosts)
+    assert len(sweep.starts()) == 2
+    assert not sweep.log()
+    assert ("stopped after 0 jobs" in sweep.errors) == (how == "INT")

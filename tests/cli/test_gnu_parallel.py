@@ -61,7 +61,7 @@ SAME = {
     "a pipeline": "parallel -k 'sort -r {} | head -n 1 | tr a-z A-Z' ::: *.txt",
     "redirections": "parallel 'gzip <{} >{.}.gz' ::: *.txt && ls && zcat *.gz",
     "the input ends a line": "parallel -k 'echo lines:; wc -l <' ::: *.txt",
-    "syntax in a line's input": r"""parallel -k 'printf "[%s]" {}' ::: 'a  b' '$0' '; pwd' "'" \*""",
+    "syntax in a line": r"""parallel -k 'printf "[%s]" {}' ::: 'a  b' '$0' '; pwd' "'" \*""",
     "cd and a glob": "parallel -k 'cd {//} && echo {/.} *.txt' ::: sub/c.tar.txt a.txt",
     "a substitution": "parallel -k 'echo $(basename {} .txt) has $(wc -c < {})' ::: *.txt",
     "arithmetic on numbers": "parallel -j1 'GPU=$(({%} - 1)); echo $GPU $(({#} * 2)) {}' ::: a b",

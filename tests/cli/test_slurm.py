@@ -14,9 +14,16 @@ from hosts import (
     AS_ROOT,
     SHELL,
     Master,
+    Sweep,
+    cores,
+    expect_host_without_program_named,
+    expect_hosts_logged,
     expect_jobs_done,
+    expect_killed_worker_s_jobs_redone,
+    expect_master_s_end_to_end_all,
     expect_nothing_left,
     expect_secret_hidden,
+    expect_timeouts_end_jobs,
     needs,
     network,
 )
@@ -237,3 +244,55 @@ def test_the_manual_s_sbatch_script(head, tmp_path):
     head.run("sbatch", "--wait", f"--output={tmp_path}/out", tmp_path / "job", env=env)
     report = json.loads((tmp_path / "out").read_text())
     assert (report["crc32"], report["workers"], report["device"]) == (zlib.crc32(array), 8, "gpu")
+
+
+def test_a_sweep_has_a_slot_for_each_task_also_on_the_master_s_node(all_hosts, head, tmp_path):
+    prefix = allocation(all_hosts[1], "--ntasks=4 --ntasks-per-node=2")
+    with Sweep(tmp_path, "--launcher srun", 24, prefix) as sweep:
+        expect_hosts_logged(sweep, sweep.expect_slots(*["node1 none", "node2 none"] * 2))
+
+
+@pytest.mark.parametrize(
+    ("asked", "flags", "gpus"),
+    [
+        ("", "", None),
+        ("--ntasks=2", "", ["none"]),
+        ("--ntasks=2", "-j 3", ["none"] * 3),
+        ("--gpus-per-node=2", "--gpus all", ["0", "1"]),
+        ("--gpus-per-node=3 --ntasks=2", "--gpus all", ["0", "1", "2"]),
+        ("--ntasks=4 --ntasks-per-node=2 --gpus-per-task=1", "--gpus all", ["0", "1"]),
+    ],
+)
+def test_the_allocation_and_the_flags_choose_a_sweep_s_slots(head, tmp_path, asked, flags, gpus):
+    """`gpus` has the GPU of each of a node's slots. By default there is a slot for each core."""
+    slots = [f"{node} {gpu}" for node in ("node1", "node2") for gpu in gpus or ["none"] * cores()]
+    prefix = allocation(head, asked)
+    with Sweep(tmp_path, f"--launcher srun {flags}", len(slots) + 4, prefix) as sweep:
+        sweep.expect_slots(*slots)
+
+
+def test_a_sweep_s_timeout_ends_jobs_on_the_nodes(all_hosts, head, tmp_path):
+    flags = "--launcher srun --timeout 0.3 --retries 0"
+    with Sweep(tmp_path, flags, 3, allocation(head, "")) as sweep:
+        expect_timeouts_end_jobs(all_hosts, sweep)
+
+
+def test_a_sweep_redoes_a_killed_worker_s_jobs(all_hosts, head, tmp_path):
+    with Sweep(tmp_path, "--launcher srun -j 2", 8, allocation(head, "")) as sweep:
+        expect_killed_worker_s_jobs_redone(all_hosts, sweep)
+
+
+def test_a_sweep_goes_on_without_a_node_that_lacks_the_program(all_hosts, head, tmp_path):
+    for name in ("bin", "empty"):
+        (tmp_path / name).mkdir()
+    with (
+        all_hosts[2].mounted(tmp_path / "empty", tmp_path / "bin"),
+        Sweep(tmp_path, "--launcher srun -j 2 --retries 0", 6, allocation(head, "")) as sweep,
+    ):
+        expect_host_without_program_named(sweep)
+
+
+@pytest.mark.parametrize("how", ["INT", "KILL"])
+def test_a_sweep_s_jobs_end_with_its_master(all_hosts, head, tmp_path, how):
+    with Sweep(tmp_path, "--launcher srun", 6, allocation(head, "--ntasks=2")) as sweep:
+        expect_master_s_end_to_end_all(all_hosts, sweep, how)

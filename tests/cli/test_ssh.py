@@ -14,9 +14,16 @@ from hosts import (
     AS_ROOT,
     SHELL,
     Master,
+    Sweep,
+    cores,
+    expect_host_without_program_named,
+    expect_hosts_logged,
     expect_jobs_done,
+    expect_killed_worker_s_jobs_redone,
+    expect_master_s_end_to_end_all,
     expect_nothing_left,
     expect_secret_hidden,
+    expect_timeouts_end_jobs,
     needs,
     network,
     start_sshd,
@@ -404,3 +411,49 @@ def test_a_work_on_another_host_is_killed_and_its_job_run_again(hosts):
         assert sorted(taken.splitlines()) == ["a node2", "b c node2"]
         wait_for(lambda: not first.processes("sleep"))
         os.kill(head.processes("rchan")[0], signal.SIGTERM)
+
+
+def test_a_host_s_only_worker_has_a_slot_for_each_core_and_several_have_one_each(hosts, tmp_path):
+    """The master is on node1 too."""
+    slots = ["node1 none"] * 2 + ["node2 none"] * cores()
+    with Sweep(tmp_path, "--hosts 2*node1,node2", len(slots) + 20, hosts[1].enter) as sweep:
+        expect_hosts_logged(sweep, sweep.expect_slots(*slots))
+
+
+@pytest.mark.parametrize(
+    ("flags", "slots"),
+    [
+        ("--hosts node1,node2 --workers 2", ["node1 none", "node2 none"]),
+        ("--hosts 2*node1,node2 -j 3", ["node1 none"] * 6 + ["node2 none"] * 3),
+        ("--hosts 2*node1,node2 --gpus 4-6", [f"node{i} {gpu}" for i in "12" for gpu in "456"]),
+    ],
+)
+def test_a_sweep_s_flags_choose_its_slots(head, tmp_path, flags, slots):
+    with Sweep(tmp_path, flags, 12, head.enter) as sweep:
+        sweep.expect_slots(*slots)
+
+
+def test_a_sweep_s_timeout_ends_jobs_on_other_hosts(hosts, head, tmp_path):
+    with Sweep(tmp_path, "--hosts node1,node2 --timeout 0.3 --retries 0", 3, head.enter) as sweep:
+        expect_timeouts_end_jobs(hosts, sweep)
+
+
+def test_a_sweep_redoes_a_killed_worker_s_jobs(hosts, head, tmp_path):
+    with Sweep(tmp_path, "--hosts node1,node2 -j 2", 8, head.enter) as sweep:
+        expect_killed_worker_s_jobs_redone(hosts, sweep)
+
+
+def test_a_sweep_goes_on_without_a_host_that_lacks_the_program(hosts, head, tmp_path):
+    for name in ("bin", "empty"):
+        (tmp_path / name).mkdir()
+    with (
+        hosts[2].mounted(tmp_path / "empty", tmp_path / "bin"),
+        Sweep(tmp_path, "--hosts node1,node2 -j 2 --retries 0", 6, head.enter) as sweep,
+    ):
+        expect_host_without_program_named(sweep)
+
+
+@pytest.mark.parametrize("how", ["INT", "KILL"])
+def test_a_sweep_s_jobs_end_with_its_master(hosts, head, tmp_path, how):
+    with Sweep(tmp_path, "--hosts node1,node2 -j 1", 6, head.enter) as sweep:
+        expect_master_s_end_to_end_all(hosts, sweep, how)
