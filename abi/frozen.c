@@ -47,6 +47,7 @@ FROZEN(rchan_write_options, 32);
 
 GROWS(rchan_everywhere_options, context, 40);
 GROWS(rchan_launch, unencrypted, 81);
+GROWS(rchan_lease_options, context, 24);
 GROWS(rchan_load_options, io, 152);
 GROWS(rchan_pmap_options, partial, 72);
 GROWS(rchan_pool_options, state, 24);

@@ -54,8 +54,9 @@ static void list_flags(const struct command *command, struct option *options, ch
 /* Gives the index of the flag for which getopt_long returned `code`. `word` is the flag as it was
  * typed. */
 static rchan_status find_flag(int *out, const struct command *command, int code, const char *word) {
-    const char *hint =
-        strchr(command->words, ' ') ? "; put -- before words that are not options" : "";
+    const char *hint = strchr(command->words, ' ') && !command->takes_command
+                           ? "; put -- before words that are not options"
+                           : "";
     if (code == ':')
         return rchan_fail("%s needs a value", word);
     if (code == '?' && optopt >= FIRST_CODE)

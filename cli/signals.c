@@ -34,8 +34,11 @@ int caught_signal(void) { return caught; }
 
 void raise_caught_signal(void) {
     int signal_number = caught;
-    if (signal_number && signal(signal_number, SIG_DFL) != SIG_ERR && !rchan_shutdown())
-        raise(signal_number);
+    if (!signal_number)
+        return;
+    signal(signal_number, SIG_DFL);
+    rchan_shutdown(); /* A worker cannot do this, and the signal ends it all the same. */
+    raise(signal_number);
 }
 
 /* A signal that arrived just before a blocking write would not interrupt it. So for a pipe or a

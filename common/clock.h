@@ -18,6 +18,13 @@ static inline int64_t clock_ns(void) {
 
 static inline int64_t clock_ms(void) { return clock_ns() / MILLISECOND_NS; }
 
+/* Returns the seconds since 1970, on the clock that can be set. */
+static inline double time_of_day(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / SECOND_NS;
+}
+
 /* It is several times cheaper than clock_ms, and may be behind it by one tick of the kernel. */
 static inline int64_t clock_coarse_ms(void) {
     struct timespec time;

@@ -179,8 +179,8 @@ static rchan_status check_word(const char *const *command, size_t index) {
 
 /* Adds the way out to the reason that is in this thread's error. */
 static rchan_status refuse_word(const char *word) {
-    return rchan_fail("an item in place of the {} in '%s' could be run as code: %s; give a script "
-                      "the item as an argument, as in sh -c '... \"$1\"' sh {}, and write other "
+    return rchan_fail("an input in place of the {} in '%s' could be run as code: %s; give a script "
+                      "the input as an argument, as in sh -c '... \"$1\"' sh {}, and write other "
                       "braces as { }",
                       word, rchan_error());
 }
@@ -212,13 +212,27 @@ static size_t remote_command_index(const char *const *command) {
     return i;
 }
 
+/* Returns 0 if the program is in a file. */
+static size_t awk_program_index(const char *const *command) {
+    size_t i = 1;
+    for (; command[i] && *command[i] == '-'; i++) {
+        if (command[i][1] == 'f')
+            return 0;
+        i += (!strcmp(command[i], "-v") || !strcmp(command[i], "-F")) && command[i + 1];
+    }
+    return i;
+}
+
 static rchan_status check_plain_word(const char *const *command, size_t index) {
-    static const char *const evaluators[] = {"eval", "trap", "let", "[[", "watch", NULL};
+    static const char *const evaluators[] = {"eval", "trap", "let", "watch", NULL};
     if (index && is_one_of(*command, evaluators))
         return rchan_fail("'%s' evaluates its words", *command);
     if (is_one_of(*command, (const char *const[]){"ssh", NULL}) &&
         index >= remote_command_index(command))
         return rchan_fail("ssh gives it to a shell (--hosts runs jobs on other hosts)");
+    if (is_one_of(*command, (const char *const[]){"awk", "gawk", "mawk", NULL}) &&
+        index == awk_program_index(command))
+        return rchan_fail("it is the program of awk, which takes a value as -v name={}");
     /* A script that is nothing but the input is how a user asks to run a list of commands. */
     if (index && is_one_of(*command, interpreters) && is_script_of(command, 0, index) &&
         is_code_flag(command[index - 1]) && strcmp(command[index], PLACEHOLDER) != 0)
@@ -227,9 +241,8 @@ static rchan_status check_plain_word(const char *const *command, size_t index) {
 }
 
 rchan_status check_map_command(const char *const *command) {
-    TRY(check_scripts(command));
     for (size_t i = 0; command[i]; i++)
         if (strstr(command[i], PLACEHOLDER) && check_plain_word(command, i))
             return refuse_word(command[i]);
-    return RCHAN_OK;
+    return check_scripts(command);
 }

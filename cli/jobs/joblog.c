@@ -27,8 +27,8 @@ rchan_status joblog_open(const char *path) {
     bool appends = *path == '+';
     struct stat info;
     log_path = path + appends;
-    log_file =
-        open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (appends ? 0 : O_TRUNC), 0666);
+    int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (appends ? 0 : O_TRUNC);
+    log_file = strcmp(path, "-") ? open(log_path, flags, 0666) : STDOUT_FILENO;
     if (log_file < 0 || fstat(log_file, &info))
         return fail_to_write();
     TRY(append(info.st_size ? "" : HEADER));

@@ -3,7 +3,8 @@
 
 #include "cli/jobs/run.h"
 
-/* Opens the log. A path that starts with + is appended to, and gets the header only if it is empty.
+/* Opens the log, which is stdout for "-". A path that starts with + is appended to, and gets the
+ * header only if it is empty.
  */
 rchan_status joblog_open(const char *path);
 

@@ -94,6 +94,8 @@ rchan_status fail_to_start(const char *program, int error) {
         advice = "; its #! line names an interpreter that is missing, or ends with a CR";
     else if (error == ENOENT && strchr(program, '='))
         advice = "; to set a variable, start the command with env";
+    else if (error == ENOENT && strchr(program, ' '))
+        advice = "; to run a command line, give it to sh -c";
     else if (error == ENOENT && !access(program, X_OK))
         advice = "; for the one in this folder, put ./ before it";
     return rchan_fail("cannot run %s: %s%s", program, strerror(error), advice);
@@ -325,9 +327,7 @@ static rchan_status refuse_start(struct run *run, const char *program, int error
  * SIGTERM by exiting with 0 and half of its output. */
 rchan_status run_execute(struct run *run, char *const *words, const struct run_options *options) {
     struct child child;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    run->summary.start = (double)now.tv_sec + (double)now.tv_nsec / SECOND_NS;
+    run->summary.start = time_of_day();
     int error = start_with_retries(&child, words, options);
     if (error)
         return refuse_start(run, *words, error, options);

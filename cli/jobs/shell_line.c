@@ -10,7 +10,10 @@
 #define COMMAND_ENDS "\n;|&()`"
 
 bool is_shell_line(const char *const *words) {
-    return !words[1] && strpbrk(*words, " \t\n;|&<>()$`") && access(*words, F_OK);
+    char function[256];
+    snprintf(function, sizeof function, "BASH_FUNC_%s%%%%", *words);
+    return !words[1] &&
+           (getenv(function) || (strpbrk(*words, " \t\n;|&<>()$`") && access(*words, F_OK)));
 }
 
 /* Following the quotes. */
@@ -21,7 +24,7 @@ enum { PLAIN = 0, ARITHMETIC = '+' };
 struct scanner {
     const char *line, *at;
 
-    /* What is open at `at`, innermost last: a quote, a backquote, '(' or ARITHMETIC. */
+    /* What is open at `at`, innermost last: a quote, a backquote, a bracket or ARITHMETIC. */
     char open[MAX_DEPTH];
     size_t depth;
 };
@@ -47,77 +50,159 @@ static bool starts_placeholder(const struct scanner *scanner, const char *at) {
     return placeholder_at(&(struct placeholder){0}, scanner->line, at, ALL_PLACEHOLDERS);
 }
 
-/* Moves past one character, or past a backslash and the character that it escapes. */
+static bool is_name_character(char character) {
+    return isalnum((uint8_t)character) || character == '_';
+}
+
+static bool closes(char character, char open) {
+    static const char opening[] = {'(', ARITHMETIC, '[', '{', '\'', '"', '`', '\0'};
+    return open && character == "))]}'\"`"[strchr(opening, open) - opening];
+}
+
+/* Returns what the character at `at` opens, or PLAIN. A '[' is that of $[ ] or of an array's index,
+ * and a '{' is that of ${ }. */
+static char opened_by(const struct scanner *scanner, const char *at) {
+    char open = innermost(scanner);
+    char before = (char)(at > scanner->line ? at[-1] : ' ');
+    if (*at == '(' && (open != '"' || before == '$'))
+        return at[1] == '(' || (open == ARITHMETIC && before != '$') ? ARITHMETIC : '(';
+    if (*at == '[' && (before == '$' || (open != '"' && is_name_character(before))))
+        return (char)(at[strcspn(at, " ]")] == ']' || before == '$' ? '[' : PLAIN);
+    bool is_quote = *at == '"' || *at == '`' || (*at == '\'' && open != '"');
+    return (char)(is_quote || (*at == '{' && before == '$') ? *at : PLAIN);
+}
+
+/* Moves past one character, or a backslash and the character that it escapes, or a comment. */
 static void advance(struct scanner *scanner) {
     const char *at = scanner->at++;
     char open = innermost(scanner);
-    bool is_substitution = at > scanner->line && at[-1] == '$';
-    bool closes =
-        *at == ')' ? open == '(' || open == ARITHMETIC : *at == open && strchr("'\"`", open);
-    if (closes)
+    bool starts_word = at == scanner->line || strchr(" \t\n;", at[-1]);
+    if (closes(*at, open))
         scanner->depth--;
     else if (open == '\'')
         return;
     else if (*at == '\\' && at[1])
         scanner->at++;
-    else if (*at == '(' && (open != '"' || is_substitution))
-        push(scanner, at[1] == '(' ? ARITHMETIC : '(');
-    else if (*at == '"' || *at == '`' || (*at == '\'' && open != '"'))
-        push(scanner, *at);
+    else if (*at == '#' && starts_word && (open == PLAIN || open == '('))
+        scanner->at = strchrnul(at, '\n');
+    else if (opened_by(scanner, at))
+        push(scanner, opened_by(scanner, at));
+}
+
+/* Whether the word before or after the placeholder is an operator of [[ ]] that evaluates it. */
+static bool is_beside_comparison(const struct scanner *scanner) {
+    static const char *const operators[] = {" -eq ", " -ne ", " -lt ", " -le ", " -gt ", " -ge "};
+    const char *before = memrchr(scanner->line, ' ', scanner->at - scanner->line);
+    while (before && before > scanner->line && before[-1] == ' ')
+        before--;
+    const char *after = strchrnul(scanner->at, ' ');
+    after += *after ? strspn(after, " ") - 1 : 0;
+    for (size_t i = 0; before && i < sizeof operators / sizeof *operators; i++) {
+        size_t length = strlen(operators[i]);
+        if (!strncmp(after, operators[i], length) ||
+            (before + 1 >= scanner->line + length &&
+             !strncmp(before + 1 - length, operators[i], length)))
+            return strstr(scanner->line, "[[");
+    }
+    return false;
+}
+
+/* Whether bash would evaluate the placeholder at `at` as arithmetic, which can run commands. */
+static bool wants_number(const struct scanner *scanner) {
+    size_t depth = scanner->depth - is_quoted(scanner);
+    char open = (char)(depth ? scanner->open[depth - 1] : PLAIN);
+    bool is_offset = open == '{' && scanner->at[-1] == ':';
+    return open == ARITHMETIC || open == '[' || is_offset || is_beside_comparison(scanner);
 }
 
 /* Writing the line. */
 
-/* Refers to `count` arguments, from number `first`. Within quotes they become one word. */
-static void write_references(FILE *out, char quote, size_t first, size_t count) {
-    const char *before = quote == '"' ? "" : quote == '\'' ? "'\"" : "\"";
-    const char *after = quote == '"' ? "" : quote == '\'' ? "\"'" : "\"";
-    for (size_t i = 0; i < count; i++)
-        fprintf(out, "%s%s${%zu}%s", i ? " " : "", before, first + i, after);
+/* The line is gone through once for each part of the command. */
+enum pass { ASSIGNMENTS, LINE, ARGUMENTS };
+
+struct writer {
+    FILE *out;
+    enum pass pass;
+    const struct job_input *input;
+    size_t variables; /* how many this pass has come to */
+};
+
+static void write_assignment(FILE *out, const struct scanner *scanner, size_t variable) {
+    fprintf(out, "_%zu=${%zu}; ", variable, variable);
+    if (wants_number(scanner))
+        fprintf(out,
+                "[[ $_%zu =~ ^[-+]?[0-9]+$ ]] || "
+                "{ echo 'rchan: the input is used as a number, but is not one' >&2; exit 2; }; ",
+                variable);
 }
 
-/* Writes either the line with its references, or the arguments that those refer to. */
-static void write_pass(FILE *out, const char *line, const struct job_input *input,
-                       bool is_for_arguments) {
-    struct placeholder placeholder;
-    size_t next_argument = 1;
-    for (struct scanner scanner = {line, line}; *scanner.at;) {
-        const char *start = scanner.at;
-        if (!placeholder_at(&placeholder, line, start, ALL_PLACEHOLDERS)) {
-            advance(&scanner);
-            fwrite(start, 1, is_for_arguments ? 0 : scanner.at - start, out);
-            continue;
-        }
-        scanner.at += placeholder.length;
-        size_t count = is_input(&placeholder) ? placeholder_count(&placeholder, input) : 0;
-        for (size_t i = 0; is_for_arguments && i < count; i++) {
-            struct span text = placeholder_text(&placeholder, input, i);
+static void write_reference(FILE *out, const struct scanner *scanner, size_t variable) {
+    char open = innermost(scanner);
+    if (open == '\'')
+        fprintf(out, "'\"${_%zu}\"'", variable);
+    else
+        fprintf(out, open == '"' || wants_number(scanner) ? "${_%zu}" : "\"${_%zu}\"", variable);
+}
+
+/* Within quotes, several columns become one word. */
+static void write_placeholder(struct writer *writer, const struct scanner *scanner,
+                              const struct placeholder *placeholder) {
+    FILE *out = writer->out;
+    if (!is_input(placeholder)) {
+        if (writer->pass == LINE)
+            fprintf(out, "%lld", placeholder_number(placeholder, writer->input));
+        return;
+    }
+    for (size_t i = 0; i < placeholder_count(placeholder, writer->input); i++) {
+        struct span text = placeholder_text(placeholder, writer->input, i);
+        size_t variable = ++writer->variables;
+        if (writer->pass == ASSIGNMENTS) {
+            write_assignment(out, scanner, variable);
+        } else if (writer->pass == LINE) {
+            fputs(i ? " " : "", out);
+            write_reference(out, scanner, variable);
+        } else {
             fwrite(text.bytes, 1, text.size, out);
             fputc('\0', out);
         }
-        if (!is_for_arguments && count)
-            write_references(out, innermost(&scanner), next_argument, count);
-        else if (!is_for_arguments)
-            fprintf(out, "%lld", placeholder_number(&placeholder, input));
-        next_argument += count;
     }
 }
 
+static void write_pass(struct writer writer, const char *line) {
+    struct placeholder placeholder;
+    struct scanner scanner = {line, line};
+    while (*scanner.at) {
+        const char *start = scanner.at;
+        if (placeholder_at(&placeholder, line, start, ALL_PLACEHOLDERS)) {
+            write_placeholder(&writer, &scanner, &placeholder);
+            scanner.at += placeholder.length;
+        } else {
+            advance(&scanner);
+            fwrite(start, 1, writer.pass == LINE ? scanner.at - start : 0, writer.out);
+        }
+    }
+    if (placeholder_find(&placeholder, line, line, ALL_PLACEHOLDERS))
+        return;
+    fputs(writer.pass == LINE ? " " : "", writer.out);
+    write_placeholder(&writer, &(struct scanner){"", ""}, &(struct placeholder){WHOLE});
+}
+
+/* Without --norc, a bash that finds ssh's variables reads ~/.bashrc. */
 void shell_line_write(FILE *out, const char *line, const struct job_input *input) {
-    bool has_placeholder = placeholder_find(&(struct placeholder){0}, line, line, ALL_PLACEHOLDERS);
-    fprintf(out, "/bin/sh%c-c%c", '\0', '\0');
-    write_pass(out, line, input, false);
-    fprintf(out, "%s%csh%c", has_placeholder ? "" : " \"$@\"", '\0', '\0');
-    write_pass(out, line, input, true);
+    fprintf(out, "bash%c--norc%c-c%c", '\0', '\0', '\0');
+    write_pass((struct writer){out, ASSIGNMENTS, input}, line);
+    fputs("set --; ", out);
+    write_pass((struct writer){out, LINE, input}, line);
+    fprintf(out, "%cbash%c", '\0', '\0');
+    write_pass((struct writer){out, ARGUMENTS, input}, line);
 }
 
 /* Checking the line. */
 
 static rchan_status check_place(const struct scanner *scanner, bool is_after_here_document) {
-    const char *place = is_within(scanner, ARITHMETIC) ? "inside $(( ))"
-                        : is_within(scanner, '`')      ? "inside backquotes; write $( )"
-                        : is_after_here_document       ? "after a <<"
-                                                       : NULL;
+    const char *place = is_within(scanner, '`')  ? "inside backquotes; write $( )"
+                        : is_after_here_document ? "after a <<"
+                                                 : NULL;
     if (place)
         return rchan_fail("an input could be run as code, because its placeholder is %s", place);
     return RCHAN_OK;
@@ -137,7 +222,7 @@ static bool is_before_program(const char *word) {
     const char *const *keyword = keywords;
     while (*keyword && strcmp(*keyword, word) != 0)
         keyword++;
-    while (isalnum((uint8_t)*word) || *word == '_')
+    while (is_name_character(*word))
         word++;
     return *keyword || *word == '=';
 }
@@ -158,13 +243,18 @@ static rchan_status end_command(struct simple_command *command) {
     return check_map_command(command->words);
 }
 
+/* A <<< takes one word, as any command does. */
+static bool starts_here_document(const char *line, const char *at) {
+    return strspn(at, "<") == 2 && (at == line || at[-1] != '<');
+}
+
 static rchan_status check_commands(struct scanner *scanner, struct simple_command *command) {
     bool is_after_here_document = false;
     while (*scanner->at) {
         const char *start = scanner->at;
         if (starts_placeholder(scanner, start)) {
             TRY(check_place(scanner, is_after_here_document));
-            command->end = stpcpy(command->end, PLACEHOLDER);
+            command->end = stpcpy(command->end, wants_number(scanner) ? "1" : PLACEHOLDER);
             scanner->at += strlen(PLACEHOLDER);
             continue;
         }
@@ -172,7 +262,8 @@ static rchan_status check_commands(struct scanner *scanner, struct simple_comman
         advance(scanner);
         bool is_quote = strchr("'\"", *start) && was_quoted != is_quoted(scanner);
         bool is_operator = !was_quoted || !is_quoted(scanner);
-        is_after_here_document |= is_operator && !strncmp(start, "<<", 2);
+        is_after_here_document |= is_operator && !is_within(scanner, ARITHMETIC) &&
+                                  starts_here_document(scanner->line, start);
         if (is_operator && strchr(COMMAND_ENDS, *start))
             TRY(end_command(command));
         else if (is_operator && strchr(" \t<>", *start))

@@ -1,12 +1,13 @@
-/* A command of `rchan map` that is one line for the shell, such as 'gzip <{} >{.}.gz'.
+/* A command of `rchan map` that is one line for bash, such as 'gzip <{} >{.}.gz'.
  *
- * No input is ever pasted into the line. Each becomes an argument of sh, and its placeholder
- * becomes a quoted reference to that argument:
+ * No input is ever pasted into the line. Each becomes an argument of bash, is moved to a variable,
+ * and has a quoted reference to that variable in the place of its placeholder:
  *
- *     sh -c 'gzip <"${1}" >"${2}".gz' sh a.txt a
+ *     bash -c '_1=${1}; _2=${2}; set --; gzip <"${_1}" >"${_2}".gz' bash a.txt a
  *
- * The line is scanned only to choose the quotes for each reference, and to refuse the places where
- * the shell, or a program that it runs, would evaluate the argument. */
+ * The line is scanned only to choose the quotes for each reference, and to find the places where
+ * bash, or a program that it runs, would evaluate the variable. Where bash wants a number, the line
+ * first checks that the input is one. Any other such place is refused. */
 #pragma once
 
 #include "cli/jobs/placeholder.h"
@@ -15,13 +16,13 @@
 
 #include <stdio.h>
 
-/* Whether a command is such a line: it is one word, has a blank or an operator, and is not the name
- * of a program. */
+/* Whether a command is such a line: it is one word, and either has a blank or an operator and is
+ * not the name of a program, or names a function that bash has exported. */
 bool is_shell_line(const char *const *words);
 
 /* Fails, and says why, if an input could be run as code. The line's only placeholder is {}. */
 rchan_status shell_line_check(const char *line);
 
-/* Writes the words that run the line on this input, each followed by a NUL. If the line has no
- * placeholder, it ends with "$@", and the caller writes the input's columns after these words. */
+/* Writes the words that run the line on this input, each followed by a NUL. A line that has no
+ * placeholder is taken to end with {}. */
 void shell_line_write(FILE *out, const char *line, const struct job_input *input);

@@ -76,7 +76,7 @@ char **template_expand(const struct template *template, const struct job_input *
         shell_line_write(out, *template->words, input);
     for (size_t i = 0; !template->is_shell_line && template->words[i]; i++)
         write_word(out, template->words[i], template->dialect, input);
-    if (!template->has_placeholder)
+    if (!template->has_placeholder && !template->is_shell_line)
         write_word(out, PLACEHOLDER, template->dialect, input);
     return close_words(out, &text, &size);
 }
@@ -116,11 +116,24 @@ static char **expand_for_check(const struct template *template) {
     return out ? close_words(out, &text, &size) : NULL;
 }
 
+/* An input that is added after such an end would be the name of a further command. */
+static rchan_status check_line_end(const char *line) {
+    const char *end = line + strlen(line);
+    while (end > line && strchr(" \t", end[-1]))
+        end--;
+    if (end > line && strchr("\n;&|(", end[-1]) && (end - 1 == line || end[-2] != '\\'))
+        return rchan_fail("an input after the end of this line could be run as code; say with {} "
+                          "where it goes, or end the line with # {} if it is not needed");
+    return RCHAN_OK;
+}
+
 rchan_status template_check(const struct template *template) {
     if (template->dialect == ONLY_EMPTY_BRACES)
         return check_scripts(template->words);
     for (const char *const *word = template->words; *word; word++)
         TRY(check_columns(*word, template->dialect));
+    if (template->is_shell_line && !template->has_placeholder)
+        TRY(check_line_end(*template->words));
     char **words = expand_for_check(template);
     if (!words)
         return fail_memory();

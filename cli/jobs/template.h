@@ -8,7 +8,7 @@
 struct template {
     const char *const *words; /* It ends with NULL. */
     enum dialect dialect;
-    bool is_shell_line;      /* its one word is for sh: see shell_line.h */
+    bool is_shell_line;      /* its one word is for bash: see shell_line.h */
     bool has_placeholder;    /* otherwise the input is added after the last word */
     bool program_is_input;   /* the first word has a placeholder of the input */
     size_t columns_needed;   /* how many columns an input must have */

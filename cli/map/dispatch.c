@@ -72,7 +72,10 @@ static void *run_on_worker(void *argument) {
         rchan_remotecall_fetch(&reason, member.id, WORK_FUNCTION, member.share.rank,
                                member.share.sharers, member.share.has_one_slot);
     if (status || *reason) {
-        rchan_fail("on %s: %s", member.host, status ? rchan_error() : reason);
+        if (status == RCHAN_DIED) /* The library has said how. */
+            rchan_fail("worker %d on %s is gone", member.id, member.host);
+        else
+            rchan_fail("on %s: %s", member.host, status ? rchan_error() : reason);
         note_early_stop(options.can_be_joined && (status || !state.first_count));
     }
     return NULL;
@@ -94,13 +97,19 @@ static struct worker_share share_of(int id, const char *host) {
     return share;
 }
 
+/* More may yet join on the same host, so such a worker has one slot and one GPU. */
+static struct worker_share share_of_joined(int rank) {
+    return (struct worker_share){rank, MAX_GPUS, .has_one_slot = true};
+}
+
 /* The caller has counted the worker in `state.working`. */
-static void start_worker(int id) {
+static void start_worker(int id, bool has_joined) {
     rchan_process_info info = {0};
     rchan_process_describe(id, &info); /* If the worker is gone, the call says so. */
     struct member *member = malloc(sizeof *member);
     if (member) {
-        *member = (struct member){id, share_of(id, info.host)};
+        *member =
+            (struct member){id, has_joined ? share_of_joined(info.rank) : share_of(id, info.host)};
         memcpy(member->host, info.host, sizeof info.host);
     }
     if (member ? start_thread(run_on_worker, member) : fail_memory()) {
@@ -123,7 +132,7 @@ static void *start_joining_workers(void *notices) {
         state.working += is_new;
         pthread_mutex_unlock(&state.mutex);
         if (is_new)
-            start_worker(id);
+            start_worker(id, true);
     }
 }
 
@@ -139,7 +148,7 @@ rchan_status dispatch_start(const struct sweep *its_sweep, struct dispatch_optio
     options.runs_here |= !state.first_count && !options.can_be_joined;
     state.working = state.first_count + options.runs_here;
     for (size_t i = 0; i < state.first_count; i++)
-        start_worker(state.first_ids[i]);
+        start_worker(state.first_ids[i], options.all_have_joined);
     if (options.runs_here)
         TRY(start_thread(run_here, NULL));
     return notices ? start_thread(start_joining_workers, notices) : RCHAN_OK;

@@ -7,6 +7,7 @@
 struct dispatch_options {
     bool runs_here;       /* the master has slots of its own */
     bool can_be_joined;   /* it has a cluster file, so it waits for others when its workers die */
+    bool all_have_joined; /* no launcher has started any of its workers */
     bool tasks_are_slots; /* the user chose the number of workers, to run one job each */
 };
 

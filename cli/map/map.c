@@ -48,20 +48,27 @@ static const char *const *split_off_lists(const struct arguments *arguments) {
     return lists;
 }
 
+static bool is_shell_operator(const char *word, const char *program) {
+    static const char *const operators[] = {"|", "||", "&&", ">", ">>", "<", "2>", "2>&1", NULL};
+    for (const char *const *known = operators; *known; known++)
+        if (!strcmp(word, *known))
+            return true;
+    bool redirects = word[strspn(word, "2&")] == '>' && strpbrk(word, "{/");
+    return redirects || (!strcmp(word, ";") && strcmp(program, "find") != 0);
+}
+
 /* GNU parallel joins its words and gives them to a shell, so its users write such words. */
 static void check_shell_words(const struct arguments *arguments) {
-    static const char *const operators[] = {"|", "||", "&&", ">", ">>", "<", "2>", "2>&1", NULL};
     const char *const *words = arguments->words;
     if (words[1] && strchr(*words, ' ') && !strchr(*words, '{') && access(*words, F_OK))
         usage_error(arguments->command,
                     "there is no program '%s'; to run a shell, quote the whole command as one word",
                     *words);
-    for (; *words; words++)
-        for (const char *const *known = operators; *known; known++)
-            if (!strcmp(*words, *known))
-                print_message("rchan: '%s' is passed to the program as an argument; to run a "
-                              "shell, quote the whole command as one word",
-                              *words);
+    for (size_t i = 1; words[i]; i++)
+        if (is_shell_operator(words[i], *words))
+            print_message("rchan: '%s' is passed to the program as an argument; to run a shell, "
+                          "quote the whole command as one word",
+                          words[i]);
 }
 
 static void read_command_line(const struct arguments *arguments) {
@@ -115,6 +122,7 @@ static struct dispatch_options export_launch(const struct arguments *arguments) 
         variable_is("RCHAN_LAUNCHER", "srun") || variable_is("RCHAN_LAUNCHER", "mpirun");
     struct dispatch_options options = {.runs_here = !launch_is_asked_for(),
                                        .can_be_joined = getenv("RCHAN_CLUSTER"),
+                                       .all_have_joined = waits_for_others,
                                        .tasks_are_slots = getenv("RCHAN_WORKERS") &&
                                                           !variable_is("RCHAN_WORKERS", "auto")};
     options.tasks_are_slots |= has_tasks && getenv("SLURM_NTASKS");
@@ -240,7 +248,7 @@ const struct command map_command = {
         "The input is the command's last argument, or takes the place of a placeholder:\n"
         "  {} the input       {.} without its extension    {/} its file name   {//} its folder\n"
         "  {2} its column 2   {/.} name without extension  {#} job's number    {%} slot's number\n"
-        "A command that is quoted as one word is run by sh. An input is never read as shell code.\n"
+        "A command that is quoted as one word is run by bash. An input never becomes shell code.\n"
         "Each job's output is printed whole. A job that fails is tried again, in another slot if\n"
         "there is one. The exit status is 1 if a job was given up.",
     .example = "rchan map --gpus all --timeout 2h --tag -- ./train --lr {1} --seed {2} \\\n"

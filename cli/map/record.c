@@ -8,16 +8,17 @@ rchan_status record_pack(rchan_value **out, const struct record *record) {
     TRY(rchan_pack(&summary, run->start, run->seconds, run->exit_code, run->signal,
                    run->has_timed_out, run->output_bytes));
     return rchan_pack(out, record->number, record->input, record->columns, record->attempt,
-                      record->is_last, record->error, record->process, record->slot, record->host,
-                      record->gpu, record->command, summary, record->output, record->errors);
+                      record->is_start, record->is_last, record->error, record->process,
+                      record->slot, record->host, record->gpu, record->command, summary,
+                      record->output, record->errors);
 }
 
 rchan_status record_unpack(struct record *out, const rchan_value *value) {
     struct run_summary *run = &out->run;
     RCHAN_AUTO rchan_value *summary = NULL;
-    TRY(rchan_unpack(value, &out->number, &out->input, &out->columns, &out->attempt, &out->is_last,
-                     &out->error, &out->process, &out->slot, &out->host, &out->gpu, &out->command,
-                     &summary, &out->output, &out->errors));
+    TRY(rchan_unpack(value, &out->number, &out->input, &out->columns, &out->attempt, &out->is_start,
+                     &out->is_last, &out->error, &out->process, &out->slot, &out->host, &out->gpu,
+                     &out->command, &summary, &out->output, &out->errors));
     return rchan_unpack(summary, &run->start, &run->seconds, &run->exit_code, &run->signal,
                         &run->has_timed_out, &run->output_bytes);
 }

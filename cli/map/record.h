@@ -12,6 +12,7 @@ struct record {
     int64_t number;
     rchan_value *input, *columns; /* as in the job: text, and a list of text */
     int attempt;
+    bool is_start;     /* the try is only beginning, and another record will tell its end */
     bool is_last;      /* the job has succeeded, or has been given up */
     const char *error; /* "" if the try succeeded; otherwise it calls the job "it" */
     int process, slot;

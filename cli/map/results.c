@@ -1,6 +1,6 @@
 #include "cli/map/results.h"
 
-#include "cli/jobs/joblog.h"
+#include "cli/map/open_tries.h"
 #include "cli/map/render.h"
 #include "cli/map/screen.h"
 #include "cli/signals.h"
@@ -146,10 +146,9 @@ static rchan_status print_item(struct printer *printer, const rchan_value *item)
     if (rchan_value_kind(item) == RCHAN_KIND_TEXT)
         return print_warning(item);
     TRY(record_unpack(&record, item));
-    if (!is_given_up(printer, record.number))
+    if (!record.is_start && !is_given_up(printer, record.number))
         TRY(record.is_last ? print_last_try(printer, &record) : print_retry(printer, &record));
-    return joblog_add(record.number, record.process == rchan_myid() ? NULL : record.host,
-                      &record.run, record.command);
+    return log_try(&record, item);
 }
 
 /* The end. */
@@ -158,6 +157,7 @@ static rchan_status print_item(struct printer *printer, const rchan_value *item)
 static rchan_status print_if_lost(struct printer *printer, const rchan_value *job) {
     __attribute__((cleanup(record_release))) struct record lost = {0};
     TRY(record_read_job(&lost, job));
+    TRY(log_lost_try(lost.number));
     if (is_given_up(printer, lost.number))
         return RCHAN_OK;
     TRY(rchan_text_new(&lost.output, "", 0));

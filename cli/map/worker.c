@@ -11,6 +11,7 @@
 #include "cli/jobs/joblog.h"
 #include "cli/map/record.h"
 #include "cli/map/sweep.h"
+#include "cli/signals.h"
 
 #include <sys/param.h>
 
@@ -74,6 +75,15 @@ static rchan_status pack_run(rchan_value **out, struct record *record, const str
     }
 }
 
+/* With this, the master can log the try even if this process dies during it. */
+static rchan_status report_start(struct record record) {
+    RCHAN_AUTO rchan_value *packed = NULL;
+    record.is_start = true;
+    record.error = "";
+    TRY(pack_with_output(&packed, record, &(struct run){0}));
+    return rchan_put(sweep.results, packed);
+}
+
 /* `record` borrows its texts, and has all but what the run adds. */
 static rchan_status run_and_report(const struct slot *slot, rchan_lease *lease, char *const *words,
                                    struct record record, bool *has_failed) {
@@ -82,6 +92,8 @@ static rchan_status run_and_report(const struct slot *slot, rchan_lease *lease, 
     struct run_options options = slot->options;
     options.keeps_errors = true;
     options.program_is_input = sweep.template.program_is_input;
+    if (sweep.has_joblog && rchan_myid() != rchan_owner(sweep.results))
+        TRY(report_start(record));
     rchan_status status = run_execute(&run, words, &options);
     if (status == RCHAN_NOT_FOUND || status == RCHAN_CANCELLED)
         return status;
@@ -139,6 +151,8 @@ static rchan_status configure(struct worker_share share, const struct job_settin
     if (own && *own->gpus)
         settings.gpus = own->gpus;
     size_t default_count = share.has_one_slot ? 1 : MIN(rchan_cores_available(), MAX_SLOTS);
+    if (getenv("SLURM_GPUS_PER_TASK") && !strcmp(settings.gpus, "all"))
+        share = (struct worker_share){0, 1}; /* Slurm has shared them out. */
     TRY(slots_configure(&slots, &settings, default_count, share.rank, share.sharers));
     slots.jobs = sweep.jobs;
     slots.host = rchan_myid() == rchan_owner(sweep.jobs) ? NULL : process.host;
@@ -163,7 +177,9 @@ static rchan_status work(const rchan_value *args, rchan_value **result, void *co
     struct worker_share share;
     (void)context;
     TRY(rchan_unpack(args, &share.rank, &share.sharers, &share.has_one_slot));
+    catch_signals();
     rchan_status status = worker_run(share, NULL).status;
+    raise_caught_signal();
     return rchan_pack(result, status ? rchan_error() : "");
 }
 

@@ -112,6 +112,8 @@ def test_a_wrong_command_line_runs_nothing(words, why):
         ["printf '%s\\n' \"{}\""],
         ["printf '%s\\n' '{}'"],
         ["printf '%s\\n' \"$(printf %s {})\""],
+        ["f() { printf '%s\\n' {}; }; set -- q; f y # don't\n: {}"],
+        ["cat <<<{}; : $((1 << 2)) {} &>/dev/null"],
         ["x={}; : $(({#} * {%})); printf '%s\\n' \"$x\""],
     ],
 )
@@ -133,13 +135,39 @@ def test_an_input_stays_text(command):
         ['echo "$(sh -c \'echo {}\')"'],
         ["if true; then eval echo {}; fi"],
         ["eval echo"],
-        ["echo $(({} + 1))"],
+        ["make;"],
+        ["awk", "-F", ",", "/{}/", "file"],
         ["echo `echo {}`"],
         ["sh <<E\necho {}\nE"],
     ],
 )
 def test_a_place_that_would_evaluate_the_input_is_refused(command):
     assert "run as code" in sweep("", *command, ":::", "a", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "echo $(( (1 + {}) * 2 - 4 ))",
+        "echo $[{} * 2 - 2]",
+        "a=(0 0 0 4); echo ${a[{}]}",
+        'a=(0 0 0 4); echo "${a[{}]}"',
+        "a=1234; echo ${a:{}}",
+        "[[ -n a && {} -eq 3 ]] && echo 4",
+        '[[ 2 -lt "{}" ]] && echo 4',
+    ],
+)
+def test_an_input_that_bash_evaluates_must_be_a_number(line):
+    number, code = records("--retries 0", line, ":::", 3, "a[$(touch x)]", status=1)
+    assert number["stdout"] == "4\n"
+    assert "is used as a number" in code["stderr"]
+    assert not os.listdir()
+
+
+def test_a_line_is_run_as_bash_would():
+    assert lines("", "echo {}.{a,b} $(($(wc -c <<<{}) + 1))", ":::", "x\\n") == ["x\\n.a x\\n.b 5"]
+    text = f"f() {{ echo $2$1; }}; export -f f; {RCHAN} map f ::: a ::: b"
+    assert run("bash", "-c", text).stdout == "ba\n"
 
 
 def test_a_file_of_commands_can_be_asked_for():
