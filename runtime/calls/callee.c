@@ -84,17 +84,11 @@ rchan_status function_find(const struct callable **out, const char *name) {
     return RCHAN_OK;
 }
 
-static rchan_status find_function(struct callable *out, const char *name) {
-    const struct callable *found = NULL;
-    rchan_status status = function_find(&found, name);
-    if (found)
-        *out = *found;
-    return status;
-}
-
 bool function_is_builtin(const char *name) { return name && !strncmp(name, "rchan.", 6); }
 
-rchan_status function_check(const char *name) { return find_function(&(struct callable){0}, name); }
+rchan_status function_check(const char *name) {
+    return function_find(&(const struct callable *){0}, name);
+}
 
 /* Exit handlers and the other streams are the parent's, so the child leaves them alone. After
  * _Fork, stdout may be locked by a thread that the child does not have. */
@@ -160,14 +154,18 @@ static rchan_status fail_no_thread(void) {
                            rchan_myid(), MAX_BLOCKED_TASKS);
 }
 
-static bool find_wrapper(struct callable *out, const char *name) {
-    return function_is_builtin(name) && !find_function(out, name) && out->is_wrapper;
+/* Returns NULL unless the name is a wrapper's. */
+static const struct callable *find_wrapper(const char *name) {
+    const struct callable *found = NULL;
+    if (function_is_builtin(name))
+        function_find(&found, name);
+    return found && found->is_wrapper ? found : NULL;
 }
 
 rchan_status function_run(const char *name, const rchan_value *args, rchan_value **result) {
-    struct callable callable;
-    TRY(is_refusing ? fail_no_thread() : find_function(&callable, name));
-    return run_callable(callable, args, result);
+    const struct callable *function = NULL;
+    TRY(is_refusing ? fail_no_thread() : function_find(&function, name));
+    return run_callable(*function, args, result);
 }
 
 rchan_status function_run_found(const struct callable *function, const rchan_value *args,
@@ -179,7 +177,7 @@ rchan_status function_run_found(const struct callable *function, const rchan_val
  * its arguments, and a pool would then count this worker as busy for ever. So in that case the
  * process halts, and the pool hears of a death. */
 static rchan_status fail_dropped_arguments(const struct message *call) {
-    bool is_wrapper = find_wrapper(&(struct callable){0}, call->text);
+    bool is_wrapper = find_wrapper(call->text);
     RCHAN_AUTO const char *error = describe_dropped_payload(call);
     error_set(RCHAN_NO_MEMORY, error);
     if (is_wrapper)
@@ -235,15 +233,15 @@ static void run(void *argument) {
 /* This runs on a thread that is busy with something else, so it preserves that thread's error. */
 static void refuse(void *argument) {
     struct message *call = argument;
-    struct callable wrapper;
     RCHAN_AUTO rchan_value *unused = NULL;
     PRESERVE_ERROR();
     return_credit(call);
+    const struct callable *wrapper = find_wrapper(call->text);
     is_refusing = true;
     if (call->dropped_bytes)
         fail_dropped_arguments(call);
-    else if (find_wrapper(&wrapper, call->text))
-        wrapper.function(call->value, &unused, NULL);
+    else if (wrapper)
+        wrapper->function(call->value, &unused, NULL);
     is_refusing = false;
     finish(call, fail_no_thread(), NULL);
 }
