@@ -71,6 +71,15 @@ rchan_status rchan_remote_do_items(int id, const char *function, const rchan_ite
  * it, once, with rchan_put. Gives RCHAN_NOT_FOUND if the owner is unknown. */
 rchan_status rchan_future_new(rchan_future **out, int owner);
 
+/* Waits until any of `count` futures is ready, and sets *which to its index. It fetches nothing.
+ * A future is ready once it has a value or a failure, or its owner has died, so rchan_fetch on it
+ * will not wait for a result. If several are ready, it gives any one of them.
+ *
+ * NULL entries are skipped, so a loop can clear each future that it has handled. Gives RCHAN_CLOSED
+ * if no entry is left, which ends such a loop, and RCHAN_TIMEOUT if none is ready in time. */
+rchan_status rchan_wait_any(rchan_future *const *futures, size_t count, int timeout_ms,
+                            size_t *which);
+
 /* Asks a call to stop. It waits until the call's process has been told, but not until the call
  * ends.
  *

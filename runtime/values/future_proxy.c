@@ -1,8 +1,10 @@
 #include "runtime/values/future_proxy.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 struct rchan_future {
+    atomic_bool is_known_ready;
     pthread_mutex_t mutex;
     struct future_state state;
 };
@@ -27,6 +29,7 @@ rchan_future *future_proxy_new(struct future_state state) {
     }
     pthread_mutex_init(&future->mutex, NULL);
     future->state = state;
+    atomic_init(&future->is_known_ready, !state.reference);
     return future;
 }
 
@@ -48,7 +51,16 @@ void future_proxy_resolve(rchan_future *future, struct future_state outcome) {
         future->state = outcome;
     }
     pthread_mutex_unlock(&future->mutex);
+    future_proxy_mark_ready(future);
     future_state_release(&unwanted);
+}
+
+void future_proxy_mark_ready(rchan_future *future) {
+    atomic_store_explicit(&future->is_known_ready, true, memory_order_relaxed);
+}
+
+bool future_proxy_is_known_ready(const rchan_future *future) {
+    return atomic_load_explicit(&future->is_known_ready, memory_order_relaxed);
 }
 
 static void write_state(struct writer *writer, const void *subject) {

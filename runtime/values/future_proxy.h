@@ -28,6 +28,11 @@ void future_state_release(const struct future_state *state);
  * outcome, it keeps that one and releases the new one. */
 void future_proxy_resolve(rchan_future *future, struct future_state outcome);
 
+/* A future that is ready stays so. The handle remembers that, to save asking the owner again. A
+ * future that has been fetched is known to be ready. */
+void future_proxy_mark_ready(rchan_future *future);
+bool future_proxy_is_known_ready(const rchan_future *future);
+
 /* Makes the value that stands for a future in this state. See value.h for its form. */
 rchan_status future_state_pack(rchan_value **out, const struct future_state *state);
 
