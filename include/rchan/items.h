@@ -11,6 +11,8 @@
  * variable. A float or a double also accepts an integer, and an rchan_value ** accepts anything. A
  * bool also accepts 0 and 1, because `true` is an int in C11.
  *
+ * A struct or a C array can be one of the ITEMS or of the OUTS: see RCHAN_STRUCT and RCHAN_ARRAY.
+ *
  * A call that takes ITEMS or OUTS is a macro, so an argument of the wrong type does not compile.
  * Each macro calls one plain function that takes an array of rchan_item or rchan_out, and language
  * bindings can call that function. Names that end in an underscore are not part of the API. */
@@ -45,16 +47,20 @@ typedef enum rchan_tag {
     RCHAN_TAG_OBJECT,
     RCHAN_TAG_POOL,
     RCHAN_TAG_SHARED_ARRAY,
+
+    /* Numbers or bytes in the caller's memory. The tag is this, plus 16 times their count, plus the
+     * tag of one number, or RCHAN_TAG_NONE for bytes. */
+    RCHAN_TAG_MEMORY = 1 << 30,
 } rchan_tag;
 
-/* One of the ITEMS, as RCHAN_ITEM(x) makes it. It borrows any text or handle that it points to. */
+/* One of the ITEMS, as RCHAN_ITEM(x) makes it. It borrows whatever it points to. */
 typedef struct rchan_item {
     rchan_tag tag;
     union {
         int64_t integer;     /* bool and the signed integers */
         uint64_t natural;    /* the unsigned integers */
         double real;         /* float and double */
-        const void *pointer; /* text and handles */
+        const void *pointer; /* text, handles and memory */
     } as;
 } rchan_item;
 
@@ -63,6 +69,31 @@ typedef struct rchan_out {
     rchan_tag tag;
     void *to;
 } rchan_out;
+
+/* RCHAN_STRUCT(&x) stands for a struct, as one of the ITEMS or of the OUTS. It travels as a copy of
+ * its bytes, so it must hold no pointer or handle, and both sides must lay it out alike. As an out,
+ * it gives RCHAN_TYPE unless the item is bytes of exactly its size.
+ *
+ * RCHAN_ARRAY(elements, count) stands for a C array of bools, integers, floats or doubles. It
+ * travels as a copy in an rchan_array with one axis, which Python receives as a NumPy array. As an
+ * out, it accepts an array of the same dtype and any shape, or a list of numbers that fit. Either
+ * must have exactly `count` elements, or it gives RCHAN_TYPE. To receive an array whose length you
+ * do not know, use an rchan_array **.
+ *
+ * Both give RCHAN_LIMIT for more than RCHAN_MAX_ELEMENTS bytes or elements. An rchan_array has no
+ * such limit, and is not copied. */
+#define RCHAN_STRUCT(...) RCHAN_STRUCT_((__VA_ARGS__))
+#define RCHAN_ARRAY(elements, count) RCHAN_ELEMENTS_((elements), (count))
+#define RCHAN_MAX_ELEMENTS 67108862
+
+/* What those two macros make. Memory that is const cannot be an out. The count is kept in the tag,
+ * so an item refers to no temporary, and stays valid for as long as the memory does. */
+typedef struct rchan_memory_ {
+    rchan_out out;
+} rchan_memory_;
+typedef struct rchan_const_memory_ {
+    rchan_item item;
+} rchan_const_memory_;
 
 #define RCHAN_LONG_(prefix) (sizeof(long) == 8 ? prefix##64 : prefix##32)
 
@@ -110,18 +141,66 @@ typedef struct rchan_out {
         return out;                                              \
     }
 
+#define RCHAN_DEFINE_ELEMENTS_(name, type, its_tag, member)                                \
+    static inline rchan_memory_ RCHAN_MAKER_(elements, name)(type * at, size_t count) {    \
+        rchan_memory_ memory = {{rchan_memory_tag_((its_tag), count), at}};                \
+        return memory;                                                                     \
+    }                                                                                      \
+    static inline rchan_const_memory_ RCHAN_MAKER_(elements, const_##name)(const type *at, \
+                                                                           size_t count) { \
+        rchan_const_memory_ memory = {{rchan_memory_tag_((its_tag), count), {0}}};         \
+        memory.item.as.pointer = at;                                                       \
+        return memory;                                                                     \
+    }
+
 #ifdef __cplusplus
 #include <initializer_list>
+#include <type_traits>
 
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wold-style-cast"
-
 #define RCHAN_MAKER_(what, name) rchan_##what##_
+#else
+#define RCHAN_MAKER_(what, name) rchan_##what##_##name##_
+#endif
+
+/* A count past the limit is kept as the first such count, which the library refuses. */
+static inline rchan_tag rchan_memory_tag_(int element, size_t count) {
+    int kept = count > RCHAN_MAX_ELEMENTS ? RCHAN_MAX_ELEMENTS + 1 : (int)count;
+    return (rchan_tag)(RCHAN_TAG_MEMORY + 16 * kept + element);
+}
+
 RCHAN_TYPES_(RCHAN_DEFINE_)
+RCHAN_NUMBERS_(RCHAN_DEFINE_ELEMENTS_)
+RCHAN_DEFINE_ELEMENTS_(bytes, void, RCHAN_TAG_NONE, pointer)
+
+static inline rchan_out RCHAN_MAKER_(out, memory)(rchan_memory_ x) { return x.out; }
+static inline rchan_item RCHAN_MAKER_(item, const_memory)(rchan_const_memory_ x) { return x.item; }
+static inline rchan_item RCHAN_MAKER_(item, memory)(rchan_memory_ x) {
+    rchan_item item = {x.out.tag, {0}};
+    item.as.pointer = x.out.to;
+    return item;
+}
+
+#ifdef __cplusplus
 #pragma GCC diagnostic pop
 void rchan_item_(const volatile void *) = delete; /* or any pointer would pass as a bool */
 template <typename T> inline rchan_out rchan_one_out_(T *to) { return rchan_out_(to); }
 inline rchan_out rchan_one_out_(decltype(nullptr)) { return rchan_out(); }
+inline rchan_out rchan_one_out_(rchan_memory_ memory) { return memory.out; }
+
+template <typename T>
+using rchan_memory_of_ =
+    typename std::conditional<std::is_const<T>::value, rchan_const_memory_, rchan_memory_>::type;
+template <typename T> inline rchan_memory_of_<T> rchan_struct_(T *at) {
+    static_assert(std::is_trivially_copyable<T>::value, "RCHAN_STRUCT copies the bytes of a type");
+    typedef typename std::conditional<std::is_const<T>::value, const void, void>::type untyped;
+    return rchan_elements_(static_cast<untyped *>(at), sizeof *at);
+}
+template <typename T> inline rchan_memory_of_<T> rchan_numbers_(T *at, size_t count) {
+    static_assert(std::is_arithmetic<T>::value, "RCHAN_ARRAY needs an array of numbers");
+    return static_cast<rchan_memory_of_<T> (*)(T *, size_t)>(rchan_elements_)(at, count);
+}
 
 inline void *rchan_target_(void *target) { return target; }
 template <typename T> void rchan_target_(T **) = delete;
@@ -131,19 +210,23 @@ template <typename T> void rchan_target_(T **) = delete;
 #define RCHAN_ITEM(x) rchan_item_(x)
 #define RCHAN_OUT(to) rchan_out_(to)
 #define RCHAN_ONE_OUT_(to) rchan_one_out_(to)
+#define RCHAN_STRUCT_(at) rchan_struct_(at)
+#define RCHAN_ELEMENTS_(at, count) rchan_numbers_(at, count)
 #define RCHAN_ARRAY_(type, ...) (std::initializer_list<type>{__VA_ARGS__ type()}.begin())
 #else
-#define RCHAN_MAKER_(what, name) rchan_##what##_##name##_
-RCHAN_TYPES_(RCHAN_DEFINE_)
 static inline rchan_out rchan_out_none_(void *to) { return (rchan_out){RCHAN_TAG_NONE, to}; }
 
 /* clang-format off */
 #define RCHAN_ITEM_CASE_(name, type, tag, member) type: rchan_item_##name##_,
 #define RCHAN_OUT_CASE_(name, type, tag, member) , type *: rchan_out_##name##_
+#define RCHAN_ELEMENTS_CASE_(name, type, tag, member) , type *: rchan_elements_##name##_, const type *: rchan_elements_const_##name##_
+#define RCHAN_OUT_CASES_ RCHAN_TYPES_(RCHAN_OUT_CASE_), rchan_memory_: rchan_out_memory_
 /* These make the rchan_item for one of the ITEMS, and the rchan_out for one of the OUTS. */
-#define RCHAN_ITEM(x) _Generic((x), RCHAN_TYPES_(RCHAN_ITEM_CASE_) char *: rchan_item_text_)(x)
-#define RCHAN_OUT(to) _Generic((to) RCHAN_TYPES_(RCHAN_OUT_CASE_))(to)
-#define RCHAN_ONE_OUT_(to) _Generic((to) RCHAN_TYPES_(RCHAN_OUT_CASE_), void *: rchan_out_none_)(to)
+#define RCHAN_ITEM(x) _Generic((x), RCHAN_TYPES_(RCHAN_ITEM_CASE_) char *: rchan_item_text_, rchan_memory_: rchan_item_memory_, rchan_const_memory_: rchan_item_const_memory_)(x)
+#define RCHAN_OUT(to) _Generic((to) RCHAN_OUT_CASES_)(to)
+#define RCHAN_ONE_OUT_(to) _Generic((to) RCHAN_OUT_CASES_, void *: rchan_out_none_)(to)
+#define RCHAN_STRUCT_(at) _Generic(1 ? at : rchan_out_none_(NULL).to, void *: rchan_elements_bytes_, const void *: rchan_elements_const_bytes_)(at, sizeof(__typeof__(*at)[1]))
+#define RCHAN_ELEMENTS_(at, count) _Generic(at RCHAN_NUMBERS_(RCHAN_ELEMENTS_CASE_))(at, count)
 #define RCHAN_NO_OUT_ rchan_out_none_(NULL)
 #define RCHAN_TARGET_(target) _Generic((target), rchan_channel *: (target), rchan_future *: (target), void *: (target))
 #define RCHAN_ARRAY_(type, ...) ((const type[]){__VA_ARGS__ {.tag = RCHAN_TAG_NONE}})

@@ -1,5 +1,6 @@
 /* rchan_pack, and the other public calls that make a value. */
 #include "runtime/base/error.h"
+#include "runtime/values/c_memory.h"
 #include "runtime/values/future_proxy.h"
 #include "runtime/values/value.h"
 
@@ -10,10 +11,10 @@ struct sequence {
     const rchan_entry *entries; /* for MAP */
     size_t count;
 
-    /* For each item that is a future, its state when packing began, already packed. value_build
-     * reads the items twice, and another thread could fetch the future in between. The array is
-     * NULL if no item is a future. */
-    rchan_value **futures;
+    /* The items that are futures or C memory, already packed. value_build reads the items twice. In
+     * between, another thread could fetch a future, and an array would be made again. It is NULL if
+     * there is no such item. */
+    rchan_value **packed;
 };
 
 static const rchan_item *item_at(const struct sequence *sequence, size_t index) {
@@ -84,8 +85,8 @@ static void write_sequence(struct writer *writer, const void *subject) {
     for (size_t i = 0; i < sequence->count; i++) {
         if (sequence->shape == MAP)
             write_text(&writer->packer, sequence->entries[i].key);
-        if (sequence->futures && sequence->futures[i])
-            write_value(writer, sequence->futures[i]);
+        if (sequence->packed && sequence->packed[i])
+            write_value(writer, sequence->packed[i]);
         else
             write_item(writer, item_at(sequence, i));
     }
@@ -113,22 +114,26 @@ static rchan_status check_item(const rchan_item *item, size_t index) {
     return RCHAN_OK;
 }
 
-/* Checks one item. If it is a future, records its present state in `futures`. */
+/* Checks one item. If it is a future or C memory, packs it into `packed`. */
 static rchan_status prepare(struct sequence *sequence, size_t index) {
     if (sequence->shape == MAP && !sequence->entries[index].key)
         return rchan_fail_with(RCHAN_INVALID, "key %zu is NULL", index);
     const rchan_item *item = item_at(sequence, index);
     if (is_scalar_item(item))
         return RCHAN_OK;
-    TRY(check_item(item, index));
-    if (item->tag != RCHAN_TAG_FUTURE)
+    bool is_own_memory = is_known_memory(item->tag);
+    TRY(is_own_memory ? memory_check(item->tag, item->as.pointer, "item", index)
+                      : check_item(item, index));
+    if (item->tag != RCHAN_TAG_FUTURE && !is_own_memory)
         return RCHAN_OK;
-    if (!sequence->futures)
-        sequence->futures = calloc(sequence->count, sizeof(rchan_value *));
-    if (!sequence->futures)
+    if (!sequence->packed)
+        sequence->packed = calloc(sequence->count, sizeof(rchan_value *));
+    if (!sequence->packed)
         return fail_memory();
+    if (is_own_memory)
+        return memory_pack(&sequence->packed[index], item->tag, item->as.pointer);
     STATE_AUTO struct future_state state = future_proxy_read((rchan_future *)item->as.pointer);
-    return future_state_pack(&sequence->futures[index], &state);
+    return future_state_pack(&sequence->packed[index], &state);
 }
 
 static rchan_status pack(rchan_value **out, struct sequence sequence) {
@@ -140,11 +145,13 @@ static rchan_status pack(rchan_value **out, struct sequence sequence) {
         status = prepare(&sequence, i);
     if (!status && sequence.shape == ALONE && sequence.items->tag == RCHAN_TAG_VALUE)
         *out = retained(sequence.items->as.pointer);
+    else if (!status && sequence.shape == ALONE && sequence.packed)
+        *out = retained(sequence.packed[0]);
     else if (!status)
         status = value_build(out, write_sequence, &sequence);
-    for (size_t i = 0; sequence.futures && i < sequence.count; i++)
-        rchan_release(sequence.futures[i]);
-    free(sequence.futures);
+    for (size_t i = 0; sequence.packed && i < sequence.count; i++)
+        rchan_release(sequence.packed[i]);
+    free(sequence.packed);
     return status;
 }
 

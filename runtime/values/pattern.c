@@ -1,6 +1,9 @@
 #include "runtime/values/pattern.h"
 
 #include "runtime/base/error.h"
+#include "runtime/values/c_memory.h"
+
+#include <rchan/array.h>
 
 #include <inttypes.h>
 
@@ -44,20 +47,52 @@ static const struct rule *rule_of(char letter) {
     return &rules[rule >= 0 && rule < RULE_COUNT ? rule : RULE_NIL];
 }
 
+static char *write_memory_letters(char *at, rchan_tag tag) {
+    *at++ = '#';
+    for (int i = 1; i < MEMORY_LETTERS; i++, tag >>= 6)
+        *at++ = (char)('0' + tag % 64);
+    return at;
+}
+
+/* What a pattern asks of one item. */
+struct demand {
+    char letter;
+    rchan_tag memory; /* RCHAN_TAG_NONE unless the out is C memory */
+};
+
+/* Reads the next demand, and moves *letters past it. A malformed one matches only nil. */
+static struct demand read_demand(const char **letters) {
+    const char *at = *letters;
+    *letters += *at != '\0';
+    if (*at != '#' || strnlen(at, MEMORY_LETTERS) < MEMORY_LETTERS)
+        return (struct demand){*at};
+    unsigned tag = RCHAN_TAG_MEMORY;
+    for (int i = 1; i < MEMORY_LETTERS; i++)
+        tag |= (unsigned)(at[i] - '0') % 64 << 6 * (i - 1);
+    *letters = at + MEMORY_LETTERS;
+    return (struct demand){*at, is_known_memory(tag) ? tag : RCHAN_TAG_NONE};
+}
+
 rchan_status pattern_of_outs(struct pattern *out, const rchan_out *outs, size_t count) {
     if (count > RCHAN_MAX_ITEMS)
         return rchan_fail_with(RCHAN_LIMIT, "%zu outs are past the limit of %d", count,
                                RCHAN_MAX_ITEMS);
     if (count && !outs)
         return fail_null("the array of outs");
+    char *next = out->letters;
     for (size_t i = 0; i < count; i++) {
+        if (is_known_memory(outs[i].tag)) {
+            TRY(memory_check(outs[i].tag, outs[i].to, "out", i));
+            next = write_memory_letters(next, outs[i].tag);
+            continue;
+        }
         if ((unsigned)outs[i].tag > LAST_TAG || (!outs[i].tag && outs[i].to))
             return rchan_fail_with(RCHAN_INVALID, "out %zu points to no known type", i);
         if (outs[i].tag && !outs[i].to)
             return rchan_fail_with(RCHAN_INVALID, "out %zu is NULL", i);
-        out->letters[i] = rule_letter(outs[i].tag);
+        *next++ = rule_letter(outs[i].tag);
     }
-    out->letters[count] = '\0';
+    *next = '\0';
     return RCHAN_OK;
 }
 
@@ -73,43 +108,130 @@ bool token_fits(char letter, const struct token *token) {
     return token->is_negative ? token->int64 >= rule->lowest : token->uint64 <= rule->highest;
 }
 
-/* Says why a token does not fit a letter. `index` is the position of the item in its tuple, or -1
- * if it is the whole value. Returns false. */
-__attribute__((cold)) static bool refuse_item(struct mismatch *mismatch, char letter,
-                                              rchan_kind kind, int index) {
-    const struct rule *rule = rule_of(letter);
+/* Returns the position of the first of `count` items that does not fit a letter, or `count`. */
+static size_t first_misfit(char letter, struct cursor at, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        struct token token;
+        cursor_next(&at, &token);
+        if (!token_fits(letter, &token))
+            return i;
+    }
+    return count;
+}
+
+bool memory_fits(rchan_tag tag, const rchan_value *value, struct cursor at) {
+    size_t count = memory_count(tag);
+    struct token token;
+    cursor_next(&at, &token);
+    if (!memory_element(tag))
+        return token.kind == RCHAN_KIND_BYTES && token.size == count;
+    if (token.kind == RCHAN_KIND_LIST)
+        return token.children == count &&
+               first_misfit(rule_letter(memory_element(tag)), at, count) == count;
+    if (token.kind != RCHAN_KIND_ARRAY)
+        return false;
+    const rchan_array *array = value->attachments[at.attachment - 1];
+    return !strcmp(rchan_array_dtype(array), memory_dtype(tag)) &&
+           rchan_array_nbytes(array) == count * memory_element_size(tag);
+}
+
+static size_t array_length(const rchan_array *array) {
+    size_t length = 1;
+    for (int axis = 0; axis < rchan_array_ndim(array); axis++)
+        length *= rchan_array_shape(array)[axis];
+    return length;
+}
+
+/* Says why the item at the cursor does not fit C memory. Returns false. */
+static bool refuse_memory(struct mismatch *mismatch, const char *subject, rchan_tag tag,
+                          const rchan_value *value, struct cursor at) {
+    size_t count = memory_count(tag);
+    char found[80];
+    struct token token;
+    cursor_next(&at, &token);
+    if (token.kind == RCHAN_KIND_LIST && token.children == count && memory_element(tag))
+        return REFUSE(mismatch, "%s is a list whose item %zu does not fit %s", subject,
+                      first_misfit(rule_letter(memory_element(tag)), at, count), memory_dtype(tag));
+    if (token.kind == RCHAN_KIND_ARRAY) {
+        const rchan_array *array = value->attachments[at.attachment - 1];
+        snprintf(found, sizeof found, "an array of %zu %s", array_length(array),
+                 rchan_array_dtype(array));
+    } else if (token.kind == RCHAN_KIND_BYTES) {
+        snprintf(found, sizeof found, "%zu bytes", token.size);
+    } else if (token.kind == RCHAN_KIND_LIST) {
+        snprintf(found, sizeof found, "a list of %zu", token.children);
+    } else {
+        snprintf(found, sizeof found, "%s", kind_phrase(token.kind));
+    }
+    return REFUSE(mismatch, "%s is %s, not %s of %zu %s", subject, found,
+                  memory_element(tag) ? "an array" : "a struct", count, memory_dtype(tag));
+}
+
+/* Says why the item at the cursor does not meet a demand. `index` is the position of the item in
+ * its tuple, or -1 if it is the whole value. Returns false. */
+__attribute__((cold)) static bool refuse_item(struct mismatch *mismatch, struct demand demand,
+                                              const rchan_value *value, struct cursor at,
+                                              int index) {
+    const struct rule *rule = rule_of(demand.letter);
     char subject[40] = "the value";
+    struct token token;
     if (index >= 0)
         snprintf(subject, sizeof subject, "item %d of the value", index);
-    if (kind == RCHAN_KIND_INT && rule->kind == RCHAN_KIND_INT)
+    if (demand.memory)
+        return refuse_memory(mismatch, subject, demand.memory, value, at);
+    cursor_next(&at, &token);
+    if (token.kind == RCHAN_KIND_INT && rule->kind == RCHAN_KIND_INT)
         return REFUSE(mismatch, "%s is outside the range %" PRId64 " to %" PRIu64, subject,
                       rule->lowest, rule->highest);
-    return REFUSE(mismatch, "%s is %s, not %s", subject, kind_phrase(kind),
+    return REFUSE(mismatch, "%s is %s, not %s", subject, kind_phrase(token.kind),
                   kind_phrase(rule->kind));
 }
 
-bool pattern_fits_at(const char *letters, struct cursor cursor, struct mismatch *mismatch) {
-    struct token token;
-    cursor_next(&cursor, &token);
-    if (!letters[0] || !letters[1])
-        return token_fits(letters[0], &token) || refuse_item(mismatch, letters[0], token.kind, -1);
+static size_t count_demands(const char *letters) {
+    size_t count = 0;
+    for (; *letters; count++)
+        read_demand(&letters);
+    return count;
+}
 
-    size_t count = strlen(letters);
-    if (token.kind != RCHAN_KIND_LIST)
-        return REFUSE(mismatch, "the value is %s, not a tuple of %zu", kind_phrase(token.kind),
-                      count);
-    if (token.children != count)
-        return REFUSE(mismatch, "the value is a tuple of %zu, not of %zu", token.children, count);
-    for (size_t i = 0; i < count; i++) {
+/* Checks a pattern of several letters, which is a tuple or one piece of C memory. */
+static bool demands_fit(const char *letters, const rchan_value *value, struct cursor cursor,
+                        struct mismatch *mismatch) {
+    struct token token;
+    size_t count = count_demands(letters);
+    if (count > 1) {
         cursor_next(&cursor, &token);
-        if (!token_fits(letters[i], &token))
-            return refuse_item(mismatch, letters[i], token.kind, (int)i);
+        if (token.kind != RCHAN_KIND_LIST)
+            return REFUSE(mismatch, "the value is %s, not a tuple of %zu", kind_phrase(token.kind),
+                          count);
+        if (token.children != count)
+            return REFUSE(mismatch, "the value is a tuple of %zu, not of %zu", token.children,
+                          count);
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct demand demand = read_demand(&letters);
+        struct cursor at = cursor;
+        cursor_next(&cursor, &token);
+        if (!(demand.memory ? memory_fits(demand.memory, value, at)
+                            : token_fits(demand.letter, &token)))
+            return refuse_item(mismatch, demand, value, at, count > 1 ? (int)i : -1);
         for (size_t child = 0; i + 1 < count && child < token.children; child++)
             cursor_skip(&cursor);
     }
     return true;
 }
 
+bool pattern_fits_at(const char *letters, const rchan_value *value, struct cursor cursor,
+                     struct mismatch *mismatch) {
+    if (letters[0] && letters[1])
+        return demands_fit(letters, value, cursor, mismatch);
+    struct cursor next = cursor;
+    struct token token;
+    cursor_next(&next, &token);
+    return token_fits(letters[0], &token) ||
+           refuse_item(mismatch, (struct demand){letters[0]}, value, cursor, -1);
+}
+
 bool pattern_fits(const char *letters, const rchan_value *value, struct mismatch *mismatch) {
-    return !letters || pattern_fits_at(letters, cursor_of(value), mismatch);
+    return !letters || pattern_fits_at(letters, value, cursor_of(value), mismatch);
 }

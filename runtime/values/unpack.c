@@ -1,8 +1,11 @@
 /* rchan_unpack, and the public calls that read one item of a list or a map. */
 #include "runtime/base/error.h"
+#include "runtime/values/c_memory.h"
 #include "runtime/values/future_proxy.h"
 #include "runtime/values/list.h"
 #include "runtime/values/pattern.h"
+
+#include <rchan/array.h>
 
 static double real_of(const struct token *number) {
     if (number->kind == RCHAN_KIND_FLOAT)
@@ -44,6 +47,26 @@ __attribute__((always_inline)) static inline void store_scalar(rchan_out out,
     }
 }
 
+/* Copies the item at the cursor to an out that is C memory, which it fits. */
+static void store_memory(rchan_out out, const rchan_value *value, struct cursor at) {
+    size_t count = memory_count(out.tag);
+    size_t size = memory_element_size(out.tag);
+    struct token token;
+    cursor_next(&at, &token);
+    if (!count)
+        return;
+    if (token.kind == RCHAN_KIND_BYTES) {
+        memcpy(out.to, token.bytes, count);
+    } else if (token.kind == RCHAN_KIND_ARRAY) {
+        memcpy(out.to, rchan_array_data(value->attachments[at.attachment - 1]), count * size);
+    } else {
+        for (size_t i = 0; i < count; i++) {
+            cursor_next(&at, &token);
+            store_scalar((rchan_out){memory_element(out.tag), (char *)out.to + i * size}, &token);
+        }
+    }
+}
+
 /* One item that has been read for an out. All the outs of a call are staged before any is written,
  * so that a failure leaves them untouched. */
 struct staged {
@@ -54,8 +77,8 @@ struct staged {
 
 /* Reads the items for the outs, and returns false if the value does not match them. The last item
  * ends where the value does, so its children are not read. */
-static bool stage_items(struct staged *staged, const char *letters, size_t count,
-                        struct cursor cursor, struct cursor end) {
+static bool stage_items(struct staged *staged, const rchan_value *value, const rchan_out *outs,
+                        size_t count, struct cursor cursor, struct cursor end) {
     if (count != 1) {
         struct token token;
         cursor_next(&cursor, &token);
@@ -65,7 +88,8 @@ static bool stage_items(struct staged *staged, const char *letters, size_t count
     for (size_t i = 0; i < count; i++) {
         staged[i].at = cursor;
         cursor_next(&cursor, &staged[i].token);
-        if (!token_fits(letters[i], &staged[i].token))
+        if (!(is_memory(outs[i].tag) ? memory_fits(outs[i].tag, value, staged[i].at)
+                                     : token_fits(rule_letter(outs[i].tag), &staged[i].token)))
             return false;
         for (size_t child = 0; i + 1 < count && child < staged[i].token.children; child++)
             cursor_skip(&cursor);
@@ -91,7 +115,7 @@ static const void *handle_for(rchan_tag tag, const rchan_value *value, const str
 static rchan_status stage_handles(struct staged *staged, const rchan_value *value,
                                   const rchan_out *outs, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        bool takes_handle = outs[i].tag >= RCHAN_TAG_TEXT;
+        bool takes_handle = outs[i].tag >= RCHAN_TAG_TEXT && outs[i].tag <= LAST_TAG;
         staged[i].handle = takes_handle ? handle_for(outs[i].tag, value, &staged[i]) : NULL;
         if (takes_handle && !staged[i].handle) {
             while (i > 0)
@@ -108,9 +132,9 @@ static rchan_status unpack_at(const rchan_value *value, struct cursor at, struct
     struct pattern pattern;
     struct staged staged[RCHAN_MAX_ITEMS];
     TRY(pattern_of_outs(&pattern, outs, count));
-    if (!stage_items(staged, pattern.letters, count, at, end)) {
+    if (!stage_items(staged, value, outs, count, at, end)) {
         struct mismatch mismatch;
-        pattern_fits_at(pattern.letters, at, &mismatch);
+        pattern_fits_at(pattern.letters, value, at, &mismatch);
         return rchan_fail_with(RCHAN_TYPE, "%s", mismatch.reason);
     }
     TRY(stage_handles(staged, value, outs, count));
@@ -119,6 +143,8 @@ static rchan_status unpack_at(const rchan_value *value, struct cursor at, struct
             memcpy(outs[i].to, &staged[i].handle, sizeof staged[i].handle);
         else if (is_scalar(outs[i].tag))
             store_scalar(outs[i], &staged[i].token);
+        else if (is_memory(outs[i].tag))
+            store_memory(outs[i], value, staged[i].at);
     }
     return RCHAN_OK;
 }
