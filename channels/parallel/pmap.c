@@ -14,6 +14,10 @@
  * recalled if it has not started after MAX_BATCH_MS, or if the map fails. If the worker dies
  * before it has answered the batch ahead, the death does not count against the prefetched one.
  *
+ * Once an item has failed and is to be retried, the worker table (worker_table.h) says which worker
+ * may have which item. Each POOL_TAKE then lists the workers to avoid, and is cancelled and sent
+ * again when that list may have changed.
+ *
  * Recording an outcome may run a user's callback, which may itself need a worker of the pool. So
  * the thread cancels its POOL_TAKE first, and records nothing until that has been answered.
  *
@@ -22,7 +26,7 @@
 #include "abi/sized.h"
 #include "channels/parallel/batch.h"
 #include "channels/parallel/pool.h"
-#include "channels/parallel/task_table.h"
+#include "channels/parallel/worker_table.h"
 #include "channels/support.h"
 
 #include <rchan/object.h>
@@ -46,14 +50,10 @@ enum { MAX_SHRINKAGE = 16 };
  * this often to check for one. */
 enum { SHUTDOWN_CHECK_MS = 100 };
 
-/* A worker to which this map has sent a batch. */
-struct worker {
-    struct worker *next;
-    int id;
-    int unrecorded;          /* how many of its batches are running or answered */
-    rchan_object *run_queue; /* NULL until a batch has brought one back */
-    bool is_quick;           /* its latest batch took less than MAX_BATCH_MS, and none is late */
-};
+/* A worker that is busy for another caller may itself be waiting for this map. So a map that has
+ * nothing running waits only this long for such workers, before it turns to those that it avoids.
+ */
+enum { BUSY_ELSEWHERE_MS = 5000 };
 
 struct batch_call {
     struct pending_request pending;
@@ -79,12 +79,14 @@ struct map {
     size_t auto_size;  /* how many items are thought to take TARGET_BATCH_MS */
     size_t pool_size;  /* at the latest assignment */
     bool may_prefetch; /* the options allow it */
-    struct worker *workers;
+    struct worker_table workers;
 
     struct waiter *waiter;
     struct pending_request take;
     bool is_taking;                /* `take` has been sent, and its answer has not been handled */
     struct batch_call *take_after; /* the batch behind which `take` offers to prefetch, or NULL */
+    int64_t take_stale_at;         /* when its list of workers to avoid may change */
+    int64_t gives_up_at; /* when the map stops waiting for workers that are busy elsewhere */
     struct batch_call *running;
     struct batch_call *answered; /* their outcomes have yet to be recorded */
 };
@@ -129,21 +131,9 @@ static struct batch_call *find_batch_to_follow(const struct map *map) {
         return NULL;
     for (struct batch_call *call = map->running; call; call = call->next)
         if (call->is_in_run_queue && call->worker->is_quick && call->worker->unrecorded == 1 &&
-            !call->batch.attempts && !call->is_behind)
+            !call->worker->streak && !call->batch.attempts && !call->is_behind)
             return call;
     return NULL;
-}
-
-static rchan_status find_worker(struct worker **out, struct map *map, int id) {
-    LL_SEARCH_SCALAR(map->workers, *out, id, id);
-    if (*out)
-        return RCHAN_OK;
-    *out = calloc(1, sizeof **out);
-    if (!*out)
-        return fail_memory();
-    (*out)->id = id;
-    LL_PREPEND(map->workers, *out);
-    return RCHAN_OK;
 }
 
 static rchan_status pack_batch(rchan_value **out, const struct map *map, struct batch batch,
@@ -167,15 +157,19 @@ static struct message message_for(const struct batch_call *call, rchan_value *ar
                             .to = worker->id};
 }
 
-static rchan_status send_batch(struct map *map, const struct message *assignment) {
+/* Succeeds, but leaves *was_sent false, if the worker may have none of the waiting items. */
+static rchan_status send_batch(bool *was_sent, struct map *map, const struct message *assignment) {
     RCHAN_AUTO rchan_value *args = NULL;
     union pool_fields fields = pool_fields_of(assignment);
     struct worker *worker = NULL;
-    TRY(find_worker(&worker, map, (int)fields.assignment.worker));
+    TRY(workers_find(&worker, &map->workers, (int)fields.assignment.worker));
     map->pool_size = fields.assignment.pool_size;
     bool is_prefetch = map->take_after && map->take_after->worker == worker;
-    struct batch batch = is_prefetch ? tasks_next_new_batch(&map->tasks, choose_size(map))
-                                     : tasks_next_batch(&map->tasks, choose_size(map));
+    struct batch batch =
+        is_prefetch ? tasks_next_new_batch(&map->tasks, choose_size(map))
+                    : workers_next_batch(&map->workers, worker, &map->tasks, choose_size(map));
+    if (!batch.count)
+        return RCHAN_OK;
     TRY(pack_batch(&args, map, batch, worker, assignment));
     struct batch_call *call = malloc(sizeof *call);
     if (!call)
@@ -188,8 +182,10 @@ static rchan_status send_batch(struct map *map, const struct message *assignment
                                 .is_behind = is_prefetch,
                                 .recall_at = deadline_after(MAX_BATCH_MS)};
     worker->unrecorded++;
+    map->gives_up_at = DEADLINE_NEVER;
     DL_APPEND(map->running, call);
     waiter_send(map->waiter, &call->pending, message_for(call, args));
+    *was_sent = true;
     return RCHAN_OK;
 }
 
@@ -201,21 +197,30 @@ static bool wants_worker(const struct map *map) { return !map->tasks.status && !
 static void fail_waiting_items(struct task_table *tasks, const char *error) {
     while (tasks_next_due(tasks) != DEADLINE_NEVER) {
         struct batch item = tasks_next_batch(tasks, 1);
-        tasks_fail(tasks, (rchan_pmap_failure){item.first, item.attempts, 0, RCHAN_DIED, error});
+        tasks_fail(tasks, (rchan_pmap_failure){item.first, item.attempts, 0, RCHAN_DIED, error},
+                   NULL);
     }
+}
+
+/* The worker goes back to the pool if no batch goes to it. */
+static void on_assigned(struct map *map, const struct message *assignment) {
+    bool was_sent = false;
+    if (wants_worker(map))
+        tasks_abort_if(&map->tasks, send_batch(&was_sent, map, assignment));
+    if (!was_sent)
+        proxy_notify(map->pool, assignment_return(pool_fields_of(assignment)));
 }
 
 /* RCHAN_TIMEOUT means that the map has cancelled the take, and needs no action. */
 static void on_take_answered(struct map *map) {
     struct request *take = &map->take.request;
     map->is_taking = false;
-    if (take->reply) {
-        if (wants_worker(map))
-            tasks_abort_if(&map->tasks, send_batch(map, take->reply));
-        /* Gives the worker back to the pool if no batch went to it. A failed send aborts the map,
-         * so after that no worker is wanted either. */
-        if (!wants_worker(map))
-            proxy_notify(map->pool, assignment_return(pool_fields_of(take->reply)));
+    if (take->reply && pool_fields_of(take->reply).assignment.worker) {
+        on_assigned(map, take->reply);
+    } else if (take->reply) {
+        int64_t version = pool_fields_of(take->reply).members.version;
+        tasks_abort_if(&map->tasks,
+                       workers_set_members(&map->workers, take->reply->value, version));
     } else if (take->status == RCHAN_DIED) {
         fail_waiting_items(&map->tasks, error_of(take));
     } else if (take->status != RCHAN_TIMEOUT) {
@@ -228,8 +233,14 @@ static void on_take_answered(struct map *map) {
 
 static void record_failure(struct map *map, const struct batch_call *call, size_t i,
                            rchan_status status, const char *error) {
-    tasks_fail(&map->tasks, (rchan_pmap_failure){call->batch.first + i, call->batch.attempts + 1,
-                                                 call->worker->id, status, error});
+    struct failed_try *failed_on = call->batch.failed_on;
+    if (map->tasks.options.retries && call->pending.request.reply)
+        tasks_abort_if(&map->tasks,
+                       workers_note_failure(&map->workers, call->worker, &failed_on, error));
+    tasks_fail(&map->tasks,
+               (rchan_pmap_failure){call->batch.first + i, call->batch.attempts + 1,
+                                    call->worker->id, status, error},
+               failed_on);
 }
 
 /* Records the outcomes from `from` up to but not including `to`, which are all results. */
@@ -239,6 +250,7 @@ static rchan_status record_results(struct map *map, const struct batch_call *cal
     if (from == to)
         return RCHAN_OK;
     TRY(list_slice(&results, outcomes, from, to - from));
+    workers_note_success(call->worker, call->batch.failed_on);
     tasks_succeed(&map->tasks, call->batch.first + from, results);
     return RCHAN_OK;
 }
@@ -273,7 +285,8 @@ static rchan_status record_outcomes(struct map *map, const struct batch_call *ca
 static void requeue_from(struct map *map, struct batch batch, size_t position) {
     tasks_requeue(&map->tasks, (struct batch){.first = batch.first + position,
                                               .count = batch.count - position,
-                                              .attempts = batch.attempts});
+                                              .attempts = batch.attempts,
+                                              .failed_on = batch.failed_on});
 }
 
 /* A batch has met a slow item, and the following ones may be slow too. */
@@ -294,10 +307,10 @@ static rchan_status record_reply(struct map *map, const struct batch_call *call)
     TRY(record_outcomes(map, call, outcomes, failures));
     size_t ran = rchan_value_length(outcomes);
     call->worker->is_quick = seconds < MAX_BATCH_MS / 1e3;
-    if (ran == call->batch.count)
-        update_auto_size(map, ran, seconds);
-    else
+    if (ran < call->batch.count)
         expect_slow_items(map, call->worker);
+    else if (rchan_value_length(failures) < ran) /* Failures say little about an item's time. */
+        update_auto_size(map, ran, seconds);
     requeue_from(map, call->batch, ran);
     return RCHAN_OK;
 }
@@ -403,13 +416,36 @@ static int64_t recall_batches(struct map *map) {
 
 static void send_take(struct map *map) {
     struct object_id pool = proxy_id(map->pool);
+    RCHAN_AUTO rchan_value *avoided = NULL;
+    bool watches = map->workers.failures;
+    map->take_stale_at = DEADLINE_NEVER;
+    if (watches)
+        tasks_abort_if(&map->tasks,
+                       workers_to_avoid(&avoided, &map->take_stale_at, &map->workers, &map->tasks));
+    if (!avoided || map->running)
+        map->gives_up_at = DEADLINE_NEVER;
+    else if (map->gives_up_at == DEADLINE_NEVER)
+        map->gives_up_at = deadline_after(BUSY_ELSEWHERE_MS);
     map->is_taking = true;
     map->take_after = find_batch_to_follow(map);
     int64_t after_serial = map->take_after ? map->take_after->assignment.assignment.serial : 0;
-    waiter_send(map->waiter, &map->take,
-                (struct message){MESSAGE_OPERATE, .code = POOL_TAKE, .object = pool,
-                                 POOL_FIELDS(.take = {.after_serial = after_serial}),
-                                 .undo = POOL_RETURN, .to = pool.owner});
+    waiter_send(
+        map->waiter, &map->take,
+        (struct message){
+            MESSAGE_OPERATE, .code = POOL_TAKE, .object = pool, .value = avoided,
+            POOL_FIELDS(.take = {false, after_serial, watches, map->workers.members_version}),
+            .undo = POOL_RETURN, .to = pool.owner});
+}
+
+/* Returns when the pending take must be cancelled: 0 if that is now. */
+static int64_t take_deadline(struct map *map) {
+    if (!deadline_remaining_ms(map->gives_up_at)) {
+        workers_give_up_awaited(&map->workers);
+        map->gives_up_at = DEADLINE_NEVER;
+        map->take_stale_at = 0;
+    }
+    int64_t deadline = MIN(map->take_stale_at, map->gives_up_at);
+    return wants_worker(map) && deadline_remaining_ms(deadline) ? deadline : 0;
 }
 
 /* Asks for a worker if a batch is due. Then waits for any request to be answered, and returns it.
@@ -420,8 +456,9 @@ static struct pending_request *await_answer(struct map *map, int64_t due, bool c
     int64_t deadline = recall_batches(map);
     if (!map->is_taking && due != DEADLINE_NEVER)
         deadline = MIN(deadline, MIN(due, deadline_after(SHUTDOWN_CHECK_MS)));
-    int timeout_ms = deadline_remaining_ms(deadline);
-    struct pending_request *cancel = map->is_taking && !wants_worker(map) ? &map->take : NULL;
+    int64_t cancel_at = map->is_taking ? take_deadline(map) : DEADLINE_NEVER;
+    struct pending_request *cancel = cancel_at ? NULL : &map->take;
+    int timeout_ms = deadline_remaining_ms(cancel ? deadline : MIN(deadline, cancel_at));
     struct pending_request *answered = NULL;
     /* A shutdown fails the map here, before its workers' exits can be taken for deaths. */
     tasks_abort_if(&map->tasks,
@@ -449,14 +486,6 @@ static void run(struct map *map) {
     }
 }
 
-static void free_workers(struct map *map) {
-    for (struct worker *worker = map->workers, *next = NULL; worker; worker = next) {
-        next = worker->next;
-        rchan_release(worker->run_queue);
-        free(worker);
-    }
-}
-
 rchan_status rchan_pmap_sized(rchan_value **out, const char *function, const rchan_value *list,
                               const rchan_pmap_options *options, size_t options_size) {
     rchan_pmap_options known;
@@ -477,7 +506,8 @@ rchan_status rchan_pmap_sized(rchan_value **out, const char *function, const rch
                       known.pool ? known.pool : own_pool,
                       .fixed_size = known.batch_size,
                       .auto_size = 1,
-                      .waiter = waiter};
+                      .waiter = waiter,
+                      .gives_up_at = DEADLINE_NEVER};
     /* If a prefetched batch kills its worker, the answer to the batch before it can be lost, and
      * the death then counts against that one. The callbacks that act on a failure must not be
      * misled. */
@@ -487,6 +517,6 @@ rchan_status rchan_pmap_sized(rchan_value **out, const char *function, const rch
         map.fixed_size = 1;
     TRY(tasks_open(&map.tasks, rchan_value_length(list), &known));
     run(&map);
-    free_workers(&map);
+    workers_free(&map.workers);
     return error_restore(&saved, tasks_close(&map.tasks, out));
 }

@@ -13,6 +13,11 @@
  * make both calls through a run queue (run_queue.h), which runs them in turn. The worker is idle
  * when both assignments have ended, so another taker waits for two calls at most.
  *
+ * A take may also list workers to avoid, and then waits for another. To choose those, its sender
+ * must know the members. So a take can watch them: it gives the version that it knows, and as soon
+ * as that is out of date it is answered with the members in place of a worker. Reserved workers are
+ * left out, because they may never come back.
+ *
  * A pool's state travels to each worker once. The first assignment of a worker carries the state
  * itself. The worker stores it in an rchan_object, its state object, and sends the owner a
  * reference to that with its POOL_RETURN. Later assignments carry only this reference. The pool is
@@ -29,7 +34,8 @@
 
 /* Each comment names the members of `union pool_fields` that the operation uses. */
 enum {
-    /* `take`. The reply uses `assignment`, and its value is the state, a state object or none. */
+    /* `take`; the value, if any, lists the ids to avoid. The reply uses `assignment`, and its value
+     * is the state, a state object or none. Or it uses `members`, and its value lists their ids. */
     POOL_TAKE = OPERATION_OF_KIND + 24,
     POOL_RETURN, /* `assignment`, its first two fields; the value, if any, is a new state object */
     POOL_ADD,    /* `add` */
@@ -42,8 +48,9 @@ enum {
 // clang-format off
 union pool_fields {
     struct raw_fields raw;
-    struct { int64_t is_reservation, after_serial, unused[2]; } take;
+    struct { int64_t is_reservation, after_serial, watches_members, members_version; } take;
     struct { int64_t worker, serial, has_state_object, pool_size; } assignment;
+    struct { int64_t no_worker, version, unused[2]; } members;
     struct { int64_t worker, unused[3]; } add;
 };
 // clang-format on

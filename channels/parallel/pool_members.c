@@ -21,6 +21,8 @@ struct pool {
     bool follows_cluster; /* it gains each worker that joins */
     int fallback;         /* the process that is a member only until a worker joins, or 0 */
     int64_t last_serial;
+    int64_t version; /* it rises when a member comes or goes, or a reservation begins or ends */
+    int64_t told_version; /* every waiting take that watches the members knows this one */
     rchan_value *state;
     const char *exit_reason; /* of the latest member to go */
 };
@@ -49,6 +51,7 @@ static void add_member(struct core *core, struct pool *pool, int id) {
     member->id = id;
     DL_APPEND(pool->members, member);
     pool->count++;
+    pool->version++;
 }
 
 static void remove_member(struct pool *pool, struct pool_member *member) {
@@ -56,8 +59,39 @@ static void remove_member(struct pool *pool, struct pool_member *member) {
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
     DL_DELETE(pool->members, member);
     pool->count--;
+    pool->version++;
     rchan_release(member->state_object);
     free(member);
+}
+
+static bool is_reserved(const struct pool_member *member) {
+    return member->taker && !member->serial;
+}
+
+static int compare_integers(const void *a, const void *b) {
+    int64_t left = ((const rchan_item *)a)->as.integer;
+    int64_t right = ((const rchan_item *)b)->as.integer;
+    return (left > right) - (left < right);
+}
+
+static rchan_status list_members(rchan_value **out, const struct pool *pool, bool with_reserved) {
+    RCHAN_AUTO rchan_item *ids = NULL;
+    TRY(rchan_handle_new((void **)&ids, pool->count * sizeof *ids, NULL));
+    size_t count = 0;
+    for (const struct pool_member *member = pool->members; member; member = member->next)
+        if (with_reserved || !is_reserved(member))
+            ids[count++] = RCHAN_ITEM(member->id);
+    qsort(ids, count, sizeof *ids, compare_integers);
+    return rchan_list_new(out, ids, count);
+}
+
+static void reply_members(struct core *core, const struct pool *pool, struct message *request) {
+    RCHAN_AUTO rchan_value *ids = NULL;
+    request->raw = (union pool_fields){.members = {0, pool->version}}.raw;
+    if (list_members(&ids, pool, request->code == POOL_LIST))
+        owner_fail(core, request, RCHAN_NO_MEMORY, NULL);
+    else
+        reply_value(core, request, ids);
 }
 
 static void assign(struct core *core, struct pool *pool, struct pool_member *member,
@@ -66,6 +100,7 @@ static void assign(struct core *core, struct pool *pool, struct pool_member *mem
     member->earlier_serial = member->taker ? member->serial : 0;
     member->taker = taker->from;
     member->serial = is_reservation ? 0 : ++pool->last_serial;
+    pool->version += is_reservation;
     union pool_fields fields = {.assignment = {member->id, member->serial,
                                                member->state_object != NULL, (int64_t)pool->count}};
     const rchan_value *state = member->state_object ? member->state_object : pool->state;
@@ -73,14 +108,54 @@ static void assign(struct core *core, struct pool *pool, struct pool_member *mem
     reply_value(core, taker, is_reservation ? NULL : state);
 }
 
+static bool avoids(const struct message *taker, int id) {
+    if (!taker->value)
+        return false;
+    struct cursor cursor = cursor_of(taker->value);
+    struct token token;
+    cursor_next(&cursor, &token);
+    for (size_t left = token.children; left; left--)
+        if (cursor_next(&cursor, &token) && token.kind == RCHAN_KIND_INT && token.int64 == id)
+            return true;
+    return false;
+}
+
+static bool has_stale_members(const struct pool *pool, const struct message *taker) {
+    union pool_fields fields = pool_fields_of(taker);
+    return fields.take.watches_members && fields.take.members_version != pool->version;
+}
+
+static void tell_changed_members(struct core *core, struct object *object) {
+    struct pool *pool = object->state;
+    if (pool->told_version == pool->version)
+        return;
+    pool->told_version = pool->version;
+    for (struct message *taker = object->wait_queues[TAKERS], *next = NULL; taker; taker = next) {
+        next = taker->next;
+        if (has_stale_members(pool, taker))
+            reply_members(core, pool, object_unpark(object, TAKERS, taker));
+    }
+}
+
+/* Gives an idle worker to the first taker that does not avoid it. */
+static void offer(struct core *core, struct object *object, struct pool_member *member) {
+    struct message *taker = object->wait_queues[TAKERS];
+    while (taker && avoids(taker, member->id))
+        taker = taker->next;
+    if (taker)
+        assign(core, object->state, member, object_unpark(object, TAKERS, taker));
+    tell_changed_members(core, object);
+}
+
 /* Answers every taker that can be answered. A replacement is a member as soon as it has an id, so
  * that the pool is not taken for empty, but it is assigned only once it has joined. */
 static void serve_takers(struct core *core, struct object *object) {
     struct pool *pool = object->state;
     struct message **takers = &object->wait_queues[TAKERS];
+    tell_changed_members(core, object);
     for (struct pool_member *member = pool->members; member && *takers; member = member->next)
         if (!member->taker && owner_member(core, member->id).state == MEMBER_ALIVE)
-            assign(core, pool, member, object_unpark(object, TAKERS, *takers));
+            offer(core, object, member);
     while (!pool->members && *takers)
         owner_fail(core, object_unpark(object, TAKERS, *takers), RCHAN_DIED,
                    "no worker is left in the pool%s%s", pool->exit_reason ? ": " : "",
@@ -93,12 +168,21 @@ static void on_take(struct core *core, struct object *object, struct message *re
     struct pool *pool = object->state;
     struct pool_member *member = NULL;
     int64_t after_serial = pool_fields_of(request).take.after_serial;
+    if (has_stale_members(pool, request)) {
+        reply_members(core, pool, request);
+        return;
+    }
     object_park(object, TAKERS, request);
     serve_takers(core, object);
     if (after_serial && object->wait_queues[TAKERS] == request)
         DL_SEARCH_SCALAR(pool->members, member, serial, after_serial);
     if (member && member->taker == request->from)
         assign(core, pool, member, object_unpark(object, TAKERS, request));
+}
+
+static void set_idle(struct pool *pool, struct pool_member *member) {
+    pool->version += is_reserved(member);
+    member->taker = 0;
 }
 
 /* A second assignment ends before the first if it is given back unused. */
@@ -108,7 +192,7 @@ static void end_latest_assignment(struct pool *pool, struct pool_member *member)
         member->earlier_serial = 0;
         return;
     }
-    member->taker = 0;
+    set_idle(pool, member);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
     DL_DELETE(pool->members, member);
     DL_APPEND(pool->members, member);
@@ -134,30 +218,6 @@ static void on_return(struct core *core, struct pool *pool, struct message *requ
     reply_value(core, request, NULL);
 }
 
-static int compare_integers(const void *a, const void *b) {
-    int64_t left = ((const rchan_item *)a)->as.integer;
-    int64_t right = ((const rchan_item *)b)->as.integer;
-    return (left > right) - (left < right);
-}
-
-static rchan_status list_members(rchan_value **out, const struct pool *pool) {
-    RCHAN_AUTO rchan_item *ids = NULL;
-    TRY(rchan_handle_new((void **)&ids, pool->count * sizeof *ids, NULL));
-    size_t count = 0;
-    for (const struct pool_member *member = pool->members; member; member = member->next)
-        ids[count++] = RCHAN_ITEM(member->id);
-    qsort(ids, count, sizeof *ids, compare_integers);
-    return rchan_list_new(out, ids, count);
-}
-
-static void on_list(struct core *core, const struct pool *pool, struct message *request) {
-    RCHAN_AUTO rchan_value *ids = NULL;
-    if (list_members(&ids, pool))
-        owner_fail(core, request, RCHAN_NO_MEMORY, NULL);
-    else
-        reply_value(core, request, ids);
-}
-
 static void pool_operate(struct core *core, struct object *object, struct message *request) {
     struct pool *pool = object->state;
     switch (request->code) {
@@ -172,7 +232,7 @@ static void pool_operate(struct core *core, struct object *object, struct messag
         reply_value(core, request, NULL);
         break;
     case POOL_LIST:
-        on_list(core, pool, request);
+        reply_members(core, pool, request);
         break;
     default:
         owner_fail(core, request, RCHAN_INVALID, "a pool has no such operation");
@@ -198,7 +258,7 @@ static void on_process_gone(struct core *core, struct pool *pool, int id, const 
     }
     for (struct pool_member *member = pool->members; member; member = member->next)
         if (member->taker == id)
-            member->taker = 0;
+            set_idle(pool, member);
 }
 
 static void pool_on_member_change(struct core *core, struct object *object, int id) {
@@ -237,6 +297,7 @@ rchan_pool *pool_create(struct core *core, const int *ids, size_t count, const r
     if (!pool)
         return NULL;
     pool->state = retained(state);
+    pool->version = 1;
     int workers[MAX_WORKERS];
     if (!ids) {
         count = owner_workers(core, workers);

@@ -46,8 +46,7 @@ int64_t tasks_next_due(const struct task_table *tasks) {
     return tasks->requeued ? tasks->requeued->due : DEADLINE_NEVER;
 }
 
-static void free_first_requeued(struct task_table *tasks) {
-    struct batch *batch = tasks->requeued;
+static void free_requeued(struct task_table *tasks, struct batch *batch) {
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
     DL_DELETE(tasks->requeued, batch);
     free(batch);
@@ -67,15 +66,19 @@ struct batch tasks_next_new_batch(struct task_table *tasks, size_t max_items) {
 }
 
 struct batch tasks_next_batch(struct task_table *tasks, size_t max_items) {
-    struct batch *requeued = tasks->requeued;
-    if (!requeued || tasks_new_items(tasks))
+    if (!tasks->requeued || tasks_new_items(tasks))
         return tasks_next_new_batch(tasks, max_items);
+    return tasks_take_requeued(tasks, tasks->requeued, max_items);
+}
+
+struct batch tasks_take_requeued(struct task_table *tasks, struct batch *requeued,
+                                 size_t max_items) {
     struct batch batch = *requeued;
     batch.count = MIN(batch.count, max_items);
     requeued->first += batch.count;
     requeued->count -= batch.count;
     if (!requeued->count)
-        free_first_requeued(tasks);
+        free_requeued(tasks, requeued);
     return batch;
 }
 
@@ -132,7 +135,8 @@ static bool should_retry(const rchan_pmap_options *options, const rchan_pmap_fai
     return !options->retry_check || options->retry_check(failure, options->context);
 }
 
-static void schedule_retry(struct task_table *tasks, const rchan_pmap_failure *failure) {
+static void schedule_retry(struct task_table *tasks, const rchan_pmap_failure *failure,
+                           struct failed_try *failed_on) {
     const int *delays_ms = tasks->options.retry_delays_ms;
     int delay_ms = delays_ms ? delays_ms[failure->attempts - 1] : 0;
     if (failure->status == RCHAN_DIED)
@@ -140,7 +144,8 @@ static void schedule_retry(struct task_table *tasks, const rchan_pmap_failure *f
     tasks_requeue(tasks, (struct batch){.first = failure->index,
                                         .count = 1,
                                         .attempts = failure->attempts,
-                                        .due = deadline_after(delay_ms)});
+                                        .due = deadline_after(delay_ms),
+                                        .failed_on = failed_on});
 }
 
 /* Gets a substitute result from the user's `on_error`. Fails as the item did if there is none. */
@@ -162,11 +167,12 @@ static rchan_status call_error_handler(struct task_table *tasks,
     return RCHAN_OK;
 }
 
-void tasks_fail(struct task_table *tasks, rchan_pmap_failure failure) {
+void tasks_fail(struct task_table *tasks, rchan_pmap_failure failure,
+                struct failed_try *failed_on) {
     if (tasks->status)
         return;
     if (should_retry(&tasks->options, &failure)) {
-        schedule_retry(tasks, &failure);
+        schedule_retry(tasks, &failure, failed_on);
         return;
     }
     rchan_status status = call_error_handler(tasks, &failure);
@@ -230,7 +236,7 @@ rchan_status tasks_close(struct task_table *tasks, rchan_value **out) {
     for (size_t i = 0; i < count; i++)
         rchan_release(runs[i].results);
     while (tasks->requeued)
-        free_first_requeued(tasks);
+        free_requeued(tasks, tasks->requeued);
     free(runs);
     free(tasks->error);
     return status;

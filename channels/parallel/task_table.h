@@ -11,8 +11,9 @@
 struct batch {
     struct batch *prev, *next;
     size_t first, count;
-    int attempts; /* how often each item has been tried already */
-    int64_t due;  /* the time before which it should not be retried */
+    int attempts;                 /* how often each item has been tried already */
+    int64_t due;                  /* the time before which it should not be retried */
+    struct failed_try *failed_on; /* for a retry: where the function failed; see worker_table.h */
 };
 
 struct task_table {
@@ -45,7 +46,11 @@ struct batch tasks_next_batch(struct task_table *tasks, size_t max_items);
 /* Works as tasks_next_batch does, but takes only items that have never been in a batch. */
 struct batch tasks_next_new_batch(struct task_table *tasks, size_t max_items);
 
-/* Returns how many such items are ready to start: none while a requeued item is due, or if the map
+/* Works as tasks_next_batch does, but takes from this one of the requeued batches. */
+struct batch tasks_take_requeued(struct task_table *tasks, struct batch *requeued,
+                                 size_t max_items);
+
+/* Returns how many new items are ready to start: none while a requeued item is due, or if the map
  * has failed. */
 size_t tasks_new_items(const struct task_table *tasks);
 
@@ -53,7 +58,7 @@ size_t tasks_new_items(const struct task_table *tasks);
  * results of consecutive items. tasks_fail retries the item, or passes it to the user's `on_error`,
  * or fails the map. tasks_requeue is for items that did not run. */
 void tasks_succeed(struct task_table *tasks, size_t first, const rchan_value *results);
-void tasks_fail(struct task_table *tasks, rchan_pmap_failure failure);
+void tasks_fail(struct task_table *tasks, rchan_pmap_failure failure, struct failed_try *failed_on);
 void tasks_requeue(struct task_table *tasks, struct batch batch);
 
 /* Fails the map with this status and this thread's error. It does nothing if `status` is RCHAN_OK,

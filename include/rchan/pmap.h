@@ -5,7 +5,11 @@
  * By default, a function that fails ends the map, and an item whose worker dies is run again, up to
  * three times in all. Setting `retries` or `on_error` replaces both rules, for failures and deaths
  * alike: an item is retried up to `retries` times, and is then given to `on_error`, or ends the map
- * if there is none. */
+ * if there is none.
+ *
+ * A retry goes to a worker that has not failed the item, if the pool has one, and waits for it if
+ * it is busy. A worker that fails three items in a row which others then finish is rested, and is
+ * named on stderr. */
 #ifndef RCHAN_PMAP_H
 #define RCHAN_PMAP_H
 
