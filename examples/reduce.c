@@ -41,19 +41,22 @@ static rchan_status add(const rchan_value *args, rchan_value **result, void *con
     return rchan_pack(result, a + b);
 }
 
+struct summary {
+    double sum, count, max;
+};
+
 /* Station s has 24 (s + 1) hourly readings, which rise from s degrees by half a degree an hour. */
 static rchan_status summarise(const rchan_value *args, rchan_value **result, void *context) {
     (void)context;
     int station = 0;
-    double sum = 0, max = -INFINITY;
     TRY(rchan_unpack(args, &station));
-    int count = 24 * (station + 1);
-    for (int hour = 0; hour < count; hour++) {
+    struct summary its = {0, 24 * (station + 1), -INFINITY};
+    for (int hour = 0; hour < its.count; hour++) {
         double reading = station + 0.5 * (hour % 24);
-        sum += reading;
-        max = fmax(max, reading);
+        its.sum += reading;
+        its.max = fmax(its.max, reading);
     }
-    return rchan_pack(result, sum, count, max);
+    return rchan_pack(result, RCHAN_STRUCT(&its));
 }
 
 static double send_and_sum(void) {
@@ -101,11 +104,11 @@ static void combine_stations(void) {
     check(rchan_pmap(&summaries, "summarise", stations, NULL));
     double sum = 0, count = 0, max = -INFINITY;
     for (int station = 0; station < STATIONS; station++) {
-        double its_sum = 0, its_count = 0, its_max = 0;
-        check(rchan_value_at(summaries, station, &its_sum, &its_count, &its_max));
-        sum += its_sum;
-        count += its_count;
-        max = fmax(max, its_max);
+        struct summary its;
+        check(rchan_value_at(summaries, station, RCHAN_STRUCT(&its)));
+        sum += its.sum;
+        count += its.count;
+        max = fmax(max, its.max);
     }
     printf("%d stations, %.0f readings: mean %.2f, max %.1f\n", STATIONS, count, sum / count, max);
     expect(fabs(sum / count - (70.0 / 21 + 5.75)) < 1e-12 && max == 16.5);
