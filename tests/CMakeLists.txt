@@ -45,7 +45,7 @@ function(add_tests_on hosts)
   endforeach()
 endfunction()
 add_tests_on(2*a,b,c calls cancel channels custom_channels faults floods leases parallel pipelined
-             pmap races references silence)
+             pipelined_leaving pipelined_refusals pmap races references silence)
 add_tests_on(a datasets)
 
 foreach(function malloc calloc realloc reallocarray strdup strndup)

@@ -28,7 +28,8 @@ set(long_suites
 # These suites mostly wait for timeouts. Each takes one of CTest's slots, and any other takes two.
 set(waiting_suites
     api/faults api/hosts api/pipelined api/silence cli/guests cli/run cli/slurm cli/ssh
-    hosts/pipelined hosts/silence)
+    api/pipelined_leaving api/pipelined_refusals api/pmap_retries hosts/pipelined
+    hosts/pipelined_leaving hosts/pipelined_refusals hosts/silence)
 
 set(asan_options detect_stack_use_after_return=1)
 set(suite_environment
