@@ -60,17 +60,38 @@ struct demand {
     rchan_tag memory; /* RCHAN_TAG_NONE unless the out is C memory */
 };
 
-/* Reads the next demand, and moves *letters past it. A malformed one matches only nil. */
-static struct demand read_demand(const char **letters) {
-    const char *at = *letters;
-    *letters += *at != '\0';
-    if (*at != '#' || strnlen(at, MEMORY_LETTERS) < MEMORY_LETTERS)
-        return (struct demand){*at};
+/* Returns RCHAN_TAG_NONE if the letters after the '#' are malformed. */
+__attribute__((noinline)) static rchan_tag read_memory_letters(const char *at) {
     unsigned tag = RCHAN_TAG_MEMORY;
-    for (int i = 1; i < MEMORY_LETTERS; i++)
+    for (int i = 1; i < MEMORY_LETTERS; i++) {
+        if (!at[i])
+            return RCHAN_TAG_NONE;
         tag |= (unsigned)(at[i] - '0') % 64 << 6 * (i - 1);
-    *letters = at + MEMORY_LETTERS;
-    return (struct demand){*at, is_known_memory(tag) ? tag : RCHAN_TAG_NONE};
+    }
+    return is_known_memory(tag) ? tag : RCHAN_TAG_NONE;
+}
+
+/* Reads the next demand, which must be there, and moves *letters past it. */
+static struct demand read_demand(const char **letters) {
+    struct demand demand = {**letters};
+    if (demand.letter == '#')
+        demand.memory = read_memory_letters(*letters);
+    *letters += demand.memory ? MEMORY_LETTERS : 1;
+    return demand;
+}
+
+/* Writes the letters for an out that is C memory or keeps nothing, and refuses any other. */
+static rchan_status write_unusual_out(char **next, rchan_out out, size_t index) {
+    if (is_known_memory(out.tag)) {
+        *next = write_memory_letters(*next, out.tag);
+        return memory_check(out.tag, out.to, "out", index);
+    }
+    if ((unsigned)out.tag > LAST_TAG || out.to)
+        return rchan_fail_with(RCHAN_INVALID, "out %zu points to no known type", index);
+    if (out.tag)
+        return rchan_fail_with(RCHAN_INVALID, "out %zu is NULL", index);
+    *(*next)++ = rule_letter(RCHAN_TAG_NONE);
+    return RCHAN_OK;
 }
 
 rchan_status pattern_of_outs(struct pattern *out, const rchan_out *outs, size_t count) {
@@ -81,16 +102,10 @@ rchan_status pattern_of_outs(struct pattern *out, const rchan_out *outs, size_t 
         return fail_null("the array of outs");
     char *next = out->letters;
     for (size_t i = 0; i < count; i++) {
-        if (is_known_memory(outs[i].tag)) {
-            TRY(memory_check(outs[i].tag, outs[i].to, "out", i));
-            next = write_memory_letters(next, outs[i].tag);
-            continue;
-        }
-        if ((unsigned)outs[i].tag > LAST_TAG || (!outs[i].tag && outs[i].to))
-            return rchan_fail_with(RCHAN_INVALID, "out %zu points to no known type", i);
-        if (outs[i].tag && !outs[i].to)
-            return rchan_fail_with(RCHAN_INVALID, "out %zu is NULL", i);
-        *next++ = rule_letter(outs[i].tag);
+        if (outs[i].tag && (unsigned)outs[i].tag <= LAST_TAG && outs[i].to)
+            *next++ = rule_letter(outs[i].tag);
+        else
+            TRY(write_unusual_out(&next, outs[i], i));
     }
     *next = '\0';
     return RCHAN_OK;
@@ -188,8 +203,8 @@ __attribute__((cold)) static bool refuse_item(struct mismatch *mismatch, struct 
 }
 
 static size_t count_demands(const char *letters) {
-    size_t count = 0;
-    for (; *letters; count++)
+    size_t count = (size_t)(strchrnul(letters, '#') - letters);
+    for (letters += count; *letters; count++)
         read_demand(&letters);
     return count;
 }

@@ -81,8 +81,10 @@ static void expect_array(rchan_item item, const char *dtype, size_t nbytes) {
     ck_assert_mem_eq(rchan_array_data(array), item.as.pointer, nbytes);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type. */
 #define EXPECT_ARRAY(type, dtype) \
     expect_array(RCHAN_ITEM(RCHAN_ARRAY(((type[]){0, 1}), 2)), dtype, 2 * sizeof(type))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 TEST(each_type_of_number_has_its_dtype) {
     EXPECT_ARRAY(bool, "bool");

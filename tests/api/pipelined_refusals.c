@@ -1,6 +1,8 @@
 /* Pipelined puts: their refusals, and the calls that flush them and give those refusals. */
 #include "tests/support/pipelined.h"
 
+#include <stdlib.h>
+
 /* Refusals. */
 
 /* The wrong item is the first, is sent by itself, or is at the start, middle or end of a list. */
