@@ -127,8 +127,6 @@ static bool has_stale_members(const struct pool *pool, const struct message *tak
 
 static void tell_changed_members(struct core *core, struct object *object) {
     struct pool *pool = object->state;
-    if (pool->told_version == pool->version)
-        return;
     pool->told_version = pool->version;
     for (struct message *taker = object->wait_queues[TAKERS], *next = NULL; taker; taker = next) {
         next = taker->next;
@@ -144,7 +142,6 @@ static void offer(struct core *core, struct object *object, struct pool_member *
         taker = taker->next;
     if (taker)
         assign(core, object->state, member, object_unpark(object, TAKERS, taker));
-    tell_changed_members(core, object);
 }
 
 /* Answers every taker that can be answered. A replacement is a member as soon as it has an id, so
@@ -152,10 +149,11 @@ static void offer(struct core *core, struct object *object, struct pool_member *
 static void serve_takers(struct core *core, struct object *object) {
     struct pool *pool = object->state;
     struct message **takers = &object->wait_queues[TAKERS];
-    tell_changed_members(core, object);
     for (struct pool_member *member = pool->members; member && *takers; member = member->next)
         if (!member->taker && owner_member(core, member->id).state == MEMBER_ALIVE)
             offer(core, object, member);
+    if (pool->told_version != pool->version)
+        tell_changed_members(core, object);
     while (!pool->members && *takers)
         owner_fail(core, object_unpark(object, TAKERS, *takers), RCHAN_DIED,
                    "no worker is left in the pool%s%s", pool->exit_reason ? ": " : "",

@@ -232,6 +232,7 @@ struct batch workers_next_batch(const struct worker_table *workers, struct worke
                                 struct task_table *tasks, size_t max_items) {
     if (!workers->failures)
         return tasks_next_batch(tasks, max_items);
+    worker->is_member = true; /* The pool may have yet to tell of it. */
     worker->is_absent = false;
     struct situation situation = situation_of(workers, tasks);
     struct batch *requeued = NULL;

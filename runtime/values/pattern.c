@@ -116,19 +116,21 @@ rchan_status pattern_of_outs(struct pattern *out, const rchan_out *outs, size_t 
 
 uint64_t tag_highest(rchan_tag tag) { return rules[tag].highest; }
 
-bool token_fits(char letter, const struct token *token) {
-    const struct rule *rule = rule_of(letter);
+__attribute__((always_inline)) static inline bool obeys(const struct rule *rule,
+                                                        const struct token *token) {
     if (token->kind != RCHAN_KIND_INT || !rule->highest)
         return rule->anything || token->kind == rule->kind;
     return token->is_negative ? token->int64 >= rule->lowest : token->uint64 <= rule->highest;
 }
 
-/* Returns the position of the first of `count` items that does not fit a letter, or `count`. */
-static size_t first_misfit(char letter, struct cursor at, size_t count) {
+bool token_fits(rchan_tag tag, const struct token *token) { return obeys(&rules[tag], token); }
+
+/* Returns the position of the first of `count` items that does not fit a tag, or `count`. */
+static size_t first_misfit(rchan_tag tag, struct cursor at, size_t count) {
     for (size_t i = 0; i < count; i++) {
         struct token token;
         cursor_next(&at, &token);
-        if (!token_fits(letter, &token))
+        if (!token_fits(tag, &token))
             return i;
     }
     return count;
@@ -141,8 +143,7 @@ bool memory_fits(rchan_tag tag, const rchan_value *value, struct cursor at) {
     if (!memory_element(tag))
         return token.kind == RCHAN_KIND_BYTES && token.size == count;
     if (token.kind == RCHAN_KIND_LIST)
-        return token.children == count &&
-               first_misfit(rule_letter(memory_element(tag)), at, count) == count;
+        return token.children == count && first_misfit(memory_element(tag), at, count) == count;
     if (token.kind != RCHAN_KIND_ARRAY)
         return false;
     const rchan_array *array = value->attachments[at.attachment - 1];
@@ -166,7 +167,7 @@ static bool refuse_memory(struct mismatch *mismatch, const char *subject, rchan_
     cursor_next(&at, &token);
     if (token.kind == RCHAN_KIND_LIST && token.children == count && memory_element(tag))
         return REFUSE(mismatch, "%s is a list whose item %zu does not fit %s", subject,
-                      first_misfit(rule_letter(memory_element(tag)), at, count), memory_dtype(tag));
+                      first_misfit(memory_element(tag), at, count), memory_dtype(tag));
     if (token.kind == RCHAN_KIND_ARRAY) {
         const rchan_array *array = value->attachments[at.attachment - 1];
         snprintf(found, sizeof found, "an array of %zu %s", array_length(array),
@@ -228,7 +229,7 @@ static bool demands_fit(const char *letters, const rchan_value *value, struct cu
         struct cursor at = cursor;
         cursor_next(&cursor, &token);
         if (!(demand.memory ? memory_fits(demand.memory, value, at)
-                            : token_fits(demand.letter, &token)))
+                            : obeys(rule_of(demand.letter), &token)))
             return refuse_item(mismatch, demand, value, at, count > 1 ? (int)i : -1);
         for (size_t child = 0; i + 1 < count && child < token.children; child++)
             cursor_skip(&cursor);
@@ -243,7 +244,7 @@ bool pattern_fits_at(const char *letters, const rchan_value *value, struct curso
     struct cursor next = cursor;
     struct token token;
     cursor_next(&next, &token);
-    return token_fits(letters[0], &token) ||
+    return obeys(rule_of(letters[0]), &token) ||
            refuse_item(mismatch, (struct demand){letters[0]}, value, cursor, -1);
 }
 

@@ -40,8 +40,9 @@ bool pattern_fits(const char *letters, const rchan_value *value, struct mismatch
 bool pattern_fits_at(const char *letters, const rchan_value *value, struct cursor cursor,
                      struct mismatch *mismatch);
 
-/* Returns whether an item that starts with this token matches one letter. */
-bool token_fits(char letter, const struct token *token);
+/* Returns whether an item that starts with this token fits an out with this tag, which must be
+ * valid and not of C memory. */
+bool token_fits(rchan_tag tag, const struct token *token);
 
 /* Returns whether the item at the cursor can be copied into the memory that a tag stands for. */
 bool memory_fits(rchan_tag tag, const rchan_value *value, struct cursor at);

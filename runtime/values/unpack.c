@@ -89,7 +89,7 @@ static bool stage_items(struct staged *staged, const rchan_value *value, const r
         staged[i].at = cursor;
         cursor_next(&cursor, &staged[i].token);
         if (!(is_memory(outs[i].tag) ? memory_fits(outs[i].tag, value, staged[i].at)
-                                     : token_fits(rule_letter(outs[i].tag), &staged[i].token)))
+                                     : token_fits(outs[i].tag, &staged[i].token)))
             return false;
         for (size_t child = 0; i + 1 < count && child < staged[i].token.children; child++)
             cursor_skip(&cursor);
