@@ -11,7 +11,8 @@
  * 3. A request that is still parked is answered by a later serve_waiters. The core removes it if it
  *    times out or its sender dies.
  *
- * queue_items.h keeps the items and the leases, and tells how an item moves between them.
+ * queue_items.h keeps the items and the leases, and tells how an item moves between them. Once a
+ * lease has failed, retries.c decides which taker gets which item, and may keep a taker waiting.
  *
  * A rendezvous has a capacity of 0. Its item stays in the putter's request until a taker is
  * waiting, and then passes through the queue within one serve_waiters.
@@ -22,8 +23,10 @@
 #include "channels/queue.h"
 
 #include "channels/binding.h"
+#include "channels/lease_puts.h"
 #include "channels/queue_items.h"
 #include "channels/reserve.h"
+#include "channels/retries.h"
 #include "channels/support.h"
 
 #include <sys/param.h>
@@ -43,7 +46,18 @@ enum { MAX_NAMED_ITEMS = 16, NAME_BYTES = 120 };
 
 static struct object_kind queue_kind;
 
-static void serve_end(struct core *core, struct object *object);
+/* The channels that an operation on another has changed, and that serve_waiters has yet to serve.
+ * It is empty whenever the core's lock is free. */
+static struct object *changed_channels;
+
+static void note_change(struct object *object) {
+    struct queue *queue = object->state;
+    if (queue->has_changed)
+        return;
+    queue->has_changed = true;
+    queue->next_changed = changed_channels;
+    changed_channels = object;
+}
 
 static struct message *unpark_first(struct object *object, int wait_queue) {
     return object_unpark(object, wait_queue, object->wait_queues[wait_queue]);
@@ -69,7 +83,7 @@ static void assert_invariants(const struct object *object) {
     ASSERT(HASH_COUNT(queue->leases) <= queue->last_lease_number);
     ASSERT(!waiting[PUTTERS] || queue->length >= queue->capacity);
     ASSERT(!waiting[PUTTERS] || !queue->closed.status);
-    ASSERT(!waiting[TAKERS] || !has_next(object));
+    ASSERT(!waiting[TAKERS] || !has_next(object) || queue->holds_back);
     ASSERT(!waiting[READERS] || !has_next(object));
     if (queue->closed.status && queue_is_drained(queue))
         ASSERT(!waiting[TAKERS] && !waiting[READERS] && !waiting[JOINERS] && !waiting[END_WAITERS]);
@@ -83,14 +97,6 @@ static struct item *find_lease(struct object *object, const struct message *requ
     if (object->kind != &queue_kind)
         return NULL;
     return queue_find_lease(object->state, queue_fields_of(request).lease.number, request->from);
-}
-
-/* `object` need not be the one whose operation is running, so this serves and traces it itself. */
-static void finish_lease(struct core *core, struct object *object, struct item *first) {
-    queue_end_lease(object->state, first, SIZE_MAX, NULL, ONE_ATTEMPT);
-    queue_update_reserve(object->state);
-    serve_end(core, object);
-    owner_changed(core, object);
 }
 
 /* Fails a request with an error that names the items that were set aside. If `earlier_error` is not
@@ -126,15 +132,6 @@ static struct object *find_jobs(struct core *core, const struct message *putter)
                                                         fields.lease.jobs_sequence});
 }
 
-#define WRONG_TYPE "the channel's type refuses the item: %s"
-
-static void fail_out_of_memory(struct core *core, struct message *putter) {
-    owner_fail(core, putter, RCHAN_NO_MEMORY,
-               "process %d, which owns the channel, is out of memory for more items; "
-               "what it has stored is kept",
-               putter->object.owner);
-}
-
 static int64_t window_of(const struct queue *queue) {
     return queue->capacity ? PIPELINE_WINDOW : 0;
 }
@@ -146,7 +143,9 @@ static void answer_put(struct core *core, const struct queue *queue, struct mess
 
 /* An item that a waiting taker gets at once needs none of the memory reserve. */
 static bool may_store(const struct object *object, const rchan_value *value, bool is_result) {
-    return object->wait_queues[TAKERS] || reserve_allows(item_bytes(value), is_result);
+    const struct queue *queue = object->state;
+    return (object->wait_queues[TAKERS] && !queue->length) ||
+           reserve_allows(item_bytes(value), is_result);
 }
 
 /* Stores a putter's values until the queue has `max_length` items, a value has the wrong type, or
@@ -168,24 +167,36 @@ static void serve_values(struct core *core, struct object *object, struct pipeli
                          size_t max_length) {
     struct queue *queue = object->state;
     struct message *putter = unpark_first(object, PUTTERS);
-    struct object *jobs = putter->code == QUEUE_REPLY ? find_jobs(core, putter) : NULL;
-    struct item *job = jobs ? find_lease(jobs, putter) : NULL;
-    if (putter->code == QUEUE_REPLY && !job) {
-        owner_fail(core, putter, RCHAN_INVALID, LEASE_FINISHED);
-        return;
-    }
     size_t stored =
-        may_store(object, putter->values[0], job) ? store_values(queue, putter, max_length) : 0;
+        may_store(object, putter->values[0], false) ? store_values(queue, putter, max_length) : 0;
     if (!stored) {
         fail_out_of_memory(core, putter);
         return;
     }
-    if (job)
-        finish_lease(core, jobs, job);
     if (pipeline)
         pipeline->stored += (int64_t)stored;
     putter->put.stored = (int64_t)stored;
     answer_put(core, queue, putter);
+}
+
+static void finish_lease(struct object *jobs, struct item *job) {
+    queue_end_lease(jobs->state, job, SIZE_MAX, NULL, ONE_ATTEMPT);
+    note_change(jobs);
+}
+
+static void serve_reply(struct core *core, struct object *object) {
+    struct message *putter = unpark_first(object, PUTTERS);
+    struct object *jobs = find_jobs(core, putter);
+    struct item *job = jobs ? find_lease(jobs, putter) : NULL;
+    if (!job) {
+        owner_fail(core, putter, RCHAN_INVALID, LEASE_FINISHED);
+    } else if (!may_store(object, putter->values[0], true)) {
+        fail_out_of_memory(core, putter);
+    } else if (lease_puts_store(core, jobs, object->state, putter, note_change)) {
+        finish_lease(jobs, job);
+        putter->put.stored = 1;
+        answer_put(core, object->state, putter);
+    }
 }
 
 /* Stores the items of a pipelined list until the queue has `max_length` items. The request stays
@@ -229,6 +240,10 @@ static void serve_first_putter(struct core *core, struct object *object, size_t 
     struct queue *queue = object->state;
     const struct message *putter = object->wait_queues[PUTTERS];
     ASSERT(queue->length < max_length && !queue->closed.status);
+    if (putter->code == QUEUE_REPLY) {
+        serve_reply(core, object);
+        return;
+    }
     if (!is_pipelined(putter)) {
         serve_values(core, object, NULL, max_length);
         return;
@@ -299,9 +314,11 @@ static void grant_lease(struct core *core, struct queue *queue, struct message *
     if (!begin_batch(core, queue, taker))
         return;
     struct item *first = NULL;
-    while (batch_admits_next(&batch, queue, taker)) {
+    while (batch.count < taker->value_count &&
+           (!retries_apply(queue) || retries_bring_forward(queue, taker)) &&
+           batch_admits_next(&batch, queue, taker)) {
         struct item *item =
-            first ? queue_extend_lease(queue, first) : queue_begin_lease(queue, taker->from);
+            first ? queue_extend_lease(queue, first) : queue_begin_lease(queue, taker);
         if (!item)
             break;
         taker->values[batch.count++] = retained(item->value);
@@ -316,22 +333,31 @@ static void grant_lease(struct core *core, struct queue *queue, struct message *
     reply_as_is(core, taker, RCHAN_OK);
 }
 
+/* Returns the first taker that may have an item now, or NULL. */
+static struct message *next_taker(struct core *core, struct object *object) {
+    struct queue *queue = object->state;
+    queue->holds_back = object->wait_queues[TAKERS] && retries_apply(queue);
+    if (!queue->holds_back)
+        return has_next(object) ? object->wait_queues[TAKERS] : NULL;
+    queue->lessee_may_wait = true;
+    return retries_next_taker(core, object, TAKERS, has_next(object));
+}
+
 /* In a rendezvous this only moves the putter's item into the queue, and the next call answers the
  * taker. */
-static void serve_first_taker(struct core *core, struct object *object) {
+static void serve_taker(struct core *core, struct object *object, struct message *taker) {
     struct queue *queue = object->state;
-    const struct message *taker = object->wait_queues[TAKERS];
     struct mismatch mismatch;
     rchan_value view;
     if (!pattern_fits(taker->text, next_value(object, &view), &mismatch))
-        owner_fail(core, unpark_first(object, TAKERS), RCHAN_TYPE,
+        owner_fail(core, object_unpark(object, TAKERS, taker), RCHAN_TYPE,
                    "%s; the item stays in the channel", mismatch.reason);
     else if (!queue->length)
         serve_first_putter(core, object, 1);
     else if (taker->code == QUEUE_LEASE)
-        grant_lease(core, queue, unpark_first(object, TAKERS));
+        grant_lease(core, queue, object_unpark(object, TAKERS, taker));
     else
-        answer_take(core, queue, unpark_first(object, TAKERS));
+        answer_take(core, queue, object_unpark(object, TAKERS, taker));
 }
 
 static void serve_first_reader(struct core *core, struct object *object) {
@@ -360,7 +386,7 @@ static void fail_ended(struct core *core, const struct queue *queue, struct mess
 }
 
 /* Tells the takers or the readers of a closed and empty channel that it has ended. While there is a
- * lease its item may return, so they go on waiting. The exception is a process that has a lease
+ * lease its item may return, so they go on waiting. The exception is a taker that has a lease
  * itself, which would otherwise wait for itself. */
 static void end_wait_queue(struct core *core, struct object *object, int wait_queue) {
     const struct queue *queue = object->state;
@@ -369,7 +395,7 @@ static void end_wait_queue(struct core *core, struct object *object, int wait_qu
         next = request->next;
         if (!queue->leases)
             fail_ended(core, queue, object_unpark(object, wait_queue, request));
-        else if (queue_has_lease(queue, request->from))
+        else if (queue_has_lease(queue, request))
             fail_closed(core, object_unpark(object, wait_queue, request), queue->closed);
     }
 }
@@ -402,23 +428,47 @@ static void serve_end(struct core *core, struct object *object) {
 
 /* Readers come before takers, so that each reader sees an item before it is taken away. A list was
  * pipelined before its channel became a rendezvous, so its items pass through a queue of one. */
-static void serve_waiters(struct core *core, struct object *object) {
+static void serve_channel(struct core *core, struct object *object) {
     struct queue *queue = object->state;
     for (;;) {
         const struct message *putter = object->wait_queues[PUTTERS];
         size_t max_length = MAX(queue->capacity, putter && putter->code == OPERATION_PUT_LIST);
+        struct message *taker = NULL;
         if (putter && queue->length < max_length)
             serve_first_putter(core, object, max_length);
         else if (object->wait_queues[READERS] && has_next(object))
             serve_first_reader(core, object);
-        else if (object->wait_queues[TAKERS] && has_next(object))
-            serve_first_taker(core, object);
+        else if ((taker = next_taker(core, object)))
+            serve_taker(core, object, taker);
         else
             break;
     }
     queue_update_reserve(queue);
     serve_end(core, object);
     assert_invariants(object);
+}
+
+static bool has_waiters(const struct object *object) {
+    struct message *const *waiting = object->wait_queues;
+    return waiting[PUTTERS] || waiting[TAKERS] || waiting[READERS] || waiting[JOINERS] ||
+           waiting[END_WAITERS];
+}
+
+/* The core traces only the channel of the operation, so this traces the others. */
+static void serve_waiters(struct core *core, struct object *object) {
+    serve_channel(core, object);
+    while (changed_channels) {
+        struct object *changed = changed_channels;
+        struct queue *queue = changed->state;
+        changed_channels = queue->next_changed;
+        queue->has_changed = false;
+        if (has_waiters(changed))
+            serve_channel(core, changed);
+        else
+            queue_update_reserve(queue);
+        if (changed != object)
+            owner_changed(core, changed);
+    }
 }
 
 /* The operations. */
@@ -461,7 +511,7 @@ static void on_put(struct core *core, struct object *object, struct message *put
 static void await_item(struct core *core, struct object *object, int wait_queue,
                        struct message *request) {
     const struct queue *queue = object->state;
-    if (queue->closed.status && !queue->length && queue_has_lease(queue, request->from))
+    if (queue->closed.status && !queue->length && queue_has_lease(queue, request))
         fail_closed(core, request, queue->closed);
     else
         object_park(object, wait_queue, request);
@@ -497,11 +547,14 @@ static void on_lease_end(struct core *core, struct object *object, struct messag
         owner_fail(core, request, RCHAN_INVALID, LEASE_FINISHED);
         return;
     }
+    size_t kept = request->code == QUEUE_KEEP ? queue_fields_of(request).keep.count : 0;
+    bool has_puts = request->value_count && (kept || request->code == QUEUE_DONE);
+    if (has_puts && !lease_puts_store(core, object, NULL, request, note_change))
+        return;
     if (request->code == QUEUE_DONE)
-        finish_lease(core, object, first);
+        queue_end_lease(queue, first, SIZE_MAX, NULL, ONE_ATTEMPT);
     else if (request->code == QUEUE_KEEP)
-        queue_end_lease(queue, first, queue_fields_of(request).keep.count, queue->returned,
-                        NO_ATTEMPT);
+        queue_end_lease(queue, first, kept, queue->returned, NO_ATTEMPT);
     else if (request->code == QUEUE_GIVE_UP)
         queue_end_lease(queue, first, 0, NULL, LAST_ATTEMPT);
     else if (queue_fields_of(request).grant.attempt) /* The taker had no memory for the items. */
@@ -532,6 +585,12 @@ static void on_command(struct core *core, struct object *object, struct message 
         break;
     case OPERATION_ISREADY:
         request->readiness.is_ready = has_next(object);
+        break;
+    case QUEUE_LENGTH:
+        request->raw = (union queue_fields){.answer = {(int64_t)queue->length}}.raw;
+        break;
+    case QUEUE_IS_CLOSED:
+        request->raw = (union queue_fields){.answer = {queue->closed.status != RCHAN_OK}}.raw;
         break;
     case QUEUE_LEASE_LIMIT:
         queue->lease_limit = queue_fields_of(request).lease_limit.attempts;
@@ -595,7 +654,7 @@ static void queue_operate(struct core *core, struct object *object, struct messa
 }
 
 /* The same operations without a request, for this process's own threads. A parked putter or taker
- * cannot be overtaken, since one is parked only while the queue is full or empty. */
+ * cannot be overtaken, since one is parked only while the queue is full, or has no item for it. */
 
 static bool queue_try_put(struct core *core, struct object *object, const rchan_value *value) {
     struct queue *queue = object->state;
@@ -638,7 +697,7 @@ static void queue_on_member_change(struct core *core, struct object *object, int
     struct queue *queue = object->state;
     struct member_status member = owner_member(core, id);
     if (member.state == MEMBER_GONE) {
-        queue_remove_lessee(queue, id);
+        queue_remove_process(queue, id);
         pipeline_counts_remove(&queue->pipelines, id);
     }
     if (queue->gets_notices && !queue->closed.status && !is_guest(id))
@@ -684,7 +743,8 @@ __attribute__((constructor)) static void register_queue(void) {
         [QUEUE_BIND] = "bind",           [QUEUE_KEEP] = "keep",
         [QUEUE_CAPACITY] = "capacity",   [QUEUE_SET_ASIDE] = "set_aside",
         [QUEUE_AWAIT_END] = "await_end", [QUEUE_PUT_BACK] = "put_back",
-        [QUEUE_GIVE_UP] = "give_up",
+        [QUEUE_GIVE_UP] = "give_up",     [QUEUE_LENGTH] = "length",
+        [QUEUE_IS_CLOSED] = "is_closed",
     };
     queue_kind = (struct object_kind){.name = QUEUE_KIND,
                                       .create = queue_create,
