@@ -358,7 +358,9 @@ def expect_killed_worker_s_jobs_redone(hosts, sweep):
     wait_for(lambda: not hosts[2].processes("flock") and "node2" in sweep.errors)
     retried = [(it["input"], it["tries"]) for it in sweep.finish() if it["tries"] != 1]
     assert retried == sorted((it.job, 2) for it in lost)
-    assert len(sweep.starts()) == sweep.jobs + 2
+    logged = [(it["Seq"], it["Host"]) for it in sweep.log()]
+    assert sorted(logged) == sorted((it.job, it.host) for it in sweep.starts())
+    assert len(logged) == sweep.jobs + 2
 
 
 def expect_host_without_program_named(sweep):

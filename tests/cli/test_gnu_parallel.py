@@ -68,6 +68,10 @@ SAME = {
     "variables": "export A=1; parallel -k 'B={} printenv A B; echo ${A}' ::: 'x y' z",
     "a loop": "parallel -k 'for i in 1 2; do echo {1}-$i-{2}; done' ::: a b ::: c",
     "awk": r"""parallel -k "awk -v n={#} '{ print n, \$2 }' {}" ::: *.txt""",
+    "backslashes": r"parallel -k 'echo {}' ::: 'a\nb' 'c\\d' 'e\cf'",
+    "bash": "parallel -k 'echo {} &>/dev/null; echo {}.{a,b}; cat <(echo {#})' ::: x y",
+    "a function in a line": "parallel -k 'f() { echo {} $1; }; f y; set -- z; echo {}' ::: x",
+    "a comment": r"""parallel -k "true # it's"$'\n''echo {}' ::: 'a  b' c""",
     "jobs get no stdin": "seq 3 | parallel -k 'cat; echo {}'",
     "stderr": "parallel -k --tag 'echo out; echo error {} >&2' ::: a b 2>&1 >/dev/null",
 }

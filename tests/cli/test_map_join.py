@@ -28,15 +28,16 @@ def join(sweep, words):
         (f"{WITH_SLOTS} -j 2", [WORKER], ["none"] * 4),
         (f"{WITH_SLOTS} --gpus 0", [f"{GUEST} --gpus 5,7"], ["0", "5", "7"]),
         (WITHOUT_SLOTS, [GUEST], None),
-        (WITHOUT_SLOTS, [WORKER], None),
+        (WITHOUT_SLOTS, [WORKER], ["none"]),
         (WITHOUT_SLOTS, [f"run --join cluster --workers 3 {RCHAN}"], ["none"] * 3),
+        (f"{WITHOUT_SLOTS} --gpus 4,6", [f"run --join cluster --workers 2 {RCHAN}"], ["4", "6"]),
         (f"{WITHOUT_SLOTS} --workers 2", [WORKER, WORKER], ["none"] * 2),
         (f"{WITHOUT_SLOTS} -j 1", [WORKER, f"{GUEST} -j 2 --gpus 3"], ["none", "3", "3"]),
     ],
     ids=lambda it: str(it).replace(str(RCHAN), "rchan"),
 )
 def test_those_who_join_bring_slots(tmp_path, flags, joiners, gpus):
-    """`gpus` has the GPU of each slot. By default there is a slot for each core."""
+    """`gpus` has the GPU of each slot. By default a guest has a slot for each core."""
     slots = [f"{HOST} {it}" for it in gpus or ["none"] * cores()]
     with Sweep(tmp_path, flags, len(slots) + 8) as sweep:
         processes = [join(sweep, it) for it in joiners]
@@ -46,12 +47,14 @@ def test_those_who_join_bring_slots(tmp_path, flags, joiners, gpus):
     assert not (tmp_path / "cluster").exists()
 
 
-def test_a_sigterm_to_a_guest_counts_against_no_job(tmp_path):
+@pytest.mark.parametrize("joiner", [GUEST, WORKER], ids=["guest", "worker"])
+def test_a_sigterm_counts_against_no_job(tmp_path, joiner):
+    """The signal goes to the process that runs the jobs, and not to its node agent."""
     with Sweep(tmp_path, f"{WITHOUT_SLOTS} -j 2 --retries 0", 4) as sweep:
-        first = join(sweep, GUEST)
+        first = join(sweep, joiner)
         stopped = sweep.starts(2)
-        first.terminate()
-        assert first.wait(PATIENCE) == -signal.SIGTERM
+        os.kill(int(stopped[0].worker), signal.SIGTERM)
+        assert first.wait(PATIENCE) == (-signal.SIGTERM if joiner == GUEST else 1)
         wait_for(lambda: not any(living_in_session(int(it.shell)) for it in stopped))
         join(sweep, GUEST)
         assert [it["tries"] for it in sweep.finish()] == [1] * 4
@@ -70,6 +73,7 @@ def test_a_job_whose_worker_dies_on_every_try_is_named(tmp_path, joiner):
         [record] = sweep.finish(given_up=1)
         wait_for(lambda: not any(living_in_session(int(it.shell)) for it in sweep.starts()))
     assert (record["tries"], record["stdout"]) == (2, "")
+    assert [(it["Seq"], it["Host"]) for it in sweep.log()] == [("1", HOST)] * 2
     assert "job 1 (1) was given up after 2 tries: the worker that was running it" in sweep.errors
     assert "1 of 1 job failed and was given up:\n  job 1 (1)\n" in sweep.errors
 

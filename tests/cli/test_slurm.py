@@ -260,7 +260,7 @@ def test_a_sweep_has_a_slot_for_each_task_also_on_the_master_s_node(all_hosts, h
         ("--ntasks=2", "-j 3", ["none"] * 3),
         ("--gpus-per-node=2", "--gpus all", ["0", "1"]),
         ("--gpus-per-node=3 --ntasks=2", "--gpus all", ["0", "1", "2"]),
-        ("--ntasks=4 --ntasks-per-node=2 --gpus-per-task=1", "--gpus all", ["0", "1"]),
+        ("--ntasks=4 --ntasks-per-node=2 --gpus-per-task=2", "--gpus all", ["0", "1", "2", "3"]),
     ],
 )
 def test_the_allocation_and_the_flags_choose_a_sweep_s_slots(head, tmp_path, asked, flags, gpus):
