@@ -1,5 +1,5 @@
 foreach(name advection custom_format dict_channel jobs load_tiles local_vs_remote pipeline
-             queue_worker rbf reduce shared_array stuck)
+             quadrature queue_worker rbf reduce shared_array stuck)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE rchan::rchan m)
 endforeach()

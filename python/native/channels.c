@@ -94,6 +94,25 @@ NATIVE(wait) {
                    WAITED(rchan_wait(target, timeout_ms)));
 }
 
+/* Takes a list of handles that no other thread can reach, and returns an index in it. */
+NATIVE(wait_any) {
+    PyObject *list = NULL;
+    int timeout_ms = 0;
+    size_t which = 0;
+    if (!PyArg_ParseTuple(args, "O!O&", &PyList_Type, &list, to_timeout, &timeout_ms))
+        return NULL;
+    Py_ssize_t count = PyList_GET_SIZE(list);
+    rchan_future **futures = PyMem_New(rchan_future *, count);
+    if (!futures)
+        return PyErr_NoMemory();
+    bool is_ok = true;
+    for (Py_ssize_t i = 0; is_ok && i < count; i++)
+        is_ok = to_pointer(PyList_GET_ITEM(list, i), &futures[i]);
+    is_ok = is_ok && WAITED(rchan_wait_any(futures, count, timeout_ms, &which));
+    PyMem_Free(futures);
+    return is_ok ? PyLong_FromSize_t(which) : NULL;
+}
+
 NATIVE(join) {
     rchan_channel *channel = NULL;
     int timeout_ms = 0;
@@ -107,6 +126,24 @@ NATIVE(isready) {
     return PyArg_ParseTuple(args, "O&", to_pointer, &target) &&
                    WAITED(rchan_isready(target, &is_ready))
                ? PyBool_FromLong(is_ready)
+               : NULL;
+}
+
+NATIVE(length) {
+    rchan_channel *channel = NULL;
+    size_t length = 0;
+    return PyArg_ParseTuple(args, "O&", to_pointer, &channel) &&
+                   WAITED(rchan_channel_length(channel, &length))
+               ? PyLong_FromSize_t(length)
+               : NULL;
+}
+
+NATIVE(is_closed) {
+    rchan_channel *channel = NULL;
+    bool is_closed = false;
+    return PyArg_ParseTuple(args, "O&", to_pointer, &channel) &&
+                   WAITED(rchan_channel_is_closed(channel, &is_closed))
+               ? PyBool_FromLong(is_closed)
                : NULL;
 }
 
@@ -147,13 +184,24 @@ NATIVE(lease_take) {
     RCHAN_AUTO rchan_lease *lease = NULL;
     rchan_channel *channel = NULL;
     int timeout_ms = 0;
-    if (!PyArg_ParseTuple(args, "O&O&", to_pointer, &channel, to_timeout, &timeout_ms) ||
-        !WAITED(rchan_lease_take(channel, timeout_ms, &lease)))
+    rchan_lease_options options = {0};
+    if (!PyArg_ParseTuple(args, "O&O&i", to_pointer, &channel, to_timeout, &timeout_ms,
+                          &options.slot) ||
+        !WAITED(rchan_lease_take_with(channel, timeout_ms, &options, &lease)))
         return NULL;
     PY_AUTO PyObject *item = from_value(rchan_lease_value(lease));
     return item ? Py_BuildValue("NOi", handle_new(lease, RCHAN_TAG_NONE), item,
                                 rchan_lease_attempt(lease))
                 : NULL;
+}
+
+NATIVE(lease_put) {
+    RCHAN_AUTO rchan_value *item = NULL;
+    rchan_lease *lease = NULL;
+    rchan_channel *channel = NULL;
+    return none_if(PyArg_ParseTuple(args, "O&O&O&", to_pointer, &lease, to_pointer, &channel,
+                                    to_value, &item) &&
+                   WAITED(rchan_lease_put(lease, channel, item)));
 }
 
 NATIVE(lease_finish) {
@@ -182,14 +230,18 @@ PyMethodDef channel_functions[] = {LISTED(channel_new),
                                    LISTED(put),
                                    LISTED(fetch),
                                    LISTED(wait),
+                                   LISTED(wait_any),
                                    LISTED(join),
                                    LISTED(isready),
+                                   LISTED(length),
+                                   LISTED(is_closed),
                                    LISTED(close),
                                    LISTED(close_after),
                                    LISTED(set_capacity),
                                    LISTED(cancel),
                                    LISTED(owner),
                                    LISTED(lease_take),
+                                   LISTED(lease_put),
                                    LISTED(lease_finish),
                                    LISTED(set_aside),
                                    LISTED(put_pipelined),

@@ -2,7 +2,7 @@
 
 from . import _errors, _native, _values
 from ._calls import pmap, remote_do, remotecall, remotecall_fetch
-from ._channels import Channel, Future, Lease, channel, lookup, publish, unpublish
+from ._channels import Channel, Future, Lease, channel, lookup, publish, unpublish, wait_any
 from ._device_array import DeviceArray
 from ._errors import (
     Cancelled,
@@ -60,6 +60,7 @@ __all__ = [
     "rmprocs",
     "shutdown",
     "unpublish",
+    "wait_any",
     "workers",
 ]
 __version__ = _native.version

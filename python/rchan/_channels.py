@@ -93,6 +93,17 @@ class Future(_Remote):
         _native.cancel(self._handle)
 
 
+def wait_any(futures: Iterable[Future], timeout: float | None = None) -> Future:
+    """Waits until one of the futures has a value or a failure, and returns it without fetching."""
+    listed = list(futures)
+    if not listed:
+        raise Invalid("wait_any wants at least one future")
+    for future in listed:
+        if not isinstance(future, Future):
+            raise TypeError(f"a Future is wanted, not {future!r}")
+    return listed[_native.wait_any([future._handle for future in listed], timeout)]
+
+
 class Channel(_Remote):
     """A queue that is stored on one process, its owner, and can be used from any process.
 
@@ -163,15 +174,28 @@ class Channel(_Remote):
         """
         return _native.take_many(self._handle, most, timeout)
 
-    def lease(self, timeout: float | None = None) -> "Lease":
-        """Takes an item, which returns to the channel unless the Lease is finished."""
-        return Lease(*_native.lease_take(self._handle, timeout))
+    # There is no __len__, which would make an empty channel false, and make list() ask the owner.
+    def length(self) -> int:
+        """Asks the owner how many items are stored, apart from those leased or set aside."""
+        return _native.length(self._handle)
 
-    def leases(self) -> Iterator["Lease"]:
+    def is_closed(self) -> bool:
+        """Asks the owner whether the channel is closed. It may still have items to take."""
+        return _native.is_closed(self._handle)
+
+    def lease(self, timeout: float | None = None, *, slot: int = 0) -> "Lease":
+        """Takes an item, which returns to the channel unless the Lease is finished.
+
+        A taker is one slot of one process, and gets back an item that it failed only if no other
+        taker could try it. Give each thread that leases from this channel a slot of its own.
+        """
+        return Lease(*_native.lease_take(self._handle, timeout, slot))
+
+    def leases(self, *, slot: int = 0) -> Iterator["Lease"]:
         """Leases items until the channel has ended. Use each Lease in a `with` statement."""
         try:
             while True:
-                yield self.lease()
+                yield self.lease(slot=slot)
         except Closed:
             return
 
@@ -211,10 +235,11 @@ class Lease:
     item, and `attempt` is 1 for its first lease.
     """
 
-    __slots__ = ("_handle", "attempt", "value")
+    __slots__ = ("_handle", "_lock", "attempt", "value")
 
     def __init__(self, handle: _native.Handle, value: Any, attempt: int) -> None:
         self._handle: _native.Handle | None = handle
+        self._lock = threading.Lock()  # C lets only one thread at a time use a lease that has puts
         self.value = value
         self.attempt = attempt
 
@@ -223,15 +248,27 @@ class Lease:
             raise Invalid("the lease has ended already")
         return self._handle
 
+    def put(self, channel: Channel, item: object) -> None:
+        """Adds a put that takes effect only when the lease is finished, so a job can make jobs.
+
+        The channel needs the same owner as the lease's own. The put never waits for room, and the
+        lease's own channel accepts it even if closed. If any other refuses it, finishing raises,
+        and stores none of the lease's puts.
+        """
+        with self._lock:
+            _native.lease_put(self._unfinished(), _handle_of(channel), item)
+
     def done(self) -> None:
         """Finishes the lease without putting a result."""
-        _native.lease_finish(self._unfinished())
-        self._handle = None
+        with self._lock:
+            _native.lease_finish(self._unfinished())
+            self._handle = None
 
     def reply(self, results: Channel, result: object) -> None:
         """Puts a result and finishes the lease in one step. Both channels need the same owner."""
-        _native.lease_finish(self._unfinished(), _handle_of(results), result)
-        self._handle = None
+        with self._lock:
+            _native.lease_finish(self._unfinished(), _handle_of(results), result)
+            self._handle = None
 
     def __enter__(self) -> "Lease":
         return self

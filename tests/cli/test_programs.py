@@ -1,5 +1,6 @@
 """Programs that use the library, seen from outside: the examples, and tests/support/scenes.c."""
 
+import math
 import re
 import select
 import signal
@@ -18,6 +19,24 @@ def test_jobs_example():
     lines = run(BUILD / "examples/jobs").stdout.splitlines()
     pattern = r"(\d+) finished in \d\.\d\d seconds on worker [2-5]"
     assert sorted(int(re.fullmatch(pattern, line)[1]) for line in lines) == list(range(1, 13))
+
+
+def count_intervals(a, b):
+    """Counts the intervals into which examples/quadrature.c cuts [a, b]."""
+
+    def trapezoid(a, b):
+        return (b - a) * (math.sqrt(a) + math.sqrt(b)) / 2
+
+    middle = (a + b) / 2
+    if abs(trapezoid(a, middle) + trapezoid(middle, b) - trapezoid(a, b)) < 1e-6 * (b - a):
+        return 1
+    return count_intervals(a, middle) + count_intervals(middle, b)
+
+
+def test_quadrature_example_sums_each_interval_once_though_a_worker_is_killed():
+    done = run(BUILD / "examples/quadrature")
+    assert done.stdout == f"the integral is 0.6667, from {count_intervals(0, 1)} intervals\n"
+    assert re.fullmatch(r"rchan: worker \d on .* signal 9 .*\n", done.stderr)
 
 
 def test_load_tiles_example(tmp_path):

@@ -2,6 +2,7 @@
 
 import collections
 import datetime
+import operator
 import threading
 
 import functions
@@ -96,6 +97,19 @@ def test_a_channel(worker):
         channel.put(1)
 
 
+def test_a_channels_length_and_whether_it_is_closed(worker):
+    channel = rchan.Channel(owner=worker)
+    assert (channel.length(), channel.is_closed(), bool(channel)) == (0, False, True)
+    channel.put_many("abc")
+    with channel.lease():
+        assert channel.length() == 2
+    channel.close()
+    assert (channel.length(), channel.is_closed()) == (2, True)
+    assert operator.length_hint(channel, -1) == -1
+    assert list(channel) == ["b", "c"]
+    assert (channel.length(), bool(channel)) == (0, True)
+
+
 def test_iteration_raises_the_error_of_a_close():
     channel = rchan.Channel()
     channel.close("it broke")
@@ -155,6 +169,35 @@ def test_futures(worker):
     call.cancel()
     with pytest.raises(rchan.Cancelled):
         call.wait(PATIENCE)
+
+
+def test_wait_any_gives_each_future_once_it_is_ready(worker):
+    gate, here, there = rchan.Channel(), rchan.Future(), rchan.Future(owner=worker)
+    call = rchan.remotecall(worker, functions.take, gate)
+    pending = {here, there, call}
+    for future, written in ((there, there), (call, gate), (here, here)):
+        with pytest.raises(rchan.Timeout):
+            rchan.wait_any(pending, 0.01)
+        written.put(len(pending))
+        assert rchan.wait_any(iter(pending), PATIENCE) is future
+        assert future.fetch(0) == len(pending)
+        pending.remove(future)
+    assert rchan.wait_any([rchan.Future(), call], 0) is call  # It has been fetched.
+
+
+def test_wait_any_leaves_a_failure_to_the_fetch(worker):
+    call = rchan.remotecall(worker, functions.divide, 1, 0)
+    assert rchan.wait_any([rchan.Future(), call], PATIENCE) is call
+    with pytest.raises(rchan.Failed, match="ZeroDivisionError"):
+        call.fetch()
+
+
+def test_wait_any_wants_futures():
+    with pytest.raises(rchan.Invalid, match="at least one"):
+        rchan.wait_any([])
+    for other in (None, rchan.Channel()):
+        with pytest.raises(TypeError, match="a Future is wanted"):
+            rchan.wait_any([rchan.Future(), other])
 
 
 def test_arguments_arrive_as_they_were_given(worker):

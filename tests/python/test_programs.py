@@ -54,6 +54,7 @@ def test_functions_from_a_prompt_are_refused_with_the_way_out():
         "channel.take()",
         "rchan.Channel(0).put(1)",
         "rchan.Future().fetch()",
+        "rchan.wait_any([rchan.Future(), rchan.remotecall(2, nap, 600)])",
         "any(map(full.put_pipelined, range(10**9)))",
         "full.put_pipelined(1); full.flush()",
         "rchan.remotecall_fetch(2, nap, 600)",
