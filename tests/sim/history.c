@@ -1,7 +1,8 @@
 /* The checker. It does not look inside a channel or a future. It sees only the outcomes of
  * requests, and which objects and references exist. It fails the run if an object is freed while it
  * is held, or if an item is lost, duplicated or taken out of order. It also fails the run unless
- * the pipelined items that are stored are a prefix, whose length their putter is told. */
+ * the pipelined items that are stored are a prefix, whose length their putter is told, and unless
+ * a lease's puts are all stored if it is finished, and none is stored otherwise. */
 #include "tests/sim/world.h"
 
 static int serial_of(const struct item *item) { return (int)(item - world.items); }
@@ -55,26 +56,43 @@ void history_check_lifetimes(const struct node *node) {
 
 /* Items. */
 
-static void note_finish(struct item *job) {
-    REQUIRE(!job->finishes && !job->takes, "job %d is finished twice", serial_of(job));
-    job->finishes++;
+static void mark_stored(struct item *item) {
+    REQUIRE(item->state != REFUSED, "item %d is stored, though its put failed", serial_of(item));
+    item->state = STORED;
+}
+
+static void mark_refused(struct item *item) {
+    REQUIRE(item->state != STORED, "item %d is stored, though its put failed", serial_of(item));
+    item->state = REFUSED;
+}
+
+/* Records that a request has finished its lease. Its answer shows that, and so does the sight of
+ * any one of its items. */
+static void note_finished(const struct operation *finish) {
+    if (finish->count && finish->items->state == STORED)
+        return;
+    for (int i = 0; i < finish->count; i++)
+        mark_stored(&finish->items[i]);
+    for (int i = 0; i < finish->lease.count; i++) {
+        struct item *job = finish->lease.jobs[i];
+        REQUIRE(!job->finishes && !job->taker, "job %d is finished twice", serial_of(job));
+        job->finishes++;
+    }
+    totals.replies += finish->code == QUEUE_REPLY;
+    totals.lease_puts += finish->count - (finish->code == QUEUE_REPLY);
 }
 
 /* Records that an item has been seen in an object, or that its put has succeeded. */
 static void note_stored(struct item *item, const struct record *in) {
     REQUIRE(item->in == in, "item %d comes out of another object", serial_of(item));
-    REQUIRE(item->state != REFUSED, "item %d is stored, though its put failed", serial_of(item));
-    item->state = STORED;
+    if (item->finish)
+        note_finished(item->finish);
+    mark_stored(item);
     for (struct item *it = item->previous; it && it->state != STORED; it = it->previous) {
         REQUIRE(it->state != REFUSED, "item %d is stored, though %d before it was refused",
                 serial_of(item), serial_of(it));
         it->state = STORED;
     }
-    if (item->job) {
-        note_finish(item->job);
-        totals.replies++;
-    }
-    item->job = NULL;
 }
 
 static void note_future(struct record *future, struct item *item) {
@@ -92,15 +110,12 @@ static void note_put(const struct operation *put) {
     int stored = request->status ? 0 : in->kind == FUTURE ? 1 : (int)request->reply->put.stored;
     REQUIRE(!stored || !put->was_closed, "a closed channel takes item %d", serial_of(put->items));
     for (struct item *item = put->items; item < put->items + put->count; item++) {
-        if (item >= put->items + stored) {
-            REQUIRE(item->state != STORED, "the put of item %d fails, though it is stored",
-                    serial_of(item));
-            item->state = REFUSED;
-        } else if (in->kind == FUTURE) {
+        if (item >= put->items + stored)
+            mark_refused(item);
+        else if (in->kind == FUTURE)
             note_future(in, item);
-        } else {
+        else
             note_stored(item, in);
-        }
     }
 }
 
@@ -119,13 +134,10 @@ void history_note_stream(const struct node *node, const struct stream *stream) {
     for (struct item *item = stream->last; item; item = item->previous, index--) {
         REQUIRE(index != stored || refusal != RCHAN_TYPE || item->has_wrong_type || !is_exact,
                 "item %d is refused for the type of another", serial_of(item));
-        if (index < stored) {
+        if (index < stored)
             note_stored(item, stream->in);
-        } else if (is_exact) {
-            REQUIRE(item->state != STORED, "item %d is stored, though its put failed",
-                    serial_of(item));
-            item->state = REFUSED;
-        }
+        else if (is_exact)
+            mark_refused(item);
     }
 }
 
@@ -141,6 +153,14 @@ static void note_order(const struct operation *take, const struct item *item) {
     *by_any = serial > *by_any ? serial : *by_any;
 }
 
+/* A taker must get the puts and the result of one lease in the order in which they were made. */
+static void check_order_in_lease(const struct item *item) {
+    const struct item *end = item->finish->items + item->finish->count;
+    for (const struct item *later = item + 1; later < end; later++)
+        REQUIRE(later->in != item->in || later->taker != item->taker,
+                "item %d is taken out of order", serial_of(item));
+}
+
 static void note_take(const struct operation *take) {
     const struct message *reply = take->request.reply;
     if (!reply && take->node->core.halted)
@@ -148,12 +168,14 @@ static void note_take(const struct operation *take) {
     for (size_t i = 0; reply && i < reply->value_count; i++) {
         struct item *item = item_of(reply->values[i]);
         note_stored(item, take->record);
-        REQUIRE(!item->takes && !item->finishes, "item %d is duplicated", serial_of(item));
-        item->takes++;
+        REQUIRE(!item->taker && !item->finishes, "item %d is duplicated", serial_of(item));
+        item->taker = take->node->id;
         REQUIRE(!take->record->has_waiting_taker, "a taker waits, though item %d is there",
                 serial_of(item));
-        if (take->record->kind == QUEUE)
+        if (take->record->kind == QUEUE && item->from)
             note_order(take, item);
+        if (take->record->kind == QUEUE && item->finish)
+            check_order_in_lease(item);
         totals.takes++;
     }
 }
@@ -167,12 +189,31 @@ static void note_lease(const struct operation *lease, struct item *job) {
     job->holder = lease->node->id;
 }
 
-static void note_done(const struct operation *done, struct item *job) {
-    REQUIRE(done->request.reply || !is_living(done->node) || !owner_lives(done->record),
-            "job %d is taken from its living holder", serial_of(job));
-    if (done->request.reply)
-        note_finish(job);
-    job->may_be_finished |= !done->request.reply;
+/* Only a wrong type, or the close of a channel other than the lease's own, is a reason to refuse.
+ * A full channel is not, though a reply may time out while it waits for room for its result. */
+static bool may_be_refused(const struct operation *finish) {
+    rchan_status status = finish->request.status;
+    for (const struct item *item = finish->items; item < finish->items + finish->count; item++) {
+        bool is_other = item->in != finish->lease.jobs[0]->in;
+        if (status == RCHAN_TYPE ? item->has_wrong_type : is_other && item->in->may_be_closed)
+            return true;
+    }
+    return status == RCHAN_TIMEOUT && finish->code == QUEUE_REPLY;
+}
+
+static void note_finish(struct operation *finish) {
+    if (finish->request.reply) {
+        note_finished(finish);
+        return;
+    }
+    finish->is_hidden = finish->node->core.halted || !owner_lives(finish->record);
+    if (finish->is_hidden)
+        return;
+    REQUIRE(may_be_refused(finish) || !is_living(finish->node),
+            "a lease of %d cannot be finished: %s", finish->node->id, finish->request.error);
+    for (int i = 0; i < finish->count; i++)
+        mark_refused(&finish->items[i]);
+    totals.refused_finishes++;
 }
 
 static void note_fetch(const struct operation *fetch) {
@@ -183,12 +224,11 @@ static void note_fetch(const struct operation *fetch) {
         note_stored(item_of(value), fetch->record);
 }
 
-static void note_operation(const struct operation *operation) {
+static void note_operation(struct operation *operation) {
     const struct request *request = &operation->request;
     struct record *record = operation->record;
     switch (operation->code) {
     case OPERATION_PUT:
-    case QUEUE_REPLY:
         note_put(operation);
         break;
     case QUEUE_TAKE:
@@ -200,8 +240,8 @@ static void note_operation(const struct operation *operation) {
         break;
     case QUEUE_DONE:
     case QUEUE_KEEP:
-        for (int i = 0; i < operation->lease.count; i++)
-            note_done(operation, operation->lease.jobs[i]);
+    case QUEUE_REPLY:
+        note_finish(operation);
         break;
     case QUEUE_JOIN:
         if (request->status == RCHAN_FAILED)
@@ -215,7 +255,7 @@ static void note_operation(const struct operation *operation) {
     }
 }
 
-void history_note(const struct operation *operation) {
+void history_note(struct operation *operation) {
     const struct request *request = &operation->request;
     const struct record *record = operation->record;
     totals.timeouts += request->status == RCHAN_TIMEOUT;
@@ -227,19 +267,35 @@ void history_note(const struct operation *operation) {
         note_operation(operation);
 }
 
+/* Returns how many more of a drained channel's items may have vanished without being seen. */
+static int *allowance_of(struct record *in) {
+    return in->kind == JOBS ? &in->set_aside : &in->may_be_lost;
+}
+
+/* A request whose outcome was hidden cannot have finished its lease if one of its items would then
+ * have been seen. */
+static bool may_have_finished(const struct operation *finish) {
+    for (const struct item *item = finish->items; item < finish->items + finish->count; item++)
+        if (item->state != OFFERED || (item->in->drained && !*allowance_of(item->in)))
+            return false;
+    return true;
+}
+
 /* An item that was never seen again must be covered by a dead taker's request or, if it is a job,
- * be set aside. A job also counts as finished if its reply may have been stored and then lost. */
+ * be set aside. */
 void history_check_losses(void) {
     struct item *const end = world.items + world.last_serial + 1;
-    for (const struct item *item = world.items + 1; item < end; item++)
-        if (item->job && item->state == OFFERED && (!item->in->drained || item->in->may_be_lost))
-            item->job->may_be_finished = true;
+    for (int i = 0; i < world.operation_count; i++) {
+        const struct operation *finish = &world.operations[i];
+        for (int job = 0; finish->is_hidden && job < finish->lease.count; job++)
+            finish->lease.jobs[job]->may_be_finished |= may_have_finished(finish);
+    }
     for (const struct item *item = world.items + 1; item < end; item++) {
         struct record *in = item->in;
-        if (!in || !in->drained || item->state != STORED || item->takes || item->finishes ||
+        if (!in || !in->drained || item->state != STORED || item->taker || item->finishes ||
             item->may_be_finished)
             continue;
-        int *allowance = in->kind == JOBS ? &in->set_aside : &in->may_be_lost;
+        int *allowance = allowance_of(in);
         REQUIRE(*allowance > 0, "%s %d is lost", in->kind == JOBS ? "job" : "item",
                 serial_of(item));
         (*allowance)--;

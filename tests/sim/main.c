@@ -201,8 +201,9 @@ int main(int argc, char **argv) {
     printf("%" PRIu64 " seeds passed: %" PRIu64 " messages, %" PRIu64 " requests, %" PRIu64
            " timeouts, %" PRIu64 " takes, %" PRIu64 " lease replies, %" PRIu64 " frees, %" PRIu64
            " joins, %" PRIu64 " deaths, %" PRIu64 " fenced messages, %" PRIu64
-           " pipelined items, %" PRIu64 " refusals of those; digest %016" PRIx64 "\n",
+           " pipelined items, %" PRIu64 " refusals of those, %" PRIu64 " lease puts, %" PRIu64
+           " refused finishes; digest %016" PRIx64 "\n",
            count, totals.messages, totals.requests, totals.timeouts, totals.takes, totals.replies,
            totals.frees, totals.joins, totals.deaths, totals.fenced, totals.pipelined,
-           totals.refusals, digest);
+           totals.refusals, totals.lease_puts, totals.refused_finishes, digest);
 }

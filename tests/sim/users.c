@@ -140,13 +140,15 @@ static struct operation *operation_new(struct node *node, struct record *record,
 
 /* The node's lock must be held. */
 static void start(struct operation *operation, struct message message) {
-    const struct record *record = operation->record;
+    struct record *record = operation->record;
     message.type = operation->type = message.type ? message.type : MESSAGE_OPERATE;
     operation->code = message.code;
     if (record) {
         message.object = record->id;
         message.to = record->id.owner;
         operation->was_closed = record->closed;
+        record->may_be_closed |= message.type == MESSAGE_OPERATE &&
+                                 (message.code == QUEUE_CLOSE || message.code == QUEUE_BIND);
         memcpy(operation->taken_before, record->last_taken[0], sizeof operation->taken_before);
     }
     request_start(&operation->node->core, &operation->request, &message);
@@ -309,27 +311,22 @@ void user_receive_call(struct node *node, struct message *call) {
 
 /* Channels and futures. */
 
-static struct operation *send_put(struct node *node, const struct reference *handle, int count,
-                                  struct message message) {
+void user_put(struct node *node) {
+    const struct reference *handle = pick(node, CHANNELS | 1 << FUTURE);
+    if (!handle)
+        return;
+    int count = record_of(handle)->kind == FUTURE ? 1 : 1 + below(MAX_BATCH);
     rchan_value *values[MAX_BATCH];
     for (int i = 0; i < count; i++)
         values[i] = pack_for(node, record_of(handle), item_new(node, record_of(handle)));
-    message.values = values;
-    message.value_count = count;
-    struct operation *operation = send_request(node, handle, message);
+    struct operation *operation = send_request(
+        node, handle,
+        (struct message){.code = OPERATION_PUT, .values = values, .value_count = count});
     operation->items = &world.items[world.last_serial + 1 - count];
     operation->count = count;
     perhaps_time_out(operation, operation_cancel);
     while (count)
         rchan_release(values[--count]);
-    return operation;
-}
-
-void user_put(struct node *node) {
-    const struct reference *handle = pick(node, CHANNELS | 1 << FUTURE);
-    if (handle)
-        send_put(node, handle, record_of(handle)->kind == FUTURE ? 1 : 1 + below(MAX_BATCH),
-                 (struct message){.code = OPERATION_PUT});
 }
 
 static struct operation *take(struct node *node, const struct reference *handle, int count) {
@@ -534,6 +531,63 @@ void user_return_leases(struct node *node) {
         give_back(node, swap(&node->leases[i], (struct lease){0}));
 }
 
+/* Makes the next item of a request that finishes a lease, and returns its value. The item counts as
+ * refused already if nothing that happens later could let it be stored. */
+static rchan_value *add_item(struct operation *finish, const struct reference *channel) {
+    rchan_value *value = NULL;
+    struct item *item = item_new(finish->node, record_of(channel));
+    finish->items = item - finish->count++;
+    item->finish = finish;
+    item->has_wrong_type = one_in(20);
+    if (item->has_wrong_type || (item->in->closed && item->in != record_of(finish->lease.channel)))
+        item->state = REFUSED;
+    if (!item->has_wrong_type)
+        return pack_for(finish->node, item->in, item);
+    REQUIRE(!rchan_pack(&value), "no memory");
+    return value;
+}
+
+/* Makes a lease's puts, into its own channel and others with that owner. Stores their values, and
+ * then the ids of their channels, as queue.h describes. Returns how many values it stored. */
+static size_t add_puts(struct operation *finish, rchan_value **values) {
+    const struct reference *own = finish->lease.channel;
+    struct object_id ids[MAX_LEASE_PUTS];
+    int count = finish->lease.count && !one_in(3) ? 1 + below(MAX_LEASE_PUTS) : 0;
+    if (!count)
+        return 0;
+    for (int i = 0; i < count; i++) {
+        const struct reference *other = pick(finish->node, CHANNELS);
+        const struct reference *channel = other && other->id.owner == own->id.owner ? other : own;
+        finish->put_channels[i] = retained(channel);
+        ids[i] = channel->id;
+        values[i] = add_item(finish, channel);
+        finish->items[i].from = 0;
+    }
+    REQUIRE(!rchan_bytes_new(&values[count], ids, count * sizeof *ids), "no memory");
+    return count + 1;
+}
+
+/* `channel` is the lease's own, or the one that gets a reply's result. */
+static void send_finish(struct node *node, struct lease lease, const struct reference *channel,
+                        struct message message) {
+    struct operation *finish = operation_new(node, record_of(channel), channel);
+    rchan_value *values[MAX_LEASE_PUTS + 2];
+    size_t results = message.code == QUEUE_REPLY;
+    finish->lease = lease;
+    message.values = values;
+    message.value_count = results + add_puts(finish, values + results);
+    if (results) {
+        values[0] = add_item(finish, channel);
+        perhaps_time_out(finish, operation_cancel);
+    }
+    LOCKED (node) {
+        pipelines_send(core, channel->use);
+        start(finish, message);
+    }
+    for (size_t i = 0; i < message.value_count; i++)
+        rchan_release(values[i]);
+}
+
 /* Ends one of the node's leases in a random way: with a return, a done, a keep or a reply. */
 static void finish_lease(struct node *node, void *unused) {
     (void)unused;
@@ -551,16 +605,10 @@ static void finish_lease(struct node *node, void *unused) {
         keep_first(node, &lease, below(lease.count));
         message =
             (struct message){.code = QUEUE_KEEP, QUEUE_FIELDS(.keep = {lease.number, lease.count})};
+    } else if (lease.count == 1 && results && results->id.owner == jobs.owner && !one_in(4)) {
+        message.code = QUEUE_REPLY;
     }
-    if (message.code == QUEUE_KEEP || lease.count > 1 || !results ||
-        results->id.owner != jobs.owner) {
-        send_request(node, lease.channel, message)->lease = lease;
-        return;
-    }
-    message.code = QUEUE_REPLY;
-    struct operation *operation = send_put(node, results, 1, message);
-    operation->lease = lease;
-    operation->items->job = lease.jobs[0];
+    send_finish(node, lease, message.code == QUEUE_REPLY ? results : lease.channel, message);
 }
 
 /* Outcomes. */
@@ -600,5 +648,7 @@ void users_handle_completions(void) {
         }
         request_clear(&operation->request);
         drop(&operation->handle);
+        for (int i = 0; i < MAX_LEASE_PUTS; i++)
+            drop(&operation->put_channels[i]);
     }
 }

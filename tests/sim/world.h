@@ -20,7 +20,7 @@
 
 /* Process ids are below IDS. A node keeps up to HANDLES references and LEASES leases. */
 enum { MAX_LIVING = 8, IDS = 14, MAX_OBJECTS = 24, MAX_ITEMS = 4096, MAX_OPERATIONS = 2048 };
-enum { HANDLES = 4, LEASES = 2, MAX_BATCH = 3, THREADS = 2, MAX_BURST = 6 };
+enum { HANDLES = 4, LEASES = 2, MAX_BATCH = 3, THREADS = 2, MAX_BURST = 6, MAX_LEASE_PUTS = 3 };
 enum { FAILURE_TIMEOUT_MS = 2000, MAX_DELAY_MS = 600 };
 
 /* What the checker knows about one object. An object's items refer only to older objects, so there
@@ -34,6 +34,7 @@ struct record {
     bool is_of_farm;
     bool existed, freed;    /* it has been seen on its owner; it has since disappeared */
     bool closed, bound;     /* a close, or a bind, has succeeded */
+    bool may_be_closed;     /* a close or a bind has been sent */
     bool drained;           /* the clean-up has taken all its items */
     bool has_waiting_taker; /* a read still waited after the faults, so the channel was empty */
     int may_be_lost;        /* how many items takers had asked for when they died */
@@ -48,21 +49,19 @@ struct record {
  * that is sent for it is a list of that number and, sometimes, a reference. */
 struct item {
     struct record *in; /* the object that it was put in, or NULL for a call with no future */
-    int from;
+    int from;          /* 0 for a lease's put, which may overtake its process's other puts */
     enum { OFFERED, STORED, REFUSED } state; /* OFFERED until the outcome of its put is known */
-    int takes;
-
-    /* These are used for a pipelined item. */
-    struct item *previous; /* in its stream, unless a flush came between them */
+    int taker;                               /* the process that has taken it, or 0 */
     bool has_wrong_type;
+    struct item *previous; /* in a pipelined stream, unless a flush came between them */
 
     /* These are used for a job. */
     int holder; /* the process that has a lease on it, or 0 */
     int finishes;
     bool may_be_finished; /* a death hid whether its lease was finished */
 
-    /* In a lease's reply: the job, until this item is seen to be stored and so to finish it. */
-    struct item *job;
+    /* For a lease's put or result: the request that stores it if it finishes the lease. */
+    const struct operation *finish;
 };
 
 struct lease {
@@ -116,11 +115,16 @@ struct operation {
     struct lease lease;           /* the lease that it finishes */
     struct operation *other_wait; /* the other of a select's two waits */
 
+    /* The channels of a lease's puts are held as `handle` is. Those puts are the first of `items`,
+     * and a reply's result is the last. */
+    struct reference *put_channels[MAX_LEASE_PUTS];
+
     /* These are copied from the record when the request starts. */
     bool was_closed;
     int taken_before[IDS];
 
     bool ended, abandoned;
+    bool is_hidden; /* a death hid whether it finished its lease */
     struct operation *next_ended;
 };
 
@@ -145,7 +149,7 @@ extern struct world {
 /* Counts over all the seeds, which show that the runs do exercise each thing. */
 extern struct totals {
     uint64_t messages, requests, timeouts, takes, replies, frees, joins, deaths, fenced;
-    uint64_t pipelined, refusals;
+    uint64_t pipelined, refusals, lease_puts, refused_finishes;
 } totals;
 
 /* Returns a random number from 0 to end - 1. */
@@ -265,7 +269,7 @@ struct record *record_of(const struct reference *reference);
 struct item *item_of(const rchan_value *value);
 
 /* Checks a request's outcome against all earlier ones, and records it. */
-void history_note(const struct operation *operation);
+void history_note(struct operation *operation);
 
 /* Checks the count that a stream reports once all its batches are answered, and records it. */
 void history_note_stream(const struct node *node, const struct stream *stream);
