@@ -8,6 +8,7 @@ add_library(race_lesson OBJECT ${PROJECT_SOURCE_DIR}/examples/lessons/5_race.c
 foreach(part simulated_cluster random_users race_lesson)
   target_link_libraries(${part} PRIVATE rchan_objects)
 endforeach()
+target_link_options(random_users INTERFACE LINKER:--wrap=clock_gettime)
 
 # `objects` are the library's object files, or a mutant's.
 function(add_simulator name program objects)

@@ -2,7 +2,9 @@
  * requests, and which objects and references exist. It fails the run if an object is freed while it
  * is held, or if an item is lost, duplicated or taken out of order. It also fails the run unless
  * the pipelined items that are stored are a prefix, whose length their putter is told, and unless
- * a lease's puts are all stored if it is finished, and none is stored otherwise. */
+ * a lease's puts are all stored if it is finished, and none is stored otherwise. A taker must not
+ * get back a job that it failed while another could try it. */
+#include "channels/takers.h"
 #include "tests/sim/world.h"
 
 static int serial_of(const struct item *item) { return (int)(item - world.items); }
@@ -180,6 +182,32 @@ static void note_take(const struct operation *take) {
     }
 }
 
+void history_note_failure(const struct node *node, const struct lease *lease) {
+    record_of(lease->channel)->failures[node->id][lease->slot]++;
+    for (int i = 0; i < lease->count; i++)
+        lease->jobs[i]->failed_slots[node->id] |= 1 << lease->slot;
+}
+
+static bool has_failed(const struct item *job, const struct node *node, int slot) {
+    return job->failed_slots[node->id] & 1 << slot;
+}
+
+/* Another taker could certainly have tried the job if it was busy from the request to the grant,
+ * has not failed this job, and has failed too few to be rested. */
+static void check_retry(const struct operation *take, const struct item *job) {
+    EACH_NODE (other) {
+        for (const struct lease *busy = other->leases; busy < other->leases + LEASES; busy++) {
+            if (!is_living(other) || !busy->channel || record_of(busy->channel) != take->record ||
+                busy->granted_at > take - world.operations)
+                continue;
+            REQUIRE(has_failed(job, other, busy->slot) ||
+                        take->record->failures[other->id][busy->slot] >= FAILURES_BEFORE_REST,
+                    "%d gets back job %d, which slot %d of %d could try", take->node->id,
+                    serial_of(job), busy->slot, other->id);
+        }
+    }
+}
+
 static void note_lease(const struct operation *lease, struct item *job) {
     note_stored(job, lease->record);
     if (!is_living(lease->node))
@@ -187,6 +215,8 @@ static void note_lease(const struct operation *lease, struct item *job) {
     REQUIRE(!job->finishes, "job %d is leased after it was finished", serial_of(job));
     REQUIRE(!is_living(&world.nodes[job->holder]), "job %d has two holders", serial_of(job));
     job->holder = lease->node->id;
+    if (has_failed(job, lease->node, lease->call.slot) && owner_lives(lease->record))
+        check_retry(lease, job);
 }
 
 /* Only a wrong type, or the close of a channel other than the lease's own, is a reason to refuse.

@@ -73,6 +73,7 @@ static void run_with_faults(void) {
     if (!one_in(4))
         run_until_quiet();
     world.forwards = one_in(3);
+    world.broken_slots = one_in(2) ? below(1 << IDS * SLOTS) & below(1 << IDS * SLOTS) : 0;
     if (!world.forwards && !one_in(3))
         user_set_up_farm(&world.nodes[MASTER]);
     int longest_gap_ms = 2 << below(6);
@@ -84,7 +85,8 @@ static void run_with_faults(void) {
     run_until_quiet();
 }
 
-/* Cancels the puts and replies that wait for room, and then returns every lease. */
+/* Cancels the puts and replies that wait for room, and then returns every lease. A taker that
+ * still waits after this must have found its channel empty. */
 static void end_writing(void) {
     EACH_WAITING (operation)
         if (operation->code == OPERATION_PUT || operation->code == QUEUE_REPLY)
@@ -92,6 +94,8 @@ static void end_writing(void) {
     run_until_quiet();
     EACH_NODE (node)
         user_return_leases(node);
+    run_until_quiet();
+    user_resume_takers();
     run_until_quiet();
 }
 
@@ -183,6 +187,19 @@ static void run(uint64_t seed, bool traced) {
     network_close();
 }
 
+/* The rules for retries read the monotonic clock, so the linker gives the library the simulated
+ * one. It does not start at 0, which the real one never shows. */
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names. */
+int __real_clock_gettime(clockid_t clock, struct timespec *time);
+int __wrap_clock_gettime(clockid_t clock, struct timespec *time) {
+    if (clock == CLOCK_REALTIME)
+        return __real_clock_gettime(clock, time);
+    int64_t now_ms = 1000 + world.now_ms + world.paused_ms;
+    *time = (struct timespec){now_ms / 1000, now_ms % 1000 * MILLISECOND_NS};
+    return 0;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
 /* A failed ASSERT in the library has printed itself, and has called abort. */
 static void on_abort(int signal) {
     (void)signal;
@@ -202,8 +219,10 @@ int main(int argc, char **argv) {
            " timeouts, %" PRIu64 " takes, %" PRIu64 " lease replies, %" PRIu64 " frees, %" PRIu64
            " joins, %" PRIu64 " deaths, %" PRIu64 " fenced messages, %" PRIu64
            " pipelined items, %" PRIu64 " refusals of those, %" PRIu64 " lease puts, %" PRIu64
-           " refused finishes; digest %016" PRIx64 "\n",
+           " refused finishes, %" PRIu64 " takers held back, %" PRIu64 " rests; digest %016" PRIx64
+           "\n",
            count, totals.messages, totals.requests, totals.timeouts, totals.takes, totals.replies,
            totals.frees, totals.joins, totals.deaths, totals.fenced, totals.pipelined,
-           totals.refusals, totals.lease_puts, totals.refused_finishes, digest);
+           totals.refusals, totals.lease_puts, totals.refused_finishes, totals.advice, totals.rests,
+           digest);
 }

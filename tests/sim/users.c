@@ -330,17 +330,19 @@ void user_put(struct node *node) {
 }
 
 static struct operation *take(struct node *node, const struct reference *handle, int count) {
-    int code = record_of(handle)->kind == JOBS ? QUEUE_LEASE : QUEUE_TAKE;
-    count = code == QUEUE_LEASE && one_in(2) ? 1 : count;
-    struct operation *operation =
-        send_request(node, handle, (struct message){.code = code, QUEUE_FIELDS(.take = {count})});
+    struct operation *operation = send_request(
+        node, handle, (struct message){.code = QUEUE_TAKE, QUEUE_FIELDS(.take = {count})});
     operation->count = count;
     return operation;
 }
 
+static void start_leasing(struct node *node, const struct reference *handle, int slot);
+
 void user_take(struct node *node) {
     const struct reference *handle = pick(node, CHANNELS);
-    if (handle)
+    if (handle && record_of(handle)->kind == JOBS)
+        start_leasing(node, handle, below(SLOTS));
+    else if (handle)
         perhaps_time_out(take(node, handle, 1 + below(MAX_BATCH)), operation_cancel);
 }
 
@@ -497,7 +499,58 @@ void user_end_streams(struct node *node) {
     REQUIRE(!node->streams, "a batch of %d is never answered", node->id);
 }
 
-/* Leases. */
+/* Taking leases. These steps do what channels/lease.c does. */
+
+/* The last is enough for the longest retry delay, and for every other taker to be given up. */
+enum { RECHECKS = 4, MAX_RETRY_DELAY_MS = 1000, LAST_RECHECKS = 20 };
+
+static void recheck(struct node *node, void *subject) {
+    struct operation *operation = subject;
+    operation->is_due_again = true;
+    operation_cancel(node, operation);
+}
+
+/* `wait_ms` is the owner's advice, or 0. */
+static struct operation *ask_for_lease(struct node *node, const struct reference *handle, int count,
+                                       struct lease_call call, int wait_ms) {
+    bool is_at_once = !world.faults_are_over && one_in(10);
+    enum take_timing timing = is_at_once ? TAKE_AT_ONCE : wait_ms ? TAKE_ASKS_AGAIN : TAKE_MAY_WAIT;
+    struct operation *operation = send_request(
+        node, handle,
+        (struct message){.code = QUEUE_LEASE,
+                         QUEUE_FIELDS(.take = {count, call.slot, call.retry_delay_ms, timing})});
+    operation->count = count;
+    operation->call = call;
+    operation->is_advised = timing == TAKE_ASKS_AGAIN;
+    if (is_at_once)
+        operation_cancel(node, operation);
+    if (operation->is_advised && operation->call.rechecks-- > 0)
+        schedule(wait_ms, node, recheck, operation);
+    return operation;
+}
+
+static void start_leasing(struct node *node, const struct reference *handle, int slot) {
+    struct lease_call call = {slot, one_in(4) ? below(MAX_RETRY_DELAY_MS) : 0, RECHECKS};
+    struct operation *operation =
+        ask_for_lease(node, handle, one_in(2) ? 1 : 1 + below(MAX_BATCH), call, 0);
+    if (one_in(2))
+        perhaps_time_out(operation, operation_cancel);
+}
+
+static void ask_again(const struct operation *last, int wait_ms) {
+    if (!last->node->core.halted)
+        ask_for_lease(last->node, last->handle, last->count, last->call, wait_ms);
+}
+
+void user_resume_takers(void) {
+    EACH_WAITING (operation) {
+        operation->call.rechecks = LAST_RECHECKS;
+        if (operation->is_advised)
+            recheck(operation->node, operation);
+    }
+}
+
+/* Ending leases. */
 
 /* Shortens a lease to its first `count` jobs, and records that the node no longer has the others.
  */
@@ -511,6 +564,7 @@ static void keep_first(const struct node *node, struct lease *lease, int count) 
 static void give_back(struct node *node, struct lease lease) {
     if (!lease.channel)
         return;
+    history_note_failure(node, &lease);
     keep_first(node, &lease, 0);
     LOCKED (node)
         core_queue_copy(core, lease.channel->id.owner,
@@ -588,11 +642,9 @@ static void send_finish(struct node *node, struct lease lease, const struct refe
         rchan_release(values[i]);
 }
 
-/* Ends one of the node's leases in a random way: with a return, a done, a keep or a reply. */
-static void finish_lease(struct node *node, void *unused) {
-    (void)unused;
-    struct lease lease = swap(&node->leases[node->leases[0].channel ? 0 : 1], (struct lease){0});
-    if (!lease.channel || one_in(4)) {
+/* Ends a lease in a random way: with a return, a done, a keep or a reply. */
+static void end_lease(struct node *node, struct lease lease) {
+    if (world.broken_slots & 1 << (node->id * SLOTS + lease.slot) || one_in(6)) {
         give_back(node, lease);
         return;
     }
@@ -611,23 +663,46 @@ static void finish_lease(struct node *node, void *unused) {
     send_finish(node, lease, message.code == QUEUE_REPLY ? results : lease.channel, message);
 }
 
+/* Ends one of the node's leases, whose slot then often takes another. */
+static void finish_job(struct node *node, void *unused) {
+    (void)unused;
+    struct lease lease = swap(&node->leases[node->leases[0].channel ? 0 : 1], (struct lease){0});
+    if (!lease.channel)
+        return;
+    RCHAN_AUTO struct reference *channel = retained(lease.channel);
+    end_lease(node, lease);
+    if (world.operation_count < MAX_OPERATIONS / 4 && !one_in(4))
+        start_leasing(node, channel, lease.slot);
+}
+
+static void handle_lease_reply(const struct operation *operation, const struct message *reply) {
+    struct node *node = operation->node;
+    union queue_fields fields = queue_fields_of(reply);
+    if (!fields.grant.number) {
+        totals.advice += fields.advice.wait_ms != 0;
+        totals.rests += fields.advice.failures != 0;
+        ask_again(operation, (int)fields.advice.wait_ms);
+        return;
+    }
+    struct lease lease = {retained(operation->handle), fields.grant.number, operation->call.slot,
+                          world.operation_count};
+    for (; lease.count < (int)reply->value_count; lease.count++)
+        lease.jobs[lease.count] = item_of(reply->values[lease.count]);
+    give_back(node, world.faults_are_over ? lease : swap(&node->leases[below(LEASES)], lease));
+    if (!world.faults_are_over && !one_in(6))
+        schedule(below(1 << below(6)), node, finish_job, NULL);
+}
+
 /* Outcomes. */
 
 static void handle_reply(const struct operation *operation, const struct message *reply) {
     struct node *node = operation->node;
-    bool operates = operation->type == MESSAGE_OPERATE;
     if (operation->type == MESSAGE_CREATE) {
         keep(node, operation->handle);
         perhaps_forward(node, operation->handle);
     }
-    if (operates && operation->code == QUEUE_LEASE) {
-        struct lease lease = {retained(operation->handle), queue_fields_of(reply).grant.number};
-        for (; lease.count < (int)reply->value_count; lease.count++)
-            lease.jobs[lease.count] = item_of(reply->values[lease.count]);
-        give_back(node, world.faults_are_over ? lease : swap(&node->leases[below(LEASES)], lease));
-        if (!world.faults_are_over && !one_in(4))
-            schedule(below(1 << below(6)), node, finish_lease, NULL);
-    }
+    if (operation->type == MESSAGE_OPERATE && operation->code == QUEUE_LEASE)
+        handle_lease_reply(operation, reply);
     if (operation->other_wait && !world.faults_are_over)
         operation_cancel(node, take(node, operation->handle, 1));
     keep_some(node, reply);
@@ -643,6 +718,8 @@ void users_handle_completions(void) {
         if (operation->request.reply) {
             handle_reply(operation, operation->request.reply);
             rchan_release(operation->lease.channel);
+        } else if (operation->is_due_again && operation->request.status == RCHAN_TIMEOUT) {
+            ask_again(operation, 0);
         } else {
             give_back(operation->node, operation->lease);
         }

@@ -20,7 +20,15 @@
 
 /* Process ids are below IDS. A node keeps up to HANDLES references and LEASES leases. */
 enum { MAX_LIVING = 8, IDS = 14, MAX_OBJECTS = 24, MAX_ITEMS = 4096, MAX_OPERATIONS = 2048 };
-enum { HANDLES = 4, LEASES = 2, MAX_BATCH = 3, THREADS = 2, MAX_BURST = 6, MAX_LEASE_PUTS = 3 };
+enum {
+    HANDLES = 4,
+    LEASES = 2,
+    MAX_BATCH = 3,
+    THREADS = 2,
+    MAX_BURST = 6,
+    MAX_LEASE_PUTS = 3,
+    SLOTS = 2
+};
 enum { FAILURE_TIMEOUT_MS = 2000, MAX_DELAY_MS = 600 };
 
 /* What the checker knows about one object. An object's items refer only to older objects, so there
@@ -43,6 +51,8 @@ struct record {
 
     /* The serial number of the last item taken, by taker and putter. Taker 0 stands for anyone. */
     int last_taken[IDS][IDS];
+
+    int failures[IDS][SLOTS]; /* how many leases each taker has returned unfinished */
 };
 
 /* An item, a future's value or a call. Its serial number is its index in world.items. The value
@@ -58,7 +68,8 @@ struct item {
     /* These are used for a job. */
     int holder; /* the process that has a lease on it, or 0 */
     int finishes;
-    bool may_be_finished; /* a death hid whether its lease was finished */
+    uint8_t failed_slots[IDS]; /* for each process, a bit for each slot that has failed it */
+    bool may_be_finished;      /* a death hid whether its lease was finished */
 
     /* For a lease's put or result: the request that stores it if it finishes the lease. */
     const struct operation *finish;
@@ -67,8 +78,19 @@ struct item {
 struct lease {
     struct reference *channel; /* NULL if there is no lease */
     int64_t number;
+    int slot;
+    int granted_at; /* how many operations had been started when the grant arrived */
     int count;
     struct item *jobs[MAX_BATCH];
+};
+
+/* One call that takes a lease. It makes a new request each time that it has to ask again. */
+struct lease_call {
+    int slot, retry_delay_ms;
+
+    /* How often it may still time out and ask again. After that its request just waits, or a lease
+     * that is never finished would keep the run from becoming quiet. */
+    int rechecks;
 };
 
 /* One thread's pipelined puts to one channel. */
@@ -123,6 +145,11 @@ struct operation {
     bool was_closed;
     int taken_before[IDS];
 
+    /* These are used for a QUEUE_LEASE. */
+    struct lease_call call;
+    bool is_advised;   /* it follows advice to wait for only a while */
+    bool is_due_again; /* that time has passed */
+
     bool ended, abandoned;
     bool is_hidden; /* a death hid whether it finished its lease */
     struct operation *next_ended;
@@ -130,9 +157,10 @@ struct operation {
 
 extern struct world {
     uint64_t seed, random;
-    uint64_t digest; /* a hash of every frame that was delivered */
-    bool forwards;   /* a node soon passes on each reference that it gets, and may then crash */
-    bool traced;     /* each event is printed */
+    uint64_t digest;  /* a hash of every frame that was delivered */
+    bool forwards;    /* a node soon passes on each reference that it gets, and may then crash */
+    int broken_slots; /* a bit for each slot of each process that fails every job */
+    bool traced;      /* each event is printed */
     bool faults_are_over, master_was_stopped;
     const char *trace_folder; /* or NULL */
     int64_t now_ms;
@@ -149,7 +177,7 @@ extern struct world {
 /* Counts over all the seeds, which show that the runs do exercise each thing. */
 extern struct totals {
     uint64_t messages, requests, timeouts, takes, replies, frees, joins, deaths, fenced;
-    uint64_t pipelined, refusals, lease_puts, refused_finishes;
+    uint64_t pipelined, refusals, lease_puts, refused_finishes, advice, rests;
 } totals;
 
 /* Returns a random number from 0 to end - 1. */
@@ -252,6 +280,11 @@ void user_end_streams(struct node *node);
 
 void user_receive_call(struct node *node, struct message *call);
 void user_return_leases(struct node *node);
+
+/* Lets each taker that is held back ask again, as often as it could need to once no lease is out.
+ */
+void user_resume_takers(void);
+
 void user_drop_all(struct node *node);
 
 /* Has an object's owner make a request with a timeout of 0, and runs until that has completed. It
@@ -270,6 +303,9 @@ struct item *item_of(const rchan_value *value);
 
 /* Checks a request's outcome against all earlier ones, and records it. */
 void history_note(struct operation *operation);
+
+/* Records that a node has returned a lease unfinished. */
+void history_note_failure(const struct node *node, const struct lease *lease);
 
 /* Checks the count that a stream reports once all its batches are answered, and records it. */
 void history_note_stream(const struct node *node, const struct stream *stream);
