@@ -23,8 +23,10 @@ def test_every_seed_passes_and_every_kind_of_event_happens():
     summary = run(SIMULATIONS / "simulate", 1, seeds, timeout=500).stdout
     assert summary.startswith(f"{seeds} seeds passed")
     counts = [int(count) for count in re.findall(r"[:,] (\d+) ", summary)]
-    assert len(counts) == 11
-    assert min(counts) > seeds / 10
+    *usual, rests = counts
+    assert len(usual) == 14
+    assert min(usual) > seeds / 10
+    assert rests > seeds / 500
 
 
 def test_a_seed_decides_everything():
@@ -48,6 +50,12 @@ def test_a_seed_decides_everything():
         ("prefix", "before it was refused|though its put failed|is told that"),
         ("buffer_first", "out of order"),
         ("exact_count", "though its put failed|for the type of another"),
+        ("own_close", "cannot be finished: the channel is closed"),
+        ("other_close", "though its put failed"),
+        ("overfill", "is lost"),
+        ("all_or_none", "though its put failed"),
+        ("other_taker", "gets back job"),
+        ("advice", "a taker waits, though|waits for what has happened"),
     ],
 )
 def test_the_checker_finds_a_missing_rule_and_its_seed_replays_that(rule, words):

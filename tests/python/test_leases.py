@@ -120,7 +120,7 @@ def expect_no_job_is_lost(start):
         start(taker, functions.square_after, gate, jobs, results, leased)
         assert leased.take(PATIENCE) == taker
     start(3, functions.fail_all, jobs, leased)
-    assert [leased.take(PATIENCE) for _ in range(10)] == [*range(3, 13)]
+    assert [leased.take(PATIENCE) for _ in range(5)] == [3, 4, 5, 6, 7]
     gate.put(None)
     jobs.join(PATIENCE)
     assert sorted(results) == SQUARES

@@ -77,6 +77,19 @@ if(NOT RCHAN_SANITIZE)
         send_buffer(core, pipeline);" "next = pipeline->sibling; (void)core;")
   add_mutant(exact_count runtime/core/pipeline.c "MAX(MIN(request->stored, batch->count - 1), 0)" "0")
 
+  add_mutant(own_close channels/lease_puts.c " && channel != jobs" "")
+  add_mutant(other_close channels/lease_puts.c "queue->closed.status && channel != jobs" "false")
+  add_mutant(overfill channels/lease_puts.c "if (!queue_push(channel_of_put(core, puts, i)->state,"
+             "for (struct queue *queue = channel_of_put(core, puts, i)->state; queue; queue = NULL)
+        if (queue->length < queue->capacity && !queue_push(queue,")
+  add_mutant(all_or_none channels/lease_puts.c "puts.items[i], request))
+            return false;" "puts.items[i], request)) {
+            puts.count = i;
+            for (push_all(core, &puts); i > 0; i--) on_change(channel_of_put(core, &puts, i - 1));
+            return false; }")
+  add_mutant(other_taker channels/retries.c "if (has_failed_it)" "if (false)")
+  add_mutant(advice channels/retries.c "queue_fields_of(request).take.timing == TAKE_MAY_WAIT" "false")
+
   # These two break an invariant that the library asserts.
   add_mutant(serving channels/queue.c
              "serve_waiters(core, object); /* a returned item or a notice may have a taker */"
