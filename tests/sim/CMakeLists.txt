@@ -82,11 +82,10 @@ if(NOT RCHAN_SANITIZE)
   add_mutant(overfill channels/lease_puts.c "if (!queue_push(channel_of_put(core, puts, i)->state,"
              "for (struct queue *queue = channel_of_put(core, puts, i)->state; queue; queue = NULL)
         if (queue->length < queue->capacity && !queue_push(queue,")
-  add_mutant(all_or_none channels/lease_puts.c "puts.items[i], request))
-            return false;" "puts.items[i], request)) {
-            puts.count = i;
-            for (push_all(core, &puts); i > 0; i--) on_change(channel_of_put(core, &puts, i - 1));
-            return false; }")
+  add_mutant(all_or_none channels/lease_puts.c "queue_mark(channel->state);"
+             "queue_push(channel->state, puts.items[i], false);
+        on_change(channel);
+        if (i + 1 == puts.count) puts.count = 0;")
   add_mutant(other_taker channels/retries.c "if (has_failed_it)" "if (false)")
   add_mutant(advice channels/retries.c "queue_fields_of(request).take.timing == TAKE_MAY_WAIT" "false")
 

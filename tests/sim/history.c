@@ -184,7 +184,7 @@ static void note_take(const struct operation *take) {
 
 void history_note_failure(const struct node *node, const struct lease *lease) {
     record_of(lease->channel)->failures[node->id][lease->slot]++;
-    for (int i = 0; i < lease->count; i++)
+    for (int i = 0; i < MAX_BATCH && lease->jobs[i]; i++)
         lease->jobs[i]->failed_slots[node->id] |= 1 << lease->slot;
 }
 

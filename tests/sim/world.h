@@ -80,7 +80,7 @@ struct lease {
     int64_t number;
     int slot;
     int granted_at; /* how many operations had been started when the grant arrived */
-    int count;
+    int count;      /* a keep lowers it, but leaves the other jobs listed in case it is refused */
     struct item *jobs[MAX_BATCH];
 };
 
