@@ -60,17 +60,38 @@ struct demand {
     rchan_tag memory; /* RCHAN_TAG_NONE unless the out is C memory */
 };
 
-/* Reads the next demand, and moves *letters past it. A malformed one matches only nil. */
-static struct demand read_demand(const char **letters) {
-    const char *at = *letters;
-    *letters += *at != '\0';
-    if (*at != '#' || strnlen(at, MEMORY_LETTERS) < MEMORY_LETTERS)
-        return (struct demand){*at};
+/* Returns RCHAN_TAG_NONE if the letters after the '#' are malformed. */
+__attribute__((noinline)) static rchan_tag read_memory_letters(const char *at) {
     unsigned tag = RCHAN_TAG_MEMORY;
-    for (int i = 1; i < MEMORY_LETTERS; i++)
+    for (int i = 1; i < MEMORY_LETTERS; i++) {
+        if (!at[i])
+            return RCHAN_TAG_NONE;
         tag |= (unsigned)(at[i] - '0') % 64 << 6 * (i - 1);
-    *letters = at + MEMORY_LETTERS;
-    return (struct demand){*at, is_known_memory(tag) ? tag : RCHAN_TAG_NONE};
+    }
+    return is_known_memory(tag) ? tag : RCHAN_TAG_NONE;
+}
+
+/* Reads the next demand, which must be there, and moves *letters past it. */
+static struct demand read_demand(const char **letters) {
+    struct demand demand = {**letters};
+    if (demand.letter == '#')
+        demand.memory = read_memory_letters(*letters);
+    *letters += demand.memory ? MEMORY_LETTERS : 1;
+    return demand;
+}
+
+/* Writes the letters for an out that is C memory or keeps nothing, and refuses any other. */
+static rchan_status write_unusual_out(char **next, rchan_out out, size_t index) {
+    if (is_known_memory(out.tag)) {
+        *next = write_memory_letters(*next, out.tag);
+        return memory_check(out.tag, out.to, "out", index);
+    }
+    if ((unsigned)out.tag > LAST_TAG || out.to)
+        return rchan_fail_with(RCHAN_INVALID, "out %zu points to no known type", index);
+    if (out.tag)
+        return rchan_fail_with(RCHAN_INVALID, "out %zu is NULL", index);
+    *(*next)++ = rule_letter(RCHAN_TAG_NONE);
+    return RCHAN_OK;
 }
 
 rchan_status pattern_of_outs(struct pattern *out, const rchan_out *outs, size_t count) {
@@ -81,16 +102,10 @@ rchan_status pattern_of_outs(struct pattern *out, const rchan_out *outs, size_t 
         return fail_null("the array of outs");
     char *next = out->letters;
     for (size_t i = 0; i < count; i++) {
-        if (is_known_memory(outs[i].tag)) {
-            TRY(memory_check(outs[i].tag, outs[i].to, "out", i));
-            next = write_memory_letters(next, outs[i].tag);
-            continue;
-        }
-        if ((unsigned)outs[i].tag > LAST_TAG || (!outs[i].tag && outs[i].to))
-            return rchan_fail_with(RCHAN_INVALID, "out %zu points to no known type", i);
-        if (outs[i].tag && !outs[i].to)
-            return rchan_fail_with(RCHAN_INVALID, "out %zu is NULL", i);
-        *next++ = rule_letter(outs[i].tag);
+        if (outs[i].tag && (unsigned)outs[i].tag <= LAST_TAG && outs[i].to)
+            *next++ = rule_letter(outs[i].tag);
+        else
+            TRY(write_unusual_out(&next, outs[i], i));
     }
     *next = '\0';
     return RCHAN_OK;
@@ -101,19 +116,21 @@ rchan_status pattern_of_outs(struct pattern *out, const rchan_out *outs, size_t 
 
 uint64_t tag_highest(rchan_tag tag) { return rules[tag].highest; }
 
-bool token_fits(char letter, const struct token *token) {
-    const struct rule *rule = rule_of(letter);
+__attribute__((always_inline)) static inline bool obeys(const struct rule *rule,
+                                                        const struct token *token) {
     if (token->kind != RCHAN_KIND_INT || !rule->highest)
         return rule->anything || token->kind == rule->kind;
     return token->is_negative ? token->int64 >= rule->lowest : token->uint64 <= rule->highest;
 }
 
-/* Returns the position of the first of `count` items that does not fit a letter, or `count`. */
-static size_t first_misfit(char letter, struct cursor at, size_t count) {
+bool token_fits(rchan_tag tag, const struct token *token) { return obeys(&rules[tag], token); }
+
+/* Returns the position of the first of `count` items that does not fit a tag, or `count`. */
+static size_t first_misfit(rchan_tag tag, struct cursor at, size_t count) {
     for (size_t i = 0; i < count; i++) {
         struct token token;
         cursor_next(&at, &token);
-        if (!token_fits(letter, &token))
+        if (!token_fits(tag, &token))
             return i;
     }
     return count;
@@ -126,8 +143,7 @@ bool memory_fits(rchan_tag tag, const rchan_value *value, struct cursor at) {
     if (!memory_element(tag))
         return token.kind == RCHAN_KIND_BYTES && token.size == count;
     if (token.kind == RCHAN_KIND_LIST)
-        return token.children == count &&
-               first_misfit(rule_letter(memory_element(tag)), at, count) == count;
+        return token.children == count && first_misfit(memory_element(tag), at, count) == count;
     if (token.kind != RCHAN_KIND_ARRAY)
         return false;
     const rchan_array *array = value->attachments[at.attachment - 1];
@@ -151,7 +167,7 @@ static bool refuse_memory(struct mismatch *mismatch, const char *subject, rchan_
     cursor_next(&at, &token);
     if (token.kind == RCHAN_KIND_LIST && token.children == count && memory_element(tag))
         return REFUSE(mismatch, "%s is a list whose item %zu does not fit %s", subject,
-                      first_misfit(rule_letter(memory_element(tag)), at, count), memory_dtype(tag));
+                      first_misfit(memory_element(tag), at, count), memory_dtype(tag));
     if (token.kind == RCHAN_KIND_ARRAY) {
         const rchan_array *array = value->attachments[at.attachment - 1];
         snprintf(found, sizeof found, "an array of %zu %s", array_length(array),
@@ -188,8 +204,8 @@ __attribute__((cold)) static bool refuse_item(struct mismatch *mismatch, struct 
 }
 
 static size_t count_demands(const char *letters) {
-    size_t count = 0;
-    for (; *letters; count++)
+    size_t count = (size_t)(strchrnul(letters, '#') - letters);
+    for (letters += count; *letters; count++)
         read_demand(&letters);
     return count;
 }
@@ -213,7 +229,7 @@ static bool demands_fit(const char *letters, const rchan_value *value, struct cu
         struct cursor at = cursor;
         cursor_next(&cursor, &token);
         if (!(demand.memory ? memory_fits(demand.memory, value, at)
-                            : token_fits(demand.letter, &token)))
+                            : obeys(rule_of(demand.letter), &token)))
             return refuse_item(mismatch, demand, value, at, count > 1 ? (int)i : -1);
         for (size_t child = 0; i + 1 < count && child < token.children; child++)
             cursor_skip(&cursor);
@@ -228,7 +244,7 @@ bool pattern_fits_at(const char *letters, const rchan_value *value, struct curso
     struct cursor next = cursor;
     struct token token;
     cursor_next(&next, &token);
-    return token_fits(letters[0], &token) ||
+    return obeys(rule_of(letters[0]), &token) ||
            refuse_item(mismatch, (struct demand){letters[0]}, value, cursor, -1);
 }
 
