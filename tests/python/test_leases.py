@@ -30,12 +30,18 @@ def start_thread(function, *args):
     threading.Thread(target=function, args=args, daemon=True).start()
 
 
+def run_job(jobs, *puts, error=None):
+    with jobs.lease() as lease:
+        for channel, item in puts:
+            lease.put(channel, item)
+        if error:
+            raise error
+
+
 def test_puts_are_stored_at_the_clean_end_of_a_with_and_not_after_an_exception(jobs):
     results = rchan.Channel(1)
-    with pytest.raises(KeyError), jobs.lease() as lease:
-        lease.put(jobs, "dropped")
-        lease.put(results, "dropped")
-        raise KeyError
+    with pytest.raises(KeyError):
+        run_job(jobs, (jobs, "dropped"), (results, "dropped"), error=KeyError)
     with jobs.lease() as lease:
         for number in range(3):
             lease.put(jobs, [number])
@@ -55,15 +61,13 @@ def test_a_reply_stores_the_puts_as_they_were_when_they_were_made(jobs):
     assert (list(jobs), results.take_many()) == ([[1]], ["result"])
 
 
-@pytest.mark.parametrize("error", [rchan.Closed, rchan.WrongType])
-def test_a_refused_put_stores_nothing_and_the_job_returns(jobs, error):
+@pytest.mark.parametrize(("item", "error"), [(1, rchan.Closed), ("text", rchan.WrongType)])
+def test_a_refused_put_stores_nothing_and_the_job_returns(jobs, item, error):
     willing, refusing = rchan.Channel(), rchan.Channel(type="int")
     if error is rchan.Closed:
         refusing.close()
-    with pytest.raises(error), jobs.lease() as lease:
-        lease.put(jobs, "child")
-        lease.put(willing, 1)
-        lease.put(refusing, 1 if error is rchan.Closed else "text")
+    with pytest.raises(error):
+        run_job(jobs, (jobs, "child"), (willing, 1), (refusing, item))
     assert (list(jobs), willing.length(), refusing.length()) == (["job"], 0, 0)
 
 

@@ -73,7 +73,8 @@ static void run_with_faults(void) {
     if (!one_in(4))
         run_until_quiet();
     world.forwards = one_in(3);
-    world.broken_slots = one_in(2) ? below(1 << IDS * SLOTS) & below(1 << IDS * SLOTS) : 0;
+    for (int count = one_in(2) ? IDS / 2 + 1 : 0; count > 0; count--)
+        world.broken_slots |= 1 << below(IDS * SLOTS);
     if (!world.forwards && !one_in(3))
         user_set_up_farm(&world.nodes[MASTER]);
     int longest_gap_ms = 2 << below(6);
