@@ -14,6 +14,7 @@
                    #type " can gain fields only at its end")
 
 FROZEN(rchan_channel_type, 64);
+FROZEN(rchan_const_memory_, 16);
 FROZEN(rchan_core, 16);
 FROZEN(rchan_dtype, 96);
 FROZEN(rchan_entry, 24);
@@ -28,6 +29,7 @@ FROZEN(rchan_launcher, 32);
 FROZEN(rchan_layout, 48);
 FROZEN(rchan_load_plan, 264);
 FROZEN(rchan_load_report, 240);
+FROZEN(rchan_memory_, 16);
 FROZEN(rchan_method, 16);
 FROZEN(rchan_node, 24);
 FROZEN(rchan_object_type, 32);

@@ -22,14 +22,13 @@ set(launcher_suites cli/slurm cli/ssh)
 set(long_suites
     cli/ssh internal/allocation cli/load cli/faults hosts/faults cli/simulation python/programs
     hosts/floods api/faults hosts/silence api/silence python/real_checkpoints cli/run cli/guests
-    cli/overload
-    cli/tutorial cli/slurm api/limits cli/tables cli/io api/scale api/floods)
+    cli/overload cli/slots cli/tutorial cli/slurm api/limits cli/tables cli/io api/scale api/floods)
 
 # These suites mostly wait for timeouts. Each takes one of CTest's slots, and any other takes two.
 set(waiting_suites
     api/faults api/hosts api/pipelined api/silence cli/guests cli/run cli/slurm cli/ssh
     api/pipelined_leaving api/pipelined_refusals api/pmap_retries hosts/pipelined
-    hosts/pipelined_leaving hosts/pipelined_refusals hosts/silence)
+    hosts/pipelined_leaving hosts/pipelined_refusals hosts/silence cli/slots)
 
 set(asan_options detect_stack_use_after_return=1)
 set(suite_environment
