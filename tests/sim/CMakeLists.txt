@@ -8,6 +8,7 @@ add_library(race_lesson OBJECT ${PROJECT_SOURCE_DIR}/examples/lessons/5_race.c
 foreach(part simulated_cluster random_users race_lesson)
   target_link_libraries(${part} PRIVATE rchan_objects)
 endforeach()
+target_link_options(random_users INTERFACE LINKER:--wrap=clock_gettime)
 
 # `objects` are the library's object files, or a mutant's.
 function(add_simulator name program objects)
@@ -75,6 +76,18 @@ if(NOT RCHAN_SANITIZE)
   add_mutant(buffer_first runtime/core/pipeline.c "next = pipeline->sibling;
         send_buffer(core, pipeline);" "next = pipeline->sibling; (void)core;")
   add_mutant(exact_count runtime/core/pipeline.c "MAX(MIN(request->stored, batch->count - 1), 0)" "0")
+
+  add_mutant(own_close channels/lease_puts.c " && channel != jobs" "")
+  add_mutant(other_close channels/lease_puts.c "queue->closed.status && channel != jobs" "false")
+  add_mutant(overfill channels/lease_puts.c "if (!queue_push(channel_of_put(core, puts, i)->state,"
+             "for (struct queue *queue = channel_of_put(core, puts, i)->state; queue; queue = NULL)
+        if (queue->length < queue->capacity && !queue_push(queue,")
+  add_mutant(all_or_none channels/lease_puts.c "queue_mark(channel->state);"
+             "queue_push(channel->state, puts.items[i], false);
+        on_change(channel);
+        if (i + 1 == puts.count) puts.count = 0;")
+  add_mutant(other_taker channels/retries.c "if (has_failed_it)" "if (false)")
+  add_mutant(advice channels/retries.c "queue_fields_of(request).take.timing == TAKE_MAY_WAIT" "false")
 
   # These two break an invariant that the library asserts.
   add_mutant(serving channels/queue.c
