@@ -39,7 +39,6 @@ enum {
 
 /* What the sender of a QUEUE_LEASE does when it gets no item. */
 enum take_timing {
-    TAKE_UNTIMED,    /* it accepts no advice, so the rules that need a clock do not apply to it */
     TAKE_AT_ONCE,    /* it has a timeout of 0 */
     TAKE_MAY_WAIT,   /* it waits, and needs advice if time alone could give it an item */
     TAKE_ASKS_AGAIN, /* it has had that advice, and will soon time out and ask again */

@@ -153,8 +153,7 @@ static struct taker_id taker_id_of(const struct message *request) {
 }
 
 struct taker *queue_get_taker(struct queue *queue, const struct message *request) {
-    bool is_timed = queue_fields_of(request).take.timing != TAKE_UNTIMED;
-    return takers_get(&queue->takers, taker_id_of(request), is_timed);
+    return takers_get(&queue->takers, taker_id_of(request));
 }
 
 bool queue_has_lease(const struct queue *queue, const struct message *request) {

@@ -18,15 +18,15 @@ struct taker *takers_find(const struct takers *takers, struct taker_id id) {
     return taker;
 }
 
-struct taker *takers_get(struct takers *takers, struct taker_id id, bool is_timed) {
+struct taker *takers_get(struct takers *takers, struct taker_id id) {
     struct taker *taker = takers_find(takers, id);
     if (taker)
         return taker;
     taker = malloc(sizeof *taker);
     if (!taker)
         return NULL;
-    *taker = (struct taker){.id = id, .is_timed = is_timed};
-    if (is_timed && !takers->first_ms)
+    *taker = (struct taker){.id = id};
+    if (!takers->first_ms)
         takers->first_ms = clock_ms();
     HASH_ADD_BYHASHVALUE(hh, takers->table, id, sizeof id, hash_taker_id(id), taker);
     if (taker->hh.tbl) /* uthash leaves it NULL when it runs out of memory */
@@ -84,7 +84,7 @@ static enum standing standing_of(const struct taker *taker, int64_t now_ms) {
 static enum presence presence_of(const struct taker *taker, int64_t now_ms) {
     if (taker->leases || taker->is_waiting)
         return PRESENCE_ACTIVE;
-    bool is_expected = taker->is_timed && now_ms - taker->seen_ms < TAKER_GRACE_MS;
+    bool is_expected = now_ms - taker->seen_ms < TAKER_GRACE_MS;
     return is_expected ? PRESENCE_EXPECTED : PRESENCE_ABSENT;
 }
 
@@ -109,7 +109,7 @@ void takers_note_success(struct takers *takers, struct taker *taker) {
 }
 
 void takers_blame(struct takers *takers, struct taker *taker) {
-    if (taker->is_gone || !taker->is_timed)
+    if (taker->is_gone)
         return;
     if (++taker->blamed == FAILURES_BEFORE_REST) {
         takers->suspects++;

@@ -33,7 +33,6 @@ struct taker {
     size_t leases;
     size_t failed_items; /* the items that list it, which keep it even once its process has gone */
     bool is_gone;
-    bool is_timed; /* its takes are not TAKE_UNTIMED, so the rules that need a clock apply to it */
     int64_t seen_ms;
 
     /* A success clears all but the first of these. */
@@ -56,7 +55,7 @@ struct takers {
     size_t kept;      /* how many the last pruning left */
     size_t suspects;  /* how many have been rested since their last success */
     size_t notices;   /* how many await a notice */
-    int64_t first_ms; /* when the first timed taker came */
+    int64_t first_ms; /* when the first taker came */
 
     /* For each presence, how many takers of each standing have that presence or a better one. */
     size_t counts[PRESENCE_ABSENT][STANDINGS];
@@ -66,7 +65,7 @@ struct takers {
 struct taker *takers_find(const struct takers *takers, struct taker_id id);
 
 /* Works as takers_find does, but adds a taker that is missing. Returns NULL when out of memory. */
-struct taker *takers_get(struct takers *takers, struct taker_id id, bool is_timed);
+struct taker *takers_get(struct takers *takers, struct taker_id id);
 
 /* Removes a taker that has no lease. It is freed as soon as no item lists it. */
 void takers_remove(struct takers *takers, struct taker *taker);
