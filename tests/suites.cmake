@@ -63,6 +63,11 @@ function(add_checked_test name)
     set_property(TEST ${name} PROPERTY LABELS one_link)
   endif()
 
+  # These suites test the inputs and the output of `rchan map`, in a process with no workers.
+  if(name STREQUAL cli/map OR name STREQUAL cli/gnu_parallel)
+    set_property(TEST ${name} PROPERTY LABELS one_link)
+  endif()
+
   if(NOT name IN_LIST waiting_suites)
     set_property(TEST ${name} PROPERTY PROCESSORS 2)
   endif()

@@ -127,13 +127,34 @@ struct writer {
     size_t variables; /* how many this pass has come to */
 };
 
-static void write_assignment(FILE *out, const struct scanner *scanner, size_t variable) {
+/* A line can pass the input on to arithmetic, as in n={}; echo $((n + 1)), or use it as the name of
+ * a variable. bash then runs any command in an index, as in the input a[$(date)]. */
+static bool could_run_index(const char *line, struct span input) {
+    static const char *const evaluators[] = {
+        "((",    "[[",     "$[",     "${",       "]=",       " -v", "let ",
+        "read ", "unset ", "local ", "declare ", "typeset ", NULL};
+    const char *index = memchr(input.bytes, '[', input.size);
+    size_t size = index ? input.bytes + input.size - index : 0;
+    if (!index || !(memchr(index, '`', size) || memchr(index, '$', size)))
+        return false;
+    const char *const *evaluator = evaluators;
+    while (*evaluator && !strstr(line, *evaluator))
+        evaluator++;
+    return *evaluator;
+}
+
+static void write_assignment(FILE *out, const struct scanner *scanner, size_t variable,
+                             struct span input) {
     fprintf(out, "_%zu=${%zu}; ", variable, variable);
     if (wants_number(scanner))
         fprintf(out,
                 "[[ $_%zu =~ ^[-+]?[0-9]+$ ]] || "
                 "{ echo 'rchan: the input is used as a number, but is not one' >&2; exit 2; }; ",
                 variable);
+    else if (could_run_index(scanner->line, input))
+        fputs("echo 'rchan: bash could run the $ or ` after the [ of the input as code' >&2; exit "
+              "2; ",
+              out);
 }
 
 static void write_reference(FILE *out, const struct scanner *scanner, size_t variable) {
@@ -157,7 +178,7 @@ static void write_placeholder(struct writer *writer, const struct scanner *scann
         struct span text = placeholder_text(placeholder, writer->input, i);
         size_t variable = ++writer->variables;
         if (writer->pass == ASSIGNMENTS) {
-            write_assignment(out, scanner, variable);
+            write_assignment(out, scanner, variable, text);
         } else if (writer->pass == LINE) {
             fputs(i ? " " : "", out);
             write_reference(out, scanner, variable);
@@ -184,7 +205,7 @@ static void write_pass(struct writer writer, const char *line) {
     if (placeholder_find(&placeholder, line, line, ALL_PLACEHOLDERS))
         return;
     fputs(writer.pass == LINE ? " " : "", writer.out);
-    write_placeholder(&writer, &(struct scanner){"", ""}, &(struct placeholder){WHOLE});
+    write_placeholder(&writer, &(struct scanner){line, scanner.at}, &(struct placeholder){WHOLE});
 }
 
 /* Without --norc, a bash that finds ssh's variables reads ~/.bashrc. */

@@ -132,7 +132,7 @@ def test_an_input_stays_text(command):
         ["ssh", "host", "ls"],
         ['sh -c "echo {}"'],
         ["true && A=b bash -c 'echo '{/}"],
-        ['echo "$(sh -c \'echo {}\')"'],
+        ["echo \"$(sh -c 'echo {}')\""],
         ["if true; then eval echo {}; fi"],
         ["eval echo"],
         ["make;"],
@@ -161,6 +161,15 @@ def test_an_input_that_bash_evaluates_must_be_a_number(line):
     number, code = records("--retries 0", line, ":::", 3, "a[$(touch x)]", status=1)
     assert number["stdout"] == "4\n"
     assert "is used as a number" in code["stderr"]
+    assert not os.listdir()
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["n={}; echo $((n + 1))", "declare -i n={}", "read {} <<<1", "printf -v {} 1", "test -v"],
+)
+def test_an_input_is_not_run_as_the_index_of_an_array(line):
+    assert "as code" in sweep("--retries 0", line, ":::", "a[$(touch x)]", status=1).stderr
     assert not os.listdir()
 
 
