@@ -14,6 +14,7 @@
 enum { SIGNAL_CHECK_MS = 100 };
 
 static atomic_int caught;
+static int last_writes_ms;
 
 static void note_signal(int signal_number) {
     if (signal_number != SIGPIPE && signal_number != SIGXFSZ)
@@ -30,6 +31,8 @@ void catch_signals(void) {
     }
 }
 
+void keep_writing_after_signal(int timeout_ms) { last_writes_ms = timeout_ms; }
+
 int caught_signal(void) { return caught; }
 
 void raise_caught_signal(void) {
@@ -45,11 +48,13 @@ void raise_caught_signal(void) {
  * terminal this waits in poll, and then writes only as much as is sure to fit. */
 rchan_status write_until_signal(int descriptor, const char *bytes, size_t size, size_t *written) {
     bool can_block = *written < size && lseek(descriptor, 0, SEEK_CUR) < 0;
-    while (*written < size) {
-        if (caught)
+    for (int blocked_ms = 0; *written < size;) {
+        if (caught && blocked_ms >= last_writes_ms)
             return RCHAN_CANCELLED;
-        if (can_block && poll(&(struct pollfd){descriptor, POLLOUT}, 1, SIGNAL_CHECK_MS) <= 0)
+        if (can_block && poll(&(struct pollfd){descriptor, POLLOUT}, 1, SIGNAL_CHECK_MS) <= 0) {
+            blocked_ms += caught ? SIGNAL_CHECK_MS : 0;
             continue;
+        }
         ssize_t more = write(descriptor, bytes + *written,
                              MIN(size - *written, can_block ? PIPE_BUF : SIZE_MAX));
         if (more < 0 && errno != EINTR && errno != EAGAIN)

@@ -9,6 +9,9 @@
  * fails rather than raising SIGPIPE or SIGXFSZ. Programs that are started are not affected. */
 void catch_signals(void);
 
+/* Lets write_until_signal go on after a signal, until one call has waited this long for room. */
+void keep_writing_after_signal(int timeout_ms);
+
 /* Returns the signal that was caught, or 0. Any thread may call it. */
 int caught_signal(void);
 

@@ -32,6 +32,8 @@ enum { JSON = AFTER_JOB_FLAGS, CAPACITY };
 enum { JOBS_WORD, RESULTS_WORD, COMMAND_WORD };
 enum { STOP_CHECK_MS = 20 };
 
+static atomic_bool has_halted; /* because of --halt-after */
+
 /* These are set before the first job starts, and never change. */
 static struct {
     const struct arguments *arguments;
@@ -137,6 +139,8 @@ static rchan_status halt_if_due(int attempt) {
     TRY(count_given_up(work.jobs, &given_up));
     given_up -= work.given_up_before;
     if (given_up >= work.settings.halt_after)
+        has_halted = true;
+    if (has_halted)
         return rchan_fail("%zu job%s given up, so --halt-after %zu starts no more", given_up,
                           given_up == 1 ? " was" : "s were", work.settings.halt_after);
     int64_t deadline = deadline_after(attempt < work.settings.tries ? RETRY_DELAY_MS : 0);
@@ -211,7 +215,9 @@ static int fail_with_fatal_error(void) {
                   fatal.message, jobs);
     rchan_fail("%s", fatal.message);
     log_failure(work.arguments);
-    end_wait_for_results();
+    if (!has_halted) /* After a halt, other works may go on. If there is none, serve ends the wait.
+                      */
+        end_wait_for_results();
     return EXIT_FAILURE;
 }
 

@@ -1,4 +1,4 @@
-/* A word with special characters is plainly a path if it passes all these checks:
+/* For `rchan work`, a word with special characters is plainly a path if it passes all these checks:
  *
  *   - No earlier word is a known program that would run this one as code, as `sh -c` and `ssh` do.
  *   - The folder before its first {} exists.
@@ -77,15 +77,17 @@ static bool is_executable(mode_t mode) {
     return S_ISREG(mode) && mode & (S_IXUSR | S_IXGRP | S_IXOTH);
 }
 
+/* These start no other program. */
+static const char *const data_tools[] = {"cp",      "mv",     "ln",   "ls",     "cat",
+                                         "diff",    "grep",   "echo", "printf", "mkdir",
+                                         "convert", "magick", NULL};
+
 /* Any program may start the one that a later word names, as `timeout 5 ssh` does. So a word is
  * surely data only if the command is known to start none, or if it is the path of other data. */
 static bool is_data(const char *const *command, size_t index) {
-    static const char *const tools[] = {"cp",      "mv",     "ln",   "ls",     "cat",
-                                        "diff",    "grep",   "echo", "printf", "mkdir",
-                                        "convert", "magick", NULL};
     const char *word = command[index];
     mode_t mode = strchr(word, '/') ? mode_of(word, strlen(word)) : 0;
-    return is_one_of(command[0], tools) || (mode && !is_executable(mode));
+    return is_one_of(command[0], data_tools) || (mode && !is_executable(mode));
 }
 
 static rchan_status check_earlier_words(const char *const *command, size_t index) {
@@ -223,9 +225,10 @@ static size_t awk_program_index(const char *const *command) {
     return i;
 }
 
-static rchan_status check_plain_word(const char *const *command, size_t index) {
-    static const char *const evaluators[] = {"eval", "trap", "let", "watch", NULL};
-    if (index && is_one_of(*command, evaluators))
+/* Checks the word at `index` as an argument of the program that is the command's first word. */
+static rchan_status check_argument(const char *const *command, size_t index) {
+    static const char *const evaluators[] = {"eval", "trap", "watch", NULL};
+    if (is_one_of(*command, evaluators))
         return rchan_fail("'%s' evaluates its words", *command);
     if (is_one_of(*command, (const char *const[]){"ssh", NULL}) &&
         index >= remote_command_index(command))
@@ -234,15 +237,39 @@ static rchan_status check_plain_word(const char *const *command, size_t index) {
         index == awk_program_index(command))
         return rchan_fail("it is the program of awk, which takes a value as -v name={}");
     /* A script that is nothing but the input is how a user asks to run a list of commands. */
-    if (index && is_one_of(*command, interpreters) && is_script_of(command, 0, index) &&
+    if (is_one_of(*command, interpreters) && is_script_of(command, 0, index) &&
         is_code_flag(command[index - 1]) && strcmp(command[index], PLACEHOLDER) != 0)
         return rchan_fail("it is the script of '%s'", *command);
     return RCHAN_OK;
 }
 
+/* Whether the program starts another, which one of its later words names. */
+static bool is_wrapper(const char *word) {
+    static const char *const wrappers[] = {
+        "env",    "timeout",   "time",        "nice",    "ionice", "nohup", "setsid",
+        "stdbuf", "flock",     "taskset",     "numactl", "sudo",   "xargs", "find",
+        "exec",   "command",   "builtin",     "srun",    "mpirun", "conda", "uv",
+        "docker", "apptainer", "singularity", NULL};
+    return is_one_of(word, wrappers);
+}
+
+/* Unlike check_scripts, this takes a word with blanks, such as a title or JSON, to be data unless
+ * the words before it suggest code. */
+static rchan_status check_map_word(const char *const *command, size_t index) {
+    for (size_t program = 0; program < index && (!program || is_wrapper(*command)); program++)
+        TRY(check_argument(command + program, index - program));
+    if (!index || !strpbrk(command[index], SPECIAL) || is_one_of(*command, data_tools) ||
+        is_one_of(*command, (const char *const[]){"sed", "jq", NULL}))
+        return RCHAN_OK;
+    TRY(check_earlier_words(command, index));
+    if (takes_code(command[index - 1]) && check_word(command, index))
+        return rchan_fail("it follows %s, which is often followed by code", command[index - 1]);
+    return RCHAN_OK;
+}
+
 rchan_status check_map_command(const char *const *command) {
     for (size_t i = 0; command[i]; i++)
-        if (strstr(command[i], PLACEHOLDER) && check_plain_word(command, i))
+        if (strstr(command[i], PLACEHOLDER) && check_map_word(command, i))
             return refuse_word(command[i]);
-    return check_scripts(command);
+    return RCHAN_OK;
 }

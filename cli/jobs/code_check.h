@@ -10,6 +10,7 @@
  * a word is safe only if it is plainly a path. */
 rchan_status check_scripts(const char *const *command);
 
-/* Works as check_scripts does, and also refuses a plain word that the program is known to run as
- * code, such as the {} of `ssh host ls {}`. */
+/* The check of `rchan map`. It fails, and says why, if a program is known to run a word that has a
+ * {} as code, as in `ssh host ls {}`, or if such a word looks like a script and follows a flag like
+ * -c. */
 rchan_status check_map_command(const char *const *command);

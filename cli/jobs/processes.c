@@ -126,7 +126,10 @@ void process_set_wait(struct process_set *set, int signal_number, int timeout_ms
     int64_t deadline = deadline_after(timeout_ms);
     for (int pause_ms = FIRST_POLL_MS; set->count && deadline_remaining_ms(deadline);
          pause_ms = MIN(2 * pause_ms, LAST_POLL_MS)) {
-        poll(NULL, 0, pause_ms);
+        if (set->pause)
+            set->pause(set->context, pause_ms);
+        else
+            poll(NULL, 0, pause_ms);
         process_set_update(set);
         if (signal_number)
             signal_new_processes(set, signal_number);

@@ -20,6 +20,9 @@ struct process_set {
     bool (*admits)(const struct process_set *set, const struct process *process);
     const void *context;
 
+    /* If set, it is called instead of sleeping while the set is waited for. */
+    void (*pause)(const void *context, int timeout_ms);
+
     struct process self; /* the process that is looking */
     struct process *at;  /* for the caller to free */
     size_t count;

@@ -1,55 +1,40 @@
 /* One run of a job's command, from start to finish:
  *
- *   1. The command is entered in the table of running.h, and started in a session of its own.
+ *   1. The command is entered in the table of running.h, and started (child.h).
  *   2. The slot's thread reads its output, until the command has exited and its stdout has ended.
  *   3. At the timeout, or if the output cannot be kept, the thread ends all that the command
  *      started. If the process is stopping, runs_stop does that for all the commands at once.
- *   4. The command leaves the table, and is reaped.
- *
- * A command is started with `start_lock` held for reading, and runs_stop takes it for writing. So
- * each command is either in the table when runs_stop reads it, or is never started. The pipes are
- * close-on-exec, so no command gets another job's. */
+ *   4. The command leaves the table, and is reaped. */
 #include "cli/jobs/run.h"
 
 #include "cli/channels/items.h"
+#include "cli/jobs/child.h"
 #include "cli/jobs/running.h"
 #include "cli/signals.h"
 #include "common/clock.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { READ_END, WRITE_END };
-enum { RETRY_MS = 100, STOP_CHECK_MS = 250, EXIT_CHECK_MS = 2, LARGE_OUTPUT_BYTES = 1 << 20 };
+enum { LAST_ERRORS_MS = 1000 }; /* how long stderr is read after the command has finished */
+enum { STOP_CHECK_MS = 250, EXIT_CHECK_MS = 2, LARGE_OUTPUT_BYTES = 1 << 20 };
 enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
 
 /* A scheduler sends SIGTERM to the commands and to this process, one after another. So when a
  * command dies of that signal, the slot waits this long to see whether the process gets it too. */
 enum { SAME_SIGNAL_MS = 250 };
 
-static char **environment; /* as runs_prepare found it */
-static size_t environment_count;
-static pthread_rwlock_t start_lock = PTHREAD_RWLOCK_INITIALIZER;
 static atomic_bool is_stopping, has_stopped;
 static atomic_size_t held_output; /* the bytes of output that all the runs have in memory */
 
 rchan_status runs_prepare(void) {
-    signal(SIGCHLD, SIG_DFL); /* If it were ignored, waitpid could not give exit statuses. */
-    while (environ[environment_count])
-        environment_count++;
-    environment = calloc(environment_count + 1, sizeof *environment);
-    if (!environment)
-        return fail_memory();
-    memcpy(environment, environ, environment_count * sizeof *environment);
+    TRY(children_prepare());
     return running_watch();
 }
 
@@ -57,9 +42,8 @@ rchan_status runs_prepare(void) {
 
 static void stop_once(void) {
     is_stopping = true;
-    pthread_rwlock_wrlock(&start_lock);
-    pthread_rwlock_unlock(&start_lock);
-    running_end(0, MAX_SLOTS, true);
+    children_await_starts();
+    running_end_all();
     has_stopped = true;
 }
 
@@ -69,132 +53,6 @@ void runs_stop(void) {
 }
 
 bool runs_are_stopping(void) { return is_stopping || caught_signal(); }
-
-/* Starting. */
-
-/* The descriptors that a run waits on. Each is -1 once it has ended, or if there is none. */
-enum { OUTPUT, ERRORS, EXIT, WAIT_COUNT };
-
-struct child {
-    pid_t pid;
-    struct pollfd waits[WAIT_COUNT];
-};
-
-static void close_wait(struct child *child, int which) {
-    if (child->waits[which].fd >= 0)
-        close(child->waits[which].fd);
-    child->waits[which].fd = -1;
-}
-
-rchan_status fail_to_start(const char *program, int error) {
-    const char *advice = "";
-    if (error == ENOEXEC)
-        advice = "; a script needs a first line such as #!/bin/sh";
-    else if (error == ENOENT && strchr(program, '/') && !access(program, F_OK))
-        advice = "; its #! line names an interpreter that is missing, or ends with a CR";
-    else if (error == ENOENT && strchr(program, '='))
-        advice = "; to set a variable, start the command with env";
-    else if (error == ENOENT && strchr(program, ' '))
-        advice = "; to run a command line, give it to sh -c";
-    else if (error == ENOENT && !access(program, X_OK))
-        advice = "; for the one in this folder, put ./ before it";
-    return rchan_fail("cannot run %s: %s%s", program, strerror(error), advice);
-}
-
-/* Adds a "NAME=value" to the list, in the place of any variable of that name. */
-static void set_variable(char **variables, char *variable) {
-    size_t name_size = strcspn(variable, "=") + 1;
-    while (*variables && strncmp(*variables, variable, name_size) != 0)
-        variables++;
-    *variables = variable;
-}
-
-/* The new session has no terminal, so a command that tries to read one fails, rather than being
- * stopped for ever as a background process would be. Returns 0 or an errno. */
-static int spawn(pid_t *pid, char *const *words, char *const *variables, int output, int errors) {
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    bool has_actions =
-        !posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) &&
-        (errors < 0 || !posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO)) &&
-        !posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    int error =
-        has_actions ? posix_spawnp(pid, *words, &actions, &attributes, words, variables) : ENOMEM;
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return error;
-}
-
-/* Returns 0 or an errno, which is ECANCELED if the process is stopping. */
-static int add_and_spawn(pid_t *pid, char *const *words, const struct run_options *options,
-                         int output, int errors) {
-    char run_variable[RUN_VARIABLE_CAPACITY];
-    char gpu_variable[256];
-    char **variables = calloc(environment_count + 3, sizeof *variables);
-    if (!variables)
-        return ENOMEM;
-    memcpy(variables, environment, environment_count * sizeof *variables);
-    if (options->gpu) {
-        snprintf(gpu_variable, sizeof gpu_variable, "CUDA_VISIBLE_DEVICES=%s", options->gpu);
-        set_variable(variables, gpu_variable);
-    }
-    pthread_rwlock_rdlock(&start_lock);
-    running_add(options->index, run_variable);
-    set_variable(variables, run_variable);
-    int error = runs_are_stopping() ? ECANCELED : spawn(pid, words, variables, output, errors);
-    if (error)
-        running_remove(options->index);
-    else
-        running_set_pid(options->index, *pid);
-    pthread_rwlock_unlock(&start_lock);
-    free(variables);
-    return error;
-}
-
-/* Returns 0 or an errno. */
-static int start_child(struct child *child, char *const *words, const struct run_options *options) {
-    int output[2] = {-1, -1};
-    int errors[2] = {-1, -1};
-    bool has_pipes =
-        !pipe2(output, O_CLOEXEC) && (!options->keeps_errors || !pipe2(errors, O_CLOEXEC));
-    int error =
-        has_pipes ? add_and_spawn(&child->pid, words, options, output[WRITE_END], errors[WRITE_END])
-                  : errno;
-    close(output[WRITE_END]);
-    close(errors[WRITE_END]);
-    child->waits[OUTPUT] = (struct pollfd){output[READ_END], POLLIN};
-    child->waits[ERRORS] = (struct pollfd){errors[READ_END], POLLIN};
-    child->waits[EXIT] =
-        (struct pollfd){error ? -1 : (int)syscall(SYS_pidfd_open, child->pid, 0), POLLIN};
-    if (error) {
-        close_wait(child, OUTPUT);
-        close_wait(child, ERRORS);
-    }
-    return error;
-}
-
-static bool is_transient(int error) {
-    return error == EMFILE || error == ENFILE || error == EAGAIN || error == ENOMEM ||
-           error == ETXTBSY;
-}
-
-/* Tries again for as long as a transient error keeps the command from starting. */
-static int start_with_retries(struct child *child, char *const *words,
-                              const struct run_options *options) {
-    static atomic_int last_reported_error; /* shared, so that a warning is not repeated */
-    int error = start_child(child, words, options);
-    while (is_transient(error) && !runs_are_stopping()) {
-        if (atomic_exchange(&last_reported_error, error) != error)
-            print_message("rchan: cannot run %s just now: %s; trying until it can", *words,
-                          strerror(error));
-        poll(NULL, 0, RETRY_MS);
-        error = start_child(child, words, options);
-    }
-    return error;
-}
 
 /* Reading the output. */
 
@@ -220,12 +78,11 @@ static rchan_status read_once(struct run *run, struct child *child, int which) {
     if (status)
         return run_refuse_output(run, status);
     if (!got)
-        close_wait(child, which);
+        child_close_wait(child, which);
     return RCHAN_OK;
 }
 
-/* Reads what the pipe holds now. It does not wait for the pipe's end, because a process that the
- * command left behind, such as ssh's connection master, may keep it open. */
+/* Reads what the pipe holds now, and does not wait for its end. */
 static rchan_status read_rest(struct run *run, struct child *child, int which) {
     int held = 0;
     if (child->waits[which].fd < 0 || ioctl(child->waits[which].fd, FIONREAD, &held))
@@ -242,27 +99,53 @@ static bool has_exited(const struct child *child) {
     return waitid(P_PID, child->pid, &info, WEXITED | WNOHANG | WNOWAIT) || info.si_pid;
 }
 
-/* Returns RCHAN_TIMEOUT at the deadline. The descriptor for the exit only ends a poll early, so it
- * does not matter if the kernel gave none. */
-static rchan_status read_until_exit(struct run *run, struct child *child, int64_t deadline) {
+/* Waits until there is output or the command exits, and reads once from each pipe that is ready. */
+static rchan_status read_ready(struct run *run, struct child *child, int timeout_ms) {
     struct pollfd *waits = child->waits;
+    if (poll(waits, WAIT_COUNT, timeout_ms) <= 0)
+        return RCHAN_OK;
+    if (waits[EXIT].revents)
+        child_close_wait(child, EXIT);
+    for (int which = OUTPUT; which <= ERRORS; which++) {
+        if (waits[which].revents & POLLIN)
+            TRY(read_once(run, child, which));
+        else if (waits[which].revents)
+            child_close_wait(child, which);
+    }
+    return RCHAN_OK;
+}
+
+/* Whether the command has exited and its stdout has no writer, even if that is not yet all read. */
+static bool has_finished(const struct child *child) {
+    struct pollfd output = {child->waits[OUTPUT].fd, 0};
+    return (output.fd < 0 || poll(&output, 1, 0) > 0) && has_exited(child);
+}
+
+/* Returns RCHAN_TIMEOUT at the deadline, unless the command has finished, as it may have while this
+ * process was stopped. The descriptor for the exit only ends a poll early, so it does not matter if
+ * the kernel gave none. */
+static rchan_status read_until_exit(struct run *run, struct child *child, int64_t deadline) {
+    const struct pollfd *waits = child->waits;
     while (!has_stopped && (waits[OUTPUT].fd >= 0 || !has_exited(child))) {
         int wait_ms = waits[OUTPUT].fd < 0 && waits[EXIT].fd < 0 ? EXIT_CHECK_MS : STOP_CHECK_MS;
         int left_ms = deadline_remaining_ms(deadline);
-        if (!left_ms)
+        if (!left_ms && !has_finished(child))
             return RCHAN_TIMEOUT;
-        if (poll(waits, WAIT_COUNT, left_ms < 0 ? wait_ms : MIN(wait_ms, left_ms)) <= 0)
-            continue;
-        for (int which = OUTPUT; which <= ERRORS; which++) {
-            if (waits[which].revents & POLLIN)
-                TRY(read_once(run, child, which));
-            else if (waits[which].revents)
-                close_wait(child, which);
-        }
-        if (waits[EXIT].revents)
-            close_wait(child, EXIT);
+        TRY(read_ready(run, child, left_ms < 0 ? wait_ms : MIN(wait_ms, left_ms)));
     }
-    return read_rest(run, child, ERRORS);
+    return RCHAN_OK;
+}
+
+/* A helper such as 2> >(tee log >&2) ends a moment after the command. But a process that the
+ * command has left behind, such as ssh's connection master, may keep stderr open for hours. */
+static rchan_status read_last_errors(struct run *run, struct child *child) {
+    int64_t deadline = deadline_after(LAST_ERRORS_MS);
+    while (child->waits[ERRORS].fd >= 0 && !has_stopped && deadline_remaining_ms(deadline))
+        TRY(read_ready(run, child, deadline_remaining_ms(deadline)));
+    TRY(read_rest(run, child, ERRORS));
+    if (child->waits[ERRORS].fd >= 0 && !runs_are_stopping())
+        discard_rest(child->waits[ERRORS].fd);
+    return RCHAN_OK;
 }
 
 /* Ending. */
@@ -294,18 +177,42 @@ static rchan_status status_of(const struct run_summary *summary, int timeout_ms)
     return RCHAN_OK;
 }
 
+struct timed_out_run {
+    struct run *run;
+    struct child *child;
+    rchan_status status;
+};
+
+/* A command that cleans up after SIGTERM may write more than its pipes hold. */
+static void read_while_ending(void *context, int timeout_ms) {
+    struct timed_out_run *it = context;
+    int64_t deadline = deadline_after(timeout_ms);
+    while (!it->status && deadline_remaining_ms(deadline))
+        it->status = read_ready(it->run, it->child, deadline_remaining_ms(deadline));
+    poll(NULL, 0, deadline_remaining_ms(deadline));
+}
+
+/* It fails only if the output cannot be kept. */
+static rchan_status end_timed_out(struct run *run, struct child *child, size_t index) {
+    struct timed_out_run timed_out = {run, child};
+    run->summary.has_timed_out = true;
+    running_end(index, &(struct pause){read_while_ending, &timed_out});
+    TRY(timed_out.status);
+    TRY(read_rest(run, child, OUTPUT));
+    return read_rest(run, child, ERRORS);
+}
+
 static rchan_status await_child(struct run *run, struct child *child,
                                 const struct run_options *options) {
     struct run_summary *summary = &run->summary;
     int64_t start = clock_ns();
     rchan_status status = read_until_exit(run, child, deadline_after(options->timeout_ms));
-    summary->has_timed_out = status == RCHAN_TIMEOUT;
-    if (status)
-        running_end(options->index, 1, summary->has_timed_out);
-    if (summary->has_timed_out) {
-        status = read_rest(run, child, OUTPUT);
-        status = status ? status : read_rest(run, child, ERRORS);
-    }
+    if (!status)
+        status = read_last_errors(run, child);
+    if (status == RCHAN_TIMEOUT)
+        status = end_timed_out(run, child, options->index);
+    else if (status)
+        running_end(options->index, NULL);
     summary->seconds = (double)(clock_ns() - start) / SECOND_NS;
     summary->output_bytes = run->output.size;
     note_exit(summary, child);
@@ -328,7 +235,7 @@ static rchan_status refuse_start(struct run *run, const char *program, int error
 rchan_status run_execute(struct run *run, char *const *words, const struct run_options *options) {
     struct child child;
     run->summary.start = time_of_day();
-    int error = start_with_retries(&child, words, options);
+    int error = child_start(&child, words, options);
     if (error)
         return refuse_start(run, *words, error, options);
     rchan_status status = await_child(run, &child, options);
@@ -337,7 +244,7 @@ rchan_status run_execute(struct run *run, char *const *words, const struct run_o
         status = RCHAN_CANCELLED;
     }
     for (int which = 0; which < WAIT_COUNT; which++)
-        close_wait(&child, which);
+        child_close_wait(&child, which);
     running_remove(options->index);
     waitpid(child.pid, NULL, WNOHANG);
     return status;

@@ -23,6 +23,7 @@ static pid_t watchdog;
 
 /* A copy of some entries, which stays as it is while their commands exit. */
 struct search {
+    const struct pause *pause; /* or NULL */
     size_t count;
     struct {
         uint64_t number;
@@ -67,10 +68,15 @@ static void end_groups(const struct search *search, bool is_polite) {
     signal_groups(search, SIGKILL);
 }
 
+static void call_pause(const void *context, int timeout_ms) {
+    const struct pause *pause = ((const struct search *)context)->pause;
+    pause->call(pause->context, timeout_ms);
+}
+
 /* A process that starts after the SIGTERM does not get one, because it may be the clean-up that a
  * script runs in its trap. */
 static void end_processes(const struct search *search, bool is_polite) {
-    struct process_set set = {is_of_runs, search};
+    struct process_set set = {is_of_runs, search, search->pause ? call_pause : NULL};
     process_set_update(&set);
     if (is_polite) {
         process_set_signal(&set, SIGTERM);
@@ -81,8 +87,9 @@ static void end_processes(const struct search *search, bool is_polite) {
     free(set.at);
 }
 
-void running_end(size_t first, size_t count, bool is_polite) {
+static void end_entries(size_t first, size_t count, bool is_polite, const struct pause *pause) {
     struct search search;
+    search.pause = pause;
     search.count = 0;
     for (const struct entry *entry = table + first; entry < table + first + count; entry++) {
         search.runs[search.count].number = entry->number;
@@ -95,6 +102,10 @@ void running_end(size_t first, size_t count, bool is_polite) {
         end_groups(&search, is_polite);
 }
 
+void running_end_all(void) { end_entries(0, MAX_SLOTS, true, NULL); }
+
+void running_end(size_t index, const struct pause *pause) { end_entries(index, 1, pause, pause); }
+
 /* A command whose id has not been stored is known only by its variable, which /proc shows only once
  * the exec is complete. */
 static void after_death(void) {
@@ -103,7 +114,7 @@ static void after_death(void) {
     for (size_t i = 0; i < MAX_SLOTS; i++)
         is_starting |= table[i].number && !table[i].pid;
     poll(NULL, 0, is_starting ? EXEC_MS : 0);
-    running_end(0, MAX_SLOTS, true);
+    running_end_all();
 }
 
 /* An idle watchdog is reaped here, because the first process of a container may reap no orphan. */

@@ -30,6 +30,14 @@ void running_set_pid(size_t index, pid_t pid);
  * because its id can then be used again. */
 void running_remove(size_t index);
 
-/* Ends the processes of `count` entries from index `first`, and waits for that. They get SIGTERM if
- * `is_polite`, and whatever is left after TERMINATE_MS gets SIGKILL. */
-void running_end(size_t first, size_t count, bool is_polite);
+/* What a caller does for a while, instead of sleeping. */
+struct pause {
+    void (*call)(void *context, int timeout_ms);
+    void *context;
+};
+
+/* These end the processes of every entry or of one, and wait for that. They get SIGTERM, and
+ * whatever is left after TERMINATE_MS gets SIGKILL. With no `pause`, the one entry's get SIGKILL at
+ * once. */
+void running_end_all(void);
+void running_end(size_t index, const struct pause *pause);

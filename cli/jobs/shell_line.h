@@ -5,23 +5,17 @@
  *
  *     bash -c '_1=${1}; _2=${2}; set --; gzip <"${_1}" >"${_2}".gz' bash a.txt a
  *
- * The line is scanned only to choose the quotes for each reference, and to find the places where
- * bash, or a program that it runs, would evaluate the variable. Where bash wants a number, the line
- * first checks that the input is one. Any other such place is refused. */
+ * So bash never parses an input, even if the scanner misreads the line's quotes. shell_check.h
+ * refuses the lines that would hand an input to something that does. */
 #pragma once
 
 #include "cli/jobs/placeholder.h"
-
-#include <rchan/status.h>
 
 #include <stdio.h>
 
 /* Whether a command is such a line: it is one word, and either has a blank or an operator and is
  * not the name of a program, or names a function that bash has exported. */
 bool is_shell_line(const char *const *words);
-
-/* Fails, and says why, if an input could be run as code. The line's only placeholder is {}. */
-rchan_status shell_line_check(const char *line);
 
 /* Writes the words that run the line on this input, each followed by a NUL. A line that has no
  * placeholder is taken to end with {}. */

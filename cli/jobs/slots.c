@@ -54,10 +54,16 @@ rchan_status count_given_up(rchan_channel *jobs, size_t *out) {
 }
 
 /* Of several ends, the one that explains the most is reported. */
-static int weight_of(struct slots_end end) {
+enum weight { NO_END, STOPPED, CHANNEL_ENDED, OWNER_DIED, CALLBACK_FAILED };
+
+static enum weight weight_of(struct slots_end end) {
+    if (!end.status)
+        return NO_END;
+    if (end.status == RCHAN_CANCELLED)
+        return STOPPED;
     if (end.is_from_callback)
-        return end.status == RCHAN_CANCELLED ? 1 : 4;
-    return end.status == RCHAN_DIED ? 3 : end.status == RCHAN_CANCELLED ? 1 : end.status ? 2 : 0;
+        return CALLBACK_FAILED;
+    return end.status == RCHAN_DIED ? OWNER_DIED : CHANNEL_ENDED;
 }
 
 static void note_end(struct slots_end end) {

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/jobs/code_check.h"
+#include "cli/jobs/shell_check.h"
 #include "cli/jobs/shell_line.h"
 #include "common/buffer.h"
 
@@ -137,7 +138,7 @@ rchan_status template_check(const struct template *template) {
     char **words = expand_for_check(template);
     if (!words)
         return fail_memory();
-    rchan_status status = template->is_shell_line ? shell_line_check(*words)
+    rchan_status status = template->is_shell_line ? check_shell_line(*words)
                                                   : check_map_command((const char *const *)words);
     free(words);
     return status;

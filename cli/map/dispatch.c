@@ -59,7 +59,7 @@ static void note_early_stop(bool may_be_replaced) {
 static void *run_here(void *unused) {
     (void)unused;
     rchan_status status = worker_run((struct worker_share){0, 1}, NULL).status;
-    if (status && status != RCHAN_CANCELLED)
+    if (status && !runs_are_stopping())
         note_early_stop(false);
     return NULL;
 }
@@ -97,7 +97,8 @@ static struct worker_share share_of(int id, const char *host) {
     return share;
 }
 
-/* More may yet join on the same host, so such a worker has one slot and one GPU. */
+/* More may yet join on the same host, so such a worker has one slot. It counts as one of as many
+ * sharers as there can be GPUs, which leaves it the one GPU that its rank chooses. */
 static struct worker_share share_of_joined(int rank) {
     return (struct worker_share){rank, MAX_GPUS, .has_one_slot = true};
 }

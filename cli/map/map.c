@@ -21,7 +21,7 @@
 
 enum { NULLS = AFTER_JOB_FLAGS, COLSEP, KEEP_ORDER, TAG, JSON, NO_BAR, WORKERS, FIRST_LAUNCH_FLAG };
 enum { JOIN = FIRST_LAUNCH_FLAG + LAUNCH_FLAG_COUNT };
-enum { QUEUED_JOBS = 1024, QUEUED_RESULTS = 16 };
+enum { QUEUED_JOBS = 1024, QUEUED_RESULTS = 16, LAST_WRITES_MS = 1000 };
 
 /* Threads use these until the process ends. */
 static struct sweep sweep;
@@ -137,7 +137,7 @@ static struct dispatch_options export_launch(const struct arguments *arguments) 
 static rchan_status start_master(void) {
     char *words[] = {program_invocation_name, "map", NULL};
     TRY(rchan_init(2, words));
-    /* With --halt-after, no job is queued before a slot is ready for it: see worker.c. */
+    /* With --halt-after, no job is queued before a slot is ready for it: see sweep.h. */
     TRY(rchan_channel_new(&sweep.jobs, rchan_myid(), sweep.settings.halt_after ? 0 : QUEUED_JOBS,
                           NULL));
     TRY(rchan_channel_new(&sweep.results, rchan_myid(), QUEUED_RESULTS, NULL));
@@ -158,8 +158,10 @@ static rchan_status start_sweep(const struct arguments *arguments) {
     sweep_publish(status ? NULL : &sweep);
     TRY(status);
     catch_signals();
+    keep_writing_after_signal(LAST_WRITES_MS);
+    bool logs_to_stdout = sweep.has_joblog && !strcmp(arguments->values[JOBLOG], "-");
     bool is_typed = !inputs.lists && isatty(STDIN_FILENO);
-    inputs.reads_ahead = screen_start(!arguments->values[NO_BAR] && !is_typed);
+    inputs.reads_ahead = screen_start(!arguments->values[NO_BAR] && !is_typed && !logs_to_stdout);
     inputs.jobs = sweep.jobs;
     TRY(inputs_start(&inputs));
     return dispatch_start(&sweep, options);
@@ -188,12 +190,13 @@ static int run_master(const struct arguments *arguments) {
     if (start_sweep(arguments))
         return exit_status(RCHAN_FAILED);
     rchan_status status = results_print(&count, &sweep, &inputs, options);
-    if (!status)
+    if (!status && !caught_signal())
         status = check_complete(count);
     int code = status == RCHAN_CANCELLED ? EXIT_FAILURE : exit_status(status);
     runs_stop();
     if (caught_signal())
-        print_message("rchan: stopped after %lld jobs", (long long)(count.done + count.given_up));
+        print_message("rchan: stopped by a signal, with %lld done and %lld given up",
+                      (long long)count.done, (long long)count.given_up);
     raise_caught_signal();
     if (status == RCHAN_CANCELLED && signal(SIGPIPE, SIG_DFL) != SIG_ERR && !rchan_shutdown())
         raise(SIGPIPE);

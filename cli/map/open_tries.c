@@ -1,10 +1,7 @@
 #include "cli/map/open_tries.h"
 
-#include "cli/jobs/joblog.h"
 #include "common/clock.h"
 #include "common/errors.h"
-
-#include <limits.h>
 
 enum { LOST_EXIT_CODE = -1 };
 
@@ -19,38 +16,36 @@ struct open_try {
 static struct open_try *tries;
 static size_t count;
 
-static rchan_status add_row(const struct record *record) {
-    const char *host = record->process == rchan_myid() ? NULL : record->host;
-    return joblog_add(record->number, host, &record->run, record->command);
-}
-
 /* Its end is not known, so its time runs until now. */
-static rchan_status add_lost_row(struct open_try lost) {
-    __attribute__((cleanup(record_release))) struct record record = {0};
-    TRY(record_unpack(&record, lost.item));
+static rchan_status report_lost(struct open_try lost, lost_try_handler *on_lost, void *context) {
+    __attribute__((cleanup(record_release))) struct record start = {0};
+    TRY(record_unpack(&start, lost.item));
+    struct record record = start;
+    record.is_start = false;
+    record.error = LOST_TRY_ERROR;
     record.run = (struct run_summary){lost.start, time_of_day() - lost.start, LOST_EXIT_CODE};
-    return add_row(&record);
+    return on_lost(&record, context);
 }
 
-/* Forgets the job's open try. That try was lost if it came before `attempt`. Otherwise it has
- * ended, or was given back and does not count. */
-static rchan_status close_try(int64_t number, int attempt) {
-    for (size_t i = 0; i < count; i++) {
-        struct open_try found = tries[i];
-        if (found.number != number)
-            continue;
-        tries[i] = tries[--count];
-        rchan_status status = found.attempt < attempt ? add_lost_row(found) : RCHAN_OK;
-        rchan_release(found.item);
-        return status;
-    }
-    return RCHAN_OK;
+/* `on_lost` is NULL if the try was not lost. */
+static rchan_status close_try(size_t index, lost_try_handler *on_lost, void *context) {
+    struct open_try found = tries[index];
+    tries[index] = tries[--count];
+    rchan_status status = on_lost ? report_lost(found, on_lost, context) : RCHAN_OK;
+    rchan_release(found.item);
+    return status;
 }
 
-rchan_status log_try(const struct record *record, const rchan_value *item) {
-    TRY(close_try(record->number, record->attempt));
+/* An open try with the record's own attempt has now ended, or was given back and does not count. */
+rchan_status open_tries_note(const struct record *record, const rchan_value *item,
+                             lost_try_handler *on_lost, void *context) {
+    size_t i = 0;
+    while (i < count && tries[i].number != record->number)
+        i++;
+    if (i < count)
+        TRY(close_try(i, tries[i].attempt < record->attempt ? on_lost : NULL, context));
     if (!record->is_start)
-        return add_row(record);
+        return RCHAN_OK;
     struct open_try *larger = reallocarray(tries, count + 1, sizeof *tries);
     if (!larger)
         return fail_memory();
@@ -60,4 +55,8 @@ rchan_status log_try(const struct record *record, const rchan_value *item) {
     return RCHAN_OK;
 }
 
-rchan_status log_lost_try(int64_t number) { return close_try(number, INT_MAX); }
+rchan_status open_tries_end(lost_try_handler *on_lost, void *context) {
+    while (count)
+        TRY(close_try(0, on_lost, context));
+    return RCHAN_OK;
+}

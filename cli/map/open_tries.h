@@ -1,13 +1,16 @@
-/* The tries that workers have begun and not yet ended. With them, the job log of `rchan map` has a
- * row even for a try whose worker died. Only one thread uses them. */
+/* The tries that workers have begun and not yet ended. With them, `rchan map` can log and name a
+ * try whose worker died. Only one thread uses them. */
 #pragma once
 
 #include "cli/map/record.h"
 
-/* Adds the row for a record to the job log, or for the start of a try, remembers that. If the
- * record shows that an earlier try of its job was lost, that gets its row first. `item` is the
- * record as it came. */
-rchan_status log_try(const struct record *record, const rchan_value *item);
+/* Is given the record of a lost try, as if the try had failed and were not known to be the last. */
+typedef rchan_status lost_try_handler(const struct record *record, void *context);
 
-/* Adds the row for the try of this job that is still open, if there is one. */
-rchan_status log_lost_try(int64_t number);
+/* Notes the start or the end of a try. If that shows that an earlier try of the job was lost, it
+ * calls `on_lost`. `item` is the record as it came. */
+rchan_status open_tries_note(const struct record *record, const rchan_value *item,
+                             lost_try_handler *on_lost, void *context);
+
+/* Calls `on_lost` for every try that is still open. */
+rchan_status open_tries_end(lost_try_handler *on_lost, void *context);

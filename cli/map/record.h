@@ -7,6 +7,8 @@
 
 #include <rchan/rchan.h>
 
+#define LOST_TRY_ERROR "the worker that was running it died or left"
+
 /* It holds each of its texts and values, and record_release releases them. */
 struct record {
     int64_t number;

@@ -1,9 +1,11 @@
 #include "cli/map/results.h"
 
+#include "cli/jobs/joblog.h"
 #include "cli/map/open_tries.h"
 #include "cli/map/render.h"
 #include "cli/map/screen.h"
 #include "cli/signals.h"
+#include "common/clock.h"
 #include "common/writes.h"
 
 enum { REDRAW_MS = 200, NAMED_JOBS = 20 };
@@ -141,30 +143,42 @@ static rchan_status print_warning(const rchan_value *item) {
 
 /* A job that was given up is tried again if its slot dies between saying so and telling the jobs
  * channel. The first record stands. */
+static rchan_status print_try(struct printer *printer, const struct record *record) {
+    if (!is_given_up(printer, record->number))
+        TRY(record->is_last ? print_last_try(printer, record) : print_retry(printer, record));
+    const char *host = record->process == rchan_myid() ? NULL : record->host;
+    return joblog_add(record->number, host, &record->run, record->command);
+}
+
+static rchan_status print_lost_try(const struct record *lost, void *context) {
+    struct printer *printer = context;
+    struct record record = *lost;
+    record.is_last = record.attempt >= printer->sweep->settings.tries;
+    return print_try(printer, &record);
+}
+
 static rchan_status print_item(struct printer *printer, const rchan_value *item) {
     __attribute__((cleanup(record_release))) struct record record = {0};
     if (rchan_value_kind(item) == RCHAN_KIND_TEXT)
         return print_warning(item);
     TRY(record_unpack(&record, item));
-    if (!record.is_start && !is_given_up(printer, record.number))
-        TRY(record.is_last ? print_last_try(printer, &record) : print_retry(printer, &record));
-    return log_try(&record, item);
+    TRY(open_tries_note(&record, item, print_lost_try, printer));
+    return record.is_start ? RCHAN_OK : print_try(printer, &record);
 }
 
 /* The end. */
 
-/* A job whose process died during its last try was set aside without a record. */
+/* A job has no record if its worker died as soon as it had leased it for the last try. */
 static rchan_status print_if_lost(struct printer *printer, const rchan_value *job) {
     __attribute__((cleanup(record_release))) struct record lost = {0};
     TRY(record_read_job(&lost, job));
-    TRY(log_lost_try(lost.number));
     if (is_given_up(printer, lost.number))
         return RCHAN_OK;
     TRY(rchan_text_new(&lost.output, "", 0));
     struct record record = lost;
     record.attempt = printer->sweep->settings.tries;
     record.is_last = true;
-    record.error = "the worker that was running it died or left";
+    record.error = LOST_TRY_ERROR;
     record.process = rchan_myid();
     record.host = record.gpu = "";
     record.errors = lost.output;
@@ -173,6 +187,7 @@ static rchan_status print_if_lost(struct printer *printer, const rchan_value *jo
 
 static rchan_status print_lost_jobs(struct printer *printer) {
     RCHAN_AUTO rchan_value *set_aside = NULL;
+    TRY(open_tries_end(print_lost_try, printer));
     TRY(rchan_lease_set_aside(printer->sweep->jobs, &set_aside));
     for (size_t i = 0; i < rchan_value_length(set_aside); i++) {
         RCHAN_AUTO rchan_value *job = NULL;
@@ -201,25 +216,48 @@ static bool is_interrupted(void *unused) {
     return caught_signal();
 }
 
-/* The channel ends cleanly, or with a failure that the caller learns of in other ways. */
+/* A slot halts the sweep when it gives a job up. This does so if a worker's death gave it up. */
+static rchan_status check_halt_now_and_then(const struct sweep *sweep) {
+    static int64_t next_check;
+    if (deadline_remaining_ms(next_check))
+        return RCHAN_OK;
+    next_check = deadline_after(REDRAW_MS);
+    return sweep_halt_if_due(sweep);
+}
+
+/* The channel ends cleanly, or with a failure that the caller learns of in other ways. It returns
+ * at a signal too. */
 static rchan_status print_items(struct printer *printer, const struct inputs *inputs) {
     rchan_set_interrupt(is_interrupted, NULL);
     while (!caught_signal()) {
         RCHAN_AUTO rchan_value *item = NULL;
         screen_draw(printer->count.done, printer->count.given_up, inputs->total, inputs->read);
+        TRY(check_halt_now_and_then(printer->sweep));
         rchan_status status = rchan_take_within(printer->sweep->results, REDRAW_MS, &item);
-        if (status == RCHAN_CLOSED || status == RCHAN_FAILED)
-            return RCHAN_OK;
+        if (status == RCHAN_CLOSED || status == RCHAN_FAILED || status == RCHAN_CANCELLED)
+            break;
         if (status != RCHAN_TIMEOUT)
             TRY(status ? status : print_item(printer, item));
     }
-    return RCHAN_CANCELLED;
+    return RCHAN_OK;
+}
+
+/* After a signal, the jobs that had finished are still printed. */
+static rchan_status print_queued_items(struct printer *printer) {
+    rchan_set_interrupt(NULL, NULL);
+    rchan_close(printer->sweep->results, NULL);
+    for (;;) {
+        RCHAN_AUTO rchan_value *item = NULL;
+        if (rchan_take_within(printer->sweep->results, 0, &item))
+            return RCHAN_OK;
+        TRY(print_item(printer, item));
+    }
 }
 
 static rchan_status print_all(struct printer *printer, const struct inputs *inputs) {
     TRY(text_open(&printer->names));
     TRY(print_items(printer, inputs));
-    TRY(print_lost_jobs(printer));
+    TRY(caught_signal() ? print_queued_items(printer) : print_lost_jobs(printer));
     TRY(write_held(screen_write));
     if (!writes_have_arrived(STDOUT_FILENO))
         return rchan_fail_with(RCHAN_IO, "cannot write to stdout: %s", strerror(errno));

@@ -13,7 +13,8 @@ struct results_count {
     int64_t done, given_up;
 };
 
-/* Prints the results until their channel ends, and then names the jobs that were given up. Returns
- * RCHAN_CANCELLED at a signal, or if the reader of the output has gone. */
+/* Prints the results until their channel ends or a signal arrives, and then names the jobs that
+ * were given up. Returns RCHAN_CANCELLED if the reader of the output has gone, or is too slow after
+ * a signal. */
 rchan_status results_print(struct results_count *count, const struct sweep *sweep,
                            const struct inputs *inputs, struct results_options options);

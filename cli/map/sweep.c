@@ -1,5 +1,7 @@
 #include "cli/map/sweep.h"
 
+#include "cli/jobs/slots.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -81,4 +83,12 @@ rchan_status sweep_fetch(struct sweep *out) {
 
 rchan_status sweep_number_slots(int *first, size_t count) {
     return rchan_remotecall_fetch(first, MASTER, NUMBER_FUNCTION, count);
+}
+
+rchan_status sweep_halt_if_due(const struct sweep *sweep) {
+    size_t given_up = 0;
+    if (!sweep->settings.halt_after)
+        return RCHAN_OK;
+    TRY(count_given_up(sweep->jobs, &given_up));
+    return given_up >= sweep->settings.halt_after ? rchan_close(sweep->jobs, NULL) : RCHAN_OK;
 }

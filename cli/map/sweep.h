@@ -23,3 +23,8 @@ rchan_status sweep_fetch(struct sweep *out);
 
 /* Asks the master for `count` slot numbers in a row that no other process has. */
 rchan_status sweep_number_slots(int *first, size_t count);
+
+/* Closes the jobs channel if --halt-after says so. With that flag the channel is a rendezvous, and
+ * holds only jobs that have been tried. So no new job starts, and those have their remaining tries.
+ */
+rchan_status sweep_halt_if_due(const struct sweep *sweep);

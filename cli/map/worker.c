@@ -57,25 +57,32 @@ static rchan_status pack_with_output(rchan_value **out, struct record record,
     return record_pack(out, &record);
 }
 
-/* Packs the record of a run that ended with *status. If the output does not fit in the record, that
- * becomes the run's failure. An output that was refused is left out, since it may not be whole. */
-static rchan_status pack_run(rchan_value **out, struct record *record, const struct run *run,
-                             rchan_status *status) {
-    struct saved_error error;
-    for (bool has_output = !run->is_refused;; has_output = false) {
-        error_save(&error);
-        record->error = *status ? error.message : "";
-        record->is_last =
-            !*status || *status == RCHAN_LIMIT || record->attempt >= sweep.settings.tries;
-        rchan_status packed = pack_with_output(out, *record, has_output ? run : &(struct run){0});
-        record->error = NULL;
-        if (!packed || !has_output)
-            return packed;
-        *status = run_refuse_output(run, packed);
-    }
+static bool is_last_try(int attempt, rchan_status status) {
+    return !status || status == RCHAN_LIMIT || attempt >= sweep.settings.tries;
 }
 
-/* With this, the master can log the try even if this process dies during it. */
+/* The record's error is this thread's, if `status` is a failure. */
+static rchan_status pack_outcome(rchan_value **out, struct record record, const struct run *run,
+                                 rchan_status status) {
+    record.error = status ? rchan_error() : "";
+    record.is_last = is_last_try(record.attempt, status);
+    return pack_with_output(out, record, run);
+}
+
+/* Packs the record of a run that ended with *status. If the output does not fit in the record, that
+ * becomes the run's failure. An output that was refused is left out, since it may not be whole. */
+static rchan_status pack_run(rchan_value **out, struct record record, const struct run *run,
+                             rchan_status *status) {
+    if (!run->is_refused) {
+        rchan_status packed = pack_outcome(out, record, run, *status);
+        if (!packed)
+            return RCHAN_OK;
+        *status = run_refuse_output(run, packed);
+    }
+    return pack_outcome(out, record, &(struct run){0}, *status);
+}
+
+/* With this, the master can log and name the try even if this process dies during it. */
 static rchan_status report_start(struct record record) {
     RCHAN_AUTO rchan_value *packed = NULL;
     record.is_start = true;
@@ -92,19 +99,19 @@ static rchan_status run_and_report(const struct slot *slot, rchan_lease *lease, 
     struct run_options options = slot->options;
     options.keeps_errors = true;
     options.program_is_input = sweep.template.program_is_input;
-    if (sweep.has_joblog && rchan_myid() != rchan_owner(sweep.results))
+    if (rchan_myid() != rchan_owner(sweep.results))
         TRY(report_start(record));
     rchan_status status = run_execute(&run, words, &options);
     if (status == RCHAN_NOT_FOUND || status == RCHAN_CANCELLED)
         return status;
     record.run = run.summary;
-    TRY(pack_run(&packed, &record, &run, &status));
+    TRY(pack_run(&packed, record, &run, &status));
     run_free(&run);
     *has_failed = status;
     if (!status)
         return rchan_lease_reply(lease, sweep.results, packed);
     TRY(rchan_put(sweep.results, packed));
-    return record.is_last ? rchan_lease_give_up(lease) : RCHAN_OK;
+    return is_last_try(record.attempt, status) ? rchan_lease_give_up(lease) : RCHAN_OK;
 }
 
 static rchan_status run_job(const struct slot *slot, rchan_lease *lease, bool *has_failed) {
@@ -129,15 +136,9 @@ static rchan_status run_job(const struct slot *slot, rchan_lease *lease, bool *h
     return status;
 }
 
-/* With --halt-after the jobs channel is a rendezvous, so it holds only jobs that have been tried.
- * Closing it starts no new job, and lets those have their remaining tries. */
 static rchan_status halt_if_due(int attempt) {
-    size_t given_up = 0;
     (void)attempt;
-    if (!sweep.settings.halt_after)
-        return RCHAN_OK;
-    TRY(count_given_up(sweep.jobs, &given_up));
-    return given_up >= sweep.settings.halt_after ? rchan_close(sweep.jobs, NULL) : RCHAN_OK;
+    return sweep_halt_if_due(&sweep);
 }
 
 static void warn(const char *message) { rchan_put(sweep.results, message); }

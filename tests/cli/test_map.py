@@ -6,10 +6,13 @@ import pty
 import re
 import signal
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
-from served import ON_PATH, PIPES
+from served import ON_PATH, PIPES, finish
 from support import PATIENCE, RCHAN, run, wait_for
+from test_work import is_alive
 
 CODE = ["$(touch x)", "`touch x`", "; touch x", "'; touch x #", '"; touch x #', "a  *", "\\", "-n"]
 
@@ -114,6 +117,7 @@ def test_a_wrong_command_line_runs_nothing(words, why):
         ["printf '%s\\n' \"$(printf %s {})\""],
         ["f() { printf '%s\\n' {}; }; set -- q; f y # don't\n: {}"],
         ["cat <<<{}; : $((1 << 2)) {} &>/dev/null"],
+        ["printf '%s\\n' $'{}' $(: $'it\\'s')"],
         ["x={}; : $(({#} * {%})); printf '%s\\n' \"$x\""],
     ],
 )
@@ -136,6 +140,15 @@ def test_an_input_stays_text(command):
         ["if true; then eval echo {}; fi"],
         ["eval echo"],
         ["make;"],
+        ["timeout", "5", "ssh", "host", "echo"],
+        ["env", "A=b", "sh", "-c", "./{}"],
+        ["env", "perl", "-e", "print+{}"],
+        ["flock", "lock", "-c", "echo {}"],
+        ["su", "-c", "echo {}"],
+        ["builtin eval echo {}"],
+        ["ssh $(echo host) 2>&1 echo {}"],
+        ["2>/dev/null eval echo {}"],
+        ['sh -c "echo $(date) {}"'],
         ["awk", "-F", ",", "/{}/", "file"],
         ["echo `echo {}`"],
         ["sh <<E\necho {}\nE"],
@@ -155,22 +168,38 @@ def test_a_place_that_would_evaluate_the_input_is_refused(command):
         "a=1234; echo ${a:{}}",
         "[[ -n a && {} -eq 3 ]] && echo 4",
         '[[ 2 -lt "{}" ]] && echo 4',
+        "n={}; echo $((n + 1))",
+        "echo $(($(basename {}) + 1))",
+        "declare -i n={}; expr $n + 1",
     ],
 )
-def test_an_input_that_bash_evaluates_must_be_a_number(line):
+def test_arithmetic_takes_a_number_but_runs_no_input(line):
     number, code = records("--retries 0", line, ":::", 3, "a[$(touch x)]", status=1)
     assert number["stdout"] == "4\n"
-    assert "is used as a number" in code["stderr"]
+    assert "as code" in code["stderr"]
     assert not os.listdir()
 
 
 @pytest.mark.parametrize(
     "line",
-    ["n={}; echo $((n + 1))", "declare -i n={}", "read {} <<<1", "printf -v {} 1", "test -v"],
+    ["a=([{}]=1)", "read {} <<<1", "printf -v {} 1", "test -v"],
 )
 def test_an_input_is_not_run_as_the_index_of_an_array(line):
     assert "as code" in sweep("--retries 0", line, ":::", "a[$(touch x)]", status=1).stderr
     assert not os.listdir()
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        (["env", "echo", "--name", "run {}", '{"lr": {}}'], '--name run 0.1 {"lr": 0.1}'),
+        (['echo model[{}].lr | grep -e "[{}] *"'], "model[0.1].lr"),
+        (['echo " LR " | sed -e "s/ LR /lr {}/"'], "lr 0.1"),
+        (["((echo {}) | cat)"], "0.1"),
+    ],
+)
+def test_an_input_can_be_part_of_other_data(command, output):
+    assert lines("", *command, ":::", "0.1") == [output]
 
 
 def test_a_line_is_run_as_bash_would():
@@ -273,9 +302,43 @@ def test_a_job_starts_before_the_next_input_is_written():
         assert process.returncode == 0
 
 
-def test_a_process_left_behind_with_stderr_is_not_waited_for():
-    (pid,) = lines("", "sleep 600 >/dev/null & echo $! {#} | cut -d' ' -f1", ":::", "a")
-    os.kill(int(pid), signal.SIGKILL)  # It raises if the process is gone.
+def test_a_helper_that_copies_stderr_is_waited_for():
+    done = sweep("-k", "sh -c 'echo a >&2' 2> >(tee log{} >&2) >/dev/null", ":::", *range(10))
+    assert done.stderr == "a\n" * 10
+
+
+def test_a_process_left_behind_with_stderr_is_left_alone():
+    line = "(until [ -e go ]; do sleep 0.02; done; echo late >&2 && touch {}) >/dev/null &"
+    try:
+        assert not sweep("", line, ":::", "alive").stderr
+    finally:
+        Path("go").touch()
+    wait_for(Path("alive").exists)
+
+
+def test_a_signal_loses_no_finished_job():
+    line = "[ {} != 1 ] || sleep 600; echo {}; [ {} != 3 ]"
+    words = [RCHAN, "map", "-kj2", "--retries", "0", "--joblog", "log", line, ":::", "1", "2", "3"]
+    with subprocess.Popen(words, text=True, **PIPES) as process:
+        wait_for(lambda: Path("log").exists() and Path("log").read_text().count("\n") == 3)
+        process.terminate()
+        output, errors = finish(process, -signal.SIGTERM)
+    assert output == "2\n3\n"
+    assert (
+        "given up:\n  job 3 (3)\nrchan: stopped by a signal, with 1 done and 1 given up" in errors
+    )
+
+
+def test_a_job_that_finishes_while_map_is_stopped_has_not_timed_out():
+    line = "echo $$ >pid; kill -STOP $PPID; echo {}"
+    words = [RCHAN, "map", "--retries", "0", "--timeout", "2", line, ":::", "a"]
+    with subprocess.Popen(words, text=True, **PIPES) as process:
+        wait_for(lambda: Path("pid").exists() and Path("pid").read_text())
+        wait_for(lambda: not is_alive(int(Path("pid").read_text())))
+        late = time.monotonic() + 2
+        wait_for(lambda: time.monotonic() > late)
+        process.send_signal(signal.SIGCONT)
+        assert finish(process) == ("a\n", "")
 
 
 def test_jobs_can_use_the_channels_of_a_script():

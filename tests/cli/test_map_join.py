@@ -74,7 +74,7 @@ def test_a_job_whose_worker_dies_on_every_try_is_named(tmp_path, joiner):
         wait_for(lambda: not any(living_in_session(int(it.shell)) for it in sweep.starts()))
     assert (record["tries"], record["stdout"]) == (2, "")
     assert [(it["Seq"], it["Host"]) for it in sweep.log()] == [("1", HOST)] * 2
-    assert "job 1 (1) was given up after 2 tries: the worker that was running it" in sweep.errors
+    assert f"(1) was given up after 2 tries, on {HOST}: the worker that was running" in sweep.errors
     assert "1 of 1 job failed and was given up:\n  job 1 (1)\n" in sweep.errors
 
 
@@ -92,3 +92,18 @@ def test_the_master_s_end_ends_the_jobs_of_those_who_joined(tmp_path, how):
 
 def test_only_a_map_can_be_joined(server):
     assert "is not a `rchan map`" in refusal("map", "--join", server.file)
+
+
+def test_a_job_that_kills_the_last_worker_is_named_and_logged(tmp_path):
+    line = "[ {} != b ] || kill -KILL $PPID"
+    words = ("--workers", 2, "--joblog", tmp_path / "log", line, ":::", "a", "b")
+    errors = refusal("map", *words)
+    assert all(f"job 2 (b) failed on try {it} of 3" in errors for it in (1, 2))
+    rows = [row.split("\t") for row in (tmp_path / "log").read_text().splitlines()]
+    assert [row[6] for row in rows if row[0] == "2"] == ["-1", "-1"]
+
+
+def test_a_job_that_a_death_gives_up_counts_towards_the_halt():
+    line = "[ {} != 1 ] || kill -KILL $PPID; sleep 0.05"
+    flags = "--workers 2 --retries 0 --halt-after 1".split()
+    assert "--halt-after 1 started no job" in refusal("map", *flags, line, ":::", *range(1, 5000))

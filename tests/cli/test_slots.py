@@ -6,6 +6,7 @@ import signal
 
 import pytest
 from served import finish
+from served import script as run_script
 from support import PATIENCE, RCHAN, TEST_GPU, wait_for
 from test_work import is_alive
 
@@ -67,7 +68,7 @@ def test_a_timeout_ends_all_that_the_job_started(runner):
 
 
 def test_a_job_that_times_out_may_clean_up_but_has_failed(runner):
-    script = "trap 'sleep 0.1 && touch cleaned; exit 0' TERM; sleep 600 & wait"
+    script = "trap 'seq 99999 && touch cleaned; exit 0' TERM; sleep 600 & wait"
     assert "timed out" in runner.run("--timeout 1 --retries 0", script, "a", status=1)[1]
     assert (runner.folder / "cleaned").exists()
 
@@ -173,6 +174,16 @@ def test_no_job_starts_after_the_halt(runner, retries):
     assert output == ["1", "3"]
     assert runner.words_of("runs") == ["1", *["2"] * (retries + 1), "3", *["4"] * (retries + 1)]
     assert "--halt-after 2" in errors
+
+
+def test_a_work_that_halts_leaves_the_results_to_the_others():
+    done = run_script(
+        """seq 4 | rchan put jobs --close
+        rchan work jobs done --halt-after 1 --retries 0 -- false
+        rchan work jobs done -- echo 2>/dev/null & rchan take done""",
+        status=1,
+    )
+    assert done.stdout.split() == ["2", "3", "4"]
 
 
 def test_work_passes_other_placeholders_as_text_and_warns(server):

@@ -96,12 +96,10 @@ def test_a_job_whose_memory_another_job_holds_is_run_again(server, least):
     (server.folder / "job").write_text(f"""
         if [ "$1" = holder ]; then
             head -c {SIZE} /dev/zero; touch holding
-            until [ -e again ]; do sleep 0.01; done
-        elif [ -e tried ]; then
-            touch again
-        else
+            until [ -s tried ] && ! kill -0 $(cat tried) 2>/dev/null; do sleep 0.01; done
+        elif [ ! -e tried ]; then
             until [ -e holding ]; do sleep 0.01; done
-            touch tried; yes
+            echo $$ >tried; yes
         fi""")
     server.rchan("put jobs --close holder other")
     status, errors = capped(server, least + 96, "rchan work jobs done -j 2 -- sh job")
