@@ -29,11 +29,18 @@ const struct item_failure *history_find(const struct item_history *history,
     return NULL;
 }
 
-void history_blame(const struct item_history *history, struct takers *takers) {
+int64_t history_last_failure_ns(const struct item_history *history) {
+    int64_t last_ns = INT64_MIN;
+    for (size_t i = 0; i < history->count; i++)
+        last_ns = MAX(last_ns, history->failures[i].time_ns);
+    return last_ns;
+}
+
+void history_confirm_failures(const struct item_history *history, struct takers *takers) {
     for (size_t i = 0; i < history->count; i++) {
         struct item_failure failure = history->failures[i];
         if (failure.is_first_item && failure.successes == failure.taker->successes)
-            takers_blame(takers, failure.taker);
+            takers_confirm_failure(takers, failure.taker);
     }
 }
 

@@ -25,6 +25,12 @@ struct item_history {
     struct item_failure failures[]; /* the last of each taker, in the order of their addresses */
 };
 
+/* A taker's priority for a failed item: the lower tier comes first, and then the better health. */
+struct priority {
+    enum { TIER_NEW_TO_IT, TIER_FAILED_IT, TIER_RESTED, TIER_RESTED_FAILED_IT, TIER_NOBODY } tier;
+    enum health health;
+};
+
 struct item_group {
     struct item_history *items; /* oldest first, and never empty */
     size_t count;
@@ -32,7 +38,7 @@ struct item_group {
 
     /* retries.c keeps these two. */
     bool needs_record;
-    int best_rank[PRESENCE_ABSENT];
+    struct priority best[PRESENCE_ABSENT]; /* of the takers with that presence or a better one */
 
     UT_hash_handle hh;
     uintptr_t key[]; /* is_last_attempt, and then the takers */
@@ -52,8 +58,11 @@ void history_add(struct item_history **history, struct item *item, struct taker 
 const struct item_failure *history_find(const struct item_history *history,
                                         const struct taker *taker);
 
-/* Blames the takers that failed an item which has now been finished. */
-void history_blame(const struct item_history *history, struct takers *takers);
+/* Returns when the item last failed. */
+int64_t history_last_failure_ns(const struct item_history *history);
+
+/* The item has now been finished, so its failures count towards the rest of their takers. */
+void history_confirm_failures(const struct item_history *history, struct takers *takers);
 
 /* Call these when an item that has a history returns to the queue, and when it leaves. */
 void failed_items_add(struct failed_items *failed, struct item_history *history,

@@ -82,7 +82,8 @@ static rchan_status request_lease(rchan_channel *channel, union queue_fields fie
 }
 
 /* Asks again for as long as *reply is advice and not a grant. The timeouts that the owner advises
- * stand in for the timer that it lacks, so they are not the caller's. */
+ * stand in for the timer that it lacks, so they are not the caller's. When the caller's runs out, a
+ * last request with a timeout of 0 gets any item that is kept for a taker that has not come. */
 static rchan_status follow_advice(rchan_channel *channel, union queue_fields fields,
                                   int64_t deadline, const rchan_lease_options *options,
                                   struct message **reply) {
@@ -100,14 +101,15 @@ static rchan_status follow_advice(rchan_channel *channel, union queue_fields fie
             timeout_ms = timeout_ms < 0 ? wait_ms : MIN(timeout_ms, wait_ms);
         fields.take.timing = wait_ms ? TAKE_ASKS_AGAIN : TAKE_MAY_WAIT;
         rchan_status status = request_lease(channel, fields, timeout_ms, reply);
-        if (status && (status != RCHAN_TIMEOUT || !deadline_remaining_ms(deadline)))
+        if (status && (status != RCHAN_TIMEOUT || !timeout_ms))
             return status;
     }
     return error_restore(&saved, RCHAN_OK);
 }
 
 /* A `max_items` of 0 asks for one item, and makes that item the lease's value. Otherwise the value
- * is a list. The handle is made first, so that a lease that is granted can always be given back. */
+ * is a list. `options` is NULL for the calls that have none. The handle is made first, so that a
+ * lease that is granted can always be given back. */
 static rchan_status take(rchan_channel *channel, size_t max_items, int timeout_ms,
                          const rchan_lease_options *options, rchan_lease **out) {
     RCHAN_AUTO rchan_lease *lease = NULL;
@@ -115,12 +117,16 @@ static rchan_status take(rchan_channel *channel, size_t max_items, int timeout_m
     if (!out)
         return fail_null("out");
     TRY(handle_new_typed((void **)&lease, HANDLE_LEASE, sizeof *lease, lease_destroy));
-    union queue_fields fields = {
-        .take = {(int64_t)max_items, options->slot, options->retry_delay_ms, TAKE_MAY_WAIT}};
+    rchan_lease_options taker = options ? *options : (rchan_lease_options){0};
+    union queue_fields fields = {.take = {.max_items = (int64_t)max_items,
+                                          .slot = taker.slot,
+                                          .retry_delay_ms = taker.retry_delay_ms,
+                                          .timing = TAKE_MAY_WAIT,
+                                          .limits_hold = !options}};
     int64_t deadline = timeout_ms ? deadline_after(timeout_ms) : 0;
     TRY(request_lease(channel, fields, timeout_ms, &reply));
     if (!queue_fields_of(reply).grant.number)
-        TRY(follow_advice(channel, fields, deadline, options, &reply));
+        TRY(follow_advice(channel, fields, deadline, &taker, &reply));
     lease->channel = retained(channel);
     lease->number = queue_fields_of(reply).grant.number;
     lease->attempt = (int)queue_fields_of(reply).grant.attempt;
@@ -133,7 +139,7 @@ static rchan_status take(rchan_channel *channel, size_t max_items, int timeout_m
 }
 
 rchan_status rchan_lease_take(rchan_channel *channel, int timeout_ms, rchan_lease **out) {
-    return take(channel, 0, timeout_ms, &(rchan_lease_options){0}, out);
+    return take(channel, 0, timeout_ms, NULL, out);
 }
 
 rchan_status rchan_lease_take_with_sized(rchan_channel *channel, int timeout_ms,
@@ -150,7 +156,7 @@ rchan_status rchan_lease_take_many(rchan_channel *channel, size_t capacity, int 
                                    rchan_lease **out) {
     if (!capacity)
         return rchan_fail_with(RCHAN_INVALID, "a lease needs room for at least one item");
-    return take(channel, capacity, timeout_ms, &(rchan_lease_options){0}, out);
+    return take(channel, capacity, timeout_ms, NULL, out);
 }
 
 const rchan_value *rchan_lease_value(const rchan_lease *lease) {

@@ -39,7 +39,7 @@ enum {
 
 /* What the sender of a QUEUE_LEASE does when it gets no item. */
 enum take_timing {
-    TAKE_AT_ONCE,    /* it has a timeout of 0 */
+    TAKE_AT_ONCE,    /* it has a timeout of 0, or its timeout has run out */
     TAKE_MAY_WAIT,   /* it waits, and needs advice if time alone could give it an item */
     TAKE_ASKS_AGAIN, /* it has had that advice, and will soon time out and ask again */
 };
@@ -51,7 +51,9 @@ enum take_timing {
 union queue_fields {
     struct raw_fields raw;
     struct { int64_t capacity, gets_notices, unused[2]; } create;
-    struct { int64_t max_items, slot, retry_delay_ms, timing; } take;
+
+    /* With `limits_hold`, the taker leaves a failed item to a busy one only for a limited time. */
+    struct { int64_t max_items, slot, retry_delay_ms; int32_t timing, limits_hold; } take;
     struct { int64_t number, attempt, unused[2]; } grant;
 
     /* A reply whose lease number is 0 has the taker ask again, and wait for `wait_ms` at most if

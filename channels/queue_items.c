@@ -210,7 +210,7 @@ void queue_end_lease(struct queue *queue, struct item *first, size_t finished,
     if (finished)
         takers_note_success(&queue->takers, taker);
     else if (attempt == ONE_ATTEMPT)
-        taker->failures++;
+        taker->streak++;
     first->taker = NULL;
     first->next = first->followers;
     first->followers = NULL;
@@ -222,7 +222,7 @@ void queue_end_lease(struct queue *queue, struct item *first, size_t finished,
             item->attempts--;
         if (index < finished) {
             if (item->history)
-                history_blame(item->history, &queue->takers);
+                history_confirm_failures(item->history, &queue->takers);
             rchan_release(unwrap(queue, item));
         } else if (attempt == LAST_ATTEMPT || item->attempts >= queue->lease_limit) {
             if (item->history)

@@ -6,7 +6,7 @@
 
 /* While this is false, the first taker gets the first item, and the calls below are not needed. */
 static inline bool retries_apply(const struct queue *queue) {
-    return queue->failed.groups || queue->takers.suspects;
+    return queue->failed.groups || queue->takers.rested_since_success;
 }
 
 /* Returns the first request of the wait queue that may have an item now, or NULL. On the way, it

@@ -35,12 +35,11 @@ struct taker *takers_get(struct takers *takers, struct taker_id id) {
     return NULL;
 }
 
-static bool is_suspect(const struct taker *taker) { return taker->blamed >= FAILURES_BEFORE_REST; }
-
 static void clear_failures(struct takers *takers, struct taker *taker) {
-    takers->suspects -= is_suspect(taker);
+    takers->rested_since_success -= taker_was_rested(taker);
     takers->notices -= taker->awaits_notice;
-    taker->failures = taker->blamed = taker->rest_ms = taker->rest_end_ms = 0;
+    taker->streak = taker->confirmed = taker->rest_ms = taker->rest_end_ms = 0;
+    taker->probe = (struct probe_timer){0};
     taker->awaits_notice = false;
 }
 
@@ -71,14 +70,14 @@ void takers_prune(struct takers *takers) {
     takers->kept = HASH_COUNT(takers->table);
 }
 
-static enum standing standing_of(const struct taker *taker, int64_t now_ms) {
+static enum health health_of(const struct taker *taker, int64_t now_ms) {
     if (now_ms < taker->rest_end_ms)
-        return STANDING_RESTED;
-    if (taker->failures)
-        return taker->successes && !is_suspect(taker) ? STANDING_FAILING : STANDING_NEVER_GOOD;
+        return HEALTH_RESTED;
+    if (taker->streak)
+        return taker->successes && !taker_was_rested(taker) ? HEALTH_FAILING : HEALTH_NEVER_GOOD;
     if (taker->successes)
-        return STANDING_GOOD;
-    return taker->leases ? STANDING_FIRST_RUN : STANDING_UNTRIED;
+        return HEALTH_GOOD;
+    return taker->leases ? HEALTH_FIRST_RUN : HEALTH_UNTRIED;
 }
 
 static enum presence presence_of(const struct taker *taker, int64_t now_ms) {
@@ -92,10 +91,10 @@ void takers_count(struct takers *takers, int64_t now_ms) {
     memset(takers->counts, 0, sizeof takers->counts);
     takers->is_starting = takers->first_ms && now_ms - takers->first_ms < TAKER_GRACE_MS;
     for (struct taker *taker = takers->table; taker; taker = taker->hh.next) {
-        taker->standing = standing_of(taker, now_ms);
+        taker->health = health_of(taker, now_ms);
         taker->presence = presence_of(taker, now_ms);
         for (int presence = taker->presence; presence < PRESENCE_ABSENT; presence++)
-            takers->counts[presence][taker->standing]++;
+            takers->counts[presence][taker->health]++;
         if (taker->is_waiting)
             taker->seen_ms = now_ms;
         taker->is_waiting = false;
@@ -104,20 +103,20 @@ void takers_count(struct takers *takers, int64_t now_ms) {
 
 void takers_note_success(struct takers *takers, struct taker *taker) {
     taker->successes++;
-    if (taker->failures)
+    if (taker->streak)
         clear_failures(takers, taker);
 }
 
-void takers_blame(struct takers *takers, struct taker *taker) {
+void takers_confirm_failure(struct takers *takers, struct taker *taker) {
     if (taker->is_gone)
         return;
-    if (++taker->blamed == FAILURES_BEFORE_REST) {
-        takers->suspects++;
+    if (++taker->confirmed == FAILURES_BEFORE_REST) {
+        takers->rested_since_success++;
         takers->notices++;
         taker->awaits_notice = true;
     }
     int64_t now_ms = clock_ms();
-    if (!is_suspect(taker) || now_ms < taker->rest_end_ms)
+    if (!taker_was_rested(taker) || now_ms < taker->rest_end_ms)
         return;
     taker->rest_ms = MIN(MAX(2 * taker->rest_ms, FIRST_REST_MS), LONGEST_REST_MS);
     taker->rest_end_ms = now_ms + taker->rest_ms;

@@ -51,9 +51,9 @@ enum { MAX_SHRINKAGE = 16 };
 enum { SHUTDOWN_CHECK_MS = 100 };
 
 /* A worker that is busy for another caller may itself be waiting for this map. So a map that has
- * nothing running waits only this long for such workers, before it turns to those that it avoids.
- */
-enum { BUSY_ELSEWHERE_MS = 5000 };
+ * nothing running waits only this long for such workers, before it turns to those that it avoids,
+ * even for a last attempt and even if they have been rested. */
+enum { BUSY_ELSEWHERE_MS = HOLD_MS };
 
 struct batch_call {
     struct pending_request pending;
@@ -286,6 +286,7 @@ static void requeue_from(struct map *map, struct batch batch, size_t position) {
     tasks_requeue(&map->tasks, (struct batch){.first = batch.first + position,
                                               .count = batch.count - position,
                                               .attempts = batch.attempts,
+                                              .due = batch.due,
                                               .failed_on = batch.failed_on});
 }
 
@@ -429,12 +430,13 @@ static void send_take(struct map *map) {
     map->is_taking = true;
     map->take_after = find_batch_to_follow(map);
     int64_t after_serial = map->take_after ? map->take_after->assignment.assignment.serial : 0;
-    waiter_send(
-        map->waiter, &map->take,
-        (struct message){
-            MESSAGE_OPERATE, .code = POOL_TAKE, .object = pool, .value = avoided,
-            POOL_FIELDS(.take = {false, after_serial, watches, map->workers.members_version}),
-            .undo = POOL_RETURN, .to = pool.owner});
+    union pool_fields fields = {.take = {.after_serial = after_serial,
+                                         .watches_members = watches,
+                                         .members_version = map->workers.members_version}};
+    waiter_send(map->waiter, &map->take,
+                (struct message){MESSAGE_OPERATE, .code = POOL_TAKE, .object = pool,
+                                 .value = avoided, .raw = fields.raw, .undo = POOL_RETURN,
+                                 .to = pool.owner});
 }
 
 /* Returns when the pending take must be cancelled: 0 if that is now. */

@@ -74,11 +74,30 @@ void workers_note_success(struct worker *worker, const struct failed_try *failed
     worker->streak = 0;
     worker->confirmed = 0;
     worker->rest_ms = 0;
+    worker->probe = (struct probe_timer){0};
     for (; failed_on; failed_on = failed_on->next) {
         struct worker *other = failed_on->worker;
         if (other->successes == failed_on->successes && ++other->confirmed == LONG_STREAK)
             rest(other);
     }
+}
+
+/* Keeps the first line of an error. If that line begins a Python traceback, the traceback is
+ * replaced by its exception, which is the first line after it that is not indented. */
+static void keep_error(struct worker *worker, const char *error) {
+    static const char heading[] = "Traceback (most recent call last):\n";
+    size_t length = strcspn(error, "\n");
+    const char *traceback = strstr(error, heading);
+    const char *cause = "";
+    if (traceback && traceback < error + length) {
+        length = traceback - error;
+        for (; traceback; traceback = strstr(cause, heading)) /* A chain ends with the latest. */
+            cause = traceback + strlen(heading);
+        while (*cause == ' ' && strchr(cause, '\n'))
+            cause = strchr(cause, '\n') + 1;
+    }
+    snprintf(worker->error, sizeof worker->error, "%.*s%.*s", (int)length, error,
+             (int)strcspn(cause, "\n"), cause);
 }
 
 rchan_status workers_note_failure(struct worker_table *workers, struct worker *worker,
@@ -95,7 +114,7 @@ rchan_status workers_note_failure(struct worker_table *workers, struct worker *w
     failed->successes = worker->successes;
     workers->failures++;
     worker->streak++;
-    snprintf(worker->error, sizeof worker->error, "%.*s", (int)strcspn(error, "\n"), error);
+    keep_error(worker, error);
     if (worker->rest_ms && !deadline_remaining_ms(worker->rests_until))
         rest(worker);
     return RCHAN_OK;
@@ -103,8 +122,8 @@ rchan_status workers_note_failure(struct worker_table *workers, struct worker *w
 
 /* Choosing items. */
 
-/* A worker's record, from the best to the worst. A streak is of failures. */
-enum rank {
+/* From the best to the worst. A streak is of failures. */
+enum health {
     SUCCEEDING,
     SHORT_STREAK_AFTER_SUCCESS,
     ON_FIRST_BATCH, /* it is worth waiting for, as its answer will show whether it works */
@@ -112,14 +131,14 @@ enum rank {
     SHORT_STREAK_ONLY,
     LONG_STREAK_AFTER_SUCCESS,
     LONG_STREAK_ONLY,
-    FAULTY,
-    RANKS,
-    WORST_IN_GOOD_STANDING = SHORT_STREAK_ONLY,
+    WAS_RESTED, /* since its last success */
+    HEALTH_LEVELS,
+    WORST_HEALTHY = SHORT_STREAK_ONLY,
 };
 
-static enum rank rank_of(const struct worker *worker) {
+static enum health health_of(const struct worker *worker) {
     if (worker->rest_ms)
-        return FAULTY;
+        return WAS_RESTED;
     if (worker->streak >= LONG_STREAK)
         return worker->successes ? LONG_STREAK_AFTER_SUCCESS : LONG_STREAK_ONLY;
     if (worker->streak)
@@ -133,24 +152,24 @@ static bool is_available(const struct worker *worker) {
     return worker->is_member && !worker->is_absent;
 }
 
-/* How many available workers have each rank. */
-struct rank_counts {
-    size_t of[RANKS];
+/* How many available workers have each level of health. */
+struct health_counts {
+    size_t of[HEALTH_LEVELS];
 };
 
-/* Returns RANKS if there is no worker. */
-static enum rank best_rank(const struct rank_counts *counts) {
-    enum rank rank = SUCCEEDING;
-    while (rank < RANKS && !counts->of[rank])
-        rank++;
-    return rank;
+/* Returns HEALTH_LEVELS if there is no worker. */
+static enum health best_health(const struct health_counts *counts) {
+    enum health health = SUCCEEDING;
+    while (health < HEALTH_LEVELS && !counts->of[health])
+        health++;
+    return health;
 }
 
 /* What the rules depend on, at one moment. */
 struct situation {
     const struct task_table *tasks;
-    struct rank_counts counts;
-    enum rank best;
+    struct health_counts counts;
+    enum health best;
     int64_t now;
     /* After just one failure, a last attempt does not wait for a busy worker with a better record
      * while an untried one is idle. */
@@ -162,8 +181,8 @@ static struct situation situation_of(const struct worker_table *workers,
     struct situation situation = {tasks, .now = clock_ns(),
                                   .has_many_failures = workers->failures > 1};
     for (const struct worker *worker = workers->list; worker; worker = worker->next)
-        situation.counts.of[rank_of(worker)] += is_available(worker);
-    situation.best = best_rank(&situation.counts);
+        situation.counts.of[health_of(worker)] += is_available(worker);
+    situation.best = best_health(&situation.counts);
     return situation;
 }
 
@@ -175,39 +194,59 @@ static bool has_new_items(const struct situation *situation) {
     return situation->tasks->next_new < situation->tasks->count;
 }
 
-/* Rules 1 and 2. */
+static bool is_last_attempt(const struct situation *situation, const struct batch *item) {
+    return (size_t)item->attempts >= situation->tasks->options.retries;
+}
+
+static int64_t hold_end(const struct situation *situation, const struct batch *item,
+                        bool has_failed_it) {
+    return item->due + hold_ms(is_last_attempt(situation, item), has_failed_it) * MILLISECOND_NS;
+}
+
+/* Rules 1, 2 and 5. */
 static bool may_retry(const struct situation *situation, const struct worker *worker,
                       const struct batch *item) {
-    struct rank_counts others = situation->counts;
+    struct health_counts others = situation->counts;
     bool has_failed_it = false;
     for (const struct failed_try *failed = item->failed_on; failed; failed = failed->next) {
-        others.of[rank_of(failed->worker)] -= is_available(failed->worker);
+        others.of[health_of(failed->worker)] -= is_available(failed->worker);
         has_failed_it |= failed->worker == worker;
     }
-    enum rank best = best_rank(&others);
-    if (best >= FAULTY)
+    if (health_of(worker) != WAS_RESTED &&
+        hold_end(situation, item, has_failed_it) <= situation->now)
+        return true;
+    enum health best = best_health(&others);
+    if (best >= WAS_RESTED)
         best = situation->best;
     else if (has_failed_it)
         return false;
-    bool is_last = (size_t)item->attempts >= situation->tasks->options.retries;
-    bool needs_best = is_last && situation->has_many_failures;
+    bool needs_best = is_last_attempt(situation, item) && situation->has_many_failures;
     bool has_short_streak = worker->streak && worker->streak < LONG_STREAK;
     if (needs_best && has_short_streak && has_new_items(situation))
         return false;
-    return rank_of(worker) <= (needs_best ? best : MAX(best, WORST_IN_GOOD_STANDING));
+    return health_of(worker) <= (needs_best ? best : MAX(best, WORST_HEALTHY));
+}
+
+/* Rule 3. */
+static bool is_stopped(const struct situation *situation, const struct worker *worker) {
+    return health_of(worker) > WORST_HEALTHY && situation->best <= WORST_HEALTHY &&
+           is_due(situation, situation->tasks->requeued);
+}
+
+static int64_t probe_due(const struct worker *worker) {
+    return probe_due_ms(worker->probe) * MILLISECOND_NS;
 }
 
 /* Rules 3 and 4, for items that no worker has failed. */
 static bool may_start(const struct situation *situation, const struct worker *worker) {
-    if (rank_of(worker) == FAULTY)
-        return situation->best >= FAULTY || worker->rests_until <= situation->now;
-    return rank_of(worker) <= WORST_IN_GOOD_STANDING || situation->best > WORST_IN_GOOD_STANDING ||
-           !is_due(situation, situation->tasks->requeued);
+    if (health_of(worker) == WAS_RESTED)
+        return situation->best >= WAS_RESTED || worker->rests_until <= situation->now;
+    return !is_stopped(situation, worker) || probe_due(worker) <= situation->now;
 }
 
 /* Returns whether the worker may have a batch now. *requeued is that batch, or NULL for new items.
  * The pool can assign a worker before its last batch has been recorded, which could change its
- * rank, so such a worker waits if its rank matters. */
+ * health, so such a worker waits if its health matters. */
 static bool choose(struct batch **requeued, const struct situation *situation,
                    const struct worker *worker) {
     const struct task_table *tasks = situation->tasks;
@@ -215,7 +254,7 @@ static bool choose(struct batch **requeued, const struct situation *situation,
     *requeued = NULL;
     if (worker->unrecorded && (worker->streak || is_due(situation, tasks->requeued)))
         return false;
-    if (has_new && rank_of(worker) == UNTRIED)
+    if (has_new && health_of(worker) == UNTRIED)
         return true;
     bool starts = may_start(situation, worker);
     struct batch *batch = tasks->requeued;
@@ -230,8 +269,10 @@ static bool choose(struct batch **requeued, const struct situation *situation,
 
 struct batch workers_next_batch(const struct worker_table *workers, struct worker *worker,
                                 struct task_table *tasks, size_t max_items) {
-    if (!workers->failures)
+    if (!workers->failures) {
+        probe_note_new_item(&worker->probe, clock_coarse_ms(), false);
         return tasks_next_batch(tasks, max_items);
+    }
     worker->is_member = true; /* The pool may have yet to tell of it. */
     worker->is_absent = false;
     struct situation situation = situation_of(workers, tasks);
@@ -240,17 +281,25 @@ struct batch workers_next_batch(const struct worker_table *workers, struct worke
         return (struct batch){0};
     if (worker->streak >= LONG_STREAK && !tasks->options.batch_size)
         max_items = 1;
+    if (!requeued || !requeued->failed_on)
+        probe_note_new_item(&worker->probe, clock_ms(), is_stopped(&situation, worker));
     return requeued ? tasks_take_requeued(tasks, requeued, max_items)
                     : tasks_next_new_batch(tasks, max_items);
 }
 
-/* Returns when another of the batches that `choose` considers will become due. */
-static int64_t next_due(const struct situation *situation) {
+static void lower_if_ahead(int64_t *stale_at, const struct situation *situation, int64_t time) {
+    if (time > situation->now)
+        *stale_at = MIN(*stale_at, time);
+}
+
+/* Lowers *stale_at to when a batch that `choose` considers becomes due, or its hold ends. */
+static void lower_for_batches(int64_t *stale_at, const struct situation *situation) {
     const struct batch *batch = situation->tasks->requeued;
-    for (int i = 0; i < LOOKAHEAD && batch; i++, batch = batch->next)
-        if (!is_due(situation, batch))
-            return batch->due;
-    return DEADLINE_NEVER;
+    for (int i = 0; i < LOOKAHEAD && batch; i++, batch = batch->next) {
+        lower_if_ahead(stale_at, situation, batch->due);
+        lower_if_ahead(stale_at, situation, hold_end(situation, batch, false));
+        lower_if_ahead(stale_at, situation, hold_end(situation, batch, true));
+    }
 }
 
 rchan_status workers_to_avoid(rchan_value **out, int64_t *stale_at, struct worker_table *workers,
@@ -264,15 +313,16 @@ rchan_status workers_to_avoid(rchan_value **out, int64_t *stale_at, struct worke
         worker->is_awaited = choose(&(struct batch *){0}, &situation, worker);
         if (worker->is_awaited)
             continue;
-        if (worker->rest_ms && worker->rests_until > situation.now)
-            *stale_at = MIN(*stale_at, worker->rests_until);
+        if (health_of(worker) == WAS_RESTED)
+            lower_if_ahead(stale_at, &situation, worker->rests_until);
+        else if (is_stopped(&situation, worker))
+            lower_if_ahead(stale_at, &situation, probe_due(worker));
         TRY(rchan_pack(&id, worker->id));
         TRY(growing_list_append(&ids, id));
     }
     if (!ids.length)
         return RCHAN_OK;
-    int64_t due = next_due(&situation);
-    *stale_at = MIN(*stale_at, due);
+    lower_for_batches(stale_at, &situation);
     return growing_list_pack(out, &ids);
 }
 

@@ -3,21 +3,25 @@
  * the attempts of most items.
  *
  * 1. A worker gets back an item that it failed only if every other member has failed it too, or
- *    has been found faulty.
+ *    has been rested since its last success.
  * 2. An item's last attempt goes to a worker with the best record among those that may have it. A
  *    worker that has failed only its last one or two items first takes new ones, which show
  *    whether it works.
  * 3. A worker that has failed several items in a row gets no new one while a retry is due, if any
  *    member has a better record. The retries show whether the items or the worker are at fault.
- * 4. A worker is faulty once others have finished several items that it failed in a row. It is then
- *    rested, and afterwards tried with a new item. A success clears its record, and a failure
- *    doubles its rest. If every member is faulty, none is rested.
+ *    Now and then it still gets one new item, as a probe.
+ * 4. A worker is rested once others have finished several items that it failed in a row, and is
+ *    afterwards tried with a new item. A success clears its record, and a failure doubles its rest.
+ *    If every member has been rested since its last success, none has to wait.
+ * 5. Once an item's hold has ended (retry_times.h), rules 1 and 2 keep it only from the workers
+ *    that have been rested since their last success.
  *
  * Some member is always allowed each item. The rules apply only once a failed item is to be
  * retried. Only the thread that called rchan_pmap uses the table. */
 #pragma once
 
 #include "channels/parallel/task_table.h"
+#include "channels/retry_times.h"
 
 #include <rchan/object.h>
 
@@ -37,10 +41,11 @@ struct worker {
     size_t successes;
     size_t streak;    /* how many items it has failed since its latest success */
     size_t confirmed; /* how many of those another worker has finished */
-    int rest_ms;      /* the length of its latest rest, or 0 if it is not faulty */
+    int rest_ms; /* the length of its latest rest, or 0 if it has had none since that success */
     int64_t rests_until;
+    struct probe_timer probe;
     bool is_named;   /* on stderr */
-    char error[200]; /* the first line of its latest failure */
+    char error[200]; /* its latest failure, in one line */
 };
 
 /* It starts zeroed. */

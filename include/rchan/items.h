@@ -72,7 +72,8 @@ typedef struct rchan_out {
 
 /* RCHAN_STRUCT(&x) stands for a struct, as one of the ITEMS or of the OUTS. It travels as a copy of
  * its bytes, so it must hold no pointer or handle, and both sides must lay it out alike. As an out,
- * it gives RCHAN_TYPE unless the item is bytes of exactly its size.
+ * it gives RCHAN_TYPE unless the item is bytes of exactly its size. For a whole array of structs,
+ * write RCHAN_STRUCT(&array); without the & it does not compile.
  *
  * RCHAN_ARRAY(elements, count) stands for a C array of bools, integers, floats or doubles. It
  * travels as a copy in an rchan_array with one axis, which Python receives as a NumPy array. As an
@@ -197,6 +198,7 @@ template <typename T> inline rchan_memory_of_<T> rchan_struct_(T *at) {
     typedef typename std::conditional<std::is_const<T>::value, const void, void>::type untyped;
     return rchan_elements_(static_cast<untyped *>(at), sizeof *at);
 }
+template <typename T, size_t N> void rchan_struct_(T (&)[N]) = delete; /* an array needs an & */
 template <typename T> inline rchan_memory_of_<T> rchan_numbers_(T *at, size_t count) {
     static_assert(std::is_arithmetic<T>::value, "RCHAN_ARRAY needs an array of numbers");
     return static_cast<rchan_memory_of_<T> (*)(T *, size_t)>(rchan_elements_)(at, count);
@@ -225,7 +227,8 @@ static inline rchan_out rchan_out_none_(void *to) { return (rchan_out){RCHAN_TAG
 #define RCHAN_ITEM(x) _Generic((x), RCHAN_TYPES_(RCHAN_ITEM_CASE_) char *: rchan_item_text_, rchan_memory_: rchan_item_memory_, rchan_const_memory_: rchan_item_const_memory_)(x)
 #define RCHAN_OUT(to) _Generic((to) RCHAN_OUT_CASES_)(to)
 #define RCHAN_ONE_OUT_(to) _Generic((to) RCHAN_OUT_CASES_, void *: rchan_out_none_)(to)
-#define RCHAN_STRUCT_(at) _Generic(1 ? at : rchan_out_none_(NULL).to, void *: rchan_elements_bytes_, const void *: rchan_elements_const_bytes_)(at, sizeof(__typeof__(*at)[1]))
+#define RCHAN_IS_POINTER_(at) __builtin_types_compatible_p(__typeof__(at), __typeof__(&*at)) /* an array needs an & */
+#define RCHAN_STRUCT_(at) _Generic(1 ? at : rchan_out_none_(NULL).to, void *: rchan_elements_bytes_, const void *: rchan_elements_const_bytes_)(at, sizeof(__typeof__(*at)[RCHAN_IS_POINTER_(at) ? 1 : -1]))
 #define RCHAN_ELEMENTS_(at, count) _Generic(at RCHAN_NUMBERS_(RCHAN_ELEMENTS_CASE_))(at, count)
 #define RCHAN_NO_OUT_ rchan_out_none_(NULL)
 #define RCHAN_TARGET_(target) _Generic((target), rchan_channel *: (target), rchan_future *: (target), void *: (target))

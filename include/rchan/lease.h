@@ -9,12 +9,14 @@
  * While any lease is unfinished, a closed and empty channel keeps its takers waiting, because the
  * item may return. The exception is a taker that itself has an unfinished lease on the channel. Its
  * takes end at once, so that it cannot wait for itself. A taker is one slot of one process, and
- * every call but rchan_lease_take_with uses slot 0.
+ * rchan_lease_take and rchan_lease_take_many use slot 0. A call that takes no lease, such as
+ * rchan_take or rchan_wait, ends at once if any slot of its process has a lease.
  *
- * A taker fails an item by releasing its lease unfinished. It gets that item back only when no
- * other taker, waiting or busy, could try it, and takes later items meanwhile. A taker that keeps
- * failing items that others then finish is rested: for a while it gets only the items that no other
- * could take. One success ends that. docs/reliability.md has the exact rules. */
+ * A taker fails an item by releasing its lease unfinished, or by dying. The item is then kept for
+ * any other taker, waiting or busy, that could try it, and the one that failed takes later items
+ * meanwhile. A taker that keeps failing items that others then finish is rested: for a while it
+ * gets only the items that no other could take. One success ends that. docs/reliability.md has the
+ * exact rules. */
 #ifndef RCHAN_LEASE_H
 #define RCHAN_LEASE_H
 
@@ -26,7 +28,11 @@ extern "C" {
 
 /* Leases the first item of a channel. It waits and fails as rchan_take_within does. The caller
  * finishes the lease with rchan_lease_done, rchan_lease_keep or rchan_lease_reply, and then
- * releases it. */
+ * releases it.
+ *
+ * A busy taker may itself be waiting for a failed item. So this call leaves such an item to it for
+ * at most 5 s after the failure, or 60 s if the attempt is the item's last. Those limits do not
+ * apply if the caller has been rested since its last success. */
 rchan_status rchan_lease_take(rchan_channel *channel, int timeout_ms, rchan_lease **out);
 
 /* Zero is the default of every field. */
@@ -42,16 +48,17 @@ typedef struct rchan_lease_options {
 } rchan_lease_options;
 
 /* rchan_lease_take_with(rchan_channel *channel, int timeout_ms, const rchan_lease_options *options,
- * rchan_lease **out) works as rchan_lease_take does, with options, which may be NULL. Gives
- * RCHAN_INVALID if the slot or the delay is negative. */
+ * rchan_lease **out) works as rchan_lease_take does, with options, which may be NULL. But it
+ * leaves a failed item to a busy taker without a time limit, so a job must not wait for another job
+ * of the same channel. Gives RCHAN_INVALID if the slot or the delay is negative. */
 #define rchan_lease_take_with(...) \
     rchan_lease_take_with_sized(__VA_ARGS__, sizeof(rchan_lease_options))
 rchan_status rchan_lease_take_with_sized(rchan_channel *channel, int timeout_ms,
                                          const rchan_lease_options *options, rchan_lease **out,
                                          size_t options_size);
 
-/* Takes one lease on up to `capacity` items, stopping at about 1 MiB. It waits only for the first
- * item, and fails as rchan_lease_take does. The value of the lease is the list of its items. */
+/* Takes one lease on up to `capacity` items, stopping at about 1 MiB. It waits for the first item,
+ * and fails, as rchan_lease_take does. The value of the lease is the list of its items. */
 rchan_status rchan_lease_take_many(rchan_channel *channel, size_t capacity, int timeout_ms,
                                    rchan_lease **out);
 

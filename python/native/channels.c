@@ -179,15 +179,18 @@ NATIVE(owner) {
                                                              : NULL;
 }
 
-/* Returns (lease, item, attempt). */
+/* Returns (lease, item, attempt). A slot and a retry delay are optional. */
 NATIVE(lease_take) {
     RCHAN_AUTO rchan_lease *lease = NULL;
     rchan_channel *channel = NULL;
     int timeout_ms = 0;
     rchan_lease_options options = {0};
-    if (!PyArg_ParseTuple(args, "O&O&i", to_pointer, &channel, to_timeout, &timeout_ms,
-                          &options.slot) ||
-        !WAITED(rchan_lease_take_with(channel, timeout_ms, &options, &lease)))
+    if (!PyArg_ParseTuple(args, "O&O&|ii", to_pointer, &channel, to_timeout, &timeout_ms,
+                          &options.slot, &options.retry_delay_ms))
+        return NULL;
+    bool has_options = PyTuple_Size(args) > 2;
+    if (!WAITED(has_options ? rchan_lease_take_with(channel, timeout_ms, &options, &lease)
+                            : rchan_lease_take(channel, timeout_ms, &lease)))
         return NULL;
     PY_AUTO PyObject *item = from_value(rchan_lease_value(lease));
     return item ? Py_BuildValue("NOi", handle_new(lease, RCHAN_TAG_NONE), item,

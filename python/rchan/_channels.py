@@ -1,5 +1,6 @@
 """Channels, futures, leases and names. A timeout is in seconds, and None waits for ever."""
 
+import math
 import threading
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ from ._processes import start, start_for_names
 
 _Self = TypeVar("_Self", bound="_Remote")
 
+_MAX_RETRY_DELAY = 2_000_000  # seconds; the library keeps milliseconds in an int
 
 _thread = threading.local()
 
@@ -183,19 +185,35 @@ class Channel(_Remote):
         """Asks the owner whether the channel is closed. It may still have items to take."""
         return _native.is_closed(self._handle)
 
-    def lease(self, timeout: float | None = None, *, slot: int = 0) -> "Lease":
+    def lease(
+        self,
+        timeout: float | None = None,
+        *,
+        slot: int | None = None,
+        retry_delay: float | None = None,
+    ) -> "Lease":
         """Takes an item, which returns to the channel unless the Lease is finished.
 
-        A taker is one slot of one process, and gets back an item that it failed only if no other
-        taker could try it. Give each thread that leases from this channel a slot of its own.
+        A taker is one slot of one process, by default slot 0. Give each thread that leases from
+        this channel a slot of its own. A taker gets back an item that it failed only after
+        `retry_delay` seconds, and leaves it to any other taker that could try it. If that one is
+        busy, the item is left for 5 s at most, or 60 s for its last attempt. With a `slot` or a
+        `retry_delay` there is no such limit, so a job must not wait for another of this channel.
         """
-        return Lease(*_native.lease_take(self._handle, timeout, slot))
+        if slot is None and retry_delay is None:
+            return Lease(*_native.lease_take(self._handle, timeout))
+        if retry_delay is not None and not 0 <= retry_delay <= _MAX_RETRY_DELAY:
+            raise ValueError(f"a retry delay is from 0 to {_MAX_RETRY_DELAY} seconds")
+        delay_ms = math.ceil(1000 * (retry_delay or 0))
+        return Lease(*_native.lease_take(self._handle, timeout, slot or 0, delay_ms))
 
-    def leases(self, *, slot: int = 0) -> Iterator["Lease"]:
+    def leases(
+        self, *, slot: int | None = None, retry_delay: float | None = None
+    ) -> Iterator["Lease"]:
         """Leases items until the channel has ended. Use each Lease in a `with` statement."""
         try:
             while True:
-                yield self.lease(slot=slot)
+                yield self.lease(slot=slot, retry_delay=retry_delay)
         except Closed:
             return
 

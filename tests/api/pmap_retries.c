@@ -1,4 +1,5 @@
 /* Which worker gets an item that has failed. */
+#include "tests/api/backdate.h"
 #include "tests/support/cluster.h"
 
 #include <signal.h>
@@ -178,6 +179,65 @@ TEST(a_retry_does_not_wait_for_ever_for_a_worker_that_waits_for_the_map) {
     OK(map(1, 2, pool));
     open_gate();
     ck_assert(failed_on[2] == 1 && finished_on[2] == 1);
+}
+
+/* Item 0 waits for the gate, which the last item opens. The items in between always fail, and so
+ * does the last until this worker has used up its failures. */
+REMOTE(stage) {
+    RCHAN_AUTO rchan_channel *gate = NULL;
+    int index = 0;
+    int count = 0;
+    TRY(rchan_unpack(args, &gate, &index, &count));
+    if (!index)
+        return rchan_take_within(gate, PATIENCE_MS);
+    if (index < count - 1 || failures_left-- > 0)
+        return rchan_fail("a bad item");
+    return rchan_put(gate);
+}
+
+static rchan_status map_stages(int count, rchan_pmap_options options) {
+    RCHAN_AUTO rchan_channel *gate = channel_on(1, RCHAN_UNBOUNDED);
+    RCHAN_AUTO rchan_value *list = NULL;
+    rchan_value *stages[8];
+    rchan_item items[8];
+    for (int i = 0; i < count; i++) {
+        OK(rchan_pack(&stages[i], gate, i, count));
+        items[i] = RCHAN_ITEM(stages[i]);
+    }
+    OK(rchan_list_new(&list, items, count));
+    for (int i = 0; i < count; i++)
+        rchan_release(stages[i]);
+    return rchan_pmap(NULL, "stage", list, &options);
+}
+
+/* The map's next reading of the clock is the time of the failure. */
+static bool nearly_end_the_hold(const rchan_pmap_failure *failure, void *context) {
+    backdating = (struct backdating){failure->attempts == 1 ? 4950 : 59950, 1};
+    return count_failure(failure, context);
+}
+
+TEST(a_retry_does_not_wait_for_ever_for_a_worker_whose_item_waits_for_it) {
+    start(2);
+    set_failures(2, 2);
+    set_failures(3, 2);
+    OK(map_stages(2, (rchan_pmap_options){.retries = 2, .retry_check = nearly_end_the_hold}));
+    ck_assert_int_eq(failed_on[2] * failed_on[3], 0);
+    ck_assert_int_eq(failed_on[2] + failed_on[3], 2);
+}
+
+static bool expect_no_wait_in_vain(const rchan_pmap_failure *failure, void *context) {
+    ck_assert_uint_ne(failure->index, 0);
+    return count_failure(failure, context);
+}
+
+/* With one retry the bad items are held for a minute, which is longer than item 0 waits. */
+TEST(a_worker_that_met_three_bad_items_gets_a_probe) {
+    start(2);
+    OK(map_stages(5, (rchan_pmap_options){.batch_size = 1,
+                                          .retries = 1,
+                                          .on_error = count_loss,
+                                          .retry_check = expect_no_wait_in_vain}));
+    ck_assert_int_eq(lost, 3);
 }
 
 static bool kill_3_when_idle(void *pid) {

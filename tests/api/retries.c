@@ -1,5 +1,6 @@
 /* Which taker gets an item whose lease has failed. Most tests play several slots from one thread.
  */
+#include "tests/api/backdate.h"
 #include "tests/support/cluster.h"
 
 #include <pthread.h>
@@ -215,6 +216,96 @@ TEST(a_rest_ends_and_a_success_clears_the_record) {
     ck_assert_int_eq(rests, 1);
     succeed(busy);
     succeed(retry);
+}
+
+/* Only a channel that this process owns sees the backdated clock. */
+static void fail_long_ago(rchan_lease *lease, int ms) {
+    backdating = (struct backdating){ms, INT32_MAX};
+    rchan_release(lease);
+    backdating.readings = 0;
+}
+
+static rchan_lease *take_plainly(rchan_channel *jobs, int attempt) {
+    rchan_lease *lease = NULL;
+    OK(rchan_lease_take(jobs, PATIENCE_MS, &lease));
+    ck_assert_int_eq(rchan_lease_attempt(lease), attempt);
+    return lease;
+}
+
+TEST(only_a_plain_take_stops_leaving_an_item_to_a_busy_taker) {
+    start(0);
+    RCHAN_AUTO rchan_channel *jobs = jobs_to(1, 2);
+    rchan_lease *busy = start_job(jobs, 1, 0);
+    rchan_lease *lease = NULL;
+    fail_long_ago(take_plainly(jobs, 1), 4950);
+    fail_long_ago(take_plainly(jobs, 2), 61000);
+    expect_no_job(jobs, (rchan_lease_options){0}, RCHAN_TIMEOUT);
+    OK(rchan_lease_take_many(jobs, 5, 0, &lease));
+    succeed(lease);
+    succeed(busy);
+}
+
+TEST_EACH(a_plain_take_leaves_an_item_to_a_busy_taker_at_first, limit, 2, 2 + _i) {
+    start(0);
+    RCHAN_AUTO rchan_channel *jobs = jobs_to(1, 2);
+    OK(rchan_lease_limit(jobs, limit));
+    rchan_lease *busy = start_job(jobs, 1, 0);
+    fail_long_ago(take_plainly(jobs, 1), limit == 2 ? 30000 : 0);
+    EXPECT(RCHAN_TIMEOUT, rchan_lease_take(jobs, 10, &(rchan_lease *){0}), "");
+    succeed(busy);
+}
+
+TEST(a_taker_that_has_been_rested_leaves_its_item_to_a_busy_one_without_limit) {
+    start(0);
+    RCHAN_AUTO rchan_channel *jobs = jobs_to(1, 5);
+    int rests = 0;
+    rchan_lease *busy = start_job(jobs, 1, 0);
+    for (int job = 1; job <= 3; job++)
+        fail_job(jobs, 0, job);
+    for (int job = 3; job >= 1; job--)
+        succeed(start_job(jobs, 3, job));
+    fail_long_ago(expect_job(jobs, (rchan_lease_options){0, 0, count_rest, &rests}, PATIENCE_MS, 4),
+                  61000);
+    EXPECT(RCHAN_TIMEOUT, rchan_lease_take(jobs, 10, &(rchan_lease *){0}), "");
+    succeed(busy);
+}
+
+TEST(a_taker_that_met_eight_bad_items_gets_a_probe_and_then_carries_on) {
+    start(0);
+    RCHAN_AUTO rchan_channel *jobs = jobs_to(1, 11);
+    rchan_lease *busy = start_job(jobs, 1, 0);
+    for (int job = 1; job <= 8; job++)
+        fail_job(jobs, 2, job);
+    rchan_lease *probe = start_job(jobs, 2, 9);
+    expect_no_job(jobs, (rchan_lease_options){2}, RCHAN_TIMEOUT);
+    succeed(probe);
+    succeed(expect_job(jobs, (rchan_lease_options){2}, 0, 10));
+    succeed(busy);
+}
+
+TEST(a_broken_taker_that_starts_alone_leaves_the_last_attempts_to_the_next) {
+    start(0);
+    RCHAN_AUTO rchan_channel *jobs = jobs_to(1, 200);
+    backdating = (struct backdating){-HOUR_MS, INT32_MAX}; /* The start then lasts for an hour. */
+    rchan_lease *first = start_job(jobs, 1, 0);
+    backdating.readings = 0;
+    rchan_release(first);
+    fail_job(jobs, 1, 0);
+    for (int job = 1; job < 8; job++)
+        for (int attempt = 1; attempt <= 2; attempt++)
+            fail_job(jobs, 1, job);
+    succeed(start_job(jobs, 0, 8));
+    for (int held = 0; held < 8; held++)
+        succeed(take_plainly(jobs, 3));
+}
+
+OWNER_TEST(a_take_that_runs_out_leaves_nothing_to_a_taker_that_is_only_expected) {
+    for (int timeout_ms = 0; timeout_ms <= 5; timeout_ms += 5) {
+        RCHAN_AUTO rchan_channel *jobs = jobs_to(owner, 2);
+        succeed(start_job(jobs, 1, 0));
+        for (int attempt = 1; attempt <= 3; attempt++)
+            rchan_release(expect_job(jobs, (rchan_lease_options){2}, timeout_ms, 1));
+    }
 }
 
 REMOTE(fail_one) {

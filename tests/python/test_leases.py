@@ -1,5 +1,6 @@
 """Jobs that make jobs, and which taker retries a job that has failed."""
 
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -143,3 +144,29 @@ def test_one_broken_worker_of_four_fails_no_item_of_a_pmap(workers, batch_size):
     broken, numbers = [workers[0]] * len(SQUARES), range(len(SQUARES))
     options = {"retries": 2, "batch_size": batch_size}
     assert rchan.pmap(functions.square_unless_on, broken, numbers, **options) == SQUARES
+
+
+def test_a_retry_delay_is_in_seconds(jobs):
+    with pytest.raises(OSError, match="transient"), jobs.lease(retry_delay=3600):
+        raise OSError("transient")
+    with pytest.raises(rchan.Timeout):
+        jobs.lease(0.01, retry_delay=3600)
+    with pytest.raises(ValueError, match="retry delay"):
+        jobs.lease(retry_delay=-1)
+    assert next(jobs.leases(retry_delay=0.02)).attempt == 2
+
+
+def test_a_plain_lease_stops_leaving_an_item_to_a_busy_taker():
+    jobs = rchan.Channel()
+    jobs.put_many(["parent", "child"])
+    with jobs.lease(slot=1):
+        with pytest.raises(OSError, match="transient"), jobs.lease():
+            raise OSError("transient")
+        with jobs.lease(PATIENCE) as lease:
+            assert (lease.value, lease.attempt) == ("child", 2)
+
+
+def test_the_line_about_a_rested_worker_names_its_exception(workers, capfd):
+    broken, numbers = [workers[0]] * len(SQUARES), range(len(SQUARES))
+    assert rchan.pmap(functions.square_unless_on, broken, numbers, retries=2) == SQUARES
+    assert re.search(r"resting it; .* on process \d+: \w+Error: ", capfd.readouterr().err)

@@ -184,8 +184,10 @@ static void note_take(const struct operation *take) {
 
 void history_note_failure(const struct node *node, const struct lease *lease) {
     record_of(lease->channel)->failures[node->id][lease->slot]++;
-    for (int i = 0; i < MAX_BATCH && lease->jobs[i]; i++)
+    for (int i = 0; i < MAX_BATCH && lease->jobs[i]; i++) {
         lease->jobs[i]->failed_slots[node->id] |= 1 << lease->slot;
+        lease->jobs[i]->failed_ms = clock_ms();
+    }
 }
 
 static bool has_failed(const struct item *job, const struct node *node, int slot) {
@@ -193,8 +195,11 @@ static bool has_failed(const struct item *job, const struct node *node, int slot
 }
 
 /* Another taker could certainly have tried the job if it was busy from the request to the grant,
- * has not failed this job, and has failed too few to be rested. */
+ * has not failed this job, and has failed too few to be rested. A take that limits the hold may
+ * have the job all the same once that has ended. */
 static void check_retry(const struct operation *take, const struct item *job) {
+    if (take->call.limits_hold && clock_ms() - job->failed_ms >= HOLD_MS)
+        return;
     EACH_NODE (other) {
         for (const struct lease *busy = other->leases; busy < other->leases + LEASES; busy++) {
             if (!is_living(other) || !busy->channel || record_of(busy->channel) != take->record ||

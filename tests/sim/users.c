@@ -515,10 +515,11 @@ static struct operation *ask_for_lease(struct node *node, const struct reference
                                        struct lease_call call, int wait_ms) {
     bool is_at_once = !world.faults_are_over && one_in(10);
     enum take_timing timing = is_at_once ? TAKE_AT_ONCE : wait_ms ? TAKE_ASKS_AGAIN : TAKE_MAY_WAIT;
-    struct operation *operation = send_request(
-        node, handle,
-        (struct message){.code = QUEUE_LEASE,
-                         QUEUE_FIELDS(.take = {count, call.slot, call.retry_delay_ms, timing})});
+    struct operation *operation =
+        send_request(node, handle,
+                     (struct message){.code = QUEUE_LEASE,
+                                      QUEUE_FIELDS(.take = {count, call.slot, call.retry_delay_ms,
+                                                            timing, call.limits_hold})});
     operation->count = count;
     operation->call = call;
     operation->is_advised = timing == TAKE_ASKS_AGAIN;
@@ -530,7 +531,9 @@ static struct operation *ask_for_lease(struct node *node, const struct reference
 }
 
 static void start_leasing(struct node *node, const struct reference *handle, int slot) {
-    struct lease_call call = {slot, one_in(4) ? below(MAX_RETRY_DELAY_MS) : 0, RECHECKS};
+    struct lease_call call = {slot, one_in(4) ? below(MAX_RETRY_DELAY_MS) : 0,
+                              .rechecks = RECHECKS};
+    call.limits_hold = !slot && !call.retry_delay_ms && one_in(2);
     struct operation *operation =
         ask_for_lease(node, handle, one_in(2) ? 1 : 1 + below(MAX_BATCH), call, 0);
     if (one_in(2))

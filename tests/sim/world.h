@@ -69,6 +69,7 @@ struct item {
     int holder; /* the process that has a lease on it, or 0 */
     int finishes;
     uint8_t failed_slots[IDS]; /* for each process, a bit for each slot that has failed it */
+    int64_t failed_ms;         /* when a slot last did so */
     bool may_be_finished;      /* a death hid whether its lease was finished */
 
     /* For a lease's put or result: the request that stores it if it finishes the lease. */
@@ -87,6 +88,7 @@ struct lease {
 /* One call that takes a lease. It makes a new request each time that it has to ask again. */
 struct lease_call {
     int slot, retry_delay_ms;
+    bool limits_hold;
 
     /* How often it may still time out and ask again. After that its request just waits, or a lease
      * that is never finished would keep the run from becoming quiet. */
