@@ -140,11 +140,22 @@ static bool has_too_many_awaiting(const struct queue *queue, const struct taker 
     return awaiting >= limit;
 }
 
+/* Returns whether a last attempt is kept for a taker that may yet start, though only this one has
+ * failed the item and no other is active to try it. */
+static bool has_failed_alone(const struct queue *queue, const struct taker *taker) {
+    for (const struct item_group *group = queue->failed.groups; group; group = group->hh.next)
+        if (group->is_last_attempt && group->best[PRESENCE_ACTIVE].tier != TIER_NEW_TO_IT &&
+            group->items->count == 1 && history_find(group->items, taker))
+            return true;
+    return false;
+}
+
 /* The head of the queue comes first, then the oldest item of any group, and then a new item. Time
  * alone only adds to what a taker may have, so retries_bring_forward can repeat the choice.
  *
  * At the start, a taker with too many items awaiting gets no failed item either. Otherwise two
- * broken ones could leave only last attempts, on which the others could not safely be tried. */
+ * broken ones could leave only last attempts, on which the others could not safely be tried. A
+ * taker that has failed alone also waits, so that it gets the items in order if no other comes. */
 static struct item_choice choose_item(const struct queue *queue, const struct taker *taker,
                                       const struct message *request) {
     union queue_fields fields = queue_fields_of(request);
@@ -152,7 +163,8 @@ static struct item_choice choose_item(const struct queue *queue, const struct ta
     bool has_new = queue->length > queue->failed.count || !queue->length;
     bool is_stopped = has_too_many_awaiting(queue, taker, presence);
     struct item_choice choice = {.wait_ms = RECHECK_MS};
-    if (queue->takers.is_starting && is_stopped)
+    if (queue->takers.is_starting &&
+        (is_stopped || (presence == PRESENCE_EXPECTED && has_failed_alone(queue, taker))))
         return choice;
     choice.is_probe = is_stopped && clock_ms() >= probe_due_ms(taker->probe);
     choice.may_take_new =

@@ -283,20 +283,17 @@ TEST(a_taker_that_met_eight_bad_items_gets_a_probe_and_then_carries_on) {
     succeed(busy);
 }
 
-TEST(a_broken_taker_that_starts_alone_leaves_the_last_attempts_to_the_next) {
+TEST(a_taker_that_fails_alone_at_the_start_waits_for_others_until_its_timeout) {
     start(0);
-    RCHAN_AUTO rchan_channel *jobs = jobs_to(1, 200);
+    RCHAN_AUTO rchan_channel *jobs = jobs_to(1, 3);
     backdating = (struct backdating){-HOUR_MS, INT32_MAX}; /* The start then lasts for an hour. */
-    rchan_lease *first = start_job(jobs, 1, 0);
+    rchan_lease *first = expect_job(jobs, (rchan_lease_options){1}, 0, 0);
     backdating.readings = 0;
     rchan_release(first);
     fail_job(jobs, 1, 0);
-    for (int job = 1; job < 8; job++)
-        for (int attempt = 1; attempt <= 2; attempt++)
-            fail_job(jobs, 1, job);
-    succeed(start_job(jobs, 0, 8));
-    for (int held = 0; held < 8; held++)
-        succeed(take_plainly(jobs, 3));
+    int64_t deadline = deadline_after(50);
+    succeed(expect_job(jobs, (rchan_lease_options){1}, 50, 0));
+    ck_assert_int_eq(deadline_remaining_ms(deadline), 0);
 }
 
 OWNER_TEST(a_take_that_runs_out_leaves_nothing_to_a_taker_that_is_only_expected) {
