@@ -221,7 +221,7 @@ TEST(a_retry_does_not_wait_for_ever_for_a_worker_whose_item_waits_for_it) {
     set_failures(2, 2);
     set_failures(3, 2);
     OK(map_stages(2, (rchan_pmap_options){.retries = 2, .retry_check = nearly_end_the_hold}));
-    ck_assert_int_eq(failed_on[2] * failed_on[3], 0);
+    ck_assert(!failed_on[2] || !failed_on[3]);
     ck_assert_int_eq(failed_on[2] + failed_on[3], 2);
 }
 
