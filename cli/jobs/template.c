@@ -131,6 +131,8 @@ static rchan_status check_line_end(const char *line) {
 rchan_status template_check(const struct template *template) {
     if (template->dialect == ONLY_EMPTY_BRACES)
         return check_scripts(template->words);
+    if (!*template->words)
+        return rchan_fail("there is no command");
     for (const char *const *word = template->words; *word; word++)
         TRY(check_columns(*word, template->dialect));
     if (template->is_shell_line && !template->has_placeholder)

@@ -77,6 +77,8 @@ def test_only_what_the_headers_declare_is_exported(prefix):
         ("rchan_put(channel, &number)", False),
         ("rchan_put(NULL, 1)", True),
         ("rchan_put(&channel, 1)", False),
+        ("struct { int id; } jobs[3]; rchan_put(channel, RCHAN_STRUCT(&jobs))", True),
+        ("struct { int id; } jobs[3]; rchan_put(channel, RCHAN_STRUCT(jobs))", False),
         ("rchan_put(channel, lease)", False),
         ("rchan_take(channel, number)", False),
         ("rchan_take(channel, &lease)", False),
