@@ -15,7 +15,6 @@ from tables import print_figures, print_wins
 SCRIPTS = {
     "a million lines, put and take": "seq 1000000 | rchan put a --close & rchan take a",
     "100 puts in a loop": "for it in $(seq 100); do rchan put a $it; done",
-    "work -j 2, 1,000 times true": "seq 1000 | rchan put a --close; rchan work a b -j 2 -- true",
 }
 WORKLOADS = ("call", "stream", "pipelined", "pmap")
 
