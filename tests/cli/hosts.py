@@ -379,4 +379,4 @@ def expect_master_s_end_to_end_all(hosts, sweep, how):
     expect_nothing_left(hosts)
     assert len(sweep.starts()) == 2
     assert not sweep.log()
-    assert ("stopped after 0 jobs" in sweep.errors) == (how == "INT")
+    assert ("stopped by a signal, with 0 done" in sweep.errors) == (how == "INT")
