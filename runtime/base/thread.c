@@ -1,17 +1,32 @@
 #include "runtime/base/thread.h"
 
+#include "runtime/base/headroom.h"
 #include "runtime/base/small_file.h"
 
 #include <rchan/handle.h>
 
+#include <errno.h>
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
+/* libzmq aborts if its own threads find no memory. So under `ulimit -v`, a new stack must not take
+ * the last of the address space. If a stack does not fit at all, the C library may reuse one. */
+static bool would_fill_address_space(void) {
+    enum { SPARE_BYTES = 2 << 20 };
+    pthread_attr_t attributes;
+    size_t stack_bytes = 0;
+    if (pthread_getattr_default_np(&attributes))
+        return true;
+    pthread_attr_getstacksize(&attributes, &stack_bytes);
+    pthread_attr_destroy(&attributes);
+    return !headroom_can_map(stack_bytes + SPARE_BYTES) && headroom_can_map(stack_bytes);
+}
+
 rchan_status thread_start_or_fail(pthread_t *out, void *(*run)(void *argument), void *argument) {
-    int error = thread_start(out, run, argument);
+    int error = would_fill_address_space() ? EAGAIN : thread_start(out, run, argument);
     if (!error)
         return RCHAN_OK;
     return rchan_fail_with(RCHAN_LIMIT,
