@@ -41,7 +41,8 @@ static uint64_t run_number_of(pid_t pid) {
 
 static bool is_of_runs(const struct process_set *set, const struct process *process) {
     const struct search *search = set->context;
-    if (process_set_contains(set, process->parent))
+    /* The leader of its session counts too, since the table may not yet have the command's id. */
+    if (process_set_contains(set, process->parent) || process_set_contains(set, process->session))
         return true;
     for (size_t i = 0; i < search->count; i++)
         if (process->session && process->session == search->runs[i].pid)
