@@ -34,7 +34,6 @@
 #include <unistd.h>
 
 enum { CLUSTER, LISTEN, PORTS, ENCRYPT };
-enum { EXIT_NOT_FOUND = 127, EXIT_NOT_RUNNABLE = 126, EXIT_SIGNALLED = 128 };
 enum { STACK_BYTES = 1 << 20, LARGE_ITEM_BYTES = 2 << 20, HALT_CHECK_NS = 250000000 };
 
 static bool is_set(const char *text) { return text && *text; }

@@ -24,7 +24,6 @@
 
 enum { LAST_ERRORS_MS = 1000 }; /* how long stderr is read after the command has finished */
 enum { STOP_CHECK_MS = 250, EXIT_CHECK_MS = 2, LARGE_OUTPUT_BYTES = 1 << 20 };
-enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
 
 /* A scheduler sends SIGTERM to the commands and to this process, one after another. So when a
  * command dies of that signal, the slot waits this long to see whether the process gets it too. */

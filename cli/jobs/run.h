@@ -8,6 +8,9 @@
 enum { MAX_SLOTS = 1000 };
 enum { RUN_DESCRIPTORS = 4 }; /* the most file descriptors that one run has open at a time */
 
+/* The exit statuses that a shell gives a command. The last has the number of the signal added. */
+enum { EXIT_NOT_RUNNABLE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
+
 struct run_options {
     size_t index;    /* below MAX_SLOTS, and different for the runs that go on at once */
     const char *gpu; /* the value for CUDA_VISIBLE_DEVICES, or NULL */

@@ -6,7 +6,7 @@
 #include <ctype.h>
 #include <sys/param.h>
 
-enum { SHOWN_BYTES = 200, EXIT_TIMED_OUT = 124, EXIT_SIGNALLED = 128 };
+enum { SHOWN_BYTES = 200, EXIT_TIMED_OUT = 124 };
 
 static void write_sanitized(FILE *out, struct span text, size_t limit) {
     char *copy = strndup(text.bytes, MIN(text.size, limit));
