@@ -43,7 +43,8 @@ target_include_directories(rchan_objects SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR} ${D
 target_compile_options(rchan_objects PRIVATE -fno-semantic-interposition)
 target_link_libraries(rchan_objects
                       PUBLIC PkgConfig::ZMQ PkgConfig::MSGPACK PkgConfig::HWLOC ZLIB::ZLIB
-                             PkgConfig::JANSSON PkgConfig::MINIZIP Threads::Threads m ${CMAKE_DL_LIBS})
+                             PkgConfig::JANSSON PkgConfig::MINIZIP PkgConfig::SQLITE
+                             PkgConfig::XXHASH Threads::Threads m ${CMAKE_DL_LIBS})
 set_source_files_properties(loaders/devices/sums.c
                             PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 

@@ -48,6 +48,7 @@ FROZEN(rchan_traffic, 16);
 FROZEN(rchan_write_options, 32);
 
 GROWS(rchan_everywhere_options, context, 40);
+GROWS(rchan_journal_options, retry_failed, 1);
 GROWS(rchan_launch, unencrypted, 81);
 GROWS(rchan_lease_options, context, 24);
 GROWS(rchan_load_options, io, 152);

@@ -9,14 +9,16 @@ if(PKG_CONFIG_FOUND)
   pkg_check_modules(HWLOC IMPORTED_TARGET hwloc>=2.1)
   pkg_check_modules(JANSSON IMPORTED_TARGET jansson>=2.13)
   pkg_check_modules(MINIZIP IMPORTED_TARGET minizip)
+  pkg_check_modules(SQLITE IMPORTED_TARGET sqlite3>=3.31)
+  pkg_check_modules(XXHASH IMPORTED_TARGET libxxhash>=0.8)
 endif()
 find_path(UTHASH_INCLUDE_DIR uthash.h)
 find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h)
 
 set(findings PKG_CONFIG_FOUND ZLIB_FOUND ZMQ_FOUND MSGPACK_FOUND HWLOC_FOUND JANSSON_FOUND
-             MINIZIP_FOUND UTHASH_INCLUDE_DIR DLPACK_INCLUDE_DIR)
+             MINIZIP_FOUND SQLITE_FOUND XXHASH_FOUND UTHASH_INCLUDE_DIR DLPACK_INCLUDE_DIR)
 set(packages pkg-config zlib1g-dev libzmq3-dev libmsgpack-dev libhwloc-dev libjansson-dev
-             libminizip-dev uthash-dev libdlpack-dev)
+             libminizip-dev libsqlite3-dev libxxhash-dev uthash-dev libdlpack-dev)
 set(missing "")
 foreach(finding package IN ZIP_LISTS findings packages)
   if(NOT ${finding})

@@ -32,6 +32,7 @@
 #include <rchan/inspect.h>
 #include <rchan/io.h>
 #include <rchan/items.h>
+#include <rchan/journal.h>
 #include <rchan/launch.h>
 #include <rchan/lease.h>
 #include <rchan/load.h>
