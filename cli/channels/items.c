@@ -1,6 +1,7 @@
 #include "cli/channels/items.h"
 
 #include "cli/channels/exact_json.h"
+#include "cli/channels/script.h"
 #include "cli/json_memory.h"
 #include "common/try.h"
 #include "report/size.h"
@@ -18,6 +19,7 @@ rchan_status open_channel(rchan_channel **out, const struct arguments *arguments
     bool is_connected = rchan_myid() != 1;
     if (!is_connected)
         TRY(rchan_connect(NULL));
+    TRY(script_check_master());
     return rchan_channel_named(out, arguments->words[word]);
 }
 
@@ -152,11 +154,18 @@ rchan_status item_print(struct item_text *out, const rchan_value *value, bool as
 /* The library says "2 items were set aside after 3 unfinished leases: ...". The shell's commands
  * never show a lease, and what their user has seen is three runs that failed. */
 void explain_set_aside(const char *jobs) {
-    static const char library_words[] = " unfinished lease";
-    const char *error = rchan_error();
-    const char *words = strstr(error, library_words);
-    if (words)
-        rchan_fail("%.*s failed run%s; `rchan take %s --set-aside` lists what was given up%s",
-                   (int)(words - error), error, words + strlen(library_words), jobs ? jobs : "JOBS",
-                   jobs ? "" : ", where JOBS is the channel of those jobs");
+    static const char *const words[][2] = {
+        {" item was set aside after ", " job was given up after "},
+        {" items were set aside after ", " jobs were given up after "},
+        {" unfinished lease", " failed run"},
+    };
+    bool is_reworded = false;
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+        for (const char *at = NULL; (at = strstr(rchan_error(), words[i][0])); is_reworded = true)
+            rchan_fail("%.*s%s%s", (int)(at - rchan_error()), rchan_error(), words[i][1],
+                       at + strlen(words[i][0]));
+    }
+    if (is_reworded)
+        rchan_fail("%s; `rchan take %s --set-aside` lists what was given up%s", rchan_error(),
+                   jobs ? jobs : "JOBS", jobs ? "" : ", where JOBS is the channel of those jobs");
 }

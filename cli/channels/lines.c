@@ -1,8 +1,15 @@
 #include "cli/channels/lines.h"
 
 #include "cli/channels/items.h"
+#include "cli/signals.h"
 
+#include <poll.h>
 #include <unistd.h>
+
+/* A scheduler signals a script's processes one after another, and a writer that dies leaves its
+ * last line cut at the end of a block. A journal would keep that part as an input. So such a line
+ * is added only after a wait in which this process would get the signal too. */
+enum { BLOCK_BYTES = 4096, SAME_SIGNAL_MS = 250 };
 
 bool is_blank(const char *text, size_t size) {
     while (size && strchr(" \t\r\n", text[size - 1]))
@@ -58,18 +65,22 @@ static rchan_status flush(const struct line_reader *reader) {
 }
 
 static rchan_status add_all_lines(struct line_reader *reader, struct buffer *input) {
+    size_t total = 0;
     for (;;) {
         size_t got = 0;
         if (item_read(input, STDIN_FILENO, &got))
             return refuse_line(reader);
         if (!got)
             break;
+        total += got;
         TRY(add_complete_lines(reader, input, got));
         TRY(flush(reader));
     }
     /* A byte order mark alone is not a line. */
     bool has_last_line = input->size > mark_size(reader, input->bytes, input->size);
-    return has_last_line ? add_line(reader, input->bytes, input->size) : RCHAN_OK;
+    if (has_last_line && total % BLOCK_BYTES == 0)
+        poll(NULL, 0, SAME_SIGNAL_MS);
+    return has_last_line && !caught_signal() ? add_line(reader, input->bytes, input->size) : RCHAN_OK;
 }
 
 rchan_status read_lines(struct line_reader *reader) {

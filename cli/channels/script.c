@@ -2,6 +2,7 @@
 
 #include "cli/channels/work_failure.h"
 #include "cli/jobs/processes.h"
+#include "cli/launch.h"
 #include "common/clock.h"
 #include "common/errors.h"
 #include "common/text.h"
@@ -116,6 +117,16 @@ char *script_variable(const char *cluster_file) {
 }
 
 const char *script_value(void) { return script->variable + strlen(SCRIPT_VARIABLE "="); }
+
+rchan_status script_check_master(void) {
+    const char *value = getenv(SCRIPT_VARIABLE);
+    const char *id = value && is_in_served_script() ? strrchr(value, '.') : NULL;
+    rchan_process_info master;
+    if (!id || rchan_process_describe(1, &master) || master.pid == strtol(id + 1, NULL, 10))
+        return RCHAN_OK;
+    return rchan_fail("the `rchan serve` of this script has ended, and its cluster file is now "
+                      "another master's; to use that one, unset " SCRIPT_VARIABLE);
+}
 
 pid_t *script_pid(void) { return &script->pid; }
 

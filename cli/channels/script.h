@@ -26,6 +26,11 @@ char *script_variable(const char *cluster_file);
 /* Returns only the value. Call script_variable first. */
 const char *script_value(void);
 
+/* For a guest that has just connected. Fails if it is in the script of a serve that has ended, and
+ * the cluster file is now a later master's. A script that is still dying could otherwise close that
+ * master's channels, or put its inputs a second time. */
+rchan_status script_check_master(void);
+
 /* Returns where the script's id must be stored. The watchdog sees that place too. */
 pid_t *script_pid(void);
 

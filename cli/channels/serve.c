@@ -2,11 +2,13 @@
  *
  *   1. It blocks SIGCHLD, SIGINT, SIGTERM and SIGHUP before rchan_init starts any thread. Every
  *      thread inherits that mask, so only the main thread receives them, through sigtimedwait.
- *   2. It becomes a master with no workers, and writes the cluster file.
+ *   2. It opens the journal, if there is one. It then becomes a master with no workers, and writes
+ *      the cluster file. So no guest comes before the journal, and a second master on one journal
+ *      leaves the cluster file of the first alone.
  *   3. With a script, it starts the script, forwards signals to it, and exits with its status.
  *      Meanwhile it ends the waits that a failed work has left: see deserted.h.
  *      With no script, it prints how to set RCHAN_CLUSTER, and waits for a signal.
- *   4. The library shuts the cluster down and removes the cluster file.
+ *   4. The library shuts the cluster down, closes the journal and removes the cluster file.
  *   5. It ends what the script left running. If serve is killed, a watchdog does so: see script.h.
  *
  * The library's own threads serve the channels, as they do in any master. The code here runs on the
@@ -33,7 +35,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CLUSTER, LISTEN, PORTS, ENCRYPT };
+enum { JOURNAL, RETRY_FAILED, CLUSTER, LISTEN, PORTS, ENCRYPT };
 enum { STACK_BYTES = 1 << 20, LARGE_ITEM_BYTES = 2 << 20, HALT_CHECK_NS = 250000000 };
 
 static bool is_set(const char *text) { return text && *text; }
@@ -72,6 +74,44 @@ static rchan_status start_master(char path[static PATH_MAX]) {
     if (status && is_temporary)
         unlink(name);
     return status;
+}
+
+/* Says which channels have jobs that earlier runs gave up. Only serve can tell of --retry-failed,
+ * because its guests do not know of the journal. */
+static rchan_status report_given_up(void) {
+    RCHAN_AUTO rchan_value *rows = NULL;
+    TRY(rchan_journal_sql(
+        &rows, "SELECT channel, count(*) FROM items WHERE failures > 0 GROUP BY channel", NULL));
+    for (size_t i = 0; i < rchan_value_length(rows); i++) {
+        RCHAN_AUTO rchan_value *row = NULL;
+        RCHAN_AUTO const char *name = NULL;
+        long long count = 0;
+        TRY(rchan_value_at(rows, i, &row));
+        TRY(rchan_unpack(row, &name, &count));
+        print_message("rchan: an earlier run gave up %lld job%s of '%s'; `rchan serve "
+                      "--retry-failed` tries %s again",
+                      count, count == 1 ? "" : "s", name, count == 1 ? "it" : "them");
+    }
+    return RCHAN_OK;
+}
+
+/* The watchdog comes first, because it is forked, and the journal has a thread and a lock. */
+static rchan_status start(char path[static PATH_MAX], const struct arguments *arguments) {
+    const char *journal = arguments->values[JOURNAL];
+    rchan_journal_options options = {.retry_failed = arguments->values[RETRY_FAILED]};
+    if (arguments->word_count)
+        TRY(script_watch());
+    if (journal)
+        TRY(rchan_journal_open(journal, &options));
+    TRY(start_master(path));
+    return journal && !options.retry_failed ? report_given_up() : RCHAN_OK;
+}
+
+/* Ends the cluster. Returns `code`, or a failure in place of 0 if the journal had stopped. */
+static int shut_down(int code) {
+    rchan_status status = rchan_shutdown();
+    int own_code = status ? exit_status(status) : EXIT_SUCCESS;
+    return code ? code : own_code;
 }
 
 /* Returns 0 or an errno. The script's variables are added to a copy of the environment, because
@@ -142,7 +182,7 @@ static int run_script(const char *const *words, const char *path, const sigset_t
         exit_status(fail_to_start(*words, error));
     else
         code = await_script(*script_pid(), awaited, &was_stopped);
-    rchan_shutdown();
+    code = shut_down(code);
     script_end(was_stopped);
     return code;
 }
@@ -203,17 +243,21 @@ static int run(const struct arguments *arguments) {
     char path[PATH_MAX];
     sigset_t awaited;
     sigset_t original_mask;
+    if (arguments->values[JOURNAL] && !*arguments->values[JOURNAL])
+        flag_error(arguments, JOURNAL, "the name of a file");
+    if (arguments->values[RETRY_FAILED] && !arguments->values[JOURNAL])
+        usage_error(arguments->command, "--retry-failed needs --journal");
     export_network_flags(arguments, CLUSTER);
     block_signals(&awaited, &original_mask);
     limit_address_space();
-    if ((arguments->word_count && script_watch()) || start_master(path))
+    if (start(path, arguments))
         return exit_status(RCHAN_FAILED);
     if (arguments->word_count)
         return run_script(arguments->words, path, &awaited, &original_mask);
     print_export(path);
     if (exit_status(RCHAN_OK))
         return EXIT_FAILURE;
-    return exit_status(await_stop_signal(&awaited));
+    return shut_down(exit_status(await_stop_signal(&awaited)));
 }
 
 const struct command serve_command = {
@@ -221,14 +265,21 @@ const struct command serve_command = {
     "[-- SCRIPT [ARG...]]",
     "Hold named channels while a script runs, or until a signal arrives",
     run,
-    {NETWORK_FLAGS("the cluster file to write (default: RCHAN_CLUSTER, or a new one)")},
+    {
+        {"journal", "FILE", "keep the channels in this file, and resume what it has"},
+        {"retry-failed", NULL, "try again the jobs that the journal has as given up"},
+        NETWORK_FLAGS("the cluster file to write (default: RCHAN_CLUSTER, or a new one)"),
+    },
     .takes_command = true,
     .details =
         "A channel is made when it is first used. It has no capacity limit, and lives in this\n"
         "process's memory. The script can use the channels, and so can any process on this host\n"
         "whose RCHAN_CLUSTER names the cluster file. With --listen, so can other hosts.\n"
         "serve exits with the script's status. With no script, it prints the line that sets\n"
-        "RCHAN_CLUSTER.",
+        "RCHAN_CLUSTER.\n"
+        "With --journal, the items also outlive this process, and running the same command again\n"
+        "resumes it: finished jobs do not run again, and `rchan put` adds only new items. Append\n"
+        "the output of `rchan take` to its file, with >>.",
     .example = "rchan serve -- sh -c 'ls *.png | rchan put jobs; rchan close jobs\n"
                "    rchan work jobs done -j 4 -- ./shrink {} & rchan take done'",
 };

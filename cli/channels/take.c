@@ -8,8 +8,8 @@
  *   4. Finish the lease for the items that were written whole. The rest return to the channel.
  *
  * The rounds end when the channel does, at --count or --timeout, when stdout has no reader, or at a
- * signal. A signal interrupts the wait or the write (see signals.h), and
- * once step 4 is done the process raises the signal again, so that its parent sees how it ended.
+ * signal. A signal interrupts the wait, or a write that stays blocked (see signals.h). Once step 4 is
+ * done, the process raises the signal again, so that its parent sees how it ended.
  *
  * Everything else runs on the main thread, so there are no locks. */
 #include "cli/channels/items.h"
@@ -19,17 +19,21 @@
 #include "common/writes.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { NULLS, COUNT, TIMEOUT, JSON, SET_ASIDE };
 enum { BATCH = 4096, BUFFER_BYTES = 256 << 10 };
 enum { EXIT_TIMEOUT = 3, EXIT_EARLY_CLOSE = 4 };
 enum { AFTER_FAILURE_MS = 1000 }; /* the longest wait for an item once a work has failed */
+enum { LAST_WRITES_MS = 100 };    /* how long a write may be blocked after a signal */
 
 /* Whether a signal was caught, or nobody reads stdout any more. */
 static bool should_stop(void) {
@@ -50,9 +54,15 @@ static struct {
     size_t whole; /* how many items of the present list have been written whole */
 } output;
 
+/* A write of up to PIPE_BUF bytes reaches a pipe whole or not at all. So each write to a pipe ends
+ * with an item, and no signal can cut an item of that size. */
 static rchan_status flush_output(void) {
+    size_t most = lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0 ? PIPE_BUF : BUFFER_BYTES;
     size_t written = 0;
-    rchan_status status = write_until_signal(STDOUT_FILENO, output.bytes, output.size, &written);
+    rchan_status status = RCHAN_OK;
+    for (size_t i = 0; !status && i < output.count; i++)
+        if (i + 1 == output.count || output.ends[i + 1] - written > most)
+            status = write_until_signal(STDOUT_FILENO, output.bytes, output.ends[i], &written);
     for (size_t i = 0; i < output.count && output.ends[i] <= written; i++)
         output.whole++;
     output.size = output.count = 0;
@@ -111,6 +121,39 @@ static rchan_status write_items(const rchan_value *list, const struct arguments 
     return flush_status ? flush_status : status;
 }
 
+/* Returns the size of the file that stdout appends to, if a write to it seems to have been cut
+ * short, or else 0. SIGKILL and a full disk cut a write at the end of a page. */
+static off_t size_if_cut(char terminator) {
+    enum { PAGE_BYTES = 4096 };
+    struct stat facts;
+    if (!(fcntl(STDOUT_FILENO, F_GETFL) & O_APPEND) || fstat(STDOUT_FILENO, &facts) ||
+        !S_ISREG(facts.st_mode) || !facts.st_size || facts.st_size % PAGE_BYTES)
+        return 0;
+    int file = open("/proc/self/fd/1", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return 0;
+    char last = terminator;
+    bool is_cut = pread(file, &last, 1, facts.st_size - 1) == 1 && last != terminator;
+    close(file);
+    return is_cut ? facts.st_size : 0;
+}
+
+/* Refuses to append to part of an item, which would make a wrong item of the two. It looks twice,
+ * because another process may be in the middle of a write. */
+static rchan_status check_output(char terminator) {
+    enum { WRITE_MS = 250 };
+    if (write(STDOUT_FILENO, "", 0) && errno == EBADF)
+        return rchan_fail("stdout is closed");
+    off_t size = size_if_cut(terminator);
+    poll(NULL, 0, size ? WRITE_MS : 0);
+    if (size && size == size_if_cut(terminator))
+        return rchan_fail("nothing was taken, because the output file ends with part of an item, "
+                          "as after SIGKILL or a full disk; remove that part with `sed -%si '$d' "
+                          "FILE`, and take again",
+                          terminator ? "" : "z");
+    return RCHAN_OK;
+}
+
 /* Leases up to `count` items. If they do not fit in memory together, it leases only the first. */
 static rchan_status lease_batch(rchan_lease **out, rchan_channel *channel, size_t count,
                                 int timeout_ms) {
@@ -161,14 +204,15 @@ static int run(const struct arguments *arguments) {
     size_t taken = 0;
     if (values[SET_ASIDE] && (values[COUNT] || values[TIMEOUT]))
         usage_error(arguments->command, "--set-aside goes with neither --count nor --timeout");
-    if (write(STDOUT_FILENO, "", 0) && errno == EBADF)
-        return exit_status(rchan_fail("stdout is closed"));
+    if (check_output(values[NULLS] ? '\0' : '\n'))
+        return exit_status(RCHAN_FAILED);
     RCHAN_AUTO rchan_channel *channel = NULL;
     rchan_status status = open_channel(&channel, arguments, 0);
     if (status)
         return exit_status(status);
 
     catch_signals();
+    keep_writing_after_signal(LAST_WRITES_MS);
     status = values[SET_ASIDE] ? list_set_aside(channel, arguments)
                                : take(channel, arguments, wanted, timeout_ms, &taken);
     raise_caught_signal();
@@ -201,6 +245,8 @@ const struct command take_command = {
         {"set-aside", NULL, "take nothing, and list the jobs that were given up"},
     },
     .details = "An item that cannot be written stays in the channel. The exit status is 3 after a\n"
-               "timeout, 4 if the channel ends before COUNT items, and 1 if it ends with an error.",
+               "timeout, 4 if the channel ends before COUNT items, and 1 if it ends with an error.\n"
+               "If the master has a journal, take delivers what no earlier run has taken, and after\n"
+               "a kill it may repeat its last batch. So append its output to a file, with >>.",
     .example = "job=$(rchan take jobs -n 1 --timeout 5)",
 };

@@ -332,10 +332,10 @@ const struct command work_command = {
     .details =
         "The item is the command's last argument, or takes the place of {}. No shell reads it.\n"
         "If the command fails, or `rchan work` is killed, the job is run again. After its last\n"
-        "retry it is set aside, and `rchan take JOBS --set-aside` lists it. A SIGTERM to work\n"
-        "counts against no job. RESULTS is closed once JOBS is closed and all its jobs have "
-        "ended,\n"
-        "with an error if any was set aside.",
+        "retry it is given up, and `rchan take JOBS --set-aside` lists it. A SIGTERM to work\n"
+        "counts against no job. RESULTS is closed once JOBS is closed and all its jobs have\n"
+        "ended, with an error if any was given up. If the master has a journal, a finished job\n"
+        "never runs again, and `rchan serve --retry-failed` tries those that were given up.",
     .example = "rchan work jobs done -j 4 -- ./shrink {} small/{}",
     .after_usage_error = after_usage_error,
 };

@@ -32,30 +32,40 @@ static size_t fill_batch(rchan_value **batch, PyObject *iterator) {
     return count;
 }
 
-/* Adds the number of items that it has put to *total, even if it fails. */
-static rchan_status put_all(rchan_channel *channel, rchan_value *const *batch, size_t count,
-                            size_t *total) {
+struct putter {
+    rchan_channel *channel;
+    int are_inputs;
+    size_t put, added; /* `put` also counts the inputs that were left out */
+};
+
+/* Counts the items that it has put, even if it fails. */
+static rchan_status put_all(struct putter *putter, rchan_value *const *batch, size_t count) {
     for (size_t sent = 0, moved = 0; sent < count; sent += moved) {
         /* A nearly full channel accepts only a few items at a time, so offer at most twice as many
          * as it accepted last. */
         size_t offered = Py_MIN(moved ? 2 * moved : BATCH, count - sent);
-        rchan_status status = rchan_put_many(channel, batch + sent, offered, RCHAN_FOREVER, &moved);
+        size_t added = 0;
+        rchan_status status =
+            putter->are_inputs
+                ? rchan_put_inputs(putter->channel, batch + sent, offered, RCHAN_FOREVER, &moved, &added)
+                : rchan_put_many(putter->channel, batch + sent, offered, RCHAN_FOREVER, &moved);
         if (status)
             return status;
-        *total += moved;
+        putter->put += moved;
+        putter->added += putter->are_inputs ? added : moved;
     }
     return RCHAN_OK;
 }
 
 /* Returns whether the iterator may have more items. The items before one that raises are still put,
  * except after Ctrl-C, which must not be followed by a wait. */
-static bool put_batch(rchan_channel *channel, PyObject *iterator, size_t *total) {
+static bool put_batch(struct putter *putter, PyObject *iterator) {
     BATCH_AUTO rchan_value *batch[BATCH] = {0};
     size_t count = fill_batch(batch, iterator);
     if (!count || (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)))
         return false;
     struct caught caught = catch_exception();
-    if (WAITED(put_all(channel, batch, count, total))) {
+    if (WAITED(put_all(putter, batch, count))) {
         raise_again(caught);
         return count == BATCH;
     }
@@ -65,18 +75,18 @@ static bool put_batch(rchan_channel *channel, PyObject *iterator, size_t *total)
     return false;
 }
 
+/* Returns how many items were added. */
 NATIVE(put_many) {
-    rchan_channel *channel = NULL;
+    struct putter putter = {0};
     PyObject *iterator = NULL;
-    size_t total = 0;
-    if (!PyArg_ParseTuple(args, "O&O", to_pointer, &channel, &iterator))
+    if (!PyArg_ParseTuple(args, "O&Op", to_pointer, &putter.channel, &iterator, &putter.are_inputs))
         return NULL;
-    while (put_batch(channel, iterator, &total) && !PyErr_CheckSignals())
+    while (put_batch(&putter, iterator) && !PyErr_CheckSignals())
         continue;
     struct caught caught = catch_exception();
     if (!caught.error)
-        Py_RETURN_NONE;
-    set_attribute(caught, "items_put", PyLong_FromSize_t(total));
+        return PyLong_FromSize_t(putter.added);
+    set_attribute(caught, "items_put", PyLong_FromSize_t(putter.put));
     raise_again(caught);
     return NULL;
 }

@@ -32,6 +32,16 @@ NATIVE(connect) {
     return none_if(PyArg_ParseTuple(args, "|y", &path) && WAITED(rchan_connect(path)));
 }
 
+NATIVE(journal_open) {
+    const char *path = NULL;
+    int retry_failed = false;
+    if (!PyArg_ParseTuple(args, "yp", &path, &retry_failed))
+        return NULL;
+    rchan_journal_options options = {.retry_failed = retry_failed};
+    note_start();
+    return none_if(WAITED(rchan_journal_open(path, &options)));
+}
+
 NATIVE(shutdown) {
     (void)args;
     return none_if(WAITED(rchan_shutdown()));
@@ -211,6 +221,7 @@ NATIVE(gc_owned) {
 
 PyMethodDef process_functions[] = {LISTED(init),
                                    LISTED(connect),
+ LISTED(journal_open),
                                    LISTED(shutdown),
                                    LISTED(myid),
                                    LISTED(is_running),

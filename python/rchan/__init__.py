@@ -21,7 +21,7 @@ from ._errors import (
 )
 from ._load import load, load_all
 from ._native import Handle
-from ._processes import addprocs, connect, gc_owned, myid, rmprocs, shutdown, workers
+from ._processes import addprocs, connect, gc_owned, journal, myid, rmprocs, shutdown, workers
 from ._registry import register
 
 __all__ = [
@@ -47,6 +47,7 @@ __all__ = [
     "channel",
     "connect",
     "gc_owned",
+    "journal",
     "load",
     "load_all",
     "lookup",

@@ -144,7 +144,15 @@ class Channel(_Remote):
         If it fails, the items before the failure have been put, and the exception's attribute
         `items_put` says how many those are.
         """
-        _native.put_many(self._handle, iter(items))
+        _native.put_many(self._handle, iter(items), False)
+
+    def put_inputs(self, items: Iterable[object]) -> int:
+        """Works as put_many does, but leaves out the inputs that earlier runs of a journal put.
+
+        An item is left out as often as an equal one was given to put_inputs in an earlier run. It
+        returns how many were added. An exception's `items_put` also counts those left out.
+        """
+        return _native.put_many(self._handle, iter(items), True)
 
     def put_pipelined(self, item: object) -> None:
         """Adds an item without waiting for the owner's answer. A full channel still slows it.

@@ -1,8 +1,9 @@
 """Starts rchan in this process, and adds and removes workers.
 
 There is no init for users to call. The first use of rchan makes the process a master, through
-start(). connect() makes it a guest instead, and so may the first use of a named channel. In a
-worker, the first use turns to serving calls and never returns. rchan is shut down at exit.
+start(). connect() makes it a guest instead, and so may the first use of a named channel, unless
+journal() has been called. In a worker, the first use turns to serving calls and never returns.
+rchan is shut down at exit.
 
 A thread that needs several of the locks below takes _readers_lock before _launch_lock.
 """
@@ -17,7 +18,7 @@ from contextlib import contextmanager, suppress
 from typing import Literal
 
 from . import _native, _worker
-from ._errors import Error, Invalid, NotFound, note_exit
+from ._errors import Error, Invalid, IOFailed, NotFound, note_exit
 
 StrPath = str | os.PathLike[str]
 
@@ -26,6 +27,7 @@ _LAST_PUTS_SECONDS = 2  # How long a guest waits for its pipelined items after a
 
 _lock = threading.RLock()  # Lets only one thread start rchan.
 _has_started = False
+_has_journal = False
 _lacks_cluster_file = False  # This is a master that could not write RCHAN_CLUSTER's file.
 
 # Held while workers are added, so that they get the right config and the new ids can be told apart.
@@ -50,17 +52,23 @@ def _end() -> None:
     except Error as error:
         _native.fail_at_exit()
         words = f"process {myid()} left without storing all that it put: {error}"
-        print(f"rchan: {words}", file=sys.stderr)
+        is_of_journal = _has_journal and isinstance(error, IOFailed)
+        print(f"rchan: {error if is_of_journal else words}", file=sys.stderr)
     except KeyboardInterrupt:
         _native.fail_at_exit()
         raise
+
+
+def _end_at_exit() -> None:
+    atexit.unregister(_end)
+    atexit.register(_end)
 
 
 def _note_start() -> None:
     global _has_started
     _has_started = _native.is_running()
     if _has_started:
-        atexit.register(_end)
+        _end_at_exit()
 
 
 def start() -> None:
@@ -99,6 +107,12 @@ def _connect_if_running(cluster: str) -> None:
             connect()
 
 
+def _is_served() -> bool:
+    """Whether this process is in the script of `rchan serve`, or is a job of `rchan work`."""
+    cluster = os.environ.get("RCHAN_CLUSTER")
+    return bool(cluster) and cluster == os.environ.get("RCHAN_SERVING")
+
+
 def start_for_names() -> None:
     """Starts rchan for a use of a named channel, as a guest if RCHAN_CLUSTER has a master.
 
@@ -106,9 +120,9 @@ def start_for_names() -> None:
     names would then be its own, and the other cluster's channels would silently go unused.
     """
     cluster = os.environ.get("RCHAN_CLUSTER", "")
-    is_served = bool(cluster) and cluster == os.environ.get("RCHAN_SERVING")
+    is_served = _is_served()
     with _lock:
-        if not _has_started and myid() == 1:
+        if not _has_started and not _has_journal and myid() == 1:
             if is_served:
                 connect()
             else:
@@ -129,12 +143,33 @@ def connect(cluster: StrPath | None = None) -> None:
     `cluster` is the path of the cluster file, and defaults to RCHAN_CLUSTER.
     """
     with _lock:
-        if _has_started:
+        if _has_started or _has_journal:
             raise Invalid("connect must be a process's first use of rchan, and its only connect")
         try:
             _native.connect(*([] if cluster is None else [os.fsencode(cluster)]))
         finally:
             _note_start()
+
+
+def journal(path: StrPath, *, retry_failed: bool = False) -> None:
+    """Makes this process a master that keeps its named channels in a file, and resumes them.
+
+    Call it once, before any channel has a name. With `retry_failed`, the items that earlier runs
+    set aside return to their channels. In a worker it does nothing, so it can be at a script's top.
+    """
+    global _has_journal
+    if 1 < myid() < FIRST_GUEST:
+        return
+    with _lock:
+        if myid() != 1 or _is_served():
+            raise Invalid(
+                "only a master can have a journal, and this script uses the channels of another; "
+                "give --journal to `rchan serve`, or for channels of its own unset RCHAN_CLUSTER"
+            )
+        # rchan starts only at its next use, so that workers get the functions registered till then.
+        _native.journal_open(os.fsencode(path), retry_failed)
+        _has_journal = True
+        _end_at_exit()
 
 
 def shutdown() -> None:

@@ -54,8 +54,8 @@ def test_errors_and_jobs_in_channels(server):
     server.rchan("close failed --error", NAME)
     assert SHOWN in printed(server, RCHAN, "take", "failed")
     server.rchan("put jobs --close", NAME)
-    assert "set aside" in printed(server, RCHAN, "work", "jobs", "done", "--", "false")
-    assert "set aside" in printed(server, RCHAN, "take", "done")
+    assert "job was given up" in printed(server, RCHAN, "work", "jobs", "done", "--", "false")
+    assert "job was given up" in printed(server, RCHAN, "take", "done")
 
 
 def test_an_item_is_data_and_stays_as_it_is(server):

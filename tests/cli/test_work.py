@@ -150,8 +150,8 @@ def test_a_job_is_run_three_times_and_then_named(server):
     errors = server.rchan("work jobs done -j 3 -- sh -c", text, "sh", status=1).stderr
     taken = server.rchan("take done", status=1)
     assert sorted(taken.stdout.split()) == ["1", "2", "3"]
-    assert "37 items were set aside" in taken.stderr
-    assert "37 items were set aside after 3 failed runs" in errors
+    assert "37 jobs were given up" in taken.stderr
+    assert "37 jobs were given up after 3 failed runs" in errors
     assert "`rchan take jobs --set-aside` lists" in errors
     assert sorted(map(int, server.lines("take jobs --set-aside"))) == [*range(4, 41)]
     for job in range(1, 41):
@@ -217,7 +217,7 @@ def test_a_command_that_reads_the_terminal_fails(server):
     screen, terminal = pty.openpty()
     with open(screen), open(terminal) as stdin:
         command = ["setsid", "--ctty", "--wait", RCHAN, "work", "jobs", "done", "--", "cat"]
-        assert "set aside" in server.run(*command, stdin=stdin, status=1).stderr
+        assert "given up" in server.run(*command, stdin=stdin, status=1).stderr
 
 
 def test_slots_must_fit_the_limit_on_open_files(server):
