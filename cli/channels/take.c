@@ -12,6 +12,7 @@
  * done, the process raises the signal again, so that its parent sees how it ended.
  *
  * Everything else runs on the main thread, so there are no locks. */
+#include "cli/channels/gather.h"
 #include "cli/channels/items.h"
 #include "cli/channels/work_failure.h"
 #include "cli/signals.h"
@@ -175,6 +176,7 @@ static rchan_status lease_batch(rchan_lease **out, rchan_channel *channel, size_
 /* Takes and prints items until *taken reaches `wanted`, or something ends it sooner. */
 static rchan_status take(rchan_channel *channel, const struct arguments *arguments, size_t wanted,
                          int timeout_ms, size_t *taken) {
+    struct gather gather = {0};
     while (*taken < wanted) {
         RCHAN_AUTO rchan_lease *lease = NULL;
         TRY(lease_batch(&lease, channel, MIN(wanted - *taken, BATCH), timeout_ms));
@@ -187,6 +189,7 @@ static rchan_status take(rchan_channel *channel, const struct arguments *argumen
             return rchan_fail("%s; the item stays in the channel%s", rchan_error(),
                               status == RCHAN_UNSUPPORTED ? ", for C or Python to take" : "");
         TRY(status);
+        gather_between_rounds(&gather, whole);
     }
     return RCHAN_OK;
 }

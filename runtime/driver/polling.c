@@ -8,7 +8,7 @@
  * - A poller spins only briefly before it yields its CPU. It stops spinning altogether if its
  *   yields show that it shares the CPU and its spins keep finding nothing.
  *   A thread that only waits for work does not spin at all while it shares the CPU.
- * - A thread whose polls keep finding nothing polls for a shorter time.
+ * - A thread whose polls often find nothing polls for a shorter time.
  * - If a yield loses the poller a whole time slice, other threads are computing. The whole process
  *   then stops polling for a while, because the scheduler runs a woken thread ahead of those.
  *
@@ -40,10 +40,13 @@ enum {
     SLICE_NS = 700000 /* a yield that takes longer than this has lost a whole time slice */
 };
 
-/* After MAX_MISSES fruitless polls or spins in a row, they are cut short. One is tried in full
+/* After MAX_MISSES fruitless polls or spins, they are cut short. One is tried in full
  * again each time the count reaches RETRY_EVERY. A back-off lasts at most MAX_BACKOFF_FACTOR times
  * as long as the yield that caused it. */
 enum { MAX_MISSES = 4, RETRY_EVERY = 16, MAX_BACKOFF_FACTOR = 64 };
+
+/* This many useful polls in a row clear a thread's count of fruitless ones. */
+enum { HITS_TO_CLEAR = 8 };
 
 /* A thread thinks of moving after this many slow yields in a row, or up to twice as many. The
  * number varies, so that two threads which share a CPU do not both move. */
@@ -66,6 +69,7 @@ static _Thread_local struct poller {
     bool shares_cpu;
     enum { PRIORITY_UNKNOWN, PRIORITY_NORMAL, PRIORITY_LOW } priority;
     unsigned poll_misses, spin_misses;
+    unsigned poll_hits;     /* since the last miss */
     int yields_until_move;  /* 0 unless it is counting slow yields */
     unsigned network_polls; /* how many are left of NETWORK_POLLS */
     bool polls_network;     /* it counts in `network_pollers` */
@@ -207,6 +211,17 @@ static void count_miss(unsigned *misses) {
     *misses = *misses + 1 < RETRY_EVERY ? *misses + 1 : MAX_MISSES - 1;
 }
 
+/* One useful poll does not clear the misses. Sparse requests that come in pairs would otherwise
+ * cost a whole fruitless poll after each pair. */
+static void count_poll(struct poller *poller, bool was_useful) {
+    if (!was_useful) {
+        count_miss(&poller->poll_misses);
+        poller->poll_hits = 0;
+    } else if (poller->poll_misses && ++poller->poll_hits >= HITS_TO_CLEAR) {
+        poller->poll_misses = 0;
+    }
+}
+
 /* There is no spinning with ZeroMQ, because nothing arrives until its own threads get a CPU. */
 static int64_t spin_ns(const struct poller *poller) {
     bool uses_zmq = driver.config.uses_zmq || poller->polls_network;
@@ -277,9 +292,7 @@ static bool poll_and_stop(struct poller *poller, const atomic_bool *done, bool i
     }
     bool was_useful =
         is_finished(done) ? done != NULL : !has_low_priority(poller) && poll_briefly(poller, done);
-    count_miss(&poller->poll_misses);
-    if (was_useful)
-        poller->poll_misses = 0;
+    count_poll(poller, was_useful);
     bool is_last_on_network = poller->polls_network && !--network_pollers;
     poller->polls_network = false;
     poller->is_stopping = true;
