@@ -5,6 +5,7 @@
  * because those four also work on futures. */
 #include "channels/channel.h"
 
+#include <rchan/journal.h>
 #include <rchan/object.h>
 #include <rchan/process.h>
 
@@ -147,8 +148,9 @@ static rchan_status check_batch(rchan_value *const *values, size_t count) {
     return RCHAN_OK;
 }
 
-rchan_status rchan_put_many(rchan_channel *channel, rchan_value *const *values, size_t count,
-                            int timeout_ms, size_t *moved) {
+/* The values are inputs unless `left_out` is NULL. */
+static rchan_status put_batch(rchan_channel *channel, rchan_value *const *values, size_t count,
+                              int timeout_ms, size_t *moved, size_t *left_out) {
     TRY(moved ? check_batch(values, count) : fail_null("moved"));
     struct saved_error saved;
     error_save(&saved);
@@ -159,16 +161,33 @@ rchan_status rchan_put_many(rchan_channel *channel, rchan_value *const *values, 
         MESSAGE_AUTO struct message *reply = NULL;
         struct message put = {.code = OPERATION_PUT,
                               .values = (rchan_value **)values + stored,
-                              .value_count = MIN(length, count - stored)};
+                              .value_count = MIN(length, count - stored),
+                              QUEUE_FIELDS(.inputs = {.are_inputs = left_out != NULL})};
         status = proxy_request(channel, put, stored ? 0 : timeout_ms, TIMEOUT_BY_OWNER, &reply);
         sent += put.value_count;
         stored += status ? 0 : reply->put.stored;
+        if (!status && left_out)
+            *left_out += queue_fields_of(reply).inputs.left_out;
     }
     last_stored = stored;
     if (status && !stored)
         return status;
     *moved = stored;
     return error_restore(&saved, RCHAN_OK);
+}
+
+rchan_status rchan_put_many(rchan_channel *channel, rchan_value *const *values, size_t count,
+                            int timeout_ms, size_t *moved) {
+    return put_batch(channel, values, count, timeout_ms, moved, NULL);
+}
+
+rchan_status rchan_put_inputs(rchan_channel *channel, rchan_value *const *values, size_t count,
+                              int timeout_ms, size_t *moved, size_t *added) {
+    size_t left_out = 0;
+    TRY(put_batch(channel, values, count, timeout_ms, moved, &left_out));
+    if (added)
+        *added = *moved - left_out;
+    return RCHAN_OK;
 }
 
 rchan_status rchan_put_back(rchan_channel *channel, rchan_value *const *values, size_t count) {

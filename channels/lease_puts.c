@@ -30,14 +30,17 @@ static struct object *channel_of_put(struct core *core, const struct lease_puts 
 static bool check_put(struct core *core, const struct object *jobs, const struct object *channel,
                       const rchan_value *item, struct message *request) {
     const struct queue *queue = channel && channel->kind == jobs->kind ? channel->state : NULL;
-    struct mismatch mismatch;
+    struct mismatch why;
+    rchan_status status = queue ? queue_check_item(queue, item, &why) : RCHAN_OK;
     if (!queue)
         owner_fail(core, request, RCHAN_UNSUPPORTED,
                    "a lease can put only into an ordinary channel, and not into a custom one");
+    else if (queue_has_stopped(queue))
+        fail_stopped(core, queue, request);
     else if (queue->closed.status && channel != jobs)
         fail_closed(core, request, queue->closed);
-    else if (!pattern_fits(queue->type.letters, item, &mismatch))
-        owner_fail(core, request, RCHAN_TYPE, WRONG_TYPE, mismatch.reason);
+    else if (status)
+        fail_refused(core, request, status, &why);
     else
         return true;
     return false;

@@ -2,6 +2,7 @@
  * on the master. A mutex guards the table. The table holds each channel until its name is removed.
  */
 #include "channels/channel.h"
+#include "channels/journal/journal.h"
 
 #include <rchan/rchan.h>
 
@@ -51,8 +52,12 @@ static rchan_status add_entry(const char *name, rchan_channel *channel) {
         return fail_memory();
     }
     entry->channel = retained(channel);
-    rchan_set_label(channel, name);
-    return RCHAN_OK;
+    rchan_status status = journal_add_name(name, channel);
+    if (status)
+        remove_entry(entry);
+    else
+        rchan_set_label(channel, name);
+    return status;
 }
 
 /* `published` is the channel for PUBLISH. The result of every action is the name's channel. */
@@ -61,6 +66,8 @@ static rchan_status perform(enum action action, const char *name, const rchan_va
     struct entry *entry = find_entry(name);
     if (entry && action == PUBLISH)
         return rchan_fail_with(RCHAN_INVALID, "a channel is named \"%s\" already", name);
+    if (entry && action == UNPUBLISH)
+        TRY(journal_check_removal(name));
     if (entry) {
         TRY(rchan_pack(result, entry->channel));
         if (action == UNPUBLISH)

@@ -17,6 +17,9 @@
  * A rendezvous has a capacity of 0. Its item stays in the putter's request until a taker is
  * waiting, and then passes through the queue within one serve_waiters.
  *
+ * A journaled channel works in the same way, but the journal holds its replies back until the
+ * changes are committed: see journal/changes.h.
+ *
  * A close fails the waiting putters at once. The takers get the remaining items first, and are told
  * of the close only when no lease could bring an item back. A taker that has a lease of its own is
  * told as soon as the queue is empty, since it would otherwise wait for itself. */
@@ -148,19 +151,46 @@ static bool may_store(const struct object *object, const rchan_value *value, boo
            reserve_allows(item_bytes(value), is_result);
 }
 
-/* Stores a putter's values until the queue has `max_length` items, a value has the wrong type, or
- * memory runs out. Returns how many it stored. on_put has checked the type of the first. */
-static size_t store_values(struct queue *queue, const struct message *putter, size_t max_length) {
-    struct mismatch mismatch;
+/* Returns whether the put's values are to be matched against those of earlier runs. */
+static bool has_inputs(const struct queue *queue, const struct message *putter) {
+    return queue->journal && putter->code == OPERATION_PUT && !putter->put.pipeline &&
+           queue_fields_of(putter).inputs.are_inputs;
+}
+
+/* Stores a putter's values until one finds `max_length` items in the queue, or is refused, or
+ * memory runs out. Returns how many it stored or, as inputs of an earlier run, left out. on_put has
+ * checked the first. */
+static size_t store_values(struct queue *queue, struct message *putter, size_t max_length) {
+    struct mismatch why;
+    bool are_inputs = has_inputs(queue, putter);
+    union queue_fields fields = queue_fields_of(putter);
     size_t stored = 0;
-    for (; stored < putter->value_count && queue->length < max_length; stored++) {
+    for (; stored < putter->value_count; stored++) {
         const rchan_value *value = putter->values[stored];
-        if (stored && !pattern_fits(queue->type.letters, value, &mismatch))
+        if (stored && queue_check_item(queue, value, &why))
             break;
-        if (!queue_push(queue, value, false))
+        if (are_inputs && journal_match_input(queue->journal, value)) {
+            fields.inputs.left_out++;
+            continue;
+        }
+        if (queue->length >= max_length || !queue_push(queue, value, false))
             break;
+        if (are_inputs)
+            journal_note_input(queue->journal, value);
     }
+    putter->raw = fields.raw;
     return stored;
+}
+
+/* Inputs that are left out need no room, so a put that starts with some is answered at once.
+ * Returns whether it was. */
+static bool leave_out_inputs(struct core *core, struct queue *queue, struct message *putter) {
+    size_t left_out = has_inputs(queue, putter) ? store_values(queue, putter, 0) : 0;
+    if (!left_out)
+        return false;
+    putter->put.stored = (int64_t)left_out;
+    answer_put(core, queue, putter);
+    return true;
 }
 
 static void serve_values(struct core *core, struct object *object, struct pipeline_count *pipeline,
@@ -190,6 +220,8 @@ static void serve_reply(struct core *core, struct object *object) {
     struct item *job = jobs ? find_lease(jobs, putter) : NULL;
     if (!job) {
         owner_fail(core, putter, RCHAN_INVALID, LEASE_FINISHED);
+    } else if (queue_has_stopped(jobs->state)) {
+        fail_stopped(core, jobs->state, putter);
     } else if (!may_store(object, putter->values[0], true)) {
         fail_out_of_memory(core, putter);
     } else if (lease_puts_store(core, jobs, object->state, putter, note_change)) {
@@ -216,9 +248,9 @@ static void serve_list(struct core *core, struct object *object, struct pipeline
         rchan_value item = {(char *)rest->at};
         cursor_skip(rest);
         item.size = rest->at - item.bytes;
-        if (!pattern_fits(queue->type.letters, &item, &mismatch)) {
-            owner_fail(core, unpark_first(object, PUTTERS), RCHAN_TYPE, WRONG_TYPE,
-                       mismatch.reason);
+        rchan_status status = queue_check_item(queue, &item, &mismatch);
+        if (status) {
+            fail_refused(core, unpark_first(object, PUTTERS), status, &mismatch);
             return;
         }
         if (!has_memory || !queue_push(queue, &item, true)) {
@@ -430,6 +462,9 @@ static void serve_end(struct core *core, struct object *object) {
  * pipelined before its channel became a rendezvous, so its items pass through a queue of one. */
 static void serve_channel(struct core *core, struct object *object) {
     struct queue *queue = object->state;
+    for (int i = 0; queue_has_stopped(queue) && i < OBJECT_WAIT_QUEUES; i++)
+        while (object->wait_queues[i])
+            fail_stopped(core, queue, unpark_first(object, i));
     for (;;) {
         const struct message *putter = object->wait_queues[PUTTERS];
         size_t max_length = MAX(queue->capacity, putter && putter->code == OPERATION_PUT_LIST);
@@ -471,6 +506,15 @@ static void serve_waiters(struct core *core, struct object *object) {
     }
 }
 
+void queue_serve(struct core *core, struct object *object) {
+    serve_waiters(core, object);
+    owner_changed(core, object);
+}
+
+struct queue *queue_of(const struct object *object) {
+    return object && object->kind == &queue_kind ? object->state : NULL;
+}
+
 /* The operations. */
 
 /* A binding calls this too, outside any operation, so it serves and traces the channel itself. */
@@ -492,18 +536,21 @@ static bool is_plain_list(const rchan_value *value) {
 }
 
 static void on_put(struct core *core, struct object *object, struct message *putter) {
-    const struct queue *queue = object->state;
+    struct queue *queue = object->state;
     bool is_list = putter->code == OPERATION_PUT_LIST;
-    struct mismatch mismatch;
+    struct mismatch why;
     if (is_pipelined(putter))
         putter->put.stored = 0;
-    if (is_list ? !is_plain_list(putter->value) : !putter->value_count)
+    if (is_list ? !is_plain_list(putter->value) : !putter->value_count) {
         owner_fail(core, putter, RCHAN_INVALID, "there is nothing to put");
-    else if (queue->closed.status)
+        return;
+    }
+    rchan_status status = is_list ? RCHAN_OK : queue_check_item(queue, putter->values[0], &why);
+    if (queue->closed.status)
         fail_closed(core, putter, queue->closed);
-    else if (!is_list && !pattern_fits(queue->type.letters, putter->values[0], &mismatch))
-        owner_fail(core, putter, RCHAN_TYPE, WRONG_TYPE, mismatch.reason);
-    else
+    else if (status)
+        fail_refused(core, putter, status, &why);
+    else if (!leave_out_inputs(core, queue, putter))
         object_park(object, PUTTERS, putter);
 }
 
@@ -520,8 +567,9 @@ static void await_item(struct core *core, struct object *object, int wait_queue,
 static void on_put_back(struct core *core, struct queue *queue, struct message *request) {
     struct mismatch mismatch;
     for (size_t i = 0; i < request->value_count; i++) {
-        if (!pattern_fits(queue->type.letters, request->values[i], &mismatch)) {
-            owner_fail(core, request, RCHAN_TYPE, "%s", mismatch.reason);
+        rchan_status status = queue_check_item(queue, request->values[i], &mismatch);
+        if (status) {
+            owner_fail(core, request, status, "%s", mismatch.reason);
             return;
         }
     }
@@ -610,6 +658,10 @@ static void on_command(struct core *core, struct object *object, struct message 
 
 static void queue_operate(struct core *core, struct object *object, struct message *request) {
     struct queue *queue = object->state;
+    if (queue_has_stopped(queue)) {
+        fail_stopped(core, queue, request);
+        return;
+    }
     if (request->value && can_have_key(request)) {
         owner_fail(core, request, RCHAN_INVALID, "only a custom channel takes a key");
         return;
@@ -654,12 +706,13 @@ static void queue_operate(struct core *core, struct object *object, struct messa
 }
 
 /* The same operations without a request, for this process's own threads. A parked putter or taker
- * cannot be overtaken, since one is parked only while the queue is full, or has no item for it. */
+ * cannot be overtaken, since one is parked only while the queue is full, or has no item for it. A
+ * journaled channel always needs a request, since its answer must wait for the commit. */
 
 static bool queue_try_put(struct core *core, struct object *object, const rchan_value *value) {
     struct queue *queue = object->state;
     struct mismatch mismatch;
-    if (queue->length >= queue->capacity || queue->closed.status ||
+    if (queue->length >= queue->capacity || queue->closed.status || queue->journal ||
         !pattern_fits(queue->type.letters, value, &mismatch) || !may_store(object, value, false) ||
         !queue_push(queue, value, false))
         return false;
@@ -671,7 +724,7 @@ rchan_value *queue_try_take(struct core *core, struct object *object, const char
     struct queue *queue = object->state;
     struct mismatch mismatch;
     rchan_value view;
-    if (object->kind != &queue_kind || !queue->length ||
+    if (object->kind != &queue_kind || !queue->length || queue->journal ||
         !pattern_fits(pattern, queue_front(queue, &view), &mismatch))
         return NULL;
     rchan_value *value = queue_pop(queue);

@@ -52,6 +52,10 @@ union queue_fields {
     struct raw_fields raw;
     struct { int64_t capacity, gets_notices, unused[2]; } create;
 
+    /* This lies over the `put` of an OPERATION_PUT that is not pipelined. The request asks for its
+     * values to be matched, and the reply says how many of those `stored` were left out. */
+    struct { int64_t stored, are_inputs, pipeline, left_out; } inputs;
+
     /* With `limits_hold`, the taker leaves a failed item to a busy one only for a limited time. */
     struct { int64_t max_items, slot, retry_delay_ms; int32_t timing, limits_hold; } take;
     struct { int64_t number, attempt, unused[2]; } grant;
@@ -90,6 +94,13 @@ static inline bool can_have_key(const struct message *request) {
 /* Takes the first item for this process, if `object` is a queue whose first item matches the
  * pattern. Otherwise it returns NULL, and changes nothing. The core's lock must be held. */
 rchan_value *queue_try_take(struct core *core, struct object *object, const char *pattern);
+
+/* Returns the state of an ordinary channel. For any other object, and for NULL, it returns NULL. */
+struct queue *queue_of(const struct object *object);
+
+/* Answers the parked requests that can proceed. The journal calls it when it has given the channel
+ * items, and when it has stopped. The core's lock must be held. */
+void queue_serve(struct core *core, struct object *object);
 
 /* Whether a channel is closed, and how. */
 struct close_state {

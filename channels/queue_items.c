@@ -21,6 +21,13 @@ static rchan_value *unwrap(struct queue *queue, struct item *item) {
     return value;
 }
 
+/* Works as unwrap does, for an item that has been taken or finished. */
+static rchan_value *remove_item(struct queue *queue, struct item *item) {
+    if (queue->journal)
+        journal_note_removal(queue->journal, item->id);
+    return unwrap(queue, item);
+}
+
 static void free_list(struct queue *queue, struct item *item) {
     for (struct item *next = NULL; item; item = next) {
         next = item->next;
@@ -31,10 +38,14 @@ static void free_list(struct queue *queue, struct item *item) {
 bool queue_push(struct queue *queue, const rchan_value *value, bool is_view) {
     bool is_stored = item_buffer_push(&queue->buffer, value, is_view);
     queue->length += is_stored;
+    if (queue->journal && is_stored)
+        journal_note_push(queue->journal, value, is_view);
     return is_stored;
 }
 
 void queue_roll_back(struct queue *queue) {
+    if (queue->journal && queue->buffer.count > queue->marked_count)
+        journal_note_no_memory(queue->journal);
     queue->length -= queue->buffer.count - queue->marked_count;
     item_buffer_truncate(&queue->buffer, queue->marked_count);
 }
@@ -51,9 +62,11 @@ static struct item *pop_returned(struct queue *queue) {
 
 rchan_value *queue_pop(struct queue *queue) {
     if (queue->returned)
-        return unwrap(queue, pop_returned(queue));
+        return remove_item(queue, pop_returned(queue));
     rchan_value *value = item_buffer_pop(&queue->buffer);
     queue->length -= value != NULL;
+    if (queue->journal && value)
+        journal_note_removal(queue->journal, journal_pop_id(queue->journal));
     return value;
 }
 
@@ -68,6 +81,8 @@ static struct item *pop_buffered(struct queue *queue) {
     }
     queue->length--;
     wrap(queue, item, value);
+    if (queue->journal)
+        item->id = journal_pop_id(queue->journal);
     return item;
 }
 
@@ -113,10 +128,35 @@ bool queue_put_back(struct queue *queue, rchan_value *const *values, size_t coun
         wrap(queue, item, retained(values[i]));
         DL_APPEND(items, item);
     }
+    struct item *item = items;
+    for (size_t i = 0; queue->journal && i < count; i++) {
+        item = item->prev; /* The first item's `prev` is the last. */
+        item->id = journal_note_put_back(queue->journal, item->value);
+    }
     DL_CONCAT(items, queue->returned);
     queue->returned = items;
     queue->length += count;
     return true;
+}
+
+bool queue_restore_set_aside(struct queue *queue, const rchan_value *value, int attempts) {
+    struct item *item = malloc(sizeof *item);
+    if (!item)
+        return false;
+    wrap(queue, item, retained(value));
+    item->attempts = attempts;
+    DL_APPEND(queue->set_aside, item);
+    return true;
+}
+
+void queue_move_items(struct queue *to, struct queue *from) {
+    ASSERT(queue_is_drained(to) && !to->set_aside && !from->returned);
+    item_buffer_clear(&to->buffer);
+    to->buffer = from->buffer;
+    to->length = from->length;
+    to->set_aside = from->set_aside;
+    to->record_bytes = from->record_bytes;
+    *from = (struct queue){0};
 }
 
 void queue_update_reserve(struct queue *queue) {
@@ -223,11 +263,13 @@ void queue_end_lease(struct queue *queue, struct item *first, size_t finished,
         if (index < finished) {
             if (item->history)
                 history_confirm_failures(item->history, &queue->takers);
-            rchan_release(unwrap(queue, item));
+            rchan_release(remove_item(queue, item));
         } else if (attempt == LAST_ATTEMPT || item->attempts >= queue->lease_limit) {
             if (item->history)
                 failed_items_forget(&queue->failed, &item->history);
             DL_APPEND(queue->set_aside, item);
+            if (queue->journal)
+                journal_note_set_aside(queue->journal, item->id, item->attempts);
         } else {
             if (attempt == ONE_ATTEMPT)
                 history_add(&item->history, item, taker, !index);
@@ -239,7 +281,10 @@ void queue_end_lease(struct queue *queue, struct item *first, size_t finished,
 }
 
 /* The leases are visited oldest first, and each returns just ahead of the same item. So a dead
- * process's items return in the order in which it leased them. */
+ * process's items return in the order in which it leased them.
+ *
+ * The journal is not told of an item that this sets aside, because what killed the process may be
+ * about to kill the master too. The next run tries that item again. */
 void queue_remove_process(struct queue *queue, int process) {
     size_t leases = 0;
     for (struct taker *taker = queue->takers.table; taker; taker = taker->hh.next) {
@@ -247,6 +292,8 @@ void queue_remove_process(struct queue *queue, int process) {
             leases += taker->leases;
     }
     struct item *head = queue->returned;
+    struct journal_channel *journal = queue->journal;
+    queue->journal = NULL;
     for (struct item *first = queue->leases, *next = NULL; leases; first = next) {
         ASSERT(first);
         next = first->hh.next;
@@ -255,6 +302,7 @@ void queue_remove_process(struct queue *queue, int process) {
             leases--;
         }
     }
+    queue->journal = journal;
     for (struct taker *taker = queue->takers.table, *next = NULL; taker; taker = next) {
         next = taker->hh.next;
         if (taker->id.process == process)

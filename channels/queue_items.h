@@ -9,17 +9,22 @@
  *                                       leased -> set aside, if given up or unfinished too often
  *
  * An item that has never been leased is an entry of an item buffer. It gets a `struct item`
- * when it is leased or put back. The queue is the list of such items, followed by the buffer. */
+ * when it is leased or put back. The queue is the list of such items, followed by the buffer.
+ *
+ * If the channel is journaled, these calls tell the journal of each item that comes, goes or is set
+ * aside. */
 #pragma once
 
 #include "channels/failed_items.h"
 #include "channels/item_buffer.h"
+#include "channels/journal/changes.h"
 #include "channels/pipeline_counts.h"
 #include "channels/queue.h"
 
 struct item {
     struct item *prev, *next;
     rchan_value *value;
+    int64_t id;                   /* in the journal, or 0 */
     int attempts;                 /* how many leases count against it, including the present one */
     struct item_history *history; /* NULL until a lease on it has failed */
 
@@ -51,7 +56,8 @@ struct queue {
     bool gets_notices; /* it was made by rchan_notices */
     struct close_state closed;
     struct binding *bindings;
-    struct object *next_changed; /* in queue.c's list of the channels that must be served */
+    struct journal_channel *journal; /* NULL unless the channel is journaled */
+    struct object *next_changed;     /* in queue.c's list of the channels that must be served */
     bool has_changed;
 };
 
@@ -82,6 +88,31 @@ static inline const rchan_value *queue_front(const struct queue *queue, rchan_va
     return queue->returned ? queue->returned->value : item_buffer_front(&queue->buffer, view);
 }
 
+/* Returns why the channel cannot store a value or a view, or RCHAN_OK. Pass the status and *why to
+ * fail_refused. */
+static inline rchan_status queue_check_item(const struct queue *queue, const rchan_value *value,
+                                            struct mismatch *why) {
+    if (!pattern_fits(queue->type.letters, value, why))
+        return RCHAN_TYPE;
+    return queue->journal ? journal_check_item(value, why) : RCHAN_OK;
+}
+
+static inline void fail_refused(struct core *core, struct message *request, rchan_status status,
+                                const struct mismatch *why) {
+    owner_fail(core, request, status, status == RCHAN_TYPE ? WRONG_TYPE : "%s", why->reason);
+}
+
+/* Returns whether the channel's journal has stopped, so that no operation on it may succeed. */
+static inline bool queue_has_stopped(const struct queue *queue) {
+    return queue->journal && queue->journal->journal->failure;
+}
+
+static inline void fail_stopped(struct core *core, const struct queue *queue,
+                                struct message *request) {
+    request->raw = (struct raw_fields){0};
+    owner_fail(core, request, RCHAN_IO, "%s", queue->journal->journal->failure);
+}
+
 /* Adds a value or a view to the tail. Returns false when out of memory. */
 bool queue_push(struct queue *queue, const rchan_value *value, bool is_view);
 
@@ -96,6 +127,12 @@ rchan_value *queue_pop(struct queue *queue);
 /* Adds values to the head in order, even if the queue is full or closed. When out of memory it adds
  * none, and returns false. */
 bool queue_put_back(struct queue *queue, rchan_value *const *values, size_t count);
+
+/* Adds an item that an earlier run set aside. Returns false when out of memory. */
+bool queue_restore_set_aside(struct queue *queue, const rchan_value *value, int attempts);
+
+/* Moves the items that were pushed or restored to a queue that has no items. */
+void queue_move_items(struct queue *to, struct queue *from);
 
 /* Moves one of `returned` to the head. */
 void queue_bring_forward(struct queue *queue, struct item *item);

@@ -10,3 +10,6 @@
 static inline bool has_type(const void *handle, int type) {
     return !handle_check(handle, type, NULL);
 }
+
+/* Frees the growing list in a variable when that goes out of scope. */
+#define LIST_AUTO __attribute__((cleanup(growing_list_free)))

@@ -27,6 +27,15 @@ static inline bool buffer_reserve(struct buffer *buffer, size_t more) {
     return true;
 }
 
+/* Returns false if there is no memory, and leaves the buffer as it was. `size` must not be 0. */
+static inline bool buffer_append(struct buffer *buffer, const void *bytes, size_t size) {
+    if (!buffer_reserve(buffer, size))
+        return false;
+    memcpy(buffer->bytes + buffer->size, bytes, size);
+    buffer->size += size;
+    return true;
+}
+
 struct memory_stream {
     struct buffer buffer;
     char **text;

@@ -18,6 +18,7 @@
 
 #include "channels/item_buffer.h"
 #include "channels/journal/inputs.h"
+#include "common/errors.h"
 
 struct journal_channel;
 struct queue;
@@ -30,7 +31,7 @@ struct change {
         CHANGE_REMOVE,    /* `id`: it was taken, or its lease was finished */
         CHANGE_SET_ASIDE, /* `id`, `attempts` */
         CHANGE_INPUT,     /* `hash`: an input was added, which later runs will match */
-        CHANGE_STATEMENT, /* `value`: the channel's statement must be run for that item */
+        CHANGE_STATEMENT, /* `statement`, `value`: the channel's statement is run for that item */
     } type;
     int attempts;
     const struct journal_channel *channel;
@@ -38,6 +39,7 @@ struct change {
     union {
         int64_t id;
         struct input_hash hash;
+        void *statement;
     };
 };
 
@@ -67,7 +69,8 @@ struct journal {
     int64_t lowest_id, highest_id;    /* of all the items so far, or 0 */
     struct journal_channel *channels; /* a list of them all */
     struct journal_channel *by_name;  /* a hash table of those that have a name */
-    const char *failure;              /* reference-counted text, once the journal has stopped */
+    const char *failure;              /* NULL until the journal has stopped, and then `reason` */
+    char reason[ERROR_CAPACITY];
 };
 
 /* The journal's record of one channel. It lasts as long as the journal. */
@@ -95,6 +98,12 @@ bool journal_restore_item(struct journal *journal, const char *name, int64_t id,
                           const rchan_value *value, int attempts);
 bool journal_restore_input(struct journal *journal, const char *name, struct input_hash hash);
 
+/* Call it after the last of those, and before the first attach. */
+void journal_end_restore(struct journal *journal);
+
+/* Returns the record of that name, or NULL. */
+struct journal_channel *journal_find(const struct journal *journal, const char *name);
+
 /* Journals an object under a name, if it is an ordinary channel that has no name in the journal
  * yet. The channel must have no items. On failure it sets the thread's error. */
 rchan_status journal_attach(struct journal *journal, struct core *core, struct object *object,
@@ -120,8 +129,7 @@ void journal_free(struct journal *journal);
 /* For the queue. */
 
 /* Returns why the journal cannot store an item, or RCHAN_OK. It fills in *why. */
-rchan_status journal_check_item(const struct journal_channel *channel, const rchan_value *value,
-                                struct mismatch *why);
+rchan_status journal_check_item(const rchan_value *value, struct mismatch *why);
 
 /* Records a value, or a view of one, that has joined the tail of the item buffer. */
 void journal_note_push(struct journal_channel *channel, const rchan_value *value, bool is_view);

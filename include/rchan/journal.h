@@ -1,5 +1,6 @@
 /* The journal keeps the master's named channels in a SQLite file, so that a program which is run
- * again goes on where it was stopped. docs/journal.md says what is promised, and describes the file.
+ * again goes on where it was stopped. docs/journal.md says what is promised, and describes the
+ * file.
  *
  * A named channel is journaled if the master owns it and it is not a custom channel. It gets its
  * items from the journal when it gets its name, from rchan_channel_named or rchan_publish. It
@@ -25,13 +26,13 @@ typedef struct rchan_journal_options {
 } rchan_journal_options;
 
 /* rchan_journal_open(const char *path, const rchan_journal_options *options) opens a journal, and
- * creates the file if there is none. It reads the whole file. Call it once, before any channel has a
- * name. Call it before rchan_init if guests could name one first: on a worker it does nothing.
+ * creates the file if there is none. It reads the whole file. Call it once, before any channel has
+ * a name. Call it before rchan_init if guests could name one first: on a worker it does nothing.
  * rchan_shutdown closes the journal, and gives RCHAN_IO if the journal had stopped.
  *
  * If another process has the file open, it waits for 2 s and then gives RCHAN_TIMEOUT. Gives
- * RCHAN_UNSUPPORTED if a later rchan wrote the file, and RCHAN_IO if it is damaged, is not a journal,
- * or cannot be read and written. The file is then left as it was. */
+ * RCHAN_UNSUPPORTED if a later rchan wrote the file, and RCHAN_IO if it is damaged, is not a
+ * journal, or cannot be read and written. The file is then left as it was. */
 #define rchan_journal_open(...) rchan_journal_open_sized(__VA_ARGS__, sizeof(rchan_journal_options))
 rchan_status rchan_journal_open_sized(const char *path, const rchan_journal_options *options,
                                       size_t options_size);
@@ -39,8 +40,8 @@ rchan_status rchan_journal_open_sized(const char *path, const rchan_journal_opti
 /* Works as rchan_put_many does, but leaves out the inputs that earlier runs have put. Any process
  * may call it. If this call gave the channel a value n times in some earlier run, then the first n
  * equal values of this run are left out, and later ones are added. *moved counts the values that
- * were added or left out, and *added only the first kind. `added` may be NULL. If the channel is not
- * journaled, every value is added. */
+ * were added or left out, and *added only the first kind. `added` may be NULL. If the channel is
+ * not journaled, every value is added. */
 rchan_status rchan_put_inputs(rchan_channel *channel, rchan_value *const *values, size_t count,
                               int timeout_ms, size_t *moved, size_t *added);
 
@@ -61,7 +62,8 @@ rchan_status rchan_journal_sql(rchan_value **rows, const char *statement,
 /* Has a statement run for each item that is put into the channel from now on, with the item as its
  * parameters, in the transaction that commits the put. If the statement fails, the journal stops.
  * The master must own the channel, which can have only one such statement. The channel needs no
- * name. Without one its items are not kept, but it answers and fails as a journaled channel does. */
+ * name. Without one its items are not kept, but it answers and fails as a journaled channel does.
+ */
 rchan_status rchan_journal_on_put(rchan_channel *channel, const char *statement);
 
 #ifdef __cplusplus

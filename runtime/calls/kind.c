@@ -54,6 +54,34 @@ bool owner_begin_reply(struct core *core, struct message *request, size_t count)
     return false;
 }
 
+void owner_filter_replies(struct core *core, reply_filter *filter, void *context) {
+    ASSERT_LOCKED(core);
+    core->reply_filter = filter;
+    core->filter_context = context;
+}
+
+void owner_send_reply(struct core *core, struct message *reply, rchan_status status,
+                      const char *error) {
+    if (status) {
+        message_reset(reply, 0);
+        reply->raw = (struct raw_fields){0};
+        reply->code = status;
+        reply->text = text_copy(error);
+    }
+    core_queue(core, reply);
+}
+
+bool owner_is_leaving(void) { return driver_is_leaving(); }
+
+static rchan_status (*_Atomic after_shutdown)(void);
+
+void owner_after_shutdown(rchan_status (*finish)(void)) { after_shutdown = finish; }
+
+rchan_status kinds_finish(void) {
+    rchan_status (*finish)(void) = after_shutdown;
+    return finish ? finish() : RCHAN_OK;
+}
+
 void owner_request(struct core *core, struct request *request, struct object_id to, int operation) {
     struct message message = {MESSAGE_OPERATE, .code = operation, .object = to, .to = to.owner};
     request_start(core, request, &message);
@@ -113,6 +141,14 @@ rchan_value *value_from_view(const rchan_value *view) {
     if (value)
         memcpy(value->bytes, view->bytes, view->size);
     return value;
+}
+
+static void write_parts(struct writer *writer, const void *parts) { write_value(writer, parts); }
+
+rchan_status value_from_parts(rchan_value **out, const rchan_value *parts) {
+    if (!value_is_valid(parts))
+        return rchan_fail_with(RCHAN_INVALID, "the bytes are not one MessagePack value");
+    return value_build(out, write_parts, parts);
 }
 
 json_t *text_to_json(const char *text) { return describe_text(text); }

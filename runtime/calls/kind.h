@@ -88,6 +88,19 @@ void owner_fail(struct core *core, struct message *request, rchan_status status,
  * reply_as_is. When out of memory, this fails the request and returns false. */
 bool owner_begin_reply(struct core *core, struct message *request, size_t count);
 
+/* Sets the one filter (core/requests.h) that may hold replies back. owner_send_reply queues a reply
+ * that it has held. If `status` is not RCHAN_OK, that failure is sent in the reply's place. */
+void owner_filter_replies(struct core *core, reply_filter *filter, void *context);
+void owner_send_reply(struct core *core, struct message *reply, rchan_status status,
+                      const char *error);
+
+/* Returns whether this process has begun to shut down. It needs no lock. */
+bool owner_is_leaving(void);
+
+/* Sets the one function that the master's shutdown calls, once the core has halted. The shutdown
+ * returns its failure. Call it without the lock. */
+void owner_after_shutdown(rchan_status (*finish)(void));
+
 /* Sends another object a request, whose `complete` callback gets the outcome. See requests.h. */
 void owner_request(struct core *core, struct request *request, struct object_id to, int operation);
 
@@ -131,6 +144,11 @@ struct value_size value_measure(const rchan_value *value);
  * handle. It is not a handle itself. value_from_view returns a copy that is one, or NULL when out
  * of memory. A kind may also walk a value's bytes with cursor_next and cursor_skip. */
 rchan_value *value_from_view(const rchan_value *view);
+
+/* Copies a value that was read from outside, whose `attachments` are its arrays, and freezes those.
+ * Gives RCHAN_INVALID unless the bytes are one MessagePack value that mentions just those arrays.
+ */
+rchan_status value_from_parts(rchan_value **out, const rchan_value *parts);
 
 /* Returns a JSON string, in which bytes that are not UTF-8 are replaced. NULL gives JSON's null. */
 struct json_t *text_to_json(const char *text);

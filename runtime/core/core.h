@@ -24,6 +24,7 @@
 #include "runtime/base/mutex.h"
 #include "runtime/base/table.h"
 #include "runtime/core/message.h"
+#include "runtime/core/requests.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -80,6 +81,9 @@ struct core {
 
     void (*trace_hook)(struct core *core, const struct core_event *event); /* may be NULL */
     void *trace_context;
+
+    reply_filter *reply_filter; /* may be NULL */
+    void *filter_context;
 
     /* RCHAN_OK until the core halts. Both may be read without the lock once it has. */
     _Atomic rchan_status halted;

@@ -21,7 +21,7 @@
 
 #include "runtime/values/value.h"
 
-enum { PROTOCOL_VERSION = 10, MASTER = 1, MAX_WORKERS = 1000, FIRST_GUEST = 1000001 };
+enum { PROTOCOL_VERSION = 11, MASTER = 1, MAX_WORKERS = 1000, FIRST_GUEST = 1000001 };
 
 /* A guest is a process that joins a running cluster by itself, such as `rchan put`. */
 static inline bool is_guest(int id) { return id >= FIRST_GUEST; }

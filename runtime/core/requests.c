@@ -117,11 +117,14 @@ void reply_as_is(struct core *core, struct message *message, rchan_status status
         message_free(message);
         return;
     }
+    bool is_filtered = core->reply_filter && message->type == MESSAGE_OPERATE;
+    int operation = message->code;
     message->type = MESSAGE_REPLY;
     message->code = status;
     message->dropped_bytes = 0;
     message->to = message->from;
-    core_queue(core, message);
+    if (!is_filtered || !core->reply_filter(core, message, operation, core->filter_context))
+        core_queue(core, message);
 }
 
 void reply_value(struct core *core, struct message *message, const rchan_value *value) {

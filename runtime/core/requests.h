@@ -64,3 +64,7 @@ void reply_value(struct core *core, struct message *message, const rchan_value *
 void reply_failure(struct core *core, struct message *message, rchan_status status,
                    const char *error);
 void reply_as_is(struct core *core, struct message *message, rchan_status status);
+
+/* A core that has a filter shows it the reply to each operation, before that is queued. If the
+ * filter returns true it has taken the reply, which it queues later. */
+typedef bool reply_filter(struct core *core, struct message *reply, int operation, void *context);
