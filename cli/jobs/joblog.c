@@ -23,10 +23,9 @@ static rchan_status append(const char *text) {
     return RCHAN_OK;
 }
 
-rchan_status joblog_open(const char *path) {
-    bool appends = *path == '+';
+static rchan_status open_log(const char *path, bool appends) {
     struct stat info;
-    log_path = path + appends;
+    log_path = path + (*path == '+');
     int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (appends ? 0 : O_TRUNC);
     log_file = strcmp(path, "-") ? open(log_path, flags, 0666) : STDOUT_FILENO;
     if (log_file < 0 || fstat(log_file, &info))
@@ -34,6 +33,10 @@ rchan_status joblog_open(const char *path) {
     TRY(append(info.st_size ? "" : HEADER));
     return writes_have_arrived(log_file) ? RCHAN_OK : fail_to_write();
 }
+
+rchan_status joblog_open(const char *path) { return open_log(path, *path == '+'); }
+
+rchan_status joblog_resume(const char *path) { return open_log(path, true); }
 
 /* A control character is written as $'\ooo', which bash and POSIX 2024 read. */
 static void write_quoted(FILE *out, const char *word) {

@@ -8,6 +8,9 @@
  */
 rchan_status joblog_open(const char *path);
 
+/* Works as joblog_open does, but always appends, so the rows of an earlier run stay. */
+rchan_status joblog_resume(const char *path);
+
 /* Returns the words as a shell would take them, on one line and with no control character. The
  * caller frees the text. Returns NULL if there is no memory. */
 char *quote_words(char *const *words);

@@ -2,6 +2,7 @@
  * `state.mutex` guards the rest of `state`. */
 #include "cli/map/dispatch.h"
 
+#include "cli/launch.h"
 #include "cli/map/thread.h"
 #include "cli/map/worker.h"
 
@@ -10,7 +11,13 @@
 enum { MAX_WORKERS = 1000 };
 
 static const struct sweep *sweep;
-static struct dispatch_options options;
+
+static struct dispatch_options {
+    bool runs_here;       /* the master has slots of its own */
+    bool can_be_joined;   /* it has a cluster file, so it waits for others when its workers die */
+    bool all_have_joined; /* no launcher has started any of its workers */
+    bool tasks_are_slots; /* the user chose the number of workers, to run one job each */
+} options;
 
 static struct {
     pthread_mutex_t mutex;
@@ -26,6 +33,30 @@ struct member {
     struct worker_share share;
     char host[sizeof((rchan_process_info){0}).host];
 };
+
+static bool variable_is(const char *name, const char *value) {
+    const char *actual = getenv(name);
+    return actual && !strcmp(actual, value);
+}
+
+/* The variables are read once the flags are in them, because the user may have set either. */
+void dispatch_configure(const struct arguments *arguments, int workers_flag) {
+    unsetenv("RCHAN_CLUSTER");
+    export_launch_flags(arguments, workers_flag + 1);
+    bool waits_for_others = variable_is("RCHAN_LAUNCHER", "join");
+    if (arguments->values[workers_flag] || (launch_is_asked_for() && !waits_for_others))
+        export_workers(arguments, workers_flag);
+    bool has_tasks =
+        variable_is("RCHAN_LAUNCHER", "srun") || variable_is("RCHAN_LAUNCHER", "mpirun");
+    options = (struct dispatch_options){.runs_here = !launch_is_asked_for(),
+                                        .can_be_joined = getenv("RCHAN_CLUSTER"),
+                                        .all_have_joined = waits_for_others,
+                                        .tasks_are_slots = getenv("RCHAN_WORKERS") &&
+                                                           !variable_is("RCHAN_WORKERS", "auto")};
+    options.tasks_are_slots |= has_tasks && getenv("SLURM_NTASKS");
+    if (waits_for_others && !options.can_be_joined)
+        usage_error(arguments->command, "--launcher join needs --cluster FILE");
+}
 
 const char *dispatch_failure(void) {
     pthread_mutex_lock(&state.mutex);
@@ -137,10 +168,9 @@ static void *start_joining_workers(void *notices) {
     }
 }
 
-rchan_status dispatch_start(const struct sweep *its_sweep, struct dispatch_options its_options) {
+rchan_status dispatch_start(const struct sweep *its_sweep) {
     static rchan_channel *notices;
     sweep = its_sweep;
-    options = its_options;
     if (options.can_be_joined)
         TRY(rchan_notices(&notices));
     state.first_count = rchan_workers(state.first_ids, MAX_WORKERS);

@@ -4,16 +4,14 @@
 
 #include "cli/map/sweep.h"
 
-struct dispatch_options {
-    bool runs_here;       /* the master has slots of its own */
-    bool can_be_joined;   /* it has a cluster file, so it waits for others when its workers die */
-    bool all_have_joined; /* no launcher has started any of its workers */
-    bool tasks_are_slots; /* the user chose the number of workers, to run one job each */
-};
+/* Sets the variables that tell rchan_init which workers to start, from --workers and the
+ * LAUNCH_FLAGS that follow it. Only --cluster makes rchan_init write a cluster file: an
+ * RCHAN_CLUSTER that was already set is left to the jobs. A wrong value is a usage error. */
+void dispatch_configure(const struct arguments *arguments, int workers_flag);
 
 /* Starts the slots here and on every worker, including those that join later. If none is left that
  * could run the remaining jobs, it closes the results channel. */
-rchan_status dispatch_start(const struct sweep *sweep, struct dispatch_options options);
+rchan_status dispatch_start(const struct sweep *sweep);
 
 /* Returns why it closed the results channel, or NULL if it has not. */
 const char *dispatch_failure(void);

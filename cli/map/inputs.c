@@ -1,6 +1,7 @@
 #include "cli/map/inputs.h"
 
 #include "cli/channels/lines.h"
+#include "cli/map/resume.h"
 #include "cli/map/thread.h"
 #include "common/buffer.h"
 
@@ -101,7 +102,12 @@ static rchan_status put_job(struct reader *reader) {
     TRY(rchan_text_new(&text, reader->text.bytes, reader->text.size));
     TRY(rchan_list_new(&columns, (const rchan_item *)reader->columns.bytes, count));
     clear_parts(reader);
-    TRY(rchan_put(reader->channel, reader->inputs->read + 1, text, columns));
+    int64_t number = reader->inputs->read + 1;
+    int64_t row = 0;
+    if (reader->inputs->has_journal)
+        TRY(resume_match(&row, number, text, columns));
+    if (row || !reader->inputs->has_journal)
+        TRY(rchan_put(reader->channel, number, text, columns, row));
     reader->inputs->read++;
     return RCHAN_OK;
 }
@@ -148,12 +154,20 @@ static rchan_status read_lists(struct reader *reader) {
     return status;
 }
 
+/* Stored results are printed before the next read of stdin, which can wait for any time. */
+static rchan_status flush_matches(void *unused) {
+    (void)unused;
+    return resume_flush();
+}
+
 static void *read_inputs(void *argument) {
     struct reader *reader = argument;
     struct inputs *inputs = reader->inputs;
-    struct line_reader lines = {inputs->terminator, "run", add_line, NULL, reader};
+    struct line_reader lines = {inputs->terminator, "run", add_line, flush_matches, reader};
     rchan_status status = inputs->lists ? read_lists(reader) : read_lines(&lines);
     clear_parts(reader);
+    rchan_status flushed = resume_flush();
+    status = flushed ? flushed : status;
     if (status == RCHAN_CLOSED)
         return NULL;
     if (status)

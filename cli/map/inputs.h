@@ -1,5 +1,6 @@
 /* The inputs of `rchan map`: the product of its ::: lists, or the lines of stdin. Each becomes a
- * job, which is a tuple of its number, its text, and the list of its columns. */
+ * job, which is a tuple of its number, its text, the list of its columns, and the id of its row in
+ * the journal or 0. With a journal, an input whose result is stored becomes no job. */
 #pragma once
 
 #include "cli/command.h"
@@ -17,6 +18,7 @@ struct inputs {
     struct separator separator;
     const struct template *template;
     rchan_channel *jobs;
+    bool has_journal;
     bool reads_ahead; /* so that the number of inputs is known early, for the bar */
 
     /* Any thread may read these. `error` is set before `has_ended`. */

@@ -5,22 +5,29 @@
  * This process is the master, and owns both channels. They are bounded, so its memory does not grow
  * with the inputs. One thread reads the inputs, and the main thread prints the results. The slots
  * run in this process, or on the workers that the launch options start (dispatch.c), and in any
- * guest that comes with --join. The results channel closes when the jobs channel is finished. */
+ * guest that comes with --join. The results channel closes when the jobs channel is finished.
+ *
+ * With --journal, the results channel stores each job's last record as it is put (result_table.c).
+ * The jobs are not stored: a later run reads its inputs again, and leaves out those that have a
+ * stored result (resume.c). */
 #include "cli/jobs/joblog.h"
 #include "cli/jobs/shell_line.h"
 #include "cli/launch.h"
 #include "cli/map/dispatch.h"
+#include "cli/map/result_table.h"
 #include "cli/map/results.h"
+#include "cli/map/resume.h"
 #include "cli/map/screen.h"
 #include "cli/map/worker.h"
 #include "cli/signals.h"
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-enum { NULLS = AFTER_JOB_FLAGS, COLSEP, KEEP_ORDER, TAG, JSON, NO_BAR, WORKERS, FIRST_LAUNCH_FLAG };
-enum { JOIN = FIRST_LAUNCH_FLAG + LAUNCH_FLAG_COUNT };
+enum { JOURNAL = AFTER_JOB_FLAGS, FORCE, NULLS, COLSEP, KEEP_ORDER, TAG, JSON, NO_BAR, WORKERS };
+enum { JOIN = WORKERS + 1 + LAUNCH_FLAG_COUNT };
 enum { QUEUED_JOBS = 1024, QUEUED_RESULTS = 16, LAST_WRITES_MS = 1000 };
 
 /* Threads use these until the process ends. */
@@ -82,9 +89,14 @@ static void read_command_line(const struct arguments *arguments) {
         usage_error(arguments->command, "give --tag or --json, not both");
     if (values[NULLS] && inputs.lists)
         usage_error(arguments->command, "-0 is for stdin, which is not read if there is a :::");
+    if (values[JOURNAL] && !*values[JOURNAL])
+        flag_error(arguments, JOURNAL, "a file");
+    if (values[FORCE] && !values[JOURNAL])
+        usage_error(arguments->command, "--force is for --journal");
     sweep.settings = read_job_flags(arguments);
     sweep.template = template_of(words, ALL_PLACEHOLDERS, is_shell_line(words));
     sweep.has_joblog = values[JOBLOG];
+    inputs.has_journal = values[JOURNAL];
     inputs.template = &sweep.template;
     inputs.terminator = values[NULLS] ? '\0' : '\n';
     if ((values[COLSEP] && separator_parse(&inputs.separator, values[COLSEP])) ||
@@ -105,32 +117,6 @@ static rchan_status check_streams(void) {
     return RCHAN_OK;
 }
 
-static bool variable_is(const char *name, const char *value) {
-    const char *actual = getenv(name);
-    return actual && !strcmp(actual, value);
-}
-
-/* Sets the variables that tell rchan_init which workers to start. Only --cluster makes it write a
- * cluster file: an RCHAN_CLUSTER that was already set is left to the jobs. */
-static struct dispatch_options export_launch(const struct arguments *arguments) {
-    unsetenv("RCHAN_CLUSTER");
-    export_launch_flags(arguments, FIRST_LAUNCH_FLAG);
-    bool waits_for_others = variable_is("RCHAN_LAUNCHER", "join");
-    if (arguments->values[WORKERS] || (launch_is_asked_for() && !waits_for_others))
-        export_workers(arguments, WORKERS);
-    bool has_tasks =
-        variable_is("RCHAN_LAUNCHER", "srun") || variable_is("RCHAN_LAUNCHER", "mpirun");
-    struct dispatch_options options = {.runs_here = !launch_is_asked_for(),
-                                       .can_be_joined = getenv("RCHAN_CLUSTER"),
-                                       .all_have_joined = waits_for_others,
-                                       .tasks_are_slots = getenv("RCHAN_WORKERS") &&
-                                                          !variable_is("RCHAN_WORKERS", "auto")};
-    options.tasks_are_slots |= has_tasks && getenv("SLURM_NTASKS");
-    if (waits_for_others && !options.can_be_joined)
-        usage_error(arguments->command, "--launcher join needs --cluster FILE");
-    return options;
-}
-
 /* The master. */
 
 /* The workers are given no arguments but the command's name, since they ask for the sweep. */
@@ -143,18 +129,34 @@ static rchan_status start_master(void) {
     TRY(rchan_channel_new(&sweep.results, rchan_myid(), QUEUED_RESULTS, NULL));
     rchan_set_label(sweep.jobs, "jobs");
     rchan_set_label(sweep.results, "results");
+    if (inputs.has_journal)
+        TRY(result_table_attach(sweep.results));
     TRY(rchan_lease_limit(sweep.jobs, sweep.settings.tries));
     return rchan_close_after(sweep.results, sweep.jobs);
 }
 
+static rchan_status open_joblog(const char *path, const char *journal, bool resumes) {
+    struct stat log;
+    struct stat other;
+    if (journal && !stat(path + (*path == '+'), &log) && !stat(journal, &other) &&
+        log.st_dev == other.st_dev && log.st_ino == other.st_ino)
+        return rchan_fail("--joblog and --journal need a file each");
+    return resumes ? joblog_resume(path) : joblog_open(path);
+}
+
 static rchan_status start_sweep(const struct arguments *arguments) {
+    const char *journal = arguments->values[JOURNAL];
+    bool resumes = false;
     TRY(check_streams());
     TRY(runs_prepare());
-    struct dispatch_options options = export_launch(arguments);
+    dispatch_configure(arguments, WORKERS);
+    if (journal)
+        TRY(resume_start(&resumes, &sweep, journal, inputs.separator.text,
+                         arguments->values[FORCE]));
     TRY(sweep_register());
     rchan_status status = start_master();
     if (!status && sweep.has_joblog)
-        status = joblog_open(arguments->values[JOBLOG]);
+        status = open_joblog(arguments->values[JOBLOG], journal, resumes);
     sweep_publish(status ? NULL : &sweep);
     TRY(status);
     catch_signals();
@@ -164,7 +166,7 @@ static rchan_status start_sweep(const struct arguments *arguments) {
     inputs.reads_ahead = screen_start(!arguments->values[NO_BAR] && !is_typed && !logs_to_stdout);
     inputs.jobs = sweep.jobs;
     TRY(inputs_start(&inputs));
-    return dispatch_start(&sweep, options);
+    return dispatch_start(&sweep);
 }
 
 /* Fails unless every input has had its result. */
@@ -195,8 +197,9 @@ static int run_master(const struct arguments *arguments) {
     int code = status == RCHAN_CANCELLED ? EXIT_FAILURE : exit_status(status);
     runs_stop();
     if (caught_signal())
-        print_message("rchan: stopped by a signal, with %lld done and %lld given up",
-                      (long long)count.done, (long long)count.given_up);
+        print_message("rchan: stopped by a signal, with %lld done and %lld given up%s",
+                      (long long)count.done, (long long)count.given_up,
+                      inputs.has_journal ? "; run the same command again to resume" : "");
     raise_caught_signal();
     if (status == RCHAN_CANCELLED && signal(SIGPIPE, SIG_DFL) != SIG_ERR && !rchan_shutdown())
         raise(SIGPIPE);
@@ -235,6 +238,8 @@ const struct command map_command = {
     run,
     {
         JOB_FLAGS("run this many jobs at once (default: one for each core, or for each GPU)"),
+        {"journal", "FILE", "keep the results in this SQLite file, and resume from it"},
+        {"force", NULL, "resume from the journal even though the command has changed"},
         {"null", NULL, "each input on stdin ends with a NUL instead of a newline", '0'},
         {"colsep", "TEXT", "split each input into columns at this text, such as , or '\\t'"},
         {"keep-order", NULL, "print the outputs in the order of the inputs", 'k'},
@@ -253,7 +258,9 @@ const struct command map_command = {
         "  {2} its column 2   {/.} name without extension  {#} job's number    {%} slot's number\n"
         "A command that is quoted as one word is run by bash. An input never becomes shell code.\n"
         "Each job's output is printed whole. A job that fails is tried again, in another slot if\n"
-        "there is one. The exit status is 1 if a job was given up.",
+        "there is one. The exit status is 1 if a job was given up.\n"
+        "With --journal, run the same command again to resume: only the jobs that have not\n"
+        "succeeded are run, and all the results are printed.",
     .example = "rchan map --gpus all --timeout 2h --tag -- ./train --lr {1} --seed {2} \\\n"
                "    ::: 0.1 0.01 ::: 1 2 3",
 };

@@ -17,7 +17,7 @@ static struct open_try *tries;
 static size_t count;
 
 /* Its end is not known, so its time runs until now. */
-static rchan_status report_lost(struct open_try lost, lost_try_handler *on_lost, void *context) {
+static rchan_status report_lost(struct open_try lost, record_handler *on_lost, void *context) {
     __attribute__((cleanup(record_release))) struct record start = {0};
     TRY(record_unpack(&start, lost.item));
     struct record record = start;
@@ -28,7 +28,7 @@ static rchan_status report_lost(struct open_try lost, lost_try_handler *on_lost,
 }
 
 /* `on_lost` is NULL if the try was not lost. */
-static rchan_status close_try(size_t index, lost_try_handler *on_lost, void *context) {
+static rchan_status close_try(size_t index, record_handler *on_lost, void *context) {
     struct open_try found = tries[index];
     tries[index] = tries[--count];
     rchan_status status = on_lost ? report_lost(found, on_lost, context) : RCHAN_OK;
@@ -38,7 +38,7 @@ static rchan_status close_try(size_t index, lost_try_handler *on_lost, void *con
 
 /* An open try with the record's own attempt has now ended, or was given back and does not count. */
 rchan_status open_tries_note(const struct record *record, const rchan_value *item,
-                             lost_try_handler *on_lost, void *context) {
+                             record_handler *on_lost, void *context) {
     size_t i = 0;
     while (i < count && tries[i].number != record->number)
         i++;
@@ -55,7 +55,7 @@ rchan_status open_tries_note(const struct record *record, const rchan_value *ite
     return RCHAN_OK;
 }
 
-rchan_status open_tries_end(lost_try_handler *on_lost, void *context) {
+rchan_status open_tries_end(record_handler *on_lost, void *context) {
     while (count)
         TRY(close_try(0, on_lost, context));
     return RCHAN_OK;

@@ -4,13 +4,11 @@
 
 #include "cli/map/record.h"
 
-/* Is given the record of a lost try, as if the try had failed and were not known to be the last. */
-typedef rchan_status lost_try_handler(const struct record *record, void *context);
-
 /* Notes the start or the end of a try. If that shows that an earlier try of the job was lost, it
- * calls `on_lost`. `item` is the record as it came. */
+ * calls `on_lost` with a record of that try, as if it had failed and were not known to be the last.
+ * `item` is the record as it came. */
 rchan_status open_tries_note(const struct record *record, const rchan_value *item,
-                             lost_try_handler *on_lost, void *context);
+                             record_handler *on_lost, void *context);
 
 /* Calls `on_lost` for every try that is still open. */
-rchan_status open_tries_end(lost_try_handler *on_lost, void *context);
+rchan_status open_tries_end(record_handler *on_lost, void *context);

@@ -3,6 +3,8 @@
 #include "cli/jobs/joblog.h"
 #include "cli/map/open_tries.h"
 #include "cli/map/render.h"
+#include "cli/map/result_table.h"
+#include "cli/map/resume.h"
 #include "cli/map/screen.h"
 #include "cli/signals.h"
 #include "common/clock.h"
@@ -42,6 +44,7 @@ struct printer {
     const struct sweep *sweep;
     struct results_options options;
     struct results_count count;
+    int64_t not_given;      /* how many stored results were printed that no input matched */
     struct buffer given_up; /* a bit for each job, up to the last that was given up */
     struct text names;      /* of the first jobs that were given up, one on each line */
 };
@@ -113,21 +116,32 @@ static rchan_status errors_of(struct span *out, struct text *text, const struct 
     return text_read(text, out);
 }
 
-static rchan_status print_last_try(struct printer *printer, const struct record *record) {
+static rchan_status print_output(const struct printer *printer, const struct record *record,
+                                 bool keeps_order) {
     TEXT_AUTO struct text output_text = {0};
     TEXT_AUTO struct text errors_text = {0};
     struct span output;
     struct span errors;
+    TRY(output_of(&output, &output_text, printer, record));
+    TRY(errors_of(&errors, &errors_text, printer, record));
+    if (keeps_order)
+        return write_in_order(record->number, output, errors, screen_write);
+    TRY(screen_write(STDOUT_FILENO, output));
+    return screen_write(STDERR_FILENO, errors);
+}
+
+static rchan_status print_last_try(struct printer *printer, const struct record *record) {
     if (*record->error)
         TRY(note_given_up(printer, record));
     else
         printer->count.done++;
-    TRY(output_of(&output, &output_text, printer, record));
-    TRY(errors_of(&errors, &errors_text, printer, record));
-    if (printer->options.keeps_order)
-        return write_in_order(record->number, output, errors, screen_write);
-    TRY(screen_write(STDOUT_FILENO, output));
-    return screen_write(STDERR_FILENO, errors);
+    return print_output(printer, record, printer->options.keeps_order);
+}
+
+static rchan_status print_stored(const struct record *record, void *context) {
+    struct printer *printer = context;
+    printer->count.stored++;
+    return print_last_try(printer, record);
 }
 
 static rchan_status print_warning(const rchan_value *item) {
@@ -150,10 +164,17 @@ static rchan_status print_try(struct printer *printer, const struct record *reco
     return joblog_add(record->number, host, &record->run, record->command);
 }
 
+/* No slot puts the record of a lost try into the channel, so the master must store it. */
+static rchan_status store_if_given_up(const struct printer *printer, const struct record *lost) {
+    bool is_due = lost->row && lost->is_last && !is_given_up(printer, lost->number);
+    return is_due ? result_table_store(lost) : RCHAN_OK;
+}
+
 static rchan_status print_lost_try(const struct record *lost, void *context) {
     struct printer *printer = context;
     struct record record = *lost;
     record.is_last = record.attempt >= printer->sweep->settings.tries;
+    TRY(store_if_given_up(printer, &record));
     return print_try(printer, &record);
 }
 
@@ -161,6 +182,8 @@ static rchan_status print_item(struct printer *printer, const rchan_value *item)
     __attribute__((cleanup(record_release))) struct record record = {0};
     if (rchan_value_kind(item) == RCHAN_KIND_TEXT)
         return print_warning(item);
+    if (rchan_value_kind(item) == RCHAN_KIND_BYTES)
+        return resume_read_batch(item, print_stored, printer);
     TRY(record_unpack(&record, item));
     TRY(open_tries_note(&record, item, print_lost_try, printer));
     return record.is_start ? RCHAN_OK : print_try(printer, &record);
@@ -180,8 +203,9 @@ static rchan_status print_if_lost(struct printer *printer, const rchan_value *jo
     record.is_last = true;
     record.error = LOST_TRY_ERROR;
     record.process = rchan_myid();
-    record.host = record.gpu = "";
+    record.host = record.gpu = record.command = "";
     record.errors = lost.output;
+    TRY(store_if_given_up(printer, &record));
     return print_last_try(printer, &record);
 }
 
@@ -194,6 +218,30 @@ static rchan_status print_lost_jobs(struct printer *printer) {
         TRY(rchan_value_at(set_aside, i, &job));
         TRY(print_if_lost(printer, job));
     }
+    return RCHAN_OK;
+}
+
+static rchan_status print_not_given(const struct record *record, void *context) {
+    struct printer *printer = context;
+    if (caught_signal())
+        return RCHAN_CANCELLED;
+    printer->not_given++;
+    return print_output(printer, record, false);
+}
+
+/* Only a run that has read all its inputs can tell which stored results belong to none of them. */
+static rchan_status print_rest_of_journal(struct printer *printer, const struct inputs *inputs) {
+    if (inputs->has_ended && !*inputs->error.message && !caught_signal())
+        TRY(resume_read_unmatched(inputs->total, print_not_given, printer));
+    long long stored = printer->count.stored;
+    long long not_given = printer->not_given;
+    screen_erase();
+    if (stored)
+        print_message("rchan: %lld result%s came from the journal", stored, stored == 1 ? "" : "s");
+    if (not_given)
+        print_message("rchan: the last %lld result%s from the journal, for %s not given this time",
+                      not_given, not_given == 1 ? " is" : "s are",
+                      not_given == 1 ? "an input that was" : "inputs that were");
     return RCHAN_OK;
 }
 
@@ -231,7 +279,8 @@ static rchan_status print_items(struct printer *printer, const struct inputs *in
     rchan_set_interrupt(is_interrupted, NULL);
     while (!caught_signal()) {
         RCHAN_AUTO rchan_value *item = NULL;
-        screen_draw(printer->count.done, printer->count.given_up, inputs->total, inputs->read);
+        screen_draw(printer->count.done, printer->count.stored, printer->count.given_up,
+                    inputs->total, inputs->read);
         TRY(check_halt_now_and_then(printer->sweep));
         rchan_status status = rchan_take_within(printer->sweep->results, REDRAW_MS, &item);
         if (status == RCHAN_CLOSED || status == RCHAN_FAILED || status == RCHAN_CANCELLED)
@@ -259,6 +308,8 @@ static rchan_status print_all(struct printer *printer, const struct inputs *inpu
     TRY(print_items(printer, inputs));
     TRY(caught_signal() ? print_queued_items(printer) : print_lost_jobs(printer));
     TRY(write_held(screen_write));
+    if (inputs->has_journal)
+        TRY(print_rest_of_journal(printer, inputs));
     if (!writes_have_arrived(STDOUT_FILENO))
         return rchan_fail_with(RCHAN_IO, "cannot write to stdout: %s", strerror(errno));
     return print_summary(printer);

@@ -10,7 +10,8 @@ struct results_options {
 };
 
 struct results_count {
-    int64_t done, given_up;
+    int64_t done, given_up; /* of the inputs that were given */
+    int64_t stored;         /* how many of those that are done came from the journal */
 };
 
 /* Prints the results until their channel ends or a signal arrives, and then names the jobs that

@@ -36,13 +36,13 @@ rchan_status screen_write(int descriptor, struct span text) {
     return write_until_signal(descriptor, text.bytes, text.size, &(size_t){0});
 }
 
-void screen_draw(int64_t done, int64_t failed, int64_t total, int64_t read) {
+void screen_draw(int64_t done, int64_t stored, int64_t failed, int64_t total, int64_t read) {
     if (!has_bar || is_within_line || !progress_is_due(&progress))
         return;
     int64_t ended = done + failed;
     char left[48] = "time left unknown";
-    if (total > 0 && ended) {
-        double rate = (double)ended / progress_seconds(&progress);
+    if (total > 0 && ended > stored) {
+        double rate = (double)(ended - stored) / progress_seconds(&progress);
         int64_t seconds = (int64_t)((double)(total - ended) / rate + 0.999);
         snprintf(left, sizeof left, "%" PRId64 ":%02d:%02d left", seconds / 3600,
                  (int)(seconds / 60 % 60), (int)(seconds % 60));

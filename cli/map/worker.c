@@ -91,10 +91,20 @@ static rchan_status report_start(struct record record) {
     return rchan_put(sweep.results, packed);
 }
 
+/* Reports the end of a run that ended with *outcome, which pack_run may change. It frees the run's
+ * output, so that only the record holds it while the put waits. */
+static rchan_status report_end(rchan_lease *lease, struct record record, struct run *run,
+                               rchan_status *outcome) {
+    RCHAN_AUTO rchan_value *packed = NULL;
+    TRY(pack_run(&packed, record, run, outcome));
+    run_free(run);
+    return *outcome ? rchan_put(sweep.results, packed)
+                    : rchan_lease_reply(lease, sweep.results, packed);
+}
+
 /* `record` borrows its texts, and has all but what the run adds. */
 static rchan_status run_and_report(const struct slot *slot, rchan_lease *lease, char *const *words,
                                    struct record record, bool *has_failed) {
-    RCHAN_AUTO rchan_value *packed = NULL;
     __attribute__((cleanup(run_free))) struct run run = {0};
     struct run_options options = slot->options;
     options.keeps_errors = true;
@@ -105,13 +115,14 @@ static rchan_status run_and_report(const struct slot *slot, rchan_lease *lease, 
     if (status == RCHAN_NOT_FOUND || status == RCHAN_CANCELLED)
         return status;
     record.run = run.summary;
-    TRY(pack_run(&packed, record, &run, &status));
-    run_free(&run);
+    rchan_status reported = report_end(lease, record, &run, &status);
+    if (reported == RCHAN_LIMIT) { /* The record is too large for the journal. */
+        status = run_refuse_output(&run, reported);
+        reported = report_end(lease, record, &run, &status);
+    }
+    TRY(reported);
     *has_failed = status;
-    if (!status)
-        return rchan_lease_reply(lease, sweep.results, packed);
-    TRY(rchan_put(sweep.results, packed));
-    return is_last_try(record.attempt, status) ? rchan_lease_give_up(lease) : RCHAN_OK;
+    return status && is_last_try(record.attempt, status) ? rchan_lease_give_up(lease) : RCHAN_OK;
 }
 
 static rchan_status run_job(const struct slot *slot, rchan_lease *lease, bool *has_failed) {
@@ -122,6 +133,7 @@ static rchan_status run_job(const struct slot *slot, rchan_lease *lease, bool *h
     struct record record = {.number = job.number,
                             .input = job.input,
                             .columns = job.columns,
+                            .row = job.row,
                             .attempt = rchan_lease_attempt(lease),
                             .process = rchan_myid(),
                             .slot = slot->number,

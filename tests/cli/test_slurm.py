@@ -296,3 +296,25 @@ def test_a_sweep_goes_on_without_a_node_that_lacks_the_program(all_hosts, head, 
 def test_a_sweep_s_jobs_end_with_its_master(all_hosts, head, tmp_path, how):
     with Sweep(tmp_path, "--launcher srun", 6, allocation(head, "--ntasks=2")) as sweep:
         expect_master_s_end_to_end_all(all_hosts, sweep, how)
+
+
+def test_a_sweep_that_slurm_ends_finishes_in_the_next_allocation(all_hosts, head, tmp_path):
+    """Until the file `second` exists, the jobs after the sixth never end."""
+    job = "echo {} >>runs; test {} -le 6 -o -e second || sleep 1000; echo got {}"
+    words = [RCHAN, "map", "--journal", "j.db", "--launcher", "srun", "--retries", 0, "-k", job]
+    script = shlex.join(map(str, [*words, ":::", *range(1, 13)]))
+    flags = f"--parsable --nodes=2 --ntasks=4 --chdir={tmp_path} --output=out --error=err".split()
+    runs = tmp_path / "runs"
+    runs.touch()
+    number = head.run("sbatch", *flags, f"--wrap={script}").stdout.strip()
+    wait_for(lambda: len(runs.read_text().split()) == 10)
+    head.run("scancel", number)
+    wait_for(lambda: not head.sh("squeue --noheader"))
+    expect_nothing_left(all_hosts)
+    assert "run the same command again to resume" in (tmp_path / "err").read_text()
+    runs.write_text("")
+    (tmp_path / "second").touch()
+    head.run("sbatch", "--wait", *flags, f"--wrap={script}")
+    assert (tmp_path / "out").read_text() == "".join(f"got {it}\n" for it in range(1, 13))
+    assert (tmp_path / "err").read_text() == "rchan: 6 results came from the journal\n"
+    assert sorted(map(int, runs.read_text().split())) == [*range(7, 13)]
