@@ -7,12 +7,13 @@
 #include <fcntl.h>
 #include <jansson.h>
 #include <limits.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define HEX_DIGITS "0123456789abcdef"
 
-enum { PROBE_MS = 1000 };
+enum { PROBE_MS = 1000, DYING_MS = 1000 };
 
 rchan_status cluster_file_format(char out[static CLUSTER_FILE_CAPACITY],
                                  const struct cluster_file *file) {
@@ -123,6 +124,16 @@ static bool is_running(const struct cluster_file *old, const struct cluster_file
            (!address_is_own(found) || (!strcmp(old->host, new->host) && old->port != new->port));
 }
 
+/* A master that has just been killed lets go of its journal a moment before it stops listening. */
+static bool keeps_running(const struct cluster_file *old, const struct cluster_file *new) {
+    for (int pause_ms = 1; is_running(old, new); pause_ms *= 2) {
+        if (pause_ms > DYING_MS)
+            return true;
+        poll(NULL, 0, pause_ms);
+    }
+    return false;
+}
+
 /* Fails unless the path may be written. A master that was killed leaves its cluster file behind,
  * and that may be replaced. */
 static rchan_status check_replaceable(const struct cluster_file *new, const char *path) {
@@ -133,7 +144,7 @@ static rchan_status check_replaceable(const struct cluster_file *new, const char
     if (!S_ISREG(facts.st_mode) || cluster_file_read(&old, path))
         return rchan_fail_with(RCHAN_INVALID,
                                "%s exists, and is not a cluster file; choose another name", path);
-    if (!is_running(&old, new))
+    if (!keeps_running(&old, new))
         return RCHAN_OK;
     return rchan_fail_with(RCHAN_INVALID,
                            "%s belongs to a master that is running, but RCHAN_CLUSTER or --cluster "
