@@ -133,3 +133,11 @@ def test_jobs_compares_rates_and_measures_peaks():
     expect_figures(lines, "true rchan map C", "true rchan work C", "true xargs C")
     for label in ("rchan map true xargs", "jobs of true 30", "--keep-order, .* 30"):
         assert any(re.match(rf"{label} [\d.]+ [\d.]+", it) for it in lines)
+
+
+@pytest.mark.skipif(bool(SANITIZE), reason="Python cannot load a library that has a sanitizer")
+def test_journal_compares_rates_and_resumes_a_long_sweep():
+    lines = bench("journal", BUILD, *"--rounds 2 --count 5 --items 30".split())
+    expect_figures(lines, "true rchan map --journal C", "true rchan work, journal C")
+    for label in ("serve and put", "resume serve and put", "serve and take", "resume map"):
+        assert any(re.match(rf"{label} [\d.]+ [\d.]+ to", it) for it in lines)

@@ -49,12 +49,12 @@ def start(tmp_path):
 
 def read_marks(process, count):
     """Reads stderr until `count` lines have started with @, and returns those."""
-    marks = []
+    marks, others = [], []
     while len(marks) < count:
-        assert select.select([process.stderr], [], [], PATIENCE)[0]
+        assert select.select([process.stderr], [], [], PATIENCE)[0], others
         line = process.stderr.readline()
-        assert line and b"Sanitizer" not in line
-        marks += [line.strip()] * line.startswith(b"@")
+        assert line and b"Sanitizer" not in line, [*others, line]
+        (marks if line.startswith(b"@") else others).append(line.strip())
     return marks
 
 
