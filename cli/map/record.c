@@ -55,10 +55,12 @@ rchan_status record_pack(rchan_value **out, const struct record *record) {
     return rchan_list_new(out, items, sizeof items / sizeof *items);
 }
 
+/* A record has more items than one call of rchan_unpack can read. */
 rchan_status record_unpack(struct record *out, const rchan_value *value) {
-    RCHAN_AUTO rchan_value *column_bytes = NULL;
-    rchan_out outs[] = {RECORD_FIELDS(FIELD_OUT), RCHAN_OUT(&column_bytes)};
-    return rchan_unpack_outs(value, outs, sizeof outs / sizeof *outs);
+    rchan_out outs[] = {RECORD_FIELDS(FIELD_OUT)};
+    for (size_t i = 0; i < sizeof outs / sizeof *outs; i++)
+        TRY(rchan_value_at_outs(value, i, &outs[i], 1));
+    return RCHAN_OK;
 }
 
 void record_release(struct record *record) {
