@@ -184,13 +184,20 @@ static rchan_status check_complete(struct results_count count) {
     return rchan_fail("the sweep ended after only %lld of its jobs", ended);
 }
 
+/* Closes the journal, and returns the exit status. A failure that has been reported is not reported
+ * again, as it would be if the library shut down at exit. */
+static int shut_down(int code) {
+    rchan_status status = inputs.has_journal ? rchan_shutdown() : RCHAN_OK;
+    return status && !code ? exit_status(status) : code;
+}
+
 static int run_master(const struct arguments *arguments) {
     const char *const *values = arguments->values;
     struct results_options options = {values[KEEP_ORDER], values[TAG], values[JSON]};
     struct results_count count = {0};
     read_command_line(arguments);
     if (start_sweep(arguments))
-        return exit_status(RCHAN_FAILED);
+        return shut_down(exit_status(RCHAN_FAILED));
     rchan_status status = results_print(&count, &sweep, &inputs, options);
     if (!status && !caught_signal())
         status = check_complete(count);
@@ -203,6 +210,7 @@ static int run_master(const struct arguments *arguments) {
     raise_caught_signal();
     if (status == RCHAN_CANCELLED && signal(SIGPIPE, SIG_DFL) != SIG_ERR && !rchan_shutdown())
         raise(SIGPIPE);
+    code = shut_down(code);
     return count.given_up ? EXIT_FAILURE : code;
 }
 

@@ -4,6 +4,8 @@
 
 #include <rchan/journal.h>
 
+#include <signal.h>
+
 enum { SCANNED_ROWS = 1024 };
 
 /* The outputs come last, so that a query of the other columns does not have to read them. */
@@ -57,15 +59,26 @@ static rchan_status check_command(bool *was_used, const char *command, bool is_f
         return RCHAN_OK;
     print_message("rchan: the command was: %s", stored);
     print_message("rchan:   and it is now: %s", command);
-    return rchan_fail("the journal %s has the results of another command; to start afresh, remove "
-                      "it or name another file, or give --force to keep those results",
-                      journal_path);
+    return rchan_fail(
+        "the journal '%s' has the results of another command; to start afresh, remove "
+        "it or name another file, or give --force to keep those results",
+        journal_path);
+}
+
+static void do_nothing(int signal_number) { (void)signal_number; }
+
+/* A write past `ulimit -f` must fail, and not end the process. SIG_IGN would pass to the jobs. */
+static void survive_file_size_limit(void) {
+    struct sigaction before;
+    if (!sigaction(SIGXFSZ, NULL, &before) && before.sa_handler == SIG_DFL)
+        sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = do_nothing}, NULL);
 }
 
 rchan_status result_table_open(bool *was_used, const char *path, const char *command,
                                bool is_forced) {
     RCHAN_AUTO rchan_value *line = NULL;
     journal_path = path;
+    survive_file_size_limit();
     TRY(rchan_journal_open(path, &(rchan_journal_options){0}));
     TRY(rchan_journal_sql(NULL, "CREATE TABLE IF NOT EXISTS command (line TEXT)", NULL));
     TRY(rchan_journal_sql(NULL, create_results, NULL));
@@ -99,7 +112,7 @@ static rchan_status intact_row(rchan_value **out, const rchan_value *rows, size_
         return RCHAN_OK;
     TRY(rchan_value_at(*out, 0, &id));
     return rchan_fail_with(RCHAN_IO,
-                           "the journal %s has a damaged result; to have its job run again, use "
+                           "the journal '%s' has a damaged result; to have its job run again, use "
                            "sqlite3 to DELETE FROM results WHERE id = %lld",
                            journal_path, id);
 }
@@ -148,7 +161,7 @@ static rchan_status read_record(struct record *out, struct wanted_row wanted,
                          &out->errors));
     }
     if (!row || out->row != wanted.id)
-        return rchan_fail_with(RCHAN_IO, "the journal %s is damaged: the result %lld is missing",
+        return rchan_fail_with(RCHAN_IO, "the journal '%s' is damaged: the result %lld is missing",
                                journal_path, (long long)wanted.id);
     out->number = wanted.number ? wanted.number : out->number;
     out->is_last = true;
