@@ -48,6 +48,7 @@ add_tests_on(2*a,b,c calls cancel channels custom_channels faults floods leases 
              pipelined_leaving pipelined_refusals pmap races references silence)
 add_tests_on(a datasets)
 
+target_link_libraries(api_journal_files PRIVATE PkgConfig::SQLITE)
 foreach(function malloc calloc realloc reallocarray strdup strndup)
   target_link_options(internal_allocation PRIVATE LINKER:--wrap=${function})
 endforeach()

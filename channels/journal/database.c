@@ -7,7 +7,7 @@
 #include "common/clock.h"
 #include "common/errors.h"
 
-#include <stdio.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -35,8 +35,9 @@ static rchan_status fail_foreign(const struct database *database) {
                            database->path);
 }
 
+/* SQLite does not record the system's error for a commit that fails, so this reads errno itself. */
 rchan_status database_fail(const struct database *database, const char *verb) {
-    int error = sqlite3_system_errno(database->connection);
+    int error = errno;
     const char *cause = sqlite3_errmsg(database->connection);
     switch (sqlite3_errcode(database->connection)) {
     case SQLITE_BUSY:
@@ -54,7 +55,7 @@ rchan_status database_fail(const struct database *database, const char *verb) {
         cause = "the disk is full";
         break;
     case SQLITE_READONLY:
-        cause = "the file or its folder is read-only";
+        cause = "its folder is read-only";
         break;
     case SQLITE_IOERR:
     case SQLITE_CANTOPEN:
@@ -181,16 +182,25 @@ static void disconnect(struct database *database) {
     database->connection = NULL;
 }
 
-/* Two masters that start together can each have a shared lock that keeps the other out. So a master
- * lets go of the file while it waits, and the waits have different lengths. */
-rchan_status database_open(struct database *database, const char *path) {
+/* SQLite would quietly open for reading a file that it cannot write. */
+static rchan_status check_access(const char *path) {
     struct stat file;
-    *database = (struct database){.path = strdup(path)};
-    if (!database->path)
-        return fail_memory();
     if (!stat(path, &file) && !S_ISREG(file.st_mode))
         return rchan_fail_with(RCHAN_IO, "the journal '%s' must be a file, and is %s", path,
                                S_ISDIR(file.st_mode) ? "a folder" : "a device or a pipe");
+    int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (descriptor < 0 || close(descriptor))
+        return rchan_fail_with(RCHAN_IO, "cannot open the journal '%s': %s", path, strerror(errno));
+    return RCHAN_OK;
+}
+
+/* Two masters that start together can each have a shared lock that keeps the other out. So a master
+ * lets go of the file while it waits, and the waits have different lengths. */
+rchan_status database_open(struct database *database, const char *path) {
+    *database = (struct database){.path = strdup(path)};
+    if (!database->path)
+        return fail_memory();
+    TRY(check_access(path));
     for (int64_t deadline = deadline_after(LOCK_WAIT_MS);;) {
         rchan_status status = try_to_open(database);
         if (status != RCHAN_TIMEOUT || !deadline_remaining_ms(deadline))

@@ -175,10 +175,10 @@ static rchan_status open_journal(const char *path, bool retry_failed) {
                                "the journal '%s' is open already, and a master can "
                                "have only one",
                                file.database.path);
-    if (file.has_names)
-        return rchan_fail_with(RCHAN_INVALID, "open the journal before any channel gets a name");
     if (owner_is_leaving())
         return rchan_fail_with(RCHAN_INVALID, "rchan has shut down");
+    if (file.has_names)
+        return rchan_fail_with(RCHAN_INVALID, "open the journal before any channel gets a name");
     rchan_status status = read_and_start(path, retry_failed);
     if (status) {
         database_close(&file.database);
