@@ -90,6 +90,7 @@ def add_finished_jobs(library: Path, journal: Path, count: int) -> None:
     statement = COPY_RESULT.replace("COUNT", str(count)).encode()
     if (
         rchan.rchan_journal_open_sized(bytes(journal), None, ctypes.c_size_t(0))
+        or rchan.rchan_init(0, None)
         or rchan.rchan_journal_sql(None, statement, None)
         or rchan.rchan_shutdown()
     ):
@@ -101,7 +102,9 @@ def print_costs(costs: dict[str, list[tuple[float, float]]], count: int) -> None
     for name, samples in costs.items():
         seconds, peak = Figure([it[0] for it in samples]), max(it[1] for it in samples)
         rate = count / seconds.median
-        is_slow = seconds.median > MOST_SECONDS if "resume" in name else rate < LEAST_ITEMS_PER_SECOND
+        is_slow = (
+            seconds.median > MOST_SECONDS if "resume" in name else rate < LEAST_ITEMS_PER_SECOND
+        )
         verdict = "  SHORT" if is_slow or peak > MOST_MB else ""
         label = f"{name:24}{brief(seconds.median):>8}{seconds.spread:>16}"
         print(f"{label}{brief(rate):>12}{brief(peak):>9}{verdict}")

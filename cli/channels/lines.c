@@ -80,7 +80,8 @@ static rchan_status add_all_lines(struct line_reader *reader, struct buffer *inp
     bool has_last_line = input->size > mark_size(reader, input->bytes, input->size);
     if (has_last_line && total % BLOCK_BYTES == 0)
         poll(NULL, 0, SAME_SIGNAL_MS);
-    return has_last_line && !caught_signal() ? add_line(reader, input->bytes, input->size) : RCHAN_OK;
+    return has_last_line && !caught_signal() ? add_line(reader, input->bytes, input->size)
+                                             : RCHAN_OK;
 }
 
 rchan_status read_lines(struct line_reader *reader) {

@@ -8,8 +8,8 @@
  *   4. Finish the lease for the items that were written whole. The rest return to the channel.
  *
  * The rounds end when the channel does, at --count or --timeout, when stdout has no reader, or at a
- * signal. A signal interrupts the wait, or a write that stays blocked (see signals.h). Once step 4 is
- * done, the process raises the signal again, so that its parent sees how it ended.
+ * signal. A signal interrupts the wait, or a write that stays blocked (see signals.h). Once step 4
+ * is done, the process raises the signal again, so that its parent sees how it ended.
  *
  * Everything else runs on the main thread, so there are no locks. */
 #include "cli/channels/gather.h"
@@ -247,9 +247,10 @@ const struct command take_command = {
         {"json", NULL, "print text items as JSON too; other items always are"},
         {"set-aside", NULL, "take nothing, and list the jobs that were given up"},
     },
-    .details = "An item that cannot be written stays in the channel. The exit status is 3 after a\n"
-               "timeout, 4 if the channel ends before COUNT items, and 1 if it ends with an error.\n"
-               "If the master has a journal, take delivers what no earlier run has taken, and after\n"
-               "a kill it may repeat its last batch. So append its output to a file, with >>.",
+    .details =
+        "An item that cannot be written stays in the channel. The exit status is 3 after a\n"
+        "timeout, 4 if the channel ends before COUNT items, and 1 if it ends with an error.\n"
+        "If the master has a journal, take delivers what no earlier run has taken, and after\n"
+        "a kill it may repeat its last batch. So append its output to a file, with >>.",
     .example = "job=$(rchan take jobs -n 1 --timeout 5)",
 };

@@ -47,7 +47,8 @@ static rchan_status put_all(struct putter *putter, rchan_value *const *batch, si
         size_t added = 0;
         rchan_status status =
             putter->are_inputs
-                ? rchan_put_inputs(putter->channel, batch + sent, offered, RCHAN_FOREVER, &moved, &added)
+                ? rchan_put_inputs(putter->channel, batch + sent, offered, RCHAN_FOREVER, &moved,
+                                   &added)
                 : rchan_put_many(putter->channel, batch + sent, offered, RCHAN_FOREVER, &moved);
         if (status)
             return status;

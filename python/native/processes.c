@@ -219,21 +219,12 @@ NATIVE(gc_owned) {
                : NULL;
 }
 
-PyMethodDef process_functions[] = {LISTED(init),
-                                   LISTED(connect),
- LISTED(journal_open),
-                                   LISTED(shutdown),
-                                   LISTED(myid),
-                                   LISTED(is_running),
-                                   LISTED(workers),
-                                   LISTED(addprocs),
-                                   LISTED(rmprocs),
-                                   LISTED(register),
-                                   LISTED(remotecall),
-                                   LISTED(remotecall_fetch),
-                                   LISTED(remote_do),
-                                   LISTED(pmap),
-                                   LISTED(gc_owned),
-                                   LISTED(shutdown_within),
-                                   LISTED(fail_at_exit),
-                                   {0}};
+PyMethodDef process_functions[] = {LISTED(init),         LISTED(connect),
+                                   LISTED(journal_open), LISTED(shutdown),
+                                   LISTED(myid),         LISTED(is_running),
+                                   LISTED(workers),      LISTED(addprocs),
+                                   LISTED(rmprocs),      LISTED(register),
+                                   LISTED(remotecall),   LISTED(remotecall_fetch),
+                                   LISTED(remote_do),    LISTED(pmap),
+                                   LISTED(gc_owned),     LISTED(shutdown_within),
+                                   LISTED(fail_at_exit), {0}};

@@ -59,16 +59,11 @@ def _end() -> None:
         raise
 
 
-def _end_at_exit() -> None:
-    atexit.unregister(_end)
-    atexit.register(_end)
-
-
 def _note_start() -> None:
     global _has_started
     _has_started = _native.is_running()
     if _has_started:
-        _end_at_exit()
+        atexit.register(_end)
 
 
 def start() -> None:
@@ -169,7 +164,6 @@ def journal(path: StrPath, *, retry_failed: bool = False) -> None:
         # rchan starts only at its next use, so that workers get the functions registered till then.
         _native.journal_open(os.fsencode(path), retry_failed)
         _has_journal = True
-        _end_at_exit()
 
 
 def shutdown() -> None:
