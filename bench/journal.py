@@ -31,11 +31,13 @@ COLUMNS = (
     "id, number, input, columns, failure, exit_code, signal, tries, started, seconds, host, gpu, "
     "column_bytes, output, errors"
 )
-COPY_RESULT = f"""WITH RECURSIVE job(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM job WHERE n < COUNT)
+COPY_RESULT = f"""
+WITH RECURSIVE job(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM job WHERE n < COUNT)
 INSERT INTO results ({COLUMNS}, checksum) SELECT {COLUMNS}, rchan_checksum({COLUMNS}) FROM (
 SELECT n AS id, n AS number, name AS input, json_array(name) AS columns, failure, exit_code, signal,
 tries, started, seconds, host, gpu, CAST(name || char(0) AS BLOB) AS column_bytes,
-name || char(10) AS output, errors FROM (SELECT n, printf('{INPUT}', n) AS name FROM job), results)"""
+name || char(10) AS output, errors FROM (SELECT n, printf('{INPUT}', n) AS name FROM job), results)
+"""
 
 
 def remove_all(folder: Path) -> None:

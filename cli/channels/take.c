@@ -8,8 +8,8 @@
  *   4. Finish the lease for the items that were written whole. The rest return to the channel.
  *
  * The rounds end when the channel does, at --count or --timeout, when stdout has no reader, or at a
- * signal. A signal interrupts the wait, or a write that stays blocked (see signals.h). Once step 4
- * is done, the process raises the signal again, so that its parent sees how it ended.
+ * signal. A signal interrupts the wait, or a write to anything but a file (see signals.h). Once
+ * step 4 is done, the process raises the signal again, so that its parent sees how it ended.
  *
  * Everything else runs on the main thread, so there are no locks. */
 #include "cli/channels/gather.h"
@@ -34,7 +34,6 @@ enum { NULLS, COUNT, TIMEOUT, JSON, SET_ASIDE };
 enum { BATCH = 4096, BUFFER_BYTES = 256 << 10 };
 enum { EXIT_TIMEOUT = 3, EXIT_EARLY_CLOSE = 4 };
 enum { AFTER_FAILURE_MS = 1000 }; /* the longest wait for an item once a work has failed */
-enum { LAST_WRITES_MS = 100 };    /* how long a write may be blocked after a signal */
 
 /* Whether a signal was caught, or nobody reads stdout any more. */
 static bool should_stop(void) {
@@ -55,10 +54,12 @@ static struct {
     size_t whole; /* how many items of the present list have been written whole */
 } output;
 
+static bool is_writing_to_file(void) { return lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0; }
+
 /* A write of up to PIPE_BUF bytes reaches a pipe whole or not at all. So each write to a pipe ends
  * with an item, and no signal can cut an item of that size. */
 static rchan_status flush_output(void) {
-    size_t most = lseek(STDOUT_FILENO, 0, SEEK_CUR) < 0 ? PIPE_BUF : BUFFER_BYTES;
+    size_t most = is_writing_to_file() ? BUFFER_BYTES : PIPE_BUF;
     size_t written = 0;
     rchan_status status = RCHAN_OK;
     for (size_t i = 0; !status && i < output.count; i++)
@@ -215,7 +216,8 @@ static int run(const struct arguments *arguments) {
         return exit_status(status);
 
     catch_signals();
-    keep_writing_after_signal(LAST_WRITES_MS);
+    if (is_writing_to_file()) /* A file never makes it wait, so it finishes its batch. */
+        keep_writing_after_signal(1);
     status = values[SET_ASIDE] ? list_set_aside(channel, arguments)
                                : take(channel, arguments, wanted, timeout_ms, &taken);
     raise_caught_signal();

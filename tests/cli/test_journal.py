@@ -53,7 +53,8 @@ def read_marks(process, count):
     while len(marks) < count:
         assert select.select([process.stderr], [], [], PATIENCE)[0], others
         line = process.stderr.readline()
-        assert line and b"Sanitizer" not in line, [*others, line]
+        assert line, others
+        assert b"Sanitizer" not in line
         (marks if line.startswith(b"@") else others).append(line.strip())
     return marks
 
