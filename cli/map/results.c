@@ -144,6 +144,13 @@ static rchan_status print_stored(const struct record *record, void *context) {
     return print_last_try(printer, record);
 }
 
+static rchan_status print_stored_batch(struct printer *printer, const rchan_value *batch) {
+    screen_gather();
+    rchan_status status = resume_read_batch(batch, print_stored, printer);
+    TRY(screen_flush());
+    return status;
+}
+
 static rchan_status print_warning(const rchan_value *item) {
     TEXT_AUTO struct text message = {0};
     RCHAN_AUTO const char *warning = NULL;
@@ -183,7 +190,7 @@ static rchan_status print_item(struct printer *printer, const rchan_value *item)
     if (rchan_value_kind(item) == RCHAN_KIND_TEXT)
         return print_warning(item);
     if (rchan_value_kind(item) == RCHAN_KIND_BYTES)
-        return resume_read_batch(item, print_stored, printer);
+        return print_stored_batch(printer, item);
     TRY(record_unpack(&record, item));
     TRY(open_tries_note(&record, item, print_lost_try, printer));
     return record.is_start ? RCHAN_OK : print_try(printer, &record);
@@ -231,8 +238,12 @@ static rchan_status print_not_given(const struct record *record, void *context) 
 
 /* Only a run that has read all its inputs can tell which stored results belong to none of them. */
 static rchan_status print_rest_of_journal(struct printer *printer, const struct inputs *inputs) {
-    if (inputs->has_ended && !*inputs->error.message && !caught_signal())
-        TRY(resume_read_unmatched(inputs->total, print_not_given, printer));
+    if (inputs->has_ended && !*inputs->error.message && !caught_signal()) {
+        screen_gather();
+        rchan_status status = resume_read_unmatched(inputs->total, print_not_given, printer);
+        TRY(screen_flush());
+        TRY(status);
+    }
     long long stored = printer->count.stored;
     long long not_given = printer->not_given;
     screen_erase();

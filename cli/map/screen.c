@@ -1,16 +1,24 @@
 #include "cli/map/screen.h"
 
 #include "cli/signals.h"
+#include "common/try.h"
 #include "report/progress.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 static struct progress progress;
 static bool has_bar, is_drawn;
 static bool stdout_is_terminal;
 static bool is_within_line; /* The output so far has no last newline, and a bar would erase it. */
+
+static struct {
+    bool is_on;
+    size_t size;
+    char bytes[64 << 10];
+} gathered;
 
 bool screen_start(bool wants_bar) {
     progress = progress_start();
@@ -26,7 +34,7 @@ void screen_erase(void) {
 }
 
 /* Output to a pipe may reach the same terminal a moment later, so it erases the bar too. */
-rchan_status screen_write(int descriptor, struct span text) {
+static rchan_status write_now(int descriptor, struct span text) {
     if (!text.size)
         return RCHAN_OK;
     if (has_bar && lseek(descriptor, 0, SEEK_CUR) < 0)
@@ -34,6 +42,31 @@ rchan_status screen_write(int descriptor, struct span text) {
     if (descriptor == STDERR_FILENO || stdout_is_terminal)
         is_within_line = text.bytes[text.size - 1] != '\n';
     return write_until_signal(descriptor, text.bytes, text.size, &(size_t){0});
+}
+
+static rchan_status write_gathered(void) {
+    struct span text = {gathered.bytes, gathered.size};
+    gathered.size = 0;
+    return write_now(STDOUT_FILENO, text);
+}
+
+rchan_status screen_write(int descriptor, struct span text) {
+    if (!gathered.is_on || !text.size)
+        return write_now(descriptor, text);
+    if (descriptor != STDOUT_FILENO || text.size > sizeof gathered.bytes - gathered.size) {
+        TRY(write_gathered());
+        return write_now(descriptor, text);
+    }
+    memcpy(gathered.bytes + gathered.size, text.bytes, text.size);
+    gathered.size += text.size;
+    return RCHAN_OK;
+}
+
+void screen_gather(void) { gathered.is_on = true; }
+
+rchan_status screen_flush(void) {
+    gathered.is_on = false;
+    return write_gathered();
 }
 
 void screen_draw(int64_t done, int64_t stored, int64_t failed, int64_t total, int64_t read) {
