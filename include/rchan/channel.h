@@ -75,9 +75,9 @@ rchan_status rchan_flush(rchan_channel *channel, int timeout_ms);
 
 /* Gives the number of this thread's pipelined items that the channel is known to have stored. It
  * does not wait. The number is exact once rchan_flush has succeeded, or once any call has given a
- * refusal. The exception is RCHAN_DIED, since a dead owner may have stored more than it confirmed.
- * The count starts from 0 in each remote call, and may do so once the process has released every
- * handle to the channel. */
+ * refusal. The exceptions are RCHAN_DIED and a journal's RCHAN_IO, since the owner may then have
+ * stored more than it confirmed. The count starts from 0 in each remote call, and may do so once
+ * the process has released every handle to the channel. */
 rchan_status rchan_pipelined_stored(rchan_channel *channel, uint64_t *out);
 
 /* Does now what the end of this thread would do: it waits for the thread's pipelined items, and

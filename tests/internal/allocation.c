@@ -129,6 +129,45 @@ static rchan_status use_pipeline(int owner) {
     return flushed ? flushed : status;
 }
 
+/* One job goes round. It counts its rounds, and each round adds an item to the log. */
+REMOTE(go_round) {
+    RCHAN_AUTO rchan_channel *jobs = NULL;
+    RCHAN_AUTO rchan_channel *log = NULL;
+    RCHAN_AUTO rchan_lease *lease = NULL;
+    RCHAN_AUTO rchan_array *array = NULL;
+    size_t rounds = 0;
+    size_t logged = 0;
+    size_t others = 0;
+    TRY(rchan_channel_named(&jobs, "jobs"));
+    TRY(rchan_channel_named(&log, "log"));
+    rchan_status status = rchan_lease_take(jobs, 0, &lease);
+    require(status != RCHAN_TIMEOUT);
+    TRY(status);
+    TRY(rchan_unpack(rchan_lease_value(lease), &rounds, &array));
+    TRY(rchan_channel_length(log, &logged));
+    TRY(rchan_channel_length(jobs, &others));
+    require(logged == rounds && !others && rchan_array_nbytes(array) == 20);
+    TRY(rchan_lease_put(lease, log, "a round"));
+    return rchan_lease_reply(lease, jobs, rounds + 1, array);
+}
+
+/* Every run has the same journal, so each checks what the failures of the earlier ones left. */
+static rchan_status use_journal(void) {
+    RCHAN_AUTO rchan_channel *jobs = NULL;
+    RCHAN_AUTO rchan_array *array = NULL;
+    RCHAN_AUTO rchan_value *job = NULL;
+    char path[64];
+    snprintf(path, sizeof path, "%s/.journal", scratch_folder());
+    rchan_status status = rchan_journal_open(path, NULL);
+    require(!status || status == RCHAN_NO_MEMORY);
+    TRY(status);
+    TRY(rchan_channel_named(&jobs, "jobs"));
+    TRY(rchan_array_new(&array, "int32", 1, &(int64_t){5}));
+    TRY(rchan_pack(&job, 0, array));
+    TRY(rchan_put_inputs(jobs, &job, 1, RCHAN_FOREVER, &(size_t){0}, NULL));
+    return rchan_remotecall_fetch(NULL, 2, "go_round");
+}
+
 static rchan_status use_parallel(void) {
     RCHAN_AUTO rchan_value *items = NULL;
     RCHAN_AUTO rchan_value *results = NULL;
@@ -162,12 +201,13 @@ static rchan_status use_membership(void) {
     return rchan_rmprocs((int[]){3}, 1, RCHAN_FOREVER);
 }
 
-enum { PROGRAMS = 8 };
+enum { PROGRAMS = 9 };
 
 static rchan_status run_program(int program) {
     return program < 2    ? use_channels(1 + program)
            : program == 2 ? use_parallel()
            : program == 3 ? use_membership()
+           : program == 8 ? use_journal()
            : program >= 6 ? use_pipeline(program - 5)
                           : use_loader(program == 4 ? RCHAN_INTO_TILES : RCHAN_INTO_ARRAY);
 }
