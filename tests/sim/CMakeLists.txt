@@ -2,13 +2,15 @@ add_executable(census census.c)
 target_link_libraries(census PRIVATE rchan_objects)
 
 add_library(simulated_cluster OBJECT world.c network.c faults.c)
-add_library(random_users OBJECT main.c users.c history.c)
+add_library(random_users OBJECT seeds.c main.c users.c history.c)
+add_library(journal_users OBJECT seeds.c journal/runs.c journal/script.c journal/store.c)
 add_library(race_lesson OBJECT ${PROJECT_SOURCE_DIR}/examples/lessons/5_race.c
                               ${PROJECT_SOURCE_DIR}/examples/lessons/simulated.c)
-foreach(part simulated_cluster random_users race_lesson)
+foreach(part simulated_cluster random_users journal_users race_lesson)
   target_link_libraries(${part} PRIVATE rchan_objects)
 endforeach()
 target_link_options(random_users INTERFACE LINKER:--wrap=clock_gettime)
+target_link_options(journal_users INTERFACE LINKER:--wrap=clock_gettime)
 
 # `objects` are the library's object files, or a mutant's.
 function(add_simulator name program objects)
@@ -21,10 +23,11 @@ function(add_simulator name program objects)
 endfunction()
 
 add_simulator(simulate random_users $<TARGET_OBJECTS:rchan_objects>)
+add_simulator(simulate_journal journal_users $<TARGET_OBJECTS:rchan_objects>)
 add_simulator(lesson5 race_lesson $<TARGET_OBJECTS:rchan_objects>)
 
-# Builds without_RULE: the simulator, on a copy of one file in which the text `before` is replaced by
-# `after`. tests/cli/test_simulation.py checks that each such mutant fails.
+# Builds without_RULE: the simulator with `program`, on a copy of one file in which the text `before`
+# is replaced by `after`. tests/cli/test_simulation.py checks that each such mutant fails.
 function(add_mutant rule file before after)
   set(original ${PROJECT_SOURCE_DIR}/${file})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${original})
@@ -38,13 +41,14 @@ function(add_mutant rule file before after)
   target_link_libraries(mutant_${rule} PRIVATE rchan_objects)
   set(objects $<TARGET_OBJECTS:mutant_${rule}>
               $<FILTER:$<TARGET_OBJECTS:rchan_objects>,EXCLUDE,/${file}>)
-  add_simulator(without_${rule} random_users "${objects}")
+  add_simulator(without_${rule} ${program} "${objects}")
   if(rule STREQUAL pin)
     add_simulator(lesson5_without_pin race_lesson "${objects}")
   endif()
 endfunction()
 
 if(NOT RCHAN_SANITIZE)
+  set(program random_users)
   add_mutant(pin runtime/core/core.c "references_lend(core, message);" "")
   add_mutant(fence runtime/core/core.c "be dead. */
     if (core->halted || peer->state == PEER_GONE) {" "*/ if (core->halted) {")

@@ -1,9 +1,4 @@
-/* Usage: simulate [FIRST-SEED [COUNT]]
- *
- * Runs COUNT seeds, and stops at the first that fails. If only FIRST-SEED is given, its run is
- * printed, and is also recorded if RCHAN_TRACE is set.
- *
- * A run has three phases:
+/* What `simulate` does with one seed. A run has three phases:
  *
  * 1. Random steps and faults happen on random nodes. Each run gives the kinds of step its own
  *    weights and leaves some out, because a race that needs a few particular kinds is too rare
@@ -13,7 +8,6 @@
 #include "tests/sim/world.h"
 
 #include <inttypes.h>
-#include <signal.h>
 
 static const struct {
     void (*take)(struct node *node);
@@ -157,12 +151,9 @@ static void check_nothing_is_left(struct node *node) {
     }
 }
 
-static void run(uint64_t seed, bool traced) {
-    memset(&world, 0, offsetof(struct world, records));
-    world.last_id = world.record_count = world.last_serial = world.operation_count = 0;
-    world.seed = world.random = seed;
-    world.traced = traced;
-    world.trace_folder = traced ? trace_folder_wanted() : NULL;
+void run_seed(void) {
+    world.record_count = world.last_serial = world.operation_count = 0;
+    world.trace_folder = world.traced ? trace_folder_wanted() : NULL;
     network_open();
     run_with_faults();
 
@@ -188,42 +179,13 @@ static void run(uint64_t seed, bool traced) {
     network_close();
 }
 
-/* The rules for retries read the monotonic clock, so the linker gives the library the simulated
- * one. It does not start at 0, which the real one never shows. */
-/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names. */
-int __real_clock_gettime(clockid_t clock, struct timespec *time);
-int __wrap_clock_gettime(clockid_t clock, struct timespec *time) {
-    if (clock == CLOCK_REALTIME)
-        return __real_clock_gettime(clock, time);
-    int64_t now_ms = 1000 + world.now_ms + world.paused_ms;
-    *time = (struct timespec){now_ms / 1000, now_ms % 1000 * MILLISECOND_NS};
-    return 0;
-}
-/* NOLINTEND(bugprone-reserved-identifier) */
-
-/* A failed ASSERT in the library has printed itself, and has called abort. */
-static void on_abort(int signal) {
-    (void)signal;
-    fail_run("the library aborted");
-}
-
-int main(int argc, char **argv) {
-    sigaction(SIGABRT, &(struct sigaction){.sa_handler = on_abort}, NULL);
-    uint64_t first = argc > 1 ? strtoull(argv[1], NULL, 10) : 1;
-    uint64_t count = argc > 2 ? strtoull(argv[2], NULL, 10) : argc > 1 ? 1 : 20000;
-    uint64_t digest = 0;
-    for (uint64_t seed = first; seed < first + count; seed++) {
-        run(seed, argc == 2);
-        digest += world.digest;
-    }
-    printf("%" PRIu64 " seeds passed: %" PRIu64 " messages, %" PRIu64 " requests, %" PRIu64
+void print_totals(void) {
+    printf("%" PRIu64 " messages, %" PRIu64 " requests, %" PRIu64
            " timeouts, %" PRIu64 " takes, %" PRIu64 " lease replies, %" PRIu64 " frees, %" PRIu64
            " joins, %" PRIu64 " deaths, %" PRIu64 " fenced messages, %" PRIu64
            " pipelined items, %" PRIu64 " refusals of those, %" PRIu64 " lease puts, %" PRIu64
-           " refused finishes, %" PRIu64 " takers held back, %" PRIu64 " rests; digest %016" PRIx64
-           "\n",
-           count, totals.messages, totals.requests, totals.timeouts, totals.takes, totals.replies,
+           " refused finishes, %" PRIu64 " takers held back, %" PRIu64 " rests",
+           totals.messages, totals.requests, totals.timeouts, totals.takes, totals.replies,
            totals.frees, totals.joins, totals.deaths, totals.fenced, totals.pipelined,
-           totals.refusals, totals.lease_puts, totals.refused_finishes, totals.advice, totals.rests,
-           digest);
+           totals.refusals, totals.lease_puts, totals.refused_finishes, totals.advice, totals.rests);
 }

@@ -1,11 +1,13 @@
 /* The simulator: a cluster of real protocol cores and real queues, run by one thread on a simulated
  * clock and network. One seed decides everything that happens, so any run can be replayed.
  *
+ *   seeds.c     the command line, which runs one seed after another
  *   main.c      one run: random steps with faults, then a clean-up, then the final checks
  *   network.c   the clock, the scheduled events, and the links
  *   faults.c    processes joining, leaving, crashing and being stopped; each core's driver
  *   users.c     what programs do, as the requests that the public calls would send
  *   history.c   the checker, which decides whether the answers to those requests can all be true
+ *   journal/    a second program on the same cluster, whose master crashes and is run again
  *
  * A node is one simulated process. Nothing blocks: a step starts a request, and its outcome is
  * handled after the event that completes it. */
@@ -219,12 +221,16 @@ void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Makes a folder for a new run under RCHAN_TRACE. Returns NULL if that variable is not set. */
 const char *trace_folder_wanted(void);
 
-/* What runs on the nodes: the random steps of main.c, or a lesson. */
+/* What runs on the nodes: the random steps of main.c, the script of journal/, or a lesson. */
 extern const struct program {
     void (*receive_call)(struct node *node, struct message *call);
     void (*after_event)(const struct node *node); /* `node` is NULL if no node did any work */
     void (*exit)(struct node *node);              /* it must release the node's handles */
 } program;
+
+/* A program that uses seeds.c defines these. */
+void run_seed(void);
+void print_totals(void);
 
 /* network.c */
 
