@@ -157,7 +157,7 @@ static void after_inputs(struct ask *ask) {
     if (ask->request.reply) {
         union queue_fields fields = queue_fields_of(ask->request.reply);
         inputs_put += (int)fields.inputs.stored;
-        counts.matched_inputs += fields.inputs.matched;
+        counts.matched_inputs += fields.inputs.left_out;
     }
     for (int i = 0; i < inputs_put; i++) {
         int copies = 0;

@@ -230,6 +230,7 @@ void store_open(bool retry_failed) {
         restore(row, retry_failed);
     for (int i = 0; i < model.hash_count; i++)
         REQUIRE(journal_restore_input(&model.journal, names[FIRST], model.hashes[i]), "no memory");
+    journal_end_restore(&model.journal);
 }
 
 void store_attach(enum stage stage) {
