@@ -1,4 +1,4 @@
-"""The protocol core in tests/sim, as it is and with one rule at a time taken out."""
+"""The protocol core and the journal in tests/sim, as they are and with one rule at a time taken out."""
 
 import re
 
@@ -29,8 +29,18 @@ def test_every_seed_passes_and_every_kind_of_event_happens():
     assert rests > seeds / 500
 
 
-def test_a_seed_decides_everything():
-    first, again, other = (run(SIMULATIONS / "simulate", seed).stdout for seed in (7, 7, 8))
+def test_a_journal_survives_every_seed_and_every_kind_of_crash_happens():
+    seeds = 1000 if SANITIZE else 5000
+    summary = run(SIMULATIONS / "simulate_journal", 1, seeds, timeout=500).stdout
+    assert summary.startswith(f"{seeds} seeds passed")
+    counts = {name: int(count) for count, name in re.findall(r"[:,] (\d+) (\w+)", summary)}
+    assert len(counts) == 23
+    assert [name for name, count in counts.items() if count < seeds / 5] == []
+
+
+@pytest.mark.parametrize("program", ["simulate", "simulate_journal"])
+def test_a_seed_decides_everything(program):
+    first, again, other = (run(SIMULATIONS / program, seed).stdout for seed in (7, 7, 8))
     assert first == again != other
     assert "HELLO" in first
 
@@ -56,6 +66,11 @@ def test_a_seed_decides_everything():
         ("all_or_none", "though its put failed"),
         ("other_taker", "gets back job"),
         ("advice", "a taker waits, though|waits for what has happened"),
+        ("commit_first", "is not committed"),
+        ("own_group", "is not committed"),
+        ("failed_commit", "is not committed"),
+        ("recorded_finish", "of its copies are finished"),
+        ("input_count", "input .* (is not committed|less often)"),
     ],
 )
 def test_the_checker_finds_a_missing_rule_and_its_seed_replays_that(rule, words):

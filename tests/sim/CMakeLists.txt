@@ -99,4 +99,16 @@ if(NOT RCHAN_SANITIZE)
              "assert_invariants(object);")
   add_mutant(sending runtime/core/references.c "core_send_and_unlock(reference->core);"
              "core_unlock(reference->core);")
+
+  set(program journal_users)
+  add_mutant(commit_first channels/journal/changes.c "DL_APPEND(group->replies, reply);"
+             "(void)group; owner_send_reply(core, reply, RCHAN_OK, NULL);")
+  add_mutant(own_group channels/journal/changes.c
+             "journal->has_changes ? &journal->open : &journal->committing"
+             "journal->is_committing ? &journal->committing : &journal->open")
+  add_mutant(failed_commit channels/journal/changes.c "journal->failure ? RCHAN_IO : RCHAN_OK"
+             "RCHAN_OK")
+  add_mutant(recorded_finish channels/queue_items.c "rchan_release(remove_item(queue, item));"
+             "rchan_release(unwrap(queue, item));")
+  add_mutant(input_count channels/journal/inputs.c "entries[first].removed++;" "")
 endif()

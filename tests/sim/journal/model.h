@@ -18,7 +18,7 @@ enum stage { FIRST, SECOND, RESULTS, STAGES };
 
 enum { MAX_INPUTS = 12, MAX_ENTRIES = 4096, MAX_ROWS = 512 };
 
-/* What the checker knows about one value, which is a list of its index in model.entries. */
+/* What the checker knows about one value, which is its index in model.entries. */
 struct entry {
     enum stage stage;
     int given; /* how often it may be added: 1, or an input's number of copies, or 0 once refused */
@@ -69,7 +69,7 @@ extern struct model {
 #define JOURNAL_COUNTS(X)                                                                          \
     X(commits) X(failed_commits) X(failed_requests) X(crashes_with_a_group_open)                   \
     X(crashes_that_lose_a_commit) X(crashes_before_the_replies) X(crashes_between_commits)         \
-    X(worker_deaths) X(restored_items) X(restored_set_aside) X(leases_ended_by_a_crash)            \
+    X(worker_deaths) X(restored_items) X(restored_set_aside) X(unanswered_finishes)            \
     X(matched_inputs) X(puts) X(pipelined_items) X(items_put_back) X(replies) X(lease_puts)        \
     X(keeps) X(jobs_given_up) X(takes) X(ends) X(timeouts)
 /* clang-format on */

@@ -437,7 +437,7 @@ static void check_status(const struct ask *ask) {
 
 static void note_unanswered(const struct ask *ask) {
     model.may_be_lost += ask->request.code == QUEUE_TAKE ? ask->count : 0;
-    counts.leases_ended_by_a_crash += ask->lease.count && MASTER_NODE->exited;
+    counts.unanswered_finishes += ask->lease.count && MASTER_NODE->exited;
 }
 
 void script_handle_completions(void) {

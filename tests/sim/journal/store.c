@@ -25,7 +25,7 @@ rchan_value *entry_pack(const struct entry *entry) {
 
 struct entry *entry_of(const rchan_value *value) {
     int serial = -1;
-    REQUIRE(!rchan_value_at(value, 0, &serial) && serial >= 0 && serial < model.entry_count,
+    REQUIRE(!rchan_unpack(value, &serial) && serial >= 0 && serial < model.entry_count,
             "a value is one that nobody sent");
     return &model.entries[serial];
 }
