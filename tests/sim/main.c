@@ -180,12 +180,13 @@ void run_seed(void) {
 }
 
 void print_totals(void) {
-    printf("%" PRIu64 " messages, %" PRIu64 " requests, %" PRIu64
-           " timeouts, %" PRIu64 " takes, %" PRIu64 " lease replies, %" PRIu64 " frees, %" PRIu64
-           " joins, %" PRIu64 " deaths, %" PRIu64 " fenced messages, %" PRIu64
-           " pipelined items, %" PRIu64 " refusals of those, %" PRIu64 " lease puts, %" PRIu64
-           " refused finishes, %" PRIu64 " takers held back, %" PRIu64 " rests",
+    printf("%" PRIu64 " messages, %" PRIu64 " requests, %" PRIu64 " timeouts, %" PRIu64
+           " takes, %" PRIu64 " lease replies, %" PRIu64 " frees, %" PRIu64 " joins, %" PRIu64
+           " deaths, %" PRIu64 " fenced messages, %" PRIu64 " pipelined items, %" PRIu64
+           " refusals of those, %" PRIu64 " lease puts, %" PRIu64 " refused finishes, %" PRIu64
+           " takers held back, %" PRIu64 " rests",
            totals.messages, totals.requests, totals.timeouts, totals.takes, totals.replies,
            totals.frees, totals.joins, totals.deaths, totals.fenced, totals.pipelined,
-           totals.refusals, totals.lease_puts, totals.refused_finishes, totals.advice, totals.rests);
+           totals.refusals, totals.lease_puts, totals.refused_finishes, totals.advice,
+           totals.rests);
 }

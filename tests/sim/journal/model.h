@@ -25,8 +25,8 @@ struct entry {
     int run;
     int from; /* 0 for an input or a lease's put, whose order is not checked */
     bool is_input;
-    struct entry *job;       /* the job whose result it is, or NULL */
-    struct entry *first;     /* in a finish or a put back: the first item of the same request */
+    struct entry *job;   /* the job whose result it is, or NULL */
+    struct entry *first; /* in a finish or a put back: the first item of the same request */
     bool is_put_back;
 
     /* These count its copies in the store. Those that are stored include those set aside. */
@@ -74,9 +74,7 @@ extern struct model {
     X(keeps) X(jobs_given_up) X(takes) X(ends) X(timeouts)
 /* clang-format on */
 #define DECLARE_COUNT(name) uint64_t name;
-extern struct counts {
-    JOURNAL_COUNTS(DECLARE_COUNT)
-} counts;
+extern struct counts { JOURNAL_COUNTS(DECLARE_COUNT) } counts;
 
 #define MASTER_NODE (&world.nodes[MASTER])
 

@@ -68,8 +68,8 @@ static void start_cluster(void) {
     events_to_crash = model.commits_to_failure = -1;
     model.has_ended = false;
     model.deaths = world.last_id = 0;
-    EACH_ENTRY (entry)
-        entry->failures = 0;
+    EACH_ENTRY(entry)
+    entry->failures = 0;
     network_open();
     store_open(model.is_last_run || one_in(4));
     for (int count = 1 + below(MAX_PROCESSES); count > 0; count--)
@@ -121,7 +121,7 @@ static void run_once(void) {
 /* With nothing stored, the check after each commit means that each job has exactly one result. */
 static void check_nothing_is_left(void) {
     int lost = 0;
-    EACH_ENTRY (entry) {
+    EACH_ENTRY(entry) {
         REQUIRE(!entry->stored, "item %d is left", serial_of(entry));
         REQUIRE(!entry->is_input || entry->added == entry->given,
                 "input %d is added less often than it was given", serial_of(entry));

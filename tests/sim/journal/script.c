@@ -56,8 +56,8 @@ static void on_complete(struct core *core, struct request *request) {
 
 static struct ask *ask_new(struct node *node, enum stage stage, void (*then)(struct ask *ask)) {
     REQUIRE(ask_count < MAX_ASKS, "the script never ends");
-    asks[ask_count] = (struct ask){
-        {.complete = on_complete}, node, stage, then, .commits_before = model.commits};
+    asks[ask_count] =
+        (struct ask){{.complete = on_complete}, node, stage, then, .commits_before = model.commits};
     return &asks[ask_count++];
 }
 
@@ -80,9 +80,7 @@ static void cancel(struct node *node, void *ask) {
         request_cancel(core, ask);
 }
 
-static void time_out(struct ask *ask) {
-    schedule(below(1 << below(9)), ask->node, cancel, ask);
-}
+static void time_out(struct ask *ask) { schedule(below(1 << below(9)), ask->node, cancel, ask); }
 
 static void perhaps_time_out(struct ask *ask) {
     if (one_in(4))
@@ -130,10 +128,10 @@ static bool check_end(const struct ask *ask) {
         status != RCHAN_FAILED)
         return false;
     counts.ends++;
-    EACH_ROW (row)
-        REQUIRE(row->entry->stage != ask->stage || row->commit > ask->commits_before ||
-                    (status == RCHAN_FAILED && (row->attempts || model.deaths)),
-                "an end is shown, but that of item %d is not committed", serial_of(row->entry));
+    EACH_ROW(row)
+    REQUIRE(row->entry->stage != ask->stage || row->commit > ask->commits_before ||
+                (status == RCHAN_FAILED && (row->attempts || model.deaths)),
+            "an end is shown, but that of item %d is not committed", serial_of(row->entry));
     return true;
 }
 
@@ -180,8 +178,10 @@ static void put_inputs(void) {
     for (int i = 0; i < count; i++)
         values[i] = entry_pack(model.inputs[inputs_put + i]);
     struct ask *ask = ask_new(model.script, FIRST, after_inputs);
-    send_ask(ask, (struct message){.code = OPERATION_PUT, QUEUE_FIELDS(.inputs = {.are_inputs = 1}),
-                                   .values = values, .value_count = count});
+    send_ask(ask, (struct message){.code = OPERATION_PUT,
+                                   QUEUE_FIELDS(.inputs = {.are_inputs = 1}),
+                                   .values = values,
+                                   .value_count = count});
     perhaps_time_out(ask);
 }
 
@@ -475,9 +475,9 @@ static void create_channel(enum stage stage) {
                                         .text = QUEUE_KIND, .value = any_type, .to = MASTER});
     }
     store_attach(stage);
-    send_ask(ask_new(MASTER_NODE, stage, NULL),
-             (struct message){.code = QUEUE_LEASE_LIMIT,
-                              QUEUE_FIELDS(.lease_limit = {1 + below(3)})});
+    send_ask(
+        ask_new(MASTER_NODE, stage, NULL),
+        (struct message){.code = QUEUE_LEASE_LIMIT, QUEUE_FIELDS(.lease_limit = {1 + below(3)})});
 }
 
 void script_set_up(void) {
@@ -507,7 +507,7 @@ static void check_rows_are(const struct ask *ask, bool are_set_aside) {
     const struct message *reply = ask->request.reply;
     size_t length = reply ? reply->value_count : 0;
     size_t count = 0;
-    EACH_ROW (row) {
+    EACH_ROW(row) {
         if (row->entry->stage != ask->stage || (row->attempts != 0) != are_set_aside)
             continue;
         REQUIRE(count < length && entry_of(reply->values[count]) == row->entry,

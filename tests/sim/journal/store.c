@@ -108,7 +108,7 @@ static void apply(const struct change *change) {
 /* What must hold after every transaction. */
 static void check_store(void) {
     int inputs = 0;
-    EACH_ENTRY (entry) {
+    EACH_ENTRY(entry) {
         inputs += entry->is_input ? entry->added : 0;
         REQUIRE(entry->stage == RESULTS || entry->added == entry->stored + entry->results,
                 "job %d has %d results, but %d of its copies are finished", serial_of(entry),
@@ -226,8 +226,8 @@ void store_open(bool retry_failed) {
     committing = NULL;
     is_busy = false;
     model.journal = (struct journal){on_change};
-    EACH_ROW (row)
-        restore(row, retry_failed);
+    EACH_ROW(row)
+    restore(row, retry_failed);
     for (int i = 0; i < model.hash_count; i++)
         REQUIRE(journal_restore_input(&model.journal, names[FIRST], model.hashes[i]), "no memory");
     journal_end_restore(&model.journal);
