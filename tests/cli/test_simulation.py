@@ -1,4 +1,4 @@
-"""The protocol core and the journal in tests/sim, as they are and with one rule at a time taken out."""
+"""The simulations in tests/sim, on the code as it is and with one rule at a time taken out."""
 
 import re
 
