@@ -139,16 +139,31 @@ static size_t search(struct key key) {
     return low;
 }
 
-/* A job's number often names its files, so a second job with that number would overwrite them. */
-static rchan_status check_number_is_free(int64_t number) {
-    for (size_t i = search((struct key){number, 0});
-         i < entry_count() && entry_at(i)->key.high == (uint64_t)number; i++)
-        if (!entry_at(i)->has_failed)
-            return rchan_fail("the command uses {#}, and the journal has job %lld with another "
-                              "input; keep the earlier inputs in their places, and add new ones "
-                              "at the end",
-                              (long long)number);
+#define KEEP_PLACES "keep the earlier inputs in their places, and add new ones at the end"
+
+static rchan_status check_has_not_moved(struct key key) {
+    for (size_t i = 0; i < entry_count(); i++) {
+        const struct entry *entry = entry_at(i);
+        if (entry->key.low == key.low && !entry->is_matched && !entry->has_failed)
+            return rchan_fail(
+                "the command uses {#}, and the journal has this input as job %lld; %s",
+                (long long)entry->key.high, KEEP_PLACES);
+    }
     return RCHAN_OK;
+}
+
+/* A job's number often names its files, so a second job with that number would overwrite them. A
+ * new input may take the number of one that failed. If no row has the number, an equal input with a
+ * later number proves nothing, because the earlier run may have been given both. */
+static rchan_status check_number(struct key key, bool has_own_row) {
+    size_t first = search((struct key){key.high, 0});
+    size_t end = first;
+    for (; end < entry_count() && entry_at(end)->key.high == key.high; end++)
+        if (!entry_at(end)->has_failed)
+            return rchan_fail("the command uses {#}, and the journal has job %lld with another "
+                              "input; %s",
+                              (long long)key.high, KEEP_PLACES);
+    return end > first && !has_own_row ? check_has_not_moved(key) : RCHAN_OK;
 }
 
 /* Returns whether the batch is now full. */
@@ -184,7 +199,7 @@ rchan_status resume_match(int64_t *row, int64_t number, const rchan_value *input
         return batch_add(&matched, entry, number) ? resume_flush() : RCHAN_OK;
     }
     if (uses_numbers)
-        TRY(check_number_is_free(number));
+        TRY(check_number(key, is_found));
     *row = entry ? entry->id : ++highest_id;
     return resume_flush();
 }

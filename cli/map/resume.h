@@ -18,7 +18,7 @@ rchan_status resume_start(bool *was_used, const struct sweep *sweep, const char 
                           const char *colsep, bool is_forced);
 
 /* Gives the id of the row that the job is to fill, or 0 if the job's result is stored already.
- * Fails if the command uses {#}, and another input has succeeded under this number. */
+ * Fails if the command uses {#}, and the inputs are not in their earlier places. */
 rchan_status resume_match(int64_t *row, int64_t number, const rchan_value *input,
                           const rchan_value *columns);
 

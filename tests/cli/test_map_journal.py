@@ -175,6 +175,7 @@ def test_job_numbers_stay_with_their_inputs():
         Path(f"{name}.in").touch()
     sweep("--retries 0", line, "a?ab", status=1)
     new_runs()
+    assert "has this input as job 4" in sweep("", line, "ab", status=1).stderr
     for inputs, printed, number in (("ba", "", 1), ("xa", "", 1), ("axb", "1 a\n2 x\n", 3)):
         done = sweep("-k", line, inputs, status=1)
         assert f"uses {{#}}, and the journal has job {number} with another input" in done.stderr
