@@ -14,11 +14,11 @@
 #include <sys/syscall.h>
 
 static struct buffer read_file(const char *path) {
-    struct buffer content = {0};
     struct stat file;
     int descriptor = open(path, O_RDONLY);
     ck_assert(descriptor >= 0 && !fstat(descriptor, &file));
-    ck_assert(buffer_reserve(&content, file.st_size + 1));
+    struct buffer content = {malloc(file.st_size + 1)};
+    ck_assert_ptr_nonnull(content.bytes);
     content.size = read(descriptor, content.bytes, file.st_size);
     close(descriptor);
     return content;
@@ -84,7 +84,7 @@ TEST(a_journal_of_format_1_opens_whole) {
     EXPECT(RCHAN_FAILED, rchan_join(named("jobs"), 0), "1 unfinished lease: \"a\"");
     OK(rchan_fetch(named("arrays"), &array));
     ck_assert_str_eq(rchan_array_dtype(array), "int16");
-    ck_assert_mem_eq(rchan_array_data(array), ((int16_t[]){5, 6}), 4);
+    ck_assert(!memcmp(rchan_array_data(array), (int16_t[]){5, 6}, 4));
     OK(rchan_take(named("arrays"), &item));
     OK(rchan_put_inputs(named("arrays"), &item, 1, 0, &(size_t){0}, &added));
     ck_assert_int_eq(added, 0);
@@ -307,6 +307,7 @@ TEST(a_full_disk_stops_the_journal_and_loses_nothing) {
 static atomic_bool keeps_copies;
 static atomic_int synced_logs;
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's is reserved. */
 int fdatasync(int descriptor) {
     char link[32];
     char path[PATH_MAX] = "";
