@@ -51,7 +51,7 @@ def fresh_rate_of(runner: Command, count: int, folder: Path) -> str:
 
 
 def compare_rates(rchan: Path, folder: Path, count: int, rounds: int) -> None:
-    slots, journal = str(len(os.sched_getaffinity(0))), folder / "journal"
+    slots, journal = str(len(os.sched_getaffinity(0))), str(folder / "journal")
     runners: dict[str, Command] = {
         MAP: [rchan, "map", "--journal", journal, "-j", slots],
         WORK: [rchan, "serve", "--journal", journal, "--", "sh", "-c", SERVED, "sh", rchan, slots],
@@ -100,7 +100,7 @@ def add_finished_jobs(library: Path, journal: Path, count: int) -> None:
 
 
 def print_costs(costs: dict[str, list[tuple[float, float]]], count: int) -> None:
-    print(f"\n{f'{count:,} items':24}{'seconds':>8}{'range':>16}{'items/s':>12}{'peak MB':>9}")
+    print(f"\n{f'{count:,} items':24}{'seconds':>8}{'range':>20}{'items/s':>12}{'peak MB':>9}")
     for name, samples in costs.items():
         seconds, peak = Figure([it[0] for it in samples]), max(it[1] for it in samples)
         rate = count / seconds.median
@@ -108,7 +108,7 @@ def print_costs(costs: dict[str, list[tuple[float, float]]], count: int) -> None
             seconds.median > MOST_SECONDS if "resume" in name else rate < LEAST_ITEMS_PER_SECOND
         )
         verdict = "  SHORT" if is_slow or peak > MOST_MB else ""
-        label = f"{name:24}{brief(seconds.median):>8}{seconds.spread:>16}"
+        label = f"{name:24}{brief(seconds.median):>8}{seconds.spread:>20}"
         print(f"{label}{brief(rate):>12}{brief(peak):>9}{verdict}")
     print(f"Aims: {LEAST_ITEMS_PER_SECOND:,} items/s, a resume in {MOST_SECONDS} s, {MOST_MB} MB")
 
