@@ -7,7 +7,7 @@ import signal
 import pytest
 from served import finish
 from served import script as run_script
-from support import PATIENCE, RCHAN, TEST_GPU, wait_for
+from support import PATIENCE, RCHAN, TEST_GPU, run, wait_for
 from test_work import is_alive
 
 # Each process leaves the job's process group in another way, and adds its id to `pids`.
@@ -192,3 +192,29 @@ def test_work_passes_other_placeholders_as_text_and_warns(server):
     assert server.lines("take done") == ["{1} {.} a.b"]
     assert not server.rchan("work jobs done -- sh -c", "echo ${1}", "sh").stderr
     assert os.listdir(server.folder) == ["cluster.json"]
+
+
+@pytest.mark.parametrize(
+    ("folders", "expected"),
+    [("missing:second", "second"), ("locked:second", "second"), (":second", "here")],
+)
+def test_a_command_is_looked_for_as_the_shell_does(tmp_path, folders, expected):
+    for folder, word, mode in (
+        (".", "here", 0o755),
+        ("locked", "", 0o644),
+        ("second", "second", 0o755),
+    ):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / "job").write_text(f"#!/bin/sh\necho {word}\n")
+        (tmp_path / folder / "job").chmod(mode)
+    done = run(RCHAN, "map", "job", ":::", "1", cwd=tmp_path, env={"PATH": folders})
+    assert done.stdout == f"{expected}\n"
+
+
+def test_a_job_ignores_and_blocks_only_the_signals_that_its_runner_was_started_with():
+    text = 'trap "" HUP; "$@"; "$0" map -- "$@" ::: /dev/null'
+    grep = ["grep", "-hE", "^Sig(Ign|Blk)", "/proc/self/status"]
+    lines = run("sh", "-c", text, RCHAN, *grep).stdout.splitlines()
+    masks = [int(it.split()[1], 16) % 2**31 for it in lines]  # The C library has the next two.
+    assert masks[:2] == masks[2:]
+    assert masks[1] & 1
