@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 from served import ON_PATH, Server, finish
-from support import PATIENCE, RCHAN, SANITIZE, living_in_session, run, signal_all, wait_for
+from support import PATIENCE, RCHAN, SANITIZE, living_in_session, run, wait_for
 
 SERVE = [RCHAN, "serve", "--journal", "journal", "--cluster", "cluster.json"]
 
@@ -147,6 +147,11 @@ def test_equal_inputs_count_as_often_as_they_were_given(serve):
     assert serve("rchan put other a --close; rchan take other").stdout == "a\n"
 
 
+def test_a_last_line_that_ends_with_a_block_is_an_input_if_no_signal_comes(serve):
+    lines = "a\n" * 2047 + "bc"
+    assert serve("rchan put jobs --close; rchan take jobs", input=lines).stdout == lines + "\n"
+
+
 def test_a_full_channel_does_not_hold_up_the_inputs_that_are_left_out(serve):
     serve("seq 6 | rchan put jobs")
     done = serve("""seq 6 | rchan put jobs --capacity 2
@@ -175,21 +180,36 @@ def test_jobs_that_were_given_up_wait_for_retry_failed(tmp_path, serve):
     assert (tmp_path / "runs").read_text().split() == [*"abb"]
 
 
-@pytest.mark.parametrize("jobs_first", [False, True])
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_to_every_process_gives_up_no_job(tmp_path, serve, start, how, jobs_first):
-    """A scheduler does this at its time limit. SIGKILL reaches a job only after its work."""
+@pytest.mark.parametrize(
+    ("how", "whom"),
+    [
+        (signal.SIGTERM, "parents first"),
+        (signal.SIGTERM, "children first"),
+        (signal.SIGTERM, "only serve"),
+        (signal.SIGKILL, "parents first"),
+        (signal.SIGKILL, "all but serve"),
+    ],
+)
+def test_a_signal_that_ends_the_run_gives_up_no_job(tmp_path, serve, start, how, whom):
+    """A scheduler signals every process at its time limit."""
     text = f"""seq 6 | rchan put jobs --close
         rchan work jobs done -j 3 --retries 0 -- sh -c '
             test -e go && exec echo $1; echo "@ $$" >&2; exec sleep {PATIENCE}' sh &
         rchan take done && wait"""
     process = start(text)
     jobs = [int(it.split()[1]) for it in read_marks(process, 3)]
-    sessions = [process.pid, *jobs]
-    if jobs_first and how == signal.SIGTERM:
-        sessions.reverse()
-    for session in sessions:
-        signal_all(lambda it=session: living_in_session(it)[:: -1 if jobs_first else 1], how)
+    everyone = [*living_in_session(process.pid), *jobs]
+    chosen = {
+        "parents first": everyone,
+        "children first": everyone[::-1],
+        "only serve": [process.pid],
+        "all but serve": [it for it in everyone if it != process.pid],
+    }
+    descriptors = [os.pidfd_open(it) for it in chosen[whom]]
+    for descriptor in descriptors:
+        with contextlib.suppress(ProcessLookupError):
+            signal.pidfd_send_signal(descriptor, how)
+        os.close(descriptor)
     rest_of_errors(process)
     (tmp_path / "go").touch()
     done = serve(text)
