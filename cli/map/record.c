@@ -6,12 +6,9 @@ static rchan_status append_column(struct buffer *bytes, const rchan_value *colum
     RCHAN_AUTO rchan_value *column = NULL;
     TRY(rchan_value_at(columns, index, &column));
     struct span text = span_of(column);
-    if (!buffer_reserve(bytes, text.size + 1))
+    if (text.size && !buffer_append(bytes, text.bytes, text.size))
         return fail_memory();
-    memcpy(bytes->bytes + bytes->size, text.bytes, text.size);
-    bytes->size += text.size;
-    bytes->bytes[bytes->size++] = '\0';
-    return RCHAN_OK;
+    return buffer_append(bytes, "", 1) ? RCHAN_OK : fail_memory();
 }
 
 rchan_status columns_to_bytes(rchan_value **out, const rchan_value *columns) {

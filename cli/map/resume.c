@@ -98,12 +98,10 @@ static char *command_line_of(const char *const *words, const char *colsep) {
 }
 
 static rchan_status add_entry(const struct row_summary *row) {
-    if (!buffer_reserve(&entries, sizeof(struct entry)))
+    struct entry entry = {key_of(row->number, row->input, row->column_bytes), row->id,
+                          MIN(row->size, BATCH_BYTES), row->has_failed};
+    if (!buffer_append(&entries, &entry, sizeof entry))
         return fail_memory();
-    *entry_at(entry_count()) =
-        (struct entry){key_of(row->number, row->input, row->column_bytes), row->id,
-                       MIN(row->size, BATCH_BYTES), row->has_failed};
-    entries.size += sizeof(struct entry);
     highest_id = row->id;
     return RCHAN_OK;
 }

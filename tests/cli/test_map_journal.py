@@ -290,16 +290,15 @@ def test_a_master_that_is_killed_at_any_moment_gives_each_result_once():
     line = "echo {} >>runs.$ROUND; echo got {}"
     given = 0
     for number in range(kills):
-        given += 8
+        given += 12
         env = os.environ | {"ROUND": str(number)}
         with (
             open(f"out.{number}", "w") as out,
             started(f"-j {slots}", line, stdout=out, env=env) as process,
         ):
             feed(process, range(given))
-            wanted = rng.randint(1, 8)  # At least 8 of the inputs have never been run.
+            wanted = rng.randint(1, 8)  # The new inputs alone are more.
             wait_for(lambda: len(lines_of(f"runs.{number}")) >= wanted or process.poll())  # noqa: B023
-            given = max(given, *map(int, lines_of(f"runs.{number}") or [0])) + 4
         assert process.returncode == -signal.SIGKILL
     done = sweep("-k", line, range(given), env={"ROUND": str(kills)})
     assert done.stdout == got(range(given))
