@@ -166,9 +166,9 @@ rchan_status rchan_connect(const char *cluster_file) {
 /* It shuts down even if the flush fails, and then returns that failure or the journal's. Only a
  * guest waits long for room in a channel, because the master's shutdown ends every taker. */
 static rchan_status shut_down(bool has_failed) {
-    struct saved_error flush_error;
-    rchan_status flushed = flush_before_leaving(is_guest(rchan_myid()) && !has_failed);
-    error_save(&flush_error);
+    struct saved_error error;
+    rchan_status status = flush_before_leaving(is_guest(rchan_myid()) && !has_failed);
+    error_save(&error);
     pthread_mutex_lock(&init_mutex);
     if (is_guest(rchan_myid())) {
         guest_leave();
@@ -177,14 +177,14 @@ static rchan_status shut_down(bool has_failed) {
         leak_report_print();
         cluster_remove_all();
         driver_stop();
-        rchan_status finished = kinds_finish();
-        if (finished) {
-            flushed = finished;
-            error_save(&flush_error);
-        }
+    }
+    rchan_status finished = kinds_finish();
+    if (finished) {
+        status = finished;
+        error_save(&error);
     }
     pthread_mutex_unlock(&init_mutex);
-    return error_set(flushed, flush_error.message);
+    return error_set(status, error.message);
 }
 
 rchan_status rchan_shutdown(void) {

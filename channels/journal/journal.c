@@ -141,15 +141,20 @@ static void end_writer(void) {
     pthread_cond_signal(&writer.woken);
     pthread_mutex_unlock(&writer.mutex);
     pthread_join(writer.thread, NULL);
+    pthread_cond_destroy(&writer.woken);
+    writer.must_end = false;
 }
 
 /* Opening and closing. */
 
-/* The core has halted, so no change comes any more. */
+/* The core is not running, so no change comes any more. The writer needs the mutex in order to end.
+ */
 static rchan_status close_journal(void) {
-    end_writer();
     pthread_mutex_lock(&file.mutex);
     file.opener = 0;
+    pthread_mutex_unlock(&file.mutex);
+    end_writer();
+    pthread_mutex_lock(&file.mutex);
     rchan_status status = database_end_writing(&file.database);
     database_close(&file.database);
     struct core *core = owner_lock();

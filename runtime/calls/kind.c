@@ -78,7 +78,7 @@ static rchan_status (*_Atomic after_shutdown)(void);
 void owner_after_shutdown(rchan_status (*finish)(void)) { after_shutdown = finish; }
 
 rchan_status kinds_finish(void) {
-    rchan_status (*finish)(void) = after_shutdown;
+    rchan_status (*finish)(void) = atomic_exchange(&after_shutdown, NULL);
     return finish ? finish() : RCHAN_OK;
 }
 

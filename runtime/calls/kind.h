@@ -97,8 +97,8 @@ void owner_send_reply(struct core *core, struct message *reply, rchan_status sta
 /* Returns whether this process has begun to shut down. It needs no lock. */
 bool owner_is_leaving(void);
 
-/* Sets the one function that the master's shutdown calls, once the core has halted. The shutdown
- * returns its failure. Call it without the lock. */
+/* Sets the one function that the next rchan_shutdown calls, once the core has halted or if it has
+ * never started. The shutdown returns its failure. Call it without the lock. */
 void owner_after_shutdown(rchan_status (*finish)(void));
 
 /* Sends another object a request, whose `complete` callback gets the outcome. See requests.h. */

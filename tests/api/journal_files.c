@@ -152,6 +152,15 @@ TEST(a_finished_run_leaves_one_small_file) {
     ck_assert_int_le(file.st_size, 16 << 10);
 }
 
+TEST(a_journal_is_closed_though_rchan_never_started) {
+    earlier_run(give_ab);
+    OK(rchan_journal_open(journal_path(), NULL));
+    OK(rchan_shutdown());
+    ck_assert(!has_log());
+    start_with_journal(0);
+    expect_items(named("jobs"), "[\"a\", \"b\"]");
+}
+
 TEST(the_log_of_a_journal_that_was_removed_is_not_used) {
     earlier_run(give_ab);
     ck_assert(has_log() && !unlink(journal_path()));

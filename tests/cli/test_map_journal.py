@@ -266,6 +266,34 @@ def test_the_tables_can_be_queried():
     assert rows == [(1, "a,1", "a", "1\n", "a\n", *same), (2, "b, 2", "b", "2\n", "b\n", *same)]
 
 
+# This is what format 1 stores. It never changes: every later rchan must open it.
+FORMAT_1 = """
+PRAGMA application_id = 1919117422; PRAGMA user_version = 1;
+CREATE TABLE items(id INTEGER PRIMARY KEY, channel TEXT NOT NULL, text TEXT, msgpack BLOB,
+    arrays BLOB, failures INTEGER NOT NULL, checksum INTEGER NOT NULL);
+CREATE TABLE inputs(channel TEXT NOT NULL, hash BLOB NOT NULL, checksum INTEGER NOT NULL);
+CREATE TABLE command (line TEXT);
+INSERT INTO command VALUES ('''echo out {1}; echo err {2} >&2; [ {1} = a ]''');
+CREATE TABLE results (id INTEGER PRIMARY KEY, number INTEGER, input TEXT, columns TEXT,
+    failure TEXT, exit_code INTEGER, signal INTEGER, tries INTEGER, started REAL, seconds REAL,
+    host TEXT, gpu TEXT, column_bytes BLOB, checksum INTEGER, output TEXT, errors TEXT);
+INSERT INTO results VALUES (1, 1, 'a x', '["a", "x"]', NULL, 0, 0, 1, 1798775607.9969170093,
+    2.8052e-05, 'vm', NULL, X'61007800', 543115105, 'out a\n', 'err x\n');
+INSERT INTO results VALUES (2, 2, 'b x', '["b", "x"]', 'its command exited with status 1', 1, 0, 1,
+    1798775607.9975402355, 2.7832e-05, 'vm', NULL, X'62007800', -893225963, 'out b\n', 'err x\n');
+"""
+
+
+def test_a_journal_of_format_1_opens_whole():
+    with contextlib.closing(sqlite3.connect("j.db")) as journal:
+        journal.executescript(FORMAT_1)
+    line = "echo out {1}; echo err {2} >&2; [ {1} = a ]"
+    done = sweep("-k --retries 1", line, ["a", "b", ":::", "x"], status=1)
+    assert done.stdout == "out a\nout b\n"
+    assert "1 result came from the journal" in done.stderr
+    assert query("SELECT input, tries FROM results") == [("a x", 1), ("b x", 2)]
+
+
 @pytest.mark.skipif(not shutil.which("parallel"), reason="GNU parallel is not installed")
 def test_it_runs_the_jobs_that_gnu_parallel_s_resume_failed_runs(tmp_path):
     def runs_of(*words):
