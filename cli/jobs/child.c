@@ -3,13 +3,13 @@
 #include "cli/jobs/child.h"
 
 #include "cli/jobs/running.h"
-#include "cli/jobs/spawn.h"
 #include "common/errors.h"
 #include "common/text.h"
 
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -67,6 +67,25 @@ static void set_variable(char **variables, char *variable) {
     *variables = variable;
 }
 
+/* The new session has no terminal, so a command that tries to read one fails, rather than being
+ * stopped for ever as a background process would be. Returns 0 or an errno. */
+static int spawn(pid_t *pid, char *const *words, char *const *variables, int output, int errors) {
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    bool has_actions =
+        !posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) &&
+        (errors < 0 || !posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO)) &&
+        !posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    int error =
+        has_actions ? posix_spawnp(pid, *words, &actions, &attributes, words, variables) : ENOMEM;
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return error;
+}
+
 /* Returns 0 or an errno, which is ECANCELED if the process is stopping. */
 static int add_and_spawn(pid_t *pid, char *const *words, const struct run_options *options,
                          int output, int errors) {
@@ -83,8 +102,7 @@ static int add_and_spawn(pid_t *pid, char *const *words, const struct run_option
     pthread_rwlock_rdlock(&start_lock);
     running_add(options->index, run_variable);
     set_variable(variables, run_variable);
-    struct program program = {words, variables, output, errors};
-    int error = runs_are_stopping() ? ECANCELED : spawn_in_session(pid, &program);
+    int error = runs_are_stopping() ? ECANCELED : spawn(pid, words, variables, output, errors);
     if (error)
         running_remove(options->index);
     else
@@ -137,7 +155,7 @@ int child_start(struct child *child, char *const *words, const struct run_option
 void discard_rest(int read_end) {
     char *words[] = {"/bin/sh", "-c", "cat <&1 >/dev/null 2>&1 &", NULL};
     pid_t pid = 0;
-    if (!spawn_in_session(&pid, &(struct program){words, (char *[]){NULL}, read_end, read_end}))
+    if (!spawn(&pid, words, (char *[]){NULL}, read_end, read_end))
         while (waitpid(pid, NULL, 0) < 0 && errno == EINTR)
             continue;
 }

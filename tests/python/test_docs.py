@@ -1,4 +1,4 @@
-"""Runs each snippet of the pages for the shell and for Python. What it prints follows it."""
+"""Runs each snippet of the pages for the shell, Python and the journal. What it prints follows it."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from support import RCHAN, ROOT, run
 SNIPPET = r"(?s)```(sh|python)\n(.*?)```(?:\n\n```text\n(.*?)```)?"
 SNIPPETS = {
     f"{page}-{number}": found
-    for page in ("shell", "python")
+    for page in ("shell", "python", "journal")
     for number, found in enumerate(re.findall(SNIPPET, (ROOT / f"docs/{page}.md").read_text()))
 }
 
