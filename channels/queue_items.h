@@ -94,7 +94,7 @@ static inline rchan_status queue_check_item(const struct queue *queue, const rch
                                             struct mismatch *why) {
     if (!pattern_fits(queue->type.letters, value, why))
         return RCHAN_TYPE;
-    return queue->journal ? journal_check_item(value, why) : RCHAN_OK;
+    return queue->journal ? journal_check_item(queue->journal, value, why) : RCHAN_OK;
 }
 
 static inline void fail_refused(struct core *core, struct message *request, rchan_status status,

@@ -170,6 +170,11 @@ static rchan_status shut_down(bool has_failed) {
     rchan_status status = flush_before_leaving(is_guest(rchan_myid()) && !has_failed);
     error_save(&error);
     pthread_mutex_lock(&init_mutex);
+    rchan_status finished = kinds_finish();
+    if (finished) {
+        status = finished;
+        error_save(&error);
+    }
     if (is_guest(rchan_myid())) {
         guest_leave();
     } else if (driver_has_started() && !has_shut_down) {
@@ -177,11 +182,6 @@ static rchan_status shut_down(bool has_failed) {
         leak_report_print();
         cluster_remove_all();
         driver_stop();
-    }
-    rchan_status finished = kinds_finish();
-    if (finished) {
-        status = finished;
-        error_save(&error);
     }
     pthread_mutex_unlock(&init_mutex);
     return error_set(status, error.message);

@@ -102,7 +102,13 @@ static bool has_waiting_puts(const struct object *object) {
 rchan_status journal_attach(struct journal *journal, struct core *core, struct object *object,
                             const char *name) {
     struct queue *queue = queue_of(object);
-    if (!queue || (queue->journal && queue->journal->name))
+    bool can_attach = queue && !(queue->journal && queue->journal->name);
+    if (!can_attach && journal_find(journal, name))
+        return rchan_fail_with(RCHAN_INVALID,
+                               "the journal has kept the channel \"%s\", so only an ordinary "
+                               "channel of the master's that has no other name can get that name",
+                               name);
+    if (!can_attach)
         return RCHAN_OK;
     if (!queue_is_drained(queue) || queue->set_aside || has_waiting_puts(object))
         return rchan_fail_with(
@@ -168,7 +174,13 @@ static void record(struct journal_channel *channel, struct change change) {
     note_change(journal);
 }
 
-rchan_status journal_check_item(const rchan_value *value, struct mismatch *why) {
+rchan_status journal_check_item(const struct journal_channel *channel, const rchan_value *value,
+                                struct mismatch *why) {
+    if (channel->statement && value->attachment_count) {
+        snprintf(why->reason, sizeof why->reason,
+                 "an array or a handle cannot be a parameter of the channel's statement");
+        return RCHAN_UNSUPPORTED;
+    }
     for (size_t i = 0; i < value->attachment_count; i++) {
         if (has_type(value->attachments[i], RCHAN_KIND_ARRAY))
             continue;
@@ -231,9 +243,8 @@ void journal_note_removal(struct journal_channel *channel, int64_t id) {
         record(channel, (struct change){CHANGE_REMOVE, .id = id});
 }
 
-/* A lease that the master's own shutdown ends says nothing about its item. */
 void journal_note_set_aside(struct journal_channel *channel, int64_t id, int attempts) {
-    if (id && !owner_is_leaving())
+    if (id)
         record(channel, (struct change){CHANGE_SET_ASIDE, .attempts = attempts, .id = id});
 }
 

@@ -123,13 +123,14 @@ void journal_end_commit(struct journal *journal, struct core *core);
  * journal_end_commit if a group could not be stored, and at any time between commits. */
 void journal_stop(struct journal *journal, struct core *core, const char *reason);
 
-/* Frees what the journal holds. The core must have halted, and freed its objects. */
+/* Frees what the journal holds. No channel that was attached may exist any more. */
 void journal_free(struct journal *journal);
 
 /* For the queue. */
 
 /* Returns why the journal cannot store an item, or RCHAN_OK. It fills in *why. */
-rchan_status journal_check_item(const rchan_value *value, struct mismatch *why);
+rchan_status journal_check_item(const struct journal_channel *channel, const rchan_value *value,
+                                struct mismatch *why);
 
 /* Records a value, or a view of one, that has joined the tail of the item buffer. */
 void journal_note_push(struct journal_channel *channel, const rchan_value *value, bool is_view);

@@ -8,24 +8,21 @@
 #include "common/errors.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
-#define APPLICATION_ID 1919117422 /* "rchn" */
-#define FORMAT_VERSION 1
-
-#define TEXT_OF(number) #number
-#define NUMBER(macro) TEXT_OF(macro)
+enum { APPLICATION_ID = 1919117422 /* "rchn" */, FORMAT_VERSION = 1 };
 
 enum { LOCK_WAIT_MS = 2000, LOCK_RETRY_MS = 20 };
 
 rchan_status database_fail_damaged(const struct database *database, const char *how) {
     return rchan_fail_with(RCHAN_IO,
-                           "the journal '%s' is damaged: %s; it was left as it is, so restore a "
-                           "copy, or name another file to start again",
-                           database->path, how);
+                           "the journal '%s' is damaged: %s; it was left as it is, so name another "
+                           "file to start again, or remove any '%s-wal' and restore a copy",
+                           database->path, how, database->path);
 }
 
 static rchan_status fail_foreign(const struct database *database) {
@@ -158,17 +155,21 @@ static rchan_status check_format(const struct database *database) {
     return version < 1 ? database_fail_damaged(database, "it has no format version") : RCHAN_OK;
 }
 
+static rchan_status create_tables(struct database *database) {
+    char statements[sizeof TABLES_SCHEMA + 160];
+    snprintf(statements, sizeof statements,
+             "PRAGMA auto_vacuum = INCREMENTAL; BEGIN EXCLUSIVE; PRAGMA application_id = %d; "
+             "PRAGMA user_version = %d; %s COMMIT",
+             APPLICATION_ID, FORMAT_VERSION, TABLES_SCHEMA);
+    return database_run(database, statements);
+}
+
 static rchan_status try_to_open(struct database *database) {
     int pages = 0;
     TRY(connect_to_file(database));
     TRY(query_number(&pages, database, "PRAGMA page_count"));
     if (!pages)
-        return database_run(database,
-                            "PRAGMA auto_vacuum = INCREMENTAL; BEGIN EXCLUSIVE;"
-                            "PRAGMA application_id = " NUMBER(
-                                APPLICATION_ID) ";"
-                                                "PRAGMA user_version = " NUMBER(
-                                                    FORMAT_VERSION) ";" TABLES_SCHEMA "COMMIT");
+        return create_tables(database);
     TRY(check_format(database));
     TRY(database_run(database, "BEGIN EXCLUSIVE; COMMIT"));
     return check_structure(database);
@@ -182,12 +183,16 @@ static void disconnect(struct database *database) {
     database->connection = NULL;
 }
 
-/* SQLite would quietly open for reading a file that it cannot write. */
-static rchan_status check_access(const char *path) {
-    struct stat file;
+/* SQLite would quietly open for reading a file that it cannot write, and would take a file of one
+ * byte for an empty one. */
+static rchan_status check_access(const struct database *database) {
+    const char *path = database->path;
+    struct stat file = {0};
     if (!stat(path, &file) && !S_ISREG(file.st_mode))
         return rchan_fail_with(RCHAN_IO, "the journal '%s' must be a file, and is %s", path,
                                S_ISDIR(file.st_mode) ? "a folder" : "a device or a pipe");
+    if (file.st_size == 1)
+        return fail_foreign(database);
     int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (descriptor < 0 || close(descriptor))
         return rchan_fail_with(RCHAN_IO, "cannot open the journal '%s': %s", path, strerror(errno));
@@ -200,7 +205,7 @@ rchan_status database_open(struct database *database, const char *path) {
     *database = (struct database){.path = strdup(path)};
     if (!database->path)
         return fail_memory();
-    TRY(check_access(path));
+    TRY(check_access(database));
     for (int64_t deadline = deadline_after(LOCK_WAIT_MS);;) {
         rchan_status status = try_to_open(database);
         if (status != RCHAN_TIMEOUT || !deadline_remaining_ms(deadline))
@@ -210,19 +215,21 @@ rchan_status database_open(struct database *database, const char *path) {
     }
 }
 
-/* The log may reach 32 MiB between two syncs, and a log that a large item has made longer is cut.
- */
+/* A log that reaches 32 MiB is synced before its time. */
 rchan_status database_begin_writing(struct database *database) {
     return database_run(database, "PRAGMA journal_mode = WAL;"
                                   "PRAGMA synchronous = NORMAL;"
                                   "PRAGMA secure_delete = FAST;"
-                                  "PRAGMA wal_autocheckpoint = 8192;"
-                                  "PRAGMA journal_size_limit = 67108864");
+                                  "PRAGMA wal_autocheckpoint = 8192");
 }
 
+/* The log is emptied too. SQLite reads a damaged log only up to the damage, and the older commits
+ * in that part would otherwise undo newer ones in the file. */
 rchan_status database_sync(struct database *database) {
-    return sqlite3_wal_checkpoint(database->connection, NULL) ? database_fail(database, "write")
-                                                              : RCHAN_OK;
+    if (sqlite3_wal_checkpoint_v2(database->connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
+                                  NULL))
+        return database_fail(database, "write");
+    return RCHAN_OK;
 }
 
 /* Freeing pages takes room in the log. If there is none, the file just stays larger. */

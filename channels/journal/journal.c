@@ -5,6 +5,10 @@
  * group, so the groups grow with the load, and no reply waits for a timer. The writer also syncs
  * the file, half a second after the first commit that is not yet on the disk.
  *
+ * A shutdown first has the writer commit one last group, while the members can still get its
+ * replies. Nothing that changes later is stored or acknowledged, such as a lease that the shutdown
+ * ends.
+ *
  * `file.mutex` is taken before the core's lock, and `writer.mutex` after either. */
 #include "channels/journal/journal.h"
 
@@ -16,6 +20,7 @@
 #include <rchan/journal.h>
 #include <rchan/process.h>
 
+#include <signal.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -30,6 +35,7 @@ static struct {
     pthread_mutex_t mutex;
     _Atomic pid_t opener; /* 0 unless the journal is open */
     bool has_names;       /* some channel has been given a name */
+    bool has_shut_down;   /* the journal was closed while rchan was running */
     struct database database;
     struct tables tables;
 } file = {PTHREAD_MUTEX_INITIALIZER};
@@ -61,8 +67,9 @@ static void schedule_sync(void) {
 
 /* Stops the journal, for the reason in this thread's error. */
 static void stop(struct core *core) {
-    rchan_fail("%s; all that was acknowledged is kept, and running again resumes it",
-               rchan_error());
+    rchan_fail(
+        "%s; all that was acknowledged is kept, and running again resumes it once that is mended",
+        rchan_error());
     journal_stop(&journal, core, rchan_error());
 }
 
@@ -104,13 +111,14 @@ static enum writer_task await_task(void) {
         struct timespec time = {deadline / SECOND_NS, deadline % SECOND_NS};
         pthread_cond_timedwait(&writer.woken, &writer.mutex, &time);
     }
-    enum writer_task task = END;
-    if (!deadline_remaining_ms(writer.sync_deadline)) {
+    enum writer_task task = COMMIT;
+    if (writer.must_end) {
+        task = END;
+    } else if (!deadline_remaining_ms(writer.sync_deadline)) {
         writer.sync_deadline = DEADLINE_NEVER;
         task = SYNC;
-    } else if (writer.has_changes) {
+    } else {
         writer.has_changes = false;
-        task = COMMIT;
     }
     pthread_mutex_unlock(&writer.mutex);
     return task;
@@ -123,15 +131,19 @@ static void *run_writer(void *unused) {
         else
             sync_file();
     }
+    commit_open_group();
     return unused;
 }
 
+/* The first sync is for what a killed master had committed and not synced. */
 static rchan_status start_writer(void) {
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
     pthread_cond_init(&writer.woken, &attributes);
     pthread_condattr_destroy(&attributes);
+    writer.must_end = false;
+    schedule_sync();
     return thread_start_or_fail(&writer.thread, run_writer, NULL);
 }
 
@@ -141,32 +153,35 @@ static void end_writer(void) {
     pthread_cond_signal(&writer.woken);
     pthread_mutex_unlock(&writer.mutex);
     pthread_join(writer.thread, NULL);
-    pthread_cond_destroy(&writer.woken);
-    writer.must_end = false;
 }
 
 /* Opening and closing. */
 
-/* The core is not running, so no change comes any more. The writer needs the mutex in order to end.
- */
-static rchan_status close_journal(void) {
+/* The writer needs the mutex in order to end. If rchan has started, the channels still refer to the
+ * journal, so that is not freed. A forked child leaves the file to its parent. */
+static rchan_status close_journal(bool has_started) {
+    if (file.opener != getpid())
+        return RCHAN_OK;
     pthread_mutex_lock(&file.mutex);
     file.opener = 0;
+    file.has_shut_down = has_started;
     pthread_mutex_unlock(&file.mutex);
     end_writer();
     pthread_mutex_lock(&file.mutex);
     rchan_status status = database_end_writing(&file.database);
     database_close(&file.database);
-    struct core *core = owner_lock();
     if (journal.failure)
         status = rchan_fail_with(RCHAN_IO, "%s", journal.failure);
-    journal_free(&journal);
-    owner_send_and_unlock(core);
+    if (!has_started)
+        journal_free(&journal);
     pthread_mutex_unlock(&file.mutex);
     return status;
 }
 
+static void do_nothing(int signal_number) { (void)signal_number; }
+
 static rchan_status read_and_start(const char *path, bool retry_failed) {
+    signal_catch_if_default(SIGXFSZ, do_nothing); /* A write past `ulimit -f` then just fails. */
     TRY(database_open(&file.database, path));
     TRY(tables_restore(&file.database, &journal, retry_failed));
     TRY(database_begin_writing(&file.database));
@@ -174,14 +189,17 @@ static rchan_status read_and_start(const char *path, bool retry_failed) {
     return start_writer();
 }
 
+static rchan_status fail_shut_down(void) {
+    return rchan_fail_with(RCHAN_INVALID, "rchan has shut down, and has closed the journal");
+}
+
 static rchan_status open_journal(const char *path, bool retry_failed) {
     if (file.opener)
         return rchan_fail_with(RCHAN_INVALID,
-                               "the journal '%s' is open already, and a master can "
-                               "have only one",
+                               "the journal '%s' is open already, and a master can have only one",
                                file.database.path);
-    if (owner_is_leaving())
-        return rchan_fail_with(RCHAN_INVALID, "rchan has shut down");
+    if (file.has_shut_down)
+        return fail_shut_down();
     if (file.has_names)
         return rchan_fail_with(RCHAN_INVALID, "open the journal before any channel gets a name");
     rchan_status status = read_and_start(path, retry_failed);
@@ -191,7 +209,7 @@ static rchan_status open_journal(const char *path, bool retry_failed) {
         return status;
     }
     file.opener = getpid();
-    owner_after_shutdown(close_journal);
+    owner_before_shutdown(close_journal);
     return RCHAN_OK;
 }
 
@@ -212,9 +230,8 @@ rchan_status rchan_journal_open_sized(const char *path, const rchan_journal_opti
     if (!path || !*path)
         return rchan_fail_with(RCHAN_INVALID, "the journal's path is %s", path ? "empty" : "NULL");
     if (is_guest(rchan_myid()))
-        return rchan_fail_with(RCHAN_INVALID,
-                               "only the master keeps a journal, and this process is "
-                               "a guest; give --journal to `rchan serve`");
+        return rchan_fail_with(RCHAN_INVALID, "only the master keeps a journal, and this process "
+                                              "is a guest; give --journal to `rchan serve`");
     if (is_worker(rchan_myid()))
         return RCHAN_OK;
     error_save(&saved);
@@ -227,8 +244,8 @@ rchan_status rchan_journal_open_sized(const char *path, const rchan_journal_opti
 /* Names. */
 
 rchan_status journal_add_name(const char *name, rchan_channel *channel) {
-    rchan_status status = RCHAN_OK;
-    pthread_mutex_lock(&file.mutex);
+    TRY(lock_file());
+    rchan_status status = file.has_shut_down ? fail_shut_down() : RCHAN_OK;
     file.has_names = true;
     if (file.opener) {
         struct core *core = owner_lock();

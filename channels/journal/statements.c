@@ -10,7 +10,8 @@ static rchan_status fail_statement(const struct database *database, sqlite3_stmt
     case SQLITE_AUTH:
         return rchan_fail_with(RCHAN_INVALID,
                                "a statement for the journal cannot begin or end a transaction, use "
-                               "PRAGMA or ATTACH, or change the tables `items` and `inputs`");
+                               "PRAGMA, ATTACH or a temporary table, or change `items`, `inputs` "
+                               "or a table whose name starts with `rchan_`");
     case SQLITE_ERROR:
     case SQLITE_CONSTRAINT:
     case SQLITE_MISMATCH:
@@ -24,8 +25,10 @@ static rchan_status fail_statement(const struct database *database, sqlite3_stmt
 
 /* Preparing. */
 
+/* The prefix is kept free for the tables of later formats. */
 static bool is_own_table(const char *name) {
-    return name && (!strcasecmp(name, "items") || !strcasecmp(name, "inputs"));
+    return name && (!strcasecmp(name, "items") || !strcasecmp(name, "inputs") ||
+                    !strncasecmp(name, "rchan_", strlen("rchan_")));
 }
 
 /* `first` and `second` depend on the action, and are mostly the names of a table and a column. */
@@ -37,6 +40,7 @@ static int authorize(void *context, int action, const char *first, const char *s
     case SQLITE_SAVEPOINT:
     case SQLITE_PRAGMA:
     case SQLITE_ATTACH:
+    case SQLITE_CREATE_TEMP_TABLE: /* It could be renamed, and hide one of the journal's. */
         return SQLITE_DENY;
     case SQLITE_READ:
         return SQLITE_OK;

@@ -4,7 +4,15 @@
 #include "channels/journal/stored_arrays.h"
 #include "channels/support.h"
 
-#define ITEM_CHECKSUM(failures) "rchan_checksum(id, channel, text, msgpack, arrays, " failures ")"
+static const char select_items[] =
+    "SELECT checksum = rchan_checksum(id, channel, text, msgpack, arrays, failures), channel, id, "
+    "text, msgpack, arrays, failures * ?1 FROM items ORDER BY id";
+static const char set_item_aside[] =
+    "UPDATE items SET failures = ?2, "
+    "checksum = rchan_checksum(id, channel, text, msgpack, arrays, ?2) WHERE id = ?1";
+static const char return_failed_items[] =
+    "UPDATE items SET failures = 0, "
+    "checksum = rchan_checksum(id, channel, text, msgpack, arrays, 0) WHERE failures > 0";
 
 /* The JSON of an item is only for people to read, so a larger item has none. */
 enum { MAX_JSON_ITEM_BYTES = 64 << 10 };
@@ -73,10 +81,7 @@ static rchan_status prepare(sqlite3_stmt **out, const struct database *database,
 rchan_status tables_restore(struct database *database, struct journal *journal, bool retry_failed) {
     STATEMENT_AUTO sqlite3_stmt *items = NULL;
     STATEMENT_AUTO sqlite3_stmt *inputs = NULL;
-    TRY(prepare(
-        &items, database,
-        "SELECT checksum = " ITEM_CHECKSUM("failures") ", channel, id, text, msgpack, arrays,"
-                                                       " failures * ? FROM items ORDER BY id"));
+    TRY(prepare(&items, database, select_items));
     TRY(prepare(&inputs, database,
                 "SELECT checksum = rchan_checksum(channel, hash), channel, hash FROM inputs"));
     sqlite3_bind_int(items, 1, !retry_failed);
@@ -96,15 +101,10 @@ rchan_status tables_prepare(struct tables *tables, struct database *database, bo
                 "INSERT INTO items VALUES (?1, ?2, ?3, ?4, ?5, 0,"
                 " rchan_checksum(?1, ?2, ?3, ?4, ?5, 0))"));
     TRY(prepare(&tables->remove, database, "DELETE FROM items WHERE id = ?1"));
-    TRY(prepare(
-        &tables->set_aside, database,
-        "UPDATE items SET failures = ?2, checksum = " ITEM_CHECKSUM("?2") " WHERE id = ?1"));
+    TRY(prepare(&tables->set_aside, database, set_item_aside));
     TRY(prepare(&tables->add_input, database,
                 "INSERT INTO inputs VALUES (?1, ?2, rchan_checksum(?1, ?2))"));
-    if (!retry_failed)
-        return RCHAN_OK;
-    return database_run(database, "UPDATE items SET failures = 0, checksum = " ITEM_CHECKSUM(
-                                      "0") " WHERE failures > 0");
+    return retry_failed ? database_run(database, return_failed_items) : RCHAN_OK;
 }
 
 /* Runs a statement that gives no rows, and lets go of its parameters. */

@@ -149,7 +149,7 @@ const struct command put_command = {
         "With no ITEM, each line of stdin is an item. A CR at the end of a line is dropped, and\n"
         "so is a byte order mark at the start of the input.\n"
         "If the master has a journal, an item that an earlier run put is left out, as often as it\n"
-        "was put then. A put inside a job, or one that `rchan take` feeds, needs --again, because\n"
-        "its items are new even if they equal old ones.",
+        "was put then. A put inside a job, or one that `rchan take` feeds, needs --again if its\n"
+        "items can equal those that other jobs have put.",
     .example = "ls *.png | rchan put jobs --close",
 };

@@ -17,6 +17,7 @@
  * The script gets RCHAN_SERVING, set to the same path as RCHAN_CLUSTER. If the script starts
  * another master, such as `rchan load`, that tells it not to write this cluster's file. */
 #include "cli/channels/deserted.h"
+#include "cli/channels/resuming.h"
 #include "cli/channels/script.h"
 #include "cli/jobs/run.h"
 #include "cli/launch.h"
@@ -76,25 +77,6 @@ static rchan_status start_master(char path[static PATH_MAX]) {
     return status;
 }
 
-/* Says which channels have jobs that earlier runs gave up. Only serve can tell of --retry-failed,
- * because its guests do not know of the journal. */
-static rchan_status report_given_up(void) {
-    RCHAN_AUTO rchan_value *rows = NULL;
-    TRY(rchan_journal_sql(
-        &rows, "SELECT channel, count(*) FROM items WHERE failures > 0 GROUP BY channel", NULL));
-    for (size_t i = 0; i < rchan_value_length(rows); i++) {
-        RCHAN_AUTO rchan_value *row = NULL;
-        RCHAN_AUTO const char *name = NULL;
-        long long count = 0;
-        TRY(rchan_value_at(rows, i, &row));
-        TRY(rchan_unpack(row, &name, &count));
-        print_message("rchan: an earlier run gave up %lld job%s of '%s'; `rchan serve "
-                      "--retry-failed` tries %s again",
-                      count, count == 1 ? "" : "s", name, count == 1 ? "it" : "them");
-    }
-    return RCHAN_OK;
-}
-
 /* The watchdog comes first, because it is forked, and the journal has a thread and a lock. */
 static rchan_status start(char path[static PATH_MAX], const struct arguments *arguments) {
     const char *journal = arguments->values[JOURNAL];
@@ -104,7 +86,7 @@ static rchan_status start(char path[static PATH_MAX], const struct arguments *ar
     if (journal)
         TRY(rchan_journal_open(journal, &options));
     TRY(start_master(path));
-    return journal && !options.retry_failed ? report_given_up() : RCHAN_OK;
+    return journal ? resuming_begin() : RCHAN_OK;
 }
 
 /* Ends the cluster. Returns `code`, or a failure in place of 0 if the journal had stopped. */
@@ -146,6 +128,7 @@ static int start_script(pid_t *pid, const char *const *words, const char *path,
 static rchan_status await_signal(siginfo_t *out, const sigset_t *awaited) {
     if (sigtimedwait(awaited, out, &(struct timespec){.tv_nsec = HALT_CHECK_NS}) < 0)
         out->si_signo = 0;
+    resuming_close_if_due();
     return rchan_rmprocs(NULL, 0, 0); /* It removes no worker, and allocates nothing. */
 }
 
@@ -182,6 +165,8 @@ static int run_script(const char *const *words, const char *path, const sigset_t
         exit_status(fail_to_start(*words, error));
     else
         code = await_script(*script_pid(), awaited, &was_stopped);
+    if (!code)
+        resuming_report_left();
     code = shut_down(code);
     script_end(was_stopped);
     return code;

@@ -151,7 +151,7 @@ static rchan_status check_output(char terminator) {
     if (size && size == size_if_cut(terminator))
         return rchan_fail("nothing was taken, because the output file ends with part of an item, "
                           "as after SIGKILL or a full disk; remove that part with `sed -%si '$d' "
-                          "FILE`, and take again",
+                          "FILE` or, if it is whole, end it; then take again",
                           terminator ? "" : "z");
     return RCHAN_OK;
 }

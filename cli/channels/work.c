@@ -15,6 +15,7 @@
  * In the script of `rchan serve`, a work that fails also ends the waits that depend on it, as
  * work_failure.h describes. Elsewhere RESULTS stays open, because another work may still come. */
 #include "cli/channels/items.h"
+#include "cli/channels/resuming.h"
 #include "cli/channels/script.h"
 #include "cli/channels/work_failure.h"
 #include "cli/jobs/joblog.h"
@@ -153,7 +154,7 @@ static void warn(const char *message) { print_message("rchan: %s", message); }
 
 /* Starting and ending. */
 
-static rchan_status open_channels(const struct arguments *arguments) {
+static rchan_status open_channels(bool *resumes, const struct arguments *arguments) {
     TRY(open_with_capacity(&work.results, arguments, RESULTS_WORD, CAPACITY));
     TRY(open_channel(&work.jobs, arguments, JOBS_WORD));
     if (rchan_owner(work.jobs) != rchan_owner(work.results))
@@ -164,6 +165,7 @@ static rchan_status open_channels(const struct arguments *arguments) {
         TRY(rchan_lease_limit(work.jobs, work.settings.tries));
     if (work.settings.halt_after)
         TRY(count_given_up(work.jobs, &work.given_up_before));
+    TRY(resuming_join(resumes, work.results));
     return rchan_close_after(work.results, work.jobs);
 }
 
@@ -290,10 +292,11 @@ static void warn_of_other_placeholders(const char *const *words) {
 }
 
 static rchan_status prepare(const struct arguments *arguments) {
+    bool resumes = false;
     TRY(runs_prepare());
     TRY(slots_configure(&work.slots, &work.settings, 1, 0, 1));
-    TRY(open_channels(arguments));
-    return arguments->values[JOBLOG] ? joblog_open(arguments->values[JOBLOG]) : RCHAN_OK;
+    TRY(open_channels(&resumes, arguments));
+    return arguments->values[JOBLOG] ? joblog_open(arguments->values[JOBLOG], resumes) : RCHAN_OK;
 }
 
 static int run(const struct arguments *arguments) {

@@ -23,7 +23,8 @@ static rchan_status append(const char *text) {
     return RCHAN_OK;
 }
 
-static rchan_status open_log(const char *path, bool appends) {
+rchan_status joblog_open(const char *path, bool resumes) {
+    bool appends = resumes || *path == '+';
     struct stat info;
     log_path = path + (*path == '+');
     int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (appends ? 0 : O_TRUNC);
@@ -33,10 +34,6 @@ static rchan_status open_log(const char *path, bool appends) {
     TRY(append(info.st_size ? "" : HEADER));
     return writes_have_arrived(log_file) ? RCHAN_OK : fail_to_write();
 }
-
-rchan_status joblog_open(const char *path) { return open_log(path, *path == '+'); }
-
-rchan_status joblog_resume(const char *path) { return open_log(path, true); }
 
 /* A control character is written as $'\ooo', which bash and POSIX 2024 read. */
 static void write_quoted(FILE *out, const char *word) {

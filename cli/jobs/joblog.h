@@ -5,11 +5,8 @@
 
 /* Opens the log, which is stdout for "-". A path that starts with + is appended to, and gets the
  * header only if it is empty.
- */
-rchan_status joblog_open(const char *path);
-
-/* Works as joblog_open does, but always appends, so the rows of an earlier run stay. */
-rchan_status joblog_resume(const char *path);
+ * A run that `resumes` appends too. */
+rchan_status joblog_open(const char *path, bool resumes);
 
 /* Returns the words as a shell would take them, on one line and with no control character. The
  * caller frees the text. Returns NULL if there is no memory. */

@@ -141,7 +141,7 @@ static rchan_status open_joblog(const char *path, const char *journal, bool resu
     if (journal && !stat(path + (*path == '+'), &log) && !stat(journal, &other) &&
         log.st_dev == other.st_dev && log.st_ino == other.st_ino)
         return rchan_fail("--joblog and --journal need a file each");
-    return resumes ? joblog_resume(path) : joblog_open(path);
+    return joblog_open(path, resumes);
 }
 
 static rchan_status start_sweep(const struct arguments *arguments) {

@@ -4,8 +4,6 @@
 
 #include <rchan/journal.h>
 
-#include <signal.h>
-
 enum { SCANNED_ROWS = 1024 };
 
 /* The outputs come last, so that a query of the other columns does not have to read them. */
@@ -65,20 +63,10 @@ static rchan_status check_command(bool *was_used, const char *command, bool is_f
         journal_path);
 }
 
-static void do_nothing(int signal_number) { (void)signal_number; }
-
-/* A write past `ulimit -f` must fail, and not end the process. SIG_IGN would pass to the jobs. */
-static void survive_file_size_limit(void) {
-    struct sigaction before;
-    if (!sigaction(SIGXFSZ, NULL, &before) && before.sa_handler == SIG_DFL)
-        sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = do_nothing}, NULL);
-}
-
 rchan_status result_table_open(bool *was_used, const char *path, const char *command,
                                bool is_forced) {
     RCHAN_AUTO rchan_value *line = NULL;
     journal_path = path;
-    survive_file_size_limit();
     TRY(rchan_journal_open(path, &(rchan_journal_options){0}));
     TRY(rchan_journal_sql(NULL, "CREATE TABLE IF NOT EXISTS command (line TEXT)", NULL));
     TRY(rchan_journal_sql(NULL, create_results, NULL));

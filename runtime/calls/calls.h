@@ -102,5 +102,5 @@ void fan_out_call(struct fan_out *calls, int id, const char *function, const rch
  * that failed. If this thread's own call is cancelled meanwhile, they are all cancelled too. */
 rchan_status fan_out_finish(struct fan_out *calls, const char *function, bool fetch);
 
-/* Calls the function that owner_after_shutdown has set, if there is one. */
+/* Calls the function that owner_before_shutdown has set, if there is one. */
 rchan_status kinds_finish(void);

@@ -71,15 +71,13 @@ void owner_send_reply(struct core *core, struct message *reply, rchan_status sta
     core_queue(core, reply);
 }
 
-bool owner_is_leaving(void) { return driver_is_leaving(); }
+static rchan_status (*_Atomic before_shutdown)(bool has_started);
 
-static rchan_status (*_Atomic after_shutdown)(void);
-
-void owner_after_shutdown(rchan_status (*finish)(void)) { after_shutdown = finish; }
+void owner_before_shutdown(rchan_status (*finish)(bool has_started)) { before_shutdown = finish; }
 
 rchan_status kinds_finish(void) {
-    rchan_status (*finish)(void) = atomic_exchange(&after_shutdown, NULL);
-    return finish ? finish() : RCHAN_OK;
+    rchan_status (*finish)(bool has_started) = atomic_exchange(&before_shutdown, NULL);
+    return finish ? finish(driver_has_started()) : RCHAN_OK;
 }
 
 void owner_request(struct core *core, struct request *request, struct object_id to, int operation) {

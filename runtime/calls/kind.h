@@ -94,12 +94,9 @@ void owner_filter_replies(struct core *core, reply_filter *filter, void *context
 void owner_send_reply(struct core *core, struct message *reply, rchan_status status,
                       const char *error);
 
-/* Returns whether this process has begun to shut down. It needs no lock. */
-bool owner_is_leaving(void);
-
-/* Sets the one function that the next rchan_shutdown calls, once the core has halted or if it has
- * never started. The shutdown returns its failure. Call it without the lock. */
-void owner_after_shutdown(rchan_status (*finish)(void));
+/* Sets the one function that the next rchan_shutdown calls, before it removes any member. That is
+ * told whether rchan has been started, and the shutdown returns its failure. It needs no lock. */
+void owner_before_shutdown(rchan_status (*finish)(bool has_started));
 
 /* Sends another object a request, whose `complete` callback gets the outcome. See requests.h. */
 void owner_request(struct core *core, struct request *request, struct object_id to, int operation);
@@ -254,7 +251,8 @@ static inline rchan_status call_unpack(rchan_out out, const char *function,
 rchan_status process_check(int id);
 
 /* Threads. Start one with thread_start_or_fail. A call that waits for anything but a request does
- * so between threadpool_block and threadpool_unblock, so that other calls can start meanwhile. */
+ * so between threadpool_block and threadpool_unblock, so that other calls can start meanwhile.
+ * base/thread.h also describes signal_catch_if_default. */
 
 /* Shared memory. values/segment.h describes segment_populate, which a kind may also call. */
 

@@ -1,6 +1,10 @@
 /* What a master finds in its journal. journal_files.c has the faults of the file itself. */
 #include "tests/support/journal.h"
 
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+
 static rchan_lease *lease_from(rchan_channel *channel) {
     rchan_lease *lease = NULL;
     OK(rchan_lease_take(channel, PATIENCE_MS, &lease));
@@ -112,6 +116,43 @@ TEST(retry_failed_returns_the_items_that_were_set_aside) {
     expect_rows("SELECT count(*), sum(failures) FROM items", "[[4, 0]]");
     expect_items(named("jobs"), "[\"a\", \"b\", \"c\", \"d\"]");
     OK(rchan_join(named("jobs"), PATIENCE_MS));
+}
+
+enum { QUEUED = 50000, BATCH = 256 };
+
+static atomic_size_t *delivered; /* shared with the child */
+
+static void take_or_shut_down(int index, void *jobs) {
+    rchan_value *items[BATCH];
+    size_t count = 0;
+    if (index) {
+        for (double end = now_ms() + PATIENCE_MS; !*delivered; sched_yield())
+            ck_assert(now_ms() < end);
+        OK(rchan_shutdown());
+        return;
+    }
+    while (!rchan_take_many(jobs, items, BATCH, RCHAN_FOREVER, &count))
+        for (*delivered += count; count;)
+            rchan_release(items[--count]);
+}
+
+static void shut_down_while_taking(void) {
+    rchan_channel *jobs = named("jobs");
+    for (int job = 0; job < QUEUED; job++)
+        if (rchan_put_pipelined(jobs, job))
+            ck_abort_msg("%s", rchan_error());
+    OK(rchan_flush(jobs, PATIENCE_MS));
+    in_threads(2, take_or_shut_down, jobs);
+}
+
+TEST_EACH(a_shutdown_loses_no_item_of_a_plain_take, round, 3, _i) {
+    size_t left = 0;
+    delivered =
+        mmap(NULL, sizeof *delivered, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    earlier_run_ending(true, 0, shut_down_while_taking);
+    start_with_journal(0);
+    OK(rchan_channel_length(named("jobs"), &left));
+    ck_assert_int_eq(*delivered + left, QUEUED);
 }
 
 /* Inputs. */
@@ -251,6 +292,8 @@ TEST(a_published_channel_gets_the_items_of_its_name) {
     earlier_run(give_ab);
     start_with_journal(2);
     RCHAN_AUTO rchan_channel *jobs = channel_on(1, 1);
+    RCHAN_AUTO rchan_channel *remote = channel_on(3, 1);
+    EXPECT(RCHAN_INVALID, rchan_publish("jobs", remote), "journal has kept");
     OK(rchan_put(jobs, "early"));
     EXPECT(RCHAN_INVALID, rchan_publish("jobs", jobs), "before it gets items");
     expect_items(jobs, "[\"early\"]");
@@ -261,7 +304,6 @@ TEST(a_published_channel_gets_the_items_of_its_name) {
     ck_assert_str_eq(item, "a");
     EXPECT(RCHAN_INVALID, rchan_unpublish("jobs"), "journal keeps");
 
-    RCHAN_AUTO rchan_channel *remote = channel_on(3, 1);
     OK(rchan_publish("remote", remote));
     OK(rchan_publish("alias", jobs));
     OK(rchan_put(remote, 1));
@@ -281,6 +323,7 @@ static void keep_results_in_a_table(void) {
     OK(rchan_put(named("jobs"), 1));
     OK(rchan_lease_reply(lease_from(named("jobs")), results, 1, 0.5, list, "unused"));
     OK(rchan_put(results, "alone"));
+    EXPECT(RCHAN_UNSUPPORTED, rchan_put(results, arrays_ending_in(1, "int32")), "an array");
 }
 
 TEST(a_statement_is_committed_with_its_put) {
@@ -298,6 +341,8 @@ TEST(a_statement_cannot_harm_the_journal) {
         "ALTER TABLE items ADD COLUMN more",
         "CREATE UNIQUE INDEX once ON items(text)",
         "CREATE TRIGGER t AFTER INSERT ON items BEGIN SELECT 1; END",
+        "CREATE TEMP TABLE mine(job)",
+        "CREATE TABLE rchan_later(job)",
         "BEGIN",
         "SAVEPOINT s",
         "PRAGMA locking_mode = NORMAL",

@@ -102,6 +102,8 @@ TEST(a_file_that_is_no_journal_is_refused) {
     static const char text[] = "one job on each line\n";
     write_file(journal_path(), text, strlen(text));
     expect_refusal(RCHAN_IO, "not a journal");
+    write_file(journal_path(), text, 1);
+    expect_refusal(RCHAN_IO, "not a journal");
     ck_assert(!unlink(journal_path()));
     edit_journal("CREATE TABLE items(id); PRAGMA user_version = 1");
     expect_refusal(RCHAN_IO, "not a journal");
@@ -269,6 +271,23 @@ TEST(a_second_master_waits_for_the_first_to_be_gone) {
     expect_items(named("jobs"), "[\"a\", \"b\"]");
 }
 
+TEST(a_forked_child_leaves_the_journal_alone) {
+    int status = 0;
+    earlier_run(give_ab);
+    OK(rchan_journal_open(journal_path(), NULL));
+    pid_t child = fork();
+    if (!child) {
+        EXPECT(RCHAN_INVALID, rchan_journal_sql(NULL, "SELECT 1", NULL), "forked child");
+#ifndef __SANITIZE_THREAD__ /* It lets no child of a process with threads start one. */
+        start(0);
+        EXPECT(RCHAN_INVALID, rchan_channel_named(&(rchan_channel *){0}, "jobs"), "forked child");
+#endif
+        _exit(rchan_shutdown());
+    }
+    ck_assert(waitpid(child, &status, 0) == child && !status);
+    ck_assert(has_log());
+}
+
 /* A full disk. A limit on the size of files stands in for it. */
 
 static int *acknowledged; /* shared with the child */
@@ -292,7 +311,6 @@ static void fill_the_disk(void) {
     OK(rchan_put(unnamed, 1));
     OK(rchan_lease_take(unnamed, 0, &lease));
     OK(rchan_lease_done(lease));
-    signal(SIGXFSZ, SIG_IGN);
     EXPECT(RCHAN_IO, rchan_shutdown(), "running again resumes");
 }
 
@@ -351,4 +369,19 @@ TEST(a_commit_reaches_the_disk_though_nothing_follows_it) {
     OK(rchan_journal_open(synced, NULL));
     start(0);
     expect_items(named("jobs"), "[\"a\", \"b\"]");
+}
+
+static void put_twice_and_await_sync(void) {
+    OK(rchan_put(named("jobs"), 1));
+    put_and_await_sync();
+}
+
+TEST(a_sync_leaves_no_log_whose_damage_could_undo_it) {
+    char log[PATH_MAX + 8];
+    struct stat file;
+    keeps_copies = true;
+    earlier_run(put_twice_and_await_sync);
+    snprintf(log, sizeof log, "%s-wal", journal_path());
+    ck_assert(!stat(log, &file));
+    ck_assert_int_eq(file.st_size, 0);
 }

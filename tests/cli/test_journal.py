@@ -6,6 +6,7 @@ import random
 import select
 import signal
 import subprocess
+import time
 
 import pytest
 from served import ON_PATH, Server, finish
@@ -119,6 +120,21 @@ def test_a_finished_pipeline_does_nothing_when_it_is_run_again(serve):
         "rchan: left out 5 of 5 items, because an earlier run put them in 'jobs'; "
         "--again adds such items too\n"
     )
+
+
+def test_two_works_that_fill_one_channel_resume_though_one_has_nothing_left(tmp_path, serve):
+    """The second work starts only when the first has ended."""
+    text = """rchan put a 1 --close; rchan put b 2 3 --close
+              rchan work a done --joblog log -- echo"""
+    serve(text + "; rchan take done >>out")
+    began = time.time()
+    done = serve(text + "; rchan work b done --joblog log -- echo; : >ended; rchan take done >>out")
+    if (tmp_path / "ended").stat().st_mtime - began > 2 and "closed" in done.stderr:
+        pytest.skip("this machine was too busy to start both works in the 2 s that serve allows")
+    assert (tmp_path / "out").read_text().split() == [*"123"]
+    assert "still has" not in done.stderr
+    assert len((tmp_path / "log").read_text().splitlines()) == 1 + 3
+    assert "the journal still has 1 item in 'b'" in serve("rchan put b 4").stderr
 
 
 def test_take_repeats_only_the_batch_that_it_was_writing(tmp_path, serve, start):

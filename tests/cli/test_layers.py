@@ -63,6 +63,7 @@ KIND_IMPORTS = {
     "request_cancel",
     "request_clear",
     "segment_populate",
+    "signal_catch_if_default",
     "thread_start_or_fail",
     "threadpool_block",
     "threadpool_unblock",
