@@ -56,7 +56,7 @@ def print_targets(workloads: Figures, targets: Iterable[Target]) -> None:
 def print_wins(workloads: Figures, names: Iterable[str], peers: Collection[str]) -> None:
     """Lists each of the peers whose median is faster than that of one of `names`."""
     wins = [
-        f"{name:16}{workload:12}{peer} is {brief(it.speed / figures[name].speed)} times as fast"
+        f"{name:28}{workload:12}{peer} is {brief(it.speed / figures[name].speed)} times as fast"
         for name in names
         for workload, figures in workloads.items()
         for peer, it in figures.items()

@@ -155,10 +155,12 @@ static rchan_status check_format(const struct database *database) {
     return version < 1 ? database_fail_damaged(database, "it has no format version") : RCHAN_OK;
 }
 
+/* A commit writes whole pages, and most commits change a few small rows, so the pages are small. */
 static rchan_status create_tables(struct database *database) {
-    char statements[sizeof TABLES_SCHEMA + 160];
+    char statements[sizeof TABLES_SCHEMA + 200];
     snprintf(statements, sizeof statements,
-             "PRAGMA auto_vacuum = INCREMENTAL; BEGIN EXCLUSIVE; PRAGMA application_id = %d; "
+             "PRAGMA page_size = 1024; PRAGMA auto_vacuum = INCREMENTAL; BEGIN EXCLUSIVE; PRAGMA "
+             "application_id = %d; "
              "PRAGMA user_version = %d; %s COMMIT",
              APPLICATION_ID, FORMAT_VERSION, TABLES_SCHEMA);
     return database_run(database, statements);
@@ -220,7 +222,7 @@ rchan_status database_begin_writing(struct database *database) {
     return database_run(database, "PRAGMA journal_mode = WAL;"
                                   "PRAGMA synchronous = NORMAL;"
                                   "PRAGMA secure_delete = FAST;"
-                                  "PRAGMA wal_autocheckpoint = 8192");
+                                  "PRAGMA wal_autocheckpoint = 32768");
 }
 
 /* The log is emptied too. SQLite reads a damaged log only up to the damage, and the older commits
