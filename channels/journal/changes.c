@@ -312,16 +312,23 @@ void journal_stop(struct journal *journal, struct core *core, const char *reason
     }
 }
 
+void journal_free_restored(struct journal *journal) {
+    for (struct journal_channel *channel = journal->channels; channel; channel = channel->next) {
+        if (channel->restored)
+            queue_free_items(channel->restored);
+        free(channel->restored);
+        channel->restored = NULL;
+    }
+}
+
 void journal_free(struct journal *journal) {
+    journal_free_restored(journal);
     free_group(&journal->committing);
     free_group(&journal->open);
     HASH_CLEAR(hh, journal->by_name);
     for (struct journal_channel *channel = journal->channels, *next = NULL; channel;
          channel = next) {
         next = channel->next;
-        if (channel->restored)
-            queue_free_items(channel->restored);
-        free(channel->restored);
         free(channel->inputs.entries.bytes);
         free(channel->ids.bytes);
         free(channel->name);

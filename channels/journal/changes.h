@@ -123,6 +123,10 @@ void journal_end_commit(struct journal *journal, struct core *core);
  * journal_end_commit if a group could not be stored, and at any time between commits. */
 void journal_stop(struct journal *journal, struct core *core, const char *reason);
 
+/* Frees the items that no channel has been given. No channel may be attached afterwards. It needs
+ * no lock. */
+void journal_free_restored(struct journal *journal);
+
 /* Frees what the journal holds. No channel that was attached may exist any more. */
 void journal_free(struct journal *journal);
 

@@ -172,7 +172,9 @@ static rchan_status close_journal(bool has_started) {
     database_close(&file.database);
     if (journal.failure)
         status = rchan_fail_with(RCHAN_IO, "%s", journal.failure);
-    if (!has_started)
+    if (has_started)
+        journal_free_restored(&journal);
+    else
         journal_free(&journal);
     pthread_mutex_unlock(&file.mutex);
     return status;

@@ -236,7 +236,7 @@ static int run(const struct arguments *arguments) {
     block_signals(&awaited, &original_mask);
     limit_address_space();
     if (start(path, arguments))
-        return exit_status(RCHAN_FAILED);
+        return shut_down(exit_status(RCHAN_FAILED));
     if (arguments->word_count)
         return run_script(arguments->words, path, &awaited, &original_mask);
     print_export(path);

@@ -286,6 +286,7 @@ TEST(a_forked_child_leaves_the_journal_alone) {
     }
     ck_assert(waitpid(child, &status, 0) == child && !status);
     ck_assert(has_log());
+    OK(rchan_shutdown());
 }
 
 /* A full disk. A limit on the size of files stands in for it. */

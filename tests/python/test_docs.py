@@ -1,4 +1,4 @@
-"""Runs each snippet of the pages for the shell, Python and the journal. What it prints follows it."""
+"""Runs each snippet of the pages for the shell, Python and the journal. Its output follows it."""
 
 import os
 import re
