@@ -29,7 +29,7 @@ static struct object *channel_of_put(struct core *core, const struct lease_puts 
 /* Fails the request, and returns false, if the channel would refuse the item. */
 static bool check_put(struct core *core, const struct object *jobs, const struct object *channel,
                       const rchan_value *item, struct message *request) {
-    const struct queue *queue = channel && channel->kind == jobs->kind ? channel->state : NULL;
+    const struct queue *queue = queue_of(channel);
     struct mismatch why;
     rchan_status status = queue ? queue_check_item(queue, item, &why) : RCHAN_OK;
     if (!queue)

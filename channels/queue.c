@@ -97,9 +97,10 @@ static void assert_invariants(const struct object *object) {
 /* Returns the first item of the lease that a request names. Returns NULL unless `object` is a queue
  * and the request's sender has that lease on it. */
 static struct item *find_lease(struct object *object, const struct message *request) {
-    if (object->kind != &queue_kind)
+    const struct queue *queue = queue_of(object);
+    if (!queue)
         return NULL;
-    return queue_find_lease(object->state, queue_fields_of(request).lease.number, request->from);
+    return queue_find_lease(queue, queue_fields_of(request).lease.number, request->from);
 }
 
 /* Fails a request with an error that names the items that were set aside. If `earlier_error` is not
@@ -721,10 +722,10 @@ static bool queue_try_put(struct core *core, struct object *object, const rchan_
 }
 
 rchan_value *queue_try_take(struct core *core, struct object *object, const char *pattern) {
-    struct queue *queue = object->state;
+    struct queue *queue = queue_of(object);
     struct mismatch mismatch;
     rchan_value view;
-    if (object->kind != &queue_kind || !queue->length || queue->journal ||
+    if (!queue || !queue->length || queue->journal ||
         !pattern_fits(pattern, queue_front(queue, &view), &mismatch))
         return NULL;
     rchan_value *value = queue_pop(queue);

@@ -21,3 +21,7 @@ void raise_caught_signal(void);
 /* Writes the bytes to stdout or stderr, and counts them in *written. Returns RCHAN_CANCELLED at a
  * signal, or if the reader has gone. */
 rchan_status write_until_signal(int descriptor, const char *bytes, size_t size, size_t *written);
+
+/* A scheduler signals all the processes of a job, one after another. So a process that sees another
+ * end by a signal waits this long for the same signal, before it takes that end for a real one. */
+enum { SAME_SIGNAL_MS = 250 };

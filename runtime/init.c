@@ -65,8 +65,6 @@ static void at_exit(int exit_status, void *unused) {
 
 /* A worker. */
 
-static void do_nothing(int signal_number) { (void)signal_number; }
-
 static rchan_status serve_until_asked_to_leave(void) {
     struct worker_config config;
     TRY(spawned_config(&config));
@@ -79,7 +77,7 @@ static rchan_status serve_until_asked_to_leave(void) {
 
 static _Noreturn void run_as_worker(void) {
     /* Ctrl-C reaches the whole process group, but only the master should act on it. */
-    signal_catch_if_default(SIGINT, do_nothing);
+    signal_ignore_if_default(SIGINT);
     if (serve_until_asked_to_leave()) {
         print_message("rchan: %s", rchan_error());
         _exit(EXIT_FAILURE);

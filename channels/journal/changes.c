@@ -274,10 +274,7 @@ static void free_group(struct group *group) {
     for (size_t i = 0; i < group_length(group); i++)
         rchan_release(group_change(group, i)->value);
     free(group->changes.bytes);
-    for (struct message *reply = group->replies, *next = NULL; reply; reply = next) {
-        next = reply->next;
-        message_free(reply);
-    }
+    message_free_all(&group->replies);
     *group = (struct group){0};
 }
 

@@ -159,9 +159,8 @@ static rchan_status check_format(const struct database *database) {
 static rchan_status create_tables(struct database *database) {
     char statements[sizeof TABLES_SCHEMA + 200];
     snprintf(statements, sizeof statements,
-             "PRAGMA page_size = 1024; PRAGMA auto_vacuum = INCREMENTAL; BEGIN EXCLUSIVE; PRAGMA "
-             "application_id = %d; "
-             "PRAGMA user_version = %d; %s COMMIT",
+             "PRAGMA page_size = 1024; PRAGMA auto_vacuum = INCREMENTAL; BEGIN EXCLUSIVE; "
+             "PRAGMA application_id = %d; PRAGMA user_version = %d; %s COMMIT",
              APPLICATION_ID, FORMAT_VERSION, TABLES_SCHEMA);
     return database_run(database, statements);
 }

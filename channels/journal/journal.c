@@ -180,10 +180,8 @@ static rchan_status close_journal(bool has_started) {
     return status;
 }
 
-static void do_nothing(int signal_number) { (void)signal_number; }
-
 static rchan_status read_and_start(const char *path, bool retry_failed) {
-    signal_catch_if_default(SIGXFSZ, do_nothing); /* A write past `ulimit -f` then just fails. */
+    signal_ignore_if_default(SIGXFSZ); /* A write past `ulimit -f` then just fails. */
     TRY(database_open(&file.database, path));
     TRY(tables_restore(&file.database, &journal, retry_failed));
     TRY(database_begin_writing(&file.database));

@@ -202,7 +202,7 @@ static rchan_status join_runs(rchan_value **out, const struct run *runs, size_t 
 
 /* Lists the tuple (index, result) for each result. */
 static rchan_status list_partial(rchan_value **out, const struct run *runs, size_t count) {
-    __attribute__((cleanup(growing_list_free))) struct growing_list pairs = {0};
+    LIST_AUTO struct growing_list pairs = {0};
     for (size_t run = 0; run < count; run++) {
         for (size_t i = 0; i < rchan_value_length(runs[run].results); i++) {
             RCHAN_AUTO rchan_value *result = NULL;

@@ -304,7 +304,7 @@ static void lower_for_batches(int64_t *stale_at, const struct situation *situati
 
 rchan_status workers_to_avoid(rchan_value **out, int64_t *stale_at, struct worker_table *workers,
                               const struct task_table *tasks) {
-    __attribute__((cleanup(growing_list_free))) struct growing_list ids = {0};
+    LIST_AUTO struct growing_list ids = {0};
     struct situation situation = situation_of(workers, tasks);
     for (struct worker *worker = workers->list; worker; worker = worker->next) {
         RCHAN_AUTO rchan_value *id = NULL;

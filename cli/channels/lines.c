@@ -6,10 +6,9 @@
 #include <poll.h>
 #include <unistd.h>
 
-/* A scheduler signals a script's processes one after another, and a writer that dies leaves its
- * last line cut at the end of a block. A journal would keep that part as an input. So such a line
- * is added only after a wait in which this process would get the signal too. */
-enum { BLOCK_BYTES = 4096, SAME_SIGNAL_MS = 250 };
+/* A writer that a signal ends leaves its last line cut at the end of a block. A journal would keep
+ * that part as an input, so such a line is added only after SAME_SIGNAL_MS. */
+enum { BLOCK_BYTES = 4096 };
 
 bool is_blank(const char *text, size_t size) {
     while (size && strchr(" \t\r\n", text[size - 1]))

@@ -25,10 +25,6 @@
 enum { LAST_ERRORS_MS = 1000 }; /* how long stderr is read after the command has finished */
 enum { STOP_CHECK_MS = 250, EXIT_CHECK_MS = 2, LARGE_OUTPUT_BYTES = 1 << 20 };
 
-/* A scheduler sends SIGTERM to the commands and to this process, one after another. So when a
- * command dies of that signal, the slot waits this long to see whether the process gets it too. */
-enum { SAME_SIGNAL_MS = 250 };
-
 static atomic_bool is_stopping, has_stopped;
 static atomic_size_t held_output; /* the bytes of output that all the runs have in memory */
 

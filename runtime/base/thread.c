@@ -85,3 +85,9 @@ void signal_catch_if_default(int signal_number, void (*handler)(int signal_numbe
         sigaction(signal_number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART},
                   NULL);
 }
+
+static void do_nothing(int signal_number) { (void)signal_number; }
+
+void signal_ignore_if_default(int signal_number) {
+    signal_catch_if_default(signal_number, do_nothing);
+}

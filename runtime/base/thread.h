@@ -21,6 +21,8 @@ void thread_join_until(pthread_t thread, int64_t deadline);
  * set the thread's error. */
 void thread_move_if_cpu_is_idle(void);
 
-/* Sets a handler for a signal, unless the program has set one or ignores the signal. To ignore a
- * signal, set a handler that does nothing, because child processes would inherit SIG_IGN. */
+/* Sets a handler for a signal, unless the program has set one or ignores the signal. */
 void signal_catch_if_default(int signal_number, void (*handler)(int signal_number));
+
+/* Does so with a handler that does nothing, because child processes would inherit SIG_IGN. */
+void signal_ignore_if_default(int signal_number);

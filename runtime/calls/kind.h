@@ -164,8 +164,9 @@ static inline struct object_id proxy_id(const void *proxy) {
 }
 
 /* driver/request_types.h describes proxy_create and proxy_request, which send a request and wait
- * for its reply. Declare the reply's variable MESSAGE_AUTO, which calls message_free. It also
- * describes proxy_lock_own, with which an operation on one's own object can skip its messages. */
+ * for its reply. Declare the reply's variable MESSAGE_AUTO, which calls message_free, and free a
+ * list with message_free_all. It also describes proxy_lock_own, with which an operation on one's
+ * own object can skip its messages. */
 
 /* These wait for pipelined puts, and fail with a refusal that is news to this thread.
  * flush_own_puts_to waits for this thread's puts to the target, and takes the time that it used
@@ -252,7 +253,7 @@ rchan_status process_check(int id);
 
 /* Threads. Start one with thread_start_or_fail. A call that waits for anything but a request does
  * so between threadpool_block and threadpool_unblock, so that other calls can start meanwhile.
- * base/thread.h also describes signal_catch_if_default. */
+ * base/thread.h also describes signal_ignore_if_default. */
 
 /* Shared memory. values/segment.h describes segment_populate, which a kind may also call. */
 

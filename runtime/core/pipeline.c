@@ -141,12 +141,8 @@ bool pipeline_has_room(const struct pipeline *pipeline) {
 }
 
 static bool add_to_buffer(struct buffer *unsent, const rchan_value *item) {
-    if (item->attachment_count || item->size > SMALL_ITEM_BYTES ||
-        !buffer_reserve(unsent, item->size))
-        return false;
-    memcpy(unsent->bytes + unsent->size, item->bytes, item->size);
-    unsent->size += item->size;
-    return true;
+    return !item->attachment_count && item->size <= SMALL_ITEM_BYTES &&
+           buffer_append(unsent, item->bytes, item->size);
 }
 
 void pipeline_put(struct core *core, struct pipeline *pipeline, const rchan_value *item) {

@@ -81,8 +81,9 @@ if(NOT RCHAN_SANITIZE)
         send_buffer(core, pipeline);" "next = pipeline->sibling; (void)core;")
   add_mutant(exact_count runtime/core/pipeline.c "MAX(MIN(request->stored, batch->count - 1), 0)" "0")
 
-  add_mutant(own_close channels/lease_puts.c " && channel != jobs" "")
-  add_mutant(other_close channels/lease_puts.c "queue->closed.status && channel != jobs" "false")
+  # `jobs` is never NULL. These two mention it so that the parameter is not unused.
+  add_mutant(own_close channels/lease_puts.c " && channel != jobs" " && jobs")
+  add_mutant(other_close channels/lease_puts.c "queue->closed.status && channel != jobs" "!jobs")
   add_mutant(overfill channels/lease_puts.c "if (!queue_push(channel_of_put(core, puts, i)->state,"
              "for (struct queue *queue = channel_of_put(core, puts, i)->state; queue; queue = NULL)
         if (queue->length < queue->capacity && !queue_push(queue,")
