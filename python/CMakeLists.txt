@@ -1,9 +1,8 @@
 # In a checkout, PYTHONPATH=build/python makes `import rchan` work. In a wheel, the package's folder
 # also holds everything that an install does: the library, its headers and the command.
 
-Python_add_library(rchan_python MODULE WITH_SOABI
-                   native/channels.c native/items.c native/load.c native/module.c native/processes.c
-                   native/values.c)
+file(GLOB native_sources CONFIGURE_DEPENDS native/*.c)
+Python_add_library(rchan_python MODULE WITH_SOABI ${native_sources})
 target_include_directories(rchan_python SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_link_libraries(rchan_python PRIVATE rchan rchan_report m)
 set_target_properties(rchan_python PROPERTIES OUTPUT_NAME _native C_VISIBILITY_PRESET hidden

@@ -138,6 +138,8 @@ PyMODINIT_FUNC PyInit__native(void) { /* NOLINT: Python looks for this name */
         PyModule_AddFunctions(module, channel_functions) ||
         PyModule_AddFunctions(module, item_functions) ||
         PyModule_AddFunctions(module, process_functions) ||
+        PyModule_AddFunctions(module, call_functions) ||
+        PyModule_AddFunctions(module, pmap_functions) ||
         PyModule_AddFunctions(module, load_functions))
         return NULL;
     pthread_atfork(NULL, NULL, note_fork);

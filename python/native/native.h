@@ -90,5 +90,10 @@ static inline void decref_at(PyObject **object) { Py_XDECREF(*object); }
 #define LISTED(name) \
     { #name, native_##name, METH_VARARGS, NULL }
 
-extern PyMethodDef value_functions[], channel_functions[], item_functions[], process_functions[],
-    load_functions[];
+extern PyMethodDef value_functions[];
+extern PyMethodDef channel_functions[];
+extern PyMethodDef item_functions[];
+extern PyMethodDef process_functions[];
+extern PyMethodDef call_functions[];
+extern PyMethodDef pmap_functions[];
+extern PyMethodDef load_functions[];

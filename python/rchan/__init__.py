@@ -1,7 +1,7 @@
 """Remote channels, futures and sharded loading: a thin binding over the C library."""
 
 from . import _errors, _native, _values
-from ._calls import pmap, remote_do, remotecall, remotecall_fetch
+from ._calls import remote_do, remotecall, remotecall_fetch
 from ._channels import Channel, Future, Lease, channel, lookup, publish, unpublish, wait_any
 from ._device_array import DeviceArray
 from ._errors import (
@@ -20,6 +20,7 @@ from ._errors import (
     WrongType,
 )
 from ._load import load, load_all
+from ._maps import pmap
 from ._native import Handle
 from ._processes import addprocs, connect, gc_owned, journal, myid, rmprocs, shutdown, workers
 from ._registry import register

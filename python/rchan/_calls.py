@@ -1,11 +1,9 @@
 """Calling registered functions on other processes."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from . import _native
 from ._channels import Future
-from ._errors import Invalid
 from ._processes import start
 from ._registry import Function, resolve
 
@@ -41,19 +39,3 @@ def remotecall_fetch(id: int, function: Function | str, /, *args: object, **kwar
 def remote_do(id: int, function: Function | str, /, *args: object, **kwargs: object) -> None:
     """Starts a call on process `id` and drops its result. The master prints any failure."""
     _native.remote_do(id, *_prepare(function, args, kwargs))
-
-
-def pmap(
-    function: Function | str, /, *iterables: Iterable[object], batch_size: int = 0, retries: int = 0
-) -> list[Any]:
-    """Works like map, but runs the calls on the workers, and returns their results as a list.
-
-    An item whose worker dies is run again, up to three times in all. With `retries`, a failed item
-    is tried that many more times, whether it raised an exception or its worker died.
-    """
-    if not iterables or batch_size < 0 or retries < 0:
-        raise Invalid("pmap wants an iterable, and no negative batch_size or retries")
-    start()
-    name, version = resolve(function)
-    items = [_pack(name, version, args, {}) for args in zip(*iterables)]
-    return _native.pmap(name, items, batch_size, retries)
