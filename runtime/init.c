@@ -167,6 +167,7 @@ static rchan_status shut_down(bool has_failed) {
     struct saved_error error;
     rchan_status status = flush_before_leaving(is_guest(rchan_myid()) && !has_failed);
     error_save(&error);
+    error_set_value(NULL);
     pthread_mutex_lock(&init_mutex);
     rchan_status finished = kinds_finish();
     if (finished) {

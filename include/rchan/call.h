@@ -23,8 +23,23 @@ typedef rchan_status rchan_function(const rchan_value *args, rchan_value **resul
 
 /* Registers a function under a name in this process. Call it before rchan_init: each worker runs
  * the same main, and so registers the same functions. The name is copied. Names that start with
- * "rchan." are reserved for the library. Gives RCHAN_INVALID if the name is already registered. */
+ * "rchan." are reserved for the library. Gives RCHAN_INVALID if the name is already registered.
+ *
+ * A function with a name in parentheses, such as "(script)", also serves each unregistered name
+ * that ends in it, such as "resize(script)". Errors and traces then show the name that was called.
+ */
 rchan_status rchan_register(const char *name, rchan_function *function, void *context);
+
+/* Works as rchan_fail does, and gives the failure a value, such as an error code or an exception.
+ * The value is retained, and may be NULL. If a called function fails in this way, the value goes
+ * with the failure to its caller, or into its future. */
+rchan_status rchan_fail_with_value(const rchan_value *value, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Takes the value of this thread's last failure, which the caller then releases. Returns NULL if
+ * that failure has no value, or if it has been taken. A value that is not taken is kept until the
+ * thread's next remote call fails, or until the thread or the call that it runs ends. */
+rchan_value *rchan_error_take_value(void);
 
 /* rchan_remotecall(rchan_future **out, int id, const char *function, ITEMS) starts a call on
  * process `id`, and gives a future for its result. It does not wait. The result stays on that

@@ -25,7 +25,8 @@ typedef struct rchan_everywhere_options {
     bool replay;
 
     /* Called in the calling thread for each failure, with its full message, which is borrowed. The
-     * combined message of rchan_error() may be shortened. */
+     * combined message of rchan_error() may be shortened. In the callback, rchan_error_take_value
+     * gives the value of that failure. After the call, it gives that of the first. */
     void (*on_error)(int id, rchan_status status, const char *error, void *context);
     void *context;
 } rchan_everywhere_options;

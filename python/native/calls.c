@@ -14,6 +14,23 @@ static PyObject *pass_exception(PyObject *hook) {
     return result;
 }
 
+/* Turns the current exception into a failure. The hook gives the message, or a tuple of the message
+ * and the failure's value. */
+static rchan_status fail_with_exception(PyObject *describe) {
+    RCHAN_AUTO rchan_value *value = NULL;
+    PY_AUTO PyObject *described = pass_exception(describe);
+    PyObject *text = described;
+    if (described && PyTuple_Check(described) && PyTuple_GET_SIZE(described) == 2) {
+        text = PyTuple_GET_ITEM(described, 0);
+        to_value(PyTuple_GET_ITEM(described, 1), &value);
+    }
+    PyErr_Clear();
+    /* Freeing Python objects can make calls that fail, so it comes before the failure is set. */
+    PY_AUTO PyObject *kept = text && PyBytes_Check(text) ? Py_NewRef(text) : NULL;
+    Py_CLEAR(described);
+    return rchan_fail_with_value(value, "%s", kept ? PyBytes_AS_STRING(kept) : "an exception");
+}
+
 static rchan_status call_with_gil(const rchan_value *args, rchan_value **result,
                                   PyObject *registration) {
     PY_AUTO PyObject *arguments = from_value(args);
@@ -23,15 +40,42 @@ static rchan_status call_with_gil(const rchan_value *args, rchan_value **result,
         pass_exception(PyTuple_GET_ITEM(registration, END_CHILD));
     if (returned && to_value(returned, result))
         return RCHAN_OK;
-    PY_AUTO PyObject *text = pass_exception(PyTuple_GET_ITEM(registration, DESCRIBE));
-    return rchan_fail("%s", text && PyBytes_Check(text) ? PyBytes_AS_STRING(text) : "an exception");
+    struct caught caught = catch_exception();
+    Py_CLEAR(returned);
+    Py_CLEAR(arguments);
+    raise_again(caught);
+    return fail_with_exception(PyTuple_GET_ITEM(registration, DESCRIBE));
+}
+
+/* This is glibc's hook for the destructors of C++'s thread_local. A pthread key's destructor would
+ * be too late, because the key under which Python keeps the thread state is cleared by then. */
+/* NOLINTNEXTLINE(*-reserved-identifier,cert-dcl*,readability-identifier-naming) */
+int __cxa_thread_atexit_impl(void (*destroy)(void *), void *argument, void *address_in_library);
+
+static void free_thread_state(void *unused) {
+    (void)unused;
+    if (!Py_IsInitialized() || is_forked)
+        return;
+    PyGILState_STATE state = PyGILState_Ensure();
+    PyGILState_Release(PyGILState_LOCKED);
+    PyGILState_Release(state);
+}
+
+/* Takes the GIL. A thread that Python did not start keeps its thread state until it ends, and with
+ * that the values of each threading.local. An extra PyGILState_Ensure keeps the state alive. */
+static PyGILState_STATE enter_python(void) {
+    bool is_new = !PyGILState_GetThisThreadState();
+    PyGILState_STATE state = PyGILState_Ensure();
+    if (is_new && !__cxa_thread_atexit_impl(free_thread_state, NULL, &is_forked))
+        PyGILState_Ensure();
+    return state;
 }
 
 /* The rchan_function behind every Python function. rchan calls it without the GIL. */
 static rchan_status run_function(const rchan_value *args, rchan_value **result, void *context) {
     if (!Py_IsInitialized())
         return rchan_fail("Python has ended");
-    PyGILState_STATE state = PyGILState_Ensure();
+    PyGILState_STATE state = enter_python();
     rchan_status status = call_with_gil(args, result, context);
     PyGILState_Release(state);
     return status;
@@ -78,5 +122,18 @@ NATIVE(remote_do) {
                    WAITED(rchan_remote_do(id, function, arguments)));
 }
 
-PyMethodDef call_functions[] = {
-    LISTED(register), LISTED(remotecall), LISTED(remotecall_fetch), LISTED(remote_do), {0}};
+/* The ids are None, or a bytes object that holds C ints. */
+NATIVE(everywhere) {
+    RCHAN_AUTO rchan_value *arguments = NULL;
+    const char *function = NULL;
+    const char *ids = NULL;
+    Py_ssize_t size = 0;
+    int replay = false;
+    if (!PyArg_ParseTuple(args, "sO&z#p", &function, to_value, &arguments, &ids, &size, &replay))
+        return NULL;
+    rchan_everywhere_options options = {(const int *)ids, size / sizeof(int), replay};
+    return none_if(WAITED(rchan_everywhere_with(function, arguments, &options)));
+}
+
+PyMethodDef call_functions[] = {LISTED(everywhere),       LISTED(register),  LISTED(remotecall),
+                                LISTED(remotecall_fetch), LISTED(remote_do), {0}};

@@ -76,11 +76,23 @@ PyObject *from_text(const char *text) {
     return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
 }
 
+PyObject *exception_new(rchan_status status, const char *message, const rchan_value *value) {
+    PY_AUTO PyObject *text = from_text(message);
+    PY_AUTO PyObject *object = text && value ? from_value(value) : NULL;
+    /* A value that cannot be converted must not hide the failure. */
+    if (text && !object && PyErr_ExceptionMatches(PyExc_Exception))
+        PyErr_Clear();
+    if (PyErr_Occurred())
+        return NULL;
+    return PyObject_CallFunction(error_hook, "sOO", rchan_status_name(status), text,
+                                 object ? object : Py_None);
+}
+
 bool succeeded(rchan_status status) {
+    RCHAN_AUTO rchan_value *value = status ? rchan_error_take_value() : NULL;
     if (!status || PyErr_Occurred())
         return !PyErr_Occurred();
-    PY_AUTO PyObject *error = PyObject_CallFunction(error_hook, "sN", rchan_status_name(status),
-                                                    from_text(rchan_error()));
+    PY_AUTO PyObject *error = exception_new(status, rchan_error(), value);
     if (error)
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);
     return false;

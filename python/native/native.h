@@ -47,6 +47,10 @@ PyObject *from_text(const char *text);
  * from_status of _errors.py. */
 extern PyObject *simplify_hook, *wrap_hook, *error_hook;
 
+/* Makes the exception for a failure, without raising it. `value` is the failure's value, or NULL.
+ */
+PyObject *exception_new(rchan_status status, const char *message, const rchan_value *value);
+
 /* Raises the exception for a failed status. Returns true only if no exception is set. */
 bool succeeded(rchan_status status);
 

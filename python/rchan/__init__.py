@@ -1,7 +1,7 @@
 """Remote channels, futures and sharded loading: a thin binding over the C library."""
 
 from . import _errors, _native, _values
-from ._calls import remote_do, remotecall, remotecall_fetch
+from ._calls import everywhere, everywhere_with, remote_do, remotecall, remotecall_fetch
 from ._channels import Channel, Future, Lease, channel, lookup, publish, unpublish, wait_any
 from ._device_array import DeviceArray
 from ._errors import (
@@ -47,6 +47,8 @@ __all__ = [
     "addprocs",
     "channel",
     "connect",
+    "everywhere",
+    "everywhere_with",
     "gc_owned",
     "journal",
     "load",

@@ -1,11 +1,88 @@
-"""Calling registered functions on other processes."""
+"""Calling functions on other processes.
 
+A registered function is called by its name, as _registry.py describes. Any other callable is
+pickled, and is called as "LABEL(...)" with [args, kwargs, pickle]. The function that is registered
+as "(...)" serves all those names, so that failures and traces show the user's function.
+"""
+
+import array
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from . import _native
 from ._channels import Future
-from ._processes import start
-from ._registry import Function, resolve
+from ._registry import Function, check_sources, check_version, register_builtin, resolve
+
+_LONGEST_LABEL = 100
+
+# The callables of the calls of `everywhere` that are in progress here, by a number.
+_originals: dict[int, Function] = {}
+_numbers = itertools.count()
+
+
+# Sending a function.
+
+
+def label_of(function: Function | str) -> str:
+    """Gives the name by which messages know a function."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    name = function if isinstance(function, str) else getattr(function, "__name__", None)
+    label = name.removesuffix("()") if isinstance(name, str) else type(function).__name__
+    return label[:_LONGEST_LABEL] if label.isprintable() else "<function>"
+
+
+def _pickle(function: object) -> list[Any]:
+    from . import _pickles
+
+    if not callable(function):
+        raise TypeError(f"a callable or a function's name is wanted, not {function!r}")
+    return _pickles.dumps_function(function)
+
+
+def _unpickle(pickled: list[Any]) -> Function:
+    from . import _pickles
+
+    return _pickles.loads_function(pickled)
+
+
+def pack_function(function: Function | str) -> list[Any] | None:
+    """Gives a plain value for unpack_function, or None for a name that only C has."""
+    resolved = resolve(function)
+    if not resolved:
+        return _pickle(function)
+    name, version = resolved
+    return [name.removesuffix("()"), version] if version else None
+
+
+@contextmanager
+def unpack_function(packed: list[Any]) -> Iterator[Function]:
+    """Yields the callable. The version of a registered function is checked before and after."""
+    if not isinstance(packed[0], str):
+        yield _unpickle(packed)
+        return
+    name, version = packed
+    own = check_version(name, version)
+    try:
+        yield own.function
+    finally:
+        check_sources(version, own)
+
+
+def _call_pickled(call: list[Any]) -> object:
+    """A call of `everywhere` ends with its caller's id, and the callable's number there."""
+    args, kwargs, pickled, *origin = call
+    original = _originals.get(origin[1]) if origin and origin[0] == _native.myid() else None
+    return (_unpickle(pickled) if original is None else original)(*args, **kwargs)
+
+
+register_builtin("(...)", _call_pickled)
+
+
+# Calls.
 
 
 def _pack(
@@ -20,22 +97,66 @@ def _pack(
 
 def _prepare(
     function: Function | str, args: tuple[object, ...], kwargs: dict[str, object]
-) -> tuple[str, object]:
-    start()
-    name, version = resolve(function)
-    return name, _pack(name, version, args, kwargs)
+) -> tuple[str, Any]:
+    """Returns the name to call, and the value to call it with."""
+    if resolved := resolve(function):
+        name, version = resolved
+        return name, _pack(name, version, args, kwargs)
+    return f"{label_of(function)}(...)", (args, kwargs, _pickle(function))
 
 
 def remotecall(id: int, function: Function | str, /, *args: object, **kwargs: object) -> Future:
     """Starts a call on process `id`. The result stays on that process until it is fetched."""
-    return Future._of(_native.remotecall(id, *_prepare(function, args, kwargs)))
+    name, call = _prepare(function, args, kwargs)
+    return Future._of(_native.remotecall(id, name, call))
 
 
 def remotecall_fetch(id: int, function: Function | str, /, *args: object, **kwargs: object) -> Any:
-    """Calls the function on process `id`, waits, and returns its result."""
-    return _native.remotecall_fetch(id, *_prepare(function, args, kwargs))
+    """Calls the function on process `id`, waits, and returns its result.
+
+    The function is any callable, or a registered name. If it raises an exception, this raises
+    Failed, with that exception as its __cause__.
+    """
+    name, call = _prepare(function, args, kwargs)
+    return _native.remotecall_fetch(id, name, call)
 
 
 def remote_do(id: int, function: Function | str, /, *args: object, **kwargs: object) -> None:
     """Starts a call on process `id` and drops its result. The master prints any failure."""
-    _native.remote_do(id, *_prepare(function, args, kwargs))
+    name, call = _prepare(function, args, kwargs)
+    _native.remote_do(id, name, call)
+
+
+def everywhere(function: Function | str, /, *args: object, **kwargs: object) -> None:
+    """Calls the function on the master and on every worker, and waits for all the calls.
+
+    The results are dropped. Failed lists every failure, and its __cause__ is that of the first. The
+    calling process runs the function itself and not a copy, so the function can set its globals.
+    """
+    everywhere_with(function, args, kwargs)
+
+
+def everywhere_with(
+    function: Function | str,
+    args: Sequence[object] = (),
+    kwargs: Mapping[str, object] | None = None,
+    *,
+    ids: Iterable[int] | None = None,
+    replay: bool = False,
+) -> None:
+    """Works as everywhere does, with options.
+
+    `ids` chooses the processes. With `replay`, each worker that joins later, as a replacement does,
+    makes the same call before any other. Only the master may replay, and not together with `ids`.
+    """
+    chosen = None if ids is None else array.array("i", ids).tobytes()
+    name, call = _prepare(function, tuple(args), dict(kwargs or {}))
+    if isinstance(function, str) or resolve(function):
+        _native.everywhere(name, call, chosen, replay)
+        return
+    number = next(_numbers)
+    _originals[number] = function
+    try:
+        _native.everywhere(name, (*call, _native.myid(), number), chosen, replay)
+    finally:
+        del _originals[number]

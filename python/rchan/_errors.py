@@ -24,7 +24,10 @@ class Closed(Error):
 
 
 class Failed(Error):
-    """A called function raised an exception, or a channel was closed with an error."""
+    """A called function raised an exception, or a channel was closed with an error.
+
+    If the function was Python's, the exception that it raised is this one's __cause__.
+    """
 
     _CONTROL = r"(?![\n\t])[\0-\x1f\x7f-\x9f]"  # A traceback has many lines.
 
@@ -114,8 +117,11 @@ _FLAG = (
     r"(?![\w=-])"
 )
 
-# A callee's refusal starts with these words. It travels as a failure, but is raised as Invalid.
+# A callee's refusal starts with one of these. It travels as a failure, but is not raised as Failed.
 OTHER_VERSION = "it has another version of"
+NO_FUNCTION = "it has no function"
+
+EXCEPTION_KEY = "python_exception"  # A failure's value has the pickled exception under this key.
 
 _exiting_thread: int | None = None
 
@@ -133,11 +139,36 @@ def reword(message: str) -> str:
     return re.sub(_FLAG, lambda flag: flag[1].replace("-", "_") + "=", message)
 
 
-def from_status(status: str, message: str) -> BaseException:
-    """Makes the exception for a failed C call, from the name of its status and its message."""
+def _cause(value: object) -> BaseException | None:
+    """Rebuilds the exception in a failure's value. A function of C's may have given any value."""
+    try:
+        if isinstance(value, dict) and EXCEPTION_KEY in value:
+            from . import _pickles
+
+            cause = _pickles.loads_error(value[EXCEPTION_KEY])
+            if cause.__cause__:  # Without this, it stands in for one that could not be rebuilt.
+                BaseException.__setattr__(
+                    cause, "__cause__", None
+                )  # The message has the traceback.
+                return cause
+    except Exception:  # noqa: BLE001
+        return None
+    return None
+
+
+def from_status(status: str, message: str, value: object = None) -> BaseException:
+    """Makes the exception for a failed C call, from its status's name, its message and its value."""
     if _exiting_thread not in (None, threading.get_ident()):
         return SystemExit()  # This ends a daemon thread without a traceback.
-    is_the_users_text = status == "RCHAN_FAILED"
-    if is_the_users_text and re.match(rf".* failed on process \d+: {OTHER_VERSION}", message):
-        return Invalid(message)
-    return _BY_STATUS.get(status, Error)(message if is_the_users_text else reword(message))
+    error: BaseException
+    if status != "RCHAN_FAILED":
+        error = _BY_STATUS.get(status, Error)(reword(message))
+    elif refusal := re.match(
+        rf".* failed on process \d+: ({OTHER_VERSION}|{NO_FUNCTION})", message
+    ):
+        error = Invalid(message) if refusal[1] == OTHER_VERSION else NotFound(reword(message))
+    else:
+        error = Failed(message)
+    if (cause := _cause(value)) is not None:
+        error.__cause__ = cause
+    return error

@@ -11,9 +11,11 @@ then the checksums of _sources.py. The callee refuses a call whose version is no
 
 import functools
 import operator
+import os
 import sys
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from types import (
     BuiltinMethodType,
     CodeType,
@@ -26,8 +28,8 @@ from types import (
 from typing import Any, NamedTuple, TypeVar
 
 from . import _forks, _native, _sources, _worker
-from ._errors import OTHER_VERSION, Invalid, NotFound
-from ._processes import FIRST_GUEST
+from ._errors import EXCEPTION_KEY, NO_FUNCTION, OTHER_VERSION, Invalid
+from ._processes import FIRST_GUEST, start
 
 Function = Callable[..., Any]
 _F = TypeVar("_F", bound=Function)
@@ -54,23 +56,37 @@ _registrations: dict[str, _Registration] = {}
 _names: dict[object, tuple[str, Function]] = {}
 _called: set[object] = set()  # The functions that this process has made calls to.
 
+# Two caches. An entry starts with the _sources.generation for which it holds.
+_resolved: dict[object, tuple[object, tuple[str, bytes]]] = {}  # by a name or a plain function
+_checked: dict[str, tuple[object, bytes, _Registration]] = {}  # by name, with the caller's version
+_NO_ENTRY: Any = (None, None, None)
+
 
 # Serving calls.
 
 
-class _OtherVersionError(Exception):
+class _RefusalError(Exception):
     """Refuses a call. The caller gets its text, with no traceback."""
 
 
-def _describe(error: BaseException, trace: TracebackType | None) -> bytes:
-    """Formats an exception as the call's error message, without this file's own frames."""
+def _describe(error: BaseException, trace: TracebackType | None) -> bytes | tuple[bytes, object]:
+    """Gives a failed call's message, without the frames that made the call, and its value."""
     import traceback
 
-    while trace and trace.tb_frame.f_code.co_filename == __file__:
+    if isinstance(error, _RefusalError):
+        return _message(str(error))
+    folder = os.path.dirname(__file__)
+    while trace and os.path.dirname(trace.tb_frame.f_code.co_filename) == folder:
         trace = trace.tb_next
-    text = "".join(traceback.format_exception(type(error), error, trace))
-    if isinstance(error, _OtherVersionError):
-        text = str(error)
+    message = _message("".join(traceback.format_exception(type(error), error, trace)))
+    with suppress(Exception):  # The caller must get the message even without cloudpickle.
+        from . import _pickles
+
+        return message, {EXCEPTION_KEY: _pickles.dumps_error(error, trace)}
+    return message
+
+
+def _message(text: str) -> bytes:
     return text.rstrip().encode(errors="backslashreplace").replace(b"\0", b"\\0")
 
 
@@ -94,31 +110,47 @@ def _is_stand_in(registration: _Registration) -> bool:
     return registration.modules[1] == _sources.SCRIPT and _native.myid() >= FIRST_GUEST
 
 
-def _check_sources(checksums: bytes, own: _Registration) -> None:
-    path = _sources.find_changed(checksums, own.modules, own.definition)
+def check_sources(version: bytes, own: _Registration) -> None:
+    """Call it again after the function has run, because that may have imported more modules."""
+    path = _sources.find_changed(version[4:], own.modules, own.definition)
     if path and not _is_stand_in(own):
-        raise _OtherVersionError(
+        raise _RefusalError(
             f"{OTHER_VERSION} {path} than its caller, because the file was changed between their "
             "imports of it; reload the module and replace the workers with rmprocs and addprocs, "
             "or restart the program"
         )
 
 
-def _call_from_python(name: str, call: list[Any]) -> Any:
-    version = call[2] if len(call) > 2 else _ANY_PLACE
+def check_version(name: str, version: bytes) -> _Registration:
+    """Refuses the call unless the name means the same function here as in the caller."""
+    generation, accepted, own = _checked.get(name, _NO_ENTRY)
+    if generation is _sources.generation and accepted == version:
+        return own
+    generation = _sources.generation
+    if name not in _registrations:
+        raise _RefusalError(f'{NO_FUNCTION} "{name}"; register it before rchan_init')
     own = _registrations[name]
-    place, checksums = version[:4], version[4:]
-    _check_sources(checksums, own)
+    place = version[:4]
+    check_sources(version, own)
     # A function that an earlier call has registered here has no counterpart in the caller.
     if place != own.place and place != _ANY_PLACE and own.run and _native.myid() < FIRST_GUEST:
-        raise _OtherVersionError(
+        raise _RefusalError(
             f'{OTHER_VERSION} "{name}" than its caller; give each function a name of its own, and '
             "register it at the top level, before any other use of rchan"
         )
+    _checked[name] = generation, version, own
+    return own
+
+
+def _call_from_python(name: str, call: list[Any]) -> Any:
+    version = call[2] if len(call) > 2 else _ANY_PLACE
+    generation = _sources.generation
+    own = check_version(name, version)
     try:
         return own.function(*call[0], **call[1])
     finally:
-        _check_sources(checksums, own)  # The function may have imported more modules.
+        if generation is not _sources.generation:
+            check_sources(version, own)
 
 
 # Registering.
@@ -245,6 +277,15 @@ def _new_registration(
     return _Registration(function, run, (module, home), str(name).partition(".")[0], place, count)
 
 
+def register_builtin(name: str, function: Callable[[Any], object]) -> None:
+    """Serves a function of one value under this name, with no check of versions.
+
+    It is not a user's registration, so no worker imports anything for it. A name in parentheses,
+    such as "(...)", also serves "LABEL(...)", which a failure's message then shows.
+    """
+    _native.register(name, function, _describe, _forks.end_child)
+
+
 def register(function: _F, name: str | None = None) -> _F:
     """Lets other processes call a function, by `name` or else by its own name.
 
@@ -259,9 +300,8 @@ def register(function: _F, name: str | None = None) -> _F:
     old = _registrations.get(key)
     new = _new_registration(function, frame, old)
     if not old:
-        hooks = (_describe, _forks.end_child)
-        _native.register(key, functools.partial(_call_from_c, key), *hooks)
-        _native.register(f"{key}()", functools.partial(_call_from_python, key), *hooks)
+        register_builtin(key, functools.partial(_call_from_c, key))
+        register_builtin(f"{key}()", functools.partial(_call_from_python, key))
     elif function is old.function:
         new = old
     elif not _may_replace(new, old):
@@ -272,6 +312,7 @@ def register(function: _F, name: str | None = None) -> _F:
         new = old._replace(function=function)
     _registrations[key] = new
     _names[_identity(function)] = key, function
+    _sources.note_change()
     _worker.registering_modules[frame.f_globals["__name__"]] = None
     return function
 
@@ -279,11 +320,11 @@ def register(function: _F, name: str | None = None) -> _F:
 # Naming a function in a call.
 
 
-def _find(function: Function) -> str:
+def _find(function: Function) -> str | None:
     known = _names.get(_identity(function))
     known = known or next((it for it in [*_names.values()] if _is_copy(function, it[1])), None)
     if not known:
-        raise NotFound(f"{function!r} is not registered; put @rchan.register before its def")
+        return None
     name = known[0]
     if _registrations[name].function is function:
         return name
@@ -296,13 +337,30 @@ def _find(function: Function) -> str:
     )
 
 
-def resolve(function: Function | str) -> tuple[str, bytes | None]:
-    """Returns the name to call, and the version to send. A function of C's has no version."""
+def _version_of(found: _Registration) -> bytes:
+    if _is_stand_in(found):
+        return _ANY_PLACE
+    place = found.place if _native.myid() < FIRST_GUEST else _ANY_PLACE
+    return place + _sources.checksums(found.modules, found.definition)
+
+
+def resolve(function: Function | str) -> tuple[str, bytes | None] | None:
+    """Starts rchan, and returns the name to call and the version to send.
+
+    A function of C's has no version. The result is None for a callable that is not registered.
+    """
+    is_cached = type(function) is FunctionType or type(function) is str
+    if is_cached and (entry := _resolved.get(function)) and entry[0] is _sources.generation:
+        return entry[1]
+    start()
+    generation = _sources.generation
     name = function if isinstance(function, str) else _find(function)
+    if name is None:
+        return None
     if not (found := _registrations.get(name)):
         return name, _ANY_PLACE if name.endswith("()") else None
     _called.add(_identity(found.function))
-    if _is_stand_in(found):
-        return f"{name}()", _ANY_PLACE
-    place = found.place if _native.myid() < FIRST_GUEST else _ANY_PLACE
-    return f"{name}()", place + _sources.checksums(found.modules, found.definition)
+    resolved = f"{name}()", _version_of(found)
+    if is_cached:
+        _resolved[function] = generation, resolved
+    return resolved

@@ -60,6 +60,15 @@ _imports: dict[str, dict[str, _Source]] = {}
 _checksums: dict[tuple[tuple[str, ...], str], bytes] = {}
 _accepted: set[tuple[bytes, str]] = set()
 
+# A new object after each import, change of a source or registration. Whatever was worked out from
+# those stays true for as long as this is the object that it was before the work began.
+generation = object()
+
+
+def note_change() -> None:
+    global generation
+    generation = object()
+
 
 def name_of(module: Any) -> str:
     """Gives the main script the same name in a worker as in the master."""
@@ -70,6 +79,7 @@ def _forget_checksums() -> None:
     _imports.clear()
     _checksums.clear()
     _accepted.clear()
+    note_change()
 
 
 def note_launch() -> None:
@@ -133,6 +143,7 @@ class _ImportWatcher:
             _read_if_users(name, target)
         else:
             _imported.add(name)
+            note_change()
 
 
 def watch_imports() -> None:

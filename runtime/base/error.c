@@ -1,5 +1,8 @@
 #include "runtime/base/error.h"
 
+#include "runtime/base/handle.h"
+
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +11,15 @@
 static _Thread_local struct {
     struct saved_error *diverted;
     struct saved_error error;
+
+    /* rchan_fail is called under locks that a value's release may need. So it only clears the flag,
+     * and the value is released later. */
+    rchan_value *value;
+    bool is_value_current;
 } own;
+
+static pthread_key_t at_thread_end;
+static bool has_key;
 
 static char *current(void) { return own.diverted ? own.diverted->message : own.error.message; }
 
@@ -32,12 +43,11 @@ static void cut_middle(char *out, const char *whole, size_t length) {
     snprintf(out, ERROR_CAPACITY, "%.*s ... %s", (int)head, whole, tail);
 }
 
-rchan_status rchan_fail(const char *format, ...) {
+__attribute__((format(printf, 1, 0))) static void set_message(const char *format,
+                                                              va_list arguments) {
     struct saved_error next; /* an argument may be the current message */
     char *whole = NULL;
-    va_list arguments;
     va_list again;
-    va_start(arguments, format);
     va_copy(again, arguments);
     int length = format ? vsnprintf(next.message, ERROR_CAPACITY, format, arguments) : -1;
     if (length < 0) {
@@ -47,9 +57,57 @@ rchan_status rchan_fail(const char *format, ...) {
         free(whole);
     }
     va_end(again);
-    va_end(arguments);
     memcpy(current(), next.message, strlen(next.message) + 1);
+    if (!own.diverted)
+        own.is_value_current = false;
+}
+
+rchan_status rchan_fail(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    set_message(format, arguments);
+    va_end(arguments);
     return RCHAN_FAILED;
+}
+
+rchan_status rchan_fail_with_value(const rchan_value *value, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    set_message(format, arguments);
+    va_end(arguments);
+    error_set_value(handle_type(value) == HANDLE_VALUE ? value : NULL);
+    return RCHAN_FAILED;
+}
+
+static void drop_value(void *unused) {
+    (void)unused;
+    error_set_value(NULL);
+}
+
+__attribute__((constructor)) static void make_key(void) {
+    has_key = !pthread_key_create(&at_thread_end, drop_value);
+}
+
+void error_set_value(const rchan_value *value) {
+    rchan_retain(value);
+    rchan_value *old = own.value;
+    own.value = NULL;
+    if (old) {
+        PRESERVE_ERROR();
+        rchan_release(old);
+    }
+    if (value && has_key)
+        pthread_setspecific(at_thread_end, &own);
+    own.value = (rchan_value *)value;
+    own.is_value_current = true;
+}
+
+rchan_value *rchan_error_take_value(void) {
+    if (!own.value)
+        return NULL;
+    rchan_value *value = own.is_value_current ? retained(own.value) : NULL;
+    error_set_value(NULL);
+    return value;
 }
 
 rchan_status error_set(rchan_status status, const char *message) {
@@ -61,7 +119,10 @@ rchan_status error_set(rchan_status status, const char *message) {
     return rchan_fail_with(status, "%s", message ? message : general);
 }
 
-void error_clear(void) { current()[0] = '\0'; }
+void error_clear(void) {
+    current()[0] = '\0';
+    own.is_value_current = false;
+}
 
 const char *rchan_status_name(rchan_status status) {
 #define NAME(constant) [constant] = #constant

@@ -10,6 +10,10 @@
  * general one for that status is used. */
 rchan_status error_set(rchan_status status, const char *message);
 
+/* Gives the failure that has just been set a value, which is retained and may be NULL. It releases
+ * the value of any earlier failure, so call it with no lock held. */
+void error_set_value(const rchan_value *value);
+
 void error_clear(void);
 
 /* Makes `to` this thread's error message, and returns the previous `to`, which the caller must

@@ -69,11 +69,24 @@ void function_register_wrapper(const char *name, rchan_function *function) {
     lock_and_register(name, (struct callable){function, .is_wrapper = true});
 }
 
+/* With the registry's mutex held. A name such as "resize(script)" gets an entry of its own at its
+ * first call, because a callable's name must never be freed. */
+static const struct registration *find_registration(const char *name) {
+    const struct registration *found = table_find(&registry, name, strlen(name));
+    const char *suffix = found ? NULL : strrchr(name, '(');
+    if (!suffix)
+        return found;
+    found = table_find(&registry, suffix, strlen(suffix));
+    if (found && !add_registration(name, found->callable))
+        return table_find(&registry, name, strlen(name));
+    return found;
+}
+
 rchan_status function_find(const struct callable **out, const char *name) {
     const struct registration *found = last_found;
     if (!found || strcmp(found->name, name) != 0) {
         pthread_mutex_lock(&registry_mutex);
-        last_found = found = table_find(&registry, name, strlen(name));
+        last_found = found = find_registration(name);
         pthread_mutex_unlock(&registry_mutex);
     }
     if (!found)
@@ -117,6 +130,7 @@ static rchan_status run_user_function(struct callable callable, const rchan_valu
     rchan_status status =
         rchan_cancelled() ? RCHAN_CANCELLED : callable.function(args, result, callable.context);
     function_end_if_forked(status);
+    RCHAN_AUTO rchan_value *error_value = status ? rchan_error_take_value() : NULL;
     if (has_pipelined_puts() && !threadpool_is_own(NULL))
         status = flush_after(status);
     if (!status && *result && handle_type(*result) != HANDLE_VALUE)
@@ -129,8 +143,8 @@ static rchan_status run_user_function(struct callable callable, const rchan_valu
     if (rchan_cancelled())
         return rchan_fail_with(RCHAN_CANCELLED, "%s was cancelled on process %d", name,
                                rchan_myid());
-    return rchan_fail("%s failed on process %d: %s", name, rchan_myid(),
-                      *rchan_error() ? rchan_error() : rchan_status_name(status));
+    return rchan_fail_with_value(error_value, "%s failed on process %d: %s", name, rchan_myid(),
+                                 *rchan_error() ? rchan_error() : rchan_status_name(status));
 }
 
 static rchan_status run_callable(struct callable callable, const rchan_value *args,
@@ -197,13 +211,10 @@ static rchan_status invoke(const struct message *call, rchan_value **result) {
     return run_callable(method, call->value, result);
 }
 
-/* The arguments are released first, so that whoever sees the call end knows that they have been. */
+/* Takes ownership of `result`, which after a failure is the failure's value. The arguments are
+ * released first, so that whoever sees the call end knows that they have been. */
 static void finish(struct message *call, rchan_status status, rchan_value *result) {
     message_reset(call, 0);
-    if (status) {
-        rchan_release(result);
-        result = NULL;
-    }
     const char *error = status ? text_copy(rchan_error()) : NULL;
     struct core *core = driver_lock();
     call_finish(core, call, status, result, error);
@@ -226,6 +237,13 @@ static void run(void *argument) {
     cancel_follow(call_cancellation(call));
     rchan_status status = invoke(call, &result);
     cancel_follow(NULL);
+    if (status) {
+        rchan_value *error_value = rchan_error_take_value();
+        rchan_release(result);
+        result = error_value;
+    } else {
+        error_set_value(NULL);
+    }
     bool is_excused = status && call->code == CALL_DETACHED && failed_while_leaving;
     finish(call, is_excused ? RCHAN_OK : status, result);
 }

@@ -84,6 +84,7 @@ struct branch {
     rchan_future *call; /* NULL if it could not be started */
     rchan_status status;
     const char *error;
+    rchan_value *error_value;
     rchan_value *result;
 };
 
@@ -99,7 +100,8 @@ rchan_status fan_out_new(struct fan_out **out, size_t capacity);
 void fan_out_call(struct fan_out *calls, int id, const char *function, const rchan_value *args);
 
 /* Waits for all the calls and, if `fetch` is set, keeps their results. The error lists every call
- * that failed. If this thread's own call is cancelled meanwhile, they are all cancelled too. */
+ * that failed, and has the value of the first. If this thread's own call is cancelled meanwhile,
+ * they are all cancelled too. */
 rchan_status fan_out_finish(struct fan_out *calls, const char *function, bool fetch);
 
 /* Calls the function that owner_before_shutdown has set, if there is one. */

@@ -102,6 +102,22 @@ static bool only_deaths(const struct fan_out *calls) {
     return any;
 }
 
+/* The callback can take the value of each failure. The combined failure is then restored. */
+static void report_failures(const struct fan_out *calls, const rchan_everywhere_options *options) {
+    struct saved_error combined;
+    error_save(&combined);
+    RCHAN_AUTO rchan_value *first_value = rchan_error_take_value();
+    for (size_t i = 0; i < calls->count; i++) {
+        const struct branch *branch = &calls->branches[i];
+        if (!branch->status)
+            continue;
+        rchan_fail_with_value(branch->error_value, "%s", combined.message);
+        options->on_error(branch->id, branch->status, branch->error ? branch->error : "",
+                          options->context);
+    }
+    rchan_fail_with_value(first_value, "%s", combined.message);
+}
+
 rchan_status rchan_everywhere_with_sized(const char *function, const rchan_value *args,
                                          const rchan_everywhere_options *options,
                                          size_t options_size) {
@@ -126,13 +142,8 @@ rchan_status rchan_everywhere_with_sized(const char *function, const rchan_value
     if (status && replay && !only_deaths(calls))
         remove_replay(replay);
 
-    PRESERVE_ERROR();
-    for (size_t i = 0; calls && options->on_error && i < calls->count; i++) {
-        const struct branch *branch = &calls->branches[i];
-        if (branch->status)
-            options->on_error(branch->id, branch->status, branch->error ? branch->error : "",
-                              options->context);
-    }
+    if (status && calls && options->on_error)
+        report_failures(calls, options);
     return status;
 }
 

@@ -9,6 +9,7 @@ static void fan_out_destroy(void *handle) {
          branch++) {
         rchan_release(branch->call);
         rchan_release(branch->error);
+        rchan_release(branch->error_value);
         rchan_release(branch->result);
     }
 }
@@ -21,6 +22,7 @@ rchan_status fan_out_new(struct fan_out **out, size_t capacity) {
 static void set_outcome(struct branch *branch, rchan_status status) {
     branch->status = status;
     branch->error = status ? text_copy(rchan_error()) : NULL;
+    branch->error_value = status ? rchan_error_take_value() : NULL;
 }
 
 void fan_out_call(struct fan_out *calls, int id, const char *function, const rchan_value *args) {
@@ -76,5 +78,12 @@ rchan_status fan_out_finish(struct fan_out *calls, const char *function, bool fe
         cancel_and_await(calls);
         return cancel_check();
     }
-    return failures ? fail_with_all(calls, function, failures) : RCHAN_OK;
+    if (!failures)
+        return RCHAN_OK;
+    rchan_status status = fail_with_all(calls, function, failures);
+    const struct branch *first = calls->branches;
+    while (!first->status)
+        first++;
+    error_set_value(first->error_value);
+    return status;
 }

@@ -67,11 +67,13 @@ static rchan_status await_outcome(struct future_state *state, void *target, int 
         state->error = retained(reply->text);
     }
     if (reply && operation == OPERATION_FETCH && is_future(target) &&
-        (state->value || state->error))
+        (state->status ? state->error != NULL : state->value != NULL))
         future_proxy_resolve(target,
                              (struct future_state){NULL, state->status, retained(state->value),
                                                    retained(state->error)});
-    return error_set(state->status, state->error);
+    if (error_set(state->status, state->error))
+        error_set_value(state->value);
+    return state->status;
 }
 
 rchan_status rchan_fetch_outs(void *target, int timeout_ms, const rchan_out *outs, size_t count) {

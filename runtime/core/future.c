@@ -12,7 +12,7 @@ struct future {
     bool of_call; /* a call will write it, so a put may not */
     bool written;
     rchan_status status;
-    rchan_value *value;
+    rchan_value *value; /* the result, or the failure's value if it has one */
     const char *error;
     struct cancellation cancellation;
 };
@@ -34,7 +34,7 @@ static void future_destroy(void *state) {
 /* A future that holds a failure is answered with a successful reply, whose `outcome` has the
  * status. That lets the reader tell a failed call from a failure to reach the future. */
 static void answer(struct core *core, const struct future *future, struct message *reader) {
-    bool moves_value = reader->code == OPERATION_FETCH && !future->status;
+    bool moves_value = future->value && (reader->code == OPERATION_FETCH || future->status);
     message_reset(reader, moves_value);
     reader->value = moves_value ? retained(future->value) : NULL;
     reader->text = retained(future->error);
@@ -103,10 +103,10 @@ static void future_operate(struct core *core, struct object *object, struct mess
 
 static void future_describe(const struct object *object, json_t *json, bool is_brief) {
     const struct future *future = object->state;
-    json_object_update_new(json,
-                           json_pack("{sb so so}", "ready", future->written, "value",
-                                     future->value ? describe_value(future->value) : json_null(),
-                                     "error", describe_text(future->error)));
+    bool has_result = future->value && !future->status;
+    json_object_update_new(json, json_pack("{sb so so}", "ready", future->written, "value",
+                                           has_result ? describe_value(future->value) : json_null(),
+                                           "error", describe_text(future->error)));
     json_int_t bytes = future->value && !is_brief ? (json_int_t)value_footprint(future->value) : 0;
     if (!is_brief)
         json_object_set_new(json, "bytes", json_integer(bytes));
@@ -129,9 +129,8 @@ void call_finish(struct core *core, struct message *call, rchan_status status, r
     }
     if (call->code == CALL_DETACHED && error)
         core_queue_copy(core, MASTER, (struct message){MESSAGE_LOG_ERROR, .text = error});
-    if (status)
-        reply_failure(core, call, status, error);
-    else
-        reply_value(core, call, result);
-    rchan_release(result);
+    message_reset(call, result ? 1 : 0);
+    call->value = result;
+    call->text = error;
+    reply_as_is(core, call, status);
 }

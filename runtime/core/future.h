@@ -16,6 +16,6 @@ struct cancellation *call_cancellation(const struct message *call);
 
 /* Delivers a call's outcome as its style asks: in a reply, into its future, or, for the failure of
  * a detached call, to the master's error log. It takes ownership of `result` and of the
- * reference-counted text `error`, one of which is NULL. */
+ * reference-counted text `error`. After a failure, `result` is the failure's value, or NULL. */
 void call_finish(struct core *core, struct message *call, rchan_status status, rchan_value *result,
                  const char *error);

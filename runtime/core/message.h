@@ -21,7 +21,7 @@
 
 #include "runtime/values/value.h"
 
-enum { PROTOCOL_VERSION = 11, MASTER = 1, MAX_WORKERS = 1000, FIRST_GUEST = 1000001 };
+enum { PROTOCOL_VERSION = 12, MASTER = 1, MAX_WORKERS = 1000, FIRST_GUEST = 1000001 };
 
 /* A guest is a process that joins a running cluster by itself, such as `rchan put`. */
 static inline bool is_guest(int id) { return id >= FIRST_GUEST; }
@@ -69,7 +69,8 @@ enum message_type {
     MESSAGE_SURVEY,  /* asks for the state of reference counting; the reply uses `survey` */
 
     MESSAGE_CANCEL, /* `object`, `request`: answer that request with RCHAN_TIMEOUT if it waits */
-    MESSAGE_REPLY,  /* `request`; `code` is a status, and on failure `text` is the error message */
+    MESSAGE_REPLY,  /* `request`; `code` is a status, and on failure `text` is the error message;
+                     * a failed call may have a `value` too */
 
     /* Flow control: see credit.h. */
     MESSAGE_CREDIT, /* `credit` */

@@ -62,8 +62,10 @@ void request_abandon(struct core *core, struct request *request) {
 
 void request_clear(struct request *request) {
     rchan_release(request->error);
+    rchan_release(request->error_value);
     message_free(request->reply);
     request->error = NULL;
+    request->error_value = NULL;
     request->reply = NULL;
 }
 
@@ -105,6 +107,8 @@ void requests_on_reply(struct core *core, struct message *message) {
         return;
     }
     request->stored = message->put.stored;
+    if (request->type == MESSAGE_CALL && !message->dropped_bytes)
+        request->error_value = retained(message->value);
     if (message->code)
         fail(core, request, message->code, message->text);
     else

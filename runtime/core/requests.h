@@ -28,6 +28,7 @@ struct request {
     /* The outcome. A failure has an `error`, unless memory ran out. A success has a `reply`. */
     rchan_status status;
     const char *error;
+    rchan_value *error_value; /* of a failed call, if it has one */
     struct message *reply;
     int64_t stored; /* after a put has failed: how many of its items were stored before that */
 };

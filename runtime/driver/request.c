@@ -56,6 +56,8 @@ static rchan_status read_outcome(struct request *request, bool cancellable,
         TRY(cancel_check());
     if (request->status) {
         error_set(request->status, request->error);
+        if (request->type == MESSAGE_CALL)
+            error_set_value(request->error_value);
         yield_to_exiting_thread();
     } else if (reply) {
         *reply = request->reply;

@@ -70,14 +70,34 @@ static void write_state(struct writer *writer, const void *subject) {
         return;
     }
     write_fetched_future(writer, state->status);
+    if (state->status && state->value)
+        write_list_start(writer, 2);
     if (state->status)
         write_text(&writer->packer, state->error);
-    else
+    if (state->value)
         write_value(writer, state->value);
 }
 
 rchan_status future_state_pack(rchan_value **out, const struct future_state *state) {
     return value_build(out, write_state, state);
+}
+
+static rchan_future *unpack_failure(const rchan_value *value, struct cursor at,
+                                    rchan_status status) {
+    struct token token;
+    cursor_next(&at, &token);
+    bool has_value = token.kind == RCHAN_KIND_LIST && token.children == 2;
+    if (has_value)
+        cursor_next(&at, &token);
+    if (token.kind != RCHAN_KIND_TEXT)
+        return NULL;
+    struct future_state state = {.status = status,
+                                 .value = has_value ? value_slice(value, at) : NULL,
+                                 .error = text_new(token.bytes, token.size)};
+    if (state.error && (state.value || !has_value))
+        return future_proxy_new(state);
+    future_state_release(&state);
+    return NULL;
 }
 
 rchan_future *future_proxy_unpack(const rchan_value *value, struct cursor at) {
@@ -88,7 +108,7 @@ rchan_future *future_proxy_unpack(const rchan_value *value, struct cursor at) {
         state.reference = retained(value->attachments[at.attachment - 1]);
     else if (!state.status)
         state.value = value_slice(value, at);
-    else if (cursor_next(&at, &token) && token.kind == RCHAN_KIND_TEXT)
-        state.error = text_new(token.bytes, token.size);
-    return state.reference || state.value || state.error ? future_proxy_new(state) : NULL;
+    else
+        return unpack_failure(value, at, state.status);
+    return state.reference || state.value ? future_proxy_new(state) : NULL;
 }

@@ -10,7 +10,7 @@
 struct future_state {
     struct reference *reference; /* NULL once fetched */
     rchan_status status;
-    rchan_value *value; /* once fetched, if it succeeded */
+    rchan_value *value; /* once fetched: the result, or the failure's value if it has one */
     const char *error;  /* once fetched, if it failed */
 };
 

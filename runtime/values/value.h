@@ -6,6 +6,7 @@
  *
  * A future that has been fetched is not a handle. It is a list of two items: an extension of type
  * EXTENSION_FETCHED_FUTURE that holds the status, and then the future's value or its error message.
+ * For a failure that has a value, the second item is a list of the message and that value.
  *
  * A value never changes once it is built, so any thread may read it without a lock. */
 #pragma once
