@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from . import _native
+from . import _native, _own_globals
 from ._channels import Future
 from ._registry import Function, check_sources, check_version, register_builtin, resolve
 
@@ -157,6 +157,7 @@ def everywhere_with(
     number = next(_numbers)
     _originals[number] = function
     try:
-        _native.everywhere(name, (*call, _native.myid(), number), chosen, replay)
+        with _own_globals.watching(function):
+            _native.everywhere(name, (*call, _native.myid(), number), chosen, replay)
     finally:
         del _originals[number]

@@ -20,7 +20,7 @@ from contextlib import contextmanager
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from . import _native
+from . import _native, _own_globals
 from ._processes import FIRST_GUEST
 from ._sources import SCRIPT, WORKER_SCRIPT
 
@@ -147,6 +147,8 @@ def wrap_function(function: FunctionType, reduction: Reduction, set_state: objec
     if not (key := _key_of(function.__globals__)):
         return reduction
     args[1][_KEY] = key
+    slots = state[1]
+    slots["__globals__"] = _own_globals.to_send(function.__globals__, slots["__globals__"])
     return make_function, (make, *args), (plain_set_state, *state), None, None, set_state
 
 

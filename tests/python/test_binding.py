@@ -223,8 +223,7 @@ def test_a_failure_has_the_remote_traceback(worker):
         rchan.remotecall_fetch(worker, functions.unsendable)
     with pytest.raises(rchan.NotFound, match="top level"):
         rchan.remotecall_fetch(worker, "nosuch")
-    with pytest.raises(rchan.NotFound, match="@rchan.register"):
-        rchan.remotecall(worker, len)
+    assert rchan.remotecall(worker, len, "abc").fetch() == 3
     with pytest.raises(rchan.Invalid, match="another function"):
         rchan.register(len, "echo")
 

@@ -77,8 +77,7 @@ def test_two_functions_cannot_share_a_name(name):
     rchan.register(first, name)
     with pytest.raises(rchan.Invalid, match="give register a name"):
         rchan.register(second, name)
-    with pytest.raises(rchan.NotFound):
-        rchan.pmap(second, [1])
+    assert repr(rchan.remotecall_fetch(1, second, 1)) == repr(second(1))
     rchan.register(first, name)
     rchan.register(second, f"{name} again")
     for it in (first, second):

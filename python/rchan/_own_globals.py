@@ -1,0 +1,70 @@
+"""Keeps the globals that a call of `everywhere` has changed from being sent to other processes.
+
+A script's function is pickled with the globals that it uses. But each process has its own value of
+a global that `everywhere` has set up, and that value may be large, or impossible to pickle. So the
+caller goes on sending what the global held before the call, which no worker takes for a change. That
+lasts until the caller's own code assigns to the global again.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+Namespace = dict[str, Any]
+
+_UNSET = object()
+
+# By a namespace's id and a name: the value that `everywhere` left, and the one to send in its place.
+_changed: dict[tuple[int, str], tuple[object, object]] = {}
+_thread = threading.local()
+
+
+def to_send(namespace: Namespace, used: Namespace) -> Namespace:
+    """Gives the values to pickle for the globals that a function uses."""
+    getattr(_thread, "uses", []).append((namespace, used))
+    sent = {}
+    for name, value in used.items():
+        left, before = _changed.get((id(namespace), name), (value, value))
+        if left is not value:
+            _changed.pop((id(namespace), name), None)
+        sent[name] = before if left is value else value
+    return {name: it for name, it in sent.items() if it is not _UNSET}
+
+
+def _list_uses(function: Callable[..., Any]) -> list[tuple[Namespace, Namespace]]:
+    from . import _pickles
+
+    uses: list[tuple[Namespace, Namespace]] = []
+    _thread.uses = uses
+    try:
+        _pickles.dumps_function(function)
+    finally:
+        del _thread.uses
+    return uses
+
+
+@contextmanager
+def watching(function: Callable[..., Any]) -> Iterator[None]:
+    """Records which globals the function sets, or changes in place, while the block runs."""
+    from . import _pickles, _script
+
+    uses = _list_uses(function)
+    namespaces = {id(it): (it, dict(it)) for it, _ in uses}
+    copies = {
+        (id(namespace), name): (_pickles._fingerprint(it), _pickles.dumps(it))
+        for namespace, used in uses
+        for name, it in used.items()
+        if (id(namespace), name) not in _changed and not isinstance(it, _script._DEFINITIONS)
+    }
+    try:
+        yield
+    finally:
+        for namespace, old in namespaces.values():
+            for name, value in dict(namespace).items():
+                key, before = (id(namespace), name), old.get(name, _UNSET)
+                if value is not before:
+                    left, earlier = _changed.get(key, (before, before))
+                    _changed[key] = value, earlier if left is before else before
+                elif key in copies and _pickles._fingerprint(value) != copies[key][0]:
+                    _changed[key] = value, _pickles.loads(copies[key][1])
