@@ -19,7 +19,7 @@ import re
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib.util import MAGIC_NUMBER
 from types import CodeType, FunctionType, MethodDescriptorType, TracebackType
@@ -29,11 +29,10 @@ import cloudpickle
 
 from . import _native, _script
 from ._errors import Failed
-from ._sources import WORKER_SCRIPT
+from ._script import SCALARS
+from ._sources import SCRIPT, WORKER_SCRIPT
 
 Pickled = list[Any]
-
-SCALARS = frozenset({type(None), bool, int, float, str, bytes})  # These cannot be changed in place.
 
 _LARGE_BYTES = 64 << 10  # A smaller buffer is quicker to copy into the pickle.
 _MOST_FUNCTIONS, _MOST_FUNCTION_BYTES = 64, 256 << 20  # The bounds of the cache of functions.
@@ -41,6 +40,8 @@ _MOST_FUNCTIONS, _MOST_FUNCTION_BYTES = 64, 256 << 20  # The bounds of the cache
 # This stands for the next attachment. pickle accepts any object in the place of a writable buffer.
 _ATTACHMENT = pickle.PickleBuffer(bytearray(1))
 _CachedFunction: Any = type(functools.cache(len))
+
+_classes: dict[type, tuple[Pickled, _script.Snapshot]] = {}
 
 
 # The functions that rebuild objects.
@@ -76,6 +77,13 @@ def _make_error(cls: type[BaseException], args: tuple[Any, ...]) -> BaseExceptio
     return error
 
 
+def _make_script_class(pickled: Pickled) -> object:
+    cls: Any = loads_function(pickled)
+    if _script.is_received(cls):
+        _classes[cls] = pickled, _script.Snapshot()  # It is sent on as it arrived.
+    return cls
+
+
 def _set_function_state(function: FunctionType, state: tuple[Any, ...]) -> None:
     _script.set_function_state(function, state, _fingerprint)
 
@@ -86,7 +94,7 @@ def _set_class_state(cls: type, state: tuple[Any, ...]) -> None:
 
 _REBUILDERS = frozenset(
     {_same, _make_array, _make_code, _make_cached, _make_error, _set_function_state}
-    | {_set_class_state, _script.make_function, _script.make_class}
+    | {_make_script_class, _set_class_state, _script.make_function, _script.make_class}
 )
 
 
@@ -113,6 +121,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     With `attaches_definitions`, classes and functions are attachments too, and are not pickled.
     """
+
+    snapshot: _script.Snapshot | None = None  # It is set while a script's class is pickled.
 
     def __init__(self, *, attaches_buffers: bool = True, attaches_definitions: bool = False):
         self.file = io.BytesIO()
@@ -147,11 +157,15 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def _reduce_definition(self, obj: Any) -> Any:
         if self.attaches_definitions:
             return self._attach(obj)
+        if not self.snapshot and isinstance(obj, type) and _script.name_of(obj):
+            return _make_script_class, (_dumps_script_class(obj),)
         if obj.__module__ == WORKER_SCRIPT:  # No other process could import it.
             cloudpickle.register_pickle_by_value(sys.modules[WORKER_SCRIPT])
         reduction = super().reducer_override(obj)
         if reduction is NotImplemented or len(reduction) == 2:
             return reduction
+        if self.snapshot:
+            self.snapshot.add(obj, reduction)
         if isinstance(obj, type):
             return _script.wrap_class(obj, reduction, _set_class_state)
         return _script.wrap_function(obj, reduction, _set_function_state)
@@ -168,12 +182,24 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return self._attach(obj)
         if kind is getattr(sys.modules.get("numpy"), "ndarray", None):
             return self._reduce_array(obj)
-        if kind is _CachedFunction and obj.__module__ in (_script.SCRIPT, WORKER_SCRIPT):
+        if kind is _CachedFunction and obj.__module__ in (SCRIPT, WORKER_SCRIPT):
             return _make_cached, (obj.__wrapped__, obj.cache_parameters())
         if issubclass(kind, BaseException) and _needs_own_reduction(kind):
             _, args, *state = obj.__reduce__()
             return _make_error, (kind, args), *state
         return NotImplemented
+
+
+def _dumps_script_class(cls: type) -> Pickled:
+    """A class takes a hundred times as long as its instance, so its pickle is kept while it holds."""
+    pickled, snapshot = _classes.get(cls, ([], None))
+    if not snapshot or not snapshot.is_current():
+        pickler = _Pickler(attaches_buffers=False)
+        pickler.snapshot = snapshot = _script.Snapshot()
+        pickled = pickler.pickled(cls)
+        if snapshot.is_current():
+            _classes[cls] = pickled, snapshot
+    return pickled
 
 
 def _needs_own_reduction(cls: type[BaseException]) -> bool:
@@ -250,11 +276,16 @@ class Batch:
         return dumps(self.items)
 
 
-def loads_batch(pickled: Pickled) -> list[Any]:
+def iterate_batch(pickled: Pickled) -> Iterable[Any]:
+    """An item that cannot be unpickled raises only when it is reached."""
     items: list[Any] = loads(pickled)
     if list not in map(type, items):
         return items
-    return [loads(it) if type(it) is list else it for it in items]
+    return (loads(it) if type(it) is list else it for it in items)
+
+
+def loads_batch(pickled: Pickled) -> list[Any]:
+    return list(iterate_batch(pickled))
 
 
 # Functions.

@@ -12,11 +12,14 @@ at home. So _pickles.py wraps its steps in those of this file, which keep these 
 - A process that has run the script itself uses its own classes, and never changes them.
 """
 
+import operator
+import re
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from enum import Enum
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -26,6 +29,11 @@ from ._sources import SCRIPT, WORKER_SCRIPT
 
 _KEY = "__rchan_script__"  # This global says which script a namespace belongs to.
 _DEFINITIONS = (FunctionType, type, ModuleType, property, classmethod, staticmethod)
+
+# The attributes in which dataclasses, enums, abc and named tuples describe a class.
+_BOOKKEEPING = re.compile("_.*_|_abc_impl|_field_defaults")
+
+SCALARS = frozenset({type(None), bool, int, float, str, bytes})  # These cannot be changed in place.
 
 Fingerprint = Callable[[object], object]
 Reduction = tuple[Any, ...]
@@ -74,6 +82,11 @@ def _own_script() -> dict[str, object]:
     return getattr(sys.modules.get(WORKER_SCRIPT if _is_worker() else SCRIPT), "__dict__", {})
 
 
+def _record(captures: list[Capture]) -> None:
+    if (recorded := getattr(_thread, "captures", None)) is not None:
+        recorded += captures
+
+
 def _accepted(
     scope: _Scope, target: dict[str, object] | type, values: dict[str, object], of: Fingerprint
 ) -> dict[str, object]:
@@ -82,22 +95,26 @@ def _accepted(
         for name, it in values.items()
         if name not in scope.protected
     ]
-    getattr(_thread, "captures", []).extend(captures)
+    _record(captures)
     return {it.name: it.value for it in captures if scope.accepts(*it[2:])}
 
 
 @contextmanager
 def recording() -> Iterator[list[Capture]]:
     """Lists what arrives on this thread meanwhile, so that `restore` can store it again."""
-    _thread.captures = captures = []
+    outer = getattr(_thread, "captures", None)
+    captures: list[Capture] = []
+    _thread.captures = captures
     try:
         yield captures
     finally:
-        vars(_thread).pop("captures", None)
+        _thread.captures = outer
+        _record(captures)
 
 
 def restore(captures: list[Capture]) -> None:
     """Has the effect on globals and classes that unpickling a cached function again would have."""
+    _record(captures)
     for scope, target, name, value, fingerprint in captures:
         if not scope.accepts(name, value, fingerprint):
             continue
@@ -173,12 +190,61 @@ def set_class_state(cls: type, state: tuple[Any, ...], of: Fingerprint) -> None:
         set_state(cls, (_accepted(scope, cls, attributes, of) | virtual_subclasses, slots))
 
 
+def name_of(cls: type) -> str | None:
+    """Returns the name of a class that is at the top level of its script."""
+    if cls.__module__ not in (SCRIPT, WORKER_SCRIPT):
+        return None
+    if scope := _received.get(cls):
+        return scope.name
+    return cls.__qualname__ if _own_script().get(cls.__qualname__) is cls else None
+
+
+def is_received(cls: type) -> bool:
+    return cls in _received
+
+
 def wrap_class(cls: type, reduction: Reduction, set_state: object) -> Reduction:
     """Changes cloudpickle's reduction of a class that it sends by value."""
     make, args, state, *_, plain_set_state = reduction
-    if scope := _received.get(cls):
-        name = scope.name
-    else:
+    if cls not in _received:
         _own_classes.add(cls)
-        name = cls.__qualname__ if _own_script().get(cls.__qualname__) is cls else None
-    return make_class, (make, args, name), (plain_set_state, *state), None, None, set_state
+    return make_class, (make, args, name_of(cls)), (plain_set_state, *state), None, None, set_state
+
+
+# Noticing changes.
+
+
+def _is_constant(value: object) -> bool:
+    if type(value) in (tuple, frozenset):
+        return all(map(_is_constant, value))  # type: ignore[call-overload]
+    is_field = hasattr(type(value), "__get__") and not hasattr(value, "__dict__")  # as of __slots__
+    return type(value) in SCALARS or is_field or isinstance(value, (*_DEFINITIONS, Enum))
+
+
+class Snapshot:
+    """The class attributes and the globals that went into a pickle, to tell if it is out of date."""
+
+    def __init__(self) -> None:
+        self._parts: list[tuple[Mapping[str, object], int, dict[str, object]]] = []
+        self._is_constant = True
+
+    def add(self, definition: Any, reduction: Reduction) -> None:
+        if isinstance(definition, type):
+            source, values = vars(definition), dict(vars(definition))
+        else:
+            source, values = definition.__globals__, dict(reduction[2][1]["__globals__"])
+            # A closure can change too. That of a method which dataclasses has made does not.
+            code = definition.__code__
+            if source.get("__name__") == SCRIPT and code.co_filename != "<string>":
+                self._is_constant &= {"__class__"}.issuperset(code.co_freevars)
+        self._parts.append((source, len(source), values))
+        self._is_constant &= all(
+            _BOOKKEEPING.fullmatch(name) or _is_constant(it) for name, it in values.items()
+        )
+
+    def is_current(self) -> bool:
+        """A list or other mutable value may have changed in place, and so is never current."""
+        return self._is_constant and all(
+            len(source) == size and all(map(operator.is_, map(source.get, values), values.values()))
+            for source, size, values in self._parts
+        )

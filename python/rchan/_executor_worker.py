@@ -1,0 +1,105 @@
+"""What runs on an Executor's worker.
+
+A request is [step, *arguments], where the step names one of the functions in _STEPS. Its answer is
+[True, result], or [False, a pickled exception]. The master sends a worker one request at a time.
+"""
+
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+from . import _gpus, _native, _pickles, _script
+from ._pickles import Pickled
+
+# Libraries read the first of these if their own variable is not set.
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+)
+
+# A batch of automatic size ends after this long, so that other workers can share its other items.
+_LONGEST_BATCH_SECONDS = 0.04
+
+_pid = os.getpid()
+_function: Pickled = []  # The master does not send the same function twice in a row.
+_prepared: list[Callable[[], object]] = []
+
+
+def _pickle_error(error: BaseException) -> Pickled:
+    if os.getpid() != _pid:
+        raise error  # A task has forked, and the exception ends its child.
+    trace = error.__traceback__
+    while trace and trace.tb_frame.f_code.co_filename == __file__:
+        trace = trace.tb_next
+    return _pickles.dumps_error(error, trace)
+
+
+def _configure(index: int, count: int, is_pinned: bool, gpus: list[str] | str | None) -> None:
+    """Gives this worker its share of a host that has `count` workers. No library has loaded yet."""
+    if THREAD_VARIABLES[0] not in os.environ:
+        cores = _native.cores_available() // (1 if is_pinned else count)
+        for name in THREAD_VARIABLES:
+            os.environ.setdefault(name, str(max(cores, 1)))
+    if gpus:
+        ids = _gpus.visible() if isinstance(gpus, str) else gpus
+        os.environ[_gpus.VARIABLE] = ids[index % len(ids)]
+
+
+def _initialize(initializer: Pickled) -> None:
+    function, args = _pickles.loads(initializer)
+    function(*args)
+    _script.protect_globals()
+
+
+def _run_batch(
+    function: Callable[..., Any], columns: list[list[Any]], may_stop: bool, started: float
+) -> object:
+    """Returns the results, the first failure as [index, exception], their count, and the time."""
+    results = _pickles.Batch()
+    first_error = None
+    add, clock = results.add, time.perf_counter
+    stop = clock() + _LONGEST_BATCH_SECONDS if may_stop else float("inf")
+    for row in zip(*columns):
+        try:
+            add(function(*row))
+        except BaseException as error:  # noqa: BLE001
+            pickled = _pickle_error(error)
+            first_error = first_error or [len(results.items), pickled]
+            add(None)
+        if clock() > stop:
+            break
+    return results.pickled(), first_error, len(results.items), clock() - started
+
+
+def _load(function: Pickled | None, data: Pickled, width: int, may_stop: bool) -> Callable[[], Any]:
+    """Unpickles a call or, if there is a `width`, a batch of items with that many arguments."""
+    if function:
+        _function[:] = function
+    loaded = _pickles.loads_function(_function)
+    if not width:
+        args, kwargs = _pickles.loads(data)
+        return lambda: _pickles.dumps(loaded(*args, **kwargs))
+    started = time.perf_counter()
+    items = _pickles.loads_batch(data)
+    return lambda: _run_batch(loaded, [items[it::width] for it in range(width)], may_stop, started)
+
+
+_STEPS: dict[str, Callable[..., object]] = {
+    "configure": _configure,
+    "initialize": _initialize,
+    "run": lambda *task: _load(*task)(),
+    # A task with a timeout takes two steps, so that the time of its imports does not count.
+    "prepare": lambda *task: _prepared.append(_load(*task)),
+    "run prepared": lambda: _prepared.pop()(),
+}
+
+
+def answer(request: list[Any]) -> object:
+    try:
+        return True, _STEPS[request[0]](*request[1:])
+    except BaseException as error:  # noqa: BLE001
+        return False, _pickle_error(error)
