@@ -137,6 +137,7 @@ PyMODINIT_FUNC PyInit__native(void) { /* NOLINT: Python looks for this name */
         PyModule_AddFunctions(module, value_functions) ||
         PyModule_AddFunctions(module, channel_functions) ||
         PyModule_AddFunctions(module, item_functions) ||
+        PyModule_AddFunctions(module, shared_functions) ||
         PyModule_AddFunctions(module, process_functions) ||
         PyModule_AddFunctions(module, call_functions) ||
         PyModule_AddFunctions(module, pmap_functions) ||

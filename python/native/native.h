@@ -93,6 +93,7 @@ static inline void decref_at(PyObject **object) { Py_XDECREF(*object); }
 extern PyMethodDef value_functions[];
 extern PyMethodDef channel_functions[];
 extern PyMethodDef item_functions[];
+extern PyMethodDef shared_functions[];
 extern PyMethodDef process_functions[];
 extern PyMethodDef call_functions[];
 extern PyMethodDef pmap_functions[];

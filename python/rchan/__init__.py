@@ -24,6 +24,7 @@ from ._maps import pmap
 from ._native import Handle
 from ._processes import addprocs, connect, gc_owned, journal, myid, rmprocs, shutdown, workers
 from ._registry import register
+from ._shared import localindices, shared_array
 
 __all__ = [
     "Cancelled",
@@ -51,6 +52,7 @@ __all__ = [
     "journal",
     "load",
     "load_all",
+    "localindices",
     "lookup",
     "myid",
     "pmap",
@@ -60,6 +62,7 @@ __all__ = [
     "remotecall",
     "remotecall_fetch",
     "rmprocs",
+    "shared_array",
     "shutdown",
     "unpublish",
     "wait_any",

@@ -48,6 +48,7 @@ class _Remote:
 
     __slots__ = ("_handle",)
     _handle: _native.Handle
+    _is_rchan_handle = True  # Within a pickled object, it travels as a handle beside the bytes.
 
     @classmethod
     def _of(cls: type[_Self], handle: _native.Handle) -> _Self:
