@@ -1,6 +1,8 @@
 """Remote channels, futures and sharded loading: a thin binding over the C library."""
 
-from . import _errors, _native, _values
+from typing import TYPE_CHECKING
+
+from . import _errors, _native, _registry, _values
 from ._calls import everywhere, everywhere_with, remote_do, remotecall, remotecall_fetch
 from ._channels import Channel, Future, Lease, channel, lookup, publish, unpublish, wait_any
 from ._device_array import DeviceArray
@@ -26,6 +28,9 @@ from ._processes import addprocs, connect, gc_owned, journal, myid, rmprocs, shu
 from ._registry import register
 from ._shared import localindices, shared_array
 
+if TYPE_CHECKING:
+    from ._executor import Executor
+
 __all__ = [
     "Cancelled",
     "Channel",
@@ -33,6 +38,7 @@ __all__ = [
     "DeviceArray",
     "Died",
     "Error",
+    "Executor",
     "Failed",
     "Future",
     "Handle",
@@ -75,5 +81,30 @@ __version__ = _native.version
 _native.set_hooks(_values.simplify, _values.wrap, _errors.from_status)
 # So that tracebacks and help() say rchan.Timeout, and not rchan._errors.Timeout.
 for _name in __all__:
-    if _name != "Handle":
+    if _name not in ("Executor", "Handle"):
         globals()[_name].__module__ = __name__
+
+
+# The Executor needs modules that are slow to import, so they wait until it is first used.
+
+
+def _answer_executor(request: list[object]) -> object:
+    from ._executor_worker import answer
+
+    return answer(request)
+
+
+_registry.register_builtin("(Executor)", _answer_executor)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name != "Executor":
+            raise AttributeError(f"module 'rchan' has no attribute {name!r}")
+        from ._executor import Executor
+
+        Executor.__module__ = __name__
+        return globals().setdefault(name, Executor)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

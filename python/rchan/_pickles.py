@@ -27,7 +27,7 @@ from typing import Any
 
 import cloudpickle
 
-from . import _native, _script
+from . import _native, _script, _shared
 from ._errors import Failed
 from ._script import SCALARS
 from ._sources import SCRIPT, WORKER_SCRIPT
@@ -142,6 +142,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def _reduce_array(self, source: Any) -> Any:
         """Unlike NumPy's own, this makes any array writable, and copies a strided one only once."""
+        if shared := _shared.reduce(source):
+            return shared
         dtype = source.dtype
         if dtype.hasobject or not source.nbytes:
             return NotImplemented
@@ -216,7 +218,7 @@ def dumps(obj: object) -> Pickled:
 
 def _writable(buffer: Any) -> Any:
     """An rchan array that has been sent arrives as a read-only NumPy array over its handle."""
-    return bytearray(getattr(buffer, "base", buffer))
+    return _native.array_copy(getattr(buffer, "base", buffer))
 
 
 def loads(pickled: Pickled) -> Any:

@@ -30,7 +30,7 @@ from ._errors import Died, Error, Timeout
 from ._pickles import Pickled
 from ._processes import rmprocs
 
-FUNCTION = "rchan.executor"
+FUNCTION = "(Executor)"
 MOST_ATTEMPTS = 3
 
 _PAUSE_SECONDS = 0.002  # How long a slot's thread leaves a task to a thread that collects it.
