@@ -754,7 +754,7 @@ static void queue_on_member_change(struct core *core, struct object *object, int
         queue_remove_process(queue, id);
         pipeline_counts_remove(&queue->pipelines, id);
     }
-    if (queue->gets_notices && !queue->closed.status && !is_guest(id))
+    if (queue->gets_notices && !queue->closed.status && is_public(id))
         push_notice(core, queue, id, member);
     serve_waiters(core, object); /* a returned item or a notice may have a taker */
 }

@@ -264,7 +264,7 @@ static void pool_on_member_change(struct core *core, struct object *object, int 
     struct member_status process = owner_member(core, id);
     if (process.state == MEMBER_GONE)
         on_process_gone(core, pool, id, process.exit_reason);
-    else if (pool->follows_cluster && !is_guest(id))
+    else if (pool->follows_cluster && is_public(id))
         on_worker_joined(core, pool, id);
     serve_takers(core, object);
 }
@@ -301,8 +301,8 @@ rchan_pool *pool_create(struct core *core, const int *ids, size_t count, const r
         count = owner_workers(core, workers);
         ids = workers;
         pool->follows_cluster = true;
-        /* With no workers, the list has the master, or this process if it is a guest. */
-        if (ids[0] == MASTER || is_guest(ids[0]))
+        /* With no workers, the list has the master, or this process if it is not public. */
+        if (ids[0] == MASTER || !is_public(ids[0]))
             pool->fallback = ids[0];
     }
     for (size_t i = 0; i < count; i++)

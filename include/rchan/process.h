@@ -1,12 +1,14 @@
 /* Processes: starting, ending and listing the members of a cluster.
  *
  * Each process has an id, and no id is used twice. The master is 1. A worker is the master's
- * executable, started again with the same arguments, and workers are numbered from 2. A guest is
- * any program that joins a running cluster by itself, and guests are numbered from 1,000,001. */
+ * executable, started again with the same arguments. Workers are numbered from 2, and private
+ * workers from 500,001. A guest is any program that joins a running cluster by itself, and guests
+ * are numbered from 1,000,001. */
 #ifndef RCHAN_PROCESS_H
 #define RCHAN_PROCESS_H
 
 #include <rchan/placement.h>
+#include <rchan/value.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -41,7 +43,27 @@ typedef struct rchan_launch {
     const char *listen; /* RCHAN_LISTEN: an interface, an address, a subnet, or "any" */
     const char *ports;  /* RCHAN_PORTS: a range such as "9000-9100" */
     bool unencrypted;   /* RCHAN_ENCRYPT=off */
+
+    /* These workers and their replacements are private: they get work only when a call or a pool
+     * names their id. No process finds them in rchan_workers, rchan_procs or rchan_notices, so
+     * default pools, maps, loads and rchan_everywhere leave them out, and they run no replayed
+     * call. Their output is forwarded without the prefix "From worker N: ". */
+    bool is_private;
+
+    /* Environment variables that these workers get, on top of those that they inherit. Each is
+     * "NAME=value", the list ends with NULL, and it may take 1 MiB in all. If a name is listed
+     * several times, this launch's workers on each host take its values in turn. A replacement has
+     * the values of the worker that it replaces. */
+    const char *const *variables;
+
+    /* If this is not NULL, a launch that succeeds stores here a list of the ids that it added, in
+     * ascending order. The caller releases the list. */
+    rchan_value **added;
 } rchan_launch;
+
+/* The count for rchan_addprocs that means as many workers as RCHAN_WORKERS=auto would start with
+ * the same launcher, hosts and flags. */
+enum { RCHAN_WORKERS_AUTO = INT32_MIN };
 
 /* Where a process runs, as rchan_process_describe reports it. */
 typedef struct rchan_process_info {
@@ -113,7 +135,8 @@ rchan_status rchan_shutdown(void);
  *   RCHAN_TIMEOUT    if a worker has not reached rchan_init in time.
  *   RCHAN_LIMIT      beyond 1,000 workers, or at the limit on descriptors.
  *   RCHAN_FAILED     if a call that rchan_everywhere_with replays fails on a new worker.
- *   RCHAN_NOT_FOUND  if the launcher or the network interface is unknown. */
+ *   RCHAN_NOT_FOUND  if the launcher or the network interface is unknown.
+ *   RCHAN_INVALID    for `is_private` or `variables` with the launcher "join". */
 rchan_status rchan_addprocs(int count, const rchan_launch *options);
 rchan_status rchan_addprocs_sized(int count, const rchan_launch *options, size_t options_size);
 #define rchan_addprocs(...) rchan_addprocs_sized(__VA_ARGS__, sizeof(rchan_launch))
@@ -125,12 +148,29 @@ rchan_status rchan_addprocs_sized(int count, const rchan_launch *options, size_t
  * If an id has never been a worker's, it gives RCHAN_NOT_FOUND and removes none. */
 rchan_status rchan_rmprocs(const int *ids, size_t count, int timeout_ms);
 
+/* Kills a worker at once, and waits until it is gone. Only the master may call it. This counts as a
+ * death: the worker's unfinished calls give RCHAN_DIED, and it is replaced if it was started with
+ * `replace_dead`. Unlike other deaths, it is not printed. `reason` is a phrase such as "ran for too
+ * long", and those calls then fail with "worker 2 on node1 ran for too long, and was killed".
+ *
+ * It does nothing if the worker is gone already. Gives RCHAN_NOT_FOUND if the id has never been a
+ * worker's, and RCHAN_INVALID for the master, a guest or an empty reason. */
+rchan_status rchan_kill(int id, const char *reason);
+
+/* Returns the id of the worker that was started in place of a dead one, or 0 if there is none. That
+ * worker may have died in its turn. It does not block.
+ *
+ * In the master, the answer holds from the moment that any call gives RCHAN_DIED for the worker,
+ * until rchan_shutdown. Another process knows only of the last 1,000 deaths that it has heard of.
+ */
+int rchan_replacement(int id);
+
 /* Returns this process's id. */
 int rchan_myid(void);
 
 /* Stores up to `capacity` ids of workers, in ascending order, and returns how many workers there
- * are. It does not block. If there are no workers, it lists the master as the only worker; a guest
- * lists itself.
+ * are, not counting private ones. It does not block. If there are none, it lists the master as the
+ * only worker; a guest or a private worker lists itself.
  *
  * A worker that replaces a dead one is listed from the moment of that death. Calls to it wait until
  * it has joined. */

@@ -97,18 +97,69 @@ NATIVE(workers) {
     return Py_XNewRef(list);
 }
 
+/* None stands for the automatic count, which no number does. */
+static int to_count(PyObject *object, void *out) {
+    int *count = out;
+    if (object != Py_None && !PyArg_Parse(object, "i", count))
+        return false;
+    *count = object == Py_None ? RCHAN_WORKERS_AUTO : Py_MAX(*count, -1);
+    return true;
+}
+
 NATIVE(addprocs) {
-    rchan_launch launch = {0};
+    RCHAN_AUTO rchan_value *added = NULL;
+    rchan_launch launch = {.added = &added};
     PyObject *timeout = NULL;
+    PyObject *list = NULL;
     int count = 0;
     int replace_dead = false;
-    if (!PyArg_ParseTuple(args, "iiipzzzzOzzz", &count, &launch.threads, &launch.pin, &replace_dead,
-                          &launch.launcher, &launch.hosts, &launch.hostfile, &launch.flags,
-                          &timeout, &launch.cluster, &launch.listen, &launch.ports) ||
+    int is_private = false;
+    if (!PyArg_ParseTuple(args, "O&pO!iipzzzzOzzz", to_count, &count, &is_private, &PyList_Type,
+                          &list, &launch.threads, &launch.pin, &replace_dead, &launch.launcher,
+                          &launch.hosts, &launch.hostfile, &launch.flags, &timeout, &launch.cluster,
+                          &launch.listen, &launch.ports) ||
         (timeout != Py_None && !to_timeout(timeout, &launch.timeout_ms)))
         return NULL;
+    char **variables = to_c_strings(list);
+    launch.variables = (const char *const *)variables;
     launch.replace_dead = replace_dead;
-    return none_if(WAITED(rchan_addprocs(count, &launch)));
+    launch.is_private = is_private;
+    bool is_ok = variables && WAITED(rchan_addprocs(count, &launch));
+    PyMem_Free(variables);
+    return is_ok ? from_value(added) : NULL;
+}
+
+NATIVE(kill) {
+    int id = 0;
+    const char *reason = NULL;
+    return none_if(PyArg_ParseTuple(args, "is", &id, &reason) && WAITED(rchan_kill(id, reason)));
+}
+
+NATIVE(replacement) {
+    int id = 0;
+    if (!PyArg_ParseTuple(args, "i", &id) || !begin_wait())
+        return NULL;
+    int replacement = rchan_replacement(id);
+    return end_wait(RCHAN_OK) ? PyLong_FromLong(replacement) : NULL;
+}
+
+NATIVE(describe) {
+    int id = 0;
+    rchan_process_info info;
+    return PyArg_ParseTuple(args, "i", &id) && WAITED(rchan_process_describe(id, &info))
+               ? Py_BuildValue("iiN", info.pid, info.rank, from_text(info.host))
+               : NULL;
+}
+
+NATIVE(cores_available) {
+    (void)args;
+    return PyLong_FromLong(rchan_cores_available());
+}
+
+NATIVE(gpus_available) {
+    (void)args;
+    int count = 0;
+    return WAITED(rchan_gpus_available(&count)) ? PyLong_FromLong(count) : NULL;
 }
 
 /* The ids are passed as a bytes object that holds C ints. */
@@ -130,9 +181,22 @@ NATIVE(gc_owned) {
                : NULL;
 }
 
-PyMethodDef process_functions[] = {
-    LISTED(init),     LISTED(connect),         LISTED(journal_open), LISTED(shutdown),
-    LISTED(myid),     LISTED(is_running),      LISTED(workers),      LISTED(addprocs),
-    LISTED(rmprocs),
+PyMethodDef process_functions[] = {LISTED(init),
+                                   LISTED(connect),
+                                   LISTED(journal_open),
+                                   LISTED(shutdown),
+                                   LISTED(myid),
+                                   LISTED(is_running),
+                                   LISTED(workers),
+                                   LISTED(addprocs),
+                                   LISTED(rmprocs),
+                                   LISTED(kill),
+                                   LISTED(replacement),
+                                   LISTED(describe),
+                                   LISTED(cores_available),
+                                   LISTED(gpus_available),
 
-    LISTED(gc_owned), LISTED(shutdown_within), LISTED(fail_at_exit), {0}};
+                                   LISTED(gc_owned),
+                                   LISTED(shutdown_within),
+                                   LISTED(fail_at_exit),
+                                   {0}};

@@ -4,8 +4,6 @@ There is no init for users to call. The first use of rchan makes the process a m
 start(). connect() makes it a guest instead, and so may the first use of a named channel, unless
 journal() has been called. In a worker, the first use turns to serving calls and never returns.
 rchan is shut down at exit.
-
-A thread that needs several of the locks below takes _readers_lock before _launch_lock.
 """
 
 import array
@@ -13,9 +11,9 @@ import atexit
 import os
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Literal
+from typing import Literal, TypedDict
 
 from . import _native, _worker
 from ._errors import Error, Invalid, IOFailed, NotFound, note_exit
@@ -30,7 +28,7 @@ _has_started = False
 _has_journal = False
 _lacks_cluster_file = False  # This is a master that could not write RCHAN_CLUSTER's file.
 
-# Held while workers are added, so that they get the right config and the new ids can be told apart.
+# Held while addprocs adds workers, so that they get the config that it has set.
 _launch_lock = threading.RLock()
 
 _readers_lock = threading.RLock()  # Guards the next two.
@@ -76,7 +74,7 @@ def start() -> None:
     with _lock:
         if _has_started:
             return
-        _worker.set_config(with_functions=True)
+        _worker.set_config()
         try:
             _native.init(_worker.command_line())
         except Error:
@@ -176,7 +174,10 @@ def shutdown() -> None:
 
 
 def myid() -> int:
-    """This process's id: 1 for the master, from 2 for workers, and from 1,000,001 for guests."""
+    """This process's id: 1 for the master, from 2 for workers, and from 1,000,001 for guests.
+
+    An Executor's workers are numbered from 500,001.
+    """
     return _native.myid()
 
 
@@ -202,9 +203,25 @@ def choice(name: str, given: str, choices: Sequence[str]) -> int:
     return choices.index(given)
 
 
-def addprocs(
-    count: int,
+class LaunchOptions(TypedDict, total=False):
+    """The options that say where and how workers are started. They are those of rchan_launch."""
+
+    pin: Literal["none", "cores", "nodes"]
+    launcher: str | None
+    hosts: str | Iterable[str] | None
+    hostfile: StrPath | None
+    flags: str | None
+    timeout: float | None
+    cluster: StrPath | None
+    listen: str | None
+    ports: str | None
+
+
+def launch(
+    count: int | None,
     *,
+    is_private: bool = False,
+    variables: Iterable[str] = (),
     threads: int = 0,
     pin: Literal["none", "cores", "nodes"] = "none",
     replace_dead: bool = False,
@@ -217,23 +234,77 @@ def addprocs(
     listen: str | None = None,
     ports: str | None = None,
 ) -> list[int]:
-    """Starts `count` workers and returns their ids. If any fails to start, none is added.
+    """Starts workers as rchan_addprocs does, and returns their ids. None is the automatic count.
 
-    The options are those of rchan_launch in C. Each worker imports the modules that have registered
-    functions, including the main script if it has.
+    Private workers import none of the user's modules, and have the present sys.path.
     """
     pinning = choice("pin", pin, ("none", "cores", "nodes"))
     host_list = hosts if hosts is None or isinstance(hosts, str) else ",".join(hosts)
     where = (launcher, host_list, _path(hostfile), flags)
     network = (_path(cluster), listen, ports)
     start()
-    if count:
+    if is_private:
+        variables = [*variables, _worker.variable_without_functions()]
+    encoded = [os.fsencode(it) for it in variables]
+    return _native.addprocs(
+        count, is_private, encoded, threads, pinning, replace_dead, *where, timeout, *network
+    )
+
+
+def _variables(env: Mapping[str, str | Sequence[str]]) -> Iterator[str]:
+    for name, given in env.items():
+        values = [given] if isinstance(given, str) or not isinstance(given, Sequence) else given
+        if not isinstance(name, str) or not name or "=" in name:
+            raise Invalid(f"{name!r} cannot be the name of an environment variable")
+        if not values or not all(isinstance(it, str) for it in values):
+            raise Invalid(f"env[{name!r}] must be a str, or a list of one or more, not {given!r}")
+        yield from (f"{name}={it}" for it in values)
+
+
+def addprocs(
+    count: int,
+    *,
+    threads: int = 0,
+    pin: Literal["none", "cores", "nodes"] = "none",
+    replace_dead: bool = False,
+    env: Mapping[str, str | Sequence[str]] | None = None,
+    launcher: str | None = None,
+    hosts: str | Iterable[str] | None = None,
+    hostfile: StrPath | None = None,
+    flags: str | None = None,
+    timeout: float | None = None,
+    cluster: StrPath | None = None,
+    listen: str | None = None,
+    ports: str | None = None,
+) -> list[int]:
+    """Starts `count` workers and returns their ids. If any fails to start, none is added.
+
+    `env` has environment variables for these workers and their replacements. Where it gives a list
+    of values, the workers on each host take them in turn. The other options are those of
+    rchan_launch in C. Each worker imports the modules that have registered functions, including the
+    main script if it has.
+    """
+    variables = list(_variables(env or {}))
+    start()
+    if count != 0:
         _worker.check_script()
     with _launch_lock:
-        before = {1, *workers()}
-        _worker.set_config(with_functions=True)
-        _native.addprocs(count, threads, pinning, replace_dead, *where, timeout, *network)
-        return [it for it in workers() if it not in before]
+        _worker.set_config()
+        return launch(
+            count,
+            variables=variables,
+            threads=threads,
+            pin=pin,
+            replace_dead=replace_dead,
+            launcher=launcher,
+            hosts=hosts,
+            hostfile=hostfile,
+            flags=flags,
+            timeout=timeout,
+            cluster=cluster,
+            listen=listen,
+            ports=ports,
+        )
 
 
 def _add_readers(count: int) -> list[int]:
@@ -243,14 +314,7 @@ def _add_readers(count: int) -> list[int]:
             "only a master can start workers, and the cluster has too few; leave out workers=, "
             "and those that it has will read, or else this process's threads"
         )
-    with _launch_lock:
-        before = {1, *workers()}
-        _worker.set_config(with_functions=False)
-        try:
-            _native.addprocs(count, 0, 0, False, None, None, None, None, None, None, None, None)
-        finally:
-            _worker.set_config(with_functions=True)
-        return [it for it in workers() if it not in before]
+    return launch(count, variables=[_worker.variable_without_functions()])
 
 
 def may_add_readers() -> bool:

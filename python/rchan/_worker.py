@@ -50,16 +50,24 @@ def check_script() -> None:
         )
 
 
-def set_config(*, with_functions: bool) -> None:
-    """Sets the worker config, which the workers that this master starts from now on inherit."""
+def _config(modules: list[str]) -> str:
     _sources.note_launch()
-    modules = list(registering_modules) if with_functions else []
     config = {
         "path": [os.path.abspath(it) for it in sys.path],
         "modules": [it for it in modules if it != "__main__"],
         "script": _script() if "__main__" in modules else {},
     }
-    text = json.dumps(config)
+    return json.dumps(config)
+
+
+def variable_without_functions() -> str:
+    """The launch variable for workers that import none of the user's modules."""
+    return f"{_VARIABLE}={_config([])}"
+
+
+def set_config() -> None:
+    """Sets the worker config, which the workers that this master starts from now on inherit."""
+    text = _config(list(registering_modules))
     if os.environ.get(_VARIABLE) != text:
         os.environ[_VARIABLE] = text
 

@@ -55,7 +55,7 @@ static rchan_status queue_for_all_peers(struct fan_out **out, struct core *core,
                                         const char *function, rchan_value *args) {
     TRY(fan_out_new(out, table_count(&core->peers)));
     TABLE_EACH (struct peer, peer, &core->peers) {
-        if (peer->state == PEER_GONE)
+        if (peer->state == PEER_GONE || !is_public(peer->id))
             continue;
         struct branch *branch = &(*out)->branches[(*out)->count++];
         branch->id = peer->id;

@@ -1,4 +1,5 @@
-/* rchan_addprocs and rchan_rmprocs, and their uses as the master starts and shuts down.
+/* The public calls that add, remove and kill workers, and their uses as the master starts and shuts
+ * down.
  *
  * One call of rchan_addprocs is a "launch". It has these steps:
  *
@@ -14,6 +15,7 @@
 #include "runtime/cluster/cluster.h"
 
 #include "abi/sized.h"
+#include "common/clock.h"
 #include "runtime/base/error.h"
 #include "runtime/cluster/remote/commands.h"
 #include "runtime/cluster/remote/listen.h"
@@ -50,13 +52,14 @@ static rchan_status check_room(int count, bool is_local) {
 }
 
 static rchan_status start_local_workers(struct launch *launch) {
-    struct worker worker = worker_from_options(&launch->plan->options);
+    struct worker worker = worker_from_plan(launch->plan);
     worker.machine = driver_endpoint()->machine;
     memcpy(worker.host, driver_endpoint()->info.host, sizeof worker.host);
     while (launch->pending_count < launch->request.workers) {
         struct pending_worker *pending = &launch->pending[launch->pending_count];
         struct core *core = driver_lock();
         worker.rank = workers_lowest_free_rank(worker.machine);
+        worker.turn = launch->pending_count;
         rchan_status status = worker_register(pending, &worker);
         core_send_and_unlock(core);
         TRY(status);
@@ -79,30 +82,35 @@ static rchan_status start_workers(struct launch *launch) {
     return is_local ? start_local_workers(launch) : commands_start(launch);
 }
 
-/* Counts, up to `most`, the external workers that are ready and that no launch has claimed. With
- * `claim`, it also claims them, so that no later launch counts them again. */
-static int count_external_workers(int most, bool claim) {
+/* Counts, up to `most`, the external workers that are ready and that no launch has claimed. If
+ * `claimed` is not NULL, it also claims them, so that no later launch counts them again, and lists
+ * them there. */
+static int count_external_workers(int most, struct pending_worker *claimed) {
     int count = 0;
     for (struct worker *worker = workers_first(); worker && count < most; worker = worker->next) {
         struct remote *remote = &worker->remote;
         if (worker->is_remote && worker->is_ready && !remote->command_id && !remote->is_claimed) {
-            remote->is_claimed = claim;
+            remote->is_claimed = claimed != NULL;
+            if (claimed)
+                claimed[count].id = worker->id;
             count++;
         }
     }
     return count;
 }
 
-static rchan_status await_external_workers(int count, const rchan_launch *options) {
+static rchan_status await_external_workers(struct launch *launch) {
+    const rchan_launch *options = &launch->plan->options;
+    int count = launch->request.workers;
     int remaining_ms = options->timeout_ms;
     threadpool_block();
     struct core *core = driver_lock();
-    while (count_external_workers(count, false) < count && !driver_is_leaving() && !core->halted)
+    while (count_external_workers(count, NULL) < count && !driver_is_leaving() && !core->halted)
         if (!workers_await_change(&remaining_ms))
             break;
-    int joined = count_external_workers(count, false);
+    int joined = count_external_workers(count, NULL);
     if (joined == count)
-        count_external_workers(count, true);
+        launch->pending_count = count_external_workers(count, launch->pending);
     core_unlock(core);
     threadpool_unblock();
     if (joined == count)
@@ -116,25 +124,50 @@ static rchan_status await_external_workers(int count, const rchan_launch *option
         count, options->cluster, options->timeout_ms / 1e3);
 }
 
+static void write_added(struct writer *writer, const void *subject) {
+    const struct launch *launch = subject;
+    write_list_start(writer, launch->pending_count);
+    for (int i = 0; i < launch->pending_count; i++)
+        write_integer(writer, launch->pending[i].id);
+}
+
+static rchan_status list_added(rchan_value **out, const struct launch *launch) {
+    return launch->plan->options.added ? value_build(out, write_added, launch) : RCHAN_OK;
+}
+
+/* Step 4 of a launch. The list is made first, so that no worker is added if that fails. */
+static rchan_status await_workers(rchan_value **added, struct launch *launch, rchan_status status) {
+    if (!status && launch->plan->launcher == &join_launcher) {
+        TRY(await_external_workers(launch));
+        return list_added(added, launch);
+    }
+    if (!status)
+        status = list_added(added, launch);
+    if (launch->pending_count)
+        status = workers_await_ready(launch->pending, launch->pending_count, status,
+                                     launch->plan->options.timeout_ms);
+    return commands_finish_launch(launch, status);
+}
+
 rchan_status rchan_addprocs_sized(int count, const rchan_launch *options, size_t options_size) {
     rchan_launch given;
     LAUNCH_PLAN_AUTO struct launch_plan plan = {0};
     if (sized_read(&given, sizeof given, options, options_size))
         return RCHAN_UNSUPPORTED;
-    if (count < 0)
+    if (count < 0 && count != RCHAN_WORKERS_AUTO)
         return rchan_fail_with(RCHAN_INVALID, "the number of workers is negative");
     TRY(launch_plan_make(&plan, &given));
-    options = &plan.options;
+    if (count == RCHAN_WORKERS_AUTO)
+        TRY(launch_plan_count(&count, &plan));
     struct launch launch = {.request.workers = count, .plan = &plan};
     pthread_mutex_lock(&workers_start_mutex);
     rchan_status status = start_workers(&launch);
     pthread_mutex_unlock(&workers_start_mutex);
-    if (!status && plan.launcher == &join_launcher)
-        return await_external_workers(count, options);
-    if (launch.pending_count)
-        status =
-            workers_await_ready(launch.pending, launch.pending_count, status, options->timeout_ms);
-    return commands_finish_launch(&launch, status);
+    RCHAN_AUTO rchan_value *added = NULL;
+    TRY(await_workers(&added, &launch, status));
+    if (given.added)
+        *given.added = retained(added);
+    return RCHAN_OK;
 }
 
 /* Removing workers. */
@@ -166,6 +199,50 @@ rchan_status rchan_rmprocs(const int *ids, size_t count, int timeout_ms) {
         return rchan_fail_with(RCHAN_TIMEOUT, "worker %d had not left after %d ms, and was killed",
                                killed, timeout_ms);
     return RCHAN_OK;
+}
+
+/* Killing a worker. */
+
+/* A worker that is being removed or killed already keeps that exit reason. One that has yet to be
+ * spawned is killed by worker_spawn. */
+static void kill_for_user(struct worker *worker, const char *reason) {
+    if (!worker->kill_reason[0])
+        snprintf(worker->kill_reason, sizeof worker->kill_reason, "%s", reason);
+    worker->killed_by_user = true;
+    worker_kill(worker);
+}
+
+rchan_status rchan_kill(int id, const char *reason) {
+    struct core *core = NULL;
+    if (!reason || !*reason)
+        return rchan_fail_with(RCHAN_INVALID, "give a reason for killing worker %d", id);
+    if (!is_worker(id))
+        return rchan_fail_with(RCHAN_INVALID, "process %d is not a worker, and cannot be killed",
+                               id);
+    TRY(lock_as_master(&core, "kill"));
+    rchan_status status = check_removable(core, &id, 1);
+    if (!status && !peer_is_gone(core, id))
+        kill_for_user(worker_find(id), reason);
+    core_unlock(core);
+    TRY(status);
+    threadpool_block();
+    core_lock(core);
+    while (!peer_is_gone(core, id) && !core->halted)
+        driver_await_change(DEADLINE_NEVER, false);
+    status = peer_is_gone(core, id) ? RCHAN_OK : error_set(core->halted, core->halt_reason);
+    core_unlock(core);
+    threadpool_unblock();
+    return status;
+}
+
+int rchan_replacement(int id) {
+    PRESERVE_ERROR();
+    struct core *core = NULL;
+    if (driver_lock_running(&core))
+        return 0;
+    int replacement = workers_find_replacement(id);
+    core_unlock(core);
+    return replacement;
 }
 
 /* The master's start and shutdown. */

@@ -93,14 +93,14 @@ struct stream {
 };
 
 /* Prints a line in one write, because stdout and stderr may be the same file. A command's lines get
- * no prefix, since its node agent has added one already. */
+ * no prefix, since its node agent has added one already, and nor do a private worker's. */
 static void print_line(const struct stream *stream, const char *line, size_t size) {
     const struct child *child = stream->child;
     if (stream->out == stderr && child->intercept && child->intercept(child->context, line, size))
         return;
     char *start = stream->buffer + stream->capacity;
     char *end = start;
-    if (child->worker_id)
+    if (child->worker_id && !is_private(child->worker_id))
         end += snprintf(start, PREFIX_CAPACITY, "From worker %d: ", child->worker_id);
     end = mempcpy(end, line, size);
     *end++ = '\n';
@@ -201,7 +201,9 @@ struct spawn {
     int worker_id; /* 0 for a launcher's command */
     const void *input;
     size_t input_size;
-    char *const *variables; /* to set in a command's environment */
+    char *const *variables;       /* to set in a command's environment */
+    const char *worker_variables; /* a packed list, from which a worker's turn chooses */
+    int turn;
     int stdout_pipe[2], stderr_pipe[2], parent_pipe[2];
 };
 
@@ -261,8 +263,9 @@ static int spawn_process(pid_t *pid, const struct spawn *spawn) {
     int input = spawn->parent_pipe[READ_END];
     char variable[64];
     snprintf(variable, sizeof variable, WORKER_VARIABLE "=%d,%d", spawn->worker_id, input);
-    char **variables =
-        environment_with(spawn->worker_id ? (char *[]){variable, NULL} : spawn->variables);
+    char **own = variables_for_turn(spawn->worker_variables, spawn->turn, variable);
+    char **variables = own ? environment_with(spawn->worker_id ? own : spawn->variables) : NULL;
+    free(own);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_t attributes;
@@ -343,14 +346,15 @@ static int start_child(struct child *child, pid_t *pid, struct spawn *spawn,
                     subject, strerror(error))
 
 rchan_status child_spawn_worker(struct child *child, pid_t *pid, struct worker_config config,
-                                rchan_pin pin) {
+                                rchan_pin pin, const char *variables, int turn) {
     struct process_config *process = &config.process;
     int id = process->credentials.id;
     struct cpus cpus;
     char path[PATH_MAX];
     if (pin)
         TRY(placement_of_worker(&cpus, &process->node, pin, process->rank, process->threads));
-    struct spawn spawn = {running_program(path), command_line, id, &config, sizeof config};
+    struct spawn spawn = {running_program(path),         command_line, id, &config, sizeof config,
+                          .worker_variables = variables, .turn = turn};
     int error = start_child(child, pid, &spawn, pin ? &cpus : NULL);
     return error ? fail_spawn(error, "cannot start worker %d: %s", id) : RCHAN_OK;
 }

@@ -2,6 +2,7 @@
  * child's life. Any thread may call these functions. */
 #pragma once
 
+#include "runtime/cluster/variables.h"
 #include "runtime/driver/driver.h"
 
 #include <limits.h>
@@ -45,9 +46,10 @@ char *const *command_line_arguments(void);
  * link that ran out of descriptors would halt the master, so this is checked in advance. */
 rchan_status child_check_descriptors(int workers, int extra);
 
-/* Starts a worker, on the cores that its rank and `pin` select. */
+/* Starts a worker, on the cores that its rank and `pin` select. It gets the values for this turn
+ * from the packed list `variables`. */
 rchan_status child_spawn_worker(struct child *child, pid_t *pid, struct worker_config config,
-                                rchan_pin pin);
+                                rchan_pin pin, const char *variables, int turn);
 
 /* Starts a launcher's command, which reads `input` from its stdin. The command gets a session of
  * its own, so it cannot prompt on the terminal and Ctrl-C does not reach it. It also gets

@@ -4,6 +4,7 @@
  *   addprocs_rmprocs.c  the public calls that add and remove workers
  *   workers.c           a worker's life, as the master sees it
  *   child.c             spawning a process, passing it its config, and forwarding its output
+ *   variables.c         the environment variables that a launch gives its workers
  *   launchers/          the launchers, their options, and lists of hosts
  *   remote/             workers on other hosts, and guests; join_server.c tells how they join */
 #pragma once

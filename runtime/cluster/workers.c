@@ -41,8 +41,18 @@ enum { MAX_FAILED_STARTS = 10, LONGEST_WAIT_MS = 1000 };
 pthread_mutex_t workers_start_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static struct worker *workers;
-static int last_worker_id = MASTER, last_guest_id = FIRST_GUEST - 1;
 static int kill_event = -1;
+
+/* The ids that have yet to be given out are those from `next`, and before `end`. */
+static struct id_range {
+    int next, end;
+} public_ids = {MASTER + 1, FIRST_PRIVATE}, private_ids = {FIRST_PRIVATE, FIRST_GUEST},
+  guest_ids = {FIRST_GUEST, INT32_MAX};
+
+/* Every replacement so far, oldest first. The core keeps only those of the latest deaths. The
+ * ranges of ids bound it to 8 MB. */
+static struct succession { int dead, replacement; } * successions;
+static size_t succession_count;
 
 /* The list. */
 
@@ -80,14 +90,16 @@ int workers_lowest_free_rank(uint64_t machine) {
 
 rchan_status worker_register(struct pending_worker *out, const struct worker *worker_template) {
     struct core *core = driver_core();
-    bool for_guest = worker_template->is_guest;
-    if (for_guest ? last_guest_id == INT32_MAX - 1 : is_guest(last_worker_id + 1))
+    struct id_range *ids = worker_template->is_private ? &private_ids : &public_ids;
+    if (worker_template->is_guest)
+        ids = &guest_ids;
+    if (ids->next == ids->end)
         return rchan_fail_with(RCHAN_LIMIT, "the cluster has used up its ids");
-    int id = for_guest ? ++last_guest_id : ++last_worker_id;
+    int id = ids->next++;
     struct worker *worker = malloc(sizeof *worker);
     if (!worker)
         return fail_memory();
-    rchan_status status = for_guest ? RCHAN_OK : replay_queue_for(&out->replay, id);
+    rchan_status status = is_public(id) ? replay_queue_for(&out->replay, id) : RCHAN_OK;
     struct peer *peer = status ? NULL : peer_get(core, id);
     if (!peer) {
         free(worker);
@@ -95,6 +107,7 @@ rchan_status worker_register(struct pending_worker *out, const struct worker *wo
     }
     peer->may_join = true;
     *worker = *worker_template;
+    rchan_retain(worker->variables);
     worker->id = out->id = id;
     worker->has_replay = out->replay != NULL;
     DL_APPEND(workers, worker);
@@ -122,9 +135,12 @@ rchan_status worker_spawn(int id) {
     pid_t pid = 0;
     rchan_status status = driver_is_leaving()
                               ? rchan_fail_with(RCHAN_INVALID, "rchan is shutting down")
-                              : child_spawn_worker(&worker->child, &pid, config, worker->pin);
+                              : child_spawn_worker(&worker->child, &pid, config, worker->pin,
+                                                   worker->variables, worker->turn);
     core_lock(core);
     worker->pid = pid;
+    if (worker->killed_by_user)
+        worker_kill(worker);
     if (status) {
         members_declare_gone(core, id, false, rchan_error(), 0);
         core_send(core);
@@ -427,14 +443,32 @@ static void register_replacement(struct pending_worker *out, const struct worker
         .threads = dead->threads,
         .pin = dead->pin,
         .replace_dead = true,
+        .is_private = dead->is_private,
+        .variables = dead->variables,
+        .turn = dead->turn,
         .machine = dead->machine,
         .is_remote = dead->is_remote,
         .remote = {dead->remote.command_id, dead->remote.agent},
         .failed_starts = dead->is_ready ? 0 : dead->failed_starts + 1,
     };
     memcpy(worker.host, dead->host, sizeof worker.host);
-    if (dead->replace_dead && !driver_is_leaving() && worker.failed_starts < MAX_FAILED_STARTS)
-        out->is_replacement = !worker_register(out, &worker);
+    if (!dead->replace_dead || driver_is_leaving() || worker.failed_starts >= MAX_FAILED_STARTS)
+        return;
+    struct succession *longer = reallocarray(successions, succession_count + 1, sizeof *longer);
+    if (!longer)
+        return;
+    successions = longer;
+    out->is_replacement = !worker_register(out, &worker);
+    if (out->is_replacement)
+        successions[succession_count++] = (struct succession){dead->id, out->id};
+}
+
+int workers_find_replacement(int id) {
+    for (size_t at = succession_count; at-- > 0;)
+        if (successions[at].dead == id)
+            return successions[at].replacement;
+    const struct peer *peer = peer_find(driver_core(), id);
+    return peer ? peer->replacement : 0;
 }
 
 struct pending_worker worker_declare_gone(struct worker *worker, const char *exit_reason) {
@@ -444,7 +478,7 @@ struct pending_worker worker_declare_gone(struct worker *worker, const char *exi
     char text[640];
     describe_exit(text, sizeof text, worker, peer, exit_reason);
     /* A death before the worker is ready is reported by the thread that is waiting for it. */
-    if (worker->is_ready && !worker->asked_to_leave)
+    if (worker->is_ready && !worker->asked_to_leave && !worker->killed_by_user)
         core_queue_copy(core, MASTER, (struct message){MESSAGE_LOG_ERROR, .text = text});
     if ((worker->is_ready || peer->is_replacement) && !worker->asked_to_leave)
         register_replacement(&replacement, worker);
@@ -456,6 +490,7 @@ struct pending_worker worker_declare_gone(struct worker *worker, const char *exi
 void worker_free(struct worker *worker) {
     ASSERT_LOCKED(driver_core());
     DL_DELETE(workers, worker);
+    rchan_release(worker->variables);
     free(worker);
     driver_signal_change();
 }

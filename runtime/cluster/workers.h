@@ -7,6 +7,7 @@
 
 #include "runtime/base/child_state.h"
 #include "runtime/cluster/child.h"
+#include "runtime/cluster/launchers/launchers.h"
 
 /* How long a worker may take to join when no launch has given a timeout for it. */
 enum { DEFAULT_JOIN_TIMEOUT_MS = 60000 };
@@ -27,7 +28,9 @@ struct worker {
     struct worker *prev, *next;
     int id, rank, threads;
     rchan_pin pin;
-    bool replace_dead;
+    bool replace_dead, is_private;
+    const char *variables; /* its launch's packed list; a listed record holds a count on it */
+    int turn;              /* its place among that launch's workers on its host, from 0 */
     uint64_t machine;
     char host[256];
 
@@ -47,12 +50,16 @@ struct worker {
     int failed_starts;     /* how many replacements in a row died before this one, never ready */
     int unreachable_count; /* how often it could not reach another member, or be reached by one */
     char kill_reason[256]; /* why the master decided to kill it, or "" */
+    bool killed_by_user;   /* that was by rchan_kill */
 };
 
 /* Returns a template for worker_register, with the fields that a launch's options decide. */
-static inline struct worker worker_from_options(const rchan_launch *options) {
-    return (struct worker){
-        .threads = options->threads, .pin = options->pin, .replace_dead = options->replace_dead};
+static inline struct worker worker_from_plan(const struct launch_plan *plan) {
+    return (struct worker){.threads = plan->options.threads,
+                           .pin = plan->options.pin,
+                           .replace_dead = plan->options.replace_dead,
+                           .is_private = plan->options.is_private,
+                           .variables = plan->variables};
 }
 
 /* A worker that has been registered, and is not yet ready. */
@@ -122,6 +129,9 @@ bool worker_kill(struct worker *worker);
  * "exited with status 1". Returns the replacement that it registered, or one whose id is 0. Call
  * core_send before declaring another worker gone. */
 struct pending_worker worker_declare_gone(struct worker *worker, const char *exit_reason);
+
+/* Returns the id of the worker that was registered in place of this one, or 0. */
+int workers_find_replacement(int id);
 
 /* Takes a worker off the list, and frees it. */
 void worker_free(struct worker *worker);

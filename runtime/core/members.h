@@ -68,15 +68,15 @@ void peer_destroy(struct peer *peer);
 bool peer_is_gone(struct core *core, int id);
 void peer_drop_messages(struct peer *peer);
 
-/* Whether work may be given to this process: it is the master or a worker, and it is alive or is a
- * replacement that is still starting. */
+/* Whether work may be given to this process: it is public, and it is alive or is a replacement that
+ * is still starting. */
 static inline bool peer_takes_work(const struct peer *peer) {
     bool is_starting = peer->state == PEER_UNANNOUNCED && peer->is_replacement;
-    return !is_guest(peer->id) && (peer->state == PEER_ALIVE || is_starting);
+    return is_public(peer->id) && (peer->state == PEER_ALIVE || is_starting);
 }
 
 /* Returns the process that does this one's work while the cluster has no workers. */
-static inline int members_default_worker(int own_id) { return is_guest(own_id) ? own_id : MASTER; }
+static inline int members_default_worker(int own_id) { return is_public(own_id) ? MASTER : own_id; }
 
 /* Lists this process as alive. Any process but the master also lists the master, and sends it
  * HELLO. */

@@ -21,12 +21,20 @@
 
 #include "runtime/values/value.h"
 
-enum { PROTOCOL_VERSION = 11, MASTER = 1, MAX_WORKERS = 1000, FIRST_GUEST = 1000001 };
+enum { PROTOCOL_VERSION = 12, MAX_WORKERS = 1000 };
+
+/* An id tells what kind of process has it. */
+enum { MASTER = 1, FIRST_PRIVATE = 500001, FIRST_GUEST = 1000001 };
 
 /* A guest is a process that joins a running cluster by itself, such as `rchan put`. */
 static inline bool is_guest(int id) { return id >= FIRST_GUEST; }
 
 static inline bool is_worker(int id) { return id != MASTER && !is_guest(id); }
+
+/* A private worker gets work only when a call or a pool names its id, as a guest does. The master
+ * and all other workers are public. */
+static inline bool is_private(int id) { return id >= FIRST_PRIVATE && !is_guest(id); }
+static inline bool is_public(int id) { return id < FIRST_PRIVATE; }
 
 /* The limit on a frame's header, which has a message's fields, its text and its values' handles. */
 enum { MAX_HEADER_BYTES = 2 * VALUE_MAX_TABLE_BYTES };

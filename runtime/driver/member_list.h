@@ -11,7 +11,7 @@ struct member_list {
 enum member_scope {
     MEMBERS_ALIVE,     /* the master, the workers and the guests */
     MEMBERS_CONTACTED, /* those of them to which this process has sent a message */
-    MEMBERS_FOR_WORK,  /* the master and the workers, with replacements that are still starting */
+    MEMBERS_FOR_WORK,  /* the master and the public workers, with replacements that are starting */
 };
 
 /* Makes a list of the members at this moment. The list is a handle, which the caller releases. */

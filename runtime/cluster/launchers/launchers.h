@@ -29,6 +29,7 @@ struct launch_plan {
     const rchan_launcher *launcher;
     struct hosts hosts;
     int first_port, last_port; /* 0 for any */
+    const char *variables;     /* a packed list: see variables.h */
 };
 
 /* Reads a timeout from a variable: at least 0.1 seconds, or 0 for no timeout. *out_ms is left as it
@@ -55,7 +56,10 @@ void options_unset_variables(void);
  * afterwards, even if this fails. */
 rchan_status launch_plan_make(struct launch_plan *plan, const rchan_launch *given);
 
-static inline void launch_plan_clear(struct launch_plan *plan) { hosts_clear(&plan->hosts); }
+static inline void launch_plan_clear(struct launch_plan *plan) {
+    hosts_clear(&plan->hosts);
+    rchan_release(plan->variables);
+}
 #define LAUNCH_PLAN_AUTO __attribute__((cleanup(launch_plan_clear)))
 
 /* Returns the number of tasks that the user's flags for srun or mpirun ask for, or else 0. */

@@ -4,6 +4,7 @@
 #include "common/parse.h"
 #include "runtime/base/error.h"
 #include "runtime/base/small_file.h"
+#include "runtime/cluster/variables.h"
 #include "runtime/core/message.h"
 
 enum { DEFAULT_TIMEOUT_MS = 60000, SHORTEST_MS = 100, LONGEST_MS = 2000000000 };
@@ -173,6 +174,12 @@ rchan_status launch_plan_make(struct launch_plan *plan, const rchan_launch *give
                                plan->launcher->name);
     if (plan->launcher == &join_launcher && !options->cluster)
         return rchan_fail_with(RCHAN_INVALID, "workers join by a file; name one with --cluster");
+    TRY(variables_pack(&plan->variables, options->variables));
+    if (plan->launcher == &join_launcher && (options->is_private || plan->variables))
+        return rchan_fail_with(RCHAN_INVALID,
+                               "the launcher join only waits for workers that are started "
+                               "separately, so it cannot %s; use local, ssh, srun or mpirun",
+                               options->is_private ? "make them private" : "set their variables");
     return RCHAN_OK;
 }
 

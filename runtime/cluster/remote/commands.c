@@ -186,7 +186,7 @@ static void *watch_command(void *argument) {
 /* Lists the command, even if this fails, and registers its workers. */
 static rchan_status register_command(struct command *command, int workers) {
     struct launch *launch = command->launch;
-    struct worker worker = worker_from_options(&launch->plan->options);
+    struct worker worker = worker_from_plan(launch->plan);
     worker.is_remote = true;
     memcpy(worker.host, command->where, sizeof worker.host);
     rchan_status status = RCHAN_OK;

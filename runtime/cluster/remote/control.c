@@ -44,7 +44,7 @@ rchan_status control_open(struct control *control) {
     if (!descriptor_make_room(OPENING_DESCRIPTORS))
         return fail_descriptors();
     control->report = calloc(1, REPORT_SIZE(MAX_WORKERS));
-    control->desired = malloc(DESIRED_SIZE(MAX_WORKERS));
+    control->desired = calloc(1, DESIRED_SIZE(0));
     control->wake_event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (!control->report || !control->desired || control->wake_event < 0 ||
         getrandom(name.random, sizeof name.random, 0) < 0)
@@ -76,18 +76,28 @@ bool control_wait(struct control *control, int other, int timeout_ms) {
     return sources[2].revents;
 }
 
+/* Two zero bytes follow the copy, so that a packed list in it always ends. */
+static rchan_status copy_desired_state(struct control *control, zmq_msg_t *message) {
+    size_t size = zmq_msg_size(message);
+    struct desired_state *desired = calloc(1, MAX(size, DESIRED_SIZE(0)) + 2);
+    if (!desired)
+        return fail_memory();
+    free(control->desired);
+    control->desired = memcpy(desired, zmq_msg_data(message), size);
+    if (desired->count < 0 || size != DESIRED_SIZE(desired->count) + desired->variables_size)
+        return rchan_fail("the master could not be understood");
+    return RCHAN_OK;
+}
+
 rchan_status control_receive(struct control *control, bool *has_arrived) {
-    struct desired_state *desired = control->desired;
     zmq_msg_t message;
     zmq_msg_init(&message);
     *has_arrived = socket_receive(control->socket, &message, 1);
-    size_t size = MIN(zmq_msg_size(&message), DESIRED_SIZE(MAX_WORKERS));
-    memcpy(desired, zmq_msg_data(&message), size);
+    rchan_status status = *has_arrived ? copy_desired_state(control, &message) : RCHAN_OK;
     zmq_msg_close(&message);
-    if (!*has_arrived)
-        return RCHAN_OK;
-    if (size < DESIRED_SIZE(0) || desired->count < 0 || size != DESIRED_SIZE(desired->count))
-        return rchan_fail("the master could not be understood");
+    if (status || !*has_arrived)
+        return status;
+    struct desired_state *desired = control->desired;
     /* Each config came with the master's own addresses, which must be changed to this host's. */
     for (int i = 0; i < desired->count; i++) {
         struct network *network = &desired->workers[i].config.process.network;

@@ -39,13 +39,18 @@ struct agent_report {
     } children[];
 };
 
-/* A desired state with no workers tells the node agent to exit, or the guest that it is out. */
+/* A desired state with no workers tells the node agent to exit, or the guest that it is out.
+ *
+ * All of a node agent's workers come from one launch. While any of them has yet to join, that
+ * launch's packed variables follow the last worker. */
 struct desired_state {
     char reject_reason[EXIT_REASON_CAPACITY]; /* then says why; "" if its work is simply done */
     int count;
+    uint32_t variables_size;
     struct desired_worker {
         struct worker_config config;
         rchan_pin pin;
+        int turn;
         bool kill_requested;
     } workers[]; /* in ascending order of id */
 };
@@ -54,6 +59,11 @@ struct desired_state {
     (sizeof(struct agent_report) + (size_t)(count) * sizeof(struct child_status))
 #define DESIRED_SIZE(count) \
     (sizeof(struct desired_state) + (size_t)(count) * sizeof(struct desired_worker))
+
+/* Returns the packed variables, or NULL if it has none. */
+static inline const char *desired_variables(const struct desired_state *desired) {
+    return desired->variables_size ? (const char *)(desired->workers + desired->count) : NULL;
+}
 
 /* The node agent's end. Only one thread at a time may use it, except to signal `wake_event`. */
 
@@ -66,7 +76,7 @@ struct control {
     struct sockets sockets;
     void *socket;
     struct agent_report *report;   /* the next to send */
-    struct desired_state *desired; /* the last that control_receive read */
+    struct desired_state *desired; /* the last that control_receive read, which moves it */
     int wake_event;                /* an eventfd that ends control_wait and makes a report due */
     bool report_is_due;
     int disconnected_ms; /* counted in ticks, so that a suspended process counts only one */

@@ -107,7 +107,16 @@ static const char *halt_reason(void) {
     return reason ? reason : "rchan has stopped on the master, as it ran out of memory";
 }
 
+/* Counts the workers on that machine that have this list of variables, and so are of one launch. */
+static int count_turns(const char *variables, uint64_t machine) {
+    int count = 0;
+    for (const struct worker *worker = workers_first(); worker; worker = worker->next)
+        count += worker->variables == variables && worker->machine == machine;
+    return count;
+}
+
 static void assign(struct worker *worker, struct agent *agent, const struct agent_report *report) {
+    worker->turn = count_turns(worker->variables, report->machine);
     worker->rank = workers_lowest_free_rank(report->machine);
     worker->machine = report->machine;
     worker->remote.agent = agent;
@@ -362,12 +371,21 @@ static void send_desired_state(struct agent *agent) {
     struct desired_state *desired = server.desired;
     desired->count = 0;
     memcpy(desired->reject_reason, agent->reject_reason, EXIT_REASON_CAPACITY);
-    for (const struct worker *worker = workers_first(); worker; worker = worker->next)
-        if (worker->remote.agent == agent && desired->count < MAX_WORKERS)
-            desired->workers[desired->count++] = (struct desired_worker){
-                worker_make_config(worker), worker->pin, worker->remote.kill_requested};
+    const char *variables = NULL;
+    for (const struct worker *worker = workers_first(); worker; worker = worker->next) {
+        if (worker->remote.agent != agent || desired->count == MAX_WORKERS)
+            continue;
+        desired->workers[desired->count++] = (struct desired_worker){
+            worker_make_config(worker), worker->pin, worker->turn, worker->remote.kill_requested};
+        if (peer_find(driver_core(), worker->id)->state == PEER_UNANNOUNCED)
+            variables = worker->variables;
+    }
+    desired->variables_size = variables_size(variables);
+    if (variables)
+        memcpy(desired->workers + desired->count, variables, desired->variables_size);
     if (socket_send_bytes(server.socket, &agent->name, sizeof agent->name, true))
-        socket_send_bytes(server.socket, desired, DESIRED_SIZE(desired->count), false);
+        socket_send_bytes(server.socket, desired,
+                          DESIRED_SIZE(desired->count) + desired->variables_size, false);
     agent->send_is_due = false;
     if (!desired->count)
         free_agent(agent);
@@ -447,7 +465,7 @@ static rchan_status start_server(int *port, const rchan_launch *options) {
         (struct worker){.threads = options->threads, .pin = options->pin, .is_remote = true};
     server.guest_exits = epoll_create1(EPOLL_CLOEXEC);
     server.report = malloc(REPORT_SIZE(MAX_WORKERS));
-    server.desired = calloc(1, DESIRED_SIZE(MAX_WORKERS));
+    server.desired = calloc(1, DESIRED_SIZE(MAX_WORKERS) + MAX_VARIABLES_BYTES);
     server.kill_event = workers_open_kill_event();
     TRY(sockets_open(&server.sockets, &config->network, config->credentials.secret));
     TRY(sockets_listen(&server.sockets, &server.socket, address));

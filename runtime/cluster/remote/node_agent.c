@@ -80,13 +80,14 @@ static void *watch_child(void *argument) {
 
 /* A failure to spawn is reported as the child's exit. If there is no memory for its record, nothing
  * is done, and the next desired state asks for the worker again. */
-static void start_child(const struct desired_worker *desired) {
+static void start_child(const struct desired_worker *desired, const char *variables) {
     struct agent_child *child = calloc(1, sizeof *child);
     if (!child)
         return;
     highest_started_id = child->status.id = desired->config.process.credentials.id;
     DL_APPEND(children, child);
-    if (child_spawn_worker(&child->child, &child->pid, desired->config, desired->pin)) {
+    if (child_spawn_worker(&child->child, &child->pid, desired->config, desired->pin, variables,
+                           desired->turn)) {
         snprintf(child->status.exit_reason, EXIT_REASON_CAPACITY, "failed (%.140s)", rchan_error());
         child->is_finished = true;
         return;
@@ -128,7 +129,7 @@ static const struct desired_worker *find_desired(const struct desired_state *des
 static void apply_desired_state(const struct desired_state *desired) {
     for (int i = 0; i < desired->count; i++)
         if (desired->workers[i].config.process.credentials.id > highest_started_id)
-            start_child(&desired->workers[i]);
+            start_child(&desired->workers[i], desired_variables(desired));
     for (struct agent_child *child = children, *next = NULL; child; child = next) {
         const struct desired_worker *worker = find_desired(desired, child->status.id);
         next = child->next;
@@ -160,16 +161,16 @@ static void on_signal(int signal_number) {
 }
 
 static rchan_status receive_desired_states(void) {
-    const struct desired_state *desired = control.desired;
     while (!agent.must_stop) {
         bool has_arrived = false;
         TRY(control_receive(&control, &has_arrived));
         if (!has_arrived)
             return RCHAN_OK;
-        apply_desired_state(desired);
-        agent.must_stop = !desired->count;
+        apply_desired_state(control.desired);
+        agent.must_stop = !control.desired->count;
     }
-    return desired->reject_reason[0] ? rchan_fail("%.159s", desired->reject_reason) : RCHAN_OK;
+    const char *reject_reason = control.desired->reject_reason;
+    return reject_reason[0] ? rchan_fail("%.159s", reject_reason) : RCHAN_OK;
 }
 
 static rchan_status tick(void) {
