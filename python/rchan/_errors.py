@@ -2,6 +2,7 @@
 
 import re
 import threading
+from contextlib import suppress
 
 
 class Error(Exception):
@@ -141,23 +142,21 @@ def reword(message: str) -> str:
 
 def _cause(value: object) -> BaseException | None:
     """Rebuilds the exception in a failure's value. A function of C's may have given any value."""
-    try:
-        if isinstance(value, dict) and EXCEPTION_KEY in value:
-            from . import _pickles
-
-            cause = _pickles.loads_error(value[EXCEPTION_KEY])
-            if cause.__cause__:  # Without this, it stands in for one that could not be rebuilt.
-                BaseException.__setattr__(
-                    cause, "__cause__", None
-                )  # The message has the traceback.
-                return cause
-    except Exception:  # noqa: BLE001
+    if not isinstance(value, dict) or EXCEPTION_KEY not in value:
         return None
+    with suppress(Exception):
+        from . import _pickles
+
+        cause = _pickles.loads_error(value[EXCEPTION_KEY])
+        # Its own cause is the remote traceback, which the failure's message has too.
+        if isinstance(cause.__cause__, _pickles.RemoteTraceback):
+            BaseException.__setattr__(cause, "__cause__", None)
+            return cause
     return None
 
 
 def from_status(status: str, message: str, value: object = None) -> BaseException:
-    """Makes the exception for a failed C call, from its status's name, its message and its value."""
+    """Makes the exception for a failed C call, from its status's name, message and value."""
     if _exiting_thread not in (None, threading.get_ident()):
         return SystemExit()  # This ends a daemon thread without a traceback.
     error: BaseException
