@@ -51,7 +51,11 @@ def _end_all() -> None:
         if isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
             it.abort(_KILLED)
         it.close()
-    _wait_for(schedulers)
+    try:
+        _wait_for(schedulers)
+    except KeyboardInterrupt:
+        _native.fail_at_exit()
+        raise
 
 
 @functools.cache

@@ -4,9 +4,12 @@ A request is [step, *arguments], where the step names one of the functions in _S
 [True, result], or [False, a pickled exception]. The master sends a worker one request at a time.
 """
 
+import functools
 import os
+import signal
 import time
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from . import _gpus, _native, _pickles, _script
@@ -38,8 +41,18 @@ def _pickle_error(error: BaseException) -> Pickled:
     return _pickles.dumps_error(error, trace)
 
 
+def _interrupt_task(number: int, frame: FrameType | None) -> None:
+    """Ctrl-C interrupts a task, as it would in ProcessPoolExecutor, but not an idle worker."""
+    while frame and frame.f_code.co_name not in ("_run_call", "_run_batch"):
+        frame = frame.f_back
+    if frame:
+        raise KeyboardInterrupt
+
+
 def _configure(index: int, count: int, is_pinned: bool, gpus: list[str] | str | None) -> None:
     """Gives this worker its share of a host that has `count` workers. No library has loaded yet."""
+    if callable(signal.getsignal(signal.SIGINT)):
+        signal.signal(signal.SIGINT, _interrupt_task)
     if THREAD_VARIABLES[0] not in os.environ:
         cores = _native.cores_available() // (1 if is_pinned else count)
         for name in THREAD_VARIABLES:
@@ -55,6 +68,10 @@ def _initialize(initializer: Pickled) -> None:
     _script.protect_globals()
 
 
+def _run_call(function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> Pickled:
+    return _pickles.dumps(function(*args, **kwargs))
+
+
 def _run_batch(
     function: Callable[..., Any], columns: list[list[Any]], may_stop: bool, started: float
 ) -> object:
@@ -67,6 +84,8 @@ def _run_batch(
         try:
             add(function(*row))
         except BaseException as error:  # noqa: BLE001
+            if isinstance(error, KeyboardInterrupt):
+                raise
             pickled = _pickle_error(error)
             first_error = first_error or [len(results.items), pickled]
             add(None)
@@ -81,8 +100,7 @@ def _load(function: Pickled | None, data: Pickled, width: int, may_stop: bool) -
         _function[:] = function
     loaded = _pickles.loads_function(_function)
     if not width:
-        args, kwargs = _pickles.loads(data)
-        return lambda: _pickles.dumps(loaded(*args, **kwargs))
+        return functools.partial(_run_call, loaded, *_pickles.loads(data))
     started = time.perf_counter()
     items = _pickles.loads_batch(data)
     return lambda: _run_batch(loaded, [items[it::width] for it in range(width)], may_stop, started)

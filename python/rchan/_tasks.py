@@ -147,6 +147,8 @@ class Items(Task):
         return pickled, self.map.width, not self.map.fixed_size
 
     def remainder(self, is_ok: bool, answer: Any) -> Task | None:
+        if isinstance(answer, KeyboardInterrupt):
+            return None
         if not is_ok:  # An item cannot be pickled or unpickled, and halving finds it.
             return self._part(self.span, len(self.span) // 2) if len(self.span) > 1 else None
         *_, done, seconds = answer

@@ -209,7 +209,7 @@ def test_a_task_runs_three_times_in_all_and_the_initializer_runs_again(tmp_path)
     with rchan.Executor(1, initializer=exec,
                         initargs=("import os; os.environ['READY'] = 'yes'",)) as pool:
         assert pool.submit(survives, tmp_path / "third", 3).result() == "yes"
-        with pytest.raises(rchan.Died, match="3 attempts.*SIGKILL"):
+        with pytest.raises(rchan.Died, match="3 attempts.*signal 9"):
             call(pool, survives, tmp_path / "fourth", 4)
         assert os.path.getsize(tmp_path / "fourth") == 3
         assert call(pool, survives, tmp_path / "first", 1) == "yes"
@@ -363,27 +363,55 @@ def test_bad_options(options, words):
         rchan.Executor(1, **options)
 
 
+INTERRUPTED = """
+    import os, signal, sys, threading, time
+
+    def work(ignores):
+        if ignores:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+        started.put(os.getpid())
+        time.sleep(600)
+
+    def interrupt():
+        print(channel.take(60), flush=True)
+        main = threading.main_thread().ident
+        waits = ("collect", "wait", "join", "_wait_for_tstate_lock")
+        while sys._current_frames()[main].f_code.co_name not in waits:
+            time.sleep(0.01)
+        os.killpg(0, signal.SIGINT)
+
+    channel = started = rchan.Channel()
+    pool = rchan.Executor(1)
+    threading.Thread(target=interrupt, daemon=True).start()
+"""
+
+
 @pytest.mark.parametrize(
     "wait", ["with pool: future.result()", "with pool: pass", "future.result()", "pass"]
 )
 def test_ctrl_c_leaves_nothing_running(program, wait):
-    command = program(f"""
-        import os, time
-        pool = rchan.Executor(1)
-        future = pool.submit(lambda: print(os.getpid()) or time.sleep(600))
-        pool.map(time.sleep, [600] * 9)
-        {wait}
+    command = program(f"""{INTERRUPTED}
+    future = pool.submit(work, True)
+    pool.map(time.sleep, [600] * 9)
+    {wait}
     """)
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, start_new_session=True, **options) as master:
-        try:
-            pid = int(master.stdout.readline())
-            os.killpg(master.pid, signal.SIGINT)
-            assert "KeyboardInterrupt" in master.communicate(timeout=LONG)[1]
-        finally:
-            master.kill()
-    assert master.returncode != 0
-    assert not is_alive(pid)
+    done = subprocess.run(
+        command, start_new_session=True, capture_output=True, text=True, timeout=LONG
+    )
+    assert "KeyboardInterrupt" in done.stderr
+    assert done.returncode != 0
+    assert not is_alive(int(done.stdout))
+
+
+def test_after_ctrl_c_at_a_prompt_the_map_has_stopped_and_the_executor_works(output_of):
+    text = f"""{INTERRUPTED}
+    try:
+        list(pool.map(work, [False] * 9))
+    except KeyboardInterrupt:
+        print(pool.submit(os.getpid).result(60))
+    """
+    before, after = output_of(text, start_new_session=True).split()
+    assert before == after
 
 
 def test_python_dash_c(program):
