@@ -45,7 +45,7 @@ NATIVE(register) {
 }
 
 static bool read_call(PyObject *args, int *id, const char **function, rchan_value **arguments) {
-    return PyArg_ParseTuple(args, "isO&", id, function, to_value, arguments);
+    return PyArg_ParseTuple(args, "isO&", id, function, to_call, arguments);
 }
 
 NATIVE(remotecall) {

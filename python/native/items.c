@@ -22,11 +22,11 @@ static void set_attribute(struct caught caught, const char *name, PyObject *valu
 
 /* Converts the iterator's next items, and returns how many. If the iterator or a conversion raises,
  * the exception is left set, and no later item has been drawn. */
-static size_t fill_batch(rchan_value **batch, PyObject *iterator) {
+static size_t fill_batch(rchan_value **batch, PyObject *iterator, bool are_inputs) {
     size_t count = 0;
     for (; count < BATCH; count++) {
         PY_AUTO PyObject *item = PyIter_Next(iterator);
-        if (!item || !to_value(item, &batch[count]))
+        if (!item || !(are_inputs ? to_input : to_value)(item, &batch[count]))
             break;
     }
     return count;
@@ -62,7 +62,7 @@ static rchan_status put_all(struct putter *putter, rchan_value *const *batch, si
  * except after Ctrl-C, which must not be followed by a wait. */
 static bool put_batch(struct putter *putter, PyObject *iterator) {
     BATCH_AUTO rchan_value *batch[BATCH] = {0};
-    size_t count = fill_batch(batch, iterator);
+    size_t count = fill_batch(batch, iterator, putter->are_inputs);
     if (!count || (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_Exception)))
         return false;
     struct caught caught = catch_exception();

@@ -36,6 +36,11 @@ int to_pointer(PyObject *object, void *out);
 int to_value(PyObject *object, void *out);
 int to_timeout(PyObject *object, void *out);
 
+/* These work as to_value does. to_input refuses an object that would be pickled. to_call takes a
+ * tuple such as (args, kwargs, version), and decides for each argument whether to pickle it. */
+int to_input(PyObject *object, void *out);
+int to_call(PyObject *call, void *out);
+
 /* Turns a list of bytes objects into an array of C strings that ends with NULL. The strings belong
  * to the list. The caller frees the array with PyMem_Free. */
 char **to_c_strings(PyObject *list);

@@ -1,185 +1,258 @@
 /* Converts Python objects to rchan values, and back. This file handles None, bool, int, float, str,
- * bytes, lists, tuples and dicts. NumPy arrays, channels and futures go through the hooks in
- * _values.py. */
-#include "python/native/native.h"
+ * bytes, lists, tuples and dicts. NumPy arrays, handles and pickles go through the hooks in
+ * _values.py.
+ *
+ * An object is plain if it is made only of those types, arrays and handles. Any other is pickled
+ * whole, so its parts keep their types and their references to each other. */
+#include "python/native/values.h"
 
-static bool to_item(PyObject *object, rchan_item *out);
+static PyObject *pickle_hook, *unpickle_hook;
 
-/* An item from to_item owns a count of its handle, if it has one. This releases that count. */
-static void release_item(rchan_item item) {
-    if (item.tag >= RCHAN_TAG_VALUE)
-        rchan_release(item.as.pointer);
+/* From Python. The add_ functions return false with no exception set if the object is not plain. */
+
+static bool add_object(struct encoder *encoder, PyObject *object);
+
+void encoder_free(struct encoder *encoder) {
+    if (encoder->tokens != encoder->room)
+        PyMem_Free(encoder->tokens);
+    Py_XDECREF(encoder->kept);
 }
 
-/* Makes an item of the value that a call has just written to *value, if that call succeeded. The
- * value is passed by address because the call is another argument, and may be evaluated later. */
-static bool item_from_new_value(rchan_item *out, rchan_status status, rchan_value *const *value) {
-    if (!status)
-        *out = RCHAN_ITEM(*value);
-    return succeeded(status);
+static bool grow(struct encoder *encoder) {
+    bool is_inline = encoder->tokens == encoder->room;
+    size_t capacity = 2 * encoder->capacity;
+    rchan_token *tokens =
+        PyMem_Realloc(is_inline ? NULL : encoder->tokens, capacity * sizeof *tokens);
+    if (!tokens)
+        return PyErr_NoMemory();
+    if (is_inline)
+        memcpy(tokens, encoder->room, sizeof encoder->room);
+    encoder->tokens = tokens;
+    encoder->capacity = capacity;
+    return true;
 }
 
-static bool int_to_item(PyObject *object, rchan_item *out) {
+bool encode_token(struct encoder *encoder, rchan_token token) {
+    if (encoder->count == encoder->capacity && !grow(encoder))
+        return false;
+    encoder->tokens[encoder->count++] = token;
+    return true;
+}
+
+static bool keep(struct encoder *encoder, PyObject *object) {
+    if (!encoder->kept)
+        encoder->kept = PyList_New(0);
+    return encoder->kept && !PyList_Append(encoder->kept, object);
+}
+
+/* Returns false, and clears the exception if it is of this type. */
+static bool not_plain_if(PyObject *type) {
+    if (PyErr_ExceptionMatches(type))
+        PyErr_Clear();
+    return false;
+}
+
+/* Adds what no other type of token can hold. */
+static bool add_item(struct encoder *encoder, rchan_item item) {
+    RCHAN_AUTO rchan_value *value = NULL;
+    PY_AUTO PyObject *owner =
+        succeeded(rchan_pack_items(&value, &item, 1)) ? handle_new(value, RCHAN_TAG_VALUE) : NULL;
+    return owner && keep(encoder, owner) &&
+           encode_token(encoder, (rchan_token){RCHAN_TOKEN_VALUE, .as.value = value});
+}
+
+static bool add_int(struct encoder *encoder, PyObject *object) {
     int overflow = 0;
     long long number = PyLong_AsLongLongAndOverflow(object, &overflow);
-    *out = overflow > 0 ? RCHAN_ITEM(PyLong_AsUnsignedLongLong(object)) : RCHAN_ITEM(number);
-    if (overflow < 0 || PyErr_Occurred())
-        PyErr_SetString(PyExc_OverflowError, "rchan sends no integer of more than 64 bits");
-    return !PyErr_Occurred();
+    if (!overflow)
+        return encode_token(encoder, (rchan_token){RCHAN_TOKEN_INT, .as.integer = number});
+    unsigned long long natural = PyLong_AsUnsignedLongLong(object);
+    return PyErr_Occurred() ? not_plain_if(PyExc_OverflowError)
+                            : add_item(encoder, RCHAN_ITEM(natural));
+}
+
+static bool add_content(struct encoder *encoder, rchan_token_type type, PyObject *owner,
+                        const void *bytes, size_t size) {
+    if (size > UINT32_MAX)
+        return succeeded(rchan_fail_with(
+            RCHAN_LIMIT, "%zu bytes are past a value's limit of 4 GiB; send them as an array",
+            size));
+    return keep(encoder, owner) &&
+           encode_token(encoder, (rchan_token){type, (uint32_t)size, .as.bytes = bytes});
+}
+
+static bool add_bytes(struct encoder *encoder, rchan_token_type type, PyObject *bytes) {
+    return add_content(encoder, type, bytes, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes));
 }
 
 /* surrogateescape lets text that is not UTF-8, such as some file names, go out and come back
  * unchanged. */
-static bool text_to_item(PyObject *object, rchan_item *out) {
-    rchan_value *value = NULL;
-    PY_AUTO PyObject *bytes = PyUnicode_AsEncodedString(object, "utf-8", "surrogateescape");
-    return bytes &&
-           item_from_new_value(
-               out, rchan_text_new(&value, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes)),
-               &value);
+static bool add_text(struct encoder *encoder, PyObject *text) {
+    if (PyUnicode_IS_COMPACT_ASCII(text))
+        return add_content(encoder, RCHAN_TOKEN_TEXT, text, PyUnicode_DATA(text),
+                           PyUnicode_GET_LENGTH(text));
+    PY_AUTO PyObject *bytes = PyUnicode_AsEncodedString(text, "utf-8", "surrogateescape");
+    return bytes ? add_bytes(encoder, RCHAN_TOKEN_TEXT, bytes)
+                 : not_plain_if(PyExc_UnicodeEncodeError);
 }
 
-/* Makes a map, or a list if `keys` is NULL. `children` and `keys` are tuples, so that the Python
- * code of a hook cannot change them during the loop. */
-static bool children_to_item(PyObject *children, PyObject *keys, rchan_item *out) {
-    size_t count = PyTuple_GET_SIZE(children);
-    rchan_item *items = PyMem_Calloc(count + 1, sizeof *items);
-    rchan_entry *entries = PyMem_Calloc(keys ? count + 1 : 1, sizeof *entries);
-    bool is_ok = (items && entries) || PyErr_NoMemory();
-    size_t made = 0;
-    while (is_ok && made < count) {
-        is_ok = to_item(PyTuple_GET_ITEM(children, made), &items[made]);
-        if (is_ok)
-            made++;
-    }
-    for (size_t i = 0; is_ok && keys && i < count; i++)
-        entries[i] = (rchan_entry){PyBytes_AS_STRING(PyTuple_GET_ITEM(keys, i)), items[i]};
-    rchan_value *value = NULL;
-    is_ok = is_ok && item_from_new_value(out,
-                                         keys ? rchan_map_new(&value, entries, count)
-                                              : rchan_list_new(&value, items, count),
-                                         &value);
-    while (made)
-        release_item(items[--made]);
-    PyMem_Free(items);
-    PyMem_Free(entries);
-    return is_ok;
-}
+typedef bool child_adder(struct encoder *encoder, PyObject *child);
 
-static PyObject *encode_key(PyObject *key) {
-    if (!PyUnicode_Check(key) || PyUnicode_FindChar(key, 0, 0, PY_SSIZE_T_MAX, 1) != -1)
-        return PyErr_Format(PyExc_TypeError,
-                            "rchan sends a dict only if its keys are str, with no NUL; one is %R",
-                            key);
-    return PyUnicode_AsEncodedString(key, "utf-8", "surrogateescape");
-}
-
-static bool dict_to_item(PyObject *dict, rchan_item *out) {
-    PY_AUTO PyObject *keys = PyTuple_New(PyDict_GET_SIZE(dict));
-    PY_AUTO PyObject *children = keys ? PyTuple_New(PyTuple_GET_SIZE(keys)) : NULL;
-    PyObject *key = NULL;
-    PyObject *child = NULL;
-    Py_ssize_t count = 0;
-    for (Py_ssize_t at = 0;
-         children && count < PyTuple_GET_SIZE(keys) && PyDict_Next(dict, &at, &key, &child);
-         count++) {
-        PyObject *encoded = encode_key(key);
-        if (!encoded)
+/* The Python code of a hook may change a list or a dict during these loops. So each holds the child
+ * that it is adding, and sets the length afterwards. */
+static bool add_list(struct encoder *encoder, PyObject *list, child_adder *add_child) {
+    size_t start = encoder->count;
+    if (!encode_token(encoder, (rchan_token){RCHAN_TOKEN_LIST}))
+        return false;
+    Py_ssize_t length = 0;
+    for (; length < PySequence_Fast_GET_SIZE(list); length++) {
+        PY_AUTO PyObject *child = Py_NewRef(PySequence_Fast_GET_ITEM(list, length));
+        if (!add_child(encoder, child))
             return false;
-        PyTuple_SET_ITEM(keys, count, encoded);
-        PyTuple_SET_ITEM(children, count, Py_NewRef(child));
     }
-    return children && children_to_item(children, keys, out);
-}
-
-static bool compound_to_item(PyObject *object, rchan_item *out) {
-    if (PyDict_CheckExact(object))
-        return dict_to_item(object, out);
-    if (PyDict_Check(object)) { /* An OrderedDict has its own order, which PyDict_Next ignores. */
-        PY_AUTO PyObject *plain = PyDict_New();
-        return plain && !PyDict_Update(plain, object) && dict_to_item(plain, out);
-    }
-    bool is_list = PyList_Check(object) || PyTuple_Check(object);
-    PY_AUTO PyObject *other =
-        is_list ? PySequence_Tuple(object) : PyObject_CallOneArg(simplify_hook, object);
-    return other && (is_list ? children_to_item(other, NULL, out) : to_item(other, out));
-}
-
-static bool to_item(PyObject *object, rchan_item *out) {
-    const struct handle *handle = (struct handle *)object;
-    rchan_value *value = NULL;
-    if (object == Py_None) {
-        *out = (rchan_item){RCHAN_TAG_NONE};
-    } else if (PyBool_Check(object)) {
-        *out = RCHAN_ITEM((bool)(object == Py_True));
-    } else if (PyLong_Check(object)) {
-        return int_to_item(object, out);
-    } else if (PyFloat_Check(object)) {
-        *out = RCHAN_ITEM(PyFloat_AS_DOUBLE(object));
-    } else if (PyUnicode_Check(object)) {
-        return text_to_item(object, out);
-    } else if (PyBytes_Check(object)) {
-        return item_from_new_value(
-            out, rchan_bytes_new(&value, PyBytes_AS_STRING(object), PyBytes_GET_SIZE(object)),
-            &value);
-    } else if (Py_IS_TYPE(object, &handle_type) && handle->tag) {
-        rchan_retain(handle->pointer);
-        *out = (rchan_item){handle->tag, {.pointer = handle->pointer}};
-    } else {
-        if (Py_EnterRecursiveCall(" while packing a value"))
-            return false;
-        bool is_ok = compound_to_item(object, out);
-        Py_LeaveRecursiveCall();
-        return is_ok;
-    }
+    encoder->tokens[start].length = (uint32_t)length;
     return true;
 }
 
-int to_value(PyObject *object, void *out) {
-    rchan_item item = {0};
-    if (!to_item(object, &item))
+static bool is_pickle_key(rchan_token key) {
+    return key.type == RCHAN_TOKEN_TEXT && key.length == sizeof PICKLE_KEY - 1 &&
+           !memcmp(key.as.bytes, PICKLE_KEY, key.length);
+}
+
+static bool add_key(struct encoder *encoder, PyObject *key) {
+    if (!PyUnicode_Check(key) || !add_text(encoder, key))
         return false;
-    rchan_status status = rchan_pack_items(out, &item, 1);
-    release_item(item);
-    return succeeded(status);
+    rchan_token text = encoder->tokens[encoder->count - 1];
+    return !memchr(text.as.bytes, 0, text.length);
 }
 
-static PyObject *from_child(const rchan_value *parent, size_t index) {
-    RCHAN_AUTO rchan_value *child = NULL;
-    if (!succeeded(rchan_value_at(parent, index, &child)) ||
-        Py_EnterRecursiveCall(" while unpacking a value"))
-        return NULL;
-    PyObject *object = from_value(child);
+static bool add_dict(struct encoder *encoder, PyObject *dict, child_adder *add_child) {
+    size_t start = encoder->count;
+    if (!encode_token(encoder, (rchan_token){RCHAN_TOKEN_MAP}))
+        return false;
+    PyObject *key = NULL;
+    PyObject *borrowed = NULL;
+    uint32_t length = 0;
+    for (Py_ssize_t at = 0; PyDict_Next(dict, &at, &key, &borrowed); length++) {
+        PY_AUTO PyObject *child = Py_NewRef(borrowed);
+        if (!add_key(encoder, key) || !add_child(encoder, child))
+            return false;
+    }
+    encoder->tokens[start].length = length;
+    return length != 1 || !is_pickle_key(encoder->tokens[start + 1]);
+}
+
+static bool add_compound(struct encoder *encoder, PyObject *object) {
+    if (PyList_CheckExact(object) || PyTuple_CheckExact(object))
+        return add_list(encoder, object, add_object);
+    if (PyDict_CheckExact(object))
+        return add_dict(encoder, object, add_object);
+    if (PyDict_Check(object)) { /* An OrderedDict has its own order, which PyDict_Next ignores. */
+        PY_AUTO PyObject *plain = PyDict_New();
+        return plain && !PyDict_Update(plain, object) && add_dict(encoder, plain, add_object);
+    }
+    PY_AUTO PyObject *other = PyList_Check(object) || PyTuple_Check(object)
+                                  ? PySequence_Tuple(object)
+                                  : PyObject_CallOneArg(simplify_hook, object);
+    return other && other != Py_NotImplemented && add_object(encoder, other);
+}
+
+static bool add_object(struct encoder *encoder, PyObject *object) {
+    const struct handle *handle = (struct handle *)object;
+    if (object == Py_None)
+        return encode_token(encoder, (rchan_token){RCHAN_TOKEN_NIL});
+    if (PyBool_Check(object))
+        return encode_token(encoder,
+                            (rchan_token){RCHAN_TOKEN_BOOL, .as.integer = object == Py_True});
+    if (PyLong_Check(object))
+        return add_int(encoder, object);
+    if (PyUnicode_Check(object))
+        return add_text(encoder, object);
+    if (PyBytes_Check(object))
+        return add_bytes(encoder, RCHAN_TOKEN_BYTES, object);
+    if (!PyTuple_Check(object) && !PyList_Check(object) && PyFloat_Check(object))
+        return encode_token(encoder,
+                            (rchan_token){RCHAN_TOKEN_FLOAT, .as.real = PyFloat_AS_DOUBLE(object)});
+    if (Py_IS_TYPE(object, &handle_type) && handle->tag)
+        return add_item(encoder, (rchan_item){handle->tag, {.pointer = handle->pointer}});
+    if (Py_EnterRecursiveCall(" while packing a value"))
+        return false;
+    bool is_added = add_compound(encoder, object);
     Py_LeaveRecursiveCall();
-    return object;
+    return is_added;
 }
 
-static PyObject *from_list(const rchan_value *value) {
-    PY_AUTO PyObject *list = PyList_New(0);
-    for (size_t i = 0, count = rchan_value_length(value); list && i < count; i++) {
-        PY_AUTO PyObject *child = from_child(value, i);
-        if (!child || PyList_Append(list, child))
-            return NULL;
-    }
-    return Py_XNewRef(list);
+static bool add_pickle(struct encoder *encoder, PyObject *object) {
+    static const rchan_token key = {RCHAN_TOKEN_TEXT, sizeof PICKLE_KEY - 1,
+                                    .as.bytes = PICKLE_KEY};
+    PY_AUTO PyObject *pickled =
+        PyObject_CallOneArg(encoder->pickler ? encoder->pickler : pickle_hook, object);
+    if (pickled && encode_token(encoder, (rchan_token){RCHAN_TOKEN_MAP, 1}) &&
+        encode_token(encoder, key) && add_object(encoder, pickled))
+        return true;
+    if (!PyErr_Occurred())
+        PyErr_Format(PyExc_TypeError, "rchan cannot send a handle that is in this %s",
+                     Py_TYPE(object)->tp_name);
+    return false;
 }
 
-static PyObject *decode(const char *text, size_t size) {
-    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)size, "surrogateescape");
+/* A list that contains itself is too deep to be plain, but can be pickled. */
+bool encode(struct encoder *encoder, PyObject *object) {
+    size_t count = encoder->count;
+    Py_ssize_t kept = encoder->kept ? PyList_GET_SIZE(encoder->kept) : 0;
+    if (add_object(encoder, object))
+        return true;
+    encoder->count = count;
+    not_plain_if(PyExc_RecursionError);
+    if (PyErr_Occurred() ||
+        (encoder->kept && PyList_SetSlice(encoder->kept, kept, PY_SSIZE_T_MAX, NULL)))
+        return false;
+    if (add_pickle(encoder, object))
+        return true;
+    encoder->count = count;
+    return false;
 }
 
-static PyObject *from_map(const rchan_value *value) {
-    PY_AUTO PyObject *dict = PyDict_New();
-    for (size_t i = 0, count = rchan_value_length(value); dict && i < count; i++) {
-        RCHAN_AUTO const char *text = NULL;
-        PY_AUTO PyObject *key =
-            succeeded(rchan_value_key(value, i, &text)) ? decode(text, strlen(text)) : NULL;
-        PY_AUTO PyObject *child = key ? from_child(value, i) : NULL;
-        if (!child || !PyDict_SetDefault(dict, key, child))
-            return NULL;
-    }
-    return Py_XNewRef(dict);
+bool encoder_pack(const struct encoder *encoder, rchan_value **out) {
+    return succeeded(rchan_tokens_pack(out, encoder->tokens, encoder->count));
 }
+
+int to_value(PyObject *object, void *out) {
+    ENCODER(encoder);
+    return encode(&encoder, object) && encoder_pack(&encoder, out);
+}
+
+int to_input(PyObject *object, void *out) {
+    ENCODER(encoder);
+    if (add_object(&encoder, object))
+        return encoder_pack(&encoder, out);
+    if (!PyErr_Occurred())
+        PyErr_Format(PyExc_TypeError,
+                     "put_inputs cannot match this %s with the inputs of earlier runs, because it "
+                     "would be pickled, and pickles differ between runs; make each input of None, "
+                     "bool, int, float, str, bytes, lists, dicts with str keys and NumPy arrays",
+                     Py_TYPE(object)->tp_name);
+    return false;
+}
+
+static bool add_arguments(struct encoder *encoder, PyObject *part) {
+    size_t count = encoder->count;
+    if (PyTuple_CheckExact(part))
+        return add_list(encoder, part, encode);
+    if (PyDict_CheckExact(part) && add_dict(encoder, part, encode))
+        return true;
+    encoder->count = count;
+    return !PyErr_Occurred() && encode(encoder, part);
+}
+
+int to_call(PyObject *call, void *out) {
+    if (!PyTuple_CheckExact(call))
+        return to_value(call, out);
+    ENCODER(encoder);
+    return add_list(&encoder, call, add_arguments) && encoder_pack(&encoder, out);
+}
+
+/* To Python. */
 
 static PyObject *from_array(const rchan_value *value) {
     RCHAN_AUTO rchan_array *array = NULL;
@@ -206,35 +279,10 @@ static PyObject *from_handle(const rchan_value *value, rchan_tag tag, const char
                 : handle_new(pointer, tag);
 }
 
-static PyObject *from_number(const rchan_value *value) {
-    long long integer = 0;
-    unsigned long long unsigned_integer = 0;
-    double real = 0;
-    bool boolean = false;
-    if (rchan_value_kind(value) == RCHAN_KIND_BOOL)
-        return succeeded(rchan_unpack(value, &boolean)) ? PyBool_FromLong(boolean) : NULL;
-    if (rchan_value_kind(value) == RCHAN_KIND_FLOAT)
-        return succeeded(rchan_unpack(value, &real)) ? PyFloat_FromDouble(real) : NULL;
-    if (!rchan_unpack(value, &integer))
-        return PyLong_FromLongLong(integer);
-    return succeeded(rchan_unpack(value, &unsigned_integer))
-               ? PyLong_FromUnsignedLongLong(unsigned_integer)
-               : NULL;
-}
-
-PyObject *from_value(const rchan_value *value) {
+/* Converts what the reader gives as an RCHAN_TOKEN_VALUE. */
+static PyObject *from_part(const rchan_value *value) {
+    unsigned long long natural = 0;
     switch (rchan_value_kind(value)) {
-    case RCHAN_KIND_NIL:
-        Py_RETURN_NONE;
-    case RCHAN_KIND_TEXT:
-        return decode(rchan_value_bytes(value), rchan_value_length(value));
-    case RCHAN_KIND_BYTES:
-        return PyBytes_FromStringAndSize(rchan_value_bytes(value),
-                                         (Py_ssize_t)rchan_value_length(value));
-    case RCHAN_KIND_LIST:
-        return from_list(value);
-    case RCHAN_KIND_MAP:
-        return from_map(value);
     case RCHAN_KIND_ARRAY:
         return from_array(value);
     case RCHAN_KIND_CHANNEL:
@@ -248,10 +296,96 @@ PyObject *from_value(const rchan_value *value) {
     case RCHAN_KIND_POOL:
         return from_handle(value, RCHAN_TAG_POOL, NULL);
     case RCHAN_KIND_SHARED_ARRAY:
-        return from_handle(value, RCHAN_TAG_SHARED_ARRAY, NULL);
+        return from_handle(value, RCHAN_TAG_SHARED_ARRAY, "shared_array");
     default:
-        return from_number(value);
+        return succeeded(rchan_unpack(value, &natural)) ? PyLong_FromUnsignedLongLong(natural)
+                                                        : NULL;
     }
+}
+
+static PyObject *from_text_token(rchan_token text) {
+    return PyUnicode_DecodeUTF8(text.as.bytes, text.length, "surrogateescape");
+}
+
+/* The garbage collector must not show a hook the list while it has empty slots. */
+static PyObject *decode_list(struct decoder *decoder, uint32_t length) {
+    PY_AUTO PyObject *list = PyList_New(length);
+    if (!list)
+        return NULL;
+    PyObject_GC_UnTrack(list);
+    for (uint32_t i = 0; i < length; i++) {
+        PyObject *child = decode(decoder);
+        if (!child)
+            return NULL;
+        PyList_SET_ITEM(list, i, child);
+    }
+    PyObject_GC_Track(list);
+    return Py_NewRef(list);
+}
+
+static PyObject *decode_pickle(struct decoder *decoder) {
+    PY_AUTO PyObject *pickled = decode(decoder);
+    PyObject *unpickler = decoder->unpickler ? decoder->unpickler : unpickle_hook;
+    return pickled ? PyObject_CallOneArg(unpickler, pickled) : NULL;
+}
+
+static PyObject *decode_map(struct decoder *decoder, uint32_t length) {
+    PY_AUTO PyObject *dict = PyDict_New();
+    for (uint32_t i = 0; dict && i < length; i++) {
+        rchan_token text;
+        if (!decode_token(decoder, &text))
+            return NULL;
+        if (length == 1 && is_pickle_key(text))
+            return decode_pickle(decoder);
+        if (text.type == RCHAN_TOKEN_VALUE)
+            rchan_release(text.as.value);
+        if (text.type != RCHAN_TOKEN_TEXT)
+            return none_if(succeeded(rchan_fail_with(RCHAN_TYPE, "a map's key is not text")));
+        PY_AUTO PyObject *key = from_text_token(text);
+        PY_AUTO PyObject *child = key ? decode(decoder) : NULL;
+        if (!child || !PyDict_SetDefault(dict, key, child))
+            return NULL;
+    }
+    return Py_XNewRef(dict);
+}
+
+static PyObject *decode_compound(struct decoder *decoder, rchan_token token) {
+    if (token.type == RCHAN_TOKEN_VALUE) {
+        RCHAN_AUTO rchan_value *part = token.as.value;
+        return from_part(part);
+    }
+    if (Py_EnterRecursiveCall(" while unpacking a value"))
+        return NULL;
+    PyObject *object = token.type == RCHAN_TOKEN_LIST ? decode_list(decoder, token.length)
+                                                      : decode_map(decoder, token.length);
+    Py_LeaveRecursiveCall();
+    return object;
+}
+
+PyObject *decode(struct decoder *decoder) {
+    rchan_token token;
+    if (!decode_token(decoder, &token))
+        return NULL;
+    switch (token.type) {
+    case RCHAN_TOKEN_NIL:
+        Py_RETURN_NONE;
+    case RCHAN_TOKEN_BOOL:
+        return PyBool_FromLong(token.as.integer);
+    case RCHAN_TOKEN_INT:
+        return PyLong_FromLongLong(token.as.integer);
+    case RCHAN_TOKEN_FLOAT:
+        return PyFloat_FromDouble(token.as.real);
+    case RCHAN_TOKEN_TEXT:
+        return from_text_token(token);
+    case RCHAN_TOKEN_BYTES:
+        return PyBytes_FromStringAndSize(token.as.bytes, token.length);
+    default:
+        return decode_compound(decoder, token);
+    }
+}
+
+PyObject *from_value(const rchan_value *value) {
+    return value ? decode(&(struct decoder){value}) : Py_NewRef(Py_None);
 }
 
 /* The shape is passed as a bytes object that holds int64 values. */
@@ -268,4 +402,11 @@ NATIVE(array_new) {
                              rchan_array_nbytes(array), false);
 }
 
-PyMethodDef value_functions[] = {LISTED(array_new), {0}};
+NATIVE(set_pickle_hooks) {
+    if (!PyArg_ParseTuple(args, "OO", &pickle_hook, &unpickle_hook))
+        return NULL;
+    Py_INCREF(args); /* The tuple keeps the hooks alive, and is never freed. */
+    Py_RETURN_NONE;
+}
+
+PyMethodDef value_functions[] = {LISTED(array_new), LISTED(set_pickle_hooks), {0}};

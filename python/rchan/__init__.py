@@ -68,6 +68,7 @@ __all__ = [
 __version__ = _native.version
 
 _native.set_hooks(_values.simplify, _values.wrap, _errors.from_status)
+_native.set_pickle_hooks(_values.to_pickle, _values.from_pickle)
 # So that tracebacks and help() say rchan.Timeout, and not rchan._errors.Timeout.
 for _name in __all__:
     if _name != "Handle":

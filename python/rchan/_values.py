@@ -1,23 +1,27 @@
-"""Converts NumPy arrays, channels and futures to and from handles, for the native module.
+"""Converts arrays, handles and objects that must be pickled, for the native module.
 
-NumPy is slow to import, so it is imported only when an array is first needed.
+NumPy and cloudpickle are slow to import, so each is imported only when it is first needed.
 """
 
 import array
 import ast
 import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from . import _native
 from ._channels import Channel, Future
+from ._errors import Unsupported
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
 NARROW_FLOATS = ("bfloat16", "float8_")
+
+# Journals store pickles, so a change to their form needs a new number.
+PICKLE_FORMAT = 1
 
 
 def _numpy_dtype(dtype: str) -> "np.dtype[Any]":
@@ -45,36 +49,61 @@ def as_ndarray(buffer: _native.Handle, dtype: str, shape: Sequence[int]) -> "NDA
     return np.ndarray(shape, element, cast("memoryview", buffer))  # A Handle is a buffer.
 
 
-def _copy_array(source: "NDArray[Any]") -> _native.Handle:
+def _copy_array(source: "NDArray[Any]") -> object:
     dtype = source.dtype
     if dtype.type.__module__ == "numpy" and not dtype.hasobject and not dtype.names:
         name = dtype.str
     elif dtype.type.__name__.startswith(NARROW_FLOATS) and dtype.isnative:
         name = dtype.type.__name__
     else:
-        raise TypeError(f"rchan cannot send an array of {dtype}")
+        return NotImplemented
     copy = _native.array_new(name, array.array("q", source.shape).tobytes())
     as_ndarray(copy, name, source.shape)[...] = source
     return copy
 
 
-def simplify(obj: object) -> object:
-    """Turns an object that the native module cannot send into a handle or a number that it can."""
-    if isinstance(obj, Channel | Future):
+def simplify(obj: Any) -> object:
+    """Turns an object into a handle or a number. Gives NotImplemented if it must be pickled."""
+    if isinstance(obj, Channel | Future) or getattr(type(obj), "_is_rchan_handle", False):
         return obj._handle
     if np := sys.modules.get("numpy"):
         if type(obj) in (np.ndarray, np.memmap):
             return _copy_array(np.asarray(obj))
         if isinstance(obj, np.generic) and obj.dtype.char in "?bBhHiIlLqQef":
             return obj.item()
-    raise TypeError(
-        f"rchan cannot send a {type(obj).__name__}; values are None, bool, int, float, str, "
-        "bytes, lists, dicts, NumPy arrays and handles"
-    )
+    return NotImplemented
 
 
 def wrap(kind: str, handle: _native.Handle, dtype: str = "", shape: Sequence[int] = ()) -> object:
     """Makes the Python object for a handle that has arrived in a value."""
     if kind == "array":
         return as_ndarray(handle, dtype, shape)
+    if kind == "shared_array":
+        return handle
     return Channel._of(handle) if kind == "channel" else Future._of(handle)
+
+
+def pickle_with(dumps: Callable[[Any], list[Any]], obj: object) -> list[Any]:
+    try:
+        return dumps(obj)
+    except (MemoryError, RecursionError):
+        raise
+    except Exception as error:
+        raise TypeError(f"rchan cannot send this {type(obj).__name__}: {error}") from error
+
+
+def to_pickle(obj: object) -> list[Any]:
+    from . import _pickles
+
+    return [PICKLE_FORMAT, *pickle_with(_pickles.dumps, obj)]
+
+
+def from_pickle(pickled: Any) -> Any:
+    from . import _pickles
+
+    if type(pickled) is not list or pickled[:1] != [PICKLE_FORMAT]:
+        raise Unsupported(
+            f"the item is not a pickle of format {PICKLE_FORMAT}; if a later version of rchan made "
+            "it, upgrade this one"
+        )
+    return _pickles.loads(pickled[1:])

@@ -1,6 +1,7 @@
 """What the workers of the tests import."""
 
 import os
+import threading
 import time
 from contextlib import suppress
 
@@ -24,7 +25,7 @@ def divide(a, b=1):
 
 @rchan.register
 def unsendable():
-    return {1, 2}
+    return threading.Lock()
 
 
 @rchan.register

@@ -1,7 +1,6 @@
 """Values, channels, futures and calls, with this process as the master."""
 
 import collections
-import datetime
 import operator
 import threading
 
@@ -11,9 +10,6 @@ import numpy as np
 import pytest
 import rchan
 from support import PATIENCE, sample
-
-LOOP = []
-LOOP.append(LOOP)
 
 
 @pytest.fixture(scope="module")
@@ -62,21 +58,6 @@ def test_a_narrow_float_keeps_its_dtype_and_bits(worker, name, rows):
     for back in (channel.take(), future.fetch(), rchan.remotecall_fetch(worker, "echo", array)):
         assert (back.dtype, back.shape) == (dtype, (rows, 2))
         assert back.tobytes() == array.tobytes()
-
-
-@pytest.mark.parametrize(
-    ("value", "error"),
-    [(it, TypeError) for it in (
-        {1}, object(), len, 1j, datetime.date.min, {1: 2}, {"\0": 1}, [[range(2)]], np.array([{}]),
-        np.zeros(1, "i4,f4"), np.ma.array([1]), np.zeros(1, ml_dtypes.int4))]
-    + [(2**64, OverflowError), (-(2**63) - 1, OverflowError), (LOOP, RecursionError)],
-    ids=range(15),
-)  # fmt: skip
-def test_anything_else_is_refused(value, error):
-    channel = rchan.Channel()
-    with pytest.raises(error):
-        channel.put(value)
-    assert not channel.isready()
 
 
 def test_a_channel(worker):
@@ -219,7 +200,7 @@ def test_a_failure_has_the_remote_traceback(worker):
         rchan.Failed, match=r"(?s)process \d.*functions.py.*a / b.*ZeroDivisionError"
     ):
         rchan.remotecall(worker, functions.divide, 1, 0).fetch()
-    with pytest.raises(rchan.Failed, match="cannot send a set"):
+    with pytest.raises(rchan.Failed, match="cannot send this lock"):
         rchan.remotecall_fetch(worker, functions.unsendable)
     with pytest.raises(rchan.NotFound, match="top level"):
         rchan.remotecall_fetch(worker, "nosuch")

@@ -80,8 +80,8 @@ def test_wrong_arguments_raise_at_once(jobs, workers):
             lease.put(rchan.Channel(owner=workers[0]), 1)
         with pytest.raises(TypeError, match="a Channel is wanted"):
             lease.put(rchan.Future(), 1)
-        with pytest.raises(TypeError, match="cannot send a set"):
-            lease.put(jobs, {1})
+        with pytest.raises(TypeError, match="cannot send this generator"):
+            lease.put(jobs, (it for it in [1]))
     assert list(jobs) == []
 
 

@@ -61,7 +61,7 @@ def test_a_refusal_is_raised_until_a_flush(owner):
 def test_an_item_that_cannot_be_sent_is_no_refusal(owner):
     channel = rchan.Channel(owner=owner)
     with pytest.raises(TypeError):
-        put_all(channel, [0, object()])
+        put_all(channel, [0, (it for it in [1])])
     channel.put_pipelined(1)
     channel.close()
     assert list(channel) == [0, 1]

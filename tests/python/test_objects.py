@@ -1,0 +1,102 @@
+"""Any object can be an item, an argument or a result."""
+
+import datetime
+import json
+import sys
+import threading
+import types
+
+import functions
+import ml_dtypes
+import numpy as np
+import pandas as pd
+import pytest
+import rchan
+from served import script
+
+LOOP = [1]
+LOOP.append(LOOP)
+
+
+@pytest.fixture(scope="module")
+def worker():
+    return rchan.addprocs(1)[0]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [{1}, len, 1j, datetime.date.min, {1: (2,)}, {"\0": 1}, "\ud800", [(range(2),)], 2**64,
+     -(2**63) - 1, LOOP, NotImplemented, np.array([{}]), np.ones(1, "i4,f4"), np.ma.array([1]),
+     np.ones(1, ml_dtypes.int4), {"rchan.pickle": [1, b"N."]}, [{"rchan.pickle": None}]],
+    ids=range(18),
+)  # fmt: skip
+def test_an_object_makes_the_round_trip(worker, value):
+    channel = rchan.Channel(owner=worker)
+    channel.put(value)
+    assert repr(channel.take()) == repr(value)
+    assert repr(rchan.remotecall_fetch(worker, functions.echo, value)) == repr(value)
+
+
+def test_a_pickle_carries_arrays_and_channels(worker):
+    channel = rchan.Channel()
+    frame = pd.DataFrame({"a": np.arange(100_000)})
+    back = rchan.remotecall_fetch(worker, "echo", types.SimpleNamespace(frame=frame, to=channel))
+    back.to.put(back.frame)
+    assert channel.take().equals(frame)
+
+
+def test_each_argument_is_plain_or_pickled_by_itself(worker):
+    @rchan.register
+    def kinds(*args, **kwargs):
+        return [type(it).__name__ for it in [*args, *kwargs.values()]]
+
+    got = rchan.remotecall_fetch(1, kinds, (1,), ({1},), a=(1,), b=({1},))
+    assert got == ["list", "tuple", "list", "tuple"]
+
+
+def test_a_list_is_one_pickle():
+    channel, shared = rchan.Channel(), {1}
+    channel.put([shared, shared])
+    first, second = channel.take()
+    assert first is second
+
+
+def test_an_object_that_cannot_be_pickled_is_refused():
+    channel = rchan.Channel()
+    with pytest.raises(TypeError, match=r"cannot send this dict: cannot pickle .*lock"):
+        channel.put({"a": [threading.Lock()]})
+    assert not channel.isready()
+
+
+def test_an_item_that_cannot_be_unpickled_stays(monkeypatch):
+    channel = rchan.Channel()
+    channel.put_many([1, datetime.date.min, 2])
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "datetime", None)
+        assert channel.take_many() == [1]
+        with pytest.raises(ImportError):
+            channel.take()
+    assert channel.take_many() == [datetime.date.min, 2]
+
+
+def test_put_inputs_refuses_what_would_be_pickled():
+    channel = rchan.Channel()
+    with pytest.raises(TypeError, match="pickles differ between runs") as caught:
+        channel.put_inputs([(1, "a"), [{"a", "b"}], 3])
+    assert (caught.value.items_put, channel.take_many()) == (1, [[1, "a"]])
+
+
+def test_the_shell_prints_a_pickle_and_a_later_format_is_refused(program):
+    user = program("""
+        rchan.channel("out").put({1})
+        rchan.channel("out").close()
+        try:
+            rchan.channel("in").take()
+        except rchan.Unsupported as error:
+            print(error)
+        """)
+    commands = """echo '{"rchan.pickle": [2]}' | rchan put in --json; "$@"; rchan take out"""
+    refusal, printed = script(commands, *user).stdout.splitlines()
+    assert "not a pickle of format 1" in refusal
+    version, data = json.loads(printed)["rchan.pickle"]
+    assert (version, data[-6:]) == (1, "bytes>")
