@@ -40,13 +40,24 @@ NATIVE(publish) {
                    WAITED(channel ? rchan_publish(name, channel) : rchan_unpublish(name)));
 }
 
+static bool is_flag_set(void *flag) { return __atomic_load_n((char *)flag, __ATOMIC_RELAXED); }
+
+/* Within WAITED, lets another thread end the wait with RCHAN_CANCELLED, by setting the first byte
+ * of a bytearray. That takes the place of the signal handlers. It does nothing if `flag` is NULL.
+ */
+static void stop_at(PyObject *flag) {
+    if (flag)
+        rchan_set_interrupt(is_flag_set, PyByteArray_AS_STRING(flag));
+}
+
 NATIVE(put) {
     RCHAN_AUTO rchan_value *item = NULL;
     void *target = NULL;
     int timeout_ms = 0;
-    return none_if(PyArg_ParseTuple(args, "O&O&O&", to_pointer, &target, to_value, &item,
-                                    to_timeout, &timeout_ms) &&
-                   WAITED(rchan_put_within(target, timeout_ms, item)));
+    PyObject *flag = NULL;
+    return none_if(PyArg_ParseTuple(args, "O&O&O&|Y", to_pointer, &target, to_value, &item,
+                                    to_timeout, &timeout_ms, &flag) &&
+                   WAITED((stop_at(flag), rchan_put_within(target, timeout_ms, item))));
 }
 
 NATIVE(put_pipelined) {
@@ -90,27 +101,53 @@ NATIVE(fetch) {
 NATIVE(wait) {
     void *target = NULL;
     int timeout_ms = 0;
-    return none_if(PyArg_ParseTuple(args, "O&O&", to_pointer, &target, to_timeout, &timeout_ms) &&
-                   WAITED(rchan_wait(target, timeout_ms)));
+    PyObject *flag = NULL;
+    return none_if(
+        PyArg_ParseTuple(args, "O&O&|Y", to_pointer, &target, to_timeout, &timeout_ms, &flag) &&
+        WAITED((stop_at(flag), rchan_wait(target, timeout_ms))));
 }
 
-/* Takes a list of handles that no other thread can reach, and returns an index in it. */
+int to_pointers(PyObject *object, void *out) {
+    struct pointers *pointers = out;
+    if (!PyList_Check(object))
+        return PyErr_BadArgument();
+    pointers->count = PyList_GET_SIZE(object);
+    void **at = PyMem_New(void *, pointers->count);
+    pointers->at = at;
+    bool is_ok = at || PyErr_NoMemory();
+    for (size_t i = 0; is_ok && i < pointers->count; i++)
+        is_ok = to_pointer(PyList_GET_ITEM(object, i), &at[i]);
+    return is_ok;
+}
+
+/* Returns an index in the list of futures. */
 NATIVE(wait_any) {
-    PyObject *list = NULL;
+    POINTERS_AUTO struct pointers futures = {0};
     int timeout_ms = 0;
     size_t which = 0;
-    if (!PyArg_ParseTuple(args, "O!O&", &PyList_Type, &list, to_timeout, &timeout_ms))
-        return NULL;
-    Py_ssize_t count = PyList_GET_SIZE(list);
-    rchan_future **futures = PyMem_New(rchan_future *, count);
-    if (!futures)
-        return PyErr_NoMemory();
-    bool is_ok = true;
-    for (Py_ssize_t i = 0; is_ok && i < count; i++)
-        is_ok = to_pointer(PyList_GET_ITEM(list, i), &futures[i]);
-    is_ok = is_ok && WAITED(rchan_wait_any(futures, count, timeout_ms, &which));
-    PyMem_Free(futures);
-    return is_ok ? PyLong_FromSize_t(which) : NULL;
+    return PyArg_ParseTuple(args, "O&O&", to_pointers, &futures, to_timeout, &timeout_ms) &&
+                   WAITED(rchan_wait_any(futures.at, futures.count, timeout_ms, &which))
+               ? PyLong_FromSize_t(which)
+               : NULL;
+}
+
+NATIVE(bind) {
+    POINTERS_AUTO struct pointers calls = {0};
+    rchan_channel *channel = NULL;
+    return none_if(PyArg_ParseTuple(args, "O&O&", to_pointer, &channel, to_pointers, &calls) &&
+                   WAITED(rchan_bind(channel, calls.at, calls.count)));
+}
+
+NATIVE(notices) {
+    (void)args;
+    RCHAN_AUTO rchan_channel *channel = NULL;
+    return WAITED(rchan_notices(&channel)) ? handle_new(channel, RCHAN_TAG_CHANNEL) : NULL;
+}
+
+/* A number that is the same for all of this process's handles to one object. */
+NATIVE(identity) {
+    void *pointer = NULL;
+    return PyArg_ParseTuple(args, "O&", to_pointer, &pointer) ? PyLong_FromVoidPtr(pointer) : NULL;
 }
 
 NATIVE(join) {
@@ -198,6 +235,36 @@ NATIVE(lease_take) {
                 : NULL;
 }
 
+/* Returns only the lease, so that the caller still has it if lease_value fails. */
+NATIVE(lease_unread) {
+    RCHAN_AUTO rchan_lease *lease = NULL;
+    rchan_channel *channel = NULL;
+    int timeout_ms = 0;
+    return PyArg_ParseTuple(args, "O&O&", to_pointer, &channel, to_timeout, &timeout_ms) &&
+                   WAITED(rchan_lease_take(channel, timeout_ms, &lease))
+               ? handle_new(lease, RCHAN_TAG_NONE)
+               : NULL;
+}
+
+NATIVE(lease_value) {
+    rchan_lease *lease = NULL;
+    return PyArg_ParseTuple(args, "O&", to_pointer, &lease) ? from_value(rchan_lease_value(lease))
+                                                            : NULL;
+}
+
+NATIVE(lease_keep) {
+    rchan_lease *lease = NULL;
+    Py_ssize_t count = 0;
+    return none_if(PyArg_ParseTuple(args, "O&n", to_pointer, &lease, &count) &&
+                   WAITED(rchan_lease_keep(lease, count)));
+}
+
+NATIVE(lease_give_up) {
+    rchan_lease *lease = NULL;
+    return none_if(PyArg_ParseTuple(args, "O&", to_pointer, &lease) &&
+                   WAITED(rchan_lease_give_up(lease)));
+}
+
 NATIVE(lease_put) {
     RCHAN_AUTO rchan_value *item = NULL;
     rchan_lease *lease = NULL;
@@ -234,6 +301,9 @@ PyMethodDef channel_functions[] = {LISTED(channel_new),
                                    LISTED(fetch),
                                    LISTED(wait),
                                    LISTED(wait_any),
+                                   LISTED(bind),
+                                   LISTED(notices),
+                                   LISTED(identity),
                                    LISTED(join),
                                    LISTED(isready),
                                    LISTED(length),
@@ -244,6 +314,10 @@ PyMethodDef channel_functions[] = {LISTED(channel_new),
                                    LISTED(cancel),
                                    LISTED(owner),
                                    LISTED(lease_take),
+                                   LISTED(lease_unread),
+                                   LISTED(lease_value),
+                                   LISTED(lease_keep),
+                                   LISTED(lease_give_up),
                                    LISTED(lease_put),
                                    LISTED(lease_finish),
                                    LISTED(set_aside),

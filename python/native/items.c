@@ -1,5 +1,6 @@
-/* The native functions take, take_many and put_many. Each moves items and converts them, and either
- * step can fail after the other has succeeded. No item may be lost unnoticed when that happens. */
+/* The native functions take, take_many, select and put_many. Each moves items and converts them,
+ * and either step can fail after the other has succeeded. No item may be lost unnoticed when that
+ * happens. */
 #include "python/native/native.h"
 
 enum { BATCH = 1024 };
@@ -138,6 +139,23 @@ NATIVE(take) {
     return item && !PyErr_CheckSignals() ? Py_NewRef(item) : undo_take(channel, &value, !!value);
 }
 
+/* Returns (index of the channel, item). */
+NATIVE(select) {
+    POINTERS_AUTO struct pointers list = {0};
+    RCHAN_AUTO rchan_value *value = NULL;
+    int timeout_ms = 0;
+    size_t which = 0;
+    if (!PyArg_ParseTuple(args, "O&O&", to_pointers, &list, to_timeout, &timeout_ms))
+        return NULL;
+    rchan_channel **channels = list.at;
+    PY_AUTO PyObject *pair = WAITED(rchan_select(channels, list.count, timeout_ms, &which, &value))
+                                 ? Py_BuildValue("nN", (Py_ssize_t)which, from_value(value))
+                                 : NULL;
+    if (pair && !PyErr_CheckSignals())
+        return Py_NewRef(pair);
+    return value ? undo_take(channels[which], &value, 1) : NULL;
+}
+
 /* With an exception set from converting the first of these values: puts them back and clears the
  * exception, which the next take will raise. Returns false, with the exception still set, if it
  * cannot put them back. It also does if a second conversion succeeds, because the exception then
@@ -185,4 +203,5 @@ NATIVE(take_many) {
     return Py_NewRef(list);
 }
 
-PyMethodDef item_functions[] = {LISTED(put_many), LISTED(take), LISTED(take_many), {0}};
+PyMethodDef item_functions[] = {
+    LISTED(put_many), LISTED(take), LISTED(take_many), LISTED(select), {0}};

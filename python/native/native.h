@@ -36,6 +36,15 @@ int to_pointer(PyObject *object, void *out);
 int to_value(PyObject *object, void *out);
 int to_timeout(PyObject *object, void *out);
 
+/* A converter that borrows the pointers of a list of Handles, which no other thread may change. */
+struct pointers {
+    void *at;
+    size_t count;
+};
+int to_pointers(PyObject *object, void *out);
+static inline void free_pointers(struct pointers *pointers) { PyMem_Free(pointers->at); }
+#define POINTERS_AUTO __attribute__((cleanup(free_pointers)))
+
 /* Turns a list of bytes objects into an array of C strings that ends with NULL. The strings belong
  * to the list. The caller frees the array with PyMem_Free. */
 char **to_c_strings(PyObject *list);

@@ -2,7 +2,18 @@
 
 from . import _errors, _native, _values
 from ._calls import remote_do, remotecall, remotecall_fetch
-from ._channels import Channel, Future, Lease, channel, lookup, publish, unpublish, wait_any
+from ._channels import (
+    Channel,
+    Future,
+    Lease,
+    channel,
+    lookup,
+    notices,
+    publish,
+    select,
+    unpublish,
+    wait_any,
+)
 from ._device_array import DeviceArray
 from ._errors import (
     Cancelled,
@@ -25,6 +36,7 @@ from ._native import Handle
 from ._processes import addprocs, connect, gc_owned, journal, myid, rmprocs, shutdown, workers
 from ._registry import register
 from ._shared import localindices, shared_array
+from ._stages import stage
 
 __all__ = [
     "Cancelled",
@@ -55,6 +67,7 @@ __all__ = [
     "localindices",
     "lookup",
     "myid",
+    "notices",
     "pmap",
     "publish",
     "register",
@@ -62,8 +75,10 @@ __all__ = [
     "remotecall",
     "remotecall_fetch",
     "rmprocs",
+    "select",
     "shared_array",
     "shutdown",
+    "stage",
     "unpublish",
     "wait_any",
     "workers",

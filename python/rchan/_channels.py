@@ -1,17 +1,24 @@
 """Channels, futures, leases and names. A timeout is in seconds, and None waits for ever."""
 
 import math
+import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from typing import Any, TypeVar
 
 from . import _native
-from ._errors import Closed, Invalid
-from ._processes import start, start_for_names
+from ._errors import Cancelled, Closed, Invalid
+from ._processes import FIRST_GUEST, start, start_for_names
 
 _Self = TypeVar("_Self", bound="_Remote")
 
 _MAX_RETRY_DELAY = 2_000_000  # seconds; the library keeps milliseconds in an int
+
+_LOOP_ENDED = (
+    "rchan: a job raised {}, and this worker has left its loop over leases(). Once no process "
+    "leases from the channel, a wait for its results never ends. To go on after a bad item, use "
+    "rchan.stage, or catch the exception outside `with lease`.\n"
+)
 
 _thread = threading.local()
 
@@ -95,16 +102,28 @@ class Future(_Remote):
         """Asks this future's call to stop. Any wait in rchan inside that call raises Cancelled."""
         _native.cancel(self._handle)
 
+    def __await__(self) -> Generator[Any, None, Any]:
+        """Fetches the value without blocking the event loop. Cancelling leaves the call running."""
+        from . import _awaiting
+
+        return _awaiting.fetch(self).__await__()
+
+
+def _handles_of(futures: Iterable[Future]) -> list[_native.Handle]:
+    handles = []
+    for future in futures:
+        if not isinstance(future, Future):
+            raise TypeError(f"a Future is wanted, not {future!r}")
+        handles.append(future._handle)
+    return handles
+
 
 def wait_any(futures: Iterable[Future], timeout: float | None = None) -> Future:
     """Waits until one of the futures has a value or a failure, and returns it without fetching."""
     listed = list(futures)
     if not listed:
         raise Invalid("wait_any wants at least one future")
-    for future in listed:
-        if not isinstance(future, Future):
-            raise TypeError(f"a Future is wanted, not {future!r}")
-    return listed[_native.wait_any([future._handle for future in listed], timeout)]
+    return listed[_native.wait_any(_handles_of(listed), timeout)]
 
 
 class Channel(_Remote):
@@ -138,6 +157,31 @@ class Channel(_Remote):
             except Closed:
                 return
             yield item
+
+    async def take_async(self, timeout: float | None = None) -> Any:
+        """Works as take does, without blocking the event loop. If cancelled, it takes nothing."""
+        from . import _awaiting
+
+        return await _awaiting.take(self, timeout)
+
+    async def put_async(self, item: object, *, timeout: float | None = None) -> None:
+        """Works as put does, without blocking the event loop.
+
+        After Timeout the item has not been put. After a cancellation it may have been, and the
+        CancelledError's attribute `items_put` is 1 or 0.
+        """
+        from . import _awaiting
+
+        await _awaiting.put(self, item, timeout)
+
+    def __aiter__(self) -> "Channel":
+        return self
+
+    async def __anext__(self) -> Any:
+        try:
+            return await self.take_async()
+        except Closed:
+            raise StopAsyncIteration from None
 
     def put_many(self, items: Iterable[object]) -> None:
         """Puts all the items in order. They are sent in batches, which is faster than put.
@@ -220,11 +264,17 @@ class Channel(_Remote):
         self, *, slot: int | None = None, retry_delay: float | None = None
     ) -> Iterator["Lease"]:
         """Leases items until the channel has ended. Use each Lease in a `with` statement."""
+        failure: list[str] = []
         try:
             while True:
-                yield self.lease(slot=slot, retry_delay=retry_delay)
+                failure = []
+                yield self.lease(slot=slot, retry_delay=retry_delay)._noting_in(failure)
         except Closed:
             return
+        except GeneratorExit:
+            if failure and 1 < _native.myid() < FIRST_GUEST:
+                sys.stderr.write(_LOOP_ENDED.format(*failure))
+            raise
 
     def set_aside(self) -> list[Any]:
         """Lists the items that were given up, because three leases of each were not finished."""
@@ -241,6 +291,13 @@ class Channel(_Remote):
         raises, the channel is closed with that error. With `error` it flushes only for this thread.
         """
         _native.close(self._handle, error)
+
+    def bind(self, *futures: Future) -> None:
+        """Makes the owner close this channel once all these calls have succeeded.
+
+        If one fails or its process dies, the channel is closed at once, with that error.
+        """
+        _native.bind(self._handle, _handles_of(futures))
 
     def close_after(self, source: "Channel") -> None:
         """Makes the owner close this channel once `source` is closed, empty and has no leases.
@@ -262,13 +319,19 @@ class Lease:
     item, and `attempt` is 1 for its first lease.
     """
 
-    __slots__ = ("_handle", "_lock", "attempt", "value")
+    __slots__ = ("_failure", "_handle", "_lock", "attempt", "value")
 
     def __init__(self, handle: _native.Handle, value: Any, attempt: int) -> None:
         self._handle: _native.Handle | None = handle
         self._lock = threading.Lock()  # C lets only one thread at a time use a lease that has puts
         self.value = value
         self.attempt = attempt
+        self._failure: list[str] = []
+
+    def _noting_in(self, failure: list[str]) -> "Lease":
+        """Lets leases() learn of an exception without holding the lease, which a drop returns."""
+        self._failure = failure
+        return self
 
     def _unfinished(self) -> _native.Handle:
         if not self._handle:
@@ -301,11 +364,36 @@ class Lease:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
+        if kind and issubclass(kind, Exception) and kind is not Cancelled:
+            self._failure.append(kind.__name__)
         try:
             if self._handle and not kind:
                 self.done()
         finally:
             self._handle = None
+
+
+def select(channels: Iterable[Channel], timeout: float | None = None) -> tuple[Channel, Any]:
+    """Waits until any of the channels has an item, takes just that one, and gives (channel, item).
+
+    If none has an item, it raises the error of any that has failed, or Closed if all have ended.
+    """
+    if isinstance(channels, Channel):  # Iterating over it would take its items.
+        raise TypeError("select wants a list of channels, not a channel")
+    listed = list(channels)
+    if not listed:
+        raise Invalid("select wants at least one channel")
+    which, item = _native.select([_handle_of(it) for it in listed], timeout)
+    return listed[which], item
+
+
+def notices() -> Channel:
+    """Makes a channel that gets [event, id, sentence] for each worker that comes or goes from now.
+
+    The event is "joined", "left" or "died". Drop the channel to stop the notices.
+    """
+    start()
+    return Channel._of(_native.notices())
 
 
 def channel(name: str) -> Channel:
