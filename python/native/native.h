@@ -40,6 +40,14 @@ int to_timeout(PyObject *object, void *out);
  * tuple such as (args, kwargs, version), and decides for each argument whether to pickle it. */
 int to_input(PyObject *object, void *out);
 int to_call(PyObject *call, void *out);
+/* A converter that borrows the pointers of a list of Handles, which no other thread may change. */
+struct pointers {
+    void *at;
+    size_t count;
+};
+int to_pointers(PyObject *object, void *out);
+static inline void free_pointers(struct pointers *pointers) { PyMem_Free(pointers->at); }
+#define POINTERS_AUTO __attribute__((cleanup(free_pointers)))
 
 /* Turns a list of bytes objects into an array of C strings that ends with NULL. The strings belong
  * to the list. The caller frees the array with PyMem_Free. */
@@ -98,6 +106,7 @@ static inline void decref_at(PyObject **object) { Py_XDECREF(*object); }
 extern PyMethodDef value_functions[];
 extern PyMethodDef channel_functions[];
 extern PyMethodDef item_functions[];
+extern PyMethodDef shared_functions[];
 extern PyMethodDef process_functions[];
 extern PyMethodDef call_functions[];
 extern PyMethodDef pmap_functions[];
