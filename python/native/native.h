@@ -40,6 +40,7 @@ int to_timeout(PyObject *object, void *out);
  * tuple such as (args, kwargs, version), and decides for each argument whether to pickle it. */
 int to_input(PyObject *object, void *out);
 int to_call(PyObject *call, void *out);
+
 /* A converter that borrows the pointers of a list of Handles, which no other thread may change. */
 struct pointers {
     void *at;
@@ -59,6 +60,10 @@ PyObject *from_text(const char *text);
 /* Python functions that the package sets at import: simplify and wrap of _values.py, and
  * from_status of _errors.py. */
 extern PyObject *simplify_hook, *wrap_hook, *error_hook;
+
+/* Makes the exception for a failure, without raising it. `value` is the failure's value, or NULL.
+ */
+PyObject *exception_new(rchan_status status, const char *message, const rchan_value *value);
 
 /* Raises the exception for a failed status. Returns true only if no exception is set. */
 bool succeeded(rchan_status status);

@@ -4,7 +4,7 @@
 
 #include "python/native/native.h"
 
-/* An object that is not plain travels as the map {PICKLE_KEY: [version, bytes, attachments...]}. A
+/* An object that is not plain travels as the map {PICKLE_KEY: [format, pickle, attachments...]}. A
  * dict whose only key is this one does not count as plain, so the two are never confused. */
 #define PICKLE_KEY "rchan.pickle"
 

@@ -5,12 +5,13 @@ NumPy and cloudpickle are slow to import, so each is imported only when it is fi
 
 import array
 import ast
+import binascii
 import functools
 import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
-from . import _native
+from . import _native, _shared
 from ._channels import Channel, Future
 from ._errors import Unsupported
 
@@ -68,9 +69,13 @@ def simplify(obj: Any) -> object:
         return obj._handle
     if np := sys.modules.get("numpy"):
         if type(obj) in (np.ndarray, np.memmap):
+            if obj.base is not None and _shared.reduce(obj):
+                return _shared.handle_of(obj) or NotImplemented  # A pickle keeps a view shared.
             return _copy_array(np.asarray(obj))
         if isinstance(obj, np.generic) and obj.dtype.char in "?bBhHiIlLqQef":
             return obj.item()
+    if isinstance(obj, _shared.UnmappedSharedArray):
+        return _shared.handle_of(obj) or NotImplemented
     return NotImplemented
 
 
@@ -79,7 +84,7 @@ def wrap(kind: str, handle: _native.Handle, dtype: str = "", shape: Sequence[int
     if kind == "array":
         return as_ndarray(handle, dtype, shape)
     if kind == "shared_array":
-        return handle
+        return _shared.wrap(handle)
     return Channel._of(handle) if kind == "channel" else Future._of(handle)
 
 
@@ -93,9 +98,11 @@ def pickle_with(dumps: Callable[[Any], list[Any]], obj: object) -> list[Any]:
 
 
 def to_pickle(obj: object) -> list[Any]:
+    """The pickle is in base64, so that the shell can print it as JSON and put it back."""
     from . import _pickles
 
-    return [PICKLE_FORMAT, *pickle_with(_pickles.dumps, obj)]
+    data, *attachments = pickle_with(_pickles.dumps, obj)
+    return [PICKLE_FORMAT, binascii.b2a_base64(data, newline=False).decode(), *attachments]
 
 
 def from_pickle(pickled: Any) -> Any:
@@ -106,4 +113,4 @@ def from_pickle(pickled: Any) -> Any:
             f"the item is not a pickle of format {PICKLE_FORMAT}; if a later version of rchan made "
             "it, upgrade this one"
         )
-    return _pickles.loads(pickled[1:])
+    return _pickles.loads([binascii.a2b_base64(pickled[1]), *pickled[2:]])
