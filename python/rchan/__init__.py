@@ -1,7 +1,7 @@
 """Remote channels, futures and sharded loading: a thin binding over the C library."""
 
 from . import _errors, _native, _values
-from ._calls import remote_do, remotecall, remotecall_fetch
+from ._calls import everywhere, everywhere_with, remote_do, remotecall, remotecall_fetch
 from ._channels import Channel, Future, Lease, channel, lookup, publish, unpublish, wait_any
 from ._device_array import DeviceArray
 from ._errors import (
@@ -24,6 +24,7 @@ from ._maps import pmap
 from ._native import Handle
 from ._processes import addprocs, connect, gc_owned, journal, myid, rmprocs, shutdown, workers
 from ._registry import register
+from ._shared import localindices, shared_array
 
 __all__ = [
     "Cancelled",
@@ -47,10 +48,13 @@ __all__ = [
     "addprocs",
     "channel",
     "connect",
+    "everywhere",
+    "everywhere_with",
     "gc_owned",
     "journal",
     "load",
     "load_all",
+    "localindices",
     "lookup",
     "myid",
     "pmap",
@@ -60,6 +64,7 @@ __all__ = [
     "remotecall",
     "remotecall_fetch",
     "rmprocs",
+    "shared_array",
     "shutdown",
     "unpublish",
     "wait_any",
