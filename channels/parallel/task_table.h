@@ -18,7 +18,9 @@ struct batch {
 
 struct task_table {
     rchan_pmap_options options;
-    size_t count;           /* of the items */
+    bool keeps_results;
+    struct chunk *chunks;   /* the lists that have unfinished items, the latest first */
+    size_t count;           /* of the items so far */
     size_t done;            /* how many items have a result */
     size_t next_new;        /* the first item that has never been in a batch */
     struct batch *requeued; /* the items to run again, earliest `due` first */
@@ -27,9 +29,17 @@ struct task_table {
     /* These are set once the map has failed. No item is started afterwards. */
     rchan_status status;
     char *error;
+    rchan_value *error_value;
 };
 
-rchan_status tasks_open(struct task_table *tasks, size_t count, const rchan_pmap_options *options);
+rchan_status tasks_open(struct task_table *tasks, const rchan_pmap_options *options,
+                        bool wants_results);
+
+/* Adds the items of a list. No earlier item may still be new, so that no batch spans two lists. */
+rchan_status tasks_add(struct task_table *tasks, const rchan_value *list);
+
+/* Makes the list of a batch's items. */
+rchan_status tasks_items(rchan_value **out, const struct task_table *tasks, struct batch batch);
 
 /* Frees the table, and gives the list of results. If the map has failed, it gives that failure, and
  * stores the partial results if the options ask for them. */
@@ -56,9 +66,11 @@ size_t tasks_new_items(const struct task_table *tasks);
 
 /* Each item of a batch comes back through one of these three. tasks_succeed takes a list of the
  * results of consecutive items. tasks_fail retries the item, or passes it to the user's `on_error`,
- * or fails the map. tasks_requeue is for items that did not run. */
+ * or fails the map; `value` is the failure's, or NULL. tasks_requeue is for items that did not
+ * run. */
 void tasks_succeed(struct task_table *tasks, size_t first, const rchan_value *results);
-void tasks_fail(struct task_table *tasks, rchan_pmap_failure failure, struct failed_try *failed_on);
+void tasks_fail(struct task_table *tasks, rchan_pmap_failure failure, const rchan_value *value,
+                struct failed_try *failed_on);
 void tasks_requeue(struct task_table *tasks, struct batch batch);
 
 /* Fails the map with this status and this thread's error. It does nothing if `status` is RCHAN_OK,

@@ -13,6 +13,7 @@
 #ifndef RCHAN_PMAP_H
 #define RCHAN_PMAP_H
 
+#include <rchan/channel.h>
 #include <rchan/pool.h>
 
 #ifdef __cplusplus
@@ -48,7 +49,7 @@ typedef struct rchan_pmap_options {
 
     /* Called for an item that has failed for the last time. It may store a substitute in *result,
      * which the map then owns. If *result is left NULL, the item's result is nil. If it returns a
-     * failure, the map ends. */
+     * failure, the map ends. rchan_error_take_value gives the value of the item's failure. */
     rchan_status (*on_error)(const rchan_pmap_failure *failure, rchan_value **result,
                              void *context);
 
@@ -61,6 +62,23 @@ typedef struct rchan_pmap_options {
     /* If the map fails after it has begun, *partial gets a list of (index, result) tuples for the
      * items that were done. The caller releases it. */
     rchan_value **partial;
+
+    /* A channel of further items, which follow those of the list. Whenever it has started all its
+     * items, the map takes those that the channel has, up to 4,096. It ends when the channel has,
+     * and fails if the channel does. The `count` that `progress` sees is that of the items so far.
+     * With no `out` and no `partial`, the map keeps neither finished items nor their results. */
+    rchan_channel *more;
+
+    /* Calls the function once for each batch, which suits one that is slow to enter, such as an
+     * interpreter's. Its arguments are (int limit_ms, the list of items). It runs the items in
+     * order, and at least one. Unless `limit_ms` is 0, it should start no more after that long, and
+     * the map then sends the rest again.
+     *
+     * Its result is (the list of failures, the list of results). The second has an entry for each
+     * item that ran, which is ignored if the item failed. The first has a tuple (position in the
+     * batch, message, the failure's value or nil) for each of those, in order. If the function
+     * itself fails, every item of the batch does. */
+    bool whole_batches;
 } rchan_pmap_options;
 
 /* Calls a function once for each item of `list`, with that item as its arguments, and waits for all
@@ -68,7 +86,7 @@ typedef struct rchan_pmap_options {
  *
  * If an item ends the map, the error message names the item, and the map first waits for the
  * batches that are running. A map that is cancelled does not wait for them. Gives RCHAN_FAILED or
- * RCHAN_DIED for such an item, RCHAN_NOT_FOUND if the function is unknown, and RCHAN_TYPE if `list`
+ * RCHAN_DIED for such an item, with the value of its failure, RCHAN_NOT_FOUND if the function is unknown, and RCHAN_TYPE if `list`
  * is not a list. */
 rchan_status rchan_pmap(rchan_value **out, const char *function, const rchan_value *list,
                         const rchan_pmap_options *options);

@@ -1,8 +1,9 @@
 /* The native functions for registering functions, and for calling them. */
 #include "python/native/native.h"
 
-/* The items of a registration, which is the tuple that `register` was given. */
-enum { NAME, FUNCTION, DESCRIBE, END_CHILD };
+/* The items of a registration, which is the tuple that `register` was given. If the last
+ * is there and is True, the function gets its arguments as a Handle. */
+enum { NAME, FUNCTION, DESCRIBE, END_CHILD, TAKES_HANDLE };
 
 /* Clears the current exception, and calls `hook` with it and its traceback. Either may be None. */
 static PyObject *pass_exception(PyObject *hook) {
@@ -33,7 +34,10 @@ static rchan_status fail_with_exception(PyObject *describe) {
 
 static rchan_status call_with_gil(const rchan_value *args, rchan_value **result,
                                   PyObject *registration) {
-    PY_AUTO PyObject *arguments = from_value(args);
+    bool takes_handle = PyTuple_GET_SIZE(registration) > TAKES_HANDLE &&
+                        PyTuple_GET_ITEM(registration, TAKES_HANDLE) == Py_True;
+    PY_AUTO PyObject *arguments =
+        takes_handle ? handle_new(args, RCHAN_TAG_VALUE) : from_value(args);
     PY_AUTO PyObject *returned =
         arguments ? PyObject_CallOneArg(PyTuple_GET_ITEM(registration, FUNCTION), arguments) : NULL;
     if (is_forked) /* The function has forked, and this is the child. The hook ends it. */
@@ -84,7 +88,7 @@ static rchan_status run_function(const rchan_value *args, rchan_value **result, 
 NATIVE(register) {
     const char *name = NULL;
     PyObject *unused = NULL;
-    return none_if(PyArg_ParseTuple(args, "sOOO", &name, &unused, &unused, &unused) &&
+    return none_if(PyArg_ParseTuple(args, "sOOO|O", &name, &unused, &unused, &unused, &unused) &&
                    succeeded(rchan_register(name, run_function, Py_NewRef(args))));
 }
 

@@ -115,4 +115,5 @@ extern PyMethodDef shared_functions[];
 extern PyMethodDef process_functions[];
 extern PyMethodDef call_functions[];
 extern PyMethodDef pmap_functions[];
+extern PyMethodDef batch_functions[];
 extern PyMethodDef load_functions[];

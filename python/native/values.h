@@ -38,6 +38,9 @@ bool encode_token(struct encoder *encoder, rchan_token token);
 /* Adds an object as plain data, or else as one pickle. If it fails, it has added nothing. */
 bool encode(struct encoder *encoder, PyObject *object);
 
+/* Adds a list or a tuple, and treats each of its items as `encode` does. */
+bool encode_each(struct encoder *encoder, PyObject *sequence);
+
 bool encoder_pack(const struct encoder *encoder, rchan_value **out);
 
 struct decoder {
@@ -53,3 +56,7 @@ static inline bool decode_token(struct decoder *decoder, rchan_token *out) {
 
 /* Converts the next part of the value. If it fails, the position is somewhere inside that part. */
 PyObject *decode(struct decoder *decoder);
+
+/* Moves past the next part without converting it, and adds the sizes of its arrays to *array_bytes.
+ * It needs no GIL, and sets no exception. */
+void skip_part(const rchan_value *value, rchan_position *position, size_t *array_bytes);
