@@ -31,6 +31,12 @@ rchan_status rchan_pool_new_sized(rchan_pool **out, const rchan_pool_options *op
  * Returns NULL anywhere else, or if the pool has no state. */
 const rchan_value *rchan_pool_state(void);
 
+/* Where rchan_pool_state gives a state, this gives a place for one handle, which is NULL at first.
+ * The place belongs to this worker and this pool, and its handle is released with the worker's copy
+ * of the state. So a function can keep there what it has made of the state, such as a parsed model.
+ * Returns NULL anywhere else. */
+void **rchan_pool_cache(void);
+
 /* Adds a worker to the pool, and waits for the pool's owner. Does nothing if the worker is already
  * in the pool. Gives RCHAN_NOT_FOUND if the id is unknown. */
 rchan_status rchan_pool_add(rchan_pool *pool, int id);

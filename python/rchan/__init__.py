@@ -4,7 +4,18 @@ from typing import TYPE_CHECKING
 
 from . import _errors, _native, _registry, _values
 from ._calls import everywhere, everywhere_with, remote_do, remotecall, remotecall_fetch
-from ._channels import Channel, Future, Lease, channel, lookup, publish, unpublish, wait_any
+from ._channels import (
+    Channel,
+    Future,
+    Lease,
+    channel,
+    lookup,
+    notices,
+    publish,
+    select,
+    unpublish,
+    wait_any,
+)
 from ._device_array import DeviceArray
 from ._errors import (
     Cancelled,
@@ -22,11 +33,15 @@ from ._errors import (
     WrongType,
 )
 from ._load import load, load_all
-from ._maps import pmap
+from ._maps import imap, pmap
 from ._native import Handle
 from ._processes import addprocs, connect, gc_owned, journal, myid, rmprocs, shutdown, workers
 from ._registry import register
 from ._shared import localindices, shared_array
+from ._stages import stage
+
+if TYPE_CHECKING:
+    from ._executor import Executor
 
 if TYPE_CHECKING:
     from ._executor import Executor
@@ -57,12 +72,14 @@ __all__ = [
     "everywhere",
     "everywhere_with",
     "gc_owned",
+    "imap",
     "journal",
     "load",
     "load_all",
     "localindices",
     "lookup",
     "myid",
+    "notices",
     "pmap",
     "publish",
     "register",
@@ -70,8 +87,10 @@ __all__ = [
     "remotecall",
     "remotecall_fetch",
     "rmprocs",
+    "select",
     "shared_array",
     "shutdown",
+    "stage",
     "unpublish",
     "wait_any",
     "workers",
@@ -79,6 +98,7 @@ __all__ = [
 __version__ = _native.version
 
 _native.set_hooks(_values.simplify, _values.wrap, _errors.from_status)
+_native.set_pickle_hooks(_values.to_pickle, _values.from_pickle)
 # So that tracebacks and help() say rchan.Timeout, and not rchan._errors.Timeout.
 for _name in __all__:
     if _name not in ("Executor", "Handle"):
