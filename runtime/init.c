@@ -3,7 +3,8 @@
  * - The master calls rchan_init, which starts the driver and any workers that the variables ask
  *   for. rchan_shutdown, which also runs at exit, removes the workers and stops the driver.
  * - A worker is the same program, and also calls rchan_init, but that call never returns. The main
- *   thread starts the driver, sleeps until the master asks the worker to leave, and exits.
+ *   thread starts the driver, sleeps until the master asks the worker to leave, and exits. After
+ *   rchan_use_main_thread it runs calls instead, and another thread sleeps and exits.
  * - A guest calls rchan_connect, and leaves at rchan_shutdown or at exit.
  *
  * One mutex keeps these calls apart. It is taken before any other lock. */
@@ -65,23 +66,40 @@ static void at_exit(int exit_status, void *unused) {
 
 /* A worker. */
 
-static rchan_status serve_until_asked_to_leave(void) {
+/* What rchan_use_main_thread was given. */
+static struct {
+    bool runs_calls;
+    void (*on_idle)(void *context);
+    void *context;
+} main_thread;
+
+void rchan_use_main_thread(void (*on_idle)(void *context), void *context) {
+    main_thread.runs_calls = true;
+    main_thread.on_idle = on_idle;
+    main_thread.context = context;
+}
+
+static void exit_if_failed(rchan_status status) {
+    if (!status)
+        return;
+    print_message("rchan: %s", rchan_error());
+    _exit(EXIT_FAILURE);
+}
+
+static rchan_status start_worker(void) {
     struct worker_config config;
     TRY(spawned_config(&config));
     if (config.has_replay)
         replay_expect();
+    config.process.uses_main_thread = main_thread.runs_calls;
     TRY(driver_start(&config.process, &config.master, cluster_callbacks));
     on_exit(at_exit, NULL);
-    return driver_await_leave();
+    return RCHAN_OK;
 }
 
-static _Noreturn void run_as_worker(void) {
-    /* Ctrl-C reaches the whole process group, but only the master should act on it. */
-    signal_ignore_if_default(SIGINT);
-    if (serve_until_asked_to_leave()) {
-        print_message("rchan: %s", rchan_error());
-        _exit(EXIT_FAILURE);
-    }
+static _Noreturn void *exit_when_asked(void *unused) {
+    (void)unused;
+    exit_if_failed(driver_await_leave());
     threadpool_await_quiet(driver_pool(CALL_POOL), deadline_after(LAST_CALLS_MS));
     send_last_messages();
     /* Exit handlers could free what an unfinished call is using, so then they are skipped. */
@@ -91,6 +109,16 @@ static _Noreturn void run_as_worker(void) {
     }
     driver_stop();
     exit(EXIT_SUCCESS);
+}
+
+static _Noreturn void run_as_worker(void) {
+    /* Ctrl-C reaches the whole process group, but only the master should act on it. */
+    signal_ignore_if_default(SIGINT);
+    exit_if_failed(start_worker());
+    if (!driver_config()->uses_main_thread)
+        exit_when_asked(NULL);
+    exit_if_failed(thread_start_or_fail(NULL, exit_when_asked, NULL));
+    threadpool_serve(driver_pool(CALL_POOL), main_thread.on_idle, main_thread.context);
 }
 
 /* The master, and guests. */

@@ -42,6 +42,12 @@ rchan_status rchan_dtype_parse(rchan_dtype *out, const char *text);
  * float8_e5m2fnuz, float8_e5m3fnu and float8_e8m0fnu. */
 rchan_status rchan_array_new(rchan_array **out, const char *dtype, int ndim, const int64_t *shape);
 
+/* Creates a writable copy of an array. Neither array sees later writes to the other. If the array
+ * has been lent between two processes of this host, its pages are copied only as they are written,
+ * so a copy that is only read costs almost nothing. The copy holds no file descriptor, and may
+ * outlive both the array and the process that lent it. */
+rchan_status rchan_array_copy(rchan_array **out, const rchan_array *array);
+
 /* Returns the elements for writing, or NULL if the array is read-only because it has been packed,
  * sent or received. Do not write through an earlier pointer after that: an array of 1 MiB or more
  * is write-protected, and the write would crash. */

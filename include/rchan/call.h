@@ -117,7 +117,8 @@ bool rchan_cancelled(void);
 bool rchan_set_cancellable(bool cancellable);
 
 /* Lets an event such as Ctrl-C interrupt this thread's waits. It has no effect in a remote call
- * that has a future, because rchan_cancel is the way to interrupt such a call.
+ * that has a future, because rchan_cancel is the way to interrupt such a call, unless the call is
+ * on the thread of rchan_use_main_thread.
  *
  * While the thread waits in rchan, it calls `is_interrupted` about 20 times a second, with no lock
  * held. In a wait that lasts for seconds, that slows to 4 times a second. Once it returns true, the

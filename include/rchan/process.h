@@ -102,6 +102,16 @@ typedef struct rchan_watch rchan_watch;
  * RCHAN_IO if the trace cannot be started. */
 rchan_status rchan_init(int argc, char **argv);
 
+/* Makes a worker run calls on the thread that calls rchan_init, which is usually its main thread.
+ * Call it before rchan_init. It has no effect in the master or in a guest. That thread is given the
+ * next call whenever it is not in one. So in a worker with one thread it runs every call, except
+ * those that start while it is blocked in rchan.
+ *
+ * `on_idle` may be NULL. The thread calls it each time that it is about to sleep for lack of calls,
+ * and again whenever a signal handler has interrupted that sleep. An interpreter can run its own
+ * signal handlers there. The next call waits until it has returned. */
+void rchan_use_main_thread(void (*on_idle)(void *context), void *context);
+
 /* Joins a running cluster as a guest, and waits until the master has admitted it. Call it instead
  * of rchan_init. `cluster_file` is the file that the master wrote, or NULL for the file that
  * RCHAN_CLUSTER names.

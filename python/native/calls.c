@@ -76,7 +76,12 @@ static rchan_status run_function(const rchan_value *args, rchan_value **result, 
     if (!Py_IsInitialized())
         return rchan_fail("Python has ended");
     PyGILState_STATE state = enter_python();
+    bool was_between_calls = is_between_calls;
+    if (was_between_calls)
+        run_idle_handlers();
+    is_between_calls = false;
     rchan_status status = call_with_gil(args, result, context);
+    is_between_calls = was_between_calls;
     PyGILState_Release(state);
     return status;
 }

@@ -60,6 +60,11 @@ bool succeeded(rchan_status status);
 bool begin_wait(void);
 bool end_wait(rchan_status status);
 
+/* The flag is true on a worker's main thread while that is in no call. run_idle_handlers then runs
+ * the signal handlers that are due, and prints what they raise, because no call is to blame. */
+extern _Thread_local bool is_between_calls;
+void run_idle_handlers(void);
+
 /* Records that rchan has been started. In a child forked after that, WAITED always fails. */
 void note_start(void);
 extern bool is_forked;

@@ -16,6 +16,35 @@ char **to_c_strings(PyObject *list) {
     return strings ? strings : (char **)PyErr_NoMemory();
 }
 
+_Thread_local bool is_between_calls;
+
+void run_idle_handlers(void) {
+    while (PyErr_CheckSignals()) {
+        struct caught caught = catch_exception();
+        PY_AUTO PyObject *where = PyUnicode_FromString("a signal handler of an idle worker");
+        raise_again(caught);
+        PyErr_WriteUnraisable(where);
+    }
+}
+
+static void on_idle(void *unused) {
+    (void)unused;
+    PyGILState_STATE state = PyGILState_Ensure();
+    run_idle_handlers();
+    PyGILState_Release(state);
+}
+
+/* A worker's form of `init`. It returns only if it fails. */
+NATIVE(serve) {
+    (void)args;
+    note_start();
+    rchan_use_main_thread(on_idle, NULL);
+    is_between_calls = true;
+    bool is_ok = WAITED(rchan_init(0, NULL));
+    is_between_calls = false;
+    return none_if(is_ok);
+}
+
 NATIVE(init) {
     PyObject *list = NULL;
     char **strings = PyArg_ParseTuple(args, "O!", &PyList_Type, &list) ? to_c_strings(list) : NULL;
@@ -181,7 +210,20 @@ NATIVE(gc_owned) {
                : NULL;
 }
 
-PyMethodDef process_functions[] = {LISTED(init),
+/* The copy's handle cannot be sent, because that would make its buffer read-only. */
+NATIVE(array_copy) {
+    RCHAN_AUTO rchan_array *copy = NULL;
+    const rchan_array *array = NULL;
+    return PyArg_ParseTuple(args, "O&", to_pointer, &array) &&
+                   WAITED(rchan_array_copy(&copy, array))
+               ? handle_new_buffer(copy, RCHAN_TAG_NONE, rchan_array_mutable(copy),
+                                   rchan_array_nbytes(copy), false)
+               : NULL;
+}
+
+PyMethodDef process_functions[] = {LISTED(serve),
+                                   LISTED(array_copy),
+                                   LISTED(init),
                                    LISTED(connect),
                                    LISTED(journal_open),
                                    LISTED(shutdown),

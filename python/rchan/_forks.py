@@ -30,8 +30,9 @@ def end_child(error: BaseException | None, trace: TracebackType | None) -> NoRet
 def _renew_main_thread() -> None:
     """Works round a fault of older Pythons, which makes a multiprocessing child exit with 1.
 
-    Calls run on threads that Python did not start. The child's main thread is then still described
-    as such a thread, and cannot be shut down. Without that description, Python makes a proper one.
+    A call that is not on a worker's main thread is on one that Python did not start. The child's
+    main thread is then still described as such a thread, and cannot be shut down. Without that
+    description, Python makes a proper one.
     """
     private: Any = threading
     if isinstance(threading.main_thread(), private._DummyThread):

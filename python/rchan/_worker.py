@@ -83,11 +83,11 @@ def _leave_interrupts_to_master() -> None:
 
 
 def serve() -> None:
-    """Serves calls until the master ends this worker. It never returns."""
+    """Serves calls on this thread until the master ends this worker. It never returns."""
     _sources.update()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True, write_through=True)
-    _native.init([])
+    _native.serve()
 
 
 def main() -> None:

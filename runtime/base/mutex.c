@@ -14,21 +14,19 @@ enum { SPINS = 100 };
 
 bool mutex_is_annotated = true;
 
-/* Sleeps while the word has this value. Returns false once the deadline has passed.
+/* Sleeps while the word has this value, or until a signal handler has run. Returns false once the
+ * deadline has passed.
  *
  * Even an endless wait has a timeout, so that a signal makes it return and read the clock. That is
  * when ThreadSanitizer, which does not know of this wait, runs the signal's handler. */
 static bool futex_wait(atomic_uint *word, unsigned value, int64_t deadline) {
     struct timespec until = {deadline / SECOND_NS, deadline % SECOND_NS};
     int saved_errno = errno;
-    int error = 0;
-    do {
-        bool has_failed = syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value, &until, NULL,
-                                  FUTEX_BITSET_MATCH_ANY);
-        error = has_failed ? errno : 0;
-    } while (error == EINTR && clock_ns() < deadline);
+    bool has_failed = syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value, &until, NULL,
+                              FUTEX_BITSET_MATCH_ANY);
+    int error = has_failed ? errno : 0;
     errno = saved_errno;
-    return error != ETIMEDOUT && error != EINTR;
+    return error == EINTR ? clock_ns() < deadline : error != ETIMEDOUT;
 }
 
 static void futex_wake(atomic_uint *word, int threads) {

@@ -74,7 +74,8 @@ struct condition {
     unsigned waiters;
 };
 
-/* Waits for a signal. Returns false if the deadline passed first. It may also return true early. */
+/* Waits for a signal. Returns false if the deadline passed first. It may also return true early,
+ * as it does after a signal handler has run on this thread. */
 bool condition_wait(struct condition *condition, struct mutex *mutex, int64_t deadline);
 
 /* These wake one waiting thread, and all of them. */

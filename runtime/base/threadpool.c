@@ -6,7 +6,11 @@
  * polling  It is the one thread that calls `poll` before it becomes idle.
  *
  * A thread that finishes a task takes the next one, if the limit allows. Otherwise it polls, and
- * then it becomes idle, or ends if there are enough idle threads. */
+ * then it becomes idle, or ends if there are enough idle threads.
+ *
+ * A pool may also have a main thread, which it did not start and which never ends. Between tasks
+ * that thread is "free": it polls and sleeps on a flag of its own, and is not counted. While it is
+ * free, no other thread takes a task or starts to poll. */
 #include "runtime/base/threadpool.h"
 
 #include "runtime/base/fork_marker.h"
@@ -27,6 +31,9 @@ struct task {
 };
 
 static _Thread_local struct threadpool *own_pool;
+static _Thread_local bool is_main_thread;
+
+static bool start_tasks(struct threadpool *pool);
 
 /* If a task forks, the child's thread leaves the pool, so that it starts none of the other tasks.
  */
@@ -67,7 +74,7 @@ static void run_first(struct threadpool *pool) {
 
 /* Returns true if this thread was given a task while it polled. */
 static bool poll_for_task(struct threadpool *pool) {
-    if (!pool->poll || pool->is_polling)
+    if (!pool->poll || pool->is_polling || pool->main_is_free)
         return false;
     pool->is_polling = true;
     atomic_store_explicit(&pool->poller_has_task, false, memory_order_relaxed);
@@ -78,15 +85,23 @@ static bool poll_for_task(struct threadpool *pool) {
     return pool->poller_has_task;
 }
 
-/* Waits until this thread has been given its next task. Returns false if it should end instead. */
-static bool await_task(struct threadpool *pool) {
-    if (pool->waiting && pool->running <= pool->limit) {
+/* Call it after a task. Returns true if this thread goes straight on to the next. */
+static bool keep_running(struct threadpool *pool) {
+    if (pool->waiting && pool->running <= pool->limit && !pool->main_is_free) {
         pool->waiting--;
         return true;
     }
-    if (!--pool->running)
+    pool->running--;
+    if (pool->main_is_free)
+        start_tasks(pool);
+    if (!pool->running)
         condition_broadcast(&pool->quiet);
-    if (poll_for_task(pool))
+    return false;
+}
+
+/* Waits until this thread has been given its next task. Returns false if it should end instead. */
+static bool await_task(struct threadpool *pool) {
+    if (keep_running(pool) || poll_for_task(pool))
         return true;
     if (pool->idle - SPARE_THREADS >= pool->limit)
         return false;
@@ -128,6 +143,46 @@ static void *run_thread(void *argument) {
     return NULL;
 }
 
+static void run_on_idle(struct threadpool *pool, void (*on_idle)(void *context), void *context) {
+    mutex_unlock(&pool->mutex);
+    own_pool = NULL;
+    on_idle(context);
+    if (fork_marker_is_wiped())
+        _exit(EXIT_SUCCESS);
+    own_pool = pool;
+    mutex_lock(&pool->mutex);
+}
+
+static void free_main_thread(struct threadpool *pool) {
+    pool->main_is_free = true;
+    atomic_store_explicit(&pool->main_has_task, false, memory_order_relaxed);
+    if (!pool->poll)
+        return;
+    mutex_unlock(&pool->mutex);
+    pool->poll(&pool->main_has_task);
+    mutex_lock(&pool->mutex);
+}
+
+void threadpool_serve(struct threadpool *pool, void (*on_idle)(void *context), void *context) {
+    own_pool = pool;
+    is_main_thread = true;
+    mutex_lock(&pool->mutex);
+    for (;;) {
+        while (pool->main_is_free) {
+            if (on_idle)
+                run_on_idle(pool, on_idle, context);
+            if (pool->main_is_free)
+                condition_wait(&pool->main_work, &pool->mutex, DEADLINE_NEVER);
+        }
+        do
+            run_first(pool);
+        while (keep_running(pool));
+        free_main_thread(pool);
+    }
+}
+
+bool threadpool_is_main_thread(void) { return is_main_thread; }
+
 static bool has_free_poller(const struct threadpool *pool) {
     return pool->is_polling && !pool->poller_has_task;
 }
@@ -137,7 +192,11 @@ static bool has_free_poller(const struct threadpool *pool) {
 static bool start_tasks(struct threadpool *pool) {
     for (; pool->waiting && pool->running < pool->limit; pool->waiting--, pool->running++) {
         pthread_t thread;
-        if (has_free_poller(pool)) {
+        if (pool->main_is_free) {
+            pool->main_is_free = false;
+            atomic_store_explicit(&pool->main_has_task, true, memory_order_release);
+            condition_signal(&pool->main_work);
+        } else if (has_free_poller(pool)) {
             atomic_store_explicit(&pool->poller_has_task, true, memory_order_release);
         } else if (pool->idle) {
             pool->idle--;

@@ -43,6 +43,12 @@ struct threadpool {
     void (*poll)(const atomic_bool *done);
     bool is_polling;
     atomic_bool poller_has_task;
+
+    /* These are for the thread of threadpool_serve. Setting `main_is_free` before the first task is
+     * submitted keeps that task for it. */
+    bool main_is_free; /* it is in no task, and has not been given one */
+    atomic_bool main_has_task;
+    struct condition main_work;
 };
 
 void threadpool_init(struct threadpool *pool, int limit);
@@ -55,6 +61,15 @@ void threadpool_init(struct threadpool *pool, int limit);
  * last. With a NULL `refuse`, the task stays queued. */
 bool threadpool_submit(struct threadpool *pool, void (*run)(void *argument),
                        void (*refuse)(void *argument), void *argument);
+
+/* Makes this thread the pool's "main thread", which gets the next task whenever it is free. The
+ * caller must have set `main_is_free`. Unless `on_idle` is NULL, the thread calls it before each
+ * sleep, as a thread of no pool. A signal handler ends such a sleep. */
+_Noreturn void threadpool_serve(struct threadpool *pool, void (*on_idle)(void *context),
+                                void *context);
+
+/* Returns whether this thread has called threadpool_serve. */
+bool threadpool_is_main_thread(void);
 
 struct threadpool_load {
     size_t waiting;

@@ -393,6 +393,7 @@ rchan_status driver_start(const struct process_config *config, const struct endp
     fork_install_handlers();
     threadpool_init(&driver.pools[CALL_POOL], config->threads);
     driver.pools[CALL_POOL].poll = polling_run_for_pool;
+    driver.pools[CALL_POOL].main_is_free = config->uses_main_thread;
     threadpool_init(&driver.pools[FINALIZER_POOL], 1);
     threadpool_init(&driver.pools[SYSTEM_POOL], SYSTEM_THREADS);
     rchan_status status = start_serving(&config->network, master);

@@ -15,7 +15,8 @@
 struct process_config {
     struct credentials credentials;
     int rank, node, threads, failure_timeout_ms;
-    bool uses_zmq; /* for the link within the host, in place of rings */
+    bool uses_zmq;         /* for the link within the host, in place of rings */
+    bool uses_main_thread; /* a worker sets it if it will call threadpool_serve on its call pool */
     uint64_t machine;
     struct network network;
     struct trace_folder trace;

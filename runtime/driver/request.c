@@ -212,28 +212,30 @@ struct pending_request *waiter_wait(struct waiter *waiter, int64_t deadline, boo
 
 /* Cancellation. A thread whose call has a future follows the cancellation in that future. Any other
  * thread may set an interrupt function, as Python does for Ctrl-C. That function is called at
- * intervals during a wait, and its answer is kept in a cancellation of the thread's own. */
+ * intervals during a wait, and its answer is kept. A worker's main thread may have both, because an
+ * interpreter runs its signal handlers only there. */
 
 static _Thread_local struct cancellation *followed;
 static _Thread_local bool is_shielded; /* by rchan_set_cancellable(false) */
 
 static _Thread_local struct {
-    bool (*is_interrupted)(void *context);
+    bool (*is_interrupted)(void *context); /* or NULL */
     void *context;
     int64_t next_check;
     int slowdown_ms;
-    struct cancellation cancellation;
+    bool has_happened;
 } interrupt;
 
 void cancel_follow(struct cancellation *cancellation) {
     followed = cancellation;
     is_shielded = false;
+    interrupt.is_interrupted = NULL;
+    interrupt.has_happened = false;
 }
 
-/* Returns NULL unless this thread can be cancelled now. */
-static struct cancellation *current_cancellation(void) { return is_shielded ? NULL : followed; }
-
-bool rchan_cancelled(void) { return current_cancellation() && followed->requested; }
+bool rchan_cancelled(void) {
+    return !is_shielded && (interrupt.has_happened || (followed && followed->requested));
+}
 
 bool rchan_set_cancellable(bool cancellable) {
     bool before = !is_shielded;
@@ -242,26 +244,25 @@ bool rchan_set_cancellable(bool cancellable) {
 }
 
 void rchan_set_interrupt(bool (*is_interrupted)(void *context), void *context) {
-    if (followed && followed != &interrupt.cancellation)
+    if (followed && !threadpool_is_main_thread())
         return;
     interrupt.is_interrupted = is_interrupted;
     interrupt.context = context;
     interrupt.next_check = deadline_after(INTERRUPT_CHECK_MS);
     interrupt.slowdown_ms = 0;
-    interrupt.cancellation.requested = false;
-    followed = is_interrupted ? &interrupt.cancellation : NULL;
+    interrupt.has_happened = false;
 }
 
 void cancel_poll(void) {
-    if (current_cancellation() != &interrupt.cancellation || followed->requested ||
+    if (!interrupt.is_interrupted || is_shielded || rchan_cancelled() ||
         deadline_remaining_ms(interrupt.next_check))
         return;
-    interrupt.cancellation.requested = interrupt.is_interrupted(interrupt.context);
+    interrupt.has_happened = interrupt.is_interrupted(interrupt.context);
     interrupt.next_check = deadline_after(INTERRUPT_CHECK_MS + interrupt.slowdown_ms);
 }
 
 static bool is_cancelled_now(void) {
-    if (!followed)
+    if (!followed && !interrupt.is_interrupted)
         return false;
     cancel_poll();
     return rchan_cancelled();
@@ -270,7 +271,7 @@ static bool is_cancelled_now(void) {
 /* Waits no longer than until the next check for an interrupt, and makes that check. If it finds no
  * interrupt, the caller sees a spurious wake-up and waits again. */
 static bool wait_and_check_interrupt(struct condition *condition) {
-    if (rchan_cancelled() || core_wait(&driver.core, condition, interrupt.next_check)) {
+    if (core_wait(&driver.core, condition, interrupt.next_check)) {
         interrupt.slowdown_ms = 0;
     } else {
         interrupt.slowdown_ms = MIN(interrupt.slowdown_ms + SLOWER_BY_MS, MOST_SLOWDOWN_MS);
@@ -282,13 +283,16 @@ static bool wait_and_check_interrupt(struct condition *condition) {
 }
 
 bool cancel_wait(struct condition *condition, int64_t deadline, bool cancellable) {
-    struct cancellation *cancellation = cancellable ? current_cancellation() : NULL;
-    if (!cancellation)
+    if (!cancellable || is_shielded)
         return core_wait(&driver.core, condition, deadline);
-    if (cancellation == &interrupt.cancellation && interrupt.next_check < deadline)
-        return wait_and_check_interrupt(condition);
-    cancellation->waits_for = condition;
-    bool was_woken = !cancellation->requested && core_wait(&driver.core, condition, deadline);
-    cancellation->waits_for = NULL;
+    if (rchan_cancelled())
+        return false;
+    if (followed)
+        followed->waits_for = condition;
+    bool was_woken = interrupt.is_interrupted && interrupt.next_check < deadline
+                         ? wait_and_check_interrupt(condition)
+                         : core_wait(&driver.core, condition, deadline);
+    if (followed)
+        followed->waits_for = NULL;
     return was_woken;
 }

@@ -205,13 +205,31 @@ struct store *array_store(const rchan_array *array) {
 
 bool array_is_frozen(const rchan_array *array) { return array->frozen; }
 
+static rchan_status fail_array_memory(const rchan_array *array) {
+    return rchan_fail_with(RCHAN_NO_MEMORY, "no memory for an array of %zu bytes", array->nbytes);
+}
+
 rchan_status rchan_array_new(rchan_array **out, const char *dtype, int ndim, const int64_t *shape) {
     RCHAN_AUTO rchan_array *array = NULL;
     TRY(out ? array_new_unallocated(&array, dtype, ndim, shape) : fail_null("out"));
     if (!array_allocate(array, false))
-        return rchan_fail_with(RCHAN_NO_MEMORY, "no memory for an array of %zu bytes",
-                               array->nbytes);
+        return fail_array_memory(array);
     *out = retained(array);
+    return RCHAN_OK;
+}
+
+rchan_status rchan_array_copy(rchan_array **out, const rchan_array *array) {
+    RCHAN_AUTO rchan_array *copy = NULL;
+    TRY(out ? handle_check(array, RCHAN_KIND_ARRAY, "array") : fail_null("out"));
+    TRY(array_new_unallocated(&copy, array->dtype.name, array->ndim, array->shape));
+    if (array->store)
+        set_store(copy, store_copy_on_write(array->store));
+    if (!copy->data) {
+        if (!array_allocate(copy, true))
+            return fail_array_memory(copy);
+        memcpy(copy->data, array->data, array->nbytes);
+    }
+    *out = retained(copy);
     return RCHAN_OK;
 }
 

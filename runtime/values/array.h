@@ -23,7 +23,7 @@ rchan_status array_new_unallocated(rchan_array **out, const char *dtype, int ndi
                                    const int64_t *shape);
 
 /* Gives the array its memory, and returns false if there is none. The memory is zeroed unless
- * `is_arriving`, which promises that a peer's data is about to overwrite all of it. */
+ * `is_arriving`, which promises that other data is about to overwrite all of it. */
 bool array_allocate(rchan_array *array, bool is_arriving);
 
 /* Gives the array a store that a peer has lent, and freezes it. The array owns the store from then

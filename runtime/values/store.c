@@ -204,6 +204,31 @@ struct store *store_borrow(int loan) {
     return store;
 }
 
+/* Only a thread that is sharing a store changes its loan, and nothing closes one that it has left
+ * open until the store is freed. */
+static int finished_loan(struct store *store) {
+    if (atomic_flag_test_and_set(&store->is_being_shared))
+        return -1;
+    int loan = store->loan;
+    atomic_flag_clear(&store->is_being_shared);
+    return loan;
+}
+
+struct store *store_copy_on_write(struct store *original) {
+    int loan = finished_loan(original);
+    struct store *copy = loan < 0 ? NULL : map_store(original->size, -1);
+    if (!copy)
+        return NULL;
+    if (mmap(copy->data, copy->size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, loan, 0) ==
+        MAP_FAILED) {
+        destroy(copy);
+        return NULL;
+    }
+    madvise(copy->data, copy->size, MADV_HUGEPAGE);
+    copy->is_borrowed = true;
+    return copy;
+}
+
 void store_free(struct store *store) {
     if (!store)
         return;

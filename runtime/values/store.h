@@ -12,7 +12,8 @@
  *   5. store_new reuses a spare of about the right size once an exclusive flock on it succeeds.
  *
  * The kernel thus counts the borrowers. The loan's lock lasts while any process has the loan open,
- * mapped or queued on a socket, and a borrower that crashes releases it.
+ * mapped or queued on a socket, and a borrower that crashes releases it. A copy-on-write mapping
+ * counts too, so the lender never writes to the pages that such a copy still shares.
  *
  * Any thread may call these functions. One mutex in store.c guards the spares. */
 #pragma once
@@ -33,7 +34,7 @@ struct store {
     char *memfd_mapping; /* a second mapping, which exists while the data is copied to the memfd */
     size_t copied;       /* how far that copy has come */
     atomic_flag is_being_shared;
-    bool is_borrowed;
+    bool is_borrowed;    /* it maps another store's memfd, and so is never a spare */
     bool is_unshareable; /* sharing failed, so the array is sent by copying */
     bool is_writable;    /* it is in the `writable` list */
     unsigned forks;      /* the process's count of forks when this memory was made */
@@ -42,12 +43,16 @@ struct store {
 };
 
 /* Returns a store of at least `size` bytes, or NULL when out of memory. The bytes are zeroed unless
- * `is_arriving`, which promises that a peer's data is about to overwrite them. */
+ * `is_arriving`, which promises that other data is about to overwrite them. */
 struct store *store_new(size_t size, bool is_arriving);
 
 /* Maps a loan read-only, and takes ownership of its descriptor. Returns NULL if the descriptor is
  * -1 or cannot be mapped. */
 struct store *store_borrow(int loan);
+
+/* Returns a writable store that maps this one's loan privately. It has no descriptor, so lending it
+ * copies it into a memfd of its own. Returns NULL if there is no loan, or it cannot be mapped. */
+struct store *store_copy_on_write(struct store *original);
 
 /* Write-protects the store. */
 void store_freeze(struct store *store);

@@ -237,3 +237,71 @@ TEST_EACH(a_limit_on_file_sizes_stops_nothing, limit, 2, _i ? MIB : 100000) {
     RCHAN_AUTO rchan_array *array = made_on(2, 7, SIZE);
     ck_assert_int_eq(memory_of(array), 0);
 }
+
+static rchan_array *copy_of(const rchan_array *array) {
+    rchan_array *copy = NULL;
+    OK(rchan_array_copy(&copy, array));
+    ck_assert_str_eq(rchan_array_dtype(copy), rchan_array_dtype(array));
+    ck_assert_uint_eq(rchan_array_nbytes(copy), rchan_array_nbytes(array));
+    return copy;
+}
+
+TEST_EACH(a_copy_is_written_and_sent_apart_from_its_original, size, 2, _i ? SIZE : 100) {
+    RCHAN_AUTO rchan_array *echoed = NULL;
+    start(1);
+    RCHAN_AUTO rchan_array *array = made_on(2, 7, size);
+    RCHAN_AUTO rchan_array *copy = copy_of(array);
+    ck_assert(is_all(copy, 7) && memory_of(copy) == memory_of(array));
+    memset(rchan_array_mutable(copy), 8, size);
+    RCHAN_AUTO rchan_array *second = copy_of(copy);
+    memset(rchan_array_mutable(copy), 9, size);
+    OK(rchan_remotecall_fetch(&echoed, 2, "echo", copy));
+    ck_assert(is_all(array, 7) && is_all(second, 8) && is_all(copy, 9) && is_all(echoed, 9));
+    EXPECT(RCHAN_INVALID, rchan_array_copy(&copy, NULL), "array");
+}
+
+TEST(the_memory_under_a_copy_is_not_reused) {
+    start(1);
+    rchan_array *array = made_on(2, 1, SIZE);
+    rchan_array *own = filled(2, SIZE);
+    OK(rchan_remotecall_fetch(NULL, 2, "memory_of", own));
+    RCHAN_AUTO rchan_array *copy = copy_of(array);
+    RCHAN_AUTO rchan_array *own_copy = copy_of(own);
+    rchan_release(array);
+    rchan_release(own);
+    stream_from(2, 10);
+    for (int i = 0; i < 3; i++)
+        rchan_release(filled(3, SIZE));
+    kill_worker(2);
+    ck_assert(is_all(copy, 1) && is_all(own_copy, 2));
+}
+
+TEST(a_forked_child_has_its_own_copy) {
+    int status = -1;
+    start(1);
+    RCHAN_AUTO rchan_array *array = made_on(2, 1, SIZE);
+    RCHAN_AUTO rchan_array *copy = copy_of(array);
+    pid_t child = fork();
+    if (!child) {
+        memset(rchan_array_mutable(copy), 2, SIZE);
+        _exit(!is_all(copy, 2));
+    }
+    ck_assert(waitpid(child, &status, 0) == child && !status && is_all(copy, 1));
+}
+
+TEST(many_more_copies_than_descriptors_can_be_held) {
+    enum { DESCRIPTORS = 128, ARRAYS = 150 };
+    rchan_array *arrays[ARRAYS];
+    rchan_array *copies[ARRAYS];
+    ck_assert(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTORS, DESCRIPTORS}));
+    start(1);
+    for (int i = 0; i < ARRAYS; i++) {
+        arrays[i] = made_on(2, i, MIB);
+        copies[i] = copy_of(arrays[i]);
+    }
+    for (int i = 0; i < ARRAYS; i++) {
+        rchan_release(arrays[i]);
+        ck_assert(is_all(copies[i], i) && rchan_array_mutable(copies[i]));
+        rchan_release(copies[i]);
+    }
+}
