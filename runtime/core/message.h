@@ -77,8 +77,7 @@ enum message_type {
     MESSAGE_SURVEY,  /* asks for the state of reference counting; the reply uses `survey` */
 
     MESSAGE_CANCEL, /* `object`, `request`: answer that request with RCHAN_TIMEOUT if it waits */
-    MESSAGE_REPLY,  /* `request`; `code` is a status, and on failure `text` is the error message;
-                     * a failed call may have a `value` too */
+    MESSAGE_REPLY,  /* `request`; `code` is a status, and on failure `text` is the error message */
 
     /* Flow control: see credit.h. */
     MESSAGE_CREDIT, /* `credit` */
