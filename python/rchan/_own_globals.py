@@ -2,8 +2,8 @@
 
 A script's function is pickled with the globals that it uses. But each process has its own value of
 a global that `everywhere` has set up, and that value may be large, or impossible to pickle. So the
-caller goes on sending what the global held before the call, which no worker takes for a change. That
-lasts until the caller's own code assigns to the global again.
+caller goes on sending what the global held before the call, which no worker takes for a change.
+That lasts until the caller's own code assigns to the global again.
 """
 
 import threading
@@ -15,7 +15,7 @@ Namespace = dict[str, Any]
 
 _UNSET = object()
 
-# By a namespace's id and a name: the value that `everywhere` left, and the one to send in its place.
+# By a namespace's id and a name: the value that `everywhere` left, and the one to send instead.
 _changed: dict[tuple[int, str], tuple[object, object]] = {}
 _thread = threading.local()
 
@@ -50,7 +50,8 @@ def watching(function: Callable[..., Any]) -> Iterator[None]:
     from . import _pickles, _script
 
     uses = _list_uses(function)
-    namespaces = {id(it): (it, dict(it)) for it, _ in uses}
+    # The methods of a class whose pickle is cached are not among the uses.
+    namespaces = {id(it): (it, dict(it)) for it in (_script._own_script(), *(it for it, _ in uses))}
     copies = {
         (id(namespace), name): (_pickles._fingerprint(it), _pickles.dumps(it))
         for namespace, used in uses
