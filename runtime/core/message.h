@@ -21,12 +21,20 @@
 
 #include "runtime/values/value.h"
 
-enum { PROTOCOL_VERSION = 12, MASTER = 1, MAX_WORKERS = 1000, FIRST_GUEST = 1000001 };
+enum { PROTOCOL_VERSION = 12, MAX_WORKERS = 1000 };
+
+/* An id tells what kind of process has it. */
+enum { MASTER = 1, FIRST_PRIVATE = 500001, FIRST_GUEST = 1000001 };
 
 /* A guest is a process that joins a running cluster by itself, such as `rchan put`. */
 static inline bool is_guest(int id) { return id >= FIRST_GUEST; }
 
 static inline bool is_worker(int id) { return id != MASTER && !is_guest(id); }
+
+/* A private worker gets work only when a call or a pool names its id, as a guest does. The master
+ * and all other workers are public. */
+static inline bool is_private(int id) { return id >= FIRST_PRIVATE && !is_guest(id); }
+static inline bool is_public(int id) { return id < FIRST_PRIVATE; }
 
 /* The limit on a frame's header, which has a message's fields, its text and its values' handles. */
 enum { MAX_HEADER_BYTES = 2 * VALUE_MAX_TABLE_BYTES };
@@ -69,8 +77,7 @@ enum message_type {
     MESSAGE_SURVEY,  /* asks for the state of reference counting; the reply uses `survey` */
 
     MESSAGE_CANCEL, /* `object`, `request`: answer that request with RCHAN_TIMEOUT if it waits */
-    MESSAGE_REPLY,  /* `request`; `code` is a status, and on failure `text` is the error message;
-                     * a failed call may have a `value` too */
+    MESSAGE_REPLY,  /* `request`; `code` is a status, and on failure `text` is the error message */
 
     /* Flow control: see credit.h. */
     MESSAGE_CREDIT, /* `credit` */
