@@ -89,7 +89,7 @@ NATIVE(register) {
 }
 
 static bool read_call(PyObject *args, int *id, const char **function, rchan_value **arguments) {
-    return PyArg_ParseTuple(args, "isO&", id, function, to_value, arguments);
+    return PyArg_ParseTuple(args, "isO&", id, function, to_call, arguments);
 }
 
 NATIVE(remotecall) {
@@ -129,7 +129,7 @@ NATIVE(everywhere) {
     const char *ids = NULL;
     Py_ssize_t size = 0;
     int replay = false;
-    if (!PyArg_ParseTuple(args, "sO&z#p", &function, to_value, &arguments, &ids, &size, &replay))
+    if (!PyArg_ParseTuple(args, "sO&z#p", &function, to_call, &arguments, &ids, &size, &replay))
         return NULL;
     rchan_everywhere_options options = {(const int *)ids, size / sizeof(int), replay};
     return none_if(WAITED(rchan_everywhere_with(function, arguments, &options)));

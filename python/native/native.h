@@ -36,6 +36,11 @@ int to_pointer(PyObject *object, void *out);
 int to_value(PyObject *object, void *out);
 int to_timeout(PyObject *object, void *out);
 
+/* These work as to_value does. to_input refuses an object that would be pickled. to_call takes a
+ * tuple such as (args, kwargs, version), and decides for each argument whether to pickle it. */
+int to_input(PyObject *object, void *out);
+int to_call(PyObject *call, void *out);
+
 /* A converter that borrows the pointers of a list of Handles, which no other thread may change. */
 struct pointers {
     void *at;

@@ -11,6 +11,7 @@ import rchan
 from numpy.lib.stride_tricks import sliding_window_view
 from rchan import _shared
 
+TAG_SHARED_ARRAY = 20  # as in rchan/items.h
 VIEWS = {
     "whole": lambda a: a,
     "row": lambda a: a[2],
@@ -127,7 +128,7 @@ def test_a_read_only_array_from_c_cannot_be_written(tmp_path):
         )
 
     class Item(ctypes.Structure):
-        _fields_ = (("tag", ctypes.c_int), ("pointer", ctypes.c_void_p), ("size", ctypes.c_size_t))
+        _fields_ = (("tag", ctypes.c_int), ("pointer", ctypes.c_void_p))
 
     (tmp_path / "data").write_bytes(bytes([1, 2, 3]))
     channel, library = rchan.Channel(), ctypes.CDLL(rchan._native.__file__)
@@ -135,7 +136,7 @@ def test_a_read_only_array_from_c_cannot_be_written(tmp_path):
     array, shape = ctypes.c_void_p(), (ctypes.c_int64 * 1)(2)
     arguments = ctypes.byref(array), b"uint8", 1, shape, ctypes.byref(options)
     assert library.rchan_shared_array_new(*arguments) == 0
-    target, item = ctypes.c_void_p(rchan._native.identity(channel._handle)), Item(TAG, array)
+    target, item = ctypes.c_void_p(rchan._native.identity(channel._handle)), Item(TAG_SHARED_ARRAY, array)
     assert library.rchan_put_items(target, 0, ctypes.byref(item), ctypes.c_size_t(1)) == 0
     library.rchan_release(array)
     arrived = channel.take()
