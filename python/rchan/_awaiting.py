@@ -106,7 +106,7 @@ def _queued(channel: Channel, operation: str) -> Iterator[asyncio.Future[None]]:
 
 
 async def _wait_for_turn(turn: asyncio.Future[None], timeout: float | None) -> None:
-    """Always lets other tasks run, or a loop over a channel that is never empty would starve them."""
+    """Always lets other tasks run, so that a channel that is never empty cannot starve them."""
     await (asyncio.sleep(0) if turn.done() else asyncio.wait([turn], timeout=timeout))
     if not turn.done():
         raise Timeout("the wait timed out")

@@ -125,7 +125,9 @@ def _locate(array: Any) -> tuple[_native.Handle, _Place | None] | None:
     base = array.base
     while base is not None and not isinstance(base, _native.Handle):
         base = base.obj if isinstance(base, memoryview) else getattr(base, "base", None)
-    whole = None if base is None else _whole(base)
+    if base is None:
+        return None
+    whole = _whole(base)
     if whole is None or type(array) is not type(whole):  # Only a subclass can pickle its state.
         return None
     place = _Place.of(array, whole)

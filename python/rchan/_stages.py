@@ -85,7 +85,9 @@ def _watch(
             channel.close(f"the stage {name} has stopped on all its workers: {failure}")
 
 
-def run_stage(name: str, packed: list[Any], started: Channel, source: Channel, results: Channel) -> None:
+def run_stage(
+    name: str, packed: list[Any], started: Channel, source: Channel, results: Channel
+) -> None:
     """Returns once the source has ended. The owner passes any failure of it on to the results."""
     with _calls.unpack_function(packed) as function:
         started.put(None)

@@ -107,4 +107,4 @@ def test_notices_tell_who_joins_leaves_and_dies():
     os.kill(rchan.remotecall_fetch(victim, os.getpid), signal.SIGKILL)
     event, id, sentence = notices.take(PATIENCE)
     assert (event, id) == ("died", victim)
-    assert "SIGKILL" in sentence
+    assert "signal 9" in sentence

@@ -55,7 +55,7 @@ def test_items_results_objects_and_closures_share(workers):
 
 def test_the_tasks_of_a_map_and_of_an_executor_write_to_its_rows(workers):
     shared = rchan.shared_array((3, 2))
-    rchan.pmap(lambda row: row.fill(1), list(shared))
+    rchan.pmap(lambda row: row.fill(1), shared)
     with rchan.Executor(1) as pool:
         list(pool.map(lambda row, it: np.add(row, it, out=row), shared, range(3)))
     assert shared.tolist() == [[1, 1], [2, 2], [3, 3]]
@@ -136,7 +136,10 @@ def test_a_read_only_array_from_c_cannot_be_written(tmp_path):
     array, shape = ctypes.c_void_p(), (ctypes.c_int64 * 1)(2)
     arguments = ctypes.byref(array), b"uint8", 1, shape, ctypes.byref(options)
     assert library.rchan_shared_array_new(*arguments) == 0
-    target, item = ctypes.c_void_p(rchan._native.identity(channel._handle)), Item(TAG_SHARED_ARRAY, array)
+    target, item = (
+        ctypes.c_void_p(rchan._native.identity(channel._handle)),
+        Item(TAG_SHARED_ARRAY, array),
+    )
     assert library.rchan_put_items(target, 0, ctypes.byref(item), ctypes.c_size_t(1)) == 0
     library.rchan_release(array)
     arrived = channel.take()

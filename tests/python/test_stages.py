@@ -91,7 +91,7 @@ def test_a_script_reports_a_bad_item_once_and_exits_with_a_failure(program, coun
         assert done.stderr.count(words) == 1
 
 
-def test_each_result_comes_once_though_workers_are_killed(tmp_path):
+def test_each_result_comes_once_though_workers_are_killed(workers, tmp_path):
     def square(item):
         mark = tmp_path / str(item)
         if item == "poison" or (item in (10, 30) and not mark.exists()):
@@ -102,7 +102,7 @@ def test_each_result_comes_once_though_workers_are_killed(tmp_path):
     ids = rchan.addprocs(1, replace_dead=True)
     source = filled([*range(50), "poison"])
     squares = rchan.stage(square, source, capacity=2, workers=ids)
-    results, failure = read_to_failure(rchan.stage(lambda it: -it, squares, workers=ids))
+    results, failure = read_to_failure(rchan.stage(lambda it: -it, squares, workers=workers))
     assert results == sorted(-(it**2) for it in range(50))
     assert "poison" in failure
 
@@ -115,7 +115,9 @@ def test_a_stage_with_no_worker_left_fails_both_its_channels():
     assert "has stopped" in read_to_failure(results)[1]
 
 
-@pytest.mark.parametrize(("load", "words"), [((int, ("x",)), "ValueError"), ((os._exit, (3,)), "3")])
+@pytest.mark.parametrize(
+    ("load", "words"), [((int, ("x",)), "ValueError"), ((os._exit, (3,)), "3")]
+)
 def test_a_function_that_cannot_be_loaded_fails_the_stage(monkeypatch, load, words):
     class Unloadable:
         __call__ = abs
