@@ -8,6 +8,9 @@
  *    that the batch took to choose the size of the next.
  * 4. The map ends when no item is waiting and no request is pending.
  *
+ * If there is a channel of more items, the thread keeps a take from it pending whenever every item
+ * so far has been in a batch, until the channel ends or the map fails.
+ *
  * While batches are short, the thread also prefetches: it sends a busy worker a second batch, so
  * that the worker does not wait for a round trip between batches. A worker's first batch brings
  * back a run queue (run_queue.h), and its short ones go through that. A prefetched batch is
@@ -24,6 +27,7 @@
  * `struct map` belongs to the calling thread and needs no lock. The thread never holds the core's
  * lock while it runs a callback. */
 #include "abi/sized.h"
+#include "channels/channel.h"
 #include "channels/parallel/batch.h"
 #include "channels/parallel/pool.h"
 #include "channels/parallel/worker_table.h"
@@ -55,6 +59,8 @@ enum { SHUTDOWN_CHECK_MS = 100 };
  * even for a last attempt and even if they have been rested. */
 enum { BUSY_ELSEWHERE_MS = HOLD_MS };
 
+enum { MAX_ITEMS_PER_TAKE = 4096 };
+
 struct batch_call {
     struct pending_request pending;
     struct batch_call *prev, *next;
@@ -72,7 +78,6 @@ struct batch_call {
 
 struct map {
     const char *function;
-    const rchan_value *list;
     const rchan_pool *pool;
     struct task_table tasks;
     size_t fixed_size; /* of every batch, or 0 if the size is automatic */
@@ -89,6 +94,11 @@ struct map {
     int64_t gives_up_at; /* when the map stops waiting for workers that are busy elsewhere */
     struct batch_call *running;
     struct batch_call *answered; /* their outcomes have yet to be recorded */
+
+    const rchan_channel *more; /* NULL once it has ended */
+    struct pending_request refill;
+    bool is_refilling; /* `refill` has been sent, and its answer has not been handled */
+    bool is_refill_cancelled;
 };
 
 static const char *error_of(const struct request *request) {
@@ -142,8 +152,8 @@ static rchan_status pack_batch(rchan_value **out, const struct map *map, struct 
     RCHAN_AUTO rchan_value *args = NULL;
     bool may_stop = !map->fixed_size;
     bool wants_queue = !worker->run_queue && !worker->unrecorded && has_items_to_prefetch(map);
-    TRY(list_slice(&items, map->list, batch.first, batch.count));
-    TRY(rchan_pack(&args, map->function, may_stop, wants_queue, items));
+    TRY(tasks_items(&items, &map->tasks, batch));
+    TRY(rchan_pack(&args, map->function, map->tasks.options.whole_batches, may_stop, wants_queue, items));
     return assignment_pack_call(out, map->pool, assignment, BATCH_FUNCTION, args);
 }
 
@@ -198,7 +208,7 @@ static void fail_waiting_items(struct task_table *tasks, const char *error) {
     while (tasks_next_due(tasks) != DEADLINE_NEVER) {
         struct batch item = tasks_next_batch(tasks, 1);
         tasks_fail(tasks, (rchan_pmap_failure){item.first, item.attempts, 0, RCHAN_DIED, error},
-                   NULL);
+                   NULL, NULL);
     }
 }
 
@@ -232,7 +242,7 @@ static void on_take_answered(struct map *map) {
 /* Recording outcomes. */
 
 static void record_failure(struct map *map, const struct batch_call *call, size_t i,
-                           rchan_status status, const char *error) {
+                           rchan_status status, const char *error, const rchan_value *value) {
     struct failed_try *failed_on = call->batch.failed_on;
     if (map->tasks.options.retries && call->pending.request.reply)
         tasks_abort_if(&map->tasks,
@@ -240,7 +250,7 @@ static void record_failure(struct map *map, const struct batch_call *call, size_
     tasks_fail(&map->tasks,
                (rchan_pmap_failure){call->batch.first + i, call->batch.attempts + 1,
                                     call->worker->id, status, error},
-               failed_on);
+               value, failed_on);
 }
 
 /* Records the outcomes from `from` up to but not including `to`, which are all results. */
@@ -268,14 +278,15 @@ static rchan_status record_outcomes(struct map *map, const struct batch_call *ca
         return fail_malformed(call);
     for (size_t i = 0; i < rchan_value_length(failures); i++) {
         RCHAN_AUTO const char *error = NULL;
+        RCHAN_AUTO rchan_value *value = NULL;
         size_t position = 0;
         int status = RCHAN_OK;
-        TRY(rchan_value_at(failures, i, &position, &status));
-        if (position < next || !status)
+        TRY(rchan_value_at(failures, i, &position, &status, &error, &value));
+        if (position < next || position >= ran || !status)
             return fail_malformed(call);
-        TRY(rchan_value_at(outcomes, position, &error));
         TRY(record_results(map, call, outcomes, next, position));
-        record_failure(map, call, position, status, error);
+        record_failure(map, call, position, status, error,
+                       rchan_value_kind(value) == RCHAN_KIND_NIL ? NULL : value);
         next = position + 1;
     }
     return record_results(map, call, outcomes, next, ran);
@@ -330,9 +341,48 @@ static rchan_status record_batch(struct map *map, const struct batch_call *call)
         requeue_from(map, call->batch, 0);
     } else {
         for (size_t i = 0; i < call->batch.count; i++)
-            record_failure(map, call, i, RCHAN_DIED, error_of(request));
+            record_failure(map, call, i, RCHAN_DIED, error_of(request), NULL);
     }
     return RCHAN_OK;
+}
+
+/* Taking more items. */
+
+/* Sends a take if one is needed, or cancels it if the map has failed. */
+static void refill(struct map *map) {
+    const struct task_table *tasks = &map->tasks;
+    if (tasks->status && map->is_refilling && !map->is_refill_cancelled) {
+        map->is_refill_cancelled = true;
+        struct core *core = owner_lock();
+        request_cancel(core, &map->refill.request);
+        owner_send_and_unlock(core);
+    }
+    if (tasks->status || !map->more || map->is_refilling || tasks->next_new < tasks->count)
+        return;
+    struct object_id channel = proxy_id(map->more);
+    map->is_refilling = true;
+    waiter_send(map->waiter, &map->refill,
+                (struct message){MESSAGE_OPERATE, .code = QUEUE_TAKE, .object = channel,
+                                 QUEUE_FIELDS(.take = {MAX_ITEMS_PER_TAKE}), .to = channel.owner});
+}
+
+static rchan_status add_taken_items(struct map *map, const struct message *reply) {
+    RCHAN_AUTO rchan_value *list = NULL;
+    TRY(list_of_values(&list, reply->values, reply->value_count));
+    return tasks_add(&map->tasks, list);
+}
+
+static void on_refill_answered(struct map *map) {
+    struct request *take = &map->refill.request;
+    map->is_refilling = false;
+    if (map->workers.failures) /* A worker that is avoided may be allowed a new item. */
+        map->take_stale_at = 0;
+    if (take->status == RCHAN_CLOSED)
+        map->more = NULL;
+    else
+        tasks_abort_if(&map->tasks,
+                       take->reply ? add_taken_items(map, take->reply) : status_of(take));
+    request_clear(take);
 }
 
 /* The loop. */
@@ -475,12 +525,15 @@ static void run(struct map *map) {
             tasks_abort_if(&map->tasks, cancel_check());
             abandon_running(map);
         }
+        refill(map);
         int64_t due = tasks_next_due(&map->tasks);
-        if (due == DEADLINE_NEVER && !map->running && !map->is_taking)
+        if (due == DEADLINE_NEVER && !map->running && !map->is_taking && !map->is_refilling)
             return;
         struct pending_request *answered = await_answer(map, due, !is_cancelled);
         if (answered == &map->take)
             on_take_answered(map);
+        else if (answered == &map->refill)
+            on_refill_answered(map);
         else if (answered)
             on_batch_answered(map, (struct batch_call *)answered);
         if (!map->is_taking)
@@ -497,6 +550,8 @@ rchan_status rchan_pmap_sized(rchan_value **out, const char *function, const rch
     if (rchan_value_kind(list) != RCHAN_KIND_LIST)
         return rchan_fail_with(RCHAN_TYPE,
                                "rchan_pmap needs a list of items; make one with rchan_list_new");
+    if (known.more)
+        TRY(channel_check(known.more));
     struct saved_error saved;
     error_save(&saved);
     RCHAN_AUTO rchan_pool *own_pool = NULL;
@@ -504,12 +559,12 @@ rchan_status rchan_pmap_sized(rchan_value **out, const char *function, const rch
     TRY(known.pool ? pool_check(known.pool) : rchan_pool_new(&own_pool, NULL));
     TRY(waiter_new(&waiter));
     struct map map = {function,
-                      list,
                       known.pool ? known.pool : own_pool,
                       .fixed_size = known.batch_size,
                       .auto_size = 1,
                       .waiter = waiter,
-                      .gives_up_at = DEADLINE_NEVER};
+                      .gives_up_at = DEADLINE_NEVER,
+                      .more = known.more};
     /* If a prefetched batch kills its worker, the answer to the batch before it can be lost, and
      * the death then counts against that one. The callbacks that act on a failure must not be
      * misled. */
@@ -517,7 +572,8 @@ rchan_status rchan_pmap_sized(rchan_value **out, const char *function, const rch
     /* With no retries, one death would pass every item of its batch to `on_error`. */
     if (!known.batch_size && known.on_error && !known.retries)
         map.fixed_size = 1;
-    TRY(tasks_open(&map.tasks, rchan_value_length(list), &known));
+    TRY(tasks_open(&map.tasks, &known, out));
+    TRY(tasks_add(&map.tasks, list));
     run(&map);
     workers_free(&map.workers);
     return error_restore(&saved, tasks_close(&map.tasks, out));

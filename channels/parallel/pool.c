@@ -14,11 +14,24 @@ enum state_form { NO_STATE, STATE_VALUE, STATE_OBJECT };
 
 /* The worker's side. */
 
-static _Thread_local const rchan_value *current_state;
+/* What a state object holds. */
+struct pool_state {
+    const rchan_value *value;
+    void *cache;
+};
 
-const rchan_value *rchan_pool_state(void) { return current_state; }
+static _Thread_local struct pool_state *current_state;
 
-static void release_state(void *state) { rchan_release(state); }
+const rchan_value *rchan_pool_state(void) { return current_state ? current_state->value : NULL; }
+
+void **rchan_pool_cache(void) { return current_state ? &current_state->cache : NULL; }
+
+static void release_state(void *argument) {
+    struct pool_state *state = argument;
+    rchan_release(state->cache);
+    rchan_release(state->value);
+    free(state);
+}
 
 static const rchan_object_type state_object_type = {"pool state", NULL, release_state};
 
@@ -33,8 +46,15 @@ static rchan_status enter_state(rchan_value **new_object, enum state_form form,
         TRY(rchan_unpack(state, &object));
         return rchan_object_state(object, &state_object_type, (void **)&current_state);
     }
-    TRY(rchan_object_new(&object, &state_object_type, (void *)state));
-    current_state = retained(state); /* this count belongs to the object */
+    struct pool_state *stored = calloc(1, sizeof *stored);
+    rchan_status status =
+        stored ? rchan_object_new(&object, &state_object_type, stored) : fail_memory();
+    if (status) {
+        free(stored);
+        return status;
+    }
+    stored->value = retained(state);
+    current_state = stored;
     return rchan_pack(new_object, object);
 }
 
@@ -50,7 +70,7 @@ static rchan_status run_assigned(const rchan_value *packed, rchan_value **result
     TRY(rchan_unpack(packed, &pool, &serial, &form, &state, &function, &args));
     /* A call that is refused for lack of a thread runs this on the thread of a blocked call, whose
      * own state must survive. */
-    const rchan_value *outer_state = current_state;
+    struct pool_state *outer_state = current_state;
     rchan_status status = enter_state(&new_object, form, state);
     if (!status)
         status = function_run(function, args, result);

@@ -18,8 +18,16 @@ struct run {
     rchan_value *results; /* a list */
 };
 
-rchan_status tasks_open(struct task_table *tasks, size_t count, const rchan_pmap_options *options) {
-    *tasks = (struct task_table){.options = *options, .count = count};
+/* Consecutive items, in the list in which they were added. */
+struct chunk {
+    struct chunk *prev, *next;
+    size_t first, unfinished;
+    const rchan_value *list;
+};
+
+rchan_status tasks_open(struct task_table *tasks, const rchan_pmap_options *options,
+                        bool wants_results) {
+    *tasks = (struct task_table){*options, .keeps_results = wants_results || options->partial};
     for (size_t i = 0; options->retry_delays_ms && i < options->retries; i++)
         if (options->retry_delays_ms[i] < 0)
             return rchan_fail_with(RCHAN_INVALID, "retry delay %zu is negative", i);
@@ -34,6 +42,43 @@ void tasks_abort_if(struct task_table *tasks, rchan_status status) {
         return;
     tasks->status = status;
     tasks->error = strdup(*rchan_error() ? rchan_error() : rchan_status_name(status));
+    tasks->error_value = rchan_error_take_value();
+}
+
+/* The items. */
+
+rchan_status tasks_add(struct task_table *tasks, const rchan_value *list) {
+    ASSERT(tasks->next_new == tasks->count);
+    size_t count = rchan_value_length(list);
+    if (!count)
+        return RCHAN_OK;
+    struct chunk *chunk = malloc(sizeof *chunk);
+    if (!chunk)
+        return fail_memory();
+    *chunk = (struct chunk){.first = tasks->count, .unfinished = count, .list = retained(list)};
+    DL_PREPEND(tasks->chunks, chunk);
+    tasks->count += count;
+    return RCHAN_OK;
+}
+
+/* The item must be unfinished. */
+static struct chunk *chunk_of(const struct task_table *tasks, size_t item) {
+    struct chunk *chunk = tasks->chunks;
+    while (chunk->first > item)
+        chunk = chunk->next;
+    return chunk;
+}
+
+static void free_chunk(struct task_table *tasks, struct chunk *chunk) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the list's shape. */
+    DL_DELETE(tasks->chunks, chunk);
+    rchan_release(chunk->list);
+    free(chunk);
+}
+
+rchan_status tasks_items(rchan_value **out, const struct task_table *tasks, struct batch batch) {
+    const struct chunk *chunk = chunk_of(tasks, batch.first);
+    return list_slice(out, chunk->list, batch.first - chunk->first, batch.count);
 }
 
 /* The items that wait to run. */
@@ -109,15 +154,24 @@ static rchan_status report_progress(const struct task_table *tasks, struct run r
                                    tasks->options.context);
 }
 
-void tasks_succeed(struct task_table *tasks, size_t first, const rchan_value *results) {
-    if (!buffer_reserve(&tasks->runs, sizeof(struct run))) {
-        tasks_abort_if(tasks, fail_memory());
-        return;
-    }
-    struct run run = {first, retained(results)};
+static rchan_status keep_run(struct task_table *tasks, struct run run) {
+    if (!buffer_reserve(&tasks->runs, sizeof run))
+        return fail_memory();
+    rchan_retain(run.results);
     memcpy(tasks->runs.bytes + tasks->runs.size, &run, sizeof run);
     tasks->runs.size += sizeof run;
+    return RCHAN_OK;
+}
+
+void tasks_succeed(struct task_table *tasks, size_t first, const rchan_value *results) {
+    struct run run = {first, (rchan_value *)results};
     size_t count = rchan_value_length(results);
+    if (tasks->keeps_results)
+        tasks_abort_if(tasks, keep_run(tasks, run));
+    struct chunk *chunk = chunk_of(tasks, first);
+    chunk->unfinished -= count;
+    if (!chunk->unfinished)
+        free_chunk(tasks, chunk);
     for (size_t i = 0; tasks->options.progress && !tasks->status && i < count; i++)
         tasks_abort_if(tasks, report_progress(tasks, run, i));
     tasks->done += count;
@@ -150,11 +204,12 @@ static void schedule_retry(struct task_table *tasks, const rchan_pmap_failure *f
 
 /* Gets a substitute result from the user's `on_error`. Fails as the item did if there is none. */
 static rchan_status call_error_handler(struct task_table *tasks,
-                                       const rchan_pmap_failure *failure) {
+                                       const rchan_pmap_failure *failure, const rchan_value *value) {
     const rchan_pmap_options *options = &tasks->options;
     RCHAN_AUTO rchan_value *result = NULL;
     RCHAN_AUTO rchan_value *results = NULL;
-    rchan_fail("%s", failure->error); /* so that a handler can just return the status */
+    /* With the error set, a handler can just return the status. */
+    rchan_fail_with_value(value, "%s", failure->error);
     if (!options->on_error)
         return failure->status;
     TRY(options->on_error(failure, &result, options->context));
@@ -167,7 +222,7 @@ static rchan_status call_error_handler(struct task_table *tasks,
     return RCHAN_OK;
 }
 
-void tasks_fail(struct task_table *tasks, rchan_pmap_failure failure,
+void tasks_fail(struct task_table *tasks, rchan_pmap_failure failure, const rchan_value *value,
                 struct failed_try *failed_on) {
     if (tasks->status)
         return;
@@ -175,12 +230,13 @@ void tasks_fail(struct task_table *tasks, rchan_pmap_failure failure,
         schedule_retry(tasks, &failure, failed_on);
         return;
     }
-    rchan_status status = call_error_handler(tasks, &failure);
+    rchan_status status = call_error_handler(tasks, &failure, value);
+    RCHAN_AUTO rchan_value *last_value = rchan_error_take_value();
     if (status && failure.attempts > 1)
-        rchan_fail("item %zu, after %d attempts: %s", failure.index, failure.attempts,
-                   rchan_error());
+        rchan_fail_with_value(last_value, "item %zu, after %d attempts: %s", failure.index,
+                              failure.attempts, rchan_error());
     else if (status)
-        rchan_fail("item %zu: %s", failure.index, rchan_error());
+        rchan_fail_with_value(last_value, "item %zu: %s", failure.index, rchan_error());
     tasks_abort_if(tasks, status);
 }
 
@@ -223,7 +279,7 @@ static rchan_status give_outcome(const struct task_table *tasks, rchan_value **o
     }
     if (tasks->options.partial)
         list_partial(tasks->options.partial, runs, count);
-    rchan_fail("%s", tasks->error ? tasks->error : "out of memory");
+    rchan_fail_with_value(tasks->error_value, "%s", tasks->error ? tasks->error : "out of memory");
     return tasks->status;
 }
 
@@ -237,6 +293,9 @@ rchan_status tasks_close(struct task_table *tasks, rchan_value **out) {
         rchan_release(runs[i].results);
     while (tasks->requeued)
         free_requeued(tasks, tasks->requeued);
+    while (tasks->chunks)
+        free_chunk(tasks, tasks->chunks);
+    rchan_release(tasks->error_value);
     free(runs);
     free(tasks->error);
     return status;

@@ -213,6 +213,10 @@ bool encode(struct encoder *encoder, PyObject *object) {
     return false;
 }
 
+bool encode_each(struct encoder *encoder, PyObject *sequence) {
+    return add_list(encoder, sequence, encode);
+}
+
 bool encoder_pack(const struct encoder *encoder, rchan_value **out) {
     return succeeded(rchan_tokens_pack(out, encoder->tokens, encoder->count));
 }
@@ -238,7 +242,7 @@ int to_input(PyObject *object, void *out) {
 static bool add_arguments(struct encoder *encoder, PyObject *part) {
     size_t count = encoder->count;
     if (PyTuple_CheckExact(part))
-        return add_list(encoder, part, encode);
+        return encode_each(encoder, part);
     if (PyDict_CheckExact(part) && add_dict(encoder, part, encode))
         return true;
     encoder->count = count;
@@ -381,6 +385,20 @@ PyObject *decode(struct decoder *decoder) {
         return PyBytes_FromStringAndSize(token.as.bytes, token.length);
     default:
         return decode_compound(decoder, token);
+    }
+}
+
+void skip_part(const rchan_value *value, rchan_position *position, size_t *array_bytes) {
+    rchan_token token;
+    for (size_t left = 1; left && !rchan_token_read(value, position, &token); left--) {
+        if (token.type == RCHAN_TOKEN_LIST || token.type == RCHAN_TOKEN_MAP)
+            left += (size_t)token.length * (token.type == RCHAN_TOKEN_MAP ? 2 : 1);
+        if (token.type != RCHAN_TOKEN_VALUE)
+            continue;
+        RCHAN_AUTO rchan_value *part = token.as.value;
+        RCHAN_AUTO rchan_array *array = NULL;
+        if (rchan_value_kind(part) == RCHAN_KIND_ARRAY && !rchan_unpack(part, &array))
+            *array_bytes += rchan_array_nbytes(array);
     }
 }
 

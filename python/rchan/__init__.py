@@ -33,12 +33,15 @@ from ._errors import (
     WrongType,
 )
 from ._load import load, load_all
-from ._maps import pmap
+from ._maps import imap, pmap
 from ._native import Handle
 from ._processes import addprocs, connect, gc_owned, journal, myid, rmprocs, shutdown, workers
 from ._registry import register
 from ._shared import localindices, shared_array
 from ._stages import stage
+
+if TYPE_CHECKING:
+    from ._executor import Executor
 
 if TYPE_CHECKING:
     from ._executor import Executor
@@ -69,6 +72,7 @@ __all__ = [
     "everywhere",
     "everywhere_with",
     "gc_owned",
+    "imap",
     "journal",
     "load",
     "load_all",
