@@ -50,8 +50,12 @@ static struct id_range {
   guest_ids = {FIRST_GUEST, INT32_MAX};
 
 /* Every replacement so far, oldest first. The core keeps only those of the latest deaths. The
- * ranges of ids bound it to 8 MB. */
-static struct succession { int dead, replacement; } * successions;
+ * ranges of ids bound it to 12 MB. */
+struct succession {
+    int dead, replacement;
+    bool was_ended_by_user; /* the replacement was removed or killed before it was ready */
+};
+static struct succession *successions;
 static size_t succession_count;
 
 /* The list. */
@@ -268,9 +272,26 @@ rchan_status workers_await_ready(struct pending_worker *pending, int count,
     return RCHAN_OK;
 }
 
+/* The worker must be a replacement. */
+static struct succession *succession_of(int replacement) {
+    ASSERT_LOCKED(driver_core());
+    size_t at = succession_count;
+    while (at && successions[at - 1].replacement != replacement)
+        at--;
+    ASSERT(at);
+    return &successions[at - 1];
+}
+
+static bool was_ended_by_user(struct pending_worker pending) {
+    struct core *core = driver_lock();
+    bool was_ended = pending.is_replacement && succession_of(pending.id)->was_ended_by_user;
+    core_unlock(core);
+    return was_ended;
+}
+
 void worker_await_ready_or_log(struct pending_worker pending, rchan_status start_status) {
     rchan_status status = workers_await_ready(&pending, 1, start_status, DEFAULT_JOIN_TIMEOUT_MS);
-    if (!status || driver_is_leaving())
+    if (!status || driver_is_leaving() || (status == RCHAN_DIED && was_ended_by_user(pending)))
         return;
     rchan_fail("worker %d, %s, did not start: %s", pending.id,
                pending.is_replacement ? "a replacement" : "launched with RCHAN_JOIN",
@@ -477,9 +498,12 @@ struct pending_worker worker_declare_gone(struct worker *worker, const char *exi
     struct pending_worker replacement = {0};
     char text[640];
     describe_exit(text, sizeof text, worker, peer, exit_reason);
+    bool is_by_user = worker->asked_to_leave || worker->killed_by_user;
     /* A death before the worker is ready is reported by the thread that is waiting for it. */
-    if (worker->is_ready && !worker->asked_to_leave && !worker->killed_by_user)
+    if (worker->is_ready && !is_by_user)
         core_queue_copy(core, MASTER, (struct message){MESSAGE_LOG_ERROR, .text = text});
+    if (peer->is_replacement && !worker->is_ready)
+        succession_of(worker->id)->was_ended_by_user = is_by_user;
     if ((worker->is_ready || peer->is_replacement) && !worker->asked_to_leave)
         register_replacement(&replacement, worker);
     members_declare_gone(core, worker->id, worker->asked_to_leave || worker->has_left, text,
