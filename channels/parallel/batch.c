@@ -3,6 +3,8 @@
 #include "channels/parallel/run_queue.h"
 #include "channels/support.h"
 
+#include <rchan/process.h>
+
 /* What a batch has done so far. */
 struct batch_run {
     struct list_reader items;

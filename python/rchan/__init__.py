@@ -43,9 +43,6 @@ from ._stages import stage
 if TYPE_CHECKING:
     from ._executor import Executor
 
-if TYPE_CHECKING:
-    from ._executor import Executor
-
 __all__ = [
     "Cancelled",
     "Channel",
