@@ -553,3 +553,93 @@ TEST(shutdown_is_not_taken_for_deaths) {
     RCHAN_AUTO rchan_channel *gate = channel_on(1, 0);
     in_threads(2, map_or_shut_down, gate);
 }
+
+/* Runs at most three items of a batch. BAD_ITEM fails, with itself as the failure's value. */
+REMOTE(twice_each) {
+    RCHAN_AUTO rchan_value *items = NULL;
+    RCHAN_AUTO rchan_value *failure = NULL;
+    RCHAN_AUTO rchan_value *failures = NULL;
+    RCHAN_AUTO rchan_value *results = NULL;
+    rchan_item doubled[3];
+    int limit_ms = 0;
+    TRY(rchan_unpack(args, &limit_ms, &items));
+    size_t ran = 0;
+    for (; ran < 3 && ran < rchan_value_length(items); ran++) {
+        int item = 0;
+        TRY(rchan_value_at(items, ran, &item));
+        doubled[ran] = RCHAN_ITEM(2 * item);
+        if (item == BAD_ITEM)
+            TRY(rchan_pack(&failure, ran, "no luck", item));
+    }
+    TRY(rchan_list_new(&failures, (rchan_item[]){RCHAN_ITEM(failure)}, failure ? 1 : 0));
+    TRY(rchan_list_new(&results, doubled, ran));
+    return rchan_pack(result, failures, results);
+}
+
+static rchan_status use_the_failure_s_value(const rchan_pmap_failure *failure, rchan_value **result,
+                                            void *context) {
+    (void)failure;
+    (void)context;
+    *result = rchan_error_take_value();
+    return RCHAN_OK;
+}
+
+TEST(a_function_can_be_given_whole_batches) {
+    start(2);
+    rchan_pmap_options options = {.batch_size = 8, .whole_batches = true};
+    map_with(RCHAN_FAILED, "item 5: twice_each failed on process", "twice_each", 0, options);
+    RCHAN_AUTO rchan_value *items = list_to(8);
+    EXPECT(RCHAN_FAILED, rchan_pmap(NULL, "twice_each", items, &options), "no luck");
+    RCHAN_AUTO rchan_value *value = rchan_error_take_value();
+    expect_json(value, "5");
+    EXPECT(RCHAN_INVALID, rchan_pmap(NULL, "echo", items, &options), "not that of a batch");
+    options.on_error = use_the_failure_s_value;
+    map_with(RCHAN_OK, "[0, 2, 4, 6, 8, 5, 12, 14]", "twice_each", 0, options);
+    options.on_error = stand_in;
+    map_with(RCHAN_OK, "[-1, -1, -1, -1, -1, -1, -1, -1]", "fail", 0, options);
+}
+
+/* Each result adds the next item, so the map must go on while its channel is empty. */
+static rchan_status put_next(size_t index, const rchan_value *result, size_t done, size_t count,
+                             void *more) {
+    (void)index;
+    (void)result;
+    if (done < count)
+        return RCHAN_OK;
+    return done < 6 ? rchan_put((rchan_channel *)more, done) : rchan_close(more, NULL);
+}
+
+OWNER_TEST(a_map_takes_more_items_from_a_channel) {
+    RCHAN_AUTO rchan_channel *more = channel_on(owner, RCHAN_UNBOUNDED);
+    RCHAN_AUTO rchan_channel *open = channel_on(owner, RCHAN_UNBOUNDED);
+    RCHAN_AUTO rchan_value *items = list_to(2);
+    RCHAN_AUTO rchan_value *results = NULL;
+    OK(rchan_pmap(&results, "echo", items,
+                  &(rchan_pmap_options){.progress = put_next, .context = more, .more = more}));
+    expect_json(results, "[0, 1, 2, 3, 4, 5]");
+    EXPECT(RCHAN_FAILED, rchan_pmap(NULL, "fail", items, &(rchan_pmap_options){.more = open}),
+           "item");
+    OK(rchan_close(open, "no more"));
+    EXPECT(RCHAN_FAILED, rchan_pmap(NULL, "echo", items, &(rchan_pmap_options){.more = open}),
+           "no more");
+}
+
+/* Returns how many calls of this pool this worker has run before. */
+REMOTE(count_in_cache) {
+    (void)args;
+    void **cache = rchan_pool_cache();
+    if (!cache)
+        return rchan_fail("no cache");
+    if (!*cache)
+        TRY(rchan_handle_new(cache, sizeof(int), NULL));
+    return rchan_pack(result, (*(int *)*cache)++);
+}
+
+TEST(each_pool_with_a_state_has_a_cache_on_its_worker) {
+    RCHAN_AUTO rchan_value *items = list_to(1);
+    start(1);
+    for (int pool = 0; pool < 2; pool++)
+        map_with(RCHAN_OK, "[0, 1, 2, 3, 4, 5, 6, 7]", "count_in_cache", 0,
+                 (rchan_pmap_options){.batch_size = 2});
+    EXPECT(RCHAN_FAILED, rchan_pmap(NULL, "count_in_cache", items, NULL), "no cache");
+}

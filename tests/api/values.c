@@ -190,3 +190,43 @@ TEST(an_error_outlasts_success_and_can_be_passed_back) {
     EXPECT(RCHAN_FAILED, rchan_fail("outer: %s", rchan_error()), "outer: inner 1");
     EXPECT(RCHAN_OK, rchan_pack(&value, rchan_error()), "outer: inner 1");
 }
+
+TEST(tokens_make_a_value_and_read_it_back) {
+    RCHAN_AUTO rchan_value *part = NULL;
+    RCHAN_AUTO rchan_value *value = NULL;
+    RCHAN_AUTO rchan_value *copy = NULL;
+    OK(rchan_pack(&part, RCHAN_ARRAY((int[]){7}, 1), UINT64_MAX));
+    const rchan_token tokens[] = {
+        {RCHAN_TOKEN_MAP, 1},
+        {RCHAN_TOKEN_TEXT, 1, .as.bytes = "ab"},
+        {RCHAN_TOKEN_LIST, 6},
+        {RCHAN_TOKEN_NIL},
+        {RCHAN_TOKEN_BOOL, .as.integer = 1},
+        {RCHAN_TOKEN_INT, .as.integer = -5},
+        {RCHAN_TOKEN_FLOAT, .as.real = 0.5},
+        {RCHAN_TOKEN_BYTES, 2, .as.bytes = "xy"},
+        {RCHAN_TOKEN_VALUE, .as.value = part},
+    };
+    OK(rchan_tokens_pack(&value, tokens, 9));
+    rchan_token read[11];
+    rchan_position position = {0};
+    for (size_t i = 0; i < 11; i++) {
+        OK(rchan_token_read(value, &position, &read[i]));
+        ck_assert(read[i].type == (i < 8 ? tokens[i].type : tokens[i == 8 ? 2 : 8].type));
+    }
+    EXPECT(RCHAN_NOT_FOUND, rchan_token_read(value, &position, &read[0]), "no token");
+    OK(rchan_tokens_pack(&copy, read, 11));
+    ck_assert(rchan_value_kind(read[9].as.value) == RCHAN_KIND_ARRAY);
+    rchan_release(read[9].as.value);
+    rchan_release(read[10].as.value);
+    RCHAN_AUTO const char *json = NULL;
+    OK(rchan_value_json(copy, &json));
+    ck_assert(strstr(json, "{\"a\": [null, true, -5, 0.5, \"<2 bytes>\", [") &&
+              strstr(json, ", 18446744073709551615]]}"));
+
+    EXPECT(RCHAN_INVALID, rchan_tokens_pack(&copy, tokens, 8), "end before");
+    EXPECT(RCHAN_INVALID, rchan_tokens_pack(&copy, tokens, 0), "end before");
+    EXPECT(RCHAN_INVALID, rchan_tokens_pack(&copy, tokens + 3, 2), "before token 1");
+    EXPECT(RCHAN_INVALID, rchan_tokens_pack(&copy, &(rchan_token){RCHAN_TOKEN_VALUE}, 1), "token 0");
+    EXPECT(RCHAN_INVALID, rchan_tokens_pack(&copy, &(rchan_token){RCHAN_TOKEN_TEXT, 1}, 1), "token");
+}
