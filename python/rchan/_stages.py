@@ -16,6 +16,9 @@ from . import _calls, _native, _processes
 from ._channels import Channel, Future, _handle_of, wait_any
 from ._errors import Closed, Died, Error, Failed, Invalid
 
+# Loading the function may be what kills a worker, so only this many such deaths are made good.
+_MOST_EARLY_DEATHS = 10
+
 
 def stage(
     function: Callable[[Any], object],
@@ -41,16 +44,17 @@ def stage(
     name, packed = _calls.label_of(function), _calls.pack_function(function)
     results = Channel(capacity, owner=source.owner)
     results.close_after(source)
+    started = Channel()  # It gets an item from each loop that has loaded the function.
 
     def start_loop(id: int) -> Future:
-        return _calls.remotecall(id, run_stage, name, packed, source, results)
+        return _calls.remotecall(id, run_stage, name, packed, started, source, results)
 
     try:
         loops = {start_loop(id): id for id in ids}
     except BaseException:
         results.close()  # A loop that has started then returns its first item, and ends.
         raise
-    arguments = name, loops, start_loop, (results, source)
+    arguments = name, loops, start_loop, started, (results, source)
     threading.Thread(target=_watch, args=arguments, name=f"stage {name}", daemon=True).start()
     return results
 
@@ -59,9 +63,10 @@ def _watch(
     name: str,
     loops: dict[Future, int],
     start_loop: Callable[[int], Future],
+    started: Channel,
     channels: Iterable[Channel],
 ) -> None:
-    failure = ""
+    failure, deaths = "", 0
     with suppress(Error):  # rchan has been shut down, or the channels' owner has died.
         while loops:
             loop = wait_any(loops)
@@ -69,17 +74,23 @@ def _watch(
             try:
                 loop.wait()
                 return
+            except Died as error:
+                failure, deaths = str(error), deaths + 1
+                id = _native.replacement(id)
+                if id and deaths - started.length() <= _MOST_EARLY_DEATHS:
+                    loops[start_loop(id)] = id
             except Error as error:
                 failure = str(error)
-                if isinstance(error, Died) and (id := _native.replacement(id)):
-                    loops[start_loop(id)] = id
         for channel in channels:
             channel.close(f"the stage {name} has stopped on all its workers: {failure}")
 
 
-def run_stage(name: str, packed: list[Any], source: Channel, results: Channel) -> None:
+def run_stage(
+    name: str, packed: list[Any], started: Channel, source: Channel, results: Channel
+) -> None:
     """Returns once the source has ended. The owner passes any failure of it on to the results."""
     with _calls.unpack_function(packed) as function:
+        started.put(None)
         while True:
             try:
                 lease = _native.lease_unread(source._handle, None)
