@@ -1,4 +1,4 @@
-"""Times the shell's commands, and Python and tracing beside plain C and multiprocessing."""
+"""Times the shell's commands, tracing, and Python's channels beside C's and multiprocessing's."""
 
 import os
 import subprocess
@@ -9,14 +9,14 @@ from functools import partial
 from pathlib import Path
 
 from rounds import Recipes, alternate, alternate_runs, make_parser
-from systems import in_python, multiprocessing, rchan_in_c, runs_of
+from systems import in_python, rchan_in_c, runs_of
 from tables import print_figures, print_wins
 
 SCRIPTS = {
     "a million lines, put and take": "seq 1000000 | rchan put a --close & rchan take a",
     "100 puts in a loop": "for it in $(seq 100); do rchan put a $it; done",
 }
-WORKLOADS = ("call", "stream", "pipelined", "pmap")
+WORKLOADS = ("call", "stream", "pipelined")
 
 
 def time_script(text: str) -> float:
@@ -40,8 +40,8 @@ def time_messages(build: Path, workloads: list[str], rounds: int) -> None:
         systems = {
             "rchan": rchan_in_c(build, "RCHAN_LINK=auto"),
             "rchan, traced": rchan_in_c(build, f"RCHAN_TRACE={traces}", ["call"]),
-            "rchan, Python": in_python(build, "workloads/speed.py", *WORKLOADS),
-            "multiprocessing": multiprocessing(build),
+            "rchan, Python": in_python(build, "workloads/speed.py", "stream", "pipelined"),
+            "multiprocessing": in_python(build, "peers/python_peer.py", "stream"),
         }
         figures = alternate_runs(runs_of(systems, workloads, stack), rounds)
     print_figures(figures, {name: it.language for name, it in systems.items()})

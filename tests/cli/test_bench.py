@@ -101,13 +101,24 @@ def test_scaling_doubles_the_workers_up_to_the_most():
     expect_figures(lines, "call 1 worker, and 0 idle C", "call 1 worker, and 2 idle C")
 
 
-@pytest.mark.skipif(
+needs_package = pytest.mark.skipif(
     bool(SANITIZE) or not (BUILD / "python/rchan").exists(), reason="it needs the plain package"
 )
-def test_bindings_times_python_beside_multiprocessing():
-    lines = bench("bindings", BUILD, *"--rounds 1 --workloads pipelined pmap".split())
-    expect_figures(lines, "pipelined rchan, Python Python", "pmap rchan, Python Python")
-    expect_figures(lines, "pmap rchan C", "pmap multiprocessing Python")
+
+
+@needs_package
+def test_bindings_times_python_beside_c():
+    lines = bench("bindings", BUILD, *"--rounds 1 --workloads pipelined".split())
+    expect_figures(lines, "pipelined rchan, Python Python", "pipelined rchan C")
+
+
+@needs_package
+def test_pools_compares_rchan_with_a_peer():
+    flags = "--rounds 1 --workloads map --systems rchan rchan.Executor multiprocessing"
+    lines = bench("pools", BUILD, *flags.split())
+    expect_figures(lines, "map rchan Python", "map rchan.Executor Python")
+    assert any(re.match(r"rchan map multiprocessing [\d.]+ [\d.]+ 1.5", it) for it in lines)
+    assert "rchan.Executor map loky skipped" in lines
 
 
 def test_hosts_are_joined_with_and_without_a_delay():
