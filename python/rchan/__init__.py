@@ -32,6 +32,7 @@ from ._errors import (
     Unsupported,
     WrongType,
 )
+from ._joblib import register_joblib
 from ._load import load, load_all
 from ._maps import imap, pmap
 from ._native import Handle
@@ -80,6 +81,7 @@ __all__ = [
     "pmap",
     "publish",
     "register",
+    "register_joblib",
     "remote_do",
     "remotecall",
     "remotecall_fetch",
