@@ -15,6 +15,10 @@ set(format_suites
     cli/archives cli/attributes cli/discovery cli/formats cli/hdf5 cli/members cli/model_folders
     cli/npy cli/raw cli/safetensors_header cli/tables cli/virtual_datasets python/real_checkpoints)
 
+# These suites test the Executor under other Python libraries, which are slow to import under a
+# sanitizer. They run once, in the plain build.
+set(python_library_suites python/joblib python/notebook)
+
 # These suites start real daemons, and are skipped without root.
 set(launcher_suites cli/slurm cli/ssh)
 
@@ -66,6 +70,13 @@ function(add_checked_test name)
   # These suites test the inputs and the output of `rchan map`, in a process with no workers.
   if(name STREQUAL cli/map OR name STREQUAL cli/gnu_parallel)
     set_property(TEST ${name} PROPERTY LABELS one_link)
+  endif()
+
+  if(name IN_LIST python_library_suites OR name STREQUAL python/executor_interface)
+    set_property(TEST ${name} PROPERTY LABELS one_link)
+  endif()
+  if(RCHAN_SANITIZE AND name IN_LIST python_library_suites)
+    set_property(TEST ${name} PROPERTY DISABLED ON)
   endif()
 
   if(NOT name IN_LIST waiting_suites)
