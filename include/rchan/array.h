@@ -44,8 +44,9 @@ rchan_status rchan_array_new(rchan_array **out, const char *dtype, int ndim, con
 
 /* Creates a writable copy of an array. Neither array sees later writes to the other. If the array
  * has been lent between two processes of this host, its pages are copied only as they are written,
- * so a copy that is only read costs almost nothing. The copy holds no file descriptor, and may
- * outlive both the array and the process that lent it. */
+ * so a copy that is only read costs almost nothing, but writing all of it is slower than memcpy.
+ * The copy holds no file descriptor, and may outlive both the array and the process that lent it.
+ */
 rchan_status rchan_array_copy(rchan_array **out, const rchan_array *array);
 
 /* Returns the elements for writing, or NULL if the array is read-only because it has been packed,

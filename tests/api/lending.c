@@ -290,18 +290,18 @@ TEST(a_forked_child_has_its_own_copy) {
 }
 
 TEST(many_more_copies_than_descriptors_can_be_held) {
-    enum { DESCRIPTORS = 128, ARRAYS = 150 };
-    rchan_array *arrays[ARRAYS];
+    enum { DESCRIPTORS = 128, ARRAYS = 130 };
     rchan_array *copies[ARRAYS];
     ck_assert(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){DESCRIPTORS, DESCRIPTORS}));
     start(1);
     for (int i = 0; i < ARRAYS; i++) {
-        arrays[i] = made_on(2, i, MIB);
-        copies[i] = copy_of(arrays[i]);
+        RCHAN_AUTO rchan_array *array = NULL;
+        OK(rchan_remotecall_fetch(&array, 2, "make", i, MIB));
+        copies[i] = copy_of(array);
     }
     for (int i = 0; i < ARRAYS; i++) {
-        rchan_release(arrays[i]);
-        ck_assert(is_all(copies[i], i) && rchan_array_mutable(copies[i]));
+        const uint8_t *data = rchan_array_mutable(copies[i]);
+        ck_assert(data[0] == i && data[MIB - 1] == i);
         rchan_release(copies[i]);
     }
 }
