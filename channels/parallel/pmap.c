@@ -153,7 +153,8 @@ static rchan_status pack_batch(rchan_value **out, const struct map *map, struct 
     bool may_stop = !map->fixed_size;
     bool wants_queue = !worker->run_queue && !worker->unrecorded && has_items_to_prefetch(map);
     TRY(tasks_items(&items, &map->tasks, batch));
-    TRY(rchan_pack(&args, map->function, map->tasks.options.whole_batches, may_stop, wants_queue, items));
+    TRY(rchan_pack(&args, map->function, map->tasks.options.whole_batches, may_stop, wants_queue,
+                   items));
     return assignment_pack_call(out, map->pool, assignment, BATCH_FUNCTION, args);
 }
 

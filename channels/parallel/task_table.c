@@ -203,8 +203,8 @@ static void schedule_retry(struct task_table *tasks, const rchan_pmap_failure *f
 }
 
 /* Gets a substitute result from the user's `on_error`. Fails as the item did if there is none. */
-static rchan_status call_error_handler(struct task_table *tasks,
-                                       const rchan_pmap_failure *failure, const rchan_value *value) {
+static rchan_status call_error_handler(struct task_table *tasks, const rchan_pmap_failure *failure,
+                                       const rchan_value *value) {
     const rchan_pmap_options *options = &tasks->options;
     RCHAN_AUTO rchan_value *result = NULL;
     RCHAN_AUTO rchan_value *results = NULL;

@@ -59,8 +59,9 @@ static bool run_item(struct batch *batch, struct encoder *results, uint32_t posi
     if (result && encode(results, result))
         return true;
     struct caught caught = catch_exception();
-    PY_AUTO PyObject *noted = PyObject_CallFunction(batch->on_failure, "IOO", position, caught.error,
-                                                    caught.traceback ? caught.traceback : Py_None);
+    PY_AUTO PyObject *noted =
+        PyObject_CallFunction(batch->on_failure, "IOO", position, caught.error,
+                              caught.traceback ? caught.traceback : Py_None);
     Py_XDECREF(caught.type);
     Py_XDECREF(caught.error);
     Py_XDECREF(caught.traceback);

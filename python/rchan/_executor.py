@@ -81,7 +81,7 @@ class Executor(concurrent.futures.Executor):
 
     By default it has a worker for each core, or for each of its `gpus`. Each worker first runs
     `initializer(*initargs)`. A worker that dies is replaced, and its task is run again, three times
-    in all. A task that runs for more than `task_timeout` seconds is killed, and raises TimeoutError.
+    in all. A task that runs for over `task_timeout` seconds is killed, and raises TimeoutError.
 
     `gpus` is "all", or ids such as [0, 1], and gives each worker one of them. The other options are
     those of addprocs, such as `launcher` and `hosts`.
@@ -111,7 +111,7 @@ class Executor(concurrent.futures.Executor):
                 "only a master can have an Executor, and this process is a worker or a guest; "
                 "use threads here"
             )
-        gpu_ids = gpus if gpus is None or isinstance(gpus, str) and gpus == "all" else _gpus.parse(gpus)
+        gpu_ids = None if gpus is None else _gpus.choose(gpus)
         is_local = options.get("launcher") in (None, "local") and not (
             options.get("hosts") or options.get("hostfile")
         )
@@ -120,7 +120,12 @@ class Executor(concurrent.futures.Executor):
         pickled = _pickles.dumps((initializer, tuple(initargs))) if initializer else None
         variables = [f"{it}={os.environ[it]}" for it in THREAD_VARIABLES if it in os.environ]
         ids = launch(
-            max_workers, is_private=True, variables=variables, threads=1, replace_dead=True, **options
+            max_workers,
+            is_private=True,
+            variables=variables,
+            threads=1,
+            replace_dead=True,
+            **options,
         )
         settings = _settings(ids, options.get("pin") == "cores", gpu_ids)
         self._scheduler = Scheduler(settings, pickled, task_timeout)
@@ -130,11 +135,12 @@ class Executor(concurrent.futures.Executor):
         _schedulers.add(self._scheduler)
         _end_all_at_exit()
         # The garbage collector can run on a thread that holds the scheduler's lock.
-        self._closer = weakref.finalize(self, _thread.start_new_thread, self._scheduler.close, ())
+        close = self._scheduler.close
+        self._closer = weakref.finalize(self, lambda: _thread.start_new_thread(close, ()))
         self._closer.atexit = False
 
     def _pickle(self, function: Callable[..., Any]) -> Pickled:
-        """Tasks of an unchanged function share one pickle, which a worker is then sent only once."""
+        """Tasks of an unchanged function share one pickle, which a worker is sent only once."""
         pickled, last = _pickles.dumps_function(function), self._last_function
         if len(pickled) == 1 and pickled == last:
             return last
@@ -211,6 +217,10 @@ class Executor(concurrent.futures.Executor):
         """Shuts down at once. Waiting tasks are cancelled, and running ones are killed."""
         self._scheduler.abort(_KILLED)
         self._scheduler.join()
+
+    def terminate_workers(self) -> None:
+        """Does what kill_workers does. ProcessPoolExecutor has both names."""
+        self.kill_workers()
 
     def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
         if kind and issubclass(kind, KeyboardInterrupt):

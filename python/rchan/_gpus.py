@@ -34,6 +34,11 @@ def parse(gpus: str | Iterable[int | str]) -> list[str]:
     return ids
 
 
+def choose(gpus: str | Iterable[int | str]) -> str | list[str]:
+    """Leaves "all" as it is, because each host has its own."""
+    return "all" if isinstance(gpus, str) and gpus == "all" else parse(gpus)
+
+
 def visible() -> list[str]:
     """A child counts the GPUs, because CUDA reads the variable only once in a process."""
     if (listed := os.environ.get(VARIABLE)) is not None:
@@ -41,7 +46,9 @@ def visible() -> list[str]:
             return parse(listed)
         except Invalid:
             raise NotFound(f'gpus="all" found no GPU in {VARIABLE}={listed!r}') from None
-    child = subprocess.run([sys.executable, "-c", _COUNT, *sys.path], capture_output=True, text=True)
+    child = subprocess.run(
+        [sys.executable, "-c", _COUNT, *sys.path], capture_output=True, text=True
+    )
     if child.returncode:
         raise NotFound(
             f'gpus="all" found none, because {child.stderr.strip()}; ids such as gpus=[0, 1] are '

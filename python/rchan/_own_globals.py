@@ -38,7 +38,7 @@ def _list_uses(function: Callable[..., Any]) -> list[tuple[Namespace, Namespace]
     uses: list[tuple[Namespace, Namespace]] = []
     _thread.uses = uses
     try:
-        _pickles.dumps_function(function)
+        _pickles.dumps(function)
     finally:
         del _thread.uses
     return uses
@@ -53,10 +53,10 @@ def watching(function: Callable[..., Any]) -> Iterator[None]:
     # The methods of a class whose pickle is cached are not among the uses.
     namespaces = {id(it): (it, dict(it)) for it in (_script._own_script(), *(it for it, _ in uses))}
     copies = {
-        (id(namespace), name): (_pickles._fingerprint(it), _pickles.dumps(it))
+        (id(namespace), name): (_pickles.fingerprint(it), _pickles.dumps(it))
         for namespace, used in uses
         for name, it in used.items()
-        if (id(namespace), name) not in _changed and not isinstance(it, _script._DEFINITIONS)
+        if (id(namespace), name) not in _changed and not isinstance(it, _script.DEFINITIONS)
     }
     try:
         yield
@@ -67,5 +67,5 @@ def watching(function: Callable[..., Any]) -> Iterator[None]:
                 if value is not before:
                     left, earlier = _changed.get(key, (before, before))
                     _changed[key] = value, earlier if left is before else before
-                elif key in copies and _pickles._fingerprint(value) != copies[key][0]:
+                elif key in copies and _pickles.fingerprint(value) != copies[key][0]:
                     _changed[key] = value, _pickles.loads(copies[key][1])

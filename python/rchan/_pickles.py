@@ -29,7 +29,7 @@ import cloudpickle
 
 from . import _native, _script, _shared
 from ._errors import Failed
-from ._script import SCALARS
+from ._snapshots import SCALARS, Snapshot
 from ._sources import SCRIPT, WORKER_SCRIPT
 
 Pickled = list[Any]
@@ -41,7 +41,8 @@ _MOST_FUNCTIONS, _MOST_FUNCTION_BYTES = 64, 256 << 20  # The bounds of the cache
 _ATTACHMENT = pickle.PickleBuffer(bytearray(1))
 _CachedFunction: Any = type(functools.cache(len))
 
-_classes: dict[type, tuple[Pickled, _script.Snapshot]] = {}
+_kept: dict[object, tuple[Pickled, Snapshot]] = {}  # by function or class
+_arrived: dict[type, tuple[Pickled, Snapshot]] = {}  # These classes are sent on as they arrived.
 
 
 # The functions that rebuild objects.
@@ -78,18 +79,19 @@ def _make_error(cls: type[BaseException], args: tuple[Any, ...]) -> BaseExceptio
 
 
 def _make_script_class(pickled: Pickled) -> object:
-    cls: Any = loads_function(pickled)
+    cls = loads_function(pickled)
     if _script.is_received(cls):
-        _classes[cls] = pickled, _script.Snapshot()  # It is sent on as it arrived.
+        _arrived[cls] = pickled, Snapshot()
+        _arrived[cls][1].is_constant = False  # Another version may arrive.
     return cls
 
 
 def _set_function_state(function: FunctionType, state: tuple[Any, ...]) -> None:
-    _script.set_function_state(function, state, _fingerprint)
+    _script.set_function_state(function, state, fingerprint)
 
 
 def _set_class_state(cls: type, state: tuple[Any, ...]) -> None:
-    _script.set_class_state(cls, state, _fingerprint)
+    _script.set_class_state(cls, state, fingerprint)
 
 
 _REBUILDERS = frozenset(
@@ -122,7 +124,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     With `attaches_definitions`, classes and functions are attachments too, and are not pickled.
     """
 
-    snapshot: _script.Snapshot | None = None  # It is set while a script's class is pickled.
+    snapshot: Snapshot | None = None  # If it is set, it records the definitions that are pickled.
+    is_for_class = False  # Otherwise each class of the script has a pickle of its own, inside this.
 
     def __init__(self, *, attaches_buffers: bool = True, attaches_definitions: bool = False):
         self.file = io.BytesIO()
@@ -159,17 +162,22 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def _reduce_definition(self, obj: Any) -> Any:
         if self.attaches_definitions:
             return self._attach(obj)
-        if not self.snapshot and isinstance(obj, type) and _script.name_of(obj):
-            return _make_script_class, (_dumps_script_class(obj),)
+        if not self.is_for_class and isinstance(obj, type) and _script.name_of(obj):
+            pickled, snapshot = _arrived.get(obj) or _dumps_definition(obj)
+            if self.snapshot:
+                self.snapshot.include(snapshot)
+            return _make_script_class, (pickled,)
         if obj.__module__ == WORKER_SCRIPT:  # No other process could import it.
             cloudpickle.register_pickle_by_value(sys.modules[WORKER_SCRIPT])
         reduction = super().reducer_override(obj)
         if reduction is NotImplemented or len(reduction) == 2:
             return reduction
-        if self.snapshot:
-            self.snapshot.add(obj, reduction)
         if isinstance(obj, type):
+            if self.snapshot:
+                self.snapshot.add_class(obj)
             return _script.wrap_class(obj, reduction, _set_class_state)
+        if self.snapshot:
+            self.snapshot.add_function(obj, reduction[2][1]["__globals__"])
         return _script.wrap_function(obj, reduction, _set_function_state)
 
     def reducer_override(self, obj: Any) -> Any:
@@ -192,16 +200,18 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return NotImplemented
 
 
-def _dumps_script_class(cls: type) -> Pickled:
-    """A class takes a hundred times as long as its instance, so its pickle is kept while it holds."""
-    pickled, snapshot = _classes.get(cls, ([], None))
-    if not snapshot or not snapshot.is_current():
-        pickler = _Pickler(attaches_buffers=False)
-        pickler.snapshot = snapshot = _script.Snapshot()
-        pickled = pickler.pickled(cls)
-        if snapshot.is_current():
-            _classes[cls] = pickled, snapshot
-    return pickled
+def _dumps_definition(definition: object) -> tuple[Pickled, Snapshot]:
+    kept = _kept.get(definition)
+    if kept and kept[1].is_current():
+        return kept
+    pickler = _Pickler(attaches_buffers=False)
+    pickler.snapshot, pickler.is_for_class = Snapshot(), isinstance(definition, type)
+    made = pickler.pickled(definition), pickler.snapshot
+    if pickler.snapshot.is_constant and len(made[0][0]) < _LARGE_BYTES:
+        if len(_kept) >= _MOST_FUNCTIONS:
+            _kept.clear()
+        _kept[definition] = made
+    return made
 
 
 def _needs_own_reduction(cls: type[BaseException]) -> bool:
@@ -228,7 +238,7 @@ def loads(pickled: Pickled) -> Any:
     return pickle.loads(pickled[0], buffers=buffers)
 
 
-def _fingerprint(obj: object) -> object:
+def fingerprint(obj: object) -> object:
     """Gives a value that is equal for two objects only if they are now copies of each other."""
     try:
         pickler = _Pickler(attaches_buffers=False, attaches_definitions=True)
@@ -297,15 +307,15 @@ _functions_lock = threading.RLock()
 
 
 def dumps_function(function: Callable[..., Any]) -> Pickled:
+    if type(function) is FunctionType:
+        return _dumps_definition(function)[0].copy()
     return _Pickler(attaches_buffers=False).pickled(function)
 
 
-def loads_function(pickled: Pickled) -> Callable[..., Any]:
+def loads_function(pickled: Pickled) -> Any:
     """Caches a function by its bytes, unless it holds a handle, which the bytes do not identify."""
-    function: Callable[..., Any]
     if len(pickled) > 1:
-        function = loads(pickled)
-        return function
+        return loads(pickled)
     with _functions_lock:
         if cached := _functions.pop(pickled[0], None):
             _functions[pickled[0]] = cached
@@ -314,7 +324,9 @@ def loads_function(pickled: Pickled) -> Callable[..., Any]:
     with _script.recording() as captures:
         function = loads(pickled)
     with _functions_lock:
-        while len(_functions) >= _MOST_FUNCTIONS or sum(map(len, _functions)) > _MOST_FUNCTION_BYTES:
+        while (
+            len(_functions) >= _MOST_FUNCTIONS or sum(map(len, _functions)) > _MOST_FUNCTION_BYTES
+        ):
             del _functions[next(iter(_functions))]
         _functions[pickled[0]] = function, captures
     return function

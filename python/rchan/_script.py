@@ -1,8 +1,8 @@
 """Gives the functions and classes of a script, or of a notebook, their identity in another process.
 
-cloudpickle sends them by value, with the globals that they use. By itself it would give each copy of
-a function its own globals, and would overwrite a class's attributes whenever the class arrives, even
-at home. So _pickles.py wraps its steps in those of this file, which keep these rules:
+cloudpickle sends them by value, with the globals that they use. By itself it would give each copy
+of a function its own globals, and would overwrite a class's attributes whenever the class arrives,
+even where it was defined. So _pickles.py wraps its steps in those of this file, with these rules:
 
 - On a worker, the functions of one script share one namespace.
 - A global or a class attribute that holds data is overwritten only if the sender's value differs
@@ -12,14 +12,11 @@ at home. So _pickles.py wraps its steps in those of this file, which keep these 
 - A process that has run the script itself uses its own classes, and never changes them.
 """
 
-import operator
-import re
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from enum import Enum
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -28,12 +25,8 @@ from ._processes import FIRST_GUEST
 from ._sources import SCRIPT, WORKER_SCRIPT
 
 _KEY = "__rchan_script__"  # This global says which script a namespace belongs to.
-_DEFINITIONS = (FunctionType, type, ModuleType, property, classmethod, staticmethod)
+DEFINITIONS = (FunctionType, type, ModuleType, property, classmethod, staticmethod)
 
-# The attributes in which dataclasses, enums, abc and named tuples describe a class.
-_BOOKKEEPING = re.compile("_.*_|_abc_impl|_field_defaults")
-
-SCALARS = frozenset({type(None), bool, int, float, str, bytes})  # These cannot be changed in place.
 
 Fingerprint = Callable[[object], object]
 Reduction = tuple[Any, ...]
@@ -91,7 +84,7 @@ def _accepted(
     scope: _Scope, target: dict[str, object] | type, values: dict[str, object], of: Fingerprint
 ) -> dict[str, object]:
     captures = [
-        Capture(scope, target, name, it, None if isinstance(it, _DEFINITIONS) else of(it))
+        Capture(scope, target, name, it, None if isinstance(it, DEFINITIONS) else of(it))
         for name, it in values.items()
         if name not in scope.protected
     ]
@@ -211,42 +204,3 @@ def wrap_class(cls: type, reduction: Reduction, set_state: object) -> Reduction:
     if cls not in _received:
         _own_classes.add(cls)
     return make_class, (make, args, name_of(cls)), (plain_set_state, *state), None, None, set_state
-
-
-# Noticing changes.
-
-
-def _is_constant(value: object) -> bool:
-    if type(value) in (tuple, frozenset):
-        return all(map(_is_constant, value))  # type: ignore[call-overload]
-    is_field = hasattr(type(value), "__get__") and not hasattr(value, "__dict__")  # as of __slots__
-    return type(value) in SCALARS or is_field or isinstance(value, (*_DEFINITIONS, Enum))
-
-
-class Snapshot:
-    """The class attributes and the globals that went into a pickle, to tell if it is out of date."""
-
-    def __init__(self) -> None:
-        self._parts: list[tuple[Mapping[str, object], int, dict[str, object]]] = []
-        self._is_constant = True
-
-    def add(self, definition: Any, reduction: Reduction) -> None:
-        if isinstance(definition, type):
-            source, values = vars(definition), dict(vars(definition))
-        else:
-            source, values = definition.__globals__, dict(reduction[2][1]["__globals__"])
-            # A closure can change too. That of a method which dataclasses has made does not.
-            code = definition.__code__
-            if source.get("__name__") == SCRIPT and code.co_filename != "<string>":
-                self._is_constant &= {"__class__"}.issuperset(code.co_freevars)
-        self._parts.append((source, len(source), values))
-        self._is_constant &= all(
-            _BOOKKEEPING.fullmatch(name) or _is_constant(it) for name, it in values.items()
-        )
-
-    def is_current(self) -> bool:
-        """A list or other mutable value may have changed in place, and so is never current."""
-        return self._is_constant and all(
-            len(source) == size and all(map(operator.is_, map(source.get, values), values.values()))
-            for source, size, values in self._parts
-        )

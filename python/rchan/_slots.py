@@ -9,7 +9,7 @@ runs one task at a time, and has a thread that waits for the answer. A task's li
    died, it puts the task back in the queue, and sets the replacement up.
 
 Waking a thread takes longer than a call does. So a thread that asks for the result of a running
-task does step 3 itself, in Slot.collect, while the slot's thread pauses. Both threads may get there,
+task does step 3 itself, in Slot.collect, while the slot's thread pauses. Both threads may do it,
 so releasing a slot and finishing a task do nothing the second time.
 
 The scheduler's lock guards the queue, the idle slots and each slot's `task`. A future's callbacks
@@ -159,7 +159,9 @@ class Slot:
         if isinstance(error, Timeout):
             task.fail(error)
         elif task.attempts >= MOST_ATTEMPTS:
-            task.fail(Died(f"the task's worker died in all {MOST_ATTEMPTS} attempts; last, {error}"))
+            task.fail(
+                Died(f"the task's worker died in all {MOST_ATTEMPTS} attempts; last, {error}")
+            )
         else:
             self.scheduler.add(task.again(), is_retry=True)
 

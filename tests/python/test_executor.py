@@ -19,7 +19,7 @@ import cloudpickle
 import numpy as np
 import pytest
 import rchan
-from support import wait_for, run
+from support import run, wait_for
 
 LONG = 60  # Every wait has this bound.
 
@@ -65,7 +65,16 @@ def test_every_type_is_kept(pool):
         x: tuple
 
     pair = collections.namedtuple("pair", "a b")
-    values = [(1, 2), {1: 2}, {3}, 2**80, np.float32(1), Point((1,)), pair(1, 2), decimal.Decimal(1)]
+    values = [
+        (1, 2),
+        {1: 2},
+        {3},
+        2**80,
+        np.float32(1),
+        Point((1,)),
+        pair(1, 2),
+        decimal.Decimal(1),
+    ]
     for got in (call(pool, lambda it: it, values), list(pool.map(lambda it: it, values))):
         assert got == values
         assert list(map(type, got)) == list(map(type, values))
@@ -206,8 +215,9 @@ def test_a_task_runs_three_times_in_all_and_the_initializer_runs_again(tmp_path)
     def survives(path, attempt):
         return os.environ["READY"] if note_run(path) == attempt else die()
 
-    with rchan.Executor(1, initializer=exec,
-                        initargs=("import os; os.environ['READY'] = 'yes'",)) as pool:
+    with rchan.Executor(
+        1, initializer=exec, initargs=("import os; os.environ['READY'] = 'yes'",)
+    ) as pool:
         assert pool.submit(survives, tmp_path / "third", 3).result() == "yes"
         with pytest.raises(rchan.Died, match="3 attempts.*signal 9"):
             call(pool, survives, tmp_path / "fourth", 4)
@@ -256,7 +266,9 @@ def test_a_timeout_is_for_its_task_alone(tmp_path):
     assert os.path.getsize(tmp_path / "runs") == 1
 
 
-@pytest.mark.parametrize(("initializer", "cause"), [(lambda: 1 / 0, ZeroDivisionError), (die, rchan.Died)])
+@pytest.mark.parametrize(
+    ("initializer", "cause"), [(lambda: 1 / 0, ZeroDivisionError), (die, rchan.Died)]
+)
 def test_a_failed_initializer_breaks_the_executor(initializer, cause):
     with rchan.Executor(1, initializer=initializer) as pool:
         for _ in range(2):
@@ -309,7 +321,9 @@ def each_worker(pool, function):
     """Runs it once on each worker, by holding each until all have a task."""
     arrived, go = rchan.Channel(), rchan.Future()
     count = pool._max_workers
-    futures = [pool.submit(lambda: (arrived.put(0), go.wait(), function())[2]) for _ in range(count)]
+    futures = [
+        pool.submit(lambda: (arrived.put(0), go.wait(), function())[2]) for _ in range(count)
+    ]
     for _ in futures:
         arrived.take(LONG)
     go.put(None)

@@ -107,7 +107,9 @@ def test_items_whose_channel_has_gone_are_in_the_exception(monkeypatch):
 
 
 @pytest.mark.parametrize("count", [0, 3, 1024, 1500])
-@pytest.mark.parametrize(("bad", "error"), [("(x for x in [])", TypeError), ("1 / 0", ZeroDivisionError)])
+@pytest.mark.parametrize(
+    ("bad", "error"), [("(x for x in [])", TypeError), ("1 / 0", ZeroDivisionError)]
+)
 def test_put_many_puts_all_that_comes_before_a_failure(channel, count, bad, error):
     items = map(eval, [*map(str, range(count)), bad, "'rest'"])
     with pytest.raises(error) as caught:

@@ -94,7 +94,9 @@ def test_the_shell_passes_a_pickle_on_and_a_later_format_is_refused(program):
         except rchan.Unsupported as error:
             print(error)
         """)
-    commands = """$1 $2; (rchan take out; echo '{"rchan.pickle": [2]}') | rchan put in --json; $3 $4"""
+    commands = (
+        """$1 $2; (rchan take out; echo '{"rchan.pickle": [2]}') | rchan put in --json; $3 $4"""
+    )
     passed, refusal = script(commands, *sender, *receiver).stdout.splitlines()
     assert passed == "{1}"
     assert "not a pickle of format 1" in refusal

@@ -1,8 +1,9 @@
-"""The functions, globals and classes of a script, as workers see them. No script has a main guard."""
+"""The functions, globals and classes of a script, as workers see them. None has a main guard."""
 
 
 def test_globals_on_an_executors_worker(output_of):
-    assert output_of("""
+    assert (
+        output_of("""
         import functools
         print("the script ran")
         model, settings, scale, seen, lazy = None, {}, 1, [], None
@@ -61,11 +62,57 @@ def test_globals_on_an_executors_worker(output_of):
 
             # A function that comes back has copies of the worker's globals, and changes none here.
             assert call(lambda: predict)()[0] == "resnet" and model == "the master's"
-    """) == "the script ran\n"
+    """)
+        == "the script ran\n"
+    )
+
+
+def test_every_change_to_a_function_reaches_the_worker(output_of):
+    assert (
+        output_of("""
+        limit, names = 1, []
+
+        class Config:
+            depth = 1
+
+        def make_counter():
+            count = 0
+
+            def bump(step=0):
+                nonlocal count
+                count += step
+                return count
+
+            return bump
+
+        counter = make_counter()
+
+        def helper(a=1, *, b=1):
+            return limit, a, b, helper.tag, Config.depth
+
+        helper.tag = 1
+        functions = [lambda: helper(), lambda: list(names), lambda: counter(), lambda: late]
+        changes = [
+            "late = 1", "limit = 2", "limit = 2.0", "helper.__defaults__ = (2,)",
+            "helper.__kwdefaults__['b'] = 2", "helper.tag = 2", "Config.depth = 2",
+            "Config.depth = []", "Config.depth.append(1)", "names.append(1)", "counter(1)",
+            "helper.__code__ = (lambda a=0, *, b=0: 7).__code__", "late = 2",
+        ]
+        with rchan.Executor(1) as pool:
+            assert type(pool.submit(functions[-1]).exception(60)) is NameError
+            for change in changes:
+                exec(change)
+                for function in functions * 2:
+                    assert repr(pool.submit(function).result(60)) == repr(function()), change
+        print("ok")
+    """)
+        == "ok\n"
+    )
 
 
 def test_classes_on_an_executors_worker(output_of):
-    assert output_of("""
+    assert (
+        output_of("""
         import abc, dataclasses, enum
         factor = 2
 
@@ -100,13 +147,17 @@ def test_classes_on_an_executors_worker(output_of):
             class Square:
                 pass
 
-            assert [type(it) for it in pool.map(lambda it: it, [old, Square()])] == [type(old), Square]
+            returned = pool.map(lambda it: it, [old, Square()])
+            assert list(map(type, returned)) == [type(old), Square]
         print("ok")
-    """) == "ok\n"
+    """)
+        == "ok\n"
+    )
 
 
 def test_a_worker_that_ran_the_script_uses_its_own_classes(output_of):
-    assert output_of("""
+    assert (
+        output_of("""
         import dataclasses
 
         @dataclasses.dataclass
@@ -129,4 +180,6 @@ def test_a_worker_that_ran_the_script_uses_its_own_classes(output_of):
             rchan.remotecall_fetch(worker, move, Point(-1))
         except rchan.Failed as error:
             print(type(error.__cause__) is BadError)
-    """) == "True\n"
+    """)
+        == "True\n"
+    )
