@@ -227,6 +227,8 @@ TEST(tokens_make_a_value_and_read_it_back) {
     EXPECT(RCHAN_INVALID, rchan_tokens_pack(&copy, tokens, 8), "end before");
     EXPECT(RCHAN_INVALID, rchan_tokens_pack(&copy, tokens, 0), "end before");
     EXPECT(RCHAN_INVALID, rchan_tokens_pack(&copy, tokens + 3, 2), "before token 1");
-    EXPECT(RCHAN_INVALID, rchan_tokens_pack(&copy, &(rchan_token){RCHAN_TOKEN_VALUE}, 1), "token 0");
-    EXPECT(RCHAN_INVALID, rchan_tokens_pack(&copy, &(rchan_token){RCHAN_TOKEN_TEXT, 1}, 1), "token");
+    EXPECT(RCHAN_INVALID, rchan_tokens_pack(&copy, &(rchan_token){RCHAN_TOKEN_VALUE}, 1),
+           "token 0");
+    EXPECT(RCHAN_INVALID, rchan_tokens_pack(&copy, &(rchan_token){RCHAN_TOKEN_TEXT, 1}, 1),
+           "token");
 }
