@@ -38,12 +38,18 @@ NATIVE(pack_items) {
     return Py_BuildValue("NI", handle_new(list, RCHAN_TAG_VALUE), encoder.tokens[0].length);
 }
 
+/* All that is made here stays alive, so the garbage collector would search it in vain, and that
+ * would take longer than making it. */
 NATIVE(unpack_results) {
     struct decoder decoder = {0};
     if (!PyArg_ParseTuple(args, "O&O", to_pointer, &decoder.value, &decoder.unpickler))
         return NULL;
     decoder.unpickler = unless_none(decoder.unpickler);
-    return decode(&decoder);
+    bool was_collecting = PyGC_Disable();
+    PyObject *results = decode(&decoder);
+    if (was_collecting)
+        PyGC_Enable();
+    return results;
 }
 
 /* Running a map. rchan calls these callbacks without the GIL. */

@@ -18,7 +18,7 @@ void encoder_free(struct encoder *encoder) {
     Py_XDECREF(encoder->kept);
 }
 
-static bool grow(struct encoder *encoder) {
+bool encoder_grow(struct encoder *encoder) {
     bool is_inline = encoder->tokens == encoder->room;
     size_t capacity = 2 * encoder->capacity;
     rchan_token *tokens =
@@ -29,13 +29,6 @@ static bool grow(struct encoder *encoder) {
         memcpy(tokens, encoder->room, sizeof encoder->room);
     encoder->tokens = tokens;
     encoder->capacity = capacity;
-    return true;
-}
-
-bool encode_token(struct encoder *encoder, rchan_token token) {
-    if (encoder->count == encoder->capacity && !grow(encoder))
-        return false;
-    encoder->tokens[encoder->count++] = token;
     return true;
 }
 
@@ -69,6 +62,11 @@ static bool add_int(struct encoder *encoder, PyObject *object) {
     unsigned long long natural = PyLong_AsUnsignedLongLong(object);
     return PyErr_Occurred() ? not_plain_if(PyExc_OverflowError)
                             : add_item(encoder, RCHAN_ITEM(natural));
+}
+
+static bool add_float(struct encoder *encoder, PyObject *object) {
+    double real = PyFloat_AS_DOUBLE(object);
+    return encode_token(encoder, (rchan_token){RCHAN_TOKEN_FLOAT, .as.real = real});
 }
 
 static bool add_content(struct encoder *encoder, rchan_token_type type, PyObject *owner,
@@ -171,8 +169,7 @@ static bool add_object(struct encoder *encoder, PyObject *object) {
     if (PyBytes_Check(object))
         return add_bytes(encoder, RCHAN_TOKEN_BYTES, object);
     if (!PyTuple_Check(object) && !PyList_Check(object) && PyFloat_Check(object))
-        return encode_token(encoder,
-                            (rchan_token){RCHAN_TOKEN_FLOAT, .as.real = PyFloat_AS_DOUBLE(object)});
+        return add_float(encoder, object);
     if (Py_IS_TYPE(object, &handle_type) && handle->tag)
         return add_item(encoder, (rchan_item){handle->tag, {.pointer = handle->pointer}});
     if (Py_EnterRecursiveCall(" while packing a value"))
@@ -197,7 +194,7 @@ static bool add_pickle(struct encoder *encoder, PyObject *object) {
 }
 
 /* A list that contains itself is too deep to be plain, but can be pickled. */
-bool encode(struct encoder *encoder, PyObject *object) {
+__attribute__((noinline)) static bool encode_any(struct encoder *encoder, PyObject *object) {
     size_t count = encoder->count;
     Py_ssize_t kept = encoder->kept ? PyList_GET_SIZE(encoder->kept) : 0;
     if (add_object(encoder, object))
@@ -211,6 +208,18 @@ bool encode(struct encoder *encoder, PyObject *object) {
         return true;
     encoder->count = count;
     return false;
+}
+
+bool encode(struct encoder *encoder, PyObject *object) {
+    int overflow = 0;
+    if (PyLong_CheckExact(object)) {
+        long long number = PyLong_AsLongLongAndOverflow(object, &overflow);
+        if (!overflow)
+            return encode_token(encoder, (rchan_token){RCHAN_TOKEN_INT, .as.integer = number});
+    } else if (PyFloat_CheckExact(object)) {
+        return add_float(encoder, object);
+    }
+    return encode_any(encoder, object);
 }
 
 bool encode_each(struct encoder *encoder, PyObject *sequence) {
@@ -353,7 +362,8 @@ static PyObject *decode_map(struct decoder *decoder, uint32_t length) {
     return Py_XNewRef(dict);
 }
 
-static PyObject *decode_compound(struct decoder *decoder, rchan_token token) {
+__attribute__((noinline)) static PyObject *decode_compound(struct decoder *decoder,
+                                                           rchan_token token) {
     if (token.type == RCHAN_TOKEN_VALUE) {
         RCHAN_AUTO rchan_value *part = token.as.value;
         return from_part(part);

@@ -33,7 +33,14 @@ static inline void encoder_start(struct encoder *encoder) {
     encoder->pickler = NULL;
 }
 
-bool encode_token(struct encoder *encoder, rchan_token token);
+bool encoder_grow(struct encoder *encoder);
+
+static inline bool encode_token(struct encoder *encoder, rchan_token token) {
+    if (encoder->count == encoder->capacity && !encoder_grow(encoder))
+        return false;
+    encoder->tokens[encoder->count++] = token;
+    return true;
+}
 
 /* Adds an object as plain data, or else as one pickle. If it fails, it has added nothing. */
 bool encode(struct encoder *encoder, PyObject *object);

@@ -4,6 +4,7 @@ The function is in the state of the map's pool, so it reaches each worker once. 
 "LABEL(map)" with whole batches, and the function that is registered as "(map)" serves those names.
 """
 
+import functools
 import os
 from contextlib import nullcontext
 from types import FunctionType, TracebackType
@@ -17,6 +18,14 @@ from ._values import pickle_with
 SUFFIX = "(map)"
 
 _MOST_DEFINITIONS = 256  # An endless map may make ever more classes or functions.
+
+
+@functools.cache
+def _pickles() -> Any:
+    """A map of plain values needs no cloudpickle, and an import in each item would be slow."""
+    from . import _pickles
+
+    return _pickles
 
 
 class Pickler:
@@ -37,10 +46,8 @@ class Pickler:
         return [entry for _, entry in self._known.values()]
 
     def _refer_to(self, definition: object) -> object:
-        from . import _pickles
-
         if id(definition) not in self._known:
-            pickled = _pickles.dumps(definition)
+            pickled = _pickles().dumps(definition)
             has_state = isinstance(definition, FunctionType) and definition.__closure__
             if has_state or len(self._known) >= _MOST_DEFINITIONS:
                 return {"key": None, "pickle": pickled}
@@ -53,10 +60,7 @@ class Pickler:
         return entry
 
     def _dumps(self, item: object) -> list[Any]:
-        if not self._batch:
-            from . import _pickles
-
-            self._batch = _pickles.Batch()
+        self._batch = self._batch or _pickles().Batch()
         self._batch.add([item])  # A Batch would not pickle a bare int or str.
         return [
             self._refer_to(it[0])
@@ -81,26 +85,19 @@ class Unpickler:
         self._definitions: dict[int, object] = {}
 
     def _definition(self, reference: Any) -> object:
-        from . import _pickles
-
         key = reference["key"] if type(reference) is dict else reference
         if key is None:
-            return _pickles.loads(reference["pickle"])
+            return _pickles().loads(reference["pickle"])
         if key not in self._definitions:
-            self._definitions[key] = _pickles.loads(self._pickles[key])
+            self._definitions[key] = _pickles().loads(self._pickles[key])
         return self._definitions[key]
 
     def loads(self, pickled: list[Any]) -> object:
-        from . import _pickles
-
-        known, parts = self._definitions, pickled
         for it in pickled:  # These come first, because later items need them even if this fails.
             if type(it) is dict and it["key"] is not None:
                 self._pickles[it["key"]] = it["pickle"]
-        for i, it in enumerate(pickled):
-            if type(it) in (int, dict):
-                parts[i] = [known[it] if type(it) is int and it in known else self._definition(it)]
-        return _pickles.loads(parts)[0]
+        parts = [[self._definition(it)] if type(it) in (int, dict) else it for it in pickled]
+        return _pickles().loads(parts)[0]
 
 
 class _Map:

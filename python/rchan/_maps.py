@@ -119,10 +119,10 @@ class _Stream:
         self._stops_at: float | None = None
         self._draw_error: BaseException | None = None
         self._map_error: BaseException | None = None
-        self._threads = [
-            threading.Thread(target=it, args=args, name="rchan.imap", daemon=True)
-            for it, args in [(self._run, [call.state()]), (self._draw, [])]
-        ]
+        self._threads = (
+            threading.Thread(target=self._run, args=[call.state()], daemon=True),
+            threading.Thread(target=self._draw, daemon=True),
+        )
 
     def start(self) -> None:
         for it in self._threads:

@@ -51,6 +51,41 @@ static rchan_status read_part(rchan_token *out, const rchan_value *value, struct
     return out->as.value ? RCHAN_OK : fail_memory();
 }
 
+__attribute__((noinline)) static rchan_status read_any(const rchan_value *value,
+                                                       rchan_position *position, rchan_token *out,
+                                                       struct cursor cursor) {
+    const struct cursor start = cursor;
+    struct token token;
+    if (!cursor_next_any(&cursor, &token) || !convert_token(out, &token)) {
+        cursor = start;
+        TRY(read_part(out, value, &cursor));
+    }
+    *position = (rchan_position){cursor.at - value->bytes, cursor.attachment};
+    return RCHAN_OK;
+}
+
+/* Reads a double, a short text or a small integer, which are the commonest tokens. For any other it
+ * returns false, and leaves the cursor where it was. */
+static inline bool read_common(struct cursor *cursor, rchan_token *out) {
+    enum { DOUBLE = 0xcb, SHORT_TEXT = 0xa0, SHORT_LENGTH = 0x1f };
+    uint8_t first = (uint8_t)*cursor->at;
+    size_t left = cursor->end - cursor->at - 1;
+    uint64_t bits = 0;
+    if (cursor_next_small(cursor, &bits)) {
+        *out = (rchan_token){RCHAN_TOKEN_INT, .as.integer = (int64_t)bits};
+    } else if (first == DOUBLE && left >= sizeof bits) {
+        memcpy(&bits, cursor->at + 1, sizeof bits);
+        *out = (rchan_token){RCHAN_TOKEN_FLOAT, .as.integer = (int64_t)be64toh(bits)};
+        cursor->at += 1 + sizeof bits;
+    } else if ((first & ~SHORT_LENGTH) == SHORT_TEXT && left >= (first & SHORT_LENGTH)) {
+        *out = (rchan_token){RCHAN_TOKEN_TEXT, first & SHORT_LENGTH, .as.bytes = cursor->at + 1};
+        cursor->at += 1 + out->length;
+    } else {
+        return false;
+    }
+    return true;
+}
+
 rchan_status rchan_token_read(const rchan_value *value, rchan_position *position,
                               rchan_token *out) {
     if (handle_type(value) != HANDLE_VALUE)
@@ -59,15 +94,11 @@ rchan_status rchan_token_read(const rchan_value *value, rchan_position *position
         return fail_null(out ? "the position" : "out");
     if (position->offset >= value->size || position->handles > value->attachment_count)
         return fail_no_token();
-    const struct cursor start = {value->bytes + position->offset, value->bytes + value->size,
-                                 position->handles};
-    struct cursor cursor = start;
-    struct token token;
-    if (!cursor_next(&cursor, &token) || !convert_token(out, &token)) {
-        cursor = start;
-        TRY(read_part(out, value, &cursor));
-    }
-    *position = (rchan_position){cursor.at - value->bytes, cursor.attachment};
+    struct cursor cursor = {value->bytes + position->offset, value->bytes + value->size,
+                            position->handles};
+    if (!read_common(&cursor, out))
+        return read_any(value, position, out, cursor);
+    position->offset = cursor.at - value->bytes;
     return RCHAN_OK;
 }
 
@@ -78,51 +109,68 @@ struct tokens {
     size_t count;
 };
 
-/* Writes as the writer's own packer does. It is here so that it can be inlined. */
-static int append(void *context, const char *bytes, size_t size) {
-    struct writer *writer = context;
-    if (size && writer->size + size <= writer->capacity)
-        memcpy(writer->bytes + writer->size, bytes, size);
-    writer->size += size;
+/* The most bytes that a token takes, apart from its text, bytes or value. */
+enum { MAX_HEAD_BYTES = 9 };
+
+static int append_head(void *end, const char *bytes, size_t size) {
+    memcpy(*(char **)end, bytes, size);
+    *(char **)end += size;
     return 0;
 }
 
-static void write_token(struct writer *writer, const rchan_token *token) {
-    msgpack_packer *packer = &(msgpack_packer){writer, append};
-    switch (token->type) {
-    case RCHAN_TOKEN_NIL:
-        msgpack_pack_nil(packer);
-        break;
-    case RCHAN_TOKEN_BOOL:
-        (token->as.integer ? msgpack_pack_true : msgpack_pack_false)(packer);
-        break;
-    case RCHAN_TOKEN_INT:
+/* Returns the size. The packer is inlined, so that it stores its bytes directly. */
+__attribute__((flatten)) static inline size_t encode_head(char *start, const rchan_token *token) {
+    char *end = start;
+    msgpack_packer *packer = &(msgpack_packer){&end, append_head};
+    if (token->type == RCHAN_TOKEN_INT)
         msgpack_pack_int64(packer, token->as.integer);
-        break;
-    case RCHAN_TOKEN_FLOAT:
+    else if (token->type == RCHAN_TOKEN_FLOAT)
         msgpack_pack_double(packer, token->as.real);
-        break;
-    case RCHAN_TOKEN_TEXT:
-        msgpack_pack_str_with_body(packer, token->as.bytes, token->length);
-        break;
-    case RCHAN_TOKEN_BYTES:
-        msgpack_pack_bin_with_body(packer, token->as.bytes, token->length);
-        break;
-    case RCHAN_TOKEN_LIST:
+    else if (token->type == RCHAN_TOKEN_TEXT)
+        msgpack_pack_str(packer, token->length);
+    else if (token->type == RCHAN_TOKEN_LIST)
         msgpack_pack_array(packer, token->length);
-        break;
-    case RCHAN_TOKEN_MAP:
+    else if (token->type == RCHAN_TOKEN_MAP)
         msgpack_pack_map(packer, token->length);
+    else if (token->type == RCHAN_TOKEN_BYTES)
+        msgpack_pack_bin(packer, token->length);
+    else if (token->type == RCHAN_TOKEN_NIL)
+        msgpack_pack_nil(packer);
+    else if (token->type == RCHAN_TOKEN_BOOL && token->as.integer)
+        msgpack_pack_true(packer);
+    else if (token->type == RCHAN_TOKEN_BOOL)
+        msgpack_pack_false(packer);
+    return end - start;
+}
+
+static void write_body(struct writer *writer, const rchan_token *token) {
+    switch (token->type) {
+    case RCHAN_TOKEN_TEXT:
+    case RCHAN_TOKEN_BYTES:
+        if (token->length && writer->size + token->length <= writer->capacity)
+            memcpy(writer->bytes + writer->size, token->as.bytes, token->length);
+        writer->size += token->length;
         break;
     case RCHAN_TOKEN_VALUE:
         write_value(writer, token->as.value);
+        break;
+    default:
+        break;
     }
 }
 
-__attribute__((flatten)) static void write_tokens(struct writer *writer, const void *subject) {
+static void write_tokens(struct writer *writer, const void *subject) {
     const struct tokens *tokens = subject;
-    for (size_t i = 0; i < tokens->count; i++)
-        write_token(writer, &tokens->at[i]);
+    for (const rchan_token *token = tokens->at; token < tokens->at + tokens->count; token++) {
+        char head[MAX_HEAD_BYTES];
+        bool has_room = writer->size + MAX_HEAD_BYTES <= writer->capacity;
+        size_t size = encode_head(has_room ? writer->bytes + writer->size : head, token);
+        if (!has_room && writer->size + size <= writer->capacity)
+            memcpy(writer->bytes + writer->size, head, size);
+        writer->size += size;
+        if (token->type >= RCHAN_TOKEN_TEXT)
+            write_body(writer, token);
+    }
 }
 
 static bool is_well_formed(const rchan_token *token) {
