@@ -145,13 +145,23 @@ void tasks_requeue(struct task_table *tasks, struct batch batch) {
 
 /* The outcomes of items. */
 
-static rchan_status report_progress(const struct task_table *tasks, struct run run, size_t i) {
-    RCHAN_AUTO rchan_value *result = NULL;
-    TRY(rchan_value_at(run.results, i, &result));
+static rchan_status report_progress(const struct task_table *tasks, size_t index,
+                                    const rchan_value *result, size_t done) {
     if (*rchan_error())
         rchan_fail("%s", ""); /* so that a failure with no message does not get a stale one */
-    return tasks->options.progress(run.first + i, result, tasks->done + i + 1, tasks->count,
-                                   tasks->options.context);
+    return tasks->options.progress(index, result, done, tasks->count, tasks->options.context);
+}
+
+static rchan_status report_run(const struct task_table *tasks, struct run run) {
+    size_t count = rchan_value_length(run.results);
+    if (tasks->options.whole_batches)
+        return report_progress(tasks, run.first, run.results, tasks->done + count);
+    for (size_t i = 0; i < count; i++) {
+        RCHAN_AUTO rchan_value *result = NULL;
+        TRY(rchan_value_at(run.results, i, &result));
+        TRY(report_progress(tasks, run.first + i, result, tasks->done + i + 1));
+    }
+    return RCHAN_OK;
 }
 
 static rchan_status keep_run(struct task_table *tasks, struct run run) {
@@ -172,8 +182,8 @@ void tasks_succeed(struct task_table *tasks, size_t first, const rchan_value *re
     chunk->unfinished -= count;
     if (!chunk->unfinished)
         free_chunk(tasks, chunk);
-    for (size_t i = 0; tasks->options.progress && !tasks->status && i < count; i++)
-        tasks_abort_if(tasks, report_progress(tasks, run, i));
+    if (tasks->options.progress && !tasks->status)
+        tasks_abort_if(tasks, report_run(tasks, run));
     tasks->done += count;
 }
 
@@ -203,8 +213,8 @@ static void schedule_retry(struct task_table *tasks, const rchan_pmap_failure *f
 }
 
 /* Gets a substitute result from the user's `on_error`. Fails as the item did if there is none. */
-static rchan_status call_error_handler(struct task_table *tasks,
-                                       const rchan_pmap_failure *failure, const rchan_value *value) {
+static rchan_status call_error_handler(struct task_table *tasks, const rchan_pmap_failure *failure,
+                                       const rchan_value *value) {
     const rchan_pmap_options *options = &tasks->options;
     RCHAN_AUTO rchan_value *result = NULL;
     RCHAN_AUTO rchan_value *results = NULL;

@@ -77,7 +77,10 @@ typedef struct rchan_pmap_options {
      * Its result is (the list of failures, the list of results). The second has an entry for each
      * item that ran, which is ignored if the item failed. The first has a tuple (position in the
      * batch, message, the failure's value or nil) for each of those, in order. If the function
-     * itself fails, every item of the batch does. */
+     * itself fails, every item of the batch does.
+     *
+     * `progress` then gets a list of the results of consecutive items, and the first one's index.
+     */
     bool whole_batches;
 } rchan_pmap_options;
 
@@ -86,8 +89,8 @@ typedef struct rchan_pmap_options {
  *
  * If an item ends the map, the error message names the item, and the map first waits for the
  * batches that are running. A map that is cancelled does not wait for them. Gives RCHAN_FAILED or
- * RCHAN_DIED for such an item, with the value of its failure, RCHAN_NOT_FOUND if the function is unknown, and RCHAN_TYPE if `list`
- * is not a list. */
+ * RCHAN_DIED for such an item, with the value of its failure, RCHAN_NOT_FOUND if the function is
+ * unknown, and RCHAN_TYPE if `list` is not a list. */
 rchan_status rchan_pmap(rchan_value **out, const char *function, const rchan_value *list,
                         const rchan_pmap_options *options);
 rchan_status rchan_pmap_sized(rchan_value **out, const char *function, const rchan_value *list,

@@ -38,28 +38,61 @@ NATIVE(pack_items) {
     return Py_BuildValue("NI", handle_new(list, RCHAN_TAG_VALUE), encoder.tokens[0].length);
 }
 
-/* All that is made here stays alive, so the garbage collector would search it in vain, and that
- * would take longer than making it. */
-NATIVE(unpack_results) {
-    struct decoder decoder = {0};
-    if (!PyArg_ParseTuple(args, "O&O", to_pointer, &decoder.value, &decoder.unpickler))
-        return NULL;
-    decoder.unpickler = unless_none(decoder.unpickler);
-    bool was_collecting = PyGC_Disable();
-    PyObject *results = decode(&decoder);
-    if (was_collecting)
-        PyGC_Enable();
-    return results;
-}
-
 /* Running a map. rchan calls these callbacks without the GIL. */
 
+/* Results are converted while the workers run later batches. Taking the GIL can be slow, so that
+ * waits until there are this many lists of them, or this many results. */
+enum { MAX_WAITING_RUNS = 64, MAX_WAITING_RESULTS = 4096 };
+
+/* The results of consecutive items. */
+struct run {
+    size_t first;
+    rchan_value *list;
+};
+
 struct map {
-    PyObject *on_error, *on_tick; /* each may be None */
-    rchan_channel *outcomes;      /* or NULL */
+    PyObject *on_error, *on_tick, *unpickler; /* each may be None */
+    bool is_whole;
     size_t done;
+
+    /* These are for pmap. */
+    PyObject *results;
+    struct run waiting[MAX_WAITING_RUNS];
+    size_t waiting_count, converted;
+
+    /* These are for imap. */
+    rchan_channel *outcomes;
     bool has_put_failure; /* for the item whose progress is reported next */
 };
+
+static bool convert_run(const struct map *map, struct run run) {
+    struct decoder decoder = {run.list, .unpickler = unless_none(map->unpickler)};
+    rchan_token start;
+    if (!decode_token(&decoder, &start))
+        return false;
+    for (size_t i = run.first; i < run.first + start.length; i++) {
+        PyObject *result = decode(&decoder);
+        if (!result || PyList_SetItem(map->results, (Py_ssize_t)i, result))
+            return false;
+    }
+    return true;
+}
+
+/* Needs the GIL. It only releases the runs if an exception is set. All that it makes stays alive,
+ * so the garbage collector would search that in vain, which takes longer than making it. */
+static bool convert_waiting(struct map *map) {
+    bool is_ok = !PyErr_Occurred();
+    bool was_collecting = PyGC_Disable();
+    for (size_t i = 0; i < map->waiting_count; i++) {
+        is_ok = is_ok && convert_run(map, map->waiting[i]);
+        rchan_release(map->waiting[i].list);
+    }
+    if (was_collecting)
+        PyGC_Enable();
+    map->waiting_count = 0;
+    map->converted = map->done;
+    return is_ok;
+}
 
 static bool is_interrupted(void *context) {
     const struct map *map = context;
@@ -109,26 +142,49 @@ static rchan_status on_failure(const rchan_pmap_failure *failure, rchan_value **
     return rchan_put_items(map->outcomes, RCHAN_FOREVER, parts, sizeof parts / sizeof *parts);
 }
 
-static rchan_status on_progress(size_t index, const rchan_value *result, size_t done, size_t count,
+static rchan_status store_results(struct map *map, size_t first, rchan_value *list) {
+    rchan_retain(list);
+    map->waiting[map->waiting_count++] = (struct run){first, list};
+    if (map->waiting_count < MAX_WAITING_RUNS && map->done - map->converted < MAX_WAITING_RESULTS)
+        return RCHAN_OK;
+    PyGILState_STATE state = PyGILState_Ensure();
+    bool is_ok = convert_waiting(map);
+    PyGILState_Release(state);
+    rchan_set_interrupt(is_interrupted, map);
+    return is_ok ? RCHAN_OK : RCHAN_FAILED;
+}
+
+static rchan_status put_results(struct map *map, size_t first, const rchan_value *list) {
+    for (size_t i = 0; !map->has_put_failure && i < rchan_value_length(list); i++) {
+        RCHAN_AUTO rchan_value *result = NULL;
+        TRY(rchan_value_at(list, i, &result));
+        TRY(rchan_put(map->outcomes, first + i, (int)RCHAN_OK, "", result));
+    }
+    map->has_put_failure = false;
+    return RCHAN_OK;
+}
+
+static rchan_status on_progress(size_t first, const rchan_value *result, size_t done, size_t count,
                                 void *context) {
     (void)count;
     struct map *map = context;
-    bool is_put = !map->outcomes || map->has_put_failure;
-    map->has_put_failure = false;
+    RCHAN_AUTO rchan_value *alone = NULL;
+    if (!map->is_whole)
+        TRY(rchan_list_new(&alone, (rchan_item[]){RCHAN_ITEM(result)}, 1));
+    rchan_value *list = alone ? alone : (rchan_value *)result;
     map->done = done;
-    return is_put ? RCHAN_OK : rchan_put(map->outcomes, index, (int)RCHAN_OK, "", result);
+    return map->outcomes ? put_results(map, first, list) : store_results(map, first, list);
 }
 
-static rchan_status run_map(rchan_value **results, const char *function, const rchan_value *list,
-                            const rchan_value *state, rchan_pmap_options options) {
+static rchan_status run_map(const char *function, const rchan_value *list, const rchan_value *state,
+                            rchan_pmap_options options) {
     RCHAN_AUTO rchan_pool *pool = NULL;
     struct map *map = options.context;
-    options.whole_batches = rchan_value_kind(state) != RCHAN_KIND_NIL;
-    if (options.whole_batches)
+    map->is_whole = options.whole_batches = rchan_value_kind(state) != RCHAN_KIND_NIL;
+    if (map->is_whole)
         TRY(rchan_pool_new(&pool, &(rchan_pool_options){.state = state}));
     options.pool = pool;
-    if (map->on_tick != Py_None || map->outcomes)
-        options.progress = on_progress;
+    options.progress = on_progress;
     if (map->on_error != Py_None || map->outcomes)
         options.on_error = on_failure;
     if (options.on_error && !options.retries) {
@@ -136,25 +192,25 @@ static rchan_status run_map(rchan_value **results, const char *function, const r
         options.retry_check = is_death;
     }
     rchan_set_interrupt(is_interrupted, map);
-    return rchan_pmap(map->outcomes ? NULL : results, function, list, &options);
+    return rchan_pmap(NULL, function, list, &options);
 }
 
-/* Returns a Handle for the list of results. With the two channels, it takes more items from the
- * first, puts (index, status, message, result or the failure's value) in the second for each item,
- * and returns None. */
+/* Stores each result at its index in a Python list that has room for them all. With the two
+ * channels it instead takes more items from the first, and for each item puts (index, status,
+ * message, the result or the failure's value) in the second. */
 NATIVE(pmap) {
     RCHAN_AUTO rchan_value *state = NULL;
     RCHAN_AUTO rchan_value *list = NULL;
-    RCHAN_AUTO rchan_value *results = NULL;
     struct map map = {0};
     rchan_pmap_options options = {.context = &map};
     const char *function = NULL;
-    if (!PyArg_ParseTuple(args, "sO&O&nnOO|O&O&", &function, to_value, &state, to_value, &list,
-                          &options.batch_size, &options.retries, &map.on_error, &map.on_tick,
-                          to_pointer, &options.more, to_pointer, &map.outcomes) ||
-        !WAITED(run_map(&results, function, list, state, options)))
+    if (!PyArg_ParseTuple(args, "sO&O&nnOOOO|O&O&", &function, to_value, &state, to_value, &list,
+                          &options.batch_size, &options.retries, &map.results, &map.unpickler,
+                          &map.on_error, &map.on_tick, to_pointer, &options.more, to_pointer,
+                          &map.outcomes))
         return NULL;
-    return results ? handle_new(results, RCHAN_TAG_VALUE) : Py_NewRef(Py_None);
+    bool is_done = WAITED(run_map(function, list, state, options));
+    return none_if(convert_waiting(&map) && is_done);
 }
 
 /* The two channels of a lazy map. */
@@ -222,5 +278,5 @@ NATIVE(take_outcomes) {
     return Py_XNewRef(list);
 }
 
-PyMethodDef pmap_functions[] = {LISTED(pack_items), LISTED(unpack_results), LISTED(pmap),
-                                LISTED(put_item),   LISTED(take_outcomes),  {0}};
+PyMethodDef pmap_functions[] = {
+    LISTED(pack_items), LISTED(pmap), LISTED(put_item), LISTED(take_outcomes), {0}};

@@ -91,16 +91,15 @@ def pmap(
         substitutes[index] = _handle(error, on_error)
 
     bar = Bar(count) if progress else None
-    hooks = None if on_error is None else substitute, bar.update if bar else None
+    results: list[Any] = [None] * count
+    hooks = call.loads, None if on_error is None else substitute, bar.update if bar else None
     try:
-        packed = _native.pmap(call.name, call.state(), items, batch_size, retries, *hooks)
+        _native.pmap(call.name, call.state(), items, batch_size, retries, results, *hooks)
         if bar:
             bar.update(count)
     finally:
         if bar:
             bar.close()
-    del items
-    results = _native.unpack_results(packed, call.loads)
     for index, result in substitutes.items():
         results[index] = result
     return results
@@ -164,7 +163,7 @@ class _Stream:
         call, channels = self._call, (self._items._handle, self._outcomes._handle)
         options = call.batch_size, call.retries
         try:
-            _native.pmap(call.name, state, [], *options, None, self._on_tick, *channels)
+            _native.pmap(call.name, state, [], *options, [], None, None, self._on_tick, *channels)
         except BaseException as error:  # noqa: BLE001
             self._map_error = error
         with suppress(Error):

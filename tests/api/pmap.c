@@ -584,6 +584,13 @@ static rchan_status use_the_failure_s_value(const rchan_pmap_failure *failure, r
     return RCHAN_OK;
 }
 
+static rchan_status tell_runs(size_t index, const rchan_value *results, size_t done, size_t count,
+                              void *context) {
+    (void)context;
+    TELL("%zu+%zu=%zu/%zu ", index, rchan_value_length(results), done, count);
+    return RCHAN_OK;
+}
+
 TEST(a_function_can_be_given_whole_batches) {
     start(2);
     rchan_pmap_options options = {.batch_size = 8, .whole_batches = true};
@@ -594,7 +601,9 @@ TEST(a_function_can_be_given_whole_batches) {
     expect_json(value, "5");
     EXPECT(RCHAN_INVALID, rchan_pmap(NULL, "echo", items, &options), "not that of a batch");
     options.on_error = use_the_failure_s_value;
+    options.progress = tell_runs;
     map_with(RCHAN_OK, "[0, 2, 4, 6, 8, 5, 12, 14]", "twice_each", 0, options);
+    ck_assert_str_eq(story, "0+3=3/8 3+2=5/8 5+1=6/8 6+2=8/8 ");
     options.on_error = stand_in;
     map_with(RCHAN_OK, "[-1, -1, -1, -1, -1, -1, -1, -1]", "fail", 0, options);
 }
