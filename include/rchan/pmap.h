@@ -77,7 +77,10 @@ typedef struct rchan_pmap_options {
      * Its result is (the list of failures, the list of results). The second has an entry for each
      * item that ran, which is ignored if the item failed. The first has a tuple (position in the
      * batch, message, the failure's value or nil) for each of those, in order. If the function
-     * itself fails, every item of the batch does. */
+     * itself fails, every item of the batch does.
+     *
+     * `progress` then gets a list of the results of consecutive items, and the first one's index.
+     */
     bool whole_batches;
 } rchan_pmap_options;
 
