@@ -25,8 +25,9 @@ def worker():
 @pytest.mark.parametrize(
     "value",
     [{1}, len, 1j, datetime.date.min, {1: (2,)}, {"\0": 1}, "\ud800", [(range(2),)], 2**64,
-     -(2**63) - 1, LOOP, NotImplemented, np.array([{}]), np.ones(1, "i4,f4"), np.ma.array([1], mask=1),
-     np.ones(1, ml_dtypes.int4), {"rchan.pickle": [1, b"N."]}, [{"rchan.pickle": None}]],
+     -(2**63) - 1, LOOP, NotImplemented, np.array([{}]), np.ones(1, "i4,f4"),
+     np.ma.array([1], mask=1), np.ones(1, ml_dtypes.int4), {"rchan.pickle": [1, "Ti4="]},
+     [{"rchan.pickle": None}]],
     ids=range(18),
 )  # fmt: skip
 def test_an_object_makes_the_round_trip(worker, value):
