@@ -11,7 +11,7 @@ from support import RCHAN, ROOT, run
 SNIPPET = r"(?s)```(sh|python)\n(.*?)```(?:\n\n```text\n(.*?)```)?"
 SNIPPETS = {
     f"{page}-{number}": found
-    for page in ("shell", "python", "journal")
+    for page in ("shell", "journal", *sorted(it.stem for it in ROOT.glob("docs/python*.md")))
     for number, found in enumerate(re.findall(SNIPPET, (ROOT / f"docs/{page}.md").read_text()))
 }
 
