@@ -5,7 +5,6 @@ NumPy and cloudpickle are slow to import, so each is imported only when it is fi
 
 import array
 import ast
-import binascii
 import functools
 import sys
 from collections.abc import Callable, Sequence
@@ -98,19 +97,20 @@ def pickle_with(dumps: Callable[[Any], list[Any]], obj: object) -> list[Any]:
 
 
 def to_pickle(obj: object) -> list[Any]:
-    """The pickle is in base64, so that the shell can print it as JSON and put it back."""
     from . import _pickles
 
-    data, *attachments = pickle_with(_pickles.dumps, obj)
-    return [PICKLE_FORMAT, binascii.b2a_base64(data, newline=False).decode(), *attachments]
+    return [PICKLE_FORMAT, *pickle_with(_pickles.dumps, obj)]
 
 
 def from_pickle(pickled: Any) -> Any:
+    """A pickle has bytes, which JSON lacks, so text that the shell has put is never unpickled."""
+    if type(pickled) is not list or [*map(type, pickled[:2])] != [int, bytes]:
+        return {"rchan.pickle": pickled}
+    if pickled[0] != PICKLE_FORMAT:
+        raise Unsupported(
+            f"the item is a pickle of format {pickled[0]}, and this version of rchan reads format "
+            f"{PICKLE_FORMAT}; upgrade it"
+        )
     from . import _pickles
 
-    if type(pickled) is not list or pickled[:1] != [PICKLE_FORMAT]:
-        raise Unsupported(
-            f"the item is not a pickle of format {PICKLE_FORMAT}; if a later version of rchan made "
-            "it, upgrade this one"
-        )
-    return _pickles.loads([binascii.a2b_base64(pickled[1]), *pickled[2:]])
+    return _pickles.loads(pickled[1:])

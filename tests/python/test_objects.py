@@ -26,7 +26,7 @@ def worker():
     "value",
     [{1}, len, 1j, datetime.date.min, {1: (2,)}, {"\0": 1}, "\ud800", [(range(2),)], 2**64,
      -(2**63) - 1, LOOP, NotImplemented, np.array([{}]), np.ones(1, "i4,f4"),
-     np.ma.array([1], mask=1), np.ones(1, ml_dtypes.int4), {"rchan.pickle": [1, "Ti4="]},
+     np.ma.array([1], mask=1), np.ones(1, ml_dtypes.int4), {"rchan.pickle": [1, b"N."]},
      [{"rchan.pickle": None}]],
     ids=range(18),
 )  # fmt: skip
@@ -86,18 +86,17 @@ def test_put_inputs_refuses_what_would_be_pickled():
     assert (caught.value.items_put, channel.take_many()) == (1, [[1, "a"]])
 
 
-def test_the_shell_passes_a_pickle_on_and_a_later_format_is_refused(program):
-    sender = program('rchan.channel("out").put({1}); rchan.channel("out").close()', "sender.py")
-    receiver = program("""
-        print(rchan.channel("in").take())
-        try:
-            rchan.channel("in").take()
-        except rchan.Unsupported as error:
-            print(error)
-        """)
-    commands = (
-        """$1 $2; (rchan take out; echo '{"rchan.pickle": [2]}') | rchan put in --json; $3 $4"""
-    )
-    passed, refusal = script(commands, *sender, *receiver).stdout.splitlines()
-    assert passed == "{1}"
-    assert "not a pickle of format 1" in refusal
+def test_json_from_the_shell_is_never_unpickled(program):
+    receiver = program('print(rchan.channel("in").take())')
+    commands = """echo '{"rchan.pickle": [1, "N."]}' | rchan put in --json; $1 $2"""
+    assert script(commands, *receiver).stdout == "{'rchan.pickle': [1, 'N.']}\n"
+
+
+def test_a_later_format_is_refused_and_stays(monkeypatch):
+    channel = rchan.Channel()
+    with monkeypatch.context() as patch:
+        patch.setattr(rchan._values, "PICKLE_FORMAT", 2)
+        channel.put({1})
+    with pytest.raises(rchan.Unsupported, match="pickle of format 2"):
+        channel.take(60)
+    assert channel.length() == 1
