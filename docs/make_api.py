@@ -25,7 +25,8 @@ PIECE = re.compile(
     | (?P<comment>  /\* (?s:.*?) \*/ \n )
     | (?P<macro>    \#define \ (?: .* \\\n )* .* \n )
     | (?P<plumbing> \# .* \n | RCHAN_\w+_ \( .* \) \n )
-    | (?P<code>     \w .* \{ \n (?s:.*?) ^\} .* \n | \w (?: .* [,)] \n )* .* [;}] (?: \ +/\* .* )? \n )
+    | (?P<code>     \w .* \{ \n (?s:.*?) ^\} .* \n | \w (?: .* , \n )* .* [;}] (?: \ +/\* .* )? \n
+                  | \w .* \) \n \ + __attribute__ .* ; \n )
     """,
     re.M | re.X,
 )

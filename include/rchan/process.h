@@ -44,12 +44,6 @@ typedef struct rchan_launch {
     const char *ports;  /* RCHAN_PORTS: a range such as "9000-9100" */
     bool unencrypted;   /* RCHAN_ENCRYPT=off */
 
-    /* These workers and their replacements are private: they get work only when a call or a pool
-     * names their id. No process finds them in rchan_workers, rchan_procs or rchan_notices, so
-     * default pools, maps, loads and rchan_everywhere leave them out, and they run no replayed
-     * call. Their output is forwarded without the prefix "From worker N: ". */
-    bool is_private;
-
     /* Environment variables that these workers get, on top of those that they inherit. Each is
      * "NAME=value", the list ends with NULL, and it may take 1 MiB in all. If a name is listed
      * several times, this launch's workers on each host take its values in turn. A replacement has
@@ -59,6 +53,12 @@ typedef struct rchan_launch {
     /* If this is not NULL, a launch that succeeds stores here a list of the ids that it added, in
      * ascending order. The caller releases the list. */
     rchan_value **added;
+
+    /* These workers and their replacements are private: they get work only when a call or a pool
+     * names their id. No process finds them in rchan_workers, rchan_procs or rchan_notices, so
+     * default pools, maps, loads and rchan_everywhere leave them out, and they run no replayed
+     * call. Their output is forwarded without the prefix "From worker N: ". */
+    bool is_private;
 } rchan_launch;
 
 /* The count for rchan_addprocs that means as many workers as RCHAN_WORKERS=auto would start with
