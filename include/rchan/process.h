@@ -63,7 +63,7 @@ typedef struct rchan_launch {
 
 /* The count for rchan_addprocs that means as many workers as RCHAN_WORKERS=auto would start with
  * the same launcher, hosts and flags. */
-enum { RCHAN_WORKERS_AUTO = INT32_MIN };
+#define RCHAN_WORKERS_AUTO INT32_MIN
 
 /* Where a process runs, as rchan_process_describe reports it. */
 typedef struct rchan_process_info {
