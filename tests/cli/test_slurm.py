@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import signal
+import sys
 import zlib
 from pathlib import Path
 
@@ -27,7 +28,7 @@ from hosts import (
     needs,
     network,
 )
-from support import BUILD, RCHAN, ROOT, TEST_GPU, save_uneven, signal_all, wait_for
+from support import BUILD, RCHAN, ROOT, SANITIZE, TEST_GPU, save_uneven, signal_all, wait_for
 
 needs("munged", "slurmctld", "slurmd", "srun")
 
@@ -134,6 +135,35 @@ def test_each_gpu_gets_a_worker_however_it_was_asked_for(head, flags, wanted):
     with Master(allocation(head, flags), "--launcher srun") as master:
         assert gpus_by_node(master) == wanted
         assert master.ask("add 1") == len(wanted) + 1
+
+
+EXECUTOR = """
+import os, socket, sys, rchan
+
+def place(first):
+    if first and not os.path.exists(sys.argv[1]):
+        open(sys.argv[1], "w").close()
+        os._exit(1)
+    arrived.put(None)
+    go.wait()
+    return f"{socket.gethostname()}:{os.environ['CUDA_VISIBLE_DEVICES']}"
+
+arrived, go = rchan.Channel(), rchan.Future()
+with rchan.Executor(launcher="srun", gpus="all") as pool:
+    futures = [pool.submit(place, it == 0) for it in range(4)]
+    for _ in futures:
+        arrived.take(60)
+    go.put(None)
+    print(*sorted(it.result(60) for it in futures))
+"""
+
+if not SANITIZE:  # Python can load a sanitized library only as the suites in ../python run it.
+
+    def test_an_executor_gives_each_gpu_a_worker_and_replaces_one_that_dies(head, tmp_path):
+        script = [sys.executable, "-c", EXECUTOR, tmp_path / "died"]
+        done = head.run("salloc", "--nodes=2", "--gres=gpu:2", *script)
+        assert done.stdout == "node1:0 node1:1 node2:0 node2:1\n"
+        assert "exited with status 1" in done.stderr
 
 
 def test_a_launch_may_use_only_some_of_the_nodes_with_gpus(head):
