@@ -210,19 +210,8 @@ NATIVE(gc_owned) {
                : NULL;
 }
 
-/* The copy's handle cannot be sent, because that would make its buffer read-only. */
-NATIVE(array_copy) {
-    RCHAN_AUTO rchan_array *copy = NULL;
-    const rchan_array *array = NULL;
-    return PyArg_ParseTuple(args, "O&", to_pointer, &array) &&
-                   WAITED(rchan_array_copy(&copy, array))
-               ? handle_new_buffer(copy, RCHAN_TAG_NONE, rchan_array_mutable(copy),
-                                   rchan_array_nbytes(copy), false)
-               : NULL;
-}
-
 PyMethodDef process_functions[] = {LISTED(serve),
-                                   LISTED(array_copy),
+
                                    LISTED(init),
                                    LISTED(connect),
                                    LISTED(journal_open),
@@ -237,7 +226,6 @@ PyMethodDef process_functions[] = {LISTED(serve),
                                    LISTED(describe),
                                    LISTED(cores_available),
                                    LISTED(gpus_available),
-
                                    LISTED(gc_owned),
                                    LISTED(shutdown_within),
                                    LISTED(fail_at_exit),

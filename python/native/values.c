@@ -155,6 +155,19 @@ static bool add_compound(struct encoder *encoder, PyObject *object) {
     return other && other != Py_NotImplemented && add_object(encoder, other);
 }
 
+/* An object whose parts are being added, and the one that it is a part of. */
+struct container {
+    const PyObject *object;
+    const struct container *outer;
+};
+
+static bool contains_itself(const struct container *inner) {
+    for (const struct container *outer = inner->outer; outer; outer = outer->outer)
+        if (outer->object == inner->object)
+            return true;
+    return false;
+}
+
 static bool add_object(struct encoder *encoder, PyObject *object) {
     const struct handle *handle = (struct handle *)object;
     if (object == Py_None)
@@ -172,9 +185,12 @@ static bool add_object(struct encoder *encoder, PyObject *object) {
         return add_float(encoder, object);
     if (Py_IS_TYPE(object, &handle_type) && handle->tag)
         return add_item(encoder, (rchan_item){handle->tag, {.pointer = handle->pointer}});
-    if (Py_EnterRecursiveCall(" while packing a value"))
+    const struct container container = {object, encoder->container};
+    if (contains_itself(&container) || Py_EnterRecursiveCall(" while packing a value"))
         return false;
+    encoder->container = &container;
     bool is_added = add_compound(encoder, object);
+    encoder->container = container.outer;
     Py_LeaveRecursiveCall();
     return is_added;
 }
@@ -193,7 +209,7 @@ static bool add_pickle(struct encoder *encoder, PyObject *object) {
     return false;
 }
 
-/* A list that contains itself is too deep to be plain, but can be pickled. */
+/* An object that contains itself, or is nested too deeply, is not plain. */
 __attribute__((noinline)) static bool encode_any(struct encoder *encoder, PyObject *object) {
     size_t count = encoder->count;
     Py_ssize_t kept = encoder->kept ? PyList_GET_SIZE(encoder->kept) : 0;
@@ -437,4 +453,16 @@ NATIVE(set_pickle_hooks) {
     Py_RETURN_NONE;
 }
 
-PyMethodDef value_functions[] = {LISTED(array_new), LISTED(set_pickle_hooks), {0}};
+/* The copy's handle cannot be sent, because that would make its buffer read-only. */
+NATIVE(array_copy) {
+    RCHAN_AUTO rchan_array *copy = NULL;
+    const rchan_array *array = NULL;
+    return PyArg_ParseTuple(args, "O&", to_pointer, &array) &&
+                   WAITED(rchan_array_copy(&copy, array))
+               ? handle_new_buffer(copy, RCHAN_TAG_NONE, rchan_array_mutable(copy),
+                                   rchan_array_nbytes(copy), false)
+               : NULL;
+}
+
+PyMethodDef value_functions[] = {
+    LISTED(array_copy), LISTED(array_new), LISTED(set_pickle_hooks), {0}};

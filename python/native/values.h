@@ -17,6 +17,7 @@ struct encoder {
     size_t count, capacity;
     PyObject *kept;    /* a list of the objects that the tokens borrow from, or NULL */
     PyObject *pickler; /* borrowed; gives the list under PICKLE_KEY, and is pickle_hook if NULL */
+    const struct container *container; /* the innermost one that is being added, or NULL */
     rchan_token room[INLINE_TOKENS];
 };
 
@@ -28,6 +29,7 @@ void encoder_free(struct encoder *encoder);
 static inline void encoder_start(struct encoder *encoder) {
     encoder->tokens = encoder->room;
     encoder->count = 0;
+    encoder->container = NULL;
     encoder->capacity = INLINE_TOKENS;
     encoder->kept = NULL;
     encoder->pickler = NULL;

@@ -14,8 +14,6 @@ gets the item in one of two ways, and each is safe from cancellation:
 """
 
 import asyncio
-import concurrent.futures
-import threading
 import time
 import weakref
 from collections import deque
@@ -26,8 +24,7 @@ from typing import Any
 from . import _native, _processes
 from ._channels import Channel, Future
 from ._errors import Error, Timeout
-
-_Job = concurrent.futures.Future[Any]
+from ._threads import Job, run_in_thread
 
 # The owner may be keeping a failed item for another taker. Then a lease is asked for this often.
 _LEASE_SECONDS = 0.05
@@ -35,29 +32,16 @@ _LEASE_SECONDS = 0.05
 # For each loop, channel and operation, the turns of the awaits in progress. The first is done.
 _wait_queues: dict[object, deque[asyncio.Future[None]]] = {}
 # For each channel, the job that is ending the lease of its latest take. The job's thread holds it.
-_settling: weakref.WeakValueDictionary[int, _Job] = weakref.WeakValueDictionary()
+_settling: weakref.WeakValueDictionary[int, Job] = weakref.WeakValueDictionary()
 
 
-def _start(function: Callable[..., object], *args: object, daemon: bool = True) -> _Job:
-    job = _Job()
-
-    def run() -> None:
-        try:
-            job.set_result(function(*args))
-        except BaseException as error:  # noqa: BLE001
-            job.set_exception(error)
-
-    threading.Thread(target=run, name="rchan await", daemon=daemon).start()
-    return job
-
-
-async def _ended(job: _Job) -> None:
+async def _ended(job: Job) -> None:
     """Unlike asyncio.wrap_future, this leaves the job as it is when the await is cancelled."""
     if job.done():
         return
     loop, has_ended = asyncio.get_running_loop(), asyncio.Event()
 
-    def wake(_: _Job) -> None:
+    def wake(_: Job) -> None:
         with suppress(RuntimeError):  # The loop has been closed.
             loop.call_soon_threadsafe(has_ended.set)
 
@@ -68,7 +52,7 @@ async def _ended(job: _Job) -> None:
 async def _abandonable(function: Callable[..., object], *args: object) -> Any:
     """Runs a wait that moves nothing. Its last argument is the flag that stops it."""
     stop = bytearray(1)
-    job = _start(function, *args, stop)
+    job = run_in_thread(function, *args, stop)
     try:
         await _ended(job)
     finally:
@@ -126,22 +110,22 @@ async def fetch(future: Future) -> Any:
     return await _abandonable(_fetch, future)
 
 
-def _settle(leasing: _Job, is_taken: bool) -> None:
+def _settle(leasing: Job, is_taken: bool) -> None:
     _native.lease_keep(leasing.result(), int(is_taken))
 
 
 async def _take_by_lease(channel: Channel, timeout: float) -> Any:
-    leasing = _start(_native.lease_unread, channel._handle, timeout)
+    leasing = run_in_thread(_native.lease_unread, channel._handle, timeout)
     key = _native.identity(channel._handle)
     try:
         await _ended(leasing)
         item = _native.lease_value(leasing.result())
     except (Exception, asyncio.CancelledError, KeyboardInterrupt):
-        undoing = _settling[key] = _start(_settle, leasing, False)
+        undoing = _settling[key] = run_in_thread(_settle, leasing, False)
         await _ended(undoing)  # So the item is back before the caller can look for it.
         raise
     # An await here could be cancelled, so the lease is finished later, but before Python exits.
-    _settling[key] = _start(_settle, leasing, True, daemon=False)
+    _settling[key] = run_in_thread(_settle, leasing, True, daemon=False)
     return item
 
 
@@ -176,7 +160,7 @@ async def put(channel: Channel, item: object, timeout: float | None) -> None:
             if _answers_at_once(channel):
                 with suppress(Timeout):
                     return channel.put(item, timeout=0)
-            putting = _start(_native.put, channel._handle, item, seconds_left(), stop)
+            putting = run_in_thread(_native.put, channel._handle, item, seconds_left(), stop)
             await _ended(putting)
             putting.result()
         except asyncio.CancelledError as cancellation:

@@ -6,7 +6,6 @@ The function is in the state of the map's pool, so it reaches each worker once. 
 
 import functools
 import os
-from contextlib import nullcontext
 from types import FunctionType, TracebackType
 from typing import Any
 
@@ -26,6 +25,12 @@ def _pickles() -> Any:
     from . import _pickles
 
     return _pickles
+
+
+def _new_batch() -> Any:
+    from ._item_pickles import Batch
+
+    return Batch()
 
 
 class Pickler:
@@ -48,8 +53,7 @@ class Pickler:
     def _refer_to(self, definition: object) -> object:
         if id(definition) not in self._known:
             pickled = _pickles().dumps(definition)
-            has_state = isinstance(definition, FunctionType) and definition.__closure__
-            if has_state or len(self._known) >= _MOST_DEFINITIONS:
+            if len(self._known) >= _MOST_DEFINITIONS:
                 return {"key": None, "pickle": pickled}
             key = int.from_bytes(os.urandom(7), "little")
             self._known[id(definition)] = definition, {"key": key, "pickle": pickled}
@@ -60,7 +64,7 @@ class Pickler:
         return entry
 
     def _dumps(self, item: object) -> list[Any]:
-        self._batch = self._batch or _pickles().Batch()
+        self._batch = self._batch or _new_batch()
         self._batch.add([item])  # A Batch would not pickle a bare int or str.
         return [
             self._refer_to(it[0])
@@ -104,12 +108,9 @@ class _Map:
     """What a worker keeps for as long as a map lasts."""
 
     def __init__(self, state: list[Any]) -> None:
-        self.packed, self.is_spread, table = state
+        packed, self.is_spread, table = state
         self.pickler, self.unpickler = Pickler(), Unpickler(table)
-        self.unpickled = None
-        if not isinstance(self.packed[0], str):  # A registered function is checked in each batch.
-            with unpack_function(self.packed) as function:
-                self.unpickled, self.packed = nullcontext(function), None
+        self.function = unpack_function(packed)
 
 
 def _run_batch(arguments: _native.Handle) -> object:
@@ -122,7 +123,7 @@ def _run_batch(arguments: _native.Handle) -> object:
 
     it = _native.pool_cache(_Map)
     it.pickler.sent.clear()  # The caller may read the batches in any order.
-    with it.unpickled or unpack_function(it.packed) as function:
+    with it.function() as function:
         return failures, _native.run_batch(
             arguments, function, it.is_spread, it.pickler.dumps, it.unpickler.loads, on_failure
         )

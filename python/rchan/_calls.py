@@ -8,13 +8,18 @@ as "(...)" serves all those names, so that failures and traces show the user's f
 import array
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
 
 from . import _native, _own_globals
 from ._channels import Future
+from ._processes import FIRST_GUEST
 from ._registry import Function, check_sources, check_version, register_builtin, resolve
+
+if TYPE_CHECKING:
+    from ._pickles import Loaded
 
 _LONGEST_LABEL = 100
 
@@ -43,12 +48,6 @@ def _pickle(function: object) -> list[Any]:
     return _pickles.dumps_function(function)
 
 
-def _unpickle(pickled: list[Any]) -> Function:
-    from . import _pickles
-
-    return _pickles.loads_function(pickled)
-
-
 def pack_function(function: Function | str) -> list[Any] | None:
     """Gives a plain value for unpack_function, or None for a name that only C has."""
     resolved = resolve(function)
@@ -58,25 +57,42 @@ def pack_function(function: Function | str) -> list[Any] | None:
     return [name.removesuffix("()"), version] if version else None
 
 
-@contextmanager
-def unpack_function(packed: list[Any]) -> Iterator[Function]:
-    """Yields the callable. The version of a registered function is checked before and after."""
-    if not isinstance(packed[0], str):
-        yield _unpickle(packed)
-        return
-    name, version = packed
-    own = check_version(name, version)
-    try:
-        yield own.function
-    finally:
-        check_sources(version, own)
+def unpack_function(packed: list[Any]) -> Callable[[], AbstractContextManager[Function]]:
+    """Gives a `use`, such that `with use() as function` goes round each batch or job.
+
+    That checks the version of a registered function before and after. It gives any other callable
+    the globals that came with it, which another call may have replaced.
+    """
+
+    @contextmanager
+    def use_registered() -> Iterator[Function]:
+        own = check_version(*packed)
+        try:
+            yield own.function
+        finally:
+            check_sources(packed[1], own)
+
+    def use_pickled() -> AbstractContextManager[Function]:
+        loaded.restore_globals()
+        return nullcontext(loaded.function)
+
+    if isinstance(packed[0], str):
+        return use_registered
+    loaded = _load(packed)
+    return use_pickled
+
+
+def _load(pickled: list[Any]) -> "Loaded":
+    from . import _pickles
+
+    return _pickles.load_callable(pickled)
 
 
 def _call_pickled(call: list[Any]) -> object:
     """A call of `everywhere` ends with its caller's id, and the callable's number there."""
     args, kwargs, pickled, *origin = call
     original = _originals.get(origin[1]) if origin and origin[0] == _native.myid() else None
-    return (_unpickle(pickled) if original is None else original)(*args, **kwargs)
+    return (_load(pickled).function if original is None else original)(*args, **kwargs)
 
 
 register_builtin("(...)", _call_pickled)
@@ -127,6 +143,19 @@ def remote_do(id: int, function: Function | str, /, *args: object, **kwargs: obj
     _native.remote_do(id, name, call)
 
 
+def _call_everywhere(*arguments: Any) -> None:
+    """C waits for its calls even after Ctrl-C, so a script's main thread leaves that to another."""
+    if (
+        threading.current_thread() is not threading.main_thread()
+        or 1 < _native.myid() < FIRST_GUEST
+    ):
+        _native.everywhere(*arguments)
+        return
+    from ._threads import run_in_thread
+
+    run_in_thread(_native.everywhere, *arguments).result()
+
+
 def everywhere(function: Function | str, /, *args: object, **kwargs: object) -> None:
     """Calls the function on the master and on every worker, and waits for all the calls.
 
@@ -152,12 +181,12 @@ def everywhere_with(
     chosen = None if ids is None else array.array("i", ids).tobytes()
     name, call = _prepare(function, tuple(args), dict(kwargs or {}))
     if isinstance(function, str) or resolve(function):
-        _native.everywhere(name, call, chosen, replay)
+        _call_everywhere(name, call, chosen, replay)
         return
     number = next(_numbers)
     _originals[number] = function
     try:
         with _own_globals.watching(function):
-            _native.everywhere(name, (*call, _native.myid(), number), chosen, replay)
+            _call_everywhere(name, (*call, _native.myid(), number), chosen, replay)
     finally:
         del _originals[number]

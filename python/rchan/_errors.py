@@ -145,11 +145,11 @@ def _cause(value: object) -> BaseException | None:
     if not isinstance(value, dict) or EXCEPTION_KEY not in value:
         return None
     with suppress(Exception):
-        from . import _pickles
+        from . import _exceptions
 
-        cause = _pickles.loads_error(value[EXCEPTION_KEY])
+        cause = _exceptions.loads_error(value[EXCEPTION_KEY])
         # Its own cause is the remote traceback, which the failure's message has too.
-        if isinstance(cause.__cause__, _pickles.RemoteTraceback):
+        if isinstance(cause.__cause__, _exceptions.RemoteTraceback):
             BaseException.__setattr__(cause, "__cause__", None)
             return cause
     return None

@@ -19,6 +19,7 @@ from ._errors import Invalid
 from ._executor_worker import THREAD_VARIABLES
 from ._pickles import Pickled
 from ._processes import LaunchOptions, launch, start
+from ._script import SCALARS
 from ._slots import Scheduler
 from ._tasks import Call, Items, Map
 
@@ -76,6 +77,23 @@ def _settings(ids: list[int], is_pinned: bool, gpus: object) -> dict[int, list[o
     }
 
 
+def _pickle_initializer(initializer: Callable[..., object], args: tuple[object, ...]) -> Pickled:
+    """Also sends the script's globals that are its object or its arguments, such as `model` for
+    model.load, so that tasks see what it does to them. A lambda that names them brings them along.
+    """
+    script = vars(sys.modules["__main__"])
+    given = [
+        it for it in (getattr(initializer, "__self__", None), *args) if type(it) not in SCALARS
+    ]
+    names = [
+        name
+        for name, value in list(script.items())
+        if any(value is it for it in given) and name.isidentifier()
+    ]
+    user = eval(f"lambda: [{', '.join(names)}]", script) if names else None
+    return _pickles.dumps((initializer, args, user))
+
+
 class Executor(concurrent.futures.Executor):
     """A pool of worker processes of its own, which runs any callable on any values.
 
@@ -117,7 +135,7 @@ class Executor(concurrent.futures.Executor):
         )
         if gpu_ids and is_local and max_workers is None:
             max_workers = len(gpu_ids if isinstance(gpu_ids, list) else _gpus.visible())
-        pickled = _pickles.dumps((initializer, tuple(initargs))) if initializer else None
+        pickled = _pickle_initializer(initializer, tuple(initargs)) if initializer else None
         variables = [f"{it}={os.environ[it]}" for it in THREAD_VARIABLES if it in os.environ]
         ids = launch(
             max_workers,
@@ -140,8 +158,11 @@ class Executor(concurrent.futures.Executor):
         self._closer.atexit = False
 
     def _pickle(self, function: Callable[..., Any]) -> Pickled:
-        """Tasks of an unchanged function share one pickle, which a worker is sent only once."""
-        pickled, last = _pickles.dumps_function(function), self._last_function
+        return _pickles.dumps_function(function, has_initializer=bool(self._scheduler.initializer))
+
+    def _pickle_once(self, function: Callable[..., Any]) -> Pickled:
+        """Calls of an unchanged function share one pickle, which a worker is sent only once."""
+        pickled, last = self._pickle(function), self._last_function
         if len(pickled) == 1 and pickled == last:
             return last
         self._last_function = pickled
@@ -152,12 +173,12 @@ class Executor(concurrent.futures.Executor):
     ) -> concurrent.futures.Future[_T]:
         """Schedules fn(*args, **kwargs), and returns its future.
 
-        The function is pickled now, with the globals that it uses. The arguments are pickled when a
-        worker is free, so do not change them meanwhile.
+        The function is pickled now, with the globals that it uses. So are arguments of up to
+        32 KiB. Larger ones are pickled when a worker is free, so do not change them meanwhile.
         """
         self._scheduler.check_open()
         try:
-            task = Call(self._pickle(fn), args, kwargs)
+            task = Call(self._pickle_once(fn), args, kwargs)
         except Exception as error:  # noqa: BLE001
             task = Call([], (), {})
             task.fail(error)

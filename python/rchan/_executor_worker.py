@@ -7,12 +7,14 @@ A request is [step, *arguments], where the step names one of the functions in _S
 import functools
 import os
 import signal
+import threading
 import time
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from . import _gpus, _native, _pickles, _script
+from . import _exceptions, _gpus, _native, _pickles, _script
+from ._item_pickles import Batch, iterate_batch
 from ._pickles import Pickled
 
 # Libraries read the first of these if their own variable is not set.
@@ -29,6 +31,7 @@ _LONGEST_BATCH_SECONDS = 0.04
 
 _pid = os.getpid()
 _function: Pickled = []  # The master does not send the same function twice in a row.
+_of_map: list[_pickles.Loaded] = []  # That function, if the last task was a batch of a map.
 _prepared: list[Callable[[], object]] = []
 
 
@@ -38,7 +41,7 @@ def _pickle_error(error: BaseException) -> Pickled:
     trace = error.__traceback__
     while trace and trace.tb_frame.f_code.co_filename == __file__:
         trace = trace.tb_next
-    return _pickles.dumps_error(error, trace)
+    return _exceptions.dumps_error(error, trace)
 
 
 def _interrupt_task(number: int, frame: FrameType | None) -> None:
@@ -63,7 +66,7 @@ def _configure(index: int, count: int, is_pinned: bool, gpus: list[str] | str | 
 
 
 def _initialize(initializer: Pickled) -> None:
-    function, args = _pickles.loads(initializer)
+    function, args, _ = _pickles.loads(initializer)
     function(*args)
     _script.protect_globals()
 
@@ -76,7 +79,7 @@ def _run_batch(
     function: Callable[..., Any], columns: list[list[Any]], may_stop: bool, started: float
 ) -> object:
     """Returns the results, the first failure as [index, exception], their count, and the time."""
-    results = _pickles.Batch()
+    results = Batch()
     first_error = None
     add, clock = results.add, time.perf_counter
     stop = clock() + _LONGEST_BATCH_SECONDS if may_stop else float("inf")
@@ -96,14 +99,25 @@ def _run_batch(
 
 def _load(function: Pickled | None, data: Pickled, width: int, may_stop: bool) -> Callable[[], Any]:
     """Unpickles a call or, if there is a `width`, a batch of items with that many arguments."""
-    if function:
-        _function[:] = function
-    loaded = _pickles.loads_function(_function)
-    if not width:
-        return functools.partial(_run_call, loaded, *_pickles.loads(data))
     started = time.perf_counter()
-    items = _pickles.loads_batch(data)
-    return lambda: _run_batch(loaded, [items[it::width] for it in range(width)], may_stop, started)
+    if function:
+        _function[:], _of_map[:] = function, []
+    # The function comes last, so that its globals win over any that the arguments bring.
+    if not width:
+        args, kwargs = _pickles.loads(data)
+        loaded = _pickles.load_callable(_function, is_exclusive=True)
+        return functools.partial(_run_call, loaded.function, args, kwargs)
+    items = list(iterate_batch(data))
+    _of_map[:] = _of_map or [_pickles.load_callable(_function, is_exclusive=True)]
+    _of_map[0].restore_globals()
+    columns = [items[it::width] for it in range(width)]
+    return functools.partial(_run_batch, _of_map[0].function, columns, may_stop, started)
+
+
+def _finish() -> None:
+    """Waits for the threads and the pools that tasks have left, as multiprocessing's workers do."""
+    private: Any = threading
+    private._shutdown()
 
 
 _STEPS: dict[str, Callable[..., object]] = {
@@ -113,6 +127,7 @@ _STEPS: dict[str, Callable[..., object]] = {
     # A task with a timeout takes two steps, so that the time of its imports does not count.
     "prepare": lambda *task: _prepared.append(_load(*task)),
     "run prepared": lambda: _prepared.pop()(),
+    "finish": _finish,
 }
 
 

@@ -20,8 +20,8 @@ from joblib.parallel import (
     SequentialBackend,
 )
 
+from . import _memmaps, _pickles
 from ._executor import Executor
-from ._memmaps import SharingFiles
 
 # Parallel passes these to every backend. They are about its other backends.
 _JOBLIB_OPTIONS = {
@@ -67,10 +67,16 @@ def _take_pool(max_workers: int | None, options: dict[str, Any]) -> _Pool:
     return _Pool(Executor(max_workers, **options), max_workers, options, os.getpid())
 
 
-def _run(batch: Any) -> Any:
-    """The batch is an argument, because a worker caches the callable of a task."""
+class _IsolatingPickler(_memmaps.Pickler):
+    """Gives the functions of each batch globals of their own, as loky does."""
+
+    def _wrap(self, definition: Any, reduction: tuple[Any, ...]) -> tuple[Any, ...]:
+        return super()._wrap(definition, reduction) if isinstance(definition, type) else reduction
+
+
+def _run(batch: _pickles.Pickled) -> Any:
     register_parallel_backend("rchan", RchanBackend)  # A nested Parallel may name it.
-    return batch()
+    return _pickles.loads(batch)()
 
 
 class RchanBackend(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[misc]
@@ -125,7 +131,8 @@ class RchanBackend(AutoBatchingMixin, ParallelBackendBase):  # type: ignore[misc
         try:
             if not (pool := self._pool):
                 raise RuntimeError("this Parallel has been aborted")
-            future = pool.executor.submit(_run, SharingFiles(func))
+            pickler = _memmaps.Pickler if self.options.get("initializer") else _IsolatingPickler
+            future = pool.executor.submit(_run, pickler().pickled(func))
         except Exception as error:
             future = Future()
             future.set_exception(error)

@@ -30,19 +30,9 @@ def _reduce(array: Any, np: Any) -> Any:
     return _reopen, (file, type(array), array.shape, array.dtype, start, array.strides)
 
 
-class _Pickler(_pickles._Pickler):
+class Pickler(_pickles.Pickler):
     def reducer_override(self, obj: Any) -> Any:
         np = sys.modules.get("numpy")
         if np and type(obj) in (np.ndarray, np.memmap) and obj.size and (it := _reduce(obj, np)):
             return it
         return super().reducer_override(obj)
-
-
-class SharingFiles:
-    """It is unpickled as the value, whose mapped arrays still map their files."""
-
-    def __init__(self, value: object) -> None:
-        self.value = value
-
-    def __reduce__(self) -> Any:
-        return _pickles.loads, (_Pickler().pickled(self.value),)

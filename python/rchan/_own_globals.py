@@ -3,9 +3,10 @@
 A script's function is pickled with the globals that it uses. But each process has its own value of
 a global that `everywhere` has set up, and that value may be large, or impossible to pickle. So the
 caller goes on sending what the global held before the call, which no worker takes for a change.
-That lasts until the caller's own code assigns to the global again.
+That lasts until the caller's own code assigns to the global, or to an entry of its dict or list.
 """
 
+import operator
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,20 +16,37 @@ Namespace = dict[str, Any]
 
 _UNSET = object()
 
-# By a namespace's id and a name: the value that `everywhere` left, and the one to send instead.
-_changed: dict[tuple[int, str], tuple[object, object]] = {}
+# By a namespace's id and a name: the value that `everywhere` left, its entries then, and the value
+# to send in its place.
+_changed: dict[tuple[int, str], tuple[object, list[object], object]] = {}
 _thread = threading.local()
+
+
+def _entries(value: object) -> list[object]:
+    return (
+        [*value, *value.values()]
+        if type(value) is dict
+        else [*value]
+        if type(value) is list
+        else []
+    )
+
+
+def _to_send(namespace: Namespace, name: str, value: object) -> object:
+    if not (record := _changed.get((id(namespace), name))):
+        return value
+    left, entries, before = record
+    now = _entries(value)
+    if left is value and len(now) == len(entries) and all(map(operator.is_, now, entries)):
+        return before
+    _changed.pop((id(namespace), name), None)
+    return value
 
 
 def to_send(namespace: Namespace, used: Namespace) -> Namespace:
     """Gives the values to pickle for the globals that a function uses."""
     getattr(_thread, "uses", []).append((namespace, used))
-    sent = {}
-    for name, value in used.items():
-        left, before = _changed.get((id(namespace), name), (value, value))
-        if left is not value:
-            _changed.pop((id(namespace), name), None)
-        sent[name] = before if left is value else value
+    sent = {name: _to_send(namespace, name, it) for name, it in used.items()}
     return {name: it for name, it in sent.items() if it is not _UNSET}
 
 
@@ -64,8 +82,9 @@ def watching(function: Callable[..., Any]) -> Iterator[None]:
         for namespace, old in namespaces.values():
             for name, value in dict(namespace).items():
                 key, before = (id(namespace), name), old.get(name, _UNSET)
-                if value is not before:
-                    left, earlier = _changed.get(key, (before, before))
-                    _changed[key] = value, earlier if left is before else before
+                if key in _changed and _changed[key][0] is before:
+                    _changed[key] = value, _entries(value), _changed[key][2]
+                elif value is not before:
+                    _changed[key] = value, _entries(value), before
                 elif key in copies and _pickles.fingerprint(value) != copies[key][0]:
-                    _changed[key] = value, _pickles.loads(copies[key][1])
+                    _changed[key] = value, _entries(value), _pickles.loads(copies[key][1])

@@ -11,38 +11,42 @@ _REBUILDERS must keep their modules, names and parameters.
 import array
 import functools
 import hashlib
+import importlib
 import io
-import linecache
 import marshal
 import pickle
-import re
 import sys
 import threading
-import traceback
-from collections.abc import Callable, Iterable
+import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import MAGIC_NUMBER
-from types import CodeType, FunctionType, MethodDescriptorType, TracebackType
+from types import CodeType, FunctionType, MethodDescriptorType
 from typing import Any
 
 import cloudpickle
 
 from . import _native, _script, _shared
-from ._errors import Failed
-from ._snapshots import SCALARS, Snapshot
+from ._snapshots import Snapshot
 from ._sources import SCRIPT, WORKER_SCRIPT
 
 Pickled = list[Any]
 
 _LARGE_BYTES = 64 << 10  # A smaller buffer is quicker to copy into the pickle.
-_MOST_FUNCTIONS, _MOST_FUNCTION_BYTES = 64, 256 << 20  # The bounds of the cache of functions.
+_MOST_FUNCTIONS, _MOST_FUNCTION_BYTES = 64, 64 << 20  # The bounds of the cache of functions.
 
 # This stands for the next attachment. pickle accepts any object in the place of a writable buffer.
 _ATTACHMENT = pickle.PickleBuffer(bytearray(1))
-_CachedFunction: Any = type(functools.cache(len))
+
+# A copy of one of these modules' generators would give every worker the same numbers.
+_GENERATORS = {"Random": "random", "RandomState": "numpy.random"}
+
+# Version 2 always gives equal code equal bytes, but cannot hold the slices of Python 3.14.
+_MARSHAL_VERSION = 2 if sys.version_info < (3, 14) else marshal.version
 
 _kept: dict[object, tuple[Pickled, Snapshot]] = {}  # by function or class
-_arrived: dict[type, tuple[Pickled, Snapshot]] = {}  # These classes are sent on as they arrived.
+# These classes are sent on as they arrived.
+_arrived: "weakref.WeakKeyDictionary[type, tuple[Pickled, Snapshot]]" = weakref.WeakKeyDictionary()
 
 
 # The functions that rebuild objects.
@@ -68,35 +72,43 @@ def _make_cached(function: Callable[..., Any], parameters: dict[str, Any]) -> ob
     return functools.lru_cache(**parameters)(function)
 
 
-def _make_error(cls: type[BaseException], args: tuple[Any, ...]) -> BaseException:
-    """Does not run a user's __init__, which need not accept the args that it gave to its base."""
-    base: Any = next(it for it in cls.__mro__ if it.__module__ == "builtins")
-    error: BaseException = base.__new__(cls, *args)
-    error.args = args
-    with suppress(TypeError):
-        base.__init__(error, *args)
-    return error
-
-
 def _make_script_class(pickled: Pickled) -> object:
-    cls = loads_function(pickled)
+    cls = load_callable(pickled).function
     if _script.is_received(cls):
         _arrived[cls] = pickled, Snapshot()
         _arrived[cls][1].is_constant = False  # Another version may arrive.
     return cls
 
 
-def _set_function_state(function: FunctionType, state: tuple[Any, ...]) -> None:
-    _script.set_function_state(function, state, fingerprint)
+def _make_cached_property(function: Callable[[Any], Any], name: str) -> object:
+    made = functools.cached_property(function)
+    made.attrname = name
+    return made
 
 
-def _set_class_state(cls: type, state: tuple[Any, ...]) -> None:
-    _script.set_class_state(cls, state, fingerprint)
+def _global_generator(module: str) -> Any:
+    """Gives the object of which functions such as random.random are methods."""
+    return importlib.import_module(module).random.__self__
+
+
+def make_error(cls: type[BaseException], args: tuple[Any, ...]) -> BaseException:
+    """Does without a user's __init__ if that does not accept the args which it gave to its base."""
+    with suppress(Exception):
+        error = cls(*args)
+        if error.__reduce__()[1] == args:
+            return error
+    base: Any = next(it for it in cls.__mro__ if it.__module__ == "builtins")
+    bare: BaseException = base.__new__(cls, *args)
+    bare.args = args
+    with suppress(TypeError):
+        base.__init__(bare, *args)
+    return bare
 
 
 _REBUILDERS = frozenset(
-    {_same, _make_array, _make_code, _make_cached, _make_error, _set_function_state}
-    | {_make_script_class, _set_class_state, _script.make_function, _script.make_class}
+    {_same, _make_array, _make_code, _make_cached, _make_cached_property, _make_script_class}
+    | {_global_generator, make_error, _script.make_function, _script.set_function_state}
+    | {_script.make_class, _script.set_class_state}
 )
 
 
@@ -118,21 +130,21 @@ def _keeps_in_band(attachments: list[Any], copies: bool, buffer: pickle.PickleBu
     return False
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """Without `attaches_buffers`, the bytes hold all the data, and so can be compared.
+def _needs_own_reduction(cls: type[BaseException]) -> bool:
+    """Whether pickle would call an __init__ that may have been written with no thought of it."""
+    reducers = cls.__reduce__, cls.__reduce_ex__
+    is_default = all(isinstance(it, MethodDescriptorType) for it in reducers)
+    is_registered = cls in cloudpickle.Pickler.dispatch_table
+    return is_default and not is_registered and isinstance(cls.__init__, FunctionType)
 
-    With `attaches_definitions`, classes and functions are attachments too, and are not pickled.
-    """
 
-    snapshot: Snapshot | None = None  # If it is set, it records the definitions that are pickled.
-    is_for_class = False  # Otherwise each class of the script has a pickle of its own, inside this.
+class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    attaches_buffers = True  # Otherwise the bytes hold all the data, and so can be compared.
 
-    def __init__(self, *, attaches_buffers: bool = True, attaches_definitions: bool = False):
-        self.file = io.BytesIO()
+    def __init__(self, file: io.BytesIO | None = None) -> None:
+        self.file = file or io.BytesIO()
         self.attachments: list[Any] = []
-        self.attaches_buffers = attaches_buffers
-        self.attaches_definitions = attaches_definitions
-        callback = functools.partial(_keeps_in_band, self.attachments, attaches_buffers)
+        callback = functools.partial(_keeps_in_band, self.attachments, self.attaches_buffers)
         super().__init__(self.file, 5, callback)
 
     def pickled(self, obj: object) -> Pickled:
@@ -145,8 +157,6 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def _reduce_array(self, source: Any) -> Any:
         """Unlike NumPy's own, this makes any array writable, and copies a strided one only once."""
-        if shared := _shared.reduce(source):
-            return shared
         dtype = source.dtype
         if dtype.hasobject or not source.nbytes:
             return NotImplemented
@@ -159,71 +169,57 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         name = dtype.str if dtype.isbuiltin == 1 else dtype
         return _make_array, (_ATTACHMENT if is_attached else data, name, *layout)
 
-    def _reduce_definition(self, obj: Any) -> Any:
-        if self.attaches_definitions:
-            return self._attach(obj)
-        if not self.is_for_class and isinstance(obj, type) and _script.name_of(obj):
-            pickled, snapshot = _arrived.get(obj) or _dumps_definition(obj)
-            if self.snapshot:
-                self.snapshot.include(snapshot)
-            return _make_script_class, (pickled,)
-        if obj.__module__ == WORKER_SCRIPT:  # No other process could import it.
+    def _reduce_class(self, cls: type) -> Any:
+        """A class of the script has a pickle of its own inside this one, which both ends keep."""
+        return (
+            (_make_script_class, (_pickle_of_class(cls)[0],))
+            if _script.name_of(cls)
+            else self._reduce_definition(cls)
+        )
+
+    def _reduce_function(self, function: FunctionType) -> Any:
+        return self._reduce_definition(function)
+
+    def _reduce_definition(self, definition: Any) -> Any:
+        if definition.__module__ == WORKER_SCRIPT:  # No other process could import it.
             cloudpickle.register_pickle_by_value(sys.modules[WORKER_SCRIPT])
-        reduction = super().reducer_override(obj)
-        if reduction is NotImplemented or len(reduction) == 2:
-            return reduction
-        if isinstance(obj, type):
-            if self.snapshot:
-                self.snapshot.add_class(obj)
-            return _script.wrap_class(obj, reduction, _set_class_state)
-        if self.snapshot:
-            self.snapshot.add_function(obj, reduction[2][1]["__globals__"])
-        return _script.wrap_function(obj, reduction, _set_function_state)
+        reduction = super().reducer_override(definition)
+        is_by_value = reduction is not NotImplemented and len(reduction) > 2
+        return self._wrap(definition, reduction) if is_by_value else reduction
+
+    def _wrap(self, definition: Any, reduction: _script.Reduction) -> _script.Reduction:
+        if isinstance(definition, type):
+            return _script.wrap_class(definition, reduction)
+        return _script.wrap_function(definition, reduction)
 
     def reducer_override(self, obj: Any) -> Any:
         kind = type(obj)
-        if kind is FunctionType and obj in _REBUILDERS:
-            return NotImplemented
-        if kind is FunctionType or issubclass(kind, type):
-            return self._reduce_definition(obj)
+        if kind is FunctionType:
+            return NotImplemented if obj in _REBUILDERS else self._reduce_function(obj)
+        if issubclass(kind, type):
+            return self._reduce_class(obj)
         if kind is CodeType:  # cloudpickle would drop the file's name, which tracebacks need.
-            return _make_code, (MAGIC_NUMBER, marshal.dumps(obj, 2))
+            return _make_code, (MAGIC_NUMBER, marshal.dumps(obj, _MARSHAL_VERSION))
         if kind is _native.Handle or getattr(kind, "_is_rchan_handle", False):
             return self._attach(obj)
         if kind is getattr(sys.modules.get("numpy"), "ndarray", None):
-            return self._reduce_array(obj)
-        if kind is _CachedFunction and obj.__module__ in (SCRIPT, WORKER_SCRIPT):
+            return _shared.reduce(obj) or self._reduce_array(obj)
+        if kind is _script.CachedFunction and obj.__module__ in (SCRIPT, WORKER_SCRIPT):
             return _make_cached, (obj.__wrapped__, obj.cache_parameters())
+        if kind is functools.cached_property:  # It holds a lock before Python 3.12.
+            return _make_cached_property, (obj.func, obj.attrname)
+        if (module := _GENERATORS.get(kind.__name__)) in sys.modules and obj is _global_generator(
+            module
+        ):
+            return _global_generator, (module,)
         if issubclass(kind, BaseException) and _needs_own_reduction(kind):
             _, args, *state = obj.__reduce__()
-            return _make_error, (kind, args), *state
+            return make_error, (kind, args), *state
         return NotImplemented
 
 
-def _dumps_definition(definition: object) -> tuple[Pickled, Snapshot]:
-    kept = _kept.get(definition)
-    if kept and kept[1].is_current():
-        return kept
-    pickler = _Pickler(attaches_buffers=False)
-    pickler.snapshot, pickler.is_for_class = Snapshot(), isinstance(definition, type)
-    made = pickler.pickled(definition), pickler.snapshot
-    if pickler.snapshot.is_constant and len(made[0][0]) < _LARGE_BYTES:
-        if len(_kept) >= _MOST_FUNCTIONS:
-            _kept.clear()
-        _kept[definition] = made
-    return made
-
-
-def _needs_own_reduction(cls: type[BaseException]) -> bool:
-    """Whether pickle would call an __init__ that was written without a thought of pickle."""
-    reducers = cls.__reduce__, cls.__reduce_ex__
-    is_default = all(isinstance(it, MethodDescriptorType) for it in reducers)
-    is_registered = cls in cloudpickle.Pickler.dispatch_table
-    return is_default and not is_registered and isinstance(cls.__init__, FunctionType)
-
-
 def dumps(obj: object) -> Pickled:
-    return _Pickler().pickled(obj)
+    return Pickler().pickled(obj)
 
 
 def _writable(buffer: Any) -> Any:
@@ -232,149 +228,171 @@ def _writable(buffer: Any) -> Any:
 
 
 def loads(pickled: Pickled) -> Any:
-    if len(pickled) == 1:
-        return pickle.loads(pickled[0])
     buffers = [it[0] if type(it) is list else _writable(it) for it in pickled[1:]]
-    return pickle.loads(pickled[0], buffers=buffers)
+    return _script.loads(pickled[0], buffers, fingerprint)
+
+
+# Fingerprints.
+
+
+class _Fingerprinter(Pickler):
+    """Its pickle is never read. A function is its code and its own state, without its globals."""
+
+    attaches_buffers = False
+
+    def _reduce_class(self, cls: type) -> Any:
+        return self._attach(cls)
+
+    def _reduce_function(self, function: FunctionType) -> Any:
+        if getattr(sys.modules.get(function.__module__), function.__name__, None) is function:
+            return self._attach(function)
+        return _same, (function.__code__,), _state_of(function)
+
+
+def _state_of(function: FunctionType) -> tuple[object, ...]:
+    return function.__closure__, function.__defaults__, function.__kwdefaults__, vars(function)
 
 
 def fingerprint(obj: object) -> object:
     """Gives a value that is equal for two objects only if they are now copies of each other."""
     try:
-        pickler = _Pickler(attaches_buffers=False, attaches_definitions=True)
-        data, *attachments = pickler.pickled(obj)
+        data, *attachments = _Fingerprinter().pickled(obj)
     except Exception:  # noqa: BLE001
         return object()
     return hashlib.sha256(data).digest(), attachments
 
 
-# Batches.
+# Callables.
 
 
-class Batch:
-    """Pickles many items so that each is a copy of its own, made when it is added.
+class _DefinitionPickler(Pickler):
+    """Takes a snapshot of what it pickles. A class's pickle has any other classes inline."""
 
-    One pickle of a list would let its items share objects, and a pickle for each item would repeat
-    the script's classes. So each item has its own, in which classes and functions are attachments.
-    """
+    attaches_buffers = False
+
+    def __init__(self, is_for_class: bool) -> None:
+        super().__init__()
+        self.snapshot = Snapshot()
+        self.is_for_class = is_for_class
+
+    def _reduce_class(self, cls: type) -> Any:
+        if self.is_for_class or not _script.name_of(cls):
+            return self._reduce_definition(cls)
+        pickled, snapshot = _pickle_of_class(cls)
+        self.snapshot.include(snapshot)
+        return _make_script_class, (pickled,)
+
+    def _wrap(self, definition: Any, reduction: _script.Reduction) -> _script.Reduction:
+        if isinstance(definition, type):
+            self.snapshot.add_class(definition)
+        else:
+            self.snapshot.add_function(definition, _script.globals_in(reduction))
+        return super()._wrap(definition, reduction)
+
+
+class _CheckingPickler(_DefinitionPickler):
+    """Sends an error in place of each global that cannot be pickled."""
 
     def __init__(self) -> None:
-        self.items: list[object] = []
-        self._pickler = _Pickler(attaches_definitions=True)
+        super().__init__(is_for_class=True)
+        self.errors: list[TypeError] = []
 
-    def add(self, item: object) -> None:
-        if type(item) in SCALARS:
-            self.items.append(item)
-            return
-        pickler = self._pickler
-        try:
-            self.items.append(pickler.pickled(item))
-        except BaseException:
-            self._pickler = _Pickler(attaches_definitions=True)
-            raise
-        pickler.clear_memo()
-        pickler.attachments.clear()
-        pickler.file.seek(0)
-        pickler.file.truncate()
-
-    def extend(self, items: list[Any]) -> None:
-        if SCALARS.issuperset(map(type, items)):
-            self.items += items
-        else:
-            for it in items:
-                self.add(it)
-
-    def pickled(self) -> Pickled:
-        return dumps(self.items)
+    def _wrap(self, definition: Any, reduction: _script.Reduction) -> _script.Reduction:
+        wrapped = super()._wrap(definition, reduction)
+        used = (
+            {}
+            if isinstance(definition, type) or wrapped is reduction
+            else _script.globals_in(reduction)
+        )
+        for name, value in used.items():
+            try:
+                _Fingerprinter().pickled(value)
+            except Exception as error:  # noqa: BLE001
+                words = f"{definition.__name__} uses the global {name!r}, which cannot be sent"
+                used[name] = _script.UnsentError(f"{words}: {error}")
+                self.errors.append(TypeError(*used[name].args))
+        return wrapped
 
 
-def iterate_batch(pickled: Pickled) -> Iterable[Any]:
-    """An item that cannot be unpickled raises only when it is reached."""
-    items: list[Any] = loads(pickled)
-    if list not in map(type, items):
-        return items
-    return (loads(it) if type(it) is list else it for it in items)
+def _pickle_of(definition: object) -> tuple[Pickled, Snapshot]:
+    kept = _kept.get(definition)
+    if kept and kept[1].is_current():
+        return kept
+    pickler = _DefinitionPickler(isinstance(definition, type))
+    made = pickler.pickled(definition), pickler.snapshot
+    if pickler.snapshot.is_constant and len(made[0][0]) < _LARGE_BYTES:
+        if len(_kept) >= _MOST_FUNCTIONS:
+            _kept.clear()
+        _kept[definition] = made
+    return made
 
 
-def loads_batch(pickled: Pickled) -> list[Any]:
-    return list(iterate_batch(pickled))
+def _pickle_of_class(cls: type) -> tuple[Pickled, Snapshot]:
+    return _arrived.get(cls) or _pickle_of(cls)
 
 
-# Functions.
-
-_functions: dict[bytes, tuple[Callable[..., Any], list[_script.Capture]]] = {}  # oldest first
-_functions_lock = threading.RLock()
-
-
-def dumps_function(function: Callable[..., Any]) -> Pickled:
-    if type(function) is FunctionType:
-        return _dumps_definition(function)[0].copy()
-    return _Pickler(attaches_buffers=False).pickled(function)
-
-
-def loads_function(pickled: Pickled) -> Any:
-    """Caches a function by its bytes, unless it holds a handle, which the bytes do not identify."""
-    if len(pickled) > 1:
-        return loads(pickled)
-    with _functions_lock:
-        if cached := _functions.pop(pickled[0], None):
-            _functions[pickled[0]] = cached
-            _script.restore(cached[1])
-            return cached[0]
-    with _script.recording() as captures:
-        function = loads(pickled)
-    with _functions_lock:
-        while (
-            len(_functions) >= _MOST_FUNCTIONS or sum(map(len, _functions)) > _MOST_FUNCTION_BYTES
-        ):
-            del _functions[next(iter(_functions))]
-        _functions[pickled[0]] = function, captures
-    return function
-
-
-# Exceptions.
-
-
-class RemoteTraceback(Exception):  # noqa: N818
-    """The cause of an exception from another process. Its text is the traceback from there."""
-
-    def __str__(self) -> str:
-        return str(Failed(f"\n{self.args[0]}"))
-
-
-def _picklable(obj: object) -> object:
+def dumps_function(function: Callable[..., Any], *, has_initializer: bool = False) -> Pickled:
+    """With an initializer, a global that cannot be pickled fails only if that has not set it."""
     try:
-        dumps(obj)
-    except Exception:  # noqa: BLE001
-        return object.__repr__(obj)
-    return obj
+        if type(function) is FunctionType:
+            return _pickle_of(function)[0].copy()
+        return _DefinitionPickler(is_for_class=False).pickled(function)
+    except (TypeError, pickle.PicklingError):
+        pickler = _CheckingPickler()
+        with suppress(Exception):
+            pickled = pickler.pickled(function)
+            if has_initializer and pickler.errors:
+                return pickled
+        if not pickler.errors:
+            raise
+    raise pickler.errors[0]
 
 
-def dumps_error(error: BaseException, trace: TracebackType | None) -> Pickled:
-    """An argument or an attribute that cannot be pickled is replaced by its description."""
-    text = "".join(traceback.format_exception(type(error), error, trace)).rstrip()
-    pickled: Pickled = [text.encode(errors="backslashreplace")]
-    with suppress(Exception):
-        return pickled + dumps(error)
-    with suppress(Exception):
-        copy = _make_error(type(error), tuple(map(_picklable, error.args)))
-        vars(copy).update({name: _picklable(it) for name, it in vars(error).items()})
-        return pickled + dumps(copy)
-    return pickled
+class Loaded:
+    """An unpickled callable, and the globals that came with it."""
+
+    def __init__(self, pickled: Pickled) -> None:
+        with _script.recording() as self.captures:
+            self.function = function = loads(pickled)
+        is_plain = type(function) is FunctionType and not any(_state_of(function))
+        self.has_state = not is_plain and not isinstance(function, type)
+        self.fingerprint: object = None
+
+    def restore_globals(self) -> None:
+        """Undoes what other functions have brought since."""
+        _script.restore(self.captures)
 
 
-def _add_source_line(frame: re.Match[str]) -> str:
-    """Only the notebook's own process has the text of its cells."""
-    line = linecache.getline(frame[1], int(frame[2])).strip()
-    return f"{frame[0]}    {line}\n" if line else frame[0]
+_loaded: dict[bytes, Loaded] = {}  # The one that was used longest ago comes first.
+_loaded_lock = threading.RLock()
 
 
-def loads_error(pickled: Pickled) -> BaseException:
-    """Gives Failed, with the traceback, if this process cannot rebuild the exception."""
-    text = re.sub(r'  File "(.*)", line (\d+).*\n(?!    )', _add_source_line, pickled[0].decode())
-    with suppress(Exception):
-        error = loads(pickled[1:])
-        # This also works for a frozen dataclass.
-        BaseException.__setattr__(error, "__cause__", RemoteTraceback(text))
-        return error  # type: ignore[no-any-return]
-    return Failed(text)
+def load_callable(pickled: Pickled, *, is_exclusive: bool = False) -> Loaded:
+    """Caches a callable by its bytes, and uses it again as long as that is like unpickling it.
+
+    One with a state of its own, such as a method's object, is cached only if `is_exclusive` says
+    that no two calls can overlap, and only until a call has changed it.
+    """
+    data, *handles = pickled  # The bytes do not tell which handles they stand for.
+    with _loaded_lock:
+        loaded = None if handles else _loaded.pop(data, None)
+    if (
+        loaded
+        and _script.can_restore(loaded.captures)
+        and (
+            not loaded.has_state
+            or (is_exclusive and fingerprint(loaded.function) == loaded.fingerprint)
+        )
+    ):
+        loaded.restore_globals()
+    else:
+        loaded = Loaded(pickled)
+        if handles or (loaded.has_state and not is_exclusive):
+            return loaded
+        loaded.fingerprint = loaded.has_state and fingerprint(loaded.function)
+        with _loaded_lock:
+            while len(_loaded) >= _MOST_FUNCTIONS or sum(map(len, _loaded)) > _MOST_FUNCTION_BYTES:
+                del _loaded[next(iter(_loaded))]
+    with _loaded_lock:
+        _loaded[data] = loaded
+    return loaded

@@ -80,9 +80,9 @@ def _describe(error: BaseException, trace: TracebackType | None) -> bytes | tupl
         trace = trace.tb_next
     message = _message("".join(traceback.format_exception(type(error), error, trace)))
     with suppress(Exception):  # The caller must get the message even without cloudpickle.
-        from . import _pickles
+        from . import _exceptions
 
-        return message, {EXCEPTION_KEY: _pickles.dumps_error(error, trace)}
+        return message, {EXCEPTION_KEY: _exceptions.dumps_error(error, trace)}
     return message
 
 

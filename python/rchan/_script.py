@@ -12,11 +12,13 @@ even where it was defined. So _pickles.py wraps its steps in those of this file,
 - A process that has run the script itself uses its own classes, and never changes them.
 """
 
+import pickle
 import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -25,45 +27,68 @@ from ._processes import FIRST_GUEST
 from ._sources import SCRIPT, WORKER_SCRIPT
 
 _KEY = "__rchan_script__"  # This global says which script a namespace belongs to.
-DEFINITIONS = (FunctionType, type, ModuleType, property, classmethod, staticmethod)
+DEFINITIONS = (FunctionType, type, ModuleType, property, cached_property, classmethod, staticmethod)
+CachedFunction: Any = type(cache(len))
 
+
+SCALARS = frozenset({type(None), bool, int, float, str, bytes})  # None of them can be changed.
 
 Fingerprint = Callable[[object], object]
 Reduction = tuple[Any, ...]
 
 
+class UnsentError(TypeError):
+    """Stands for a global that could not be pickled. It is raised unless that is protected."""
+
+
 class _Scope:
-    """Records what has arrived for a script's namespace, or for the attributes of a class."""
+    """A script's namespace, or the attributes of a class, with a record of what has arrived."""
 
     def __init__(self) -> None:
-        self.fingerprints: dict[str, object] = {}
+        self.fingerprints: dict[str, object] = {}  # A definition's is None.
         self.protected: set[str] = set()
         self.definitions: dict[str, int] = {}  # the ids of the functions, classes and modules
         self.name: str | None = None  # of a class at the top level of its script
 
-    def accepts(self, name: str, value: object, fingerprint: object) -> bool:
-        """Whether a value that has arrived is to be stored. A definition has no fingerprint."""
-        if name in self.protected or (fingerprint and self.fingerprints.get(name) == fingerprint):
-            return False
-        self.fingerprints[name] = fingerprint
-        self.definitions[name] = 0 if fingerprint else id(value)
-        return True
-
 
 class Capture(NamedTuple):
-    """A global or a class attribute that has arrived with a function."""
+    """A global or a class attribute that has arrived with a function or a class."""
 
     scope: _Scope
     target: dict[str, object] | type
     name: str
     value: object
-    fingerprint: object
+    fingerprint: object = None
+
+    def is_new(self) -> bool:
+        if self.name in self.scope.protected:
+            return False
+        return not self.fingerprint or self.scope.fingerprints.get(self.name) != self.fingerprint
+
+    def present(self) -> object:
+        values = self.target if isinstance(self.target, dict) else vars(self.target)
+        return values.get(self.name, self)
+
+    def store(self) -> None:
+        self.scope.fingerprints[self.name] = self.fingerprint
+        is_definition = not self.fingerprint or isinstance(self.value, CachedFunction)
+        self.scope.definitions[self.name] = id(self.value) if is_definition else 0
+        if isinstance(self.target, dict):
+            self.target[self.name] = self.value
+        elif self.present() is not self.value:
+            setattr(self.target, self.name, self.value)
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.arrivals: list[Capture | FunctionType] = []  # of the pickles that are being read
+        self.recorded: list[Capture] | None = None
 
 
 _namespaces: dict[object, tuple[dict[str, object], _Scope]] = {}
 _received: "weakref.WeakKeyDictionary[type, _Scope]" = weakref.WeakKeyDictionary()
 _own_classes: "weakref.WeakSet[type]" = weakref.WeakSet()
-_thread = threading.local()
+_thread = _Thread()
 
 
 def _is_worker() -> bool:
@@ -75,46 +100,90 @@ def _own_script() -> dict[str, object]:
     return getattr(sys.modules.get(WORKER_SCRIPT if _is_worker() else SCRIPT), "__dict__", {})
 
 
-def _record(captures: list[Capture]) -> None:
-    if (recorded := getattr(_thread, "captures", None)) is not None:
-        recorded += captures
-
-
-def _accepted(
-    scope: _Scope, target: dict[str, object] | type, values: dict[str, object], of: Fingerprint
-) -> dict[str, object]:
+def _arrive(scope: _Scope, target: Any, values: dict[str, object]) -> dict[str, object]:
+    """Returns the values that unpickling may need at once. _settle stores the rest."""
     captures = [
-        Capture(scope, target, name, it, None if isinstance(it, DEFINITIONS) else of(it))
-        for name, it in values.items()
-        if name not in scope.protected
+        Capture(scope, target, *it) for it in values.items() if it[0] not in scope.protected
     ]
-    _record(captures)
-    return {it.name: it.value for it in captures if scope.accepts(*it[2:])}
+    for it in captures:
+        if isinstance(it.value, UnsentError):
+            raise TypeError(*it.value.args)
+    _thread.arrivals += captures
+    return {
+        it.name: it.value
+        for it in captures
+        if isinstance(it.value, DEFINITIONS) or it.name not in scope.fingerprints
+    }
+
+
+def _redirect(function: FunctionType, kept: dict[int, object]) -> None:
+    """Makes a function's defaults and closure use the globals that were kept, and not copies."""
+    if defaults := function.__defaults__:
+        function.__defaults__ = tuple(kept.get(id(it), it) for it in defaults)
+    if keywords := function.__kwdefaults__:
+        function.__kwdefaults__ = {name: kept.get(id(it), it) for name, it in keywords.items()}
+    for cell in function.__closure__ or ():
+        with suppress(KeyError, ValueError):  # It is no such copy, or has no value.
+            cell.cell_contents = kept[id(cell.cell_contents)]
+
+
+def _settle(arrivals: list[Capture | FunctionType], fingerprint_of: Fingerprint) -> None:
+    kept = {}
+    for it in {(it.scope, it.name): it for it in arrivals if isinstance(it, Capture)}.values():
+        if not isinstance(it.value, DEFINITIONS):
+            it = it._replace(fingerprint=fingerprint_of(it.value))
+        if _thread.recorded is not None:
+            _thread.recorded.append(it)
+        if it.is_new():
+            it.store()
+        elif type(it.value) not in SCALARS and type(it.present()) is type(it.value):
+            kept[id(it.value)] = it.present()
+    for function in arrivals if kept else ():
+        if isinstance(function, FunctionType):
+            _redirect(function, kept)
+
+
+def loads(data: bytes, buffers: list[Any], fingerprint_of: Fingerprint) -> Any:
+    """Unpickles, and then stores the globals that came. Until then a value may be half built."""
+    arrivals = _thread.arrivals
+    start = len(arrivals)
+    try:
+        loaded = pickle.loads(data, buffers=buffers)
+        if len(arrivals) > start:
+            _settle(arrivals[start:], fingerprint_of)
+        return loaded
+    finally:
+        del arrivals[start:]
 
 
 @contextmanager
 def recording() -> Iterator[list[Capture]]:
     """Lists what arrives on this thread meanwhile, so that `restore` can store it again."""
-    outer = getattr(_thread, "captures", None)
+    outer = _thread.recorded
     captures: list[Capture] = []
-    _thread.captures = captures
+    _thread.recorded = captures
     try:
         yield captures
     finally:
-        _thread.captures = outer
-        _record(captures)
+        _thread.recorded = outer
+        if outer is not None:
+            outer += captures
+
+
+def can_restore(captures: list[Capture]) -> bool:
+    """Data that must be stored again may since have been changed in place by a task."""
+    return not any(
+        it.fingerprint and type(it.value) not in SCALARS and it.is_new() for it in captures
+    )
 
 
 def restore(captures: list[Capture]) -> None:
     """Has the effect on globals and classes that unpickling a cached function again would have."""
-    _record(captures)
-    for scope, target, name, value, fingerprint in captures:
-        if not scope.accepts(name, value, fingerprint):
-            continue
-        if isinstance(target, dict):
-            target[name] = value
-        else:
-            setattr(target, name, value)
+    if _thread.recorded is not None:
+        _thread.recorded += captures
+    for it in captures:
+        if it.is_new():
+            it.store()
 
 
 def protect_globals() -> None:
@@ -136,11 +205,12 @@ def make_function(make: Callable[..., Any], code: object, names: dict[str, Any],
     return make(code, names, *rest)
 
 
-def set_function_state(function: FunctionType, state: tuple[Any, ...], of: Fingerprint) -> None:
+def set_function_state(function: FunctionType, state: tuple[Any, ...]) -> None:
     set_state, attributes, slots = state
     if key := function.__globals__[_KEY]:
         namespace, scope = _namespaces[key]
-        slots["__globals__"] = _accepted(scope, namespace, slots["__globals__"], of)
+        slots["__globals__"] = _arrive(scope, namespace, slots["__globals__"])
+        _thread.arrivals.append(function)
     set_state(function, (attributes, slots))
 
 
@@ -151,15 +221,20 @@ def _key_of(names: dict[str, Any]) -> object:
     return _native.myid(), 0 if names is _own_script() else id(names)
 
 
-def wrap_function(function: FunctionType, reduction: Reduction, set_state: object) -> Reduction:
+def globals_in(reduction: Reduction) -> dict[str, Any]:
+    """Gives the globals that cloudpickle's reduction of a function sends."""
+    used: dict[str, Any] = reduction[2][1]["__globals__"]
+    return used
+
+
+def wrap_function(function: FunctionType, reduction: Reduction) -> Reduction:
     """Changes cloudpickle's reduction of a function, if that is a script's."""
-    make, args, state, *_, plain_set_state = reduction
+    make, args, state, *_, set_state = reduction
     if not (key := _key_of(function.__globals__)):
         return reduction
     args[1][_KEY] = key
-    slots = state[1]
-    slots["__globals__"] = _own_globals.to_send(function.__globals__, slots["__globals__"])
-    return make_function, (make, *args), (plain_set_state, *state), None, None, set_state
+    state[1]["__globals__"] = _own_globals.to_send(function.__globals__, globals_in(reduction))
+    return make_function, (make, *args), (set_state, *state), None, None, set_function_state
 
 
 # Classes.
@@ -178,11 +253,11 @@ def make_class(make: Callable[..., type], args: tuple[Any, ...], name: str | Non
     return made
 
 
-def set_class_state(cls: type, state: tuple[Any, ...], of: Fingerprint) -> None:
+def set_class_state(cls: type, state: tuple[Any, ...]) -> None:
     set_state, attributes, slots = state
     if scope := _received.get(cls):
         virtual_subclasses = {it: attributes.pop(it) for it in ["_abc_impl"] if it in attributes}
-        set_state(cls, (_accepted(scope, cls, attributes, of) | virtual_subclasses, slots))
+        set_state(cls, (_arrive(scope, cls, attributes) | virtual_subclasses, slots))
 
 
 def name_of(cls: type) -> str | None:
@@ -198,9 +273,9 @@ def is_received(cls: type) -> bool:
     return cls in _received
 
 
-def wrap_class(cls: type, reduction: Reduction, set_state: object) -> Reduction:
+def wrap_class(cls: type, reduction: Reduction) -> Reduction:
     """Changes cloudpickle's reduction of a class that it sends by value."""
-    make, args, state, *_, plain_set_state = reduction
+    make, args, state, *_, set_state = reduction
     if cls not in _received:
         _own_classes.add(cls)
-    return make_class, (make, args, name_of(cls)), (plain_set_state, *state), None, None, set_state
+    return make_class, (make, args, name_of(cls)), (set_state, *state), None, None, set_class_state

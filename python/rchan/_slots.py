@@ -20,12 +20,13 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections import deque
+from concurrent import futures
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
-from . import _native, _pickles
+from . import _exceptions, _native
 from ._errors import Died, Error, Timeout
 from ._pickles import Pickled
 from ._processes import rmprocs
@@ -36,11 +37,17 @@ MOST_ATTEMPTS = 3
 _PAUSE_SECONDS = 0.002  # How long a slot's thread leaves a task to a thread that collects it.
 
 
+class TaskTimeout(Timeout, futures.TimeoutError):
+    """The second class is not the built-in TimeoutError before Python 3.11."""
+
+
 class Task(ABC):
     """One call, or a run of a map's items."""
 
     slot: "Slot | None" = None
     call: _native.Handle | None = None  # The future of its request, once it has been sent.
+    sender: int | None = None  # The thread that may send it, before its slot has been told of it.
+    is_small = False  # It is pickled already, and so is quick to send.
     is_collected = False
     attempts = 0  # How many workers have died while they ran it.
     function: Pickled
@@ -78,7 +85,7 @@ class Task(ABC):
 
 def _unpack(answer: list[Any]) -> tuple[bool, Any]:
     is_ok, result = answer
-    return is_ok, result if is_ok else _pickles.loads_error(result)
+    return is_ok, result if is_ok else _exceptions.loads_error(result)
 
 
 class Slot:
@@ -86,6 +93,7 @@ class Slot:
         self.scheduler = scheduler
         self.worker = worker
         self.settings = settings  # the parameters of _executor_worker._configure
+        self.is_ready = False  # Its worker has been set up, and is not known to be gone.
         self.task: Task | None = None
         self.last_function: Pickled | None = None
         self.inbox: SimpleQueue[Task | None] = SimpleQueue()
@@ -113,7 +121,7 @@ class Slot:
             return
         if is_ok:
             task.finish(result)
-            self.scheduler.release(self, task)
+            self.scheduler.release_if_quiet(self, task)
 
     def _wait(self, task: Task) -> tuple[bool, Any]:
         if not (timeout := self.scheduler.task_timeout):
@@ -127,7 +135,7 @@ class Slot:
             words = f"ran a task for more than the task_timeout of {timeout:g} s"
             with suppress(Error):  # It may have died by itself.
                 _native.kill(self.worker, words)
-            raise Timeout(f"worker {self.worker} {words}, and was killed") from None
+            raise TaskTimeout(f"worker {self.worker} {words}, and was killed") from None
 
     def _run(self, task: Task) -> bool:
         """Returns False if the worker is gone."""
@@ -138,7 +146,8 @@ class Slot:
         try:
             is_ok, result = self._wait(task)
         except (Died, Timeout) as error:
-            self._lose(task, error)
+            with suppress(BaseException):
+                self._lose(task, error)
             return False
         except BaseException as error:  # noqa: BLE001
             is_ok, result = False, error
@@ -146,14 +155,16 @@ class Slot:
             self.last_function = None  # The request may not have reached the worker.
         rest = task.remainder(is_ok, result)
         self.scheduler.release(self, task, rest)
-        if is_ok:
-            task.finish(result)
-        elif not rest:
-            task.fail(result)
+        with suppress(BaseException):  # A future passes on a callback's SystemExit.
+            if is_ok:
+                task.finish(result)
+            elif not rest:
+                task.fail(result)
         return True
 
     def _lose(self, task: Task, error: Error) -> None:
         task.attempts += task.call is not None  # Otherwise the worker had died while it was idle.
+        self.is_ready = False
         task.call = self.task = None
         task.is_collected = False
         if isinstance(error, Timeout):
@@ -196,6 +207,10 @@ class Slot:
         self.worker = replacement or self.worker
         return bool(replacement)
 
+    def _finish(self) -> None:
+        with suppress(Error):  # The worker may have died, or have been killed.
+            _native.fetch(self.request("finish"), None)
+
     def _serve(self) -> None:
         is_first = True
         while self._set_up(is_first):
@@ -204,6 +219,7 @@ class Slot:
             while (task := self.inbox.get()) and self._run(task):
                 del task  # Its arguments and result must not live until the next task.
             if not task:
+                self._finish()
                 break
             del task
         self.scheduler.note_end()
@@ -273,29 +289,54 @@ class Scheduler:
                 slot.inbox.put(None)
 
     def add(self, task: Task, *, is_retry: bool = False) -> None:
-        with self._lock:
-            if not is_retry:
-                self.check_open()
-            if not self.broken:
-                self.queue.insert(0 if is_retry else len(self.queue), task)
-                self._dispatch()
-                return
+        try:
+            with self._lock:
+                if not is_retry:
+                    self.check_open()
+                if not self.broken:
+                    self.queue.insert(0 if is_retry else len(self.queue), task)
+                    self._dispatch()
+                    return
+        except BaseException:
+            self._recover()
+            raise
         task.fail(self._broken_error())
 
     def add_and_send(self, task: Task) -> None:
         """Works as add does, but sends the task from this thread if a slot is idle."""
-        with self._lock:
-            self.check_open()
-            self.queue.append(task)
-            slot = task.slot if self._assign() else None  # While a slot is idle, no task waits.
-        if slot:
-            try:
-                if not self.task_timeout:
-                    slot.send(task)
-            except Exception:  # noqa: BLE001
-                pass  # The slot's thread tries again, and reports the failure.
-            finally:
+        try:
+            with self._lock:
+                self.check_open()
+                task.sender = threading.get_ident()
+                self.queue.append(task)
+                slot = task.slot if self._assign() else None  # While a slot is idle, no task waits.
+            if slot:
+                with suppress(Error):  # The slot's thread tries again, and reports the failure.
+                    if not self.task_timeout and task.is_small:
+                        slot.send(task)
                 slot.inbox.put(task)
+        except BaseException:
+            self._recover()
+            raise
+
+    def _recover(self) -> None:
+        """Ctrl-C can stop a user's thread halfway through a step, and so leave a slot forgotten."""
+        with self._lock:
+            self._idle = [it for it in self._serving if it.is_ready and not it.task]
+            for slot in self._serving:
+                if slot.task and slot.task.sender in (None, threading.get_ident()):
+                    slot.inbox.put(slot.task)  # A slot skips a task that it gets twice.
+            self._dispatch()
+
+    def release_if_quiet(self, slot: Slot, task: Task) -> None:
+        """A user's thread leaves waiting tasks to the slot's thread, which Ctrl-C cannot stop."""
+        try:
+            with self._lock:
+                if not self.queue:
+                    self.release(slot, task)
+        except BaseException:
+            self._recover()
+            raise
 
     def release(self, slot: Slot, task: Task | None, rest: Task | None = None) -> None:
         """Makes a slot idle after that task, and queues what is left of the task."""
@@ -303,7 +344,7 @@ class Scheduler:
             self.add(rest, is_retry=True)
         with self._lock:
             if slot.task is task:
-                slot.task = None
+                slot.task, slot.is_ready = None, True
                 self._idle.append(slot)
                 self._dispatch()
 

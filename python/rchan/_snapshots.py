@@ -15,13 +15,14 @@ from typing import Any
 
 import cloudpickle
 
-from ._script import DEFINITIONS
+from ._script import DEFINITIONS, SCALARS
 from ._sources import SCRIPT
 
-SCALARS = frozenset({type(None), bool, int, float, str, bytes})
-
-# The attributes in which dataclasses, enums, abc and named tuples describe a class.
-_DESCRIPTION = re.compile("_.*_|_abc_impl|_field_defaults")
+# The attributes in which Python, dataclasses, abc, typing and named tuples describe a class.
+_DESCRIPTION = re.compile(
+    "__(dataclass_.*|annotations.*|slots|slotnames|orig_bases|parameters)__|_abc_impl|_field_defaults"
+)
+_ENUM_DESCRIPTION = re.compile("_[a-z].*[a-z]_")
 
 _slots_of = operator.attrgetter("__code__", "__defaults__", "__kwdefaults__", "__name__", "__doc__")
 
@@ -32,8 +33,14 @@ def _is_constant(value: Any) -> bool:
         return all(map(_is_constant, value))
     if type(value) is BuiltinFunctionType:
         return isinstance(value.__self__, ModuleType)
+    if isinstance(value, Enum):
+        return _is_constant(value.value)
+    if isinstance(value, ModuleType):
+        by_value = cloudpickle.list_registry_pickle_by_value()
+        is_by_value = any(f"{value.__name__}.".startswith(f"{it}.") for it in by_value)
+        return value.__name__ in sys.modules and not is_by_value
     is_field = hasattr(type(value), "__get__") and not hasattr(value, "__dict__")  # as of __slots__
-    return type(value) in SCALARS or is_field or isinstance(value, (*DEFINITIONS, Enum))
+    return type(value) in SCALARS or is_field or isinstance(value, DEFINITIONS)
 
 
 def _is_generated(function: FunctionType) -> bool:
@@ -51,7 +58,7 @@ def _describe_modules() -> object:
 class Snapshot:
     def __init__(self) -> None:
         self.is_constant = True
-        self._has_class = False
+        self._has_record = False  # whether a dataclass or a named tuple has been added
         # Each is a live mapping, with its size and some of its entries as they were.
         self._mappings: list[tuple[Mapping[str, object], int, dict[str, object]]] = []
         self._functions: list[tuple[FunctionType, tuple[object, ...]]] = []
@@ -61,14 +68,15 @@ class Snapshot:
         self._mappings.append((source, len(source), dict(used)))
 
     def add_class(self, cls: type) -> None:
-        self._has_class = True
+        self._has_record |= hasattr(cls, "__dataclass_fields__") or hasattr(cls, "_fields")
+        description = _ENUM_DESCRIPTION if issubclass(cls, Enum) else _DESCRIPTION
         self._watch(vars(cls), vars(cls))
         self.is_constant &= all(
-            _DESCRIPTION.fullmatch(name) or _is_constant(it) for name, it in vars(cls).items()
+            description.fullmatch(name) or _is_constant(it) for name, it in vars(cls).items()
         )
 
     def add_function(self, function: FunctionType, used_globals: dict[str, object]) -> None:
-        is_generated = self._has_class and _is_generated(function)
+        is_generated = self._has_record and _is_generated(function)
         if is_generated and not used_globals:
             return
         named = [used_globals, vars(function), function.__kwdefaults__ or {}]

@@ -89,13 +89,15 @@ def run_stage(
     name: str, packed: list[Any], started: Channel, source: Channel, results: Channel
 ) -> None:
     """Returns once the source has ended. The owner passes any failure of it on to the results."""
-    with _calls.unpack_function(packed) as function:
+    use = _calls.unpack_function(packed)
+    with use():
         started.put(None)
-        while True:
-            try:
-                lease = _native.lease_unread(source._handle, None)
-            except (Closed, Failed):
-                return
+    while True:
+        try:
+            lease = _native.lease_unread(source._handle, None)
+        except (Closed, Failed):
+            return
+        with use() as function:
             _run_job(name, function, lease, results)
 
 
@@ -107,7 +109,7 @@ def _run_job(
         result = function(_native.lease_value(lease))
         is_replying = True
         _native.lease_finish(lease, results._handle, result)
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
         if is_replying and results.is_closed():  # That is no fault of the item.
             _native.lease_keep(lease, 0)
             raise

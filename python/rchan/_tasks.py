@@ -2,13 +2,15 @@
 
 import concurrent.futures
 import itertools
+import operator
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import _pickles
+from . import _exceptions, _pickles
+from ._item_pickles import Batch, dumps_if_small, iterate_batch
 from ._pickles import Pickled
 from ._slots import Task
 
@@ -22,8 +24,19 @@ _MOST_GROWTH, _FEWEST_BATCHES = 8, 2
 _MOST_ITEMS = 10_000  # After a death, a batch's items are run one at a time.
 
 
+class _Condition(threading.Condition):
+    """Ctrl-C can leave a Condition locked for ever, unless these two methods are the lock's own."""
+
+    if not TYPE_CHECKING:
+        __enter__ = property(operator.attrgetter("_lock.__enter__"))
+        __exit__ = property(operator.attrgetter("_lock.__exit__"))
+
+
 class Future(concurrent.futures.Future[_T]):
-    _task: "Call | None" = None
+    def __init__(self, task: "Call") -> None:
+        super().__init__()
+        self._condition.__class__ = _Condition
+        self._task: Call | None = task  # until it is done
 
     def result(self, timeout: float | None = None) -> _T:
         if timeout is None and (task := self._task) and task.slot:
@@ -34,9 +47,11 @@ class Future(concurrent.futures.Future[_T]):
 class Call(Task):
     def __init__(self, function: Pickled, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.function = function
-        self.future: Future[Any] = Future()
-        self.future._task = self
-        self._arguments = args, kwargs
+        self.future: Future[Any] = Future(self)
+        # A queue of large pickles could fill the memory, so those are made only when they are sent.
+        self._pickled = dumps_if_small((args, kwargs))
+        self._arguments = None if self._pickled else (args, kwargs)
+        self.is_small = bool(self._pickled)
         self._has_begun = False
 
     def begin(self) -> bool:
@@ -49,7 +64,7 @@ class Call(Task):
         self.future.cancel()
 
     def arguments(self) -> tuple[Pickled, int, bool]:
-        return _pickles.dumps(self._arguments), 0, False
+        return self._pickled or _pickles.dumps(self._arguments), 0, False
 
     def finish(self, result: Pickled) -> None:
         try:
@@ -81,7 +96,7 @@ class Map:
         self.count = 0  # of the items that have been scheduled
         self.is_cancelled = False
         self._outcomes: dict[int, _Outcome] = {}  # by first index
-        self._changed = threading.Condition()
+        self._changed = _Condition()
 
     def record(self, first: int, results: list[Any], error: BaseException | None) -> None:
         """`error` belongs to the item after the results. Those after it are never asked for."""
@@ -140,7 +155,7 @@ class Items(Task):
     def arguments(self) -> tuple[Pickled, int, bool]:
         started = time.perf_counter()
         items = self.items[self.span.start : self.span.stop]
-        batch = _pickles.Batch()
+        batch = Batch()
         batch.extend(items if self.map.width == 1 else [*itertools.chain.from_iterable(items)])
         pickled = batch.pickled()
         self._pickling_seconds = time.perf_counter() - started
@@ -151,7 +166,7 @@ class Items(Task):
             return None
         if not is_ok:  # An item cannot be pickled or unpickled, and halving finds it.
             return self._part(self.span, len(self.span) // 2) if len(self.span) > 1 else None
-        *_, done, seconds = answer
+        _, _, done, seconds = answer  # See _executor_worker._run_batch.
         size = done * min(_BATCH_SECONDS / (seconds + self._pickling_seconds), _MOST_GROWTH)
         self.map.auto_size = min(int(size), _MOST_ITEMS)
         return self._part(self.span[done:], self.limit)
@@ -160,12 +175,12 @@ class Items(Task):
         return self._part(self.span, 1) or self
 
     def finish(self, result: Any) -> None:
-        pickled, first_error, *_ = result
-        error = _pickles.loads_error(first_error[1]) if first_error else None
+        pickled, first_error, _, _ = result
+        error = _exceptions.loads_error(first_error[1]) if first_error else None
         end = first_error[0] if first_error else None
         results: list[Any] = []
         try:
-            results.extend(itertools.islice(_pickles.iterate_batch(pickled), end))
+            results.extend(itertools.islice(iterate_batch(pickled), end))
         except Exception as failure:  # noqa: BLE001
             error = failure
         self.map.record(self.base + self.span.start, results, error)

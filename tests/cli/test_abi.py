@@ -53,7 +53,7 @@ def test_a_removed_function_fails_the_check(tmp_path):
     assert "rchan_myid" in check(unversioned_library(tmp_path, without="rchan_myid"), status=1)
 
 
-def appended(struct, field="void *added;"):
+def appended(struct, field="void *appended;"):
     return {f"}} {struct};": f"{field} }} {struct};"}
 
 
@@ -64,9 +64,9 @@ def appended(struct, field="void *added;"):
         (appended("rchan_launch") | appended("rchan_load_options"), None),
         (appended("rchan_shard_file"), None),
         ({"} rchan_status;": "RCHAN_ADDED } rchan_status;"}, None),
-        (appended("rchan_host"), "added"),
-        (appended("rchan_io_options") | appended("rchan_load_options"), "added"),
-        (appended("rchan_launcher"), "added"),
+        (appended("rchan_host"), "appended"),
+        (appended("rchan_io_options") | appended("rchan_load_options"), "appended"),
+        (appended("rchan_launcher"), "appended"),
         ({"bool unencrypted;": "bool unencrypted, in_padding;"}, "in_padding"),
         ({"bool fortran_order;": "bool fortran_order; char in_padding;"}, "encoded"),
         ({"size_t batch_size;": "double batch_size;"} | appended("rchan_pmap_options"), "double"),

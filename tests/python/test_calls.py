@@ -136,7 +136,7 @@ def test_a_later_error_has_no_stale_cause(workers):
 
 def test_a_packed_function_is_checked_where_it_is_unpacked(workers):
     def use(packed):
-        with _calls.unpack_function(packed) as function:
+        with _calls.unpack_function(packed)() as function:
             return function(6, 3)
 
     assert _calls.pack_function("only in C") is None
@@ -279,3 +279,19 @@ def test_a_thread_local_lasts_until_its_thread_ends():
     assert all(rchan.remotecall_fetch(1, count_call) for _ in range(count))
     assert max(calls_by_thread.values()) > 1
     assert freed.acquire(timeout=PATIENCE)
+
+
+def test_ctrl_c_ends_the_wait_for_everywhere(output_of):
+    assert (
+        output_of("""
+        import os, signal, time
+        ids = rchan.addprocs(1)
+        try:
+            rchan.everywhere_with(
+                lambda: os.kill(os.getppid(), signal.SIGINT) or time.sleep(600), ids=ids
+            )
+        except KeyboardInterrupt:
+            print("interrupted")
+    """)
+        == "interrupted\n"
+    )

@@ -10,6 +10,7 @@ import os
 import signal
 import sqlite3
 import subprocess
+import sys
 import threading
 import time
 import urllib.error
@@ -177,6 +178,7 @@ def test_the_standard_exceptions_keep_their_fields(pool):
     assert (type(missing), missing.filename) == (FileNotFoundError, "/no/such/file")
     failed = pool.submit(subprocess.run, "false", check=True).exception(LONG)
     assert failed.returncode == 1
+    assert "axis 3" in str(pool.submit(np.zeros(2).sum, axis=3).exception(LONG))
     assert pool.submit(exec, "raise SystemExit(3)").exception(LONG).code == 3
 
 
@@ -426,6 +428,50 @@ def test_after_ctrl_c_at_a_prompt_the_map_has_stopped_and_the_executor_works(out
     """
     before, after = output_of(text, start_new_session=True).split()
     assert before == after
+
+
+def test_an_interrupt_at_any_moment_leaves_the_executor_working(output_of):
+    assert (
+        output_of("""
+        import random, signal
+
+        def interrupt(*_):
+            raise KeyboardInterrupt
+
+        signal.signal(signal.SIGALRM, interrupt)
+        with rchan.Executor(1) as pool:
+            pool.submit(abs, 1).result(60)
+            for _ in range(500):
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 1e-3))
+                    while signal.getitimer(signal.ITIMER_REAL)[0]:
+                        pool.submit(abs, 1).result()
+                except KeyboardInterrupt:
+                    pass
+                assert pool.submit(abs, -1).result(30) == 1
+        print("ok")
+    """)
+        == "ok\n"
+    )
+
+
+def test_a_callback_that_exits_harms_no_other_task():
+    go = rchan.Future()
+    with rchan.Executor(1) as pool:
+        pool.submit(go.wait).add_done_callback(sys.exit)
+        later = pool.submit(abs, -1)
+        go.put(None)
+        assert later.result(LONG) == 1
+
+
+def test_shutdown_waits_for_the_threads_that_a_task_has_left(tmp_path):
+    def after_main():
+        threading.main_thread().join()
+        note_run(tmp_path / "ran")
+
+    with rchan.Executor(1) as pool:
+        call(pool, lambda: threading.Thread(target=after_main).start())
+    assert (tmp_path / "ran").exists()
 
 
 def test_python_dash_c(program):

@@ -206,3 +206,20 @@ def test_cross_val_score_equals_the_serial_result():
     assert len(set(serial)) > 1
     assert cross_val_score(model, *data).tolist() == serial.tolist()
     assert min(cross_val_score(model, *data, scoring=lambda *_: rchan.myid())) > 1
+
+
+def test_each_batch_has_globals_of_its_own_as_under_loky(output_of):
+    assert (
+        output_of("""
+        import joblib
+        seen = []
+
+        def note(number):
+            seen.append(number)
+            return len(seen)
+
+        rchan.register_joblib(make_default=True)
+        print(*joblib.Parallel(2, batch_size=1)(joblib.delayed(note)(it) for it in range(6)))
+    """)
+        == "1 1 1 1 1 1\n"
+    )

@@ -100,3 +100,16 @@ def test_a_later_format_is_refused_and_stays(monkeypatch):
     with pytest.raises(rchan.Unsupported, match="pickle of format 2"):
         channel.take(60)
     assert channel.length() == 1
+
+
+def test_an_array_in_a_cycle_is_not_copied_at_each_turn(monkeypatch):
+    copies = []
+    copy = rchan._values._copy_array
+    monkeypatch.setattr(rchan._values, "_copy_array", lambda it: copies.append(1) or copy(it))
+    tree = {"array": np.ones(3), "children": []}
+    tree["children"].append({"parent": tree})
+    channel = rchan.Channel()
+    channel.put(tree)
+    taken = channel.take(60)
+    assert taken["children"][0]["parent"] is taken
+    assert len(copies) == 1

@@ -183,3 +183,155 @@ def test_a_worker_that_ran_the_script_uses_its_own_classes(output_of):
     """)
         == "True\n"
     )
+
+
+def test_a_task_has_the_values_of_the_time_of_its_submit(output_of):
+    assert (
+        output_of("""
+        class Row:
+            def scaled(self):
+                return factor
+
+        go, options, calls = rchan.Future(), {}, []
+        with rchan.Executor(1) as pool:
+            pool.submit(go.wait)
+            for factor in range(3):
+                options["factor"] = factor
+                calls.append(pool.submit(lambda *_: factor, Row(), bytes(100_000)))
+                calls.append(pool.submit(Row.scaled, Row()))
+                calls.append(pool.submit(dict.get, options, "factor"))
+            go.put(None)
+        print(*[it.result() for it in calls])
+    """)
+        == "0 0 0 1 1 1 2 2 2\n"
+    )
+
+
+def test_a_callable_never_has_the_state_that_an_equal_one_was_left_in(output_of):
+    assert (
+        output_of("""
+        import functools
+
+        class Counter:
+            def __init__(self):
+                self.count = 0
+
+            def add(self, step=1):
+                self.count += step
+                return self.count
+
+        def closure():
+            counter = Counter()
+            return lambda step=1: counter.add(step)
+
+        (worker,) = rchan.addprocs(1)
+        makers = closure, lambda: Counter().add, lambda: functools.partial(closure(), step=1)
+        with rchan.Executor(1) as pool:
+            for make in makers * 2:
+                assert [pool.submit(make()).result(60) for _ in range(3)] == [1] * 3
+                assert [rchan.remotecall_fetch(worker, make()) for _ in range(3)] == [1] * 3
+                assert list(pool.map(lambda it: it(), [make()] * 50, chunksize=50)) == [1] * 50
+            for make in makers[:2] * 2:
+                assert list(pool.map(make(), [1])) == rchan.pmap(make(), [1]) == [1]
+            pop = lambda: stack.pop()
+            for stack in [1, 2], [8, 9], [1, 2]:
+                assert pool.submit(pop).result(60) == stack[-1]
+        print("ok")
+    """)
+        == "ok\n"
+    )
+
+
+def test_globals_with_an_identity_of_their_own(output_of):
+    assert output_of("""
+        import functools, sqlite3, threading
+        from random import random
+        from numpy.random import rand
+        MISSING, loads = object(), []
+
+        def is_default(x=MISSING):
+            return x is MISSING
+
+        @functools.cache
+        def version():
+            loads.append(1)
+            return 1
+
+        class Model:
+            weights = None
+
+            def load(self):
+                global database
+                database, self.weights = sqlite3.connect(":memory:"), version()
+
+            @functools.cached_property
+            def double(self):
+                return 2 * self.weights
+
+        def step(job):
+            return current["scale"]
+
+        model = Model()
+        with rchan.Executor(1, initializer=model.load) as pool, rchan.Executor(1) as other:
+            call = lambda *args: pool.submit(*args).result(60)
+            assert call(lambda: model.double) == 2
+            assert call(lambda: MISSING is not None) and call(is_default)
+            for number in range(3):
+                assert call(functools.partial(lambda _: (version(), len(loads)), number)) == (1, 1)
+                current = {"scale": number, "step": step}
+                assert call(lambda job: job["step"](job), current) == number
+
+            @functools.cache
+            def version():
+                return 2
+
+            assert call(lambda: version()) == 2
+            draws = [it.submit(f).result(60) for it in (pool, other) for f in (random, rand) * 2]
+            assert len(set(draws)) == 8
+
+            database = sqlite3.connect(":memory:")
+            query = lambda: database.execute("select 3").fetchone()
+            assert call(query) == (3,)
+            print(other.submit(query).exception(60))
+            lock = threading.Lock()
+            print(pool.submit(lambda: lock).exception(60))
+    """).splitlines() == [
+        "<lambda> uses the global 'database', which cannot be sent: cannot pickle "
+        "'sqlite3.Connection' object",
+        "<lambda> uses the global 'lock', which cannot be sent: cannot pickle "
+        "'_thread.lock' object",
+    ]
+
+
+def test_a_module_that_is_sent_by_value_is_sent_as_it_is_now(output_of, tmp_path):
+    (tmp_path / "settings.py").write_text("rate = 1")
+    assert (
+        output_of("""
+        import cloudpickle, settings
+        cloudpickle.register_pickle_by_value(settings)
+        read = lambda: settings.rate
+        with rchan.Executor(1) as pool:
+            for settings.rate in range(3):
+                print(pool.submit(read).result(60))
+    """)
+        == "0\n1\n2\n"
+    )
+
+
+def test_a_stage_keeps_its_globals_and_everywhere_does_not_hide_a_later_change(output_of):
+    assert (
+        output_of("""
+        (worker,) = rchan.addprocs(1)
+        scale, jobs, options = 2, rchan.Channel(), {}
+        results = rchan.stage(lambda x: scale * x, jobs)
+        for scale in (2, 3):
+            assert rchan.remotecall_fetch(worker, lambda: scale) == scale
+            jobs.put(1)
+            assert results.take(60) == 2
+        rchan.everywhere(lambda: options.update(id=rchan.myid()))
+        assert rchan.remotecall_fetch(worker, lambda: options) == {"id": worker}
+        options["rate"] = 5
+        print(rchan.remotecall_fetch(worker, lambda: options["rate"]))
+    """)
+        == "5\n"
+    )
