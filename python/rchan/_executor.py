@@ -91,7 +91,14 @@ def _pickle_initializer(initializer: Callable[..., object], args: tuple[object, 
         if any(value is it for it in given) and name.isidentifier()
     ]
     user = eval(f"lambda: [{', '.join(names)}]", script) if names else None
-    return _pickles.dumps((initializer, args, user))
+    try:
+        return _pickles.dumps((initializer, args, user))
+    except TypeError:  # The script may have run the initializer too, and so opened a connection.
+        pickler = _pickles.CheckingPickler(is_for_initializer=True)
+    pickled = pickler.pickled((initializer, args, user))
+    if pickler.errors:
+        raise TypeError(*pickler.errors[0].args)
+    return pickled
 
 
 class Executor(concurrent.futures.Executor):

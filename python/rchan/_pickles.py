@@ -9,6 +9,7 @@ _REBUILDERS must keep their modules, names and parameters.
 """
 
 import array
+import dis
 import functools
 import hashlib
 import importlib
@@ -290,30 +291,6 @@ class _DefinitionPickler(Pickler):
         return super()._wrap(definition, reduction)
 
 
-class _CheckingPickler(_DefinitionPickler):
-    """Sends an error in place of each global that cannot be pickled."""
-
-    def __init__(self) -> None:
-        super().__init__(is_for_class=True)
-        self.errors: list[TypeError] = []
-
-    def _wrap(self, definition: Any, reduction: _script.Reduction) -> _script.Reduction:
-        wrapped = super()._wrap(definition, reduction)
-        used = (
-            {}
-            if isinstance(definition, type) or wrapped is reduction
-            else _script.globals_in(reduction)
-        )
-        for name, value in used.items():
-            try:
-                _Fingerprinter().pickled(value)
-            except Exception as error:  # noqa: BLE001
-                words = f"{definition.__name__} uses the global {name!r}, which cannot be sent"
-                used[name] = _script.UnsentError(f"{words}: {error}")
-                self.errors.append(TypeError(*used[name].args))
-        return wrapped
-
-
 def _pickle_of(definition: object) -> tuple[Pickled, Snapshot]:
     kept = _kept.get(definition)
     if kept and kept[1].is_current():
@@ -338,14 +315,44 @@ def dumps_function(function: Callable[..., Any], *, has_initializer: bool = Fals
             return _pickle_of(function)[0].copy()
         return _DefinitionPickler(is_for_class=False).pickled(function)
     except (TypeError, pickle.PicklingError):
-        pickler = _CheckingPickler()
-        with suppress(Exception):
-            pickled = pickler.pickled(function)
-            if has_initializer and pickler.errors:
-                return pickled
-        if not pickler.errors:
-            raise
-    raise pickler.errors[0]
+        pass
+    pickler = CheckingPickler()
+    pickled = pickler.pickled(function)
+    if pickler.errors and not has_initializer:
+        raise TypeError(*pickler.errors[0].args)
+    return pickled
+
+
+class CheckingPickler(_DefinitionPickler):
+    """Sends an error in place of each global that cannot be pickled.
+
+    For an initializer it sends None instead, if the function is one that assigns to that global.
+    """
+
+    def __init__(self, *, is_for_initializer: bool = False) -> None:
+        super().__init__(is_for_class=True)
+        self.is_for_initializer = is_for_initializer
+        self.errors: list[_script.UnsentError] = []
+
+    def _substitute(self, function: FunctionType, name: str, error: Exception) -> object:
+        steps = dis.get_instructions(function) if self.is_for_initializer else ()
+        if any((it.opname, it.argval) == ("STORE_GLOBAL", name) for it in steps):
+            return None
+        words = f"{function.__name__} uses the global {name!r}, which cannot be sent: {error}"
+        self.errors.append(_script.UnsentError(words))
+        return self.errors[-1]
+
+    def _wrap(self, definition: Any, reduction: _script.Reduction) -> _script.Reduction:
+        wrapped = super()._wrap(definition, reduction)
+        if isinstance(definition, type) or wrapped is reduction:
+            return wrapped
+        used = _script.globals_in(reduction)
+        for name, value in used.items():
+            try:
+                _Fingerprinter().pickled(value)
+            except Exception as error:  # noqa: BLE001
+                used[name] = self._substitute(definition, name, error)
+        return wrapped
 
 
 class Loaded:

@@ -292,6 +292,8 @@ def test_globals_with_an_identity_of_their_own(output_of):
             database = sqlite3.connect(":memory:")
             query = lambda: database.execute("select 3").fetchone()
             assert call(query) == (3,)
+            with rchan.Executor(1, initializer=model.load) as late:
+                assert late.submit(query).result(60) == (3,)
             print(other.submit(query).exception(60))
             lock = threading.Lock()
             print(pool.submit(lambda: lock).exception(60))

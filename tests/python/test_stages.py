@@ -141,6 +141,22 @@ def test_closing_the_results_stops_the_pipeline_and_blames_no_item(workers):
     assert source.set_aside() == middle.set_aside() == []
 
 
+def test_any_exception_of_an_item_is_only_that_item_s(workers):
+    def check(number):
+        if number == 1:
+            raise KeyboardInterrupt
+        return number
+
+    jobs = rchan.Channel()
+    jobs.put_many(range(3))
+    jobs.close()
+    results = rchan.stage(check, jobs)
+    assert sorted(results.take(60) for _ in range(2)) == [0, 2]
+    with pytest.raises(rchan.Failed):
+        results.take(60)
+    assert jobs.set_aside() == [1]
+
+
 def test_bad_arguments_are_refused():
     for arguments in (abs, [1]), (None, rchan.Channel()):
         with pytest.raises(TypeError):
