@@ -1,6 +1,8 @@
 """Pickles the items of a map, and the arguments of a task, so that each is a copy of its own."""
 
 import io
+import pickle
+import sys
 from collections.abc import Iterable
 from types import FunctionType
 from typing import Any
@@ -27,10 +29,13 @@ class _SmallPickler(Pickler):
         return super()._reduce_array(source)
 
 
-def dumps_if_small(obj: object) -> Pickled | None:
-    """Gives None, and soon, for an object that is large or cannot be pickled."""
+def dumps_if_small(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Pickled | None:
+    """Pickles the pair. Gives None, and soon, if it is large or cannot be pickled."""
+    if not kwargs and SCALARS.issuperset(map(type, args)):
+        is_small = sum(map(sys.getsizeof, args)) <= _SMALL_BYTES
+        return [pickle.dumps((args, kwargs), 5)] if is_small else None
     try:
-        return _SmallPickler(_SmallFile()).pickled(obj)
+        return _SmallPickler(_SmallFile()).pickled((args, kwargs))
     except Exception:  # noqa: BLE001
         return None
 

@@ -28,7 +28,7 @@ from typing import Any
 import cloudpickle
 
 from . import _native, _script, _shared
-from ._snapshots import Snapshot
+from ._snapshots import Snapshot, is_builtin
 from ._sources import SCRIPT, WORKER_SCRIPT
 
 Pickled = list[Any]
@@ -220,7 +220,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def dumps(obj: object) -> Pickled:
-    return Pickler().pickled(obj)
+    return [pickle.dumps(obj, 5)] if type(obj) in _script.SCALARS else Pickler().pickled(obj)
 
 
 def _writable(buffer: Any) -> Any:
@@ -229,8 +229,10 @@ def _writable(buffer: Any) -> Any:
 
 
 def loads(pickled: Pickled) -> Any:
-    buffers = [it[0] if type(it) is list else _writable(it) for it in pickled[1:]]
-    return _script.loads(pickled[0], buffers, fingerprint)
+    data, *buffers = pickled
+    if buffers:
+        buffers = [it[0] if type(it) is list else _writable(it) for it in buffers]
+    return _script.loads(data, buffers, fingerprint)
 
 
 # Fingerprints.
@@ -311,7 +313,7 @@ def _pickle_of_class(cls: type) -> tuple[Pickled, Snapshot]:
 def dumps_function(function: Callable[..., Any], *, has_initializer: bool = False) -> Pickled:
     """With an initializer, a global that cannot be pickled fails only if that has not set it."""
     try:
-        if type(function) is FunctionType:
+        if type(function) is FunctionType or is_builtin(function):
             return _pickle_of(function)[0].copy()
         return _DefinitionPickler(is_for_class=False).pickled(function)
     except (TypeError, pickle.PicklingError):
@@ -362,7 +364,7 @@ class Loaded:
         with _script.recording() as self.captures:
             self.function = function = loads(pickled)
         is_plain = type(function) is FunctionType and not any(_state_of(function))
-        self.has_state = not is_plain and not isinstance(function, type)
+        self.has_state = not (is_plain or isinstance(function, type) or is_builtin(function))
         self.fingerprint: object = None
 
     def restore_globals(self) -> None:

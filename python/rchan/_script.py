@@ -172,7 +172,7 @@ def recording() -> Iterator[list[Capture]]:
 
 def can_restore(captures: list[Capture]) -> bool:
     """Data that must be stored again may since have been changed in place by a task."""
-    return not any(
+    return not captures or not any(
         it.fingerprint and type(it.value) not in SCALARS and it.is_new() for it in captures
     )
 

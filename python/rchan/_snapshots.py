@@ -27,12 +27,17 @@ _ENUM_DESCRIPTION = re.compile("_[a-z].*[a-z]_")
 _slots_of = operator.attrgetter("__code__", "__defaults__", "__kwdefaults__", "__name__", "__doc__")
 
 
+def is_builtin(value: object) -> bool:
+    """Whether it is a function of a module that is written in C, and not a method of an object."""
+    return type(value) is BuiltinFunctionType and isinstance(value.__self__, ModuleType)
+
+
 def _is_constant(value: Any) -> bool:
     """A definition counts, because it is either imported by its name or in the snapshot itself."""
     if type(value) in (tuple, frozenset):
         return all(map(_is_constant, value))
-    if type(value) is BuiltinFunctionType:
-        return isinstance(value.__self__, ModuleType)
+    if is_builtin(value):
+        return True
     if isinstance(value, Enum):
         return _is_constant(value.value)
     if isinstance(value, ModuleType):

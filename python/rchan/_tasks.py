@@ -35,7 +35,7 @@ class _Condition(threading.Condition):
 class Future(concurrent.futures.Future[_T]):
     def __init__(self, task: "Call") -> None:
         super().__init__()
-        self._condition.__class__ = _Condition
+        self._condition = _Condition()
         self._task: Call | None = task  # until it is done
 
     def result(self, timeout: float | None = None) -> _T:
@@ -49,7 +49,7 @@ class Call(Task):
         self.function = function
         self.future: Future[Any] = Future(self)
         # A queue of large pickles could fill the memory, so those are made only when they are sent.
-        self._pickled = dumps_if_small((args, kwargs))
+        self._pickled = dumps_if_small(args, kwargs)
         self._arguments = None if self._pickled else (args, kwargs)
         self.is_small = bool(self._pickled)
         self._has_begun = False
