@@ -83,6 +83,12 @@ class Task(ABC):
     def fail(self, error: BaseException) -> None: ...
 
 
+def release_if_held(lock: Any) -> None:
+    """Ctrl-C can strike after a `with` has taken a lock, but before it would release it again."""
+    with suppress(RuntimeError):  # This thread does not hold it.
+        lock.release()
+
+
 def _unpack(answer: list[Any]) -> tuple[bool, Any]:
     is_ok, result = answer
     return is_ok, result if is_ok else _exceptions.loads_error(result)
@@ -321,6 +327,7 @@ class Scheduler:
 
     def _recover(self) -> None:
         """Ctrl-C can stop a user's thread halfway through a step, and so leave a slot forgotten."""
+        release_if_held(self._lock)
         with self._lock:
             self._idle = [it for it in self._serving if it.is_ready and not it.task]
             for slot in self._serving:

@@ -2,17 +2,16 @@
 
 import concurrent.futures
 import itertools
-import operator
-import threading
+import queue
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from . import _exceptions, _pickles
 from ._item_pickles import Batch, dumps_if_small, iterate_batch
 from ._pickles import Pickled
-from ._slots import Task
+from ._slots import Task, release_if_held
 
 _T = TypeVar("_T")
 _Outcome = tuple[list[Any], BaseException | None]
@@ -24,24 +23,19 @@ _MOST_GROWTH, _FEWEST_BATCHES = 8, 2
 _MOST_ITEMS = 10_000  # After a death, a batch's items are run one at a time.
 
 
-class _Condition(threading.Condition):
-    """Ctrl-C can leave a Condition locked for ever, unless these two methods are the lock's own."""
-
-    if not TYPE_CHECKING:
-        __enter__ = property(operator.attrgetter("_lock.__enter__"))
-        __exit__ = property(operator.attrgetter("_lock.__exit__"))
-
-
 class Future(concurrent.futures.Future[_T]):
     def __init__(self, task: "Call") -> None:
         super().__init__()
-        self._condition = _Condition()
         self._task: Call | None = task  # until it is done
 
     def result(self, timeout: float | None = None) -> _T:
-        if timeout is None and (task := self._task) and task.slot:
-            task.slot.collect(task)
-        return super().result(timeout)
+        try:
+            if timeout is None and (task := self._task) and task.slot:
+                task.slot.collect(task)
+            return super().result(timeout)
+        except BaseException:
+            release_if_held(self._condition)
+            raise
 
 
 class Call(Task):
@@ -95,21 +89,22 @@ class Map:
         self.auto_size = 1
         self.count = 0  # of the items that have been scheduled
         self.is_cancelled = False
-        self._outcomes: dict[int, _Outcome] = {}  # by first index
-        self._changed = _Condition()
+        self._arrivals: queue.SimpleQueue[tuple[int, _Outcome]] = queue.SimpleQueue()
+        self._early: dict[int, _Outcome] = {}  # the outcomes that are not yet due, by first index
 
     def record(self, first: int, results: list[Any], error: BaseException | None) -> None:
         """`error` belongs to the item after the results. Those after it are never asked for."""
-        with self._changed:
-            self._outcomes[first] = results, error
-            self._changed.notify()
+        self._arrivals.put((first, (results, error)))
 
     def _await_batch(self, first: int, deadline: float | None) -> _Outcome:
-        with self._changed:
-            timeout = None if deadline is None else deadline - time.monotonic()
-            if not self._changed.wait_for(lambda: first in self._outcomes, timeout):
-                raise concurrent.futures.TimeoutError
-            return self._outcomes.pop(first)
+        while first not in self._early:
+            timeout = None if deadline is None else max(deadline - time.monotonic(), 0)
+            try:
+                index, outcome = self._arrivals.get(timeout=timeout)
+            except queue.Empty:
+                raise concurrent.futures.TimeoutError from None
+            self._early[index] = outcome
+        return self._early.pop(first)
 
     def results(self, deadline: float | None) -> Iterator[Any]:
         given = 0

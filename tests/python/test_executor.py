@@ -436,16 +436,19 @@ def test_an_interrupt_at_any_moment_leaves_the_executor_working(output_of):
         import random, signal
 
         def interrupt(*_):
+            interrupts.append(None)
             raise KeyboardInterrupt
 
+        interrupts = []
         signal.signal(signal.SIGALRM, interrupt)
         with rchan.Executor(1) as pool:
             pool.submit(abs, 1).result(60)
-            for _ in range(500):
+            for count in range(500):
                 try:
                     signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 1e-3))
-                    while signal.getitimer(signal.ITIMER_REAL)[0]:
+                    while len(interrupts) == count:
                         pool.submit(abs, 1).result()
+                        list(pool.map(abs, [1, 2]))
                 except KeyboardInterrupt:
                     pass
                 assert pool.submit(abs, -1).result(30) == 1
