@@ -391,7 +391,7 @@ INTERRUPTED = """
     def interrupt():
         print(channel.take(60), flush=True)
         main = threading.main_thread().ident
-        waits = ("collect", "wait", "join", "_wait_for_tstate_lock")
+        waits = ("collect", "_await_batch", "wait", "join", "_wait_for_tstate_lock")
         while sys._current_frames()[main].f_code.co_name not in waits:
             time.sleep(0.01)
         os.killpg(0, signal.SIGINT)
