@@ -1,9 +1,10 @@
 """Records which version of each of the user's modules this process has imported.
 
-Code is never sent, so each process reads it from disk at its own time. After an edit, two processes
-can therefore have different code under the same names. A call carries the caller's checksums of the
-modules that its function may use, and the callee compares them with its own. Each module has two:
-one of its text and, for when those differ, one of only the code that matters (see _code.py).
+A registered function is never sent, so each process reads it from disk at its own time. After an
+edit, two processes can therefore have different code under the same names. A call carries the
+caller's checksums of the modules that its function may use, and the callee compares them with its
+own. Each module has two: one of its text and, for when those differ, one of only the code that
+matters (see _code.py).
 
 If the function may use a module that the caller cannot know of, the callee compares that with the
 file on disk. It does so again whenever the caller has started workers, which is why the checksums

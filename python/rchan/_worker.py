@@ -1,6 +1,6 @@
 """Starts a Python worker, and gives it the master's registered functions.
 
-Code is never sent. The master puts a worker config in the variable RCHAN_PYTHON_WORKER, with its
+They are not sent. The master puts a worker config in the variable RCHAN_PYTHON_WORKER, with its
 sys.path and the names of the modules that have registered functions. A worker is a new interpreter
 that runs main() below. That imports those modules, so that they register the same functions, and
 then serves calls.
