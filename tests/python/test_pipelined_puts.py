@@ -173,10 +173,14 @@ def start_guest(program, server, ending=""):
 
 
 def await_putter(server):
+    """Processes report at different times, so the owner's report may come before the put does."""
+
     def look():
         snapshot = json.loads(server.run(RCHAN, "status", "--json").stdout)
         threads = [thread for it in snapshot["processes"] for thread in it["threads"]]
-        return any(wait["for"] == "put" for it in threads for wait in it["waits"]) and snapshot
+        is_putting = any(wait["for"] == "put" for it in threads for wait in it["waits"])
+        has_arrived = any(it["label"] == "ints" and it["waiters"] for it in snapshot["objects"])
+        return is_putting and has_arrived and snapshot
 
     return wait_for(look)
 
