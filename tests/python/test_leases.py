@@ -167,6 +167,8 @@ def test_a_plain_lease_stops_leaving_an_item_to_a_busy_taker():
 
 
 def test_the_line_about_a_rested_worker_names_its_exception(workers, capfd):
+    """One batch has enough failures for a rest. The map could end before a second was sent."""
     broken, numbers = [workers[0]] * len(SQUARES), range(len(SQUARES))
-    assert rchan.pmap(functions.square_unless_on, broken, numbers, retries=2) == SQUARES
+    options = {"retries": 2, "batch_size": 10}
+    assert rchan.pmap(functions.square_unless_on, broken, numbers, **options) == SQUARES
     assert re.search(r"resting it; .* on process \d+: \w+Error: ", capfd.readouterr().err)
