@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _native, _own_globals
 from ._channels import Future
-from ._processes import FIRST_GUEST
+from ._processes import is_worker
 from ._registry import Function, check_sources, check_version, register_builtin, resolve
 
 if TYPE_CHECKING:
@@ -145,10 +145,7 @@ def remote_do(id: int, function: Function | str, /, *args: object, **kwargs: obj
 
 def _call_everywhere(*arguments: Any) -> None:
     """C waits for its calls even after Ctrl-C, so a script's main thread leaves that to another."""
-    if (
-        threading.current_thread() is not threading.main_thread()
-        or 1 < _native.myid() < FIRST_GUEST
-    ):
+    if threading.current_thread() is not threading.main_thread() or is_worker():
         _native.everywhere(*arguments)
         return
     from ._threads import run_in_thread

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from . import _native
 from ._errors import Cancelled, Closed, Invalid
-from ._processes import FIRST_GUEST, start, start_for_names
+from ._processes import is_worker, start, start_for_names
 
 _Self = TypeVar("_Self", bound="_Remote")
 
@@ -272,7 +272,7 @@ class Channel(_Remote):
         except Closed:
             return
         except GeneratorExit:
-            if failure and 1 < _native.myid() < FIRST_GUEST:
+            if failure and is_worker():
                 sys.stderr.write(_LOOP_ENDED.format(*failure))
             raise
 

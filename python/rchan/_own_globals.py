@@ -23,13 +23,9 @@ _thread = threading.local()
 
 
 def _entries(value: object) -> list[object]:
-    return (
-        [*value, *value.values()]
-        if type(value) is dict
-        else [*value]
-        if type(value) is list
-        else []
-    )
+    if type(value) is dict:
+        return [*value, *value.values()]
+    return [*value] if type(value) is list else []
 
 
 def _to_send(namespace: Namespace, name: str, value: object) -> object:

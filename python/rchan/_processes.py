@@ -151,7 +151,7 @@ def journal(path: StrPath, *, retry_failed: bool = False) -> None:
     set aside return to their channels. In a worker it does nothing, so it can be at a script's top.
     """
     global _has_journal
-    if 1 < myid() < FIRST_GUEST:
+    if is_worker():
         return
     with _lock:
         if myid() != 1 or _is_served():
@@ -179,6 +179,10 @@ def myid() -> int:
     An Executor's workers are numbered from 500,001.
     """
     return _native.myid()
+
+
+def is_worker() -> bool:
+    return 1 < myid() < FIRST_GUEST
 
 
 def workers() -> list[int]:

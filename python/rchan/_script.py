@@ -23,7 +23,7 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from . import _native, _own_globals
-from ._processes import FIRST_GUEST
+from ._processes import is_worker
 from ._sources import SCRIPT, WORKER_SCRIPT
 
 _KEY = "__rchan_script__"  # This global says which script a namespace belongs to.
@@ -91,13 +91,9 @@ _own_classes: "weakref.WeakSet[type]" = weakref.WeakSet()
 _thread = _Thread()
 
 
-def _is_worker() -> bool:
-    return 1 < _native.myid() < FIRST_GUEST
-
-
 def _own_script() -> dict[str, object]:
     """Returns the globals of the script that this process has run. They may be empty."""
-    return getattr(sys.modules.get(WORKER_SCRIPT if _is_worker() else SCRIPT), "__dict__", {})
+    return getattr(sys.modules.get(WORKER_SCRIPT if is_worker() else SCRIPT), "__dict__", {})
 
 
 def _arrive(scope: _Scope, target: Any, values: dict[str, object]) -> dict[str, object]:
@@ -198,7 +194,7 @@ def protect_globals() -> None:
 
 
 def make_function(make: Callable[..., Any], code: object, names: dict[str, Any], *rest: Any) -> Any:
-    if _is_worker():
+    if is_worker():
         names, _ = _namespaces.setdefault(names[_KEY], (names, _Scope()))
     else:
         names[_KEY] = None  # The copy keeps globals of its own, wherever it is sent next.
