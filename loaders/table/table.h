@@ -1,0 +1,38 @@
+/* The definition of rchan_table, and the readers with which one thread goes through its rows. */
+#pragma once
+
+#include "loaders/source/source.h"
+
+#include <rchan/table.h>
+
+struct table_array {
+    char *name;
+    const rchan_source *source; /* of this one array */
+};
+
+struct rchan_table {
+    struct table_array *arrays;
+    size_t array_count;
+    int64_t rows;
+    size_t row_bytes;     /* of all the arrays together */
+    bool needs_processes; /* as in rchan_source */
+};
+
+/* Returns the rows that are decoded together with this one. The arrays may differ in their chunks,
+ * and the answer is for the neighbouring arrays that share their chunks and have the most bytes.
+ * The order of batches depends on it, so the answer for given files must never change. */
+rchan_range table_chunk_of(const rchan_table *table, int64_t row);
+
+/* One thread's open files and decoders. It is a counted handle, which retains the table. */
+struct table_reader;
+rchan_status table_reader_new(struct table_reader **out, const rchan_table *table);
+
+/* Reads rows into one host buffer for each array. `tile` is a range around `rows` that the reader
+ * is going through in order. A chunk that lies within it is decoded a part at a time, and only
+ * once. A chunk that reaches outside it is decoded into the table's cache, for other tiles. */
+rchan_status table_reader_read(struct table_reader *reader, rchan_range rows, rchan_range tile,
+                               void *const *buffers);
+
+/* Has a worker read the rows, and waits for them. The worker keeps nothing afterwards. */
+rchan_status table_read_on_worker(int worker, const rchan_table *table, rchan_range rows,
+                                  void *const *buffers);
