@@ -22,6 +22,7 @@
 #define RCHAN_H
 
 #include <rchan/array.h>
+#include <rchan/batches.h>
 #include <rchan/call.h>
 #include <rchan/channel.h>
 #include <rchan/custom_channel.h>

@@ -121,4 +121,5 @@ extern PyMethodDef process_functions[];
 extern PyMethodDef call_functions[];
 extern PyMethodDef pmap_functions[];
 extern PyMethodDef batch_functions[];
+extern PyMethodDef epoch_functions[];
 extern PyMethodDef load_functions[];

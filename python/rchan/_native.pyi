@@ -164,6 +164,23 @@ def load(
     out: bytes = ...,
     /,
 ) -> tuple[list[Tensor], dict[str, Any] | None]: ...
+def batches_new(
+    table: Handle,
+    size: int,
+    shuffle: bool,
+    drop_last: bool,
+    seed: int,
+    epoch: int,
+    rank: int,
+    world: int,
+    window: int,
+    device: tuple[int, int],
+    threads: int,
+    start: int,
+    /,
+) -> Handle: ...
+def batches_check(*as_for_batches_new: Any) -> tuple[int, int, int, int]: ...
+def batches_next(batches: Handle, arrays: int, /) -> tuple[list[Handle], int, int | None]: ...
 def suitable_workers(*as_for_load: Any) -> int: ...
 def tensor_copy(tensor: Handle, to_host: bool, /) -> Tensor: ...
 def export(tensor: Handle, /) -> object: ...

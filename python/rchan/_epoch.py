@@ -1,0 +1,125 @@
+"""One rank's epoch over a data set, as an iterator of batches."""
+
+import operator
+import threading
+import warnings
+import weakref
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from . import _native
+from ._device_array import DeviceArray
+from ._errors import Invalid
+from ._processes import may_add_readers, readers, start
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from ._dataset import Dataset
+
+# A shuffle is worth a warning if its default window holds fewer row groups than this.
+_FEWEST_MIXED = 4
+
+
+def whole_number(name: str, value: Any, least: int = 0, bits: int = 63) -> int:
+    """Checks an argument before it is given to C."""
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} is a whole number, not {value!r}")
+    if not least <= value < 1 << bits:
+        raise Invalid(f"{name} is from {least} to 2**{bits} - 1, not {value}")
+    return operator.index(value)
+
+
+class Batches:
+    """An iterator over one rank's epoch, which `Dataset.batches` makes. Its length is the number
+    of batches that it gives in all.
+
+    It reads ahead until it ends, is dropped or is closed. It is also a context manager.
+    """
+
+    def __init__(self, data: "Dataset", request: tuple[Any, ...], first: int) -> None:
+        self._data = data
+        self._request = (data._table, *request)
+        self._end, self.window, self._mixed, self._decoders = _native.batches_check(
+            *self._request, first
+        )
+        self._first = self._next = first
+        self._was_used_up = False
+        self._lock = threading.RLock()
+        self._running: list[_native.Handle] = []
+        self._cleanup = ExitStack()
+        self._begin()
+        weakref.finalize(self, self._cleanup.close)
+
+    def _begin(self) -> None:
+        start()
+        with ExitStack() as stack:
+            if self._decoders and may_add_readers():
+                stack.enter_context(readers(self._decoders))
+            stack.callback(self._running.clear)
+            self._running.append(_native.batches_new(*self._request, self._next))
+            self._cleanup.push(stack.pop_all())
+
+    def warn_if_poorly_mixed(self) -> None:
+        if self._mixed < _FEWEST_MIXED and self.window < len(self._data):
+            warnings.warn(
+                "the row groups or chunks of these files are so large that the shuffle mixes only "
+                f"about {self._mixed + 1} at a time, which is poor if the rows are sorted; give a "
+                f"window= of more than the default {self.window} rows, or write smaller row groups",
+                stacklevel=3,
+            )
+
+    def __len__(self) -> int:
+        return self._end - self._first
+
+    def __iter__(self) -> "Self":
+        if self._was_used_up and len(self):
+            warnings.warn("this epoch has ended; call batches again for the next", stacklevel=2)
+        return self
+
+    def __next__(self) -> Any:
+        with self._lock:
+            if self._next == self._end:
+                self._was_used_up = True
+                raise StopIteration
+            try:
+                if not self._running:
+                    self._begin()
+                batch = self._take()
+            except BaseException:
+                # A traceback keeps this object alive, so stop now. A later call resumes.
+                self._cleanup.close()
+                raise
+            self._next += 1
+            if self._next == self._end:
+                self._cleanup.close()
+            return batch
+
+    def _take(self) -> Any:
+        import numpy as np
+
+        arrays = self._data.arrays.values()
+        handles, rows, gpu = _native.batches_next(self._running[0], len(arrays))
+        return self._data._item(
+            [
+                np.ndarray((rows, *array.shape[1:]), array.dtype, handle)
+                if gpu is None
+                else DeviceArray(handle, str(array.dtype), (rows, *array.shape[1:]), gpu)
+                for array, handle in zip(arrays, handles, strict=True)
+            ]
+        )
+
+    def close(self) -> None:
+        """Stops reading, and frees all but the batches that the caller still holds."""
+        with self._lock:
+            self._next = self._end
+            self._cleanup.close()
+
+    def __enter__(self) -> "Self":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("batches cannot be pickled; send the data set, and call batches with start=")
