@@ -126,6 +126,11 @@ bool rchan_set_cancellable(bool cancellable);
  * again. Pass NULL to remove the check. */
 void rchan_set_interrupt(bool (*is_interrupted)(void *context), void *context);
 
+/* Gives RCHAN_CANCELLED if this thread's call has been cancelled or interrupted. It calls the
+ * function of rchan_set_interrupt if that is due, so long work that never waits can call this
+ * between its parts. It does not need rchan_init. */
+rchan_status rchan_check_interrupt(void);
+
 #ifdef __cplusplus
 }
 #endif

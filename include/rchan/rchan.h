@@ -47,6 +47,7 @@
 #include <rchan/shared_array.h>
 #include <rchan/source.h>
 #include <rchan/status.h>
+#include <rchan/table.h>
 #include <rchan/tokens.h>
 #include <rchan/value.h>
 #include <rchan/version.h>

@@ -81,6 +81,9 @@ rchan_status rchan_source_open_all(rchan_source **out, const char *const *paths,
 typedef enum rchan_list_flag {
     RCHAN_LIST_KEEP_ORDER = 1, /* join the paths in the order given */
     RCHAN_LIST_ALL_ARRAYS = 2, /* open all the named arrays, and not one array */
+    /* Open all the arrays if the files have named arrays or columns, and the options set neither
+     * `dataset` nor `columns`. Otherwise open one array. */
+    RCHAN_LIST_ALL_IF_NAMED = 4,
 } rchan_list_flag;
 
 /* Opens a list of paths that a program has made. The calls above take paths that are in

@@ -44,12 +44,16 @@ int file_reopen_direct(const struct file *file) {
     return open(alias, O_RDONLY | O_DIRECT | O_CLOEXEC);
 }
 
+struct stamp stamp_of(const struct stat *info) {
+    uint64_t modified_ns = (uint64_t)info->st_mtim.tv_sec * 1000000000 + info->st_mtim.tv_nsec;
+    return (struct stamp){info->st_size, (int64_t)modified_ns};
+}
+
 rchan_status file_stamp(const struct file *file, struct stamp *out) {
     struct stat info;
     if (fstat(file->descriptor, &info))
         return fail_file(file->path, "read its size");
-    uint64_t modified_ns = (uint64_t)info.st_mtim.tv_sec * 1000000000 + info.st_mtim.tv_nsec;
-    *out = (struct stamp){info.st_size, (int64_t)modified_ns};
+    *out = stamp_of(&info);
     return RCHAN_OK;
 }
 

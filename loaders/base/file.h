@@ -24,6 +24,8 @@ void file_close(struct file *file);
  * file system refuses. */
 int file_reopen_direct(const struct file *file);
 
+struct stat;
+struct stamp stamp_of(const struct stat *info);
 rchan_status file_stamp(const struct file *file, struct stamp *out);
 
 static inline bool stamps_equal(struct stamp a, struct stamp b) {

@@ -159,9 +159,10 @@ rchan_status rchan_source_open_list(rchan_source **out, const char *const *paths
                                     const rchan_source_options *options, const char *const *names,
                                     size_t name_count, int flags) {
     enum path_order order = flags & RCHAN_LIST_KEEP_ORDER ? PATHS_KEPT : PATHS_SORTED_WITH_WARNING;
-    if (flags & ~(RCHAN_LIST_ALL_ARRAYS | RCHAN_LIST_KEEP_ORDER))
+    if (flags & ~(RCHAN_LIST_ALL_ARRAYS | RCHAN_LIST_KEEP_ORDER | RCHAN_LIST_ALL_IF_NAMED))
         return rchan_fail_with(RCHAN_INVALID, "rchan_source_open_list has no flags %#x", flags);
-    if (flags & RCHAN_LIST_ALL_ARRAYS)
+    if (flags & RCHAN_LIST_ALL_ARRAYS ||
+        (flags & RCHAN_LIST_ALL_IF_NAMED && source_has_names(paths, count, options)))
         return open_all(out, paths, count, options, names, name_count, order);
     if (name_count)
         return rchan_fail_with(RCHAN_INVALID, "names need the flag RCHAN_LIST_ALL_ARRAYS");

@@ -79,6 +79,18 @@ rchan_status source_discover(rchan_source **out, struct selection *found, const 
 rchan_status source_open_one(rchan_source **out, const char *const *paths, size_t count,
                              const rchan_source_options *options, enum path_order order);
 
+/* Whether the paths are to be opened as all their arrays, for RCHAN_LIST_ALL_IF_NAMED. It is also
+ * true if their format cannot be found, and opening them then reports why. */
+bool source_has_names(const char *const *paths, size_t count, const rchan_source_options *options);
+
+/* Makes a source of one array from the array at `index` of a source of all arrays. That array must
+ * not be a scalar. */
+rchan_status source_of_array(rchan_source **out, const rchan_source *all, size_t index);
+
+/* Copies a source of one array, keeping only the shards that have the given rows. The shape is the
+ * same, but the other rows must not be read. */
+rchan_status source_of_rows(rchan_source **out, const rchan_source *whole, rchan_range rows);
+
 /* Returns a shard for the container's selected array. It borrows from the container and from
  * `path`. */
 struct shard shard_described(const struct container *container, const char *path);

@@ -8,6 +8,8 @@
 struct table_array {
     char *name;
     const rchan_source *source; /* of this one array */
+    size_t leader; /* the first array that was opened with this one and is in the same files */
+    size_t slot;   /* which of a reader's open files it is read through */
 };
 
 struct rchan_table {
@@ -16,7 +18,22 @@ struct rchan_table {
     int64_t rows;
     size_t row_bytes;     /* of all the arrays together */
     bool needs_processes; /* as in rchan_source */
+
+    size_t slot_count;
+    size_t largest_cached_chunk; /* in bytes */
+    struct table_cache *cache;   /* the only part that changes; see cache.h */
 };
+
+/* These are the steps of making a table with room for `count` arrays, in order. table_add copies
+ * the name, and retains the source. */
+rchan_status table_begin(rchan_table **out, size_t count);
+rchan_status table_add(rchan_table *table, const char *name, const rchan_source *source,
+                       size_t leader);
+rchan_status table_finish(rchan_table *table);
+
+/* Packs the table as rchan_table_pack does. If `rows` is not NULL, only those can be read from the
+ * result. */
+rchan_status table_pack_rows(rchan_value **out, const rchan_table *table, const rchan_range *rows);
 
 /* Returns the rows that are decoded together with this one. The arrays may differ in their chunks,
  * and the answer is for the neighbouring arrays that share their chunks and have the most bytes.

@@ -11,19 +11,22 @@
 #define CAPSULE_NAME "dltensor"
 
 /* If `names` is None, opens the files as one array. Otherwise it is a list of globs, as bytes, that
- * choose among the named arrays. An empty list chooses them all. */
+ * choose among the named arrays. An empty list chooses them all. If it is Ellipsis, the files give
+ * all their named arrays, or else their one array. */
 static bool open_source(rchan_source **out, PyObject *paths, const rchan_source_options *options,
                         PyObject *names, bool keep_order) {
     char **path_strings = to_c_strings(paths);
-    char **name_strings = path_strings && names != Py_None ? to_c_strings(names) : NULL;
+    bool has_names = names != Py_None && names != Py_Ellipsis;
+    char **name_strings = path_strings && has_names ? to_c_strings(names) : NULL;
     const char *const *strings = (const char *const *)path_strings;
     size_t count = PyList_GET_SIZE(paths);
     size_t name_count = name_strings ? PyList_GET_SIZE(names) : 0;
     int flags =
         (keep_order ? RCHAN_LIST_KEEP_ORDER : 0) | (name_strings ? RCHAN_LIST_ALL_ARRAYS : 0);
+    flags |= names == Py_Ellipsis ? RCHAN_LIST_ALL_IF_NAMED : 0;
     bool is_open = false;
-    if (name_strings || (path_strings && names == Py_None))
-        is_open = WAITED(rchan_source_open_list(
+    if (name_strings || (path_strings && !has_names))
+        is_open = WAITED_FOR_FILES(rchan_source_open_list(
             out, strings, count, options, (const char *const *)name_strings, name_count, flags));
     PyMem_Free(name_strings);
     PyMem_Free(path_strings);
@@ -47,7 +50,7 @@ NATIVE(source_open) {
     if (!open_source(&source, paths, &options, names, keep_order))
         return NULL;
     const rchan_layout *layout = rchan_source_layout(source);
-    return Py_BuildValue("NLnN", handle_new(source, RCHAN_TAG_NONE), (long long)layout->shape[0],
+    return Py_BuildValue("NLnN", handle_new_for_files(source), (long long)layout->shape[0],
                          (Py_ssize_t)layout->row_bytes, from_text(rchan_source_warning(source)));
 }
 

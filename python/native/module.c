@@ -17,7 +17,7 @@ static void note_fork(void) { is_forked = has_started; }
 /* A forked child does not release its handles. A release may need a lock that another thread held
  * at the fork. */
 static void handle_free(PyObject *self) {
-    if (!is_forked)
+    if (!is_forked || ((struct handle *)self)->is_only_files)
         rchan_release(((struct handle *)self)->pointer);
     Py_TYPE(self)->tp_free(self);
 }
@@ -51,6 +51,13 @@ PyObject *handle_new_buffer(const void *pointer, rchan_tag tag, const void *data
 
 PyObject *handle_new(const void *pointer, rchan_tag tag) {
     return handle_new_buffer(pointer, tag, NULL, 0, true);
+}
+
+PyObject *handle_new_for_files(const void *pointer) {
+    PyObject *handle = handle_new(pointer, RCHAN_TAG_NONE);
+    if (handle)
+        ((struct handle *)handle)->is_only_files = true;
+    return handle;
 }
 
 int to_pointer(PyObject *object, void *out) {
@@ -117,13 +124,17 @@ static bool run_signal_handlers(void *unused) {
     return has_raised;
 }
 
+void begin_file_wait(void) {
+    rchan_set_interrupt(run_signal_handlers, NULL);
+    saved_state = PyEval_SaveThread();
+}
+
 bool begin_wait(void) {
     if (is_forked)
         return succeeded(rchan_fail_with(
             RCHAN_INVALID, "rchan was running when this process was forked, and cannot "
                            "be used in it; use addprocs, or the start method spawn"));
-    rchan_set_interrupt(run_signal_handlers, NULL);
-    saved_state = PyEval_SaveThread();
+    begin_file_wait();
     return true;
 }
 
@@ -153,6 +164,7 @@ PyMODINIT_FUNC PyInit__native(void) { /* NOLINT: Python looks for this name */
         PyModule_AddFunctions(module, process_functions) ||
         PyModule_AddFunctions(module, call_functions) ||
         PyModule_AddFunctions(module, pmap_functions) ||
+        PyModule_AddFunctions(module, table_functions) ||
         PyModule_AddFunctions(module, batch_functions) ||
         PyModule_AddFunctions(module, load_functions))
         return NULL;

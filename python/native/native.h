@@ -21,6 +21,7 @@ struct handle {
     void *data;
     size_t size;
     bool is_read_only;
+    bool is_only_files; /* it needs no cluster, so a forked child may release it */
 };
 extern PyTypeObject handle_type;
 
@@ -74,6 +75,13 @@ bool succeeded(rchan_status status);
 bool begin_wait(void);
 bool end_wait(rchan_status status);
 
+/* This is WAITED for a call that waits only for files, and so also works in a forked child. */
+#define WAITED_FOR_FILES(call) (begin_file_wait(), end_wait(call))
+void begin_file_wait(void);
+
+/* Works as handle_new does, for a source or a table. */
+PyObject *handle_new_for_files(const void *pointer);
+
 /* The flag is true on a worker's main thread while that is in no call. run_idle_handlers then runs
  * the signal handlers that are due, and prints what they raise, because no call is to blame. */
 extern _Thread_local bool is_between_calls;
@@ -122,3 +130,4 @@ extern PyMethodDef call_functions[];
 extern PyMethodDef pmap_functions[];
 extern PyMethodDef batch_functions[];
 extern PyMethodDef load_functions[];
+extern PyMethodDef table_functions[];

@@ -16,6 +16,8 @@ from ._channels import (
     unpublish,
     wait_any,
 )
+from ._dataset import Dataset
+from ._dataset import open as open  # It is not in __all__, where it would hide the builtin.
 from ._device_array import DeviceArray
 from ._errors import (
     Cancelled,
@@ -48,6 +50,7 @@ __all__ = [
     "Cancelled",
     "Channel",
     "Closed",
+    "Dataset",
     "DeviceArray",
     "Died",
     "Error",
@@ -99,7 +102,7 @@ __version__ = _native.version
 _native.set_hooks(_values.simplify, _values.wrap, _errors.from_status)
 _native.set_pickle_hooks(_values.to_pickle, _values.from_pickle)
 # So that tracebacks and help() say rchan.Timeout, and not rchan._errors.Timeout.
-for _name in __all__:
+for _name in (*__all__, "open"):
     if _name not in ("Executor", "Handle"):
         globals()[_name].__module__ = __name__
 

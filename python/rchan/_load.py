@@ -8,6 +8,7 @@ import reprlib
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 from . import _native
@@ -90,7 +91,7 @@ def _dtype_text(dtype: Any) -> str | None:
 
 
 def _open(
-    source: Source, options: dict[str, Any], names: list[bytes] | None
+    source: Source, options: dict[str, Any], names: list[bytes] | EllipsisType | None
 ) -> tuple[_native.Handle, int, int]:
     """Returns the source's handle, its number of rows, and the bytes in each row."""
     paths = [source] if isinstance(source, str | bytes | os.PathLike) else source

@@ -1,5 +1,6 @@
 from collections.abc import Callable, Iterator
 from types import TracebackType
+from types import EllipsisType
 from typing import Any, TypeAlias, final
 
 version: str
@@ -143,10 +144,18 @@ def source_open(
     dtype: str | None,
     row_shape: bytes,
     offset: int,
-    names: list[bytes] | None,
+    names: list[bytes] | EllipsisType | None,
     keep_order: bool,
     /,
 ) -> tuple[Handle, int, int, str]: ...
+
+def table_new(source: Handle, /) -> Handle: ...
+def table_select(tables: list[Handle], indices: bytes, names: list[bytes], /) -> Handle: ...
+def table_arrays(table: Handle, /) -> list[tuple[str, str, tuple[int, ...]]]: ...
+def table_read(table: Handle, first: int, end: int, buffers: list[Any], /) -> None: ...
+def table_take(table: Handle, rows: Any, buffers: list[Any], /) -> None: ...
+def table_pack(table: Handle, /) -> list[Any]: ...
+def table_unpack(packed: list[Any], /) -> Handle: ...
 
 Tensor: TypeAlias = tuple[str, Handle, str, tuple[int, ...], int | None]
 

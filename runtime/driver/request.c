@@ -268,6 +268,8 @@ static bool is_cancelled_now(void) {
     return rchan_cancelled();
 }
 
+rchan_status rchan_check_interrupt(void) { return cancel_check(); }
+
 /* Waits no longer than until the next check for an interrupt, and makes that check. If it finds no
  * interrupt, the caller sees a spurious wake-up and waits again. */
 static bool wait_and_check_interrupt(struct condition *condition) {

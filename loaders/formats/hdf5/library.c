@@ -7,6 +7,14 @@
 /* libhdf5 is thread-safe only in some builds, so every call is made under this lock. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
+static void lock_before_fork(void) { pthread_mutex_lock(&lock); }
+static void unlock_after_fork(void) { pthread_mutex_unlock(&lock); }
+
+/* A fork waits for the call in progress, so that the child can use libhdf5 too. */
+__attribute__((constructor)) static void guard_fork(void) {
+    pthread_atfork(lock_before_fork, unlock_after_fork, unlock_after_fork);
+}
+
 struct saved_printer library_lock(void) {
     struct saved_printer saved = {0};
     pthread_mutex_lock(&lock);
