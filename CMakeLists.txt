@@ -45,7 +45,7 @@ target_link_libraries(rchan_objects
                       PUBLIC PkgConfig::ZMQ PkgConfig::MSGPACK PkgConfig::HWLOC ZLIB::ZLIB
                              PkgConfig::JANSSON PkgConfig::MINIZIP PkgConfig::SQLITE
                              PkgConfig::XXHASH Threads::Threads m ${CMAKE_DL_LIBS})
-set_source_files_properties(loaders/devices/sums.c
+set_source_files_properties(loaders/devices/sums.c loaders/formats/convert.c
                             PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 
 set(exports "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map")

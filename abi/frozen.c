@@ -15,6 +15,7 @@
 
 FROZEN(rchan_channel_type, 64);
 FROZEN(rchan_const_memory_, 16);
+FROZEN(rchan_conversion, 24);
 FROZEN(rchan_core, 16);
 FROZEN(rchan_dtype, 96);
 FROZEN(rchan_entry, 24);
@@ -38,7 +39,6 @@ FROZEN(rchan_pmap_failure, 32);
 FROZEN(rchan_position, 16);
 FROZEN(rchan_process_info, 268);
 FROZEN(rchan_range, 16);
-FROZEN(rchan_source_options, 56);
 FROZEN(rchan_stats, 48);
 FROZEN(rchan_stored_array, 576);
 FROZEN(rchan_tensor, 128);
@@ -58,6 +58,7 @@ GROWS(rchan_pmap_options, partial, 72);
 GROWS(rchan_pool_options, state, 24);
 GROWS(rchan_shard_file, state, 56);
 GROWS(rchan_shared_array_options, node, 60);
+GROWS(rchan_source_options, offset, 56);
 
 const char *rchan_version(void) { return RCHAN_VERSION; }
 
@@ -69,7 +70,8 @@ rchan_status(rchan_addprocs)(int count, const rchan_launch *options) {
 
 rchan_status(rchan_doctor)(rchan_value **out, const char *path, const rchan_source_options *source,
                            const rchan_load_options *load) {
-    return rchan_doctor_sized(out, path, source, load, first_size_of_rchan_load_options);
+    return rchan_doctor_sized(out, path, source, load, first_size_of_rchan_source_options,
+                              first_size_of_rchan_load_options);
 }
 
 rchan_status(rchan_everywhere_with)(const char *function, const rchan_value *args,
@@ -102,4 +104,24 @@ rchan_status(rchan_shared_array_new)(rchan_shared_array **out, const char *dtype
                                      const rchan_shared_array_options *options) {
     return rchan_shared_array_new_sized(out, dtype, ndim, shape, options,
                                         first_size_of_rchan_shared_array_options);
+}
+
+rchan_status(rchan_source_open_all)(rchan_source **out, const char *const *paths, size_t count,
+                                    const rchan_source_options *options, const char *const *names,
+                                    size_t name_count) {
+    return rchan_source_open_all_sized(out, paths, count, options, names, name_count,
+                                       first_size_of_rchan_source_options);
+}
+
+rchan_status(rchan_source_open_list)(rchan_source **out, const char *const *paths, size_t count,
+                                     const rchan_source_options *options, const char *const *names,
+                                     size_t name_count, int flags) {
+    return rchan_source_open_list_sized(out, paths, count, options, names, name_count, flags,
+                                        first_size_of_rchan_source_options);
+}
+
+rchan_status(rchan_source_open_with)(rchan_source **out, const char *const *paths, size_t count,
+                                     const rchan_source_options *options) {
+    return rchan_source_open_with_sized(out, paths, count, options,
+                                        first_size_of_rchan_source_options);
 }

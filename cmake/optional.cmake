@@ -39,7 +39,7 @@ file(GLOB arrow_libraries CONFIGURE_DEPENDS ${wheels}/pyarrow/libarrow.so.*
 if(RCHAN_ARROW AND arrow_libraries)
   enable_language(CXX)
   file(GLOB arrow_sources CONFIGURE_DEPENDS loaders/formats/arrow/*.cc)
-  add_plugin(rchan_arrow ${arrow_sources})
+  add_plugin(rchan_arrow ${arrow_sources} loaders/formats/convert.c)
   target_include_directories(rchan_arrow SYSTEM PRIVATE ${wheels}/pyarrow/include)
   target_link_libraries(rchan_arrow PRIVATE rchan ${arrow_libraries} PkgConfig::JANSSON)
   set_target_properties(rchan_arrow PROPERTIES CXX_STANDARD 20)

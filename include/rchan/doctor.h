@@ -17,8 +17,9 @@ rchan_status rchan_doctor(rchan_value **out, const char *path, const rchan_sourc
                           const rchan_load_options *load);
 rchan_status rchan_doctor_sized(rchan_value **out, const char *path,
                                 const rchan_source_options *source, const rchan_load_options *load,
-                                size_t load_size);
-#define rchan_doctor(...) rchan_doctor_sized(__VA_ARGS__, sizeof(rchan_load_options))
+                                size_t source_size, size_t load_size);
+#define rchan_doctor(...) \
+    rchan_doctor_sized(__VA_ARGS__, sizeof(rchan_source_options), sizeof(rchan_load_options))
 
 #ifdef __cplusplus
 }

@@ -23,13 +23,25 @@ typedef struct rchan_layout {
     size_t bytes;     /* the size of the whole array */
 } rchan_layout;
 
+/* How to convert the values of some arrays or columns as they are read. For each of `astype` and
+ * `fill`, an exact name beats a glob, a longer glob beats a shorter one, and any glob beats NULL.
+ * Among equals the last wins. A name that matches nothing gives RCHAN_NOT_FOUND.
+ *
+ * Floats are rounded as NumPy and ml_dtypes round them. A value that an integer type or bool cannot
+ * hold exactly fails the read with RCHAN_TYPE, and the error names its row. */
+typedef struct rchan_conversion {
+    const char *name;   /* an array's or a column's name, a glob, or NULL for all of numbers */
+    const char *astype; /* the dtype to convert to, such as "bfloat16", or NULL */
+    const char *fill;   /* what a null becomes: a number, "true" or "false"; or NULL */
+} rchan_conversion;
+
 /* Options for opening a source. */
 typedef struct rchan_source_options {
     const char *format;  /* such as "raw"; by default each file's content or suffix decides */
     const char *dataset; /* the array's name in each file, or a glob whose matches are shards */
     const char *columns; /* the columns of a table, separated by commas; by default all */
 
-    /* The remaining fields describe raw files. If `dtype` is NULL, each file needs a sidecar, and
+    /* The next four fields describe raw files. If `dtype` is NULL, each file needs a sidecar, and
      * `row_shape` and `offset`, if set, override what the sidecar says. `dtype` is any text that
      * rchan_dtype_parse accepts, NumPy's list of a record's fields, or a narrow float: bfloat16,
      * float8_e4m3fn, float8_e4m3fnuz, float8_e5m2, float8_e5m2fnuz or float8_e8m0fnu. */
@@ -37,6 +49,9 @@ typedef struct rchan_source_options {
     int row_ndim; /* 0 for a row of one element */
     const int64_t *row_shape;
     size_t offset; /* the bytes to skip at the start of each file */
+
+    const rchan_conversion *conversions; /* the source copies them */
+    size_t conversion_count;
 } rchan_source_options;
 
 /* Options for rchan_write_shards. */
@@ -60,6 +75,11 @@ typedef struct rchan_write_options {
 rchan_status rchan_source_open(rchan_source **out, const char *const *paths, size_t count);
 rchan_status rchan_source_open_with(rchan_source **out, const char *const *paths, size_t count,
                                     const rchan_source_options *options);
+rchan_status rchan_source_open_with_sized(rchan_source **out, const char *const *paths,
+                                          size_t count, const rchan_source_options *options,
+                                          size_t options_size);
+#define rchan_source_open_with(...) \
+    rchan_source_open_with_sized(__VA_ARGS__, sizeof(rchan_source_options))
 
 /* Opens the named arrays of some safetensors, .npz or HDF5 files. If `name_count` is 0, it opens
  * all of them. Otherwise it opens those that match `names`. Each name may be a glob, and must match
@@ -76,6 +96,12 @@ rchan_status rchan_source_open_with(rchan_source **out, const char *const *paths
 rchan_status rchan_source_open_all(rchan_source **out, const char *const *paths, size_t count,
                                    const rchan_source_options *options, const char *const *names,
                                    size_t name_count);
+rchan_status rchan_source_open_all_sized(rchan_source **out, const char *const *paths, size_t count,
+                                         const rchan_source_options *options,
+                                         const char *const *names, size_t name_count,
+                                         size_t options_size);
+#define rchan_source_open_all(...) \
+    rchan_source_open_all_sized(__VA_ARGS__, sizeof(rchan_source_options))
 
 /* Flags for rchan_source_open_list, which may be combined with `|`. */
 typedef enum rchan_list_flag {
@@ -93,6 +119,12 @@ typedef enum rchan_list_flag {
 rchan_status rchan_source_open_list(rchan_source **out, const char *const *paths, size_t count,
                                     const rchan_source_options *options, const char *const *names,
                                     size_t name_count, int flags);
+rchan_status rchan_source_open_list_sized(rchan_source **out, const char *const *paths,
+                                          size_t count, const rchan_source_options *options,
+                                          const char *const *names, size_t name_count, int flags,
+                                          size_t options_size);
+#define rchan_source_open_list(...) \
+    rchan_source_open_list_sized(__VA_ARGS__, sizeof(rchan_source_options))
 
 /* These return the number of arrays in a source from rchan_source_open_all, and the name and layout
  * of each, in the order in which the files store them. Any other source has 0 arrays. The name and

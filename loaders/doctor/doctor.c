@@ -227,13 +227,15 @@ static rchan_status open_one_or_all_arrays(rchan_source **out, const char *path,
 
 rchan_status rchan_doctor_sized(rchan_value **out, const char *path,
                                 const rchan_source_options *source, const rchan_load_options *load,
-                                size_t load_size) {
+                                size_t source_size, size_t load_size) {
     if (!out || !path)
         return rchan_fail_with(RCHAN_INVALID, "rchan_doctor needs an out and a path");
     struct saved_error saved;
     error_save(&saved);
     RCHAN_AUTO rchan_source *opened = NULL;
     RCHAN_AUTO rchan_value *described_settings = NULL;
+    rchan_source_options known_source;
+    TRY(sized_read(&known_source, sizeof known_source, source, source_size));
     rchan_load_options known;
     TRY(sized_read(&known, sizeof known, load, load_size));
     const rchan_io_options *io = &known.io;
@@ -241,12 +243,11 @@ rchan_status rchan_doctor_sized(rchan_value **out, const char *path,
     rchan_io_options settings;
     TRY(settings_resolve(&settings, io, settings_default_threads()));
     TRY(settings_describe(&described_settings, io));
-    if (source)
-        TRY(source_check_options(&(const struct format *){NULL}, source));
+    TRY(source_check_options(&(const struct format *){NULL}, &known_source));
     struct builder report = {0};
     machine_describe(&report);
     BUILDER_ADD(&report, "settings", described_settings);
-    rchan_status status = open_one_or_all_arrays(&opened, path, source);
+    rchan_status status = open_one_or_all_arrays(&opened, path, &known_source);
     if (!status) {
         status = examine_source(&report, path, opened, &settings, wanted);
     } else if (!access(path, F_OK)) {

@@ -7,6 +7,7 @@
 
 #include "loaders/base/string_list.h"
 #include "loaders/formats/attribute.h"
+#include "loaders/formats/convert.h"
 #include "loaders/formats/formats.h"
 #include "loaders/formats/stored.h"
 #include "loaders/io/input.h"

@@ -1,5 +1,6 @@
 /* Opens a source of one array. It reads each file's header, makes a shard of each array that the
  * options choose, and checks that all the shards have the same dtype and row shape. */
+#include "abi/sized.h"
 #include "loaders/base/support.h"
 #include "loaders/source/catalog.h"
 #include "loaders/source/discover.h"
@@ -178,6 +179,7 @@ rchan_status source_check_options(const struct format **wanted,
             return rchan_fail_with(RCHAN_INVALID, "axis %d of the row shape is negative", axis);
     if (options->dtype && element_parse(&trial.element, options->dtype))
         return RCHAN_INVALID;
+    TRY(conversions_check(options));
     const char *format = options->format  ? options->format
                          : options->dtype ? raw_format.name
                                           : NULL;
@@ -270,9 +272,12 @@ rchan_status source_open_one(rchan_source **out, const char *const *paths, size_
     return error_restore(&saved, retain_into(out, state.source));
 }
 
-rchan_status rchan_source_open_with(rchan_source **out, const char *const *paths, size_t count,
-                                    const rchan_source_options *options) {
-    return source_open_one(out, paths, count, options, PATHS_SORTED);
+rchan_status rchan_source_open_with_sized(rchan_source **out, const char *const *paths,
+                                          size_t count, const rchan_source_options *options,
+                                          size_t options_size) {
+    rchan_source_options known;
+    TRY(sized_read(&known, sizeof known, options, options_size));
+    return source_open_one(out, paths, count, &known, PATHS_SORTED);
 }
 
 rchan_status rchan_source_open(rchan_source **out, const char *const *paths, size_t count) {

@@ -4,6 +4,7 @@
  * of bytes: a one-dimensional array of uint8, in which each array's part of each file is one shard.
  * It can therefore be tiled, leased and read like any other source. The arrays keep the order in
  * which the files store them, so that one task reads neighbouring bytes of a file. */
+#include "abi/sized.h"
 #include "loaders/base/support.h"
 #include "loaders/source/catalog.h"
 #include "loaders/source/names.h"
@@ -149,15 +150,22 @@ static rchan_status open_all(rchan_source **out, const char *const *paths, size_
     return error_restore(&saved, retain_into(out, source));
 }
 
-rchan_status rchan_source_open_all(rchan_source **out, const char *const *paths, size_t count,
-                                   const rchan_source_options *options, const char *const *names,
-                                   size_t name_count) {
-    return open_all(out, paths, count, options, names, name_count, PATHS_SORTED);
+rchan_status rchan_source_open_all_sized(rchan_source **out, const char *const *paths, size_t count,
+                                         const rchan_source_options *options,
+                                         const char *const *names, size_t name_count,
+                                         size_t options_size) {
+    rchan_source_options known;
+    TRY(sized_read(&known, sizeof known, options, options_size));
+    return open_all(out, paths, count, &known, names, name_count, PATHS_SORTED);
 }
 
-rchan_status rchan_source_open_list(rchan_source **out, const char *const *paths, size_t count,
-                                    const rchan_source_options *options, const char *const *names,
-                                    size_t name_count, int flags) {
+rchan_status rchan_source_open_list_sized(rchan_source **out, const char *const *paths,
+                                          size_t count, const rchan_source_options *options,
+                                          const char *const *names, size_t name_count, int flags,
+                                          size_t options_size) {
+    rchan_source_options known;
+    TRY(sized_read(&known, sizeof known, options, options_size));
+    options = &known;
     enum path_order order = flags & RCHAN_LIST_KEEP_ORDER ? PATHS_KEPT : PATHS_SORTED_WITH_WARNING;
     if (flags & ~(RCHAN_LIST_ALL_ARRAYS | RCHAN_LIST_KEEP_ORDER))
         return rchan_fail_with(RCHAN_INVALID, "rchan_source_open_list has no flags %#x", flags);

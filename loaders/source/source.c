@@ -18,6 +18,12 @@ static void source_destroy(void *handle) {
     free((char *)source->options.columns);
     free((char *)source->options.dtype);
     free((char *)source->options.format);
+    for (size_t i = 0; i < source->options.conversion_count; i++) {
+        free((char *)source->options.conversions[i].name);
+        free((char *)source->options.conversions[i].astype);
+        free((char *)source->options.conversions[i].fill);
+    }
+    free((void *)source->options.conversions);
     for (size_t i = 0; i < source->shard_count; i++) {
         free(source->shards[i].path);
         free(source->shards[i].format);
@@ -45,6 +51,16 @@ static char *copy_text(const char *text, bool *failed) {
     return copy_of(text, text ? strlen(text) + 1 : 0, failed);
 }
 
+static rchan_status add_conversion(rchan_source *source, rchan_conversion given) {
+    rchan_source_options *options = &source->options;
+    bool failed = false;
+    TRY(grow((void *)&options->conversions, options->conversion_count, sizeof given));
+    ((rchan_conversion *)options->conversions)[options->conversion_count++] =
+        (rchan_conversion){copy_text(given.name, &failed), copy_text(given.astype, &failed),
+                           copy_text(given.fill, &failed)};
+    return failed ? fail_memory() : RCHAN_OK;
+}
+
 rchan_status source_new(rchan_source **out, const rchan_source_options *options) {
     TRY(rchan_handle_new((void **)out, sizeof **out, source_destroy));
     rchan_source *source = *out;
@@ -58,6 +74,8 @@ rchan_status source_new(rchan_source **out, const rchan_source_options *options)
                                              options->offset};
     for (int axis = 0; axis < options->row_ndim; axis++)
         source->row_shape[axis] = options->row_shape[axis];
+    for (size_t i = 0; i < options->conversion_count; i++)
+        TRY(add_conversion(source, options->conversions[i]));
     return failed ? fail_memory() : RCHAN_OK;
 }
 
@@ -230,6 +248,11 @@ static void add_options(struct builder *whole, const rchan_source_options *optio
     builder_add(&list, NULL, optional(options->dtype));
     add_numbers(&list, options->row_shape, options->row_ndim);
     BUILDER_ADD(&list, NULL, options->offset);
+    for (size_t i = 0; i < options->conversion_count; i++) {
+        builder_add(&list, NULL, optional(options->conversions[i].name));
+        builder_add(&list, NULL, optional(options->conversions[i].astype));
+        builder_add(&list, NULL, optional(options->conversions[i].fill));
+    }
     builder_nest(whole, NULL, &list);
 }
 
@@ -287,7 +310,14 @@ static rchan_status unpack_options(rchan_source **out, const rchan_value *list) 
     TRY(rchan_value_at(list, 4, &axes));
     TRY(rchan_value_at(list, 5, &options.offset));
     options.row_ndim = copy_axes(row_shape, axes);
-    return source_new(out, &options);
+    TRY(source_new(out, &options));
+    for (size_t i = 6; i < rchan_value_length(list); i += 3) {
+        RCHAN_AUTO const char *name = text_at(list, i);
+        RCHAN_AUTO const char *astype = text_at(list, i + 1);
+        RCHAN_AUTO const char *fill = text_at(list, i + 2);
+        TRY(add_conversion(*out, (rchan_conversion){name, astype, fill}));
+    }
+    return RCHAN_OK;
 }
 
 static rchan_status unpack_shard(rchan_source *source, const rchan_value *shards, size_t index) {
