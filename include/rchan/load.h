@@ -199,6 +199,14 @@ rchan_status rchan_dataset_tensor(const rchan_tensor **out, const rchan_dataset 
 rchan_status rchan_tensor_copy(const rchan_tensor **out, const rchan_tensor *tensor,
                                rchan_device device);
 
+/* Notes that a CUDA stream uses the tensor. A batch's GPU memory is reused once the batch and its
+ * DLPack exports have been released. After this call, it is not reused until the work that was
+ * queued on `stream` before that release has also finished. `stream` is a cudaStream_t, and may be
+ * destroyed at any time. For any stream but cudaStreamLegacy, the reuse waits for all of the GPU's
+ * streams, and with a driver older than CUDA 12.5 the release itself waits for them. The call does
+ * not wait, and does nothing for a tensor that is on the host or is not a batch. */
+rchan_status rchan_tensor_record_stream(const rchan_tensor *tensor, const void *stream);
+
 /* These return the report of the whole load and the report of one tile. Both are borrowed from the
  * dataset. rchan_dataset_tile returns NULL if `index` is past the last tile. */
 const rchan_load_report *rchan_dataset_report(const rchan_dataset *dataset);

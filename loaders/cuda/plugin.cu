@@ -148,6 +148,38 @@ void stream_close(void *stream) {
     problem_of(cudaStreamDestroy(static_cast<cudaStream_t>(stream)));
 }
 
+/* A thread that waits for the event sleeps, and does not spin. */
+const char *event_open(void **out) {
+    cudaEvent_t event = nullptr;
+    cudaError_t error =
+        cudaEventCreateWithFlags(&event, cudaEventDisableTiming | cudaEventBlockingSync);
+    *out = event;
+    return problem_of(error);
+}
+
+/* cuCtxRecordEvent records the work of every stream without waiting. It is in drivers for CUDA 12.5
+ * and later. With an older driver the only way is to wait for that work. */
+const char *event_record(void *opaque, int on_all_streams) {
+    static auto *record_context =
+        reinterpret_cast<CUresult (*)(CUcontext, CUevent)>(driver_function("cuCtxRecordEvent"));
+    auto *event = static_cast<cudaEvent_t>(opaque);
+    if (!on_all_streams)
+        return problem_of(cudaEventRecord(event, cudaStreamLegacy));
+    if (record_context && !record_context(static_cast<CUcontext>(save()), event))
+        return nullptr;
+    return problem_of(cudaDeviceSynchronize());
+}
+
+int event_is_complete(void *event) {
+    return !problem_of(cudaEventQuery(static_cast<cudaEvent_t>(event)));
+}
+
+const char *event_wait(void *event) {
+    return problem_of(cudaEventSynchronize(static_cast<cudaEvent_t>(event)));
+}
+
+void event_close(void *event) { problem_of(cudaEventDestroy(static_cast<cudaEvent_t>(event))); }
+
 const char *copy_and_wait(void *to, const void *from, size_t size, cudaMemcpyKind kind) {
     cudaError_t error = cudaMemcpyAsync(to, from, size, kind, cudaStreamPerThread);
     return problem_of(error ? error : cudaStreamSynchronize(cudaStreamPerThread));
@@ -280,6 +312,11 @@ extern "C" const gpu_driver rchan_gpu_driver = {
     upload,
     stream_wait,
     stream_close,
+    event_open,
+    event_record,
+    event_is_complete,
+    event_wait,
+    event_close,
     copy,
     download,
     add,

@@ -6,12 +6,17 @@
 
 #include <rchan/handle.h>
 
+#include <stdatomic.h>
+
 /* The kinds of host memory that a block can use. A block on a GPU ignores the kind. */
 enum block_kind {
     BLOCK_PRIVATE,  /* private pages, which are the fastest to fill */
     BLOCK_SHARED,   /* a segment, which other processes on this host can open and write */
     BLOCK_SENDABLE, /* an rchan_array, which can be sent without a copy */
 };
+
+/* The kinds of GPU stream that may have work queued on a block. They are bits. */
+enum { BLOCK_DEFAULT_STREAM = 1, BLOCK_OTHER_STREAM = 2 };
 
 struct block {
     struct device device;
@@ -21,6 +26,9 @@ struct block {
     rchan_segment *segment;
     /* How `data` is freed: not at all, by pages_free, by the GPU's release, or by its detach. */
     enum { BLOCK_BORROWED, BLOCK_MAPPED, BLOCK_ALLOCATED, BLOCK_ATTACHED } memory;
+    /* Where to note the kinds of stream that use the block, if its GPU memory will be reused. It is
+     * NULL for memory that will be freed, because freeing waits for the GPU. */
+    atomic_uint *streams;
 };
 
 /* Allocates a block. The status is RCHAN_NO_MEMORY only if memory has run out, and RCHAN_IO for any

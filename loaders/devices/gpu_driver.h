@@ -9,7 +9,7 @@
 
 #include "loaders/devices/sums.h"
 
-enum { GPU_DRIVER_VERSION = 3 };
+enum { GPU_DRIVER_VERSION = 4 };
 
 /* Identifies a GPU allocation to other processes on the same host. */
 struct gpu_ipc_handle {
@@ -52,6 +52,15 @@ struct gpu_driver {
     const char *(*upload)(void *stream, void *to, const void *from, size_t size);
     const char *(*stream_wait)(void *stream);
     void (*stream_close)(void *stream);
+
+    /* `event_record` makes the event stand for the work that has been queued so far, either on the
+     * legacy default stream or on all of this GPU's streams. It may wait for that work. An event
+     * whose work has failed is not complete, and `event_wait` gives the reason. */
+    const char *(*event_open)(void **out);
+    const char *(*event_record)(void *event, int on_all_streams);
+    int (*event_is_complete)(void *event);
+    const char *(*event_wait)(void *event);
+    void (*event_close)(void *event);
 
     /* These three return when the work is done. `copy` copies within the GPU, and `download` copies
      * to the host. `add` does what sums_add does, for elements of up to 8 bytes. */

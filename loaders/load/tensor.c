@@ -1,20 +1,18 @@
-/* Implements rchan_tensor, which is one loaded array that can outlive its dataset, and exports
- * tensors, tiles and datasets through DLPack. */
+/* Implements rchan_tensor, which is one array that can outlive its dataset or its epoch, and
+ * exports tensors, tiles and datasets through DLPack. */
+#include "loaders/load/tensor.h"
+
 #include "loaders/base/support.h"
-#include "loaders/devices/block.h"
 #include "loaders/formats/stored.h"
 #include "loaders/load/dataset.h"
 #include "loaders/source/source.h"
 
-#include <rchan/load.h>
-
 #include <dlpack/dlpack.h>
 
-/* A tensor retains its own block, and the source that owns its name and dtype. It does not retain
- * the dataset, which would keep every other block alive. */
+/* A tensor does not retain its dataset, which would keep every other block alive. */
 struct tensor {
     rchan_tensor base; /* first, so that a pointer to it is also the handle */
-    const rchan_source *source;
+    const void *owner; /* of the name and the dtype */
     const struct block *block;
     int64_t shape[];
 };
@@ -26,20 +24,17 @@ static const struct block *tensor_block(const rchan_tensor *tensor) {
 static void tensor_destroy(void *handle) {
     const struct tensor *tensor = handle;
     rchan_release(tensor->block);
-    rchan_release(tensor->source);
+    rchan_release(tensor->owner);
 }
 
-/* Makes a tensor for the bytes at `offset` in the block. `fields` supplies the name, the layout,
- * the checksum and the stats. */
-static rchan_status tensor_new(const rchan_tensor **out, rchan_tensor fields,
-                               const rchan_source *source, const struct block *block,
-                               size_t offset) {
+rchan_status tensor_new(const rchan_tensor **out, rchan_tensor fields, const void *owner,
+                        const struct block *block, size_t offset) {
     struct tensor *tensor = NULL;
     TRY(rchan_handle_new((void **)&tensor, sizeof *tensor + fields.layout.ndim * sizeof(int64_t),
                          tensor_destroy));
-    rchan_retain(source);
+    rchan_retain(owner);
     rchan_retain(block);
-    *tensor = (struct tensor){fields, source, block};
+    *tensor = (struct tensor){fields, owner, block};
     for (int axis = 0; axis < fields.layout.ndim; axis++)
         tensor->shape[axis] = fields.layout.shape[axis];
     tensor->base.layout.shape = tensor->shape;
@@ -92,7 +87,20 @@ rchan_status rchan_tensor_copy(const rchan_tensor **out, const rchan_tensor *ten
     RCHAN_AUTO struct block *block = NULL;
     TRY(block_copy(&block, original->block, (char *)tensor->data - original->block->data,
                    tensor->layout.bytes, device == RCHAN_DEVICE_CPU));
-    return tensor_new(out, *tensor, original->source, block, 0);
+    return tensor_new(out, *tensor, original->owner, block, 0);
+}
+
+/* Only the kind of stream is noted. A stream's handle may have been destroyed by the time of the
+ * release, and the per-thread default stream would then be that of the thread that releases. */
+rchan_status rchan_tensor_record_stream(const rchan_tensor *tensor, const void *stream) {
+    enum { LEGACY_DEFAULT_STREAM = 1 };
+    if (!tensor)
+        return fail_null("tensor");
+    atomic_uint *streams = tensor_block(tensor)->streams;
+    if (streams)
+        *streams |=
+            (uintptr_t)stream == LEGACY_DEFAULT_STREAM ? BLOCK_DEFAULT_STREAM : BLOCK_OTHER_STREAM;
+    return RCHAN_OK;
 }
 
 /* DLPack's type code for each kind of element, and the largest size that it allows. The bare

@@ -173,6 +173,17 @@ NATIVE(tensor_copy) {
     return from_tensor(copy);
 }
 
+NATIVE(tensor_record_stream) {
+    const rchan_tensor *tensor = NULL;
+    PyObject *number = NULL;
+    if (!PyArg_ParseTuple(args, "O&O!", to_pointer, &tensor, &PyLong_Type, &number))
+        return NULL;
+    void *stream = PyLong_AsVoidPtr(number);
+    if (PyErr_Occurred() || !succeeded(rchan_tensor_record_stream(tensor, stream)))
+        return NULL;
+    Py_RETURN_NONE;
+}
+
 /* The capsule's destructor. In DLPack's protocol, a library that takes the tensor renames the
  * capsule and frees the tensor itself. So we free it only if the name is unchanged. */
 static void free_unclaimed(PyObject *capsule) {
@@ -195,5 +206,6 @@ NATIVE(export) {
     return capsule;
 }
 
-PyMethodDef load_functions[] = {LISTED(source_open), LISTED(suitable_workers), LISTED(load),
-                                LISTED(tensor_copy), LISTED(export),           {0}};
+PyMethodDef load_functions[] = {
+    LISTED(source_open),          LISTED(suitable_workers), LISTED(load), LISTED(tensor_copy),
+    LISTED(tensor_record_stream), LISTED(export),           {0}};

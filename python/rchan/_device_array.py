@@ -11,13 +11,16 @@ if TYPE_CHECKING:
 
 _DLPACK_HOST = (1, 0)
 _DLPACK_CUDA = 2
+_DLPACK_LEGACY_STREAM = 1
+_DLPACK_NO_STREAM = -1
 
 
 class DeviceArray:
     """An array on a GPU. Pass it to torch.from_dlpack, cupy.from_dlpack or jax.dlpack.
 
     Those share its memory without a copy, while np.asarray copies it to the host. The memory is
-    freed when this array and every array that shares it have been dropped.
+    freed, or reused for another batch, when this array and every array that shares it have been
+    dropped.
     """
 
     def __init__(
@@ -30,6 +33,15 @@ class DeviceArray:
 
     def __repr__(self) -> str:
         return f"<rchan.DeviceArray {self.shape} {self.dtype}>"
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a DeviceArray with no axes has no len()")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        """Is always true, whatever the length and the values."""
+        return True
 
     @property
     def ndim(self) -> int:
@@ -60,7 +72,10 @@ class DeviceArray:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
-        """Exports the array. `stream` is ignored, because every copy to the GPU has finished."""
+        """Exports the array, which is ready on any stream because its upload has finished.
+
+        A batch's memory is not reused until the work that `stream` was given has finished.
+        """
         to_host = dl_device is not None and tuple(dl_device) == _DLPACK_HOST
         if dl_device is not None and not to_host and tuple(dl_device) != self.__dlpack_device__():
             raise BufferError(
@@ -69,10 +84,19 @@ class DeviceArray:
         if to_host and copy is False:
             raise BufferError(f"this array is on {self.device}, so the host can have only a copy")
         tensor = _native.tensor_copy(self._tensor, to_host)[1] if copy or to_host else self._tensor
+        if stream != _DLPACK_NO_STREAM:
+            _native.tensor_record_stream(tensor, _stream_number(stream))
         try:
             return _native.export(tensor)
         except WrongType as error:
             raise _NoDLPackType(str(error)) from None
+
+
+def _stream_number(stream: object) -> int:
+    """Gives DLPack's number for a stream, or 0, which stands for any stream, if it has none."""
+    if stream is None:
+        return _DLPACK_LEGACY_STREAM
+    return stream if isinstance(stream, int) else 0
 
 
 class _NoDLPackType(WrongType, BufferError):

@@ -27,7 +27,7 @@
 
 #define ARENA_BYTES ((size_t)2 << 30)
 
-enum { GPUS = 2, PAGE = 4096, USUAL_BYTES = 128 << 20, MOST_PINNED = 64 };
+enum { GPUS = 2, PAGE = 4096, USUAL_BYTES = 128 << 20, MOST_PINNED = 64, MOST_KERNELS = 4096 };
 
 /* The page before an allocation's content. It is also its ticket. */
 struct allocation {
@@ -45,7 +45,7 @@ struct stream {
 /* What this process has done, for the tests to read. A drain is a time that the last copy in flight
  * ended, which would leave a real bus idle. */
 struct {
-    atomic_size_t allocations, pins, pinned_bytes, copies, in_flight, drains;
+    atomic_size_t allocations, pins, pinned_bytes, copies, in_flight, drains, events;
 } test_gpu_counts;
 
 static pthread_mutex_t pinned_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -292,6 +292,85 @@ static const char *stream_wait(void *opaque) {
 
 static void stream_close(void *stream) { free(stream); }
 
+/* A kernel is a copy to the host that a test has queued on a stream of its own. It runs as late as
+ * it can: when an event that was recorded after it is waited for, or in test_gpu_synchronize. */
+static pthread_mutex_t kernels_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct kernel {
+    int device;
+    bool is_on_default_stream;
+    struct stream copy; /* `to` is NULL once it has run */
+} kernels[MOST_KERNELS];
+static size_t kernel_count;
+
+struct event {
+    int device;
+    bool is_on_all_streams;
+    size_t kernel_count; /* when it was recorded */
+};
+
+void test_gpu_launch(uintptr_t stream, void *to, const void *from, size_t size) {
+    pthread_mutex_lock(&kernels_lock);
+    if (kernel_count == MOST_KERNELS)
+        abort();
+    kernels[kernel_count++] = (struct kernel){locate(from), stream == 1, {to, from, size}};
+    pthread_mutex_unlock(&kernels_lock);
+}
+
+/* Counts the event's kernels that have not run, and runs them if `run` is set. */
+static size_t unfinished_kernels(const struct event *event, bool run) {
+    size_t found = 0;
+    pthread_mutex_lock(&kernels_lock);
+    for (struct kernel *at = kernels; at < kernels + MIN(event->kernel_count, kernel_count); at++) {
+        if (!at->copy.to || at->device != event->device ||
+            !(event->is_on_all_streams || at->is_on_default_stream))
+            continue;
+        found++;
+        if (run) {
+            memcpy(at->copy.to, content_of(at->copy.from), at->copy.size);
+            at->copy.to = NULL;
+        }
+    }
+    pthread_mutex_unlock(&kernels_lock);
+    return found;
+}
+
+/* Runs the device's kernels, and returns how many were left to run. */
+size_t test_gpu_synchronize(int device) {
+    return unfinished_kernels(&(struct event){device, true, MOST_KERNELS}, true);
+}
+
+static const char *event_open(void **out) {
+    struct event *event = current < 0 ? NULL : malloc(sizeof *event);
+    if (!event)
+        return "no device was chosen";
+    *event = (struct event){.device = current};
+    *out = event;
+    test_gpu_counts.events++;
+    return NULL;
+}
+
+static const char *event_record(void *opaque, int on_all_streams) {
+    struct event *event = opaque;
+    if (event->device != current)
+        abort();
+    pthread_mutex_lock(&kernels_lock);
+    *event = (struct event){current, on_all_streams, kernel_count};
+    pthread_mutex_unlock(&kernels_lock);
+    return NULL;
+}
+
+static int event_is_complete(void *event) { return !unfinished_kernels(event, false); }
+
+static const char *event_wait(void *event) {
+    unfinished_kernels(event, true);
+    return NULL;
+}
+
+static void event_close(void *event) {
+    free(event);
+    test_gpu_counts.events--;
+}
+
 static const char *copy(void *to, const void *from, size_t size) {
     memcpy(content_of(to), content_of(from), size);
     return current < 0 ? "no device was chosen" : NULL;
@@ -331,6 +410,11 @@ const struct gpu_driver rchan_gpu_driver = {
     upload,
     stream_wait,
     stream_close,
+    event_open,
+    event_record,
+    event_is_complete,
+    event_wait,
+    event_close,
     copy,
     download,
     add,
