@@ -19,6 +19,7 @@ from ._channels import (
 from ._dataset import Dataset
 from ._dataset import open as open  # It is not in __all__, where it would hide the builtin.
 from ._device_array import DeviceArray
+from ._epoch import Batches
 from ._errors import (
     Cancelled,
     Closed,
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from ._executor import Executor
 
 __all__ = [
+    "Batches",
     "Cancelled",
     "Channel",
     "Closed",

@@ -10,8 +10,9 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from . import _native
+from ._epoch import Batches, whole_number
 from ._errors import Invalid, NotFound, WrongType
-from ._load import Names, Source, _check, _open
+from ._load import Names, Source, _check, _device, _open
 from ._values import _numpy_dtype
 
 if TYPE_CHECKING:
@@ -194,6 +195,47 @@ class Dataset:
         run = max(_RUN_BYTES // max(row_bytes, 1), 1)
         for first in range(0, self._length, run):
             yield from self._items(self._read(first, min(first + run, self._length)))
+
+    def batches(
+        self,
+        size: int,
+        shuffle: bool = False,
+        *,
+        seed: int = 0,
+        epoch: int = 0,
+        rank: int = 0,
+        world: int = 1,
+        start: int = 0,
+        drop_last: bool = False,
+        device: str = "cpu",
+        window: int | None = None,
+        threads: int | None = None,
+    ) -> Batches:
+        """Gives one epoch of batches of `size` rows, which threads read ahead.
+
+        Over all `world` ranks each row comes once, and every rank gets the same number of batches.
+        A rank's last two may be short, unless `drop_last` leaves out rows so that all are full.
+
+        A shuffle takes blocks of rows in a random order, and mixes `window` rows at a time, which
+        is also about how many are in memory. The order depends only on the files and on the
+        arguments other than `device` and `threads`, so `start` resumes at that batch.
+        """
+        request = (
+            whole_number("size", size, 1),
+            shuffle,
+            drop_last,
+            whole_number("seed", seed, bits=64),
+            whole_number("epoch", epoch, bits=64),
+            whole_number("rank", rank, bits=31),
+            whole_number("world", world, 1, bits=31),
+            0 if window is None else whole_number("window", window, 1),
+            _device(device),
+            0 if threads is None else whole_number("threads", threads, 1, bits=31),
+        )
+        batches = Batches(self, request, whole_number("start", start))
+        if shuffle and window is None:
+            batches._warn_if_poorly_mixed()
+        return batches
 
     def __array__(
         self, dtype: "DTypeLike | None" = None, copy: bool | None = None

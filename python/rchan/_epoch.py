@@ -11,6 +11,7 @@ from . import _native
 from ._device_array import DeviceArray
 from ._errors import Invalid
 from ._processes import may_add_readers, readers, start
+from ._values import as_ndarray
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -39,6 +40,7 @@ class Batches:
 
     def __init__(self, data: "Dataset", request: tuple[Any, ...], first: int) -> None:
         self._data = data
+        self._arrays = _native.table_arrays(data._table)
         self._request = (data._table, *request)
         self._end, self.window, self._mixed, self._decoders = _native.batches_check(
             *self._request, first
@@ -60,7 +62,7 @@ class Batches:
             self._running.append(_native.batches_new(*self._request, self._next))
             self._cleanup.push(stack.pop_all())
 
-    def warn_if_poorly_mixed(self) -> None:
+    def _warn_if_poorly_mixed(self) -> None:
         if self._mixed < _FEWEST_MIXED and self.window < len(self._data):
             warnings.warn(
                 "the row groups or chunks of these files are so large that the shuffle mixes only "
@@ -96,16 +98,13 @@ class Batches:
             return batch
 
     def _take(self) -> Any:
-        import numpy as np
-
-        arrays = self._data.arrays.values()
-        handles, rows, gpu = _native.batches_next(self._running[0], len(arrays))
+        handles, rows, gpu = _native.batches_next(self._running[0], len(self._arrays))
         return self._data._item(
             [
-                np.ndarray((rows, *array.shape[1:]), array.dtype, handle)
+                as_ndarray(handle, dtype, (rows, *shape[1:]))
                 if gpu is None
-                else DeviceArray(handle, str(array.dtype), (rows, *array.shape[1:]), gpu)
-                for array, handle in zip(arrays, handles, strict=True)
+                else DeviceArray(handle, dtype, (rows, *shape[1:]), gpu)
+                for (_, dtype, shape), handle in zip(self._arrays, handles, strict=True)
             ]
         )
 
