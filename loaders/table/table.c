@@ -33,8 +33,8 @@ rchan_status table_begin(rchan_table **out, size_t count) {
     return (*out)->arrays ? table_cache_new(&(*out)->cache) : fail_memory();
 }
 
-rchan_status table_add(rchan_table *table, const char *name, const rchan_source *source,
-                       size_t leader) {
+rchan_status table_add_array(rchan_table *table, const char *name, const rchan_source *source,
+                             size_t leader) {
     struct table_array *array = &table->arrays[table->array_count++];
     rchan_retain(source);
     *array = (struct table_array){strdup(name), source, leader};
@@ -175,7 +175,7 @@ static rchan_status add_all_arrays(rchan_table *table, const rchan_source *all) 
         size_t leader = first;
         while (leader < table->array_count && !start_in_one_file(table->arrays[leader].source, one))
             leader++;
-        TRY(table_add(table, all->arrays[i].name, one, leader));
+        TRY(table_add_array(table, all->arrays[i].name, one, leader));
     }
     return RCHAN_OK;
 }
@@ -196,7 +196,7 @@ rchan_status rchan_table_new(rchan_table **out, const rchan_source *const *sourc
     for (size_t i = 0; i < count; i++)
         TRY(sources[i]->is_all_arrays
                 ? add_all_arrays(table, sources[i])
-                : table_add(table, names ? names[i] : "", sources[i], table->array_count));
+                : table_add_array(table, names ? names[i] : "", sources[i], table->array_count));
     TRY(table_finish(table));
     return retain_into(out, table);
 }
@@ -216,7 +216,7 @@ rchan_status rchan_table_select(rchan_table **out, const rchan_table *const *tab
         while (tables[leader] != tables[i] ||
                arrays[indices[leader]].leader != arrays[indices[i]].leader)
             leader++;
-        TRY(table_add(table, names[i], arrays[indices[i]].source, leader));
+        TRY(table_add_array(table, names[i], arrays[indices[i]].source, leader));
     }
     TRY(table_finish(table));
     return retain_into(out, table);
@@ -292,7 +292,7 @@ static rchan_status unpack_table_array(rchan_table *table, const rchan_value *li
     TRY(source_unpack(&source, packed));
     if (leader > table->array_count || source->is_all_arrays)
         return rchan_fail_with(RCHAN_TYPE, "the value is not a packed table");
-    return table_add(table, name, source, leader);
+    return table_add_array(table, name, source, leader);
 }
 
 rchan_status rchan_table_unpack(rchan_table **out, const rchan_value *value) {

@@ -24,11 +24,11 @@ struct rchan_table {
     struct table_cache *cache;   /* the only part that changes; see cache.h */
 };
 
-/* These are the steps of making a table with room for `count` arrays, in order. table_add copies
- * the name, and retains the source. */
+/* These are the steps of making a table with room for `count` arrays, in order. table_add_array
+ * copies the name, and retains the source. */
 rchan_status table_begin(rchan_table **out, size_t count);
-rchan_status table_add(rchan_table *table, const char *name, const rchan_source *source,
-                       size_t leader);
+rchan_status table_add_array(rchan_table *table, const char *name, const rchan_source *source,
+                             size_t leader);
 rchan_status table_finish(rchan_table *table);
 
 /* Packs the table as rchan_table_pack does. If `rows` is not NULL, only those can be read from the
