@@ -12,6 +12,13 @@ rchan_status string_list_add(struct string_list *list, const char *text) {
     return RCHAN_OK;
 }
 
+bool string_list_has(const struct string_list *list, const char *text) {
+    for (size_t i = 0; i < list->count; i++)
+        if (!strcmp(list->at[i], text))
+            return true;
+    return false;
+}
+
 void string_list_clear(struct string_list *list) {
     while (list->count)
         free(list->at[--list->count]);

@@ -12,5 +12,7 @@ struct string_list {
 /* Appends a copy of the text. */
 rchan_status string_list_add(struct string_list *list, const char *text);
 
+bool string_list_has(const struct string_list *list, const char *text);
+
 void string_list_clear(struct string_list *list);
 #define STRING_LIST_AUTO __attribute__((cleanup(string_list_clear)))

@@ -4,7 +4,7 @@
 #include "loaders/base/builder.h"
 #include "loaders/base/support.h"
 #include "loaders/io/read_context.h"
-#include "loaders/source/source.h"
+#include "loaders/source/order.h"
 
 static void destination_destroy(void *handle) {
     const struct destination *destination = handle;
@@ -66,7 +66,11 @@ static struct region locate_region(const struct destination *destination,
 
 struct region destination_tile(const struct destination *destination, const struct load_spec *spec,
                                size_t tile) {
-    return locate_region(destination, spec, spec_tile_region(spec, tile, NULL));
+    struct region region = spec_tile_region(spec, tile, NULL);
+    if (!spec->source->column_count)
+        return locate_region(destination, spec, region);
+    region.spread_over = destination;
+    return region;
 }
 
 struct region destination_bytes(const struct destination *destination, const struct load_spec *spec,
@@ -74,18 +78,40 @@ struct region destination_bytes(const struct destination *destination, const str
     return locate_region(destination, spec, (struct region){.size = size, .in_load = in_load});
 }
 
-rchan_status destination_write(struct region region, const char *from,
-                               const rchan_io_options *settings) {
-    struct device device = region.block->device;
+struct region region_part(const struct region *tile, const struct load_spec *spec, size_t start,
+                          size_t end) {
+    struct region part = {tile->tile,  end - start,           tile->in_source + start,
+                          tile->in_load + start, tile->block, tile->in_block + start};
+    if (!spec->source->column_count)
+        return part;
+    rchan_range bytes = order_bytes_at(spec->source, (int64_t)part.in_source);
+    part.size = MIN(part.size, (size_t)rows_count(bytes));
+    part.in_source = part.in_load = bytes.first;
+    return tile->spread_over ? locate_region(tile->spread_over, spec, part) : part;
+}
+
+static rchan_status write_parts(struct read_context *context, const struct region *tile,
+                                const struct load_spec *spec, const char *from) {
+    for (size_t at = 0; at < tile->size;) {
+        struct region part = region_part(tile, spec, at, tile->size);
+        TRY(block_populate(part.block, part.in_block, part.size));
+        TRY(context_write(context, part.block->data + part.in_block, from + at, part.size));
+        at += part.size;
+    }
+    return RCHAN_OK;
+}
+
+rchan_status destination_write(const struct destination *destination, const struct load_spec *spec,
+                               size_t tile, const char *from) {
+    struct device device = destination->blocks[0]->device;
+    struct region region = destination_tile(destination, spec, tile);
     RCHAN_AUTO struct staging *staging = NULL;
     struct copy_group copies = {0};
     PRESERVE_CURRENT_GPU(device);
     TRY(device_select(device));
-    TRY(staging_get(&staging, device, settings));
-    TRY(block_populate(region.block, region.in_block, region.size));
-    struct read_context context = {device, staging, staging_slot_bytes(settings), &copies};
-    rchan_status status =
-        context_write(&context, region.block->data + region.in_block, from, region.size);
+    TRY(staging_get(&staging, device, &spec->io));
+    struct read_context context = {device, staging, staging_slot_bytes(&spec->io), &copies};
+    rchan_status status = write_parts(&context, &region, spec, from);
     rchan_status sent = context_flush(&context);
     rchan_status copied = staging_await(staging, &copies);
     return copied ? copied : sent ? sent : status;

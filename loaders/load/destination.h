@@ -1,6 +1,6 @@
 /* A destination is the caller's memory in a load into RCHAN_INTO_ARRAY. It is one block, or a few
- * blocks for a source of all arrays. No tile or array crosses from one block to the next. A
- * destination is a counted handle. */
+ * blocks for a source of all arrays. No array crosses from one block to the next, and nor does a
+ * tile, unless it is a table's. A destination is a counted handle. */
 #pragma once
 
 #include "loaders/load/spec.h"
@@ -27,6 +27,11 @@ struct region destination_tile(const struct destination *destination, const stru
 struct region destination_bytes(const struct destination *destination, const struct load_spec *spec,
                                 size_t in_load, size_t size);
 
-/* Fills a region from host memory, and waits until the bytes have arrived. */
-rchan_status destination_write(struct region region, const char *from,
-                               const rchan_io_options *settings);
+/* Returns the first part of a tile's bytes from `start` to `end` that is in one piece both in the
+ * source and in memory. That is all of them, unless the tile is a table's. */
+struct region region_part(const struct region *tile, const struct load_spec *spec, size_t start,
+                          size_t end);
+
+/* Fills a tile of the destination from host memory, and waits until the bytes have arrived. */
+rchan_status destination_write(const struct destination *destination, const struct load_spec *spec,
+                               size_t tile, const char *from);

@@ -212,8 +212,7 @@ static rchan_status keep_tile_result(struct tile *tile, const rchan_dataset *dat
         TRY(rchan_unpack(tile_result, &rows));
         int64_t begun = rchan_span_begin();
         rchan_status status =
-            destination_write(destination_tile(dataset->destination, spec, tile->report.index),
-                              rchan_array_data(rows), &spec->io);
+            destination_write(dataset->destination, spec, tile->report.index, rchan_array_data(rows));
         rchan_span_end(begun, "copy", NULL);
         return status;
     }

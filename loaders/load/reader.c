@@ -16,7 +16,8 @@
 
 #include "loaders/base/support.h"
 #include "loaders/base/thread_pool.h"
-#include "loaders/source/source.h"
+#include "loaders/load/destination.h"
+#include "loaders/source/order.h"
 
 #include <pthread.h>
 #include <utlist.h>
@@ -72,9 +73,20 @@ static size_t task_start(const struct reader *reader, const struct region *regio
     if (!source_has_chunks(source) || !start || start == region->size)
         return start;
     size_t row_bytes = source->layout.row_bytes;
-    int64_t end =
-        source_chunk_of(source, (int64_t)((region->in_source + start) / row_bytes) - 1).end;
+    int64_t end = order_next_cut(source, (int64_t)((region->in_source + start) / row_bytes) - 1);
     return MIN(end * row_bytes - region->in_source, region->size);
+}
+
+static rchan_status read_parts(struct source_reader *source_reader, const struct load_spec *spec,
+                               const struct region *region, size_t start, size_t end) {
+    while (start < end) {
+        struct region part = region_part(region, spec, start, end);
+        TRY(block_populate(part.block, part.in_block, part.size));
+        TRY(source_read(source_reader, spec->source, &spec->io, part.in_source, part.size,
+                        part.block->data + part.in_block));
+        start += part.size;
+    }
+    return RCHAN_OK;
 }
 
 static rchan_status read_task(const struct reader *reader, struct source_reader *source_reader,
@@ -82,16 +94,13 @@ static rchan_status read_task(const struct reader *reader, struct source_reader 
     const struct load_spec *spec = reader->spec;
     const struct region *region = &reading->region;
     size_t start = task_start(reader, region, task);
-    size_t size = task_start(reader, region, task + 1) - start;
+    size_t end = task_start(reader, region, task + 1);
     struct read_context *context = &source_reader->context;
     context->copies = &reading->copies;
     context->cache_is_full = region->in_load + start >= spec->cache_budget;
     TRY(device_select(reader->device));
-    TRY(block_populate(region->block, region->in_block + start, size));
     int64_t begun = rchan_span_begin();
-    rchan_status status =
-        source_read(source_reader, spec->source, &spec->io, region->in_source + start, size,
-                    region->block->data + region->in_block + start);
+    rchan_status status = read_parts(source_reader, spec, region, start, end);
     rchan_span_end(begun, "read", NULL);
     rchan_status sent = context_flush(context);
     return sent ? sent : status;

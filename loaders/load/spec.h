@@ -7,6 +7,8 @@
 
 #include <rchan/object.h>
 
+struct destination;
+
 struct load_spec {
     const rchan_source *source;
     struct tiling tiling;
@@ -35,12 +37,15 @@ rchan_status spec_unpack(struct load_spec **out, const rchan_value *packed,
                          const rchan_source *source);
 
 /* A range of bytes, usually one tile, with its offsets in the source, among the loaded rows, and in
- * its block of memory. The first two differ when only some of the source's rows are loaded. */
+ * its block of memory. The first two differ when only some of the source's rows are loaded. The
+ * offsets of a table's tile are positions in the order of reading; see order.h. */
 struct region {
     size_t tile, size;
     size_t in_source, in_load;
     const struct block *block;
     size_t in_block;
+    /* If this is set in place of the block, the bytes are spread over its columns. */
+    const struct destination *spread_over;
 };
 
 /* Returns the region of a tile that is held at the start of `block`, which may be NULL. */

@@ -3,7 +3,7 @@
 #include "loaders/load/tiling.h"
 
 #include "loaders/base/support.h"
-#include "loaders/source/source.h"
+#include "loaders/source/order.h"
 
 #include <inttypes.h>
 
@@ -15,7 +15,7 @@ enum { TILES_PER_WORKER = 8, MAX_TILES = 1 << 22 };
 #define LARGEST_STREAMED_CHUNK (256 * MIB)
 
 rchan_range rows_wanted(const rchan_source *source, const rchan_load_options *options) {
-    return options->rows ? *options->rows : (rchan_range){0, source->shape[0]};
+    return options->rows ? *options->rows : (rchan_range){0, order_length(source)};
 }
 
 static bool has_equal_shard_each(const rchan_source *source, size_t workers) {
@@ -74,13 +74,15 @@ static uint64_t most_chunked_rows(const rchan_source *source, const rchan_load_o
 }
 
 /* In a source of all arrays, a tile must end between chunks, and within the block that it starts
- * in. */
+ * in. A table's tile is spread over the blocks anyway. */
 static int64_t tile_end_among_arrays(const struct tile_limits *limits, int64_t first) {
     const rchan_source *source = limits->source;
-    int64_t block_end = source_block_rows(source, source_block_of(source, first)).end;
-    if (limits->tile_rows >= (uint64_t)(block_end - first))
-        return block_end;
-    return source_chunk_of(source, first + (int64_t)limits->tile_rows - 1).end;
+    int64_t end = source->column_count
+                      ? limits->end
+                      : source_block_rows(source, source_block_of(source, first)).end;
+    if (limits->tile_rows >= (uint64_t)(end - first))
+        return end;
+    return order_next_cut(source, first + (int64_t)limits->tile_rows - 1);
 }
 
 /* Returns the end of the tile that starts at row `first`. That is the chunk boundary nearest to the

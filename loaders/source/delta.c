@@ -4,6 +4,7 @@
  * picked it out, as for an earlier version of the table. A table loads again once VACUUM has
  * deleted such files. */
 #include "loaders/base/support.h"
+#include "loaders/source/hive.h"
 #include "loaders/source/listing.h"
 #include "loaders/source/metadata.h"
 #include "loaders/source/names.h"
@@ -99,13 +100,15 @@ static rchan_status check_present(const struct listing *listing) {
  * folder's path below the root. */
 static rchan_status check_whole(const struct listing *listing, const char *place) {
     const struct delta_log *log = &listing->selection->delta_log;
+    bool takes_partitions = !has_parquet(listing); /* see choose_partitions in discover.c */
     const char *elsewhere = NULL;
     const char *folder = NULL;
     json_t *files = NULL;
     json_object_foreach(log->folders, folder, files) {
         if (strncmp(folder, place, strlen(place)) != 0)
             continue;
-        FREE_AUTO char *path = string_format("%s%s", listing->folder, folder + strlen(place));
+        const char *below = folder + strlen(place);
+        FREE_AUTO char *path = string_format("%s%s", listing->folder, below);
         if (!path)
             return fail_memory();
         const char *name = NULL;
@@ -117,7 +120,7 @@ static rchan_status check_whole(const struct listing *listing, const char *place
                 return refuse(log, state, path, name);
             if (state != DELTA_REMOVED && !exists)
                 return report_missing(listing, folder, name);
-            if (exists && folder[strlen(place)])
+            if (exists && *below && !(takes_partitions && hive_has_only_keys(below)))
                 elsewhere = folder;
         }
     }

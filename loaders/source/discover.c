@@ -8,6 +8,7 @@
 #include "loaders/base/string_list.h"
 #include "loaders/base/support.h"
 #include "loaders/formats/formats.h"
+#include "loaders/source/hive.h"
 #include "loaders/source/members.h"
 #include "loaders/source/metadata.h"
 #include "loaders/source/names.h"
@@ -81,6 +82,11 @@ static rchan_status follow_later(struct string_list *roots, const char *link) {
     return *path_suffix(link) ? RCHAN_OK : fail_file(link, "follow this link");
 }
 
+/* A partition's key may start with an underscore, as in _year=2024. */
+static bool is_hidden_folder(const char *name) {
+    return *name == '.' || (*name == '_' && !strchr(name, '='));
+}
+
 static rchan_status match_below(struct string_list *out, void **seen, struct string_list *roots,
                                 char *root, const char *rest) {
     FTS *tree =
@@ -93,7 +99,7 @@ static rchan_status match_below(struct string_list *out, void **seen, struct str
         if (!entry)
             break;
         errno = entry->fts_errno;
-        if (entry->fts_level && strspn(entry->fts_name, "._"))
+        if (entry->fts_level && is_hidden_folder(entry->fts_name))
             fts_set(tree, entry, FTS_SKIP);
         else if (entry->fts_info == FTS_D)
             status = visit(out, seen, tree, entry, rest);
@@ -113,7 +119,7 @@ static const char *find_stars(const char *pattern) {
 }
 
 /* Appends the paths that match, in no particular order and possibly with repeats. A `**` enters
- * each folder once, and skips folders whose names start with a dot or an underscore. */
+ * each folder once, and skips hidden folders. */
 static rchan_status pattern_match(struct string_list *out, const char *pattern) {
     const char *stars = find_stars(pattern);
     if (!stars)
@@ -177,6 +183,7 @@ void selection_clear(struct selection *selection) {
     string_list_clear(&selection->others);
     string_list_clear(&selection->indexes);
     string_list_clear(&selection->indexed_tensors);
+    string_list_clear(&selection->keys);
     string_list_clear(&selection->warnings);
     delta_log_clear(&selection->delta_log);
 }
@@ -420,6 +427,49 @@ static rchan_status fail_no_shards(const char *folder, const char *escaped) {
         folder, escaped);
 }
 
+/* Gives the files that are anywhere below a folder's KEY=VALUE subfolders, if they may be a table's.
+ * Hive itself gives its files no suffix. */
+static rchan_status find_partition_files(struct string_list *files,
+                                         const struct selection *selection, const char *folder,
+                                         bool takes_unknown) {
+    STRING_LIST_AUTO struct string_list matches = {0};
+    if (selection->wanted && !format_is_table(selection->wanted))
+        return RCHAN_OK;
+    TRY(match_in(&matches, folder, "[!.=]*=*/**"));
+    bool has_table = false;
+    for (size_t i = 0; i < matches.count; i++) {
+        const struct format *format = format_by_suffix(matches.at[i]);
+        bool is_table = format && format_is_table(format);
+        if ((is_table || !*path_suffix(matches.at[i])) && is_plain_file(matches.at[i]) &&
+            !is_auxiliary(matches.at[i])) {
+            TRY(string_list_add(files, matches.at[i]));
+            has_table = has_table || is_table;
+        }
+    }
+    if (!has_table && !takes_unknown)
+        string_list_clear(files);
+    return RCHAN_OK;
+}
+
+/* Gives the shards in a folder's partitions, if it has none of its own, and otherwise warns of them.
+ * Writers number their files across the partitions, so a gap in one partition means nothing. */
+static rchan_status choose_partitions(struct string_list *chosen, struct selection *selection,
+                                      const char *folder, const char *escaped, enum rank own_rank) {
+    STRING_LIST_AUTO struct string_list files = {0};
+    rchan_status status = find_partition_files(&files, selection, folder, own_rank == AUXILIARY);
+    bool has_own = chosen->count || own_rank >= KNOWN;
+    if (status || !files.count)
+        return has_own ? RCHAN_OK : status;
+    if (has_own) {
+        rchan_fail("%s has shards of its own, so its partitions were passed over, with files such "
+                   "as %s; to load both, give the pattern '%s/**'",
+                   folder, files.at[0], escaped);
+        return string_list_add(&selection->warnings, rchan_error());
+    }
+    TRY(choose_by_rank(chosen, selection, &files, true));
+    return members_check(chosen, selection, NAMED_AS_FOLDER);
+}
+
 static rchan_status add_folder(struct selection *selection, const char *given) {
     FREE_AUTO char *folder = strdup(given);
     if (!folder)
@@ -444,7 +494,9 @@ static rchan_status add_folder(struct selection *selection, const char *given) {
     }
     STRING_LIST_AUTO struct string_list chosen = {0};
     TRY(choose_members(&chosen, selection, folder, &files));
-    if (!chosen.count && selection_best_rank(selection, &files) == AUXILIARY)
+    enum rank best = selection_best_rank(selection, &files);
+    TRY(choose_partitions(&chosen, selection, folder, escaped, best));
+    if (!chosen.count && best == AUXILIARY)
         return fail_no_shards(folder, escaped);
     if (!chosen.count) {
         TRY(choose_by_rank(&chosen, selection, &files, true));
@@ -609,5 +661,6 @@ rchan_status discover(struct selection *selection, const char *const *sources, s
         drop_repeats(&selection->shards);
     if (selection->order != PATHS_KEPT || !listed.count)
         TRY(warn_of_counters(selection));
+    TRY(hive_find_keys(&selection->keys, &selection->shards, sources, count));
     return warn_of_others(selection);
 }

@@ -21,6 +21,7 @@ struct selection {
     struct string_list indexes, indexed_tensors;
     /* the shards look like a model's weights, but have no index and are not numbered parts */
     bool is_model;
+    struct string_list keys; /* the Hive partition keys in the shards' paths */
     struct string_list warnings;
     /* there is a warning of this kind already, and one is enough */
     bool has_two_jobs, has_missing_member, has_removed_file;

@@ -314,8 +314,11 @@ static rchan_status report_unapplied(const struct findings *findings, rchan_sour
     }
     return *text ? source_warn(source,
                                "the numbers are loaded as they are stored, without what the "
-                               "format's own library would apply: %s",
-                               make_printable(*text))
+                               "format's own library would apply: %s%s",
+                               make_printable(*text),
+                               find(&findings->unapplied, HIVE_COLUMNS)
+                                   ? "; to get the partition columns, load it with --all"
+                                   : "")
                  : RCHAN_OK;
 }
 

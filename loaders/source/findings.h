@@ -7,6 +7,9 @@
 
 #include "loaders/source/source.h"
 
+/* The name under which keys that are not loaded are recorded as unapplied. */
+#define HIVE_COLUMNS "Hive partition columns"
+
 /* The attributes of one shard, with strings that the list owns. */
 struct attribute_list {
     struct kept_attribute *at;

@@ -1,13 +1,34 @@
-/* Finds Hive partition columns in the paths of a table's files; see hive.h. */
+/* Finds Hive partition keys in the paths of a table's files, and parses them; see hive.h. */
 #include "loaders/source/hive.h"
 
 #include "loaders/base/support.h"
+#include "loaders/source/findings.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <time.h>
+
+#define DATE_DTYPE "datetime64[D]"
+
+enum { SECONDS_PER_DAY = 86400 };
 
 /* A folder in a path that is named KEY=VALUE. */
 struct partition {
     const char *folder;
-    size_t length, key_length;
+    size_t length;
+    char key[NAME_MAX + 1], value[NAME_MAX + 1]; /* without their percent-encoding */
 };
+
+static void percent_decode(char to[static NAME_MAX + 1], const char *from, const char *end) {
+    for (const char *last = to + NAME_MAX; from < end && to < last;) {
+        bool is_escape = end - from > 2 && *from == '%' && isxdigit((uint8_t)from[1]) &&
+                         isxdigit((uint8_t)from[2]) && strncmp(from, "%00", 3) != 0;
+        *to++ = (char)(is_escape ? strtol((char[]){from[1], from[2], 0}, NULL, 16) : *from);
+        from += is_escape ? 3 : 1;
+    }
+    *to = '\0';
+}
 
 /* Moves to the path's next such folder, and returns false if there is none. Start with only
  * `folder` set, to the path. */
@@ -16,11 +37,30 @@ static bool next_partition(struct partition *partition) {
     for (const char *slash = NULL; (slash = strchr(at, '/')); at = slash + 1) {
         const char *equals = memchr(at, '=', slash - at);
         if (equals && equals > at) {
-            *partition = (struct partition){at, slash - at, equals - at};
+            partition->folder = at;
+            partition->length = slash - at;
+            percent_decode(partition->key, at, equals);
+            percent_decode(partition->value, equals + 1, slash);
             return true;
         }
     }
     return false;
+}
+
+/* Returns the path's innermost folder with this key. Its `folder` is NULL if there is none. */
+static struct partition partition_of(const char *path, const char *key) {
+    struct partition found = {0};
+    for (struct partition partition = {path}; next_partition(&partition);)
+        if (!strcmp(partition.key, key))
+            found = partition;
+    return found;
+}
+
+bool hive_has_only_keys(const char *folders) {
+    struct partition partition = {folders};
+    while (next_partition(&partition) && partition.folder == folders)
+        folders += partition.length + 1;
+    return !*folders;
 }
 
 /* Whether one of the parts that `separator` divides the text into equals the word. */
@@ -34,27 +74,129 @@ static bool has_part(const char *text, char separator, const char *word, size_t 
     }
 }
 
-static bool is_in_any(struct partition partition, const char *const *paths, size_t count) {
+static bool is_named_by_user(const struct partition *partition, const char *const *sources,
+                             size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (has_part(paths[i], '/', partition.folder, partition.length))
+        if (has_part(sources[i], '/', partition->folder, partition->length))
             return true;
     return false;
 }
 
-/* The first file's folders count unless the user named them. A later file's count if they differ
- * from the first file's. */
-rchan_status hive_find_columns(struct findings *findings, const struct string_list *files,
-                               const char *loaded, const char *const *sources, size_t count) {
-    const char *first = files->at[0];
+static bool is_key(const char *name, const struct string_list *files, const char *const *sources,
+                   size_t count) {
+    struct partition first = partition_of(files->at[0], name);
+    bool is_in_all = true;
+    bool varies = false;
+    for (size_t i = 0; i < files->count; i++) {
+        struct partition partition = partition_of(files->at[i], name);
+        is_in_all = is_in_all && partition.folder;
+        varies = varies || strcmp(partition.value, first.value) != 0;
+    }
+    if (is_in_all && varies)
+        return true;
+    for (size_t i = 0; i < files->count; i++) {
+        struct partition partition = partition_of(files->at[i], name);
+        if (partition.folder && !is_named_by_user(&partition, sources, count))
+            return true;
+    }
+    return false;
+}
+
+rchan_status hive_find_keys(struct string_list *keys, const struct string_list *files,
+                            const char *const *sources, size_t count) {
+    STRING_LIST_AUTO struct string_list seen = {0};
     for (size_t i = 0; i < files->count; i++)
         for (struct partition partition = {files->at[i]}; next_partition(&partition);) {
-            if (has_part(loaded, ',', partition.folder, partition.key_length) ||
-                (i ? is_in_any(partition, &first, 1) : is_in_any(partition, sources, count)))
+            if (string_list_has(&seen, partition.key))
                 continue;
-            FREE_AUTO char *key = strndup(partition.folder, partition.key_length);
-            TRY(key ? findings_add_unapplied(findings, "Hive partition columns", NULL, key)
-                    : fail_memory());
+            TRY(string_list_add(&seen, partition.key));
+            if (is_key(partition.key, files, sources, count))
+                TRY(string_list_add(keys, partition.key));
         }
+    return RCHAN_OK;
+}
+
+static bool is_null_partition(const struct partition *partition) {
+    return !partition->folder || !strcmp(partition->value, "__HIVE_DEFAULT_PARTITION__");
+}
+
+/* timegm moves a day such as February 30 into the next month, which shows that it is no date. */
+static bool parse_date(int64_t *days, const char *text) {
+    struct tm date = {0};
+    if (fnmatch("[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]", text, 0) ||
+        !strptime(text, "%Y-%m-%d", &date))
+        return false;
+    int day = date.tm_mday;
+    *days = timegm(&date) / SECONDS_PER_DAY;
+    return date.tm_mday == day;
+}
+
+/* Writes the text as a value of the type. Returns false if it is not written as one. A float needs
+ * a point or a signed exponent, so that a hexadecimal id such as 12e4 stays text. */
+static bool parse_key(void *out, const struct number_type *type, const char *text) {
+    if (type->kind == 'M')
+        return parse_date(out, text);
+    bool is_integer = !text[strspn(text, "-0123456789")];
+    bool is_float = !text[strspn(text, "+-.0123456789eE")] &&
+                    (strchr(text, '.') || !fnmatch("*[eE][-+]*", text, 0));
+    bool is_plausible = type->kind == 'b' ? in_word_list(text, "true false")
+                                          : is_integer || (type->kind == 'f' && is_float);
+    return *text && is_plausible && !fill_parse(out, type, text);
+}
+
+static bool holds_every_value(const struct number_type *type, const struct string_list *files,
+                              const char *key) {
+    int64_t value = 0;
+    for (size_t i = 0; i < files->count; i++) {
+        struct partition partition = partition_of(files->at[i], key);
+        if (!is_null_partition(&partition) && !parse_key(&value, type, partition.value))
+            return false;
+    }
+    return true;
+}
+
+rchan_status hive_key_dtype(const char **out, const struct string_list *files, const char *key) {
+    static const char *const dtypes[] = {"int32", "int64",    "uint64", "float64",
+                                         "bool",  DATE_DTYPE, NULL};
+    for (size_t i = 0; (*out = dtypes[i]); i++) {
+        struct converter converter;
+        TRY(converter_init(&converter, *out, NULL));
+        if (holds_every_value(&converter.from, files, key))
+            break;
+    }
+    return RCHAN_OK;
+}
+
+static rchan_status write_null(void *out, const struct number_type *type, const char *fill) {
+    if (fill)
+        return fill_parse(out, type, fill);
+    if (type->kind == 'f' || type->kind == 'c')
+        return fill_parse(out, type, "nan");
+    if (type->kind == 'M')
+        return fill_parse(out, type, "-9223372036854775808"); /* NaT */
+    return rchan_fail_with(RCHAN_TYPE,
+                           "this partition's key is null, which %s cannot hold; give a value for "
+                           "it with --fill, or a float's dtype with --astype",
+                           type->name);
+}
+
+rchan_status hive_key_value(void *out, const char *path, const char *key,
+                            const struct converter *converter, const char *fill) {
+    struct partition partition = partition_of(path, key);
+    int64_t value = 0;
+    if (is_null_partition(&partition))
+        return write_null(out, &converter->to, fill);
+    parse_key(&value, &converter->from, partition.value);
+    return convert_run(converter, out, converter->to.size, &value, 1)
+               ? RCHAN_OK
+               : convert_fail(converter, &value, 0);
+}
+
+rchan_status hive_note_unapplied(struct findings *findings, const struct string_list *keys,
+                                 const char *loaded) {
+    for (size_t i = 0; i < keys->count; i++)
+        if (!has_part(loaded, ',', keys->at[i], strlen(keys->at[i])))
+            TRY(findings_add_unapplied(findings, HIVE_COLUMNS, NULL, keys->at[i]));
     return RCHAN_OK;
 }
 
@@ -62,10 +204,10 @@ rchan_status hive_explain_missing(rchan_status status, const char *path, const c
     if (status != RCHAN_NOT_FOUND || !columns)
         return status;
     for (struct partition partition = {path}; next_partition(&partition);)
-        if (has_part(columns, ',', partition.folder, partition.key_length))
+        if (has_part(columns, ',', partition.key, strlen(partition.key)))
             return rchan_fail_with(status,
-                                   "%s. rchan does not load Hive partition columns such as '%.*s'; "
-                                   "write the table again without partitions",
-                                   rchan_error(), (int)partition.key_length, partition.folder);
+                                   "%s. Hive partition columns such as '%s' are not part of a "
+                                   "table's one array; load it with --all",
+                                   rchan_error(), partition.key);
     return status;
 }

@@ -1,15 +1,32 @@
-/* Finds Hive partition columns. A partitioned table keeps such a column in the names of its
- * folders, as in table/year=2024/part-0.parquet, and not in its files. rchan does not load it. */
+/* Hive partition keys. A partitioned table keeps such a column in the names of its folders, as in
+ * table/year=2024/part-0.parquet, and not in its files. */
 #pragma once
 
-#include "loaders/source/findings.h"
+#include "loaders/base/string_list.h"
+#include "loaders/formats/convert.h"
 
-/* Records the partition columns of the files as unapplied, except those among the comma-separated
- * `loaded` columns. `sources` are the paths that the user gave. A folder that all the files share
- * is not a partition if the user named it, as it is not for pyarrow. */
-rchan_status hive_find_columns(struct findings *findings, const struct string_list *files,
-                               const char *loaded, const char *const *sources, size_t count);
+/* Whether every folder in a relative path, which ends with a slash, is named KEY=VALUE. */
+bool hive_has_only_keys(const char *folders);
 
-/* If the failure is that the file lacks one of the comma-separated `columns`, and that is a
- * partition column, adds this cause to the error. Returns `status`. */
+/* Appends the names of the files' keys, outermost first. `sources` are the paths that the user
+ * gave. A folder that they name is not a key, unless the files have different values for it. */
+rchan_status hive_find_keys(struct string_list *keys, const struct string_list *files,
+                            const char *const *sources, size_t count);
+
+/* Gives the dtype that holds the key's value in every file, or NULL if the key is text. */
+rchan_status hive_key_dtype(const char **out, const struct string_list *files, const char *key);
+
+/* Writes the key's value in one file. The converter is from the key's dtype, and `fill` may be
+ * NULL. A file that lacks the key has a null. */
+rchan_status hive_key_value(void *out, const char *path, const char *key,
+                            const struct converter *converter, const char *fill);
+
+struct findings;
+
+/* Records the keys as unapplied, except those among the comma-separated `loaded` columns. */
+rchan_status hive_note_unapplied(struct findings *findings, const struct string_list *keys,
+                                 const char *loaded);
+
+/* If the failure is that the file lacks one of the comma-separated `columns`, and that is a key,
+ * adds this cause to the error. Returns `status`. */
 rchan_status hive_explain_missing(rchan_status status, const char *path, const char *columns);

@@ -23,6 +23,7 @@ rchan_status members_of_folder(struct string_list *members, struct selection *se
                                const char *folder, const struct string_list *files);
 
 /* Does the same for the files of a glob or a list, which may be in many folders, and removes from
- * `files` those that are passed over. A missing member is at most a warning. */
+ * `files` those that are passed over. A missing member is at most a warning, unless the files are
+ * those of a folder's partitions. */
 rchan_status members_check(struct string_list *files, struct selection *selection,
                            enum named_as named_as);

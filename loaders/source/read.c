@@ -127,6 +127,18 @@ static rchan_status read_run(struct source_reader *reader, const struct shard *l
     return RCHAN_OK;
 }
 
+/* Writes `size` bytes of a shard whose rows are all one value. */
+static rchan_status write_constant(struct read_context *context, const struct shard *shard,
+                                   size_t size, char *to) {
+    char values[4 * KIB];
+    for (size_t at = 0; at < MIN(size, sizeof values); at += shard->row_bytes)
+        memcpy(values + at, shard->constant, shard->row_bytes);
+    for (size_t at = 0; at < size; at += sizeof values)
+        TRY(context_write(context, to + at, values, MIN(size - at, sizeof values)));
+    context_count(context, RCHAN_PATH_POSIX_BUFFERED, size);
+    return RCHAN_OK;
+}
+
 /* Reads from byte `start` to the end of its shard or of a run of small shards, but not past `end`.
  * Sets `*reached` to the next byte to read. */
 static rchan_status read_next(size_t *reached, struct source_reader *reader,
@@ -138,6 +150,10 @@ static rchan_status read_next(size_t *reached, struct source_reader *reader,
     if (inside >= shard->rows * row_bytes) { /* skip padding, which a shard always follows */
         *reached = shard[1].first_row;
         return RCHAN_OK;
+    }
+    if (shard->is_constant) {
+        *reached = MIN(end, (shard->first_row + shard->rows) * row_bytes);
+        return write_constant(&reader->context, shard, *reached - start, to);
     }
     TRY(source_reader_seek(reader, source, settings, shard));
     bool requires_cufile = reader->context.device.gpu && settings->compat_mode == RCHAN_MODE_OFF;

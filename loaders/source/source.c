@@ -39,6 +39,7 @@ static void source_destroy(void *handle) {
     }
     free(source->arrays);
     free(source->block_starts);
+    free(source->column_offsets);
 }
 
 static void *copy_of(const void *data, size_t size, bool *failed) {
@@ -130,7 +131,17 @@ rchan_status source_add_block(rchan_source *source, int64_t first_row) {
     return RCHAN_OK;
 }
 
+static rchan_status measure_columns(rchan_source *source) {
+    int64_t *offsets = source->column_offsets = calloc(source->column_count + 1, sizeof *offsets);
+    size_t files = source->shard_count / source->column_count;
+    for (size_t i = 0; offsets && i < source->column_count; i++)
+        offsets[i + 1] = offsets[i] + (int64_t)source->shards[i * files].row_bytes;
+    return offsets ? RCHAN_OK : fail_memory();
+}
+
 rchan_status source_finish(rchan_source *source) {
+    if (source->column_count)
+        TRY(measure_columns(source));
     rchan_layout *layout = &source->layout;
     layout->dtype = source->element.name;
     layout->element_bytes = source->element.size;
@@ -271,6 +282,9 @@ static void add_shard(struct builder *shards, const struct shard *shard) {
     BUILDER_ADD(&list, NULL, shard->stamp.modified_ns);
     BUILDER_ADD(&list, NULL, shard->chunk_rows);
     add_numbers(&list, shard->chunk_ends, shard->chunk_count);
+    BUILDER_ADD(&list, NULL, shard->is_constant);
+    BUILDER_ADD(&list, NULL, shard->constant[0]);
+    BUILDER_ADD(&list, NULL, shard->constant[1]);
     builder_nest(shards, NULL, &list);
 }
 
@@ -287,6 +301,7 @@ rchan_status source_pack(rchan_value **out, const rchan_source *source) {
     for (size_t i = 0; i < source->shard_count; i++)
         add_shard(&shards, &source->shards[i]);
     builder_nest(&whole, NULL, &shards);
+    BUILDER_ADD(&whole, NULL, source->column_count);
     return builder_finish(out, &whole);
 }
 
@@ -329,7 +344,8 @@ static rchan_status unpack_shard(rchan_source *source, const rchan_value *shards
     struct shard shard = {0};
     TRY(rchan_value_at(shards, index, &path, &format, &named, &source->shape[0], &shard.rows,
                        &shard.row_bytes, &shard.offset, &shard.is_plain, &shard.by_rows,
-                       &shard.stamp.size, &shard.stamp.modified_ns, &shard.chunk_rows, &ends));
+                       &shard.stamp.size, &shard.stamp.modified_ns, &shard.chunk_rows, &ends,
+                       &shard.is_constant, &shard.constant[0], &shard.constant[1]));
     if (rchan_value_kind(named) == RCHAN_KIND_TEXT)
         TRY(rchan_unpack(named, &name));
     shard.path = (char *)path;
@@ -351,13 +367,15 @@ rchan_status source_unpack(rchan_source **out, const rchan_value *value) {
     bool any_column_major = false;
     bool any_encoded = false;
     bool is_all_arrays = false;
+    size_t column_count = 0;
     TRY(rchan_unpack(value, &options, &dtype, &any_column_major, &any_encoded, &is_all_arrays,
-                     &blocks, &axes, &shards));
+                     &blocks, &axes, &shards, &column_count));
     TRY(unpack_options(&source, options));
     TRY(element_parse(&row.element, dtype));
     source->any_column_major = any_column_major;
     source->any_encoded = any_encoded;
     source->is_all_arrays = is_all_arrays;
+    source->column_count = column_count;
     for (size_t i = 0; i < count_numbers(blocks); i++) {
         int64_t start = 0;
         memcpy(&start, (const char *)rchan_value_bytes(blocks) + i * sizeof start, sizeof start);

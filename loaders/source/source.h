@@ -27,6 +27,10 @@ struct shard {
     int64_t chunk_rows;
     int64_t *chunk_ends;
     size_t chunk_count;
+
+    /* A Hive partition key has one value in all the rows of a file, which is never opened for it. */
+    bool is_constant;
+    int64_t constant[2]; /* starts with the bytes of that value */
 };
 
 /* One array of a source of all arrays; see open_all.c. */
@@ -56,6 +60,11 @@ struct rchan_source {
     bool is_all_arrays;
     int64_t *block_starts; /* the first row of each block after the first */
     size_t later_blocks;
+
+    /* If the arrays are a table's columns, these are the columns that have bytes; see order.h. The
+     * offsets are those in a row of all the columns, followed by the size of that row. */
+    size_t column_count;
+    int64_t *column_offsets;
 
     /* The fields below are not sent to workers. */
     struct named_array *arrays, *arrays_by_name;
