@@ -2,20 +2,25 @@
 #include "loaders/source/catalog.h"
 
 #include "loaders/base/support.h"
-#include "loaders/source/discover.h"
+#include "loaders/source/columns.h"
+#include "loaders/source/hive.h"
 #include "loaders/source/names.h"
 
 #define ARRANGEMENTS                                                                             \
     "either every file has the same arrays, which are joined, or no two files share one, as in " \
     "a checkpoint"
 
+void catalog_drop_parts(struct catalog_entry *entry) {
+    while (entry->part_count)
+        free(entry->parts[--entry->part_count].chunk_ends);
+}
+
 void catalog_clear(struct catalog *catalog) {
     struct catalog_entry *entry = catalog->entries;
     HASH_CLEAR(hh, catalog->entries);
     for (struct catalog_entry *next = NULL; entry; entry = next) {
         next = entry->hh.next;
-        for (size_t i = 0; i < entry->part_count; i++)
-            free(entry->parts[i].chunk_ends);
+        catalog_drop_parts(entry);
         element_clear(&entry->element);
         free(entry->shape);
         free(entry->parts);
@@ -24,10 +29,11 @@ void catalog_clear(struct catalog *catalog) {
         free(entry);
     }
     string_list_clear(&catalog->absolute_paths);
+    string_list_clear(&catalog->keys);
     findings_clear(&catalog->findings);
 }
 
-static struct catalog_entry *find(const struct catalog *catalog, const char *name) {
+struct catalog_entry *catalog_find(const struct catalog *catalog, const char *name) {
     struct catalog_entry *entry = NULL;
     HASH_FIND_STR(catalog->entries, name, entry);
     return entry;
@@ -37,11 +43,9 @@ static const char *path_of(const struct catalog *catalog, size_t file) {
     return catalog->files->shards.at[file];
 }
 
-/* Records that a file has an array of this name, and gives the name's entry. Files must come in
- * order. */
-static rchan_status count_name(struct catalog_entry **out, struct catalog *catalog,
+rchan_status catalog_count_name(struct catalog_entry **out, struct catalog *catalog,
                                const char *name, size_t file) {
-    struct catalog_entry *entry = find(catalog, name);
+    struct catalog_entry *entry = catalog_find(catalog, name);
     if (!entry) {
         entry = calloc(1, sizeof *entry + strlen(name) + 1);
         if (!entry)
@@ -73,6 +77,11 @@ static rchan_status set_type(struct catalog_entry *entry, struct stored_array *a
     return RCHAN_OK;
 }
 
+bool catalog_has_same_rows(const struct catalog_entry *entry, const rchan_stored_array *array) {
+    return array->ndim == entry->ndim &&
+           !memcmp(array->shape + 1, entry->shape + 1, (array->ndim - 1) * sizeof *array->shape);
+}
+
 static rchan_status join_rows(struct catalog_entry *entry, const struct stored_array *array,
                               const char *first_path) {
     const rchan_stored_array *description = &array->description;
@@ -85,9 +94,7 @@ static rchan_status join_rows(struct catalog_entry *entry, const struct stored_a
                                "%s has it too, but an array of shape () has no axis to be joined "
                                "along; choose the others with --names",
                                first_path);
-    if (description->ndim != entry->ndim ||
-        memcmp(description->shape + 1, entry->shape + 1,
-               (description->ndim - 1) * sizeof *description->shape) != 0)
+    if (!catalog_has_same_rows(entry, description))
         return rchan_fail_with(
             RCHAN_TYPE,
             "shape %s, but in %s its rows have shape %s; shards may differ only in axis 0",
@@ -98,13 +105,12 @@ static rchan_status join_rows(struct catalog_entry *entry, const struct stored_a
     return RCHAN_OK;
 }
 
-static rchan_status add_part(struct catalog *catalog, struct catalog_entry *entry,
-                             struct container *container, size_t file) {
-    struct shard part = shard_described(container, catalog->absolute_paths.at[file]);
+rchan_status catalog_add_part(struct catalog *catalog, struct catalog_entry *entry,
+                              struct shard part, struct stored_array *array) {
     const int64_t *chunk_ends = part.chunk_ends;
     TRY(grow(&entry->parts, entry->part_count, sizeof part));
-    TRY(entry->shape ? join_rows(entry, &container->array, path_of(catalog, entry->first_file))
-                     : set_type(entry, &container->array));
+    TRY(entry->shape ? join_rows(entry, array, path_of(catalog, entry->first_file))
+                     : set_type(entry, array));
     part.chunk_ends = NULL;
     if (part.chunk_count) {
         part.chunk_ends = calloc(part.chunk_count, sizeof *chunk_ends);
@@ -113,13 +119,9 @@ static rchan_status add_part(struct catalog *catalog, struct catalog_entry *entr
         memcpy(part.chunk_ends, chunk_ends, part.chunk_count * sizeof *chunk_ends);
     }
     entry->parts[entry->part_count++] = part;
-    catalog->any_encoded |= container->array.description.encoded;
+    catalog->any_encoded |= array->description.encoded;
     return RCHAN_OK;
 }
-
-/* An array that was named exactly must load. One that only matches a glob is left out, with a
- * warning, if it turns out not to be an array of fixed-size elements. */
-enum name_match { UNWANTED_ARRAY, MATCHED_ARRAY, NAMED_ARRAY };
 
 static enum name_match match_name(const struct catalog *catalog, const char *name) {
     enum name_match match = catalog->pattern_count ? UNWANTED_ARRAY : MATCHED_ARRAY;
@@ -132,17 +134,10 @@ static enum name_match match_name(const struct catalog *catalog, const char *nam
     return match;
 }
 
-/* Whether the format refused the object before it found a dtype. That means that the object is
- * something such as variable-length text or a pickle, and not a damaged array. */
-static bool is_not_an_array(rchan_status status, const struct container *container) {
-    return (status == RCHAN_UNSUPPORTED || status == RCHAN_TYPE) &&
-           !container->array.description.dtype;
-}
-
 static rchan_status add_array(struct catalog *catalog, struct container *container,
                               const char *name, size_t file) {
     struct catalog_entry *entry = NULL;
-    TRY(count_name(&entry, catalog, name, file));
+    TRY(catalog_count_name(&entry, catalog, name, file));
     if (catalog->files->is_model && entry->file_count > 1)
         return rchan_fail_with(RCHAN_TYPE,
                                "'%s' is in both %s and %s, which look like two versions of a "
@@ -159,19 +154,43 @@ static rchan_status add_array(struct catalog *catalog, struct container *contain
     if (match == MATCHED_ARRAY && (status == RCHAN_UNSUPPORTED || status == RCHAN_NOT_FOUND))
         rchan_fail("%s; to do without it, choose the others with --names", rchan_error());
     TRY(status);
-    TRY(container_prefix_error(add_part(catalog, entry, container, file), container));
+    struct shard part = shard_described(container, catalog->absolute_paths.at[file]);
+    TRY(container_prefix_error(catalog_add_part(catalog, entry, part, &container->array), container));
     return findings_add_shard(&catalog->findings, &entry->attributes, container);
 }
 
-static rchan_status add_file(struct catalog *catalog, size_t file) {
+static rchan_status open_listed_file(struct container *container, const struct catalog *catalog,
+                                     size_t file) {
     static const rchan_io_options unused;
+    container->lists_all = true;
+    TRY(container_open(container, path_of(catalog, file), &unused));
+    return container_open_format(container, NULL, catalog->options);
+}
+
+/* The first file decides whether the source is a table. */
+static rchan_status check_kind(struct catalog *catalog, const struct format *format, size_t file) {
+    if (!file) {
+        catalog->is_table = format_is_table(format);
+        return catalog->is_table ? hive_find_keys(&catalog->keys, catalog->files) : RCHAN_OK;
+    }
+    if (catalog->is_table == format_is_table(format))
+        return RCHAN_OK;
+    return rchan_fail_with(RCHAN_TYPE, "%s is a table, but %s is not; load them separately",
+                           path_of(catalog, catalog->is_table ? 0 : file),
+                           path_of(catalog, catalog->is_table ? file : 0));
+}
+
+static rchan_status add_file(struct catalog *catalog, size_t file) {
     const char *path = path_of(catalog, file);
-    CONTAINER_AUTO struct container container = {.lists_all = true};
+    CONTAINER_AUTO struct container container = {0};
     STRING_LIST_AUTO struct string_list names = {0};
     FREE_AUTO char *absolute = path_absolute(path);
     TRY(absolute ? string_list_add(&catalog->absolute_paths, absolute) : fail_memory());
-    TRY(container_open(&container, path, &unused));
-    TRY(container_open_format(&container, NULL, catalog->options));
+    TRY(open_listed_file(&container, catalog, file));
+    TRY(check_kind(catalog, container.format, file));
+    if (catalog->is_table)
+        return columns_add_file(catalog, &container, file,
+                                !catalog->entries && file + 1 == catalog->files->shards.count);
     if (!container.table->list)
         return rchan_fail_with(
             RCHAN_INVALID,
@@ -199,7 +218,7 @@ static const struct catalog_entry *find_shared(const struct catalog *catalog) {
  * chosen may be missing from some. */
 static rchan_status check_arrangement(const struct catalog *catalog) {
     const struct catalog_entry *shared = find_shared(catalog);
-    if (!shared)
+    if (!shared || catalog->is_table)
         return RCHAN_OK;
     const char *one = path_of(catalog, shared->first_file);
     const char *other = path_of(catalog, shared->last_file);
@@ -219,7 +238,7 @@ static rchan_status check_arrangement(const struct catalog *catalog) {
 static rchan_status check_index(const struct catalog *catalog) {
     const struct selection *files = catalog->files;
     for (size_t i = 0; i < files->indexed_tensors.count; i++)
-        if (!find(catalog, files->indexed_tensors.at[i]))
+        if (!catalog_find(catalog, files->indexed_tensors.at[i]))
             return rchan_fail_with(RCHAN_NOT_FOUND,
                                    "%s names the tensor '%s', but none of its files has it",
                                    files->indexes.count == 1 ? files->indexes.at[0] : "an index",
@@ -232,16 +251,17 @@ static rchan_status fail_no_match(const struct catalog *catalog, const char *pat
     STRING_LIST_AUTO struct string_list names = {0};
     for (const struct catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next)
         TRY(string_list_add(&names, entry->name));
-    names_sort(names.at, names.count);
-    rchan_fail("%s%s no array '%s'; choose with %s from", path_of(catalog, 0),
-               catalog->files->shards.count == 1 ? " has" : " and the files with it have", pattern,
-               flag);
+    if (!catalog->is_table)
+        names_sort(names.at, names.count);
+    rchan_fail("%s%s no %s '%s'; choose with %s from", path_of(catalog, 0),
+               catalog->files->shards.count == 1 ? " has" : " and the files with it have",
+               catalog->is_table ? "column" : "array", pattern, flag);
     names_append_to_error(&names);
     return RCHAN_NOT_FOUND;
 }
 
 static rchan_status check_pattern(const struct catalog *catalog, const char *pattern) {
-    if (find(catalog, pattern))
+    if (catalog_find(catalog, pattern))
         return RCHAN_OK;
     for (const struct catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next)
         if (is_chosen(entry) && name_matches(pattern, entry->name))
@@ -268,12 +288,12 @@ rchan_status catalog_find_file(const char **out, const struct selection *files,
     static const char *const no_name[] = {""};
     CATALOG_AUTO struct catalog catalog = {files, options, no_name, 1};
     TRY(add_files(&catalog));
-    if (!catalog.entries || find_shared(&catalog))
+    if (!catalog.entries || catalog.is_table || find_shared(&catalog))
         return RCHAN_OK;
     const char *wanted = options->dataset;
-    const struct catalog_entry *entry = find(&catalog, wanted);
+    const struct catalog_entry *entry = catalog_find(&catalog, wanted);
     if (!entry && *wanted == '/')
-        entry = find(&catalog, wanted + 1);
+        entry = catalog_find(&catalog, wanted + 1);
     if (entry)
         *out = path_of(&catalog, entry->first_file);
     return entry || strpbrk(wanted, "*?[") ? RCHAN_OK

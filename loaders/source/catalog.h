@@ -3,11 +3,15 @@
  *
  * The files must be in one of two arrangements. In a sharded data set, every file has the same
  * names, and each array is joined from its parts along axis 0. In a checkpoint, no two files share
- * a name. */
+ * a name. The files of a table are always joined; see columns.h. */
 #pragma once
 
 #include "loaders/source/discover.h"
 #include "loaders/source/findings.h"
+
+/* An array that was named exactly must load. One that only matches a glob is left out, with a
+ * warning, if it turns out not to be an array of fixed-size elements. */
+enum name_match { UNWANTED_ARRAY, MATCHED_ARRAY, NAMED_ARRAY };
 
 struct catalog_entry {
     size_t file_count, first_file, last_file; /* of the files that have an array of this name */
@@ -23,6 +27,11 @@ struct catalog_entry {
     struct attribute_list attributes; /* of the first part that has rows */
     char *left_out;                   /* why a chosen array cannot be loaded, or NULL */
 
+    /* These are set only for a table's column. */
+    bool is_matched; /* `match` is set */
+    enum name_match match;
+    const char *key_dtype; /* if it is a partition key, its dtype before any astype */
+
     UT_hash_handle hh;
     char name[];
 };
@@ -36,6 +45,8 @@ struct catalog {
 
     struct catalog_entry *entries; /* a hash table, in the order in which names were first seen */
     struct string_list absolute_paths;
+    bool is_table;
+    struct string_list keys; /* a table's partition keys */
     bool any_encoded;         /* whether any chosen array is encoded */
     struct findings findings; /* about the chosen arrays */
 };
@@ -53,3 +64,28 @@ rchan_status catalog_find_file(const char **out, const struct selection *files,
 
 void catalog_clear(struct catalog *catalog);
 #define CATALOG_AUTO __attribute__((cleanup(catalog_clear)))
+
+/* The rest of this file is for columns.c. */
+
+/* Returns NULL if no file so far has an array of this name. */
+struct catalog_entry *catalog_find(const struct catalog *catalog, const char *name);
+
+/* Records that a file has an array of this name, and gives the name's entry. Files must come in
+ * order. */
+rchan_status catalog_count_name(struct catalog_entry **out, struct catalog *catalog,
+                                const char *name, size_t file);
+
+/* Whether the array's rows have the same shape as those of the entry's parts. */
+bool catalog_has_same_rows(const struct catalog_entry *entry, const rchan_stored_array *array);
+
+/* Joins one file's part to the entry. The element may be moved out of `array`. */
+rchan_status catalog_add_part(struct catalog *catalog, struct catalog_entry *entry,
+                              struct shard part, struct stored_array *array);
+void catalog_drop_parts(struct catalog_entry *entry);
+
+/* Whether the format refused the object before it found a dtype. That means that the object is
+ * something such as variable-length text or a pickle, and not a damaged array. */
+static inline bool is_not_an_array(rchan_status status, const struct container *container) {
+    return (status == RCHAN_UNSUPPORTED || status == RCHAN_TYPE) &&
+           !container->array.description.dtype;
+}

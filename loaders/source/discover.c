@@ -8,7 +8,6 @@
 #include "loaders/base/string_list.h"
 #include "loaders/base/support.h"
 #include "loaders/formats/formats.h"
-#include "loaders/source/hive.h"
 #include "loaders/source/members.h"
 #include "loaders/source/metadata.h"
 #include "loaders/source/names.h"
@@ -183,7 +182,6 @@ void selection_clear(struct selection *selection) {
     string_list_clear(&selection->others);
     string_list_clear(&selection->indexes);
     string_list_clear(&selection->indexed_tensors);
-    string_list_clear(&selection->keys);
     string_list_clear(&selection->warnings);
     delta_log_clear(&selection->delta_log);
 }
@@ -643,6 +641,8 @@ static rchan_status warn_of_counters(struct selection *selection) {
 
 rchan_status discover(struct selection *selection, const char *const *sources, size_t count) {
     STRING_LIST_AUTO struct string_list given = {0};
+    selection->sources = sources;
+    selection->source_count = count;
     for (size_t i = 0; i < count; i++) {
         if (!sources[i] || !*sources[i])
             return rchan_fail_with(RCHAN_INVALID, "a source's path is empty");
@@ -661,6 +661,5 @@ rchan_status discover(struct selection *selection, const char *const *sources, s
         drop_repeats(&selection->shards);
     if (selection->order != PATHS_KEPT || !listed.count)
         TRY(warn_of_counters(selection));
-    TRY(hive_find_keys(&selection->keys, &selection->shards, sources, count));
     return warn_of_others(selection);
 }

@@ -15,13 +15,14 @@ struct selection {
     bool wants_names;            /* named arrays are wanted, so a .npy file ranks low */
     bool wants_raw;              /* the format was named as raw, so a Zarr chunk may be read */
     enum path_order order;
+    const char *const *sources; /* as the user gave them; borrowed */
+    size_t source_count;
     struct string_list shards; /* the paths of the shards, in loading order */
     struct string_list others; /* files that were skipped although they may hold data */
     /* checkpoint indexes, and the tensors that they name */
     struct string_list indexes, indexed_tensors;
     /* the shards look like a model's weights, but have no index and are not numbered parts */
     bool is_model;
-    struct string_list keys; /* the Hive partition keys in the shards' paths */
     struct string_list warnings;
     /* there is a warning of this kind already, and one is enough */
     bool has_two_jobs, has_missing_member, has_removed_file;

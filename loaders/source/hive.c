@@ -2,7 +2,6 @@
 #include "loaders/source/hive.h"
 
 #include "loaders/base/support.h"
-#include "loaders/source/findings.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -74,16 +73,15 @@ static bool has_part(const char *text, char separator, const char *word, size_t 
     }
 }
 
-static bool is_named_by_user(const struct partition *partition, const char *const *sources,
-                             size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (has_part(sources[i], '/', partition->folder, partition->length))
+static bool is_named_by_user(const struct partition *partition, const struct selection *found) {
+    for (size_t i = 0; i < found->source_count; i++)
+        if (has_part(found->sources[i], '/', partition->folder, partition->length))
             return true;
     return false;
 }
 
-static bool is_key(const char *name, const struct string_list *files, const char *const *sources,
-                   size_t count) {
+static bool is_key(const char *name, const struct selection *found) {
+    const struct string_list *files = &found->shards;
     struct partition first = partition_of(files->at[0], name);
     bool is_in_all = true;
     bool varies = false;
@@ -96,21 +94,21 @@ static bool is_key(const char *name, const struct string_list *files, const char
         return true;
     for (size_t i = 0; i < files->count; i++) {
         struct partition partition = partition_of(files->at[i], name);
-        if (partition.folder && !is_named_by_user(&partition, sources, count))
+        if (partition.folder && !is_named_by_user(&partition, found))
             return true;
     }
     return false;
 }
 
-rchan_status hive_find_keys(struct string_list *keys, const struct string_list *files,
-                            const char *const *sources, size_t count) {
+rchan_status hive_find_keys(struct string_list *keys, const struct selection *found) {
+    const struct string_list *files = &found->shards;
     STRING_LIST_AUTO struct string_list seen = {0};
     for (size_t i = 0; i < files->count; i++)
         for (struct partition partition = {files->at[i]}; next_partition(&partition);) {
             if (string_list_has(&seen, partition.key))
                 continue;
             TRY(string_list_add(&seen, partition.key));
-            if (is_key(partition.key, files, sources, count))
+            if (is_key(partition.key, found))
                 TRY(string_list_add(keys, partition.key));
         }
     return RCHAN_OK;
@@ -192,11 +190,13 @@ rchan_status hive_key_value(void *out, const char *path, const char *key,
                : convert_fail(converter, &value, 0);
 }
 
-rchan_status hive_note_unapplied(struct findings *findings, const struct string_list *keys,
+rchan_status hive_note_unapplied(struct findings *findings, const struct selection *found,
                                  const char *loaded) {
-    for (size_t i = 0; i < keys->count; i++)
-        if (!has_part(loaded, ',', keys->at[i], strlen(keys->at[i])))
-            TRY(findings_add_unapplied(findings, HIVE_COLUMNS, NULL, keys->at[i]));
+    STRING_LIST_AUTO struct string_list keys = {0};
+    TRY(hive_find_keys(&keys, found));
+    for (size_t i = 0; i < keys.count; i++)
+        if (!has_part(loaded, ',', keys.at[i], strlen(keys.at[i])))
+            TRY(findings_add_unapplied(findings, HIVE_COLUMNS, NULL, keys.at[i]));
     return RCHAN_OK;
 }
 

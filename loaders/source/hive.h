@@ -2,16 +2,15 @@
  * table/year=2024/part-0.parquet, and not in its files. */
 #pragma once
 
-#include "loaders/base/string_list.h"
 #include "loaders/formats/convert.h"
+#include "loaders/source/findings.h"
 
 /* Whether every folder in a relative path, which ends with a slash, is named KEY=VALUE. */
 bool hive_has_only_keys(const char *folders);
 
-/* Appends the names of the files' keys, outermost first. `sources` are the paths that the user
- * gave. A folder that they name is not a key, unless the files have different values for it. */
-rchan_status hive_find_keys(struct string_list *keys, const struct string_list *files,
-                            const char *const *sources, size_t count);
+/* Appends the names of the files' keys, outermost first. A folder that the user named is not a key,
+ * unless the files have different values for it. */
+rchan_status hive_find_keys(struct string_list *keys, const struct selection *found);
 
 /* Gives the dtype that holds the key's value in every file, or NULL if the key is text. */
 rchan_status hive_key_dtype(const char **out, const struct string_list *files, const char *key);
@@ -21,10 +20,8 @@ rchan_status hive_key_dtype(const char **out, const struct string_list *files, c
 rchan_status hive_key_value(void *out, const char *path, const char *key,
                             const struct converter *converter, const char *fill);
 
-struct findings;
-
 /* Records the keys as unapplied, except those among the comma-separated `loaded` columns. */
-rchan_status hive_note_unapplied(struct findings *findings, const struct string_list *keys,
+rchan_status hive_note_unapplied(struct findings *findings, const struct selection *found,
                                  const char *loaded);
 
 /* If the failure is that the file lacks one of the comma-separated `columns`, and that is a key,

@@ -265,7 +265,7 @@ rchan_status source_open_one(rchan_source **out, const char *const *paths, size_
     TRY(add_files(&state, &found));
     TRY(check_join(state.source, &found));
     if (state.reference_columns && !state.source->options.columns)
-        TRY(hive_note_unapplied(&state.findings, &found.keys, state.reference_columns));
+        TRY(hive_note_unapplied(&state.findings, &found, state.reference_columns));
     TRY(findings_report(&state.findings, state.source));
     TRY(source_finish(state.source));
     return error_restore(&saved, retain_into(out, state.source));

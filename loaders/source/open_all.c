@@ -3,7 +3,8 @@
  * The arrays are laid end to end, each starting on a multiple of 256 bytes. The source is that run
  * of bytes: a one-dimensional array of uint8, in which each array's part of each file is one shard.
  * It can therefore be tiled, leased and read like any other source. The arrays keep the order in
- * which the files store them, so that one task reads neighbouring bytes of a file. */
+ * which the files store them, so that one task reads neighbouring bytes of a file. A table's
+ * columns keep the order of its schema, and order.h says how they are read. */
 #include "abi/sized.h"
 #include "loaders/base/support.h"
 #include "loaders/source/catalog.h"
@@ -96,11 +97,12 @@ static rchan_status report_left_out(rchan_source *source, const struct catalog *
     }
     if (!source->array_count)
         return first ? rchan_fail_with(RCHAN_UNSUPPORTED, "%s", first)
-                     : rchan_fail_with(RCHAN_NOT_FOUND, "%s: it has no arrays",
-                                       catalog->files->shards.at[0]);
+                     : rchan_fail_with(RCHAN_NOT_FOUND, "%s: it has no %s",
+                                       catalog->files->shards.at[0], catalog->is_table ? "columns" : "arrays");
     if (!first)
         return RCHAN_OK;
-    rchan_fail("%s. It is left out%s", first, others.count ? ", and so are" : "");
+    rchan_fail("%s. %s is left out%s", first, catalog->is_table ? "The column" : "It",
+               others.count ? ", and so are" : "");
     names_append_to_error(&others);
     return source_warn(source, "%s", rchan_error());
 }
@@ -115,10 +117,13 @@ static rchan_status lay_out(rchan_source *source, struct catalog *catalog) {
     source->arrays = calloc(HASH_COUNT(catalog->entries) + 1, sizeof *source->arrays);
     if (!source->arrays)
         return fail_memory();
-    HASH_SORT(catalog->entries, by_file_position);
+    if (!catalog->is_table)
+        HASH_SORT(catalog->entries, by_file_position);
     for (struct catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next)
         if (is_loaded(entry))
             TRY(append_array(source, entry));
+    for (size_t i = 0; catalog->is_table && i < source->array_count; i++)
+        source->column_count += source->arrays[i].layout.bytes > 0;
     TRY(source_finish(source));
     TRY(cut_into_blocks(source));
     return report_left_out(source, catalog);

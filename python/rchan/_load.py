@@ -250,6 +250,10 @@ def load_all(source: Source, names: Names = None, device: str = "cpu", **options
     The source may be a checkpoint's folder or its index. `names` is a name or a glob, or a list of
     them, and each must match an array. `device` and the options are as for `load`.
     """
+    if (columns := options.pop("columns", None)) is not None:
+        if names is not None:
+            raise Invalid("columns is another word for names; give only one of them")
+        names = columns
     chosen = [] if names is None else [names] if isinstance(names, str) else list(names)
     if names is not None and not chosen:
         raise Invalid("names is empty; leave it out to load all the arrays")

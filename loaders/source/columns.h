@@ -1,0 +1,11 @@
+/* Adds the files of a table to a catalog. Each column is an array, and so is each Hive partition
+ * key. A table's files are always joined, so each must have every chosen column. Files with no rows
+ * are passed over, because they cannot show the length of their lists, and often not their types. */
+#pragma once
+
+#include "loaders/source/catalog.h"
+
+/* Adds a file that the container has opened. Files must come in order. If it has no rows it adds
+ * nothing, unless `may_be_empty` is set. */
+rchan_status columns_add_file(struct catalog *catalog, struct container *container, size_t file,
+                              bool may_be_empty);
