@@ -133,6 +133,10 @@ static _Atomic(const struct format *) first = built_in;
 
 const struct format *formats_first(void) { return first; }
 
+bool format_is_table(const struct format *format) {
+    return format->plugin && !strcmp(format->plugin, "rchan_arrow.so");
+}
+
 static const struct format *find(const char *name) {
     const struct format *format = first;
     while (format && strcmp(format->table->name, name) != 0)

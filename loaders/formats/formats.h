@@ -37,6 +37,10 @@ rchan_status format_of(const struct format **out, const rchan_shard_file *file);
  * plugin was not built. */
 rchan_status format_load(const rchan_format **out, const struct format *format);
 
+/* Whether the format's named arrays are the columns of a table. Such a format also describes a NULL
+ * name, as one matrix of several columns. */
+bool format_is_table(const struct format *format);
+
 /* Returns the suffix including its dot, or "" if there is none. */
 const char *path_suffix(const char *path);
 

@@ -149,8 +149,9 @@ static rchan_status add_file(struct open_state *state, const char *path) {
     const rchan_source_options *options = &state->source->options;
     CONTAINER_AUTO struct container container = {0};
     TRY(container_open(&container, path, &unused));
-    rchan_status status = container_open_format(&container, NULL, options);
-    TRY(hive_explain_missing(status, path, options->columns));
+    TRY(container_open_format(&container, NULL, options));
+    if (format_is_table(container.format) && !options->dataset)
+        return hive_explain_missing(add_array(state, &container, NULL), path, options->columns);
     if (container.table->list)
         return add_named_arrays(state, &container);
     if (options->dataset)

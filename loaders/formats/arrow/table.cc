@@ -10,6 +10,7 @@
 #include <arrow/io/file.h>
 #include <cstring>
 #include <fcntl.h>
+#include <map>
 #include <set>
 
 using arrow::Result;
@@ -71,11 +72,12 @@ class Table {
   public:
     explicit Table(std::unique_ptr<Batches> source) : batches(std::move(source)) {}
 
-    Status open(const rchan_shard_file &file) {
+    Status open(const rchan_shard_file &file, const char *name) {
+        is_column = name;
         ARROW_ASSIGN_OR_RAISE(
             auto input, arrow::io::ReadableFile::Open(fcntl(file.descriptor, F_DUPFD_CLOEXEC, 0)));
         ARROW_ASSIGN_OR_RAISE(schema, batches->open(input));
-        ARROW_ASSIGN_OR_RAISE(fields, choose_fields(*schema, file.options->columns));
+        ARROW_ASSIGN_OR_RAISE(fields, choose_fields(*schema, name ? name : file.options->columns));
         std::set<int> distinct(fields.begin(), fields.end());
         selected.assign(distinct.begin(), distinct.end());
         ARROW_ASSIGN_OR_RAISE(chunk_ends, batches->select(selected));
@@ -92,7 +94,7 @@ class Table {
 
     void describe(rchan_stored_array *out) const {
         *out = {.dtype = dtype.c_str(),
-                .ndim = 2,
+                .ndim = is_column && !is_list(*schema->field(fields[0])->type()) ? 1 : 2,
                 .shape = {rows(), width()},
                 .columns = names.c_str(),
                 .encoded = true,
@@ -200,6 +202,7 @@ class Table {
     std::vector<int> fields, selected;
     std::vector<int64_t> chunk_ends;
     std::string dtype, names;
+    bool is_column = false;
     int item_bits = 0;
     int64_t length = 1; /* the items in each list; -1 while it is being measured */
 
@@ -223,22 +226,57 @@ template <typename Step> rchan_status guarded(Step step) {
     }
 }
 
-Table *table_of(const rchan_shard_file *file) { return static_cast<Table *>(file->state); }
+/* The arrays of an open file that have been described, by name. */
+struct OpenTables {
+    std::unique_ptr<Batches> (*make)();
+    std::map<std::optional<std::string>, std::unique_ptr<Table>> described;
+    Table *current = nullptr;
+};
+
+OpenTables *tables_of(const rchan_shard_file *file) {
+    return static_cast<OpenTables *>(file->state);
+}
+
+Table *table_of(const rchan_shard_file *file) { return tables_of(file)->current; }
 
 } // namespace
 
 rchan_status table_open(rchan_shard_file *file, std::unique_ptr<Batches> (*make)()) {
     return guarded([&] {
-        file->state = new Table(make());
-        return table_of(file)->open(*file);
+        file->state = new OpenTables{make};
+        return Status::OK();
     });
 }
 
-void table_close(rchan_shard_file *file) { delete table_of(file); }
+void table_close(rchan_shard_file *file) { delete tables_of(file); }
 
-rchan_status table_describe(rchan_shard_file *file, const char *, rchan_stored_array *out) {
-    table_of(file)->describe(out);
-    return RCHAN_OK;
+rchan_status table_list(rchan_shard_file *file, rchan_name_taker *take, void *names) {
+    rchan_status taken = RCHAN_OK;
+    rchan_status thrown = guarded([&]() -> Status {
+        ARROW_ASSIGN_OR_RAISE(
+            auto input, arrow::io::ReadableFile::Open(fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0)));
+        ARROW_ASSIGN_OR_RAISE(auto schema, tables_of(file)->make()->open(input));
+        for (const auto &field : schema->fields())
+            if (!taken && !field->name().starts_with("__index_level_"))
+                taken = take(field->name().c_str(), names);
+        return Status::OK();
+    });
+    return thrown ? thrown : taken;
+}
+
+rchan_status table_describe(rchan_shard_file *file, const char *name, rchan_stored_array *out) {
+    return guarded([&] {
+        OpenTables &tables = *tables_of(file);
+        auto &table = tables.described[name ? std::optional<std::string>(name) : std::nullopt];
+        if (!table) {
+            auto opened = std::make_unique<Table>(tables.make());
+            ARROW_RETURN_NOT_OK(opened->open(*file, name));
+            table = std::move(opened);
+        }
+        tables.current = table.get();
+        table->describe(out);
+        return Status::OK();
+    });
 }
 
 rchan_status table_list_attributes(rchan_shard_file *file, const attribute_taker *taker) {

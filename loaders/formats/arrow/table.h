@@ -36,6 +36,7 @@ arrow::Status has_nulls(const arrow::Field &field);
 /* These implement plugin_format for any kind of Batches. */
 rchan_status table_open(rchan_shard_file *file, std::unique_ptr<Batches> (*make)());
 void table_close(rchan_shard_file *file);
+rchan_status table_list(rchan_shard_file *file, rchan_name_taker *take, void *names);
 rchan_status table_describe(rchan_shard_file *file, const char *name, rchan_stored_array *out);
 rchan_status table_read(rchan_shard_file *file, rchan_range rows, void *to);
 rchan_status table_list_attributes(rchan_shard_file *file, const attribute_taker *taker);
@@ -47,6 +48,7 @@ template <typename Kind> rchan_status table_open_as(rchan_shard_file *file) {
 template <typename Kind> constexpr plugin_format table_format() {
     return {{.open = table_open_as<Kind>,
              .close = table_close,
+             .list = table_list,
              .describe = table_describe,
              .read = table_read},
             table_list_attributes};
