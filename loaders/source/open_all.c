@@ -172,9 +172,10 @@ rchan_status rchan_source_open_list_sized(rchan_source **out, const char *const 
     TRY(sized_read(&known, sizeof known, options, options_size));
     options = &known;
     enum path_order order = flags & RCHAN_LIST_KEEP_ORDER ? PATHS_KEPT : PATHS_SORTED_WITH_WARNING;
-    if (flags & ~(RCHAN_LIST_ALL_ARRAYS | RCHAN_LIST_KEEP_ORDER))
+    if (flags & ~(RCHAN_LIST_ALL_ARRAYS | RCHAN_LIST_KEEP_ORDER | RCHAN_LIST_ALL_IF_NAMED))
         return rchan_fail_with(RCHAN_INVALID, "rchan_source_open_list has no flags %#x", flags);
-    if (flags & RCHAN_LIST_ALL_ARRAYS)
+    if (flags & RCHAN_LIST_ALL_ARRAYS ||
+        (flags & RCHAN_LIST_ALL_IF_NAMED && source_has_names(paths, count, options)))
         return open_all(out, paths, count, options, names, name_count, order);
     if (name_count)
         return rchan_fail_with(RCHAN_INVALID, "names need the flag RCHAN_LIST_ALL_ARRAYS");
