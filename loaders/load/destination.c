@@ -80,8 +80,9 @@ struct region destination_bytes(const struct destination *destination, const str
 
 struct region region_part(const struct region *tile, const struct load_spec *spec, size_t start,
                           size_t end) {
-    struct region part = {tile->tile,  end - start,           tile->in_source + start,
-                          tile->in_load + start, tile->block, tile->in_block + start};
+    struct region part = {
+        tile->tile,  end - start,           tile->in_source + start, tile->in_load + start,
+        tile->block, tile->in_block + start};
     if (!spec->source->column_count)
         return part;
     rchan_range bytes = order_bytes_at(spec->source, (int64_t)part.in_source);

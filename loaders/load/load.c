@@ -211,8 +211,8 @@ static rchan_status keep_tile_result(struct tile *tile, const rchan_dataset *dat
         RCHAN_AUTO rchan_array *rows = NULL;
         TRY(rchan_unpack(tile_result, &rows));
         int64_t begun = rchan_span_begin();
-        rchan_status status =
-            destination_write(dataset->destination, spec, tile->report.index, rchan_array_data(rows));
+        rchan_status status = destination_write(dataset->destination, spec, tile->report.index,
+                                                rchan_array_data(rows));
         rchan_span_end(begun, "copy", NULL);
         return status;
     }

@@ -44,7 +44,7 @@ static const char *path_of(const struct catalog *catalog, size_t file) {
 }
 
 rchan_status catalog_count_name(struct catalog_entry **out, struct catalog *catalog,
-                               const char *name, size_t file) {
+                                const char *name, size_t file) {
     struct catalog_entry *entry = catalog_find(catalog, name);
     if (!entry) {
         entry = calloc(1, sizeof *entry + strlen(name) + 1);
@@ -155,7 +155,8 @@ static rchan_status add_array(struct catalog *catalog, struct container *contain
         rchan_fail("%s; to do without it, choose the others with --names", rchan_error());
     TRY(status);
     struct shard part = shard_described(container, catalog->absolute_paths.at[file]);
-    TRY(container_prefix_error(catalog_add_part(catalog, entry, part, &container->array), container));
+    TRY(container_prefix_error(catalog_add_part(catalog, entry, part, &container->array),
+                               container));
     return findings_add_shard(&catalog->findings, &entry->attributes, container);
 }
 

@@ -46,7 +46,7 @@ struct catalog {
     struct catalog_entry *entries; /* a hash table, in the order in which names were first seen */
     struct string_list absolute_paths;
     bool is_table;
-    struct string_list keys; /* a table's partition keys */
+    struct string_list keys;  /* a table's partition keys */
     bool any_encoded;         /* whether any chosen array is encoded */
     struct findings findings; /* about the chosen arrays */
 };

@@ -58,14 +58,14 @@ static rchan_status add_column(struct catalog *catalog, struct catalog_entry *en
     if (entry->shape && !catalog_has_same_rows(entry, &container->array.description))
         return leave_out(
             entry,
-            rchan_fail_with(
-                RCHAN_TYPE, "%s: the rows of the column '%s' have shape %s, but in %s they have %s",
-                container->file.path, entry->name,
-                shape_text(container->array.description.ndim - 1,
-                           container->array.description.shape + 1)
-                    .text,
-                catalog->files->shards.at[entry->first_file],
-                shape_text(entry->ndim - 1, entry->shape + 1).text));
+            rchan_fail_with(RCHAN_TYPE,
+                            "%s: the rows of the column '%s' have shape %s, but in %s they have %s",
+                            container->file.path, entry->name,
+                            shape_text(container->array.description.ndim - 1,
+                                       container->array.description.shape + 1)
+                                .text,
+                            catalog->files->shards.at[entry->first_file],
+                            shape_text(entry->ndim - 1, entry->shape + 1).text));
     struct shard part = shard_described(container, catalog->absolute_paths.at[file]);
     TRY(container_prefix_error(catalog_add_part(catalog, entry, part, &container->array),
                                container));
@@ -95,11 +95,11 @@ static rchan_status add_key(struct catalog *catalog, struct catalog_entry *entry
     if (!entry->key_dtype)
         TRY(hive_key_dtype(&entry->key_dtype, &catalog->files->shards, entry->name));
     if (!entry->key_dtype || !container)
-        return leave_out(entry, rchan_fail_with(RCHAN_TYPE, "%s: the partition column '%s' %s", path,
-                                                entry->name,
-                                                entry->key_dtype
-                                                    ? "needs a column of numbers beside it"
-                                                    : "is text, which an array cannot hold"));
+        return leave_out(entry,
+                         rchan_fail_with(RCHAN_TYPE, "%s: the partition column '%s' %s", path,
+                                         entry->name,
+                                         entry->key_dtype ? "needs a column of numbers beside it"
+                                                          : "is text, which an array cannot hold"));
     struct shard part = shard_described(container, catalog->absolute_paths.at[file]);
     rchan_status status = add_key_part(catalog, entry, part, path);
     return status ? rchan_fail_with(status, "%s[%s]: %s", path, entry->name, rchan_error())

@@ -1,6 +1,7 @@
 /* Adds the files of a table to a catalog. Each column is an array, and so is each Hive partition
  * key. A table's files are always joined, so each must have every chosen column. Files with no rows
- * are passed over, because they cannot show the length of their lists, and often not their types. */
+ * are passed over, because they cannot show the length of their lists, and often not their types.
+ */
 #pragma once
 
 #include "loaders/source/catalog.h"

@@ -425,8 +425,8 @@ static rchan_status fail_no_shards(const char *folder, const char *escaped) {
         folder, escaped);
 }
 
-/* Gives the files that are anywhere below a folder's KEY=VALUE subfolders, if they may be a table's.
- * Hive itself gives its files no suffix. */
+/* Gives the files that are anywhere below a folder's KEY=VALUE subfolders, if they may be a
+ * table's. Hive itself gives its files no suffix. */
 static rchan_status find_partition_files(struct string_list *files,
                                          const struct selection *selection, const char *folder,
                                          bool takes_unknown) {
@@ -449,8 +449,9 @@ static rchan_status find_partition_files(struct string_list *files,
     return RCHAN_OK;
 }
 
-/* Gives the shards in a folder's partitions, if it has none of its own, and otherwise warns of them.
- * Writers number their files across the partitions, so a gap in one partition means nothing. */
+/* Gives the shards in a folder's partitions, if it has none of its own, and otherwise warns of
+ * them. Writers number their files across the partitions, so a gap in one partition means nothing.
+ */
 static rchan_status choose_partitions(struct string_list *chosen, struct selection *selection,
                                       const char *folder, const char *escaped, enum rank own_rank) {
     STRING_LIST_AUTO struct string_list files = {0};

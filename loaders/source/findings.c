@@ -317,7 +317,7 @@ static rchan_status report_unapplied(const struct findings *findings, rchan_sour
                                "format's own library would apply: %s%s",
                                make_printable(*text),
                                find(&findings->unapplied, HIVE_COLUMNS)
-                                   ? "; to get the partition columns, load it with --all"
+                                   ? "; name the keys with --columns, or load the table with --all"
                                    : "")
                  : RCHAN_OK;
 }

@@ -190,6 +190,17 @@ rchan_status hive_key_value(void *out, const char *path, const char *key,
                : convert_fail(converter, &value, 0);
 }
 
+bool hive_key_equals(const void *value, const char *path, const char *key,
+                     const struct converter *converter) {
+    struct partition partition = partition_of(path, key);
+    struct converter back = {converter->to, converter->from, converter->changes};
+    int64_t own = 0;
+    int64_t given = 0;
+    return is_null_partition(&partition) ||
+           (parse_key(&own, &converter->from, partition.value) &&
+            convert_run(&back, &given, back.to.size, value, 1) && given == own);
+}
+
 rchan_status hive_note_unapplied(struct findings *findings, const struct selection *found,
                                  const char *loaded) {
     STRING_LIST_AUTO struct string_list keys = {0};
@@ -198,16 +209,4 @@ rchan_status hive_note_unapplied(struct findings *findings, const struct selecti
         if (!has_part(loaded, ',', keys.at[i], strlen(keys.at[i])))
             TRY(findings_add_unapplied(findings, HIVE_COLUMNS, NULL, keys.at[i]));
     return RCHAN_OK;
-}
-
-rchan_status hive_explain_missing(rchan_status status, const char *path, const char *columns) {
-    if (status != RCHAN_NOT_FOUND || !columns)
-        return status;
-    for (struct partition partition = {path}; next_partition(&partition);)
-        if (has_part(columns, ',', partition.key, strlen(partition.key)))
-            return rchan_fail_with(status,
-                                   "%s. Hive partition columns such as '%s' are not part of a "
-                                   "table's one array; load it with --all",
-                                   rchan_error(), partition.key);
-    return status;
 }

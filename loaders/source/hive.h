@@ -20,10 +20,10 @@ rchan_status hive_key_dtype(const char **out, const struct string_list *files, c
 rchan_status hive_key_value(void *out, const char *path, const char *key,
                             const struct converter *converter, const char *fill);
 
+/* Whether a value from hive_key_value is the key's own, and not rounded. A null counts as such. */
+bool hive_key_equals(const void *value, const char *path, const char *key,
+                     const struct converter *converter);
+
 /* Records the keys as unapplied, except those among the comma-separated `loaded` columns. */
 rchan_status hive_note_unapplied(struct findings *findings, const struct selection *found,
                                  const char *loaded);
-
-/* If the failure is that the file lacks one of the comma-separated `columns`, and that is a key,
- * adds this cause to the error. Returns `status`. */
-rchan_status hive_explain_missing(rchan_status status, const char *path, const char *columns);

@@ -29,8 +29,10 @@ static rchan_status choose_key(struct matrix_keys *out, const struct selection *
     TRY(hive_key_dtype(&key->dtype, &found->shards, out->names.at[column]));
     if (key->dtype)
         return RCHAN_OK;
-    return rchan_fail_with(RCHAN_TYPE, "%s: the partition column '%s' is text, which an array "
-                           "cannot hold", found->shards.at[0], out->names.at[column]);
+    return rchan_fail_with(RCHAN_TYPE,
+                           "%s: the partition column '%s' is text, which an array "
+                           "cannot hold",
+                           found->shards.at[0], out->names.at[column]);
 }
 
 static rchan_status replace_keys(struct matrix_keys *keys, rchan_source *source,
@@ -56,7 +58,6 @@ rchan_status matrix_keys_find(struct matrix_keys *out, rchan_source *source,
                               const struct selection *found) {
     STRING_LIST_AUTO struct string_list keys = {0};
     STRING_LIST_AUTO struct string_list own = {0};
-    out->found = found;
     if (source->options.columns)
         TRY(hive_find_keys(&keys, found));
     if (keys.count)

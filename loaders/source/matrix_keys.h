@@ -5,11 +5,18 @@
 
 #include "loaders/source/source.h"
 
-/* It starts zeroed, and stays so if no key is chosen. */
+struct chosen_key {
+    size_t column;
+    const char *dtype;
+};
+
+/* It starts zeroed. */
 struct matrix_keys {
-    char *columns;           /* the option as the user gave it */
-    struct string_list keys; /* for each of those columns, its name if it is a key, or else "" */
-    struct key_cell *cells;  /* those of the latest shard */
+    char *columns;            /* the option as the user gave it, or NULL if it names no key */
+    struct string_list names; /* the columns in that option */
+    struct chosen_key *chosen;
+    struct key_cell *cells; /* the keys' values in the latest shard */
+    size_t count;
 };
 
 /* Finds the keys among the source's columns, and replaces them in its options. */
@@ -19,7 +26,6 @@ rchan_status matrix_keys_find(struct matrix_keys *out, rchan_source *source,
 /* Gives the shard the keys' values in the container's file, in its array's dtype. The shard borrows
  * them until the next call. */
 rchan_status matrix_keys_set_cells(struct shard *shard, struct matrix_keys *keys,
-                                   const struct container *container,
-                                   const struct selection *found);
+                                   const struct container *container);
 
 void matrix_keys_clear(struct matrix_keys *keys);

@@ -5,6 +5,7 @@
 #include "loaders/source/catalog.h"
 #include "loaders/source/discover.h"
 #include "loaders/source/hive.h"
+#include "loaders/source/matrix_keys.h"
 #include "loaders/source/names.h"
 #include "loaders/source/source.h"
 #include "loaders/source/write.h"
@@ -19,11 +20,13 @@ struct open_state {
     bool reference_width_unknown;
     struct attribute_list attributes; /* of the first shard that has rows */
     struct findings findings;
+    struct matrix_keys keys;
 };
 
 static void open_state_clear(struct open_state *state) {
     attribute_list_clear(&state->attributes);
     findings_clear(&state->findings);
+    matrix_keys_clear(&state->keys);
     rchan_release(state->source);
     free(state->reference);
     free(state->reference_columns);
@@ -101,7 +104,9 @@ static rchan_status add_shard(struct open_state *state, const struct container *
         TRY(set_reference(state, container));
     source->any_column_major |= description->fortran_order;
     source->any_encoded |= description->encoded;
-    return source_append(source, shard_described(container, path));
+    struct shard shard = shard_described(container, path);
+    TRY(matrix_keys_set_cells(&shard, &state->keys, container));
+    return source_append(source, shard);
 }
 
 static rchan_status add_array(struct open_state *state, struct container *container,
@@ -152,7 +157,7 @@ static rchan_status add_file(struct open_state *state, const char *path) {
     TRY(container_open(&container, path, &unused));
     TRY(container_open_format(&container, NULL, options));
     if (format_is_table(container.format) && !options->dataset)
-        return hive_explain_missing(add_array(state, &container, NULL), path, options->columns);
+        return add_array(state, &container, NULL);
     if (container.table->list)
         return add_named_arrays(state, &container);
     if (options->dataset)
@@ -263,6 +268,7 @@ rchan_status source_open_one(rchan_source **out, const char *const *paths, size_
     __attribute__((cleanup(open_state_clear))) struct open_state state = {0};
     TRY(source_discover(&state.source, &found, paths, count, options));
     state.findings.compares_names = !state.source->options.dataset;
+    TRY(matrix_keys_find(&state.keys, state.source, &found));
     TRY(add_files(&state, &found));
     TRY(check_join(state.source, &found));
     if (state.reference_columns && !state.source->options.columns)

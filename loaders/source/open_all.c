@@ -98,7 +98,8 @@ static rchan_status report_left_out(rchan_source *source, const struct catalog *
     if (!source->array_count)
         return first ? rchan_fail_with(RCHAN_UNSUPPORTED, "%s", first)
                      : rchan_fail_with(RCHAN_NOT_FOUND, "%s: it has no %s",
-                                       catalog->files->shards.at[0], catalog->is_table ? "columns" : "arrays");
+                                       catalog->files->shards.at[0],
+                                       catalog->is_table ? "columns" : "arrays");
     if (!first)
         return RCHAN_OK;
     rchan_fail("%s. %s is left out%s", first, catalog->is_table ? "The column" : "It",

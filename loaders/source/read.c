@@ -139,6 +139,28 @@ static rchan_status write_constant(struct read_context *context, const struct sh
     return RCHAN_OK;
 }
 
+/* Reads rows of a shard that has key cells. They pass through host memory, to be given the keys. */
+static rchan_status read_with_keys(struct source_reader *reader, size_t start, size_t size,
+                                   char *to) {
+    const struct shard *shard = reader->shard;
+    struct read_context *context = &reader->context;
+    struct read_context on_host = {0};
+    size_t most = MAX(LONGEST_RUN_BYTES / shard->row_bytes, 1) * shard->row_bytes;
+    TRY(scratch_reserve(&context->rows, most));
+    for (size_t at = 0; at < size; at += most) {
+        char *rows = context->rows.data;
+        size_t part = MIN(size - at, most);
+        TRY(container_read(&reader->container, &on_host, start + at, part, rows));
+        read_counters_move(&context->counters, &on_host.counters);
+        for (char *row = rows; row < rows + part; row += shard->row_bytes)
+            for (size_t i = 0; i < shard->cell_count; i++)
+                memcpy(row + shard->cells[i].offset, shard->cells[i].value,
+                       reader->container.array.element.size);
+        TRY(context_write(context, to + at, rows, part));
+    }
+    return RCHAN_OK;
+}
+
 /* Reads from byte `start` to the end of its shard or of a run of small shards, but not past `end`.
  * Sets `*reached` to the next byte to read. */
 static rchan_status read_next(size_t *reached, struct source_reader *reader,
@@ -162,6 +184,8 @@ static rchan_status read_next(size_t *reached, struct source_reader *reader,
         last = run_last(source, shard,
                         start + MIN(end - start, context_max_reserve(&reader->context)));
     *reached = MIN(end, (last->first_row + last->rows) * row_bytes);
+    if (shard->cell_count)
+        return check_unchanged(reader, read_with_keys(reader, inside, *reached - start, to));
     if (last != shard)
         return check_unchanged(reader, read_run(reader, last, to));
     return check_unchanged(

@@ -29,6 +29,7 @@ static void source_destroy(void *handle) {
         free(source->shards[i].format);
         free(source->shards[i].name);
         free(source->shards[i].chunk_ends);
+        free(source->shards[i].cells);
     }
     free(source->shards);
     HASH_CLEAR(hh, source->arrays_by_name);
@@ -118,6 +119,7 @@ rchan_status source_append(rchan_source *source, struct shard shard) {
     shard.format = copy_text(shard.format, &failed);
     shard.name = copy_text(shard.name, &failed);
     shard.chunk_ends = copy_of(shard.chunk_ends, shard.chunk_count * sizeof(int64_t), &failed);
+    shard.cells = copy_of(shard.cells, shard.cell_count * sizeof *shard.cells, &failed);
     shard.first_row = source->shape[0];
     source->shards[source->shard_count++] = shard;
     if (__builtin_add_overflow(source->shape[0], shard.rows, &source->shape[0]))
@@ -283,8 +285,9 @@ static void add_shard(struct builder *shards, const struct shard *shard) {
     BUILDER_ADD(&list, NULL, shard->chunk_rows);
     add_numbers(&list, shard->chunk_ends, shard->chunk_count);
     BUILDER_ADD(&list, NULL, shard->is_constant);
-    BUILDER_ADD(&list, NULL, shard->constant[0]);
-    BUILDER_ADD(&list, NULL, shard->constant[1]);
+    add_numbers(&list, shard->constant, 2);
+    add_numbers(&list, (const int64_t *)shard->cells,
+                shard->cell_count * sizeof *shard->cells / sizeof(int64_t));
     builder_nest(shards, NULL, &list);
 }
 
@@ -341,11 +344,13 @@ static rchan_status unpack_shard(rchan_source *source, const rchan_value *shards
     RCHAN_AUTO const char *name = NULL;
     RCHAN_AUTO rchan_value *named = NULL;
     RCHAN_AUTO rchan_value *ends = NULL;
+    RCHAN_AUTO rchan_value *constant = NULL;
+    RCHAN_AUTO rchan_value *cells = NULL;
     struct shard shard = {0};
     TRY(rchan_value_at(shards, index, &path, &format, &named, &source->shape[0], &shard.rows,
                        &shard.row_bytes, &shard.offset, &shard.is_plain, &shard.by_rows,
                        &shard.stamp.size, &shard.stamp.modified_ns, &shard.chunk_rows, &ends,
-                       &shard.is_constant, &shard.constant[0], &shard.constant[1]));
+                       &shard.is_constant, &constant, &cells));
     if (rchan_value_kind(named) == RCHAN_KIND_TEXT)
         TRY(rchan_unpack(named, &name));
     shard.path = (char *)path;
@@ -353,6 +358,9 @@ static rchan_status unpack_shard(rchan_source *source, const rchan_value *shards
     shard.name = (char *)name;
     shard.chunk_ends = (int64_t *)rchan_value_bytes(ends); /* unaligned, but only copied */
     shard.chunk_count = count_numbers(ends);
+    memcpy(shard.constant, rchan_value_bytes(constant), sizeof shard.constant);
+    shard.cells = (struct key_cell *)rchan_value_bytes(cells);
+    shard.cell_count = rchan_value_length(cells) / sizeof *shard.cells;
     return source_append(source, shard);
 }
 

@@ -11,6 +11,12 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
+/* An element that has the same value in every row of a shard; see matrix_keys.h. */
+struct key_cell {
+    int64_t offset;   /* in a row */
+    int64_t value[2]; /* starts with the element's bytes */
+};
+
 /* One array in one file, which supplies consecutive rows of the source. */
 struct shard {
     char *path;   /* absolute, because a worker may have another working folder */
@@ -28,9 +34,12 @@ struct shard {
     int64_t *chunk_ends;
     size_t chunk_count;
 
-    /* A Hive partition key has one value in all the rows of a file, which is never opened for it. */
+    /* A Hive partition key has one value in all the rows of a file, which is never opened for it.
+     */
     bool is_constant;
-    int64_t constant[2]; /* starts with the bytes of that value */
+    int64_t constant[2];    /* starts with the bytes of that value */
+    struct key_cell *cells; /* keys that replace elements of the rows that are read */
+    size_t cell_count;
 };
 
 /* One array of a source of all arrays; see open_all.c. */

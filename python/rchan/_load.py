@@ -29,6 +29,7 @@ class CommonOptions(TypedDict, total=False):
     """The flags of `rchan load` that also go with --all. Sizes are in bytes."""
 
     format: str
+    columns: str | Sequence[str]
     keep_order: bool
     workers: int
     tiles_per_worker: int
@@ -52,7 +53,6 @@ class Options(CommonOptions, total=False):
     """The common options, and those that apply only to a load of one array."""
 
     dataset: str
-    columns: str | Sequence[str]
     dtype: "DTypeLike"
     row_shape: int | Sequence[int]
     offset: int
@@ -246,10 +246,10 @@ def load_all(
 
 
 def load_all(source: Source, names: Names = None, device: str = "cpu", **options: Any) -> Any:
-    """Reads all the arrays of some safetensors, .npz or HDF5 files, and gives them by name.
+    """Reads all the arrays of some files, or all the columns of a table, and gives them by name.
 
-    The source may be a checkpoint's folder or its index. `names` is a name or a glob, or a list of
-    them, and each must match an array. `device` and the options are as for `load`.
+    The source may be a checkpoint's folder or its index. `names`, or `columns`, is a name or a
+    glob, or a list of them, and each must match an array. `device` and the options are as for `load`.
     """
     if (columns := options.pop("columns", None)) is not None:
         if names is not None:

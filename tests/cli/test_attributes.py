@@ -384,11 +384,10 @@ def test_hive_partition_columns(tmp_path):
     assert report["unapplied"] == "Hive partition columns (year, label)"
     for source in ([folder / "year=7/**"], sorted(folder.rglob("*.parquet"))):
         (warning,) = warnings_of(*source)
-        assert warning.endswith("Hive partition columns (label)")
+        assert "Hive partition columns (label); name the keys with --columns" in warning
     assert warnings_of(folder / "year=7/label=0") == []
     assert warnings_of(folder / "**", "--columns", "x") == []
-    refused = run(RCHAN, "inspect", folder / "**", "--columns", "x,label", status=1)
-    assert "Hive partition columns such as 'label'" in refused.stderr
+    expect_loaded(folder, np.array([[1, 0], [2, 0], [3, 1]]), "--columns x,label")
 
 
 def test_folders_that_only_look_like_partitions(tmp_path):
