@@ -129,5 +129,6 @@ extern PyMethodDef process_functions[];
 extern PyMethodDef call_functions[];
 extern PyMethodDef pmap_functions[];
 extern PyMethodDef batch_functions[];
+extern PyMethodDef epoch_functions[];
 extern PyMethodDef load_functions[];
 extern PyMethodDef table_functions[];
