@@ -78,6 +78,12 @@ static rchan_status read_flag(struct arguments *arguments, int code, const char 
         return rchan_fail("give --%s once, with commas between its values",
                           command->flags[flag].name);
     arguments->values[flag] = optarg ? optarg : "";
+    struct given_flag *given =
+        reallocarray(arguments->given, arguments->given_count + 1, sizeof *given);
+    if (!given)
+        return fail_memory();
+    given[arguments->given_count++] = (struct given_flag){flag, arguments->values[flag]};
+    arguments->given = given;
     return RCHAN_OK;
 }
 

@@ -13,7 +13,7 @@
 
 #include <stdio.h>
 
-enum { EXIT_USAGE = 2, MAX_FLAGS = 40 };
+enum { EXIT_USAGE = 2, MAX_FLAGS = 48 };
 
 struct flag {
     const char *name;       /* without the two dashes */
@@ -24,11 +24,18 @@ struct flag {
         is_given_once; /* repeating this flag is a usage error; for other flags the last one wins */
 };
 
+struct given_flag {
+    int flag;
+    const char *value;
+};
+
 /* A parsed command line. A "word" is an argument that is neither a flag nor a flag's value. */
 struct arguments {
     const struct command *command;
     const char *values[MAX_FLAGS]; /* by flag index; NULL if not given, "" if it takes no value */
-    const char *const *words;      /* ends with NULL */
+    struct given_flag *given;      /* every flag in order, for those whose repeats all count */
+    size_t given_count;
+    const char *const *words; /* ends with NULL */
     size_t word_count;
     size_t before_dashes; /* how many words came before "--", or all of them if there was none */
 };

@@ -4,6 +4,29 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Reads each --astype and --fill. The result is made once, and lasts as long as the process. */
+static const rchan_conversion *read_conversions(const struct arguments *arguments, size_t *out) {
+    static rchan_conversion *conversions;
+    static size_t count;
+    if (!conversions) {
+        conversions = calloc(arguments->given_count + 1, sizeof *conversions);
+        for (size_t i = 0; i < arguments->given_count; i++) {
+            struct given_flag given = arguments->given[i];
+            if (given.flag != ASTYPE && given.flag != FILL)
+                continue;
+            const char *equals = strrchr(given.value, '=');
+            const char *value = equals ? equals + 1 : given.value;
+            char *name = equals ? strndup(given.value, equals - given.value) : NULL;
+            if (!conversions || (equals && !name))
+                exit(exit_status(fail_memory()));
+            conversions[count++] = (rchan_conversion){name, given.flag == ASTYPE ? value : NULL,
+                                                      given.flag == FILL ? value : NULL};
+        }
+    }
+    *out = count;
+    return conversions;
+}
+
 rchan_source_options source_options(const struct arguments *arguments,
                                     int64_t row_shape[static RCHAN_MAX_NDIM]) {
     const char *const *values = arguments->values;
@@ -11,13 +34,17 @@ rchan_source_options source_options(const struct arguments *arguments,
         if (values[flag] && !values[flag][0])
             flag_error(arguments, flag, arguments->command->flags[flag].value_name);
     bool has_offset = values[OFFSET] && strcmp(values[OFFSET], "0") != 0;
+    size_t conversion_count = 0;
+    const rchan_conversion *conversions = read_conversions(arguments, &conversion_count);
     return (rchan_source_options){values[FORMAT],
                                   values[DATASET],
                                   values[COLUMNS],
                                   values[RAW_DTYPE],
                                   flag_shape(arguments, ROW_SHAPE, row_shape),
                                   row_shape,
-                                  has_offset ? flag_bytes(arguments, OFFSET) : 0};
+                                  has_offset ? flag_bytes(arguments, OFFSET) : 0,
+                                  conversions,
+                                  conversion_count};
 }
 
 void print_warning(const rchan_source *source) {

@@ -4,7 +4,7 @@
 
 #include "cli/command.h"
 
-enum { FORMAT, DATASET, COLUMNS, RAW_DTYPE, ROW_SHAPE, OFFSET, AFTER_FORMAT_FLAGS };
+enum { FORMAT, DATASET, COLUMNS, RAW_DTYPE, ROW_SHAPE, OFFSET, ASTYPE, FILL, AFTER_FORMAT_FLAGS };
 enum { AFTER_IO_FLAGS = AFTER_FORMAT_FLAGS + 7 };
 
 /* clang-format off */
@@ -14,7 +14,9 @@ enum { AFTER_IO_FLAGS = AFTER_FORMAT_FLAGS + 7 };
     {"columns", "A,B", "the columns of a Parquet or Arrow table (default all)"},                   \
     {"dtype", "TYPE", "raw files' type, such as float32 or '>i2' (default: their sidecar's)"},     \
     {"row-shape", "D,D", "the shape of a row of raw files (default: one element)"},                \
-    {"offset", "BYTES", "the bytes to skip at the start of each raw file"}
+    {"offset", "BYTES", "the bytes to skip at the start of each raw file"},                        \
+    {"astype", "[NAME=]TYPE", "convert all arrays or columns, or those named; may be repeated"},   \
+    {"fill", "[NAME=]VALUE", "what a table's nulls become; may be repeated"}
 
 /* Each has the name of a field of rchan_io_options, with dashes for underscores. */
 #define IO_FLAGS                                                                                   \

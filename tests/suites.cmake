@@ -5,6 +5,7 @@
 # value of RCHAN_LINK that rchan_init refuses, so a test that does start rchan fails.
 set(suites_without_link
     api/files api/values cli/api_reference cli/bench cli/help cli/simulation cli/write
+    internal/convert
     internal/control_groups internal/core internal/host_lists internal/link internal/parse
     internal/buffer internal/reader internal/ring internal/table internal/threadpool)
 
@@ -13,7 +14,8 @@ set(suites_without_link
 # moves its data, such as cli/load and cli/io, are not among them.
 set(format_suites
     cli/archives cli/attributes cli/discovery cli/formats cli/hdf5 cli/members cli/model_folders
-    cli/npy cli/raw cli/safetensors_header cli/tables cli/virtual_datasets python/real_checkpoints)
+    cli/npy cli/raw cli/safetensors_header cli/tables cli/virtual_datasets python/real_checkpoints
+    python/astype)
 
 # These suites test the Executor under other Python libraries, which are slow to import under a
 # sanitizer. They run once, in the plain build.

@@ -4,6 +4,9 @@
 #include "loaders/base/support.h"
 #include "loaders/formats/fortran_order.h"
 
+/* Values are converted in parts of this size, so that they are still in the CPU's cache. */
+#define CONVERTED_PART_BYTES (256 * KIB)
+
 rchan_status container_open(struct container *container, const char *path,
                             const rchan_io_options *settings) {
     TRY(input_open(&container->input, path, settings));
@@ -48,16 +51,46 @@ rchan_status container_list(struct container *container, struct string_list *nam
                         container->file.path);
 }
 
+static void select_array(struct container *container, const char *name) {
+    if (container->array.is_converted)
+        stored_clear(&container->unconverted);
+    stored_clear(&container->array);
+    container->name = name;
+}
+
+static const struct stored_array *array_in_file(const struct container *container) {
+    return container->array.is_converted ? &container->unconverted : &container->array;
+}
+
+/* The Arrow plugin converts each column itself, and so a table needs nothing more. */
+static rchan_status apply_astype(struct container *container) {
+    struct stored_array *array = &container->array;
+    const rchan_stored_array *description = &array->description;
+    const rchan_source_options *options = container->file.options;
+    if (!options || !options->conversion_count ||
+        (description->columns && container->format->plugin))
+        return RCHAN_OK;
+    TRY(converter_for(&container->converter, options, container->name, array->element.name));
+    if (!container->converter.changes)
+        return RCHAN_OK;
+    container->unconverted = *array;
+    array->element = (struct element){0};
+    array->is_converted = true;
+    TRY(element_parse(&array->element, container->converter.to.name));
+    return measure_row(&array->row_bytes, array->element.size, description->ndim,
+                       description->shape);
+}
+
 rchan_status container_describe(struct container *container, const char *name) {
     struct stored_array *array = &container->array;
-    stored_clear(array);
-    container->name = name;
+    select_array(container, name);
     rchan_status status = container->table->describe(&container->file, name, &array->description);
     if (!status && array->description.encoded && !container->table->read)
         status =
             rchan_fail_with(RCHAN_INVALID, "it is encoded, but its format has no read function");
-    return container_prefix_error(status ? status : stored_validate(array, container->file.size),
-                                  container);
+    if (!status)
+        status = stored_validate(array, container->file.size);
+    return container_prefix_error(status ? status : apply_astype(container), container);
 }
 
 rchan_status container_list_attributes(struct container *container,
@@ -70,7 +103,7 @@ rchan_status container_list_attributes(struct container *container,
 
 size_t container_trailing_bytes(const struct container *container) {
     if (container->table == &npy_format)
-        return container->file.size - stored_end(&container->array);
+        return container->file.size - stored_end(array_in_file(container));
     return container->table == &npz_format ? npz_trailing_bytes(&container->file) : 0;
 }
 
@@ -80,42 +113,79 @@ char *container_title(const struct container *container) {
 }
 
 void container_assume_plain(struct container *container, const char *name, size_t offset) {
-    stored_clear(&container->array);
-    container->name = name;
+    select_array(container, name);
     container->array.description.offset = offset;
 }
 
-static rchan_status read_rows(struct container *container, size_t start, size_t size, char *to) {
-    const struct stored_array *array = &container->array;
-    rchan_range rows = {(int64_t)(start / array->row_bytes),
-                        (int64_t)((start + size) / array->row_bytes)};
-    return array->description.encoded ? container->table->read(&container->file, rows, to)
-                                      : fortran_order_read(array, &container->input.file, rows, to);
+/* Reads a part of the array into host memory, in the file's dtype but this machine's byte order. */
+static rchan_status read_unconverted(struct container *container, struct read_context *context,
+                                     rchan_io_path *path, struct extent extent, char *to) {
+    const struct stored_array *array = array_in_file(container);
+    rchan_range rows = {(int64_t)(extent.start / array->row_bytes),
+                        (int64_t)((extent.start + extent.size) / array->row_bytes)};
+    if (array->description.encoded)
+        TRY(container->table->read(&container->file, rows, to));
+    else if (array->description.fortran_order)
+        TRY(fortran_order_read(array, &container->input.file, rows, to));
+    else
+        TRY(input_read_host(&container->input, context, path, to, extent.size,
+                            extent.offset + extent.start));
+    element_swap(&array->element, to, extent.size / array->element.size);
+    return RCHAN_OK;
 }
 
-/* Reads an array whose bytes the CPU must decode, transpose or swap. For a GPU, that work is done
- * in the context's own buffer and not in a pinned slot, because a slot may be smaller than one row
- * and should not be held during a slow decode. */
+/* Converts the values that were read into the context's buffer. For a GPU, the results are written
+ * straight into pinned slots. */
+static rchan_status write_converted(const struct container *container, struct read_context *context,
+                                    struct extent extent, char *to) {
+    const struct converter *converter = &container->converter;
+    size_t from_size = converter->from.size;
+    size_t to_size = converter->to.size;
+    size_t count = extent.size / from_size;
+    size_t most = context_max_reserve(context) / to_size;
+    for (size_t done = 0, part = 0; done < count; done += part) {
+        char one_value[NUMBER_MAX_BYTES]; /* for a slot that is smaller than that */
+        char *buffer = one_value;
+        char *place = to + done * to_size;
+        part = MIN(count - done, MAX(most, 1));
+        if (most)
+            TRY(context_reserve(context, place, part * to_size, &buffer));
+        size_t fitting =
+            convert_run(converter, buffer, to_size, context->rows.data + done * from_size, part);
+        size_t stop = (done + fitting) * from_size;
+        if (fitting < part)
+            return convert_fail(
+                converter, context->rows.data + stop,
+                (int64_t)((extent.start + stop) / container->unconverted.row_bytes));
+        if (!most)
+            TRY(context_write(context, place, one_value, to_size));
+    }
+    return RCHAN_OK;
+}
+
+/* Reads an array whose bytes the CPU must decode, transpose, swap or convert. For a GPU, that work
+ * is done in the context's own buffer and not in a pinned slot, because a slot may be smaller than
+ * one row and should not be held during a slow decode. The extent counts the file's bytes. */
 static rchan_status read_through_host(struct container *container, struct read_context *context,
                                       rchan_io_path *path, struct extent extent, char *to) {
-    const struct stored_array *array = &container->array;
+    const struct stored_array *array = array_in_file(container);
+    bool converts = container->array.is_converted;
+    if (!converts && !context->device.gpu)
+        return extent.size ? read_unconverted(container, context, path, extent, to) : RCHAN_OK;
     size_t granularity = extent.by_rows ? array->row_bytes : array->element.size;
-    size_t most = extent.size;
-    if (context->device.gpu) {
-        most = MIN(most, MAX(container->input.settings->bounce_buffer_size / granularity, 1) *
-                             granularity);
-        TRY(scratch_reserve(&context->rows, most));
-    }
-    for (size_t done = 0, part = 0; done < extent.size; done += part) {
-        char *buffer = context->device.gpu ? context->rows.data : to + done;
-        size_t start = extent.start + done;
-        part = MIN(extent.size - done, most);
-        TRY(extent.by_rows ? read_rows(container, start, part, buffer)
-                           : input_read_host(&container->input, context, path, buffer, part,
-                                             extent.offset + start));
-        element_swap(&array->element, buffer, part / array->element.size);
-        if (context->device.gpu)
-            TRY(context_write(context, to + done, buffer, part));
+    size_t most = container->input.settings->bounce_buffer_size;
+    if (converts && !extent.by_rows && *path != RCHAN_PATH_POSIX_DIRECT)
+        most = MIN(most, CONVERTED_PART_BYTES);
+    most = MIN(extent.size, MAX(most / granularity, 1) * granularity);
+    TRY(scratch_reserve(&context->rows, most));
+    struct extent part = extent;
+    for (size_t done = 0; done < extent.size; done += part.size) {
+        char *place = to + done / array->element.size * container->array.element.size;
+        part.start = extent.start + done;
+        part.size = MIN(extent.size - done, most);
+        TRY(read_unconverted(container, context, path, part, context->rows.data));
+        TRY(converts ? write_converted(container, context, part, place)
+                     : context_write(context, place, context->rows.data, part.size));
     }
     return RCHAN_OK;
 }
@@ -125,6 +195,10 @@ rchan_status container_read(struct container *container, struct read_context *co
     struct extent extent = stored_extent(&container->array, size);
     rchan_io_path path = RCHAN_PATH_POSIX_BUFFERED;
     extent.start = start;
+    if (container->array.is_converted) {
+        extent.start = start / container->converter.to.size * container->converter.from.size;
+        extent.size = size / container->converter.to.size * container->converter.from.size;
+    }
     rchan_status status = input_choose(&container->input, context, extent, &path);
     if (!status)
         status = extent.host_reason ? read_through_host(container, context, &path, extent, to)
@@ -138,7 +212,7 @@ rchan_status container_read(struct container *container, struct read_context *co
 void container_close(struct container *container) {
     if (container->table && container->table->close)
         container->table->close(&container->file);
-    stored_clear(&container->array);
+    select_array(container, NULL);
     input_close(&container->input);
     *container = (struct container){0};
 }

@@ -19,9 +19,13 @@ struct container {
     const struct format *format;
     const rchan_format *table; /* the format's functions; NULL until container_open_format */
     rchan_shard_file file;
-    uint8_t start[64]; /* the file's first bytes */
-    const char *name;  /* the selected array's name, or NULL */
-    struct stored_array array;
+    uint8_t start[64];         /* the file's first bytes */
+    const char *name;          /* the selected array's name, or NULL */
+    struct stored_array array; /* as a read gives it, which is after any astype */
+
+    /* These are set only if `array.is_converted` is. */
+    struct stored_array unconverted;
+    struct converter converter;
 };
 
 /* Opens the file without reading it. The container must start zeroed, apart from `lists_all`, and
@@ -37,7 +41,7 @@ rchan_status container_open_format(struct container *container, const char *form
 rchan_status container_list(struct container *container, struct string_list *names);
 
 /* Selects an array and fills in `container->array`. The name is borrowed, and is NULL for a format
- * whose files hold one unnamed array. */
+ * whose files hold one unnamed array. The options' astype for that name is applied. */
 rchan_status container_describe(struct container *container, const char *name);
 
 /* Gives the taker each attribute of the array that container_describe selected. */
@@ -60,8 +64,8 @@ void container_assume_plain(struct container *container, const char *name, size_
 rchan_status container_prefix_error(rchan_status status, const struct container *container);
 
 /* Reads `size` bytes of the selected array to `to`, which is on the context's device. The bytes
- * arrive in C order and in this machine's byte order, and `start` counts in that layout. The range
- * must be whole elements, or whole rows if the array is encoded or in Fortran order. */
+ * arrive converted, in C order and in this machine's byte order, and `start` counts in that layout.
+ * The range must be whole elements, or whole rows if the array is encoded or in Fortran order. */
 rchan_status container_read(struct container *container, struct read_context *context, size_t start,
                             size_t size, char *to);
 

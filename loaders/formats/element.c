@@ -49,6 +49,12 @@ bool element_is_real(const struct element *element) {
     return element->kind <= E8M0FNU || strchr("biuf", element->kind);
 }
 
+const char *astype_advice(const struct element *one, const struct element *other) {
+    bool helps = (element_is_real(one) && element_is_real(other)) ||
+                 (one->kind == 'c' && other->kind == 'c');
+    return helps ? ", or be converted to one with --astype" : "";
+}
+
 struct swap_run swap_run_of(const rchan_dtype *type) {
     size_t width = type->kind == 'c' ? type->size / 2 : type->kind == 'U' ? 4 : type->size;
     return (struct swap_run){0, width, type->swapped ? type->size / width : 0};

@@ -30,6 +30,9 @@ rchan_status element_parse(struct element *out, const char *dtype);
 /* Whether the elements are booleans, integers or floats, which are what stats can be taken of. */
 bool element_is_real(const struct element *element);
 
+/* Returns the words that end an error about two shards' dtypes, or "" if astype could not help. */
+const char *astype_advice(const struct element *one, const struct element *other);
+
 /* Returns the run that swaps one element of this type. Its count is 0 if no swap is needed. */
 struct swap_run swap_run_of(const rchan_dtype *type);
 

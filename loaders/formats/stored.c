@@ -73,6 +73,7 @@ struct extent stored_extent(const struct stored_array *array, size_t size) {
     const char *host_reason = description->encoded         ? "its rows must be decoded"
                               : description->fortran_order ? "it is in Fortran order"
                               : array->element.swap_count  ? "its bytes must be swapped"
+                              : array->is_converted        ? "its values must be converted"
                                                            : NULL;
     return (struct extent){description->offset, size, host_reason,
                            description->encoded || description->fortran_order};

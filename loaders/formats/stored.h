@@ -12,6 +12,7 @@ struct stored_array {
     rchan_stored_array description;
     struct element element;
     size_t row_bytes;
+    bool is_converted; /* `element` and `row_bytes` are those of an astype, and not the file's */
 };
 
 /* Checks `description` against a file of `size` bytes, and fills in the other fields. An array with

@@ -78,8 +78,9 @@ static rchan_status join_rows(struct catalog_entry *entry, const struct stored_a
     const rchan_stored_array *description = &array->description;
     if (strcmp(array->element.name, entry->element.name) != 0)
         return rchan_fail_with(RCHAN_TYPE,
-                               "%.500s, but in %s it is %.500s; all shards must have one dtype",
-                               array->element.name, first_path, entry->element.name);
+                               "%.500s, but in %s it is %.500s; all shards must have one dtype%s",
+                               array->element.name, first_path, entry->element.name,
+                               astype_advice(&array->element, &entry->element));
     if (!description->ndim || !entry->ndim)
         return rchan_fail_with(RCHAN_TYPE,
                                "%s has it too, but an array of shape () has no axis to be joined "

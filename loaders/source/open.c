@@ -65,8 +65,9 @@ static rchan_status check_match(const struct open_state *state, const struct sto
     const rchan_stored_array *description = &array->description;
     if (strcmp(array->element.name, source->element.name) != 0)
         return rchan_fail_with(RCHAN_TYPE,
-                               "%.500s, but %s is %.500s; all shards must have one dtype",
-                               array->element.name, state->reference, source->element.name);
+                               "%.500s, but %s is %.500s; all shards must have one dtype%s",
+                               array->element.name, state->reference, source->element.name,
+                               astype_advice(&array->element, &source->element));
     int64_t shape[RCHAN_MAX_NDIM];
     int ndim = source_layout_of(source, state->reference_rows, shape).ndim;
     if (width_is_unknown(array) || state->reference_width_unknown ||
@@ -269,6 +270,7 @@ rchan_status source_open_one(rchan_source **out, const char *const *paths, size_
                               count));
     TRY(findings_report(&state.findings, state.source));
     TRY(source_finish(state.source));
+    TRY(source_check_conversions(state.source, state.reference_columns));
     return error_restore(&saved, retain_into(out, state.source));
 }
 

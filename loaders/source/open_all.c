@@ -146,6 +146,7 @@ static rchan_status open_all(rchan_source **out, const char *const *paths, size_
     CATALOG_AUTO struct catalog catalog = {&found, &source->options, names, name_count};
     TRY(catalog_read(&catalog));
     TRY(lay_out(source, &catalog));
+    TRY(source_check_conversions(source, NULL));
     TRY(findings_report(&catalog.findings, source));
     return error_restore(&saved, retain_into(out, source));
 }

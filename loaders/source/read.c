@@ -1,7 +1,10 @@
 /* Reads a range of a source's bytes from the shards that it overlaps, and checks that the files
  * have not changed since the source was opened. */
+#include "common/parse.h"
 #include "loaders/base/support.h"
 #include "loaders/source/source.h"
+
+#include <inttypes.h>
 
 /* In a source of all arrays, a run of small neighbouring arrays is read with one call and sent to a
  * GPU with one copy. An array is small up to SMALL_ARRAY_BYTES. A run is short enough to stay in
@@ -127,6 +130,37 @@ static rchan_status read_run(struct source_reader *reader, const struct shard *l
     return RCHAN_OK;
 }
 
+/* Returns how many rows of the shard's array lie in earlier files. */
+static int64_t rows_before(const rchan_source *source, const struct shard *shard) {
+    if (!source->is_all_arrays)
+        return shard->first_row;
+    const struct shard *first = shard;
+    while (first > source->shards && !strcmp(first[-1].name, shard->name))
+        first--;
+    return (shard->first_row - first->first_row) / (int64_t)shard->row_bytes;
+}
+
+/* If an error says "row N of the file", adds that row's number in the source, unless it is N too.
+ */
+static rchan_status add_source_row(rchan_status status, const rchan_source *source,
+                                   const struct shard *shard) {
+    static const char words[] = " of the file";
+    if (status != RCHAN_TYPE || !rows_before(source, shard))
+        return status;
+    const char *message = rchan_error();
+    for (const char *at = strstr(message, "row "); at; at = strstr(at + 1, "row ")) {
+        uint64_t row = 0;
+        const char *end = parse_digits(at + strlen("row "), INT64_MAX, &row);
+        if (!end || strncmp(end, words, strlen(words)) != 0)
+            continue;
+        end += strlen(words);
+        return rchan_fail_with(status, "%.*s (row %" PRIu64 " of the source)%s",
+                               (int)(end - message), message, row + rows_before(source, shard),
+                               end);
+    }
+    return status;
+}
+
 /* Reads from byte `start` to the end of its shard or of a run of small shards, but not past `end`.
  * Sets `*reached` to the next byte to read. */
 static rchan_status read_next(size_t *reached, struct source_reader *reader,
@@ -148,8 +182,9 @@ static rchan_status read_next(size_t *reached, struct source_reader *reader,
     *reached = MIN(end, (last->first_row + last->rows) * row_bytes);
     if (last != shard)
         return check_unchanged(reader, read_run(reader, last, to));
-    return check_unchanged(
-        reader, container_read(&reader->container, &reader->context, inside, *reached - start, to));
+    rchan_status status =
+        container_read(&reader->container, &reader->context, inside, *reached - start, to);
+    return check_unchanged(reader, add_source_row(status, source, shard));
 }
 
 rchan_status source_read(struct source_reader *reader, const rchan_source *source,

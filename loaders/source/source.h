@@ -18,9 +18,9 @@ struct shard {
     char *name;   /* the array's name in the file, or NULL */
     int64_t first_row, rows;
     struct stamp stamp;
-    size_t row_bytes; /* the size of a row of the array in the file */
+    size_t row_bytes; /* the size of a row of the array, after any astype */
     size_t offset;    /* where the array starts in the file, unless it is encoded */
-    bool is_plain;    /* the stored bytes need no decoding, transposing or swapping */
+    bool is_plain;    /* the stored bytes need no decoding, transposing, swapping or converting */
     bool by_rows;     /* the array is encoded or in Fortran order, so it is read in whole rows */
 
     /* These are as in rchan_stored_array. If they are zero, each row counts as a chunk. */
@@ -91,6 +91,11 @@ rchan_status source_set_row(rchan_source *source, const struct element *element,
 rchan_status source_append(rchan_source *source, struct shard shard);
 rchan_status source_add_block(rchan_source *source, int64_t first_row);
 rchan_status source_finish(rchan_source *source);
+
+/* Checks a finished source against its conversions. Fails with RCHAN_NOT_FOUND if one has a name
+ * that matches none of its arrays, and with RCHAN_TYPE if its only array cannot be converted.
+ * `columns` lists the columns of a table that is one array, and is otherwise NULL. */
+rchan_status source_check_conversions(const rchan_source *source, const char *columns);
 
 /* Adds a warning to the source, as a line of its own. */
 rchan_status source_warn(rchan_source *source, const char *format, ...)

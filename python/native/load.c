@@ -30,6 +30,21 @@ static bool open_source(rchan_source **out, PyObject *paths, const rchan_source_
     return is_open;
 }
 
+/* Reads a tuple of (name, astype, fill). The strings are borrowed from it, and the caller frees the
+ * result with PyMem_Free. Returns NULL if it has raised. */
+static rchan_conversion *to_conversions(PyObject *triples) {
+    rchan_conversion *all = PyMem_Calloc(PyTuple_GET_SIZE(triples) + 1, sizeof *all);
+    if (!all)
+        PyErr_NoMemory();
+    for (Py_ssize_t i = 0; all && i < PyTuple_GET_SIZE(triples); i++)
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(triples, i), "zzz", &all[i].name, &all[i].astype,
+                              &all[i].fill)) {
+            PyMem_Free(all);
+            return NULL;
+        }
+    return all;
+}
+
 /* The row shape is passed as a bytes object that holds int64 values. Returns (source, number of
  * rows, bytes in a row, warning). */
 NATIVE(source_open) {
@@ -37,14 +52,21 @@ NATIVE(source_open) {
     rchan_source_options options = {0};
     PyObject *paths = NULL;
     PyObject *names = NULL;
+    PyObject *triples = NULL;
     Py_ssize_t shape_size = 0;
     int keep_order = 0;
-    if (!PyArg_ParseTuple(args, "O!zzzzy#nOp", &PyList_Type, &paths, &options.format,
+    if (!PyArg_ParseTuple(args, "O!zzzzy#nOpO!", &PyList_Type, &paths, &options.format,
                           &options.dataset, &options.columns, &options.dtype, &options.row_shape,
-                          &shape_size, &options.offset, &names, &keep_order))
+                          &shape_size, &options.offset, &names, &keep_order, &PyTuple_Type,
+                          &triples))
         return NULL;
     options.row_ndim = (int)(shape_size / sizeof(int64_t));
-    if (!open_source(&source, paths, &options, names, keep_order))
+    rchan_conversion *conversions = to_conversions(triples);
+    options.conversions = conversions;
+    options.conversion_count = PyTuple_GET_SIZE(triples);
+    bool is_open = conversions && open_source(&source, paths, &options, names, keep_order);
+    PyMem_Free(conversions);
+    if (!is_open)
         return NULL;
     const rchan_layout *layout = rchan_source_layout(source);
     return Py_BuildValue("NLnN", handle_new(source, RCHAN_TAG_NONE), (long long)layout->shape[0],

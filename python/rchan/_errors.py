@@ -108,6 +108,8 @@ _ADVICE = {
     "unset RCHAN_CLUSTER for this program,": "call rchan.connect() first to be its guest, unset "
     "RCHAN_CLUSTER for this program,",
     "RCHAN_LIST_KEEP_ORDER": "keep_order=True",
+    "--astype": "astype=",
+    "--fill": "fill=",
     "give --listen": "give listen=",
     "; --listen ": "; listen= ",
     "let in the --ports": "let in the ports=",

@@ -6,7 +6,7 @@ import os
 import re
 import reprlib
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
@@ -28,6 +28,8 @@ class CommonOptions(TypedDict, total=False):
     """The flags of `rchan load` that also go with --all. Sizes are in bytes."""
 
     format: str
+    astype: "DTypeLike | Mapping[str, DTypeLike]"
+    fill: float | Mapping[str, float]
     keep_order: bool
     workers: int
     tiles_per_worker: int
@@ -89,6 +91,44 @@ def _dtype_text(dtype: Any) -> str | None:
     return str(given.str if given.type.__module__ == "numpy" else given.name)
 
 
+def _astype_text(astype: Any) -> str | None:
+    if type(astype).__module__ == "torch":
+        return str(astype).removeprefix("torch.")
+    try:
+        return _dtype_text(astype)
+    except (TypeError, ValueError):
+        raise Invalid(
+            f"astype is a dtype, or a dict of them by name, not {reprlib.repr(astype)}"
+        ) from None
+
+
+def _fill_text(fill: Any) -> str:
+    number = fill.item() if getattr(fill, "ndim", None) == 0 else fill
+    if not isinstance(number, int | float):
+        raise Invalid(
+            f"fill is a number or a bool, or a dict of them by name, not {reprlib.repr(fill)}"
+        )
+    return str(int(number)) if isinstance(number, int) else repr(float(number))
+
+
+def _by_name(options: dict[str, Any], option: str) -> list[tuple[str | None, Any]]:
+    """Returns an option's values with their names. A lone value has the name None."""
+    given = options.get(option)
+    pairs = given.items() if isinstance(given, Mapping) else [(None, given)]
+    for name, _ in pairs:
+        if not isinstance(name, str | None):
+            raise Invalid(f"each key of {option} is a name or a glob, not {reprlib.repr(name)}")
+    return [(name, value) for name, value in pairs if value is not None]
+
+
+def _conversions(options: dict[str, Any]) -> tuple[tuple[str | None, str | None, str | None], ...]:
+    """Returns astype and fill as triples of a name, a dtype and a fill."""
+    return (
+        *((name, _astype_text(it), None) for name, it in _by_name(options, "astype")),
+        *((name, None, _fill_text(it)) for name, it in _by_name(options, "fill")),
+    )
+
+
 def _open(
     source: Source, options: dict[str, Any], names: list[bytes] | None
 ) -> tuple[_native.Handle, int, int]:
@@ -105,6 +145,7 @@ def _open(
         options.get("offset", 0),
         names,
         options.get("keep_order", False),
+        _conversions(options),
     )
     for line in warning.splitlines():
         warnings.warn(reword(line), stacklevel=4)
@@ -213,6 +254,9 @@ def load(source: Source, device: str = "cpu", **options: Any) -> "NDArray[Any] |
     `device` is "cpu", "gpu", "cuda:1" or "auto". The options are the flags of `rchan load`, and
     None gives an option its default. A list in alphabetical order is sorted by the numbers in its
     names, with a warning if that changes it, unless `keep_order` is true.
+
+    `astype` converts the values as they are read, and `fill` replaces a table's nulls. Each is one
+    value, or a dict whose keys are names or globs of arrays or columns.
 
     This process's threads read the shards, and so do any workers that the cluster has. With
     `workers=N`, more are started for this load until there are N. If `report` is a dict, it is

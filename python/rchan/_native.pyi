@@ -145,6 +145,7 @@ def source_open(
     offset: int,
     names: list[bytes] | None,
     keep_order: bool,
+    conversions: tuple[tuple[str | None, str | None, str | None], ...],
     /,
 ) -> tuple[Handle, int, int, str]: ...
 

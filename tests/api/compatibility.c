@@ -58,6 +58,10 @@ TEST(the_loader_reads_only_the_options_of_the_release) {
     OK((rchan_load)(&dataset, source, options));
     ck_assert_int_eq(rchan_dataset_report(dataset)->layout.shape[0], 5);
     OK((rchan_doctor)(&report, folder, npy, options));
+    EXPECT(RCHAN_INVALID, (rchan_source_open_all)(&source, &folder, 1, npy, NULL, 0), "no name");
+    EXPECT(RCHAN_INVALID,
+           (rchan_source_open_list)(&source, &folder, 1, npy, NULL, 0, RCHAN_LIST_ALL_ARRAYS),
+           "no name");
 }
 
 TEST(fields_past_the_size_that_is_given_are_zero) {

@@ -115,6 +115,22 @@ TEST_EACH(tiles_and_tasks_are_cut_between_chunks, variant, 12, _i) {
     ck_assert_int_eq(wrong, 0);
 }
 
+TEST(its_rows_are_converted) {
+    RCHAN_AUTO rchan_source *plain = NULL;
+    RCHAN_AUTO rchan_source *source = NULL;
+    RCHAN_AUTO rchan_dataset *dataset = NULL;
+    rchan_source_options options = {.dataset = "uneven",
+                                    .conversions = &(rchan_conversion){"un*", "float32"},
+                                    .conversion_count = 1};
+    OK(open_source(&plain, "COUNT", "uneven"));
+    OK(rchan_source_open_with(&source, &(const char *){scratch_folder()}, 1, &options));
+    ck_assert_str_eq(rchan_source_layout(source)->dtype, "float32");
+    start(0);
+    OK(rchan_load(&dataset, source, &(rchan_load_options){RCHAN_DEVICE_CPU, .stats = true}));
+    ck_assert(rchan_dataset_report(dataset)->stats.sum == (double)ROWS * (ROWS - 1) / 2);
+    ck_assert(split_chunks == 0);
+}
+
 TEST(a_largest_tile_cuts_through_a_larger_chunk) {
     RCHAN_AUTO rchan_source *source = NULL;
     RCHAN_AUTO rchan_dataset *dataset = NULL;
