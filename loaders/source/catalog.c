@@ -2,6 +2,7 @@
 #include "loaders/source/catalog.h"
 
 #include "loaders/base/support.h"
+#include "loaders/base/thread_pool.h"
 #include "loaders/source/columns.h"
 #include "loaders/source/hive.h"
 #include "loaders/source/names.h"
@@ -87,8 +88,9 @@ static rchan_status join_rows(struct catalog_entry *entry, const struct stored_a
     const rchan_stored_array *description = &array->description;
     if (strcmp(array->element.name, entry->element.name) != 0)
         return rchan_fail_with(RCHAN_TYPE,
-                               "%.500s, but in %s it is %.500s; all shards must have one dtype",
-                               array->element.name, first_path, entry->element.name);
+                               "%.500s, but in %s it is %.500s; all shards must have one dtype%s",
+                               array->element.name, first_path, entry->element.name,
+                               astype_advice(&array->element, &entry->element));
     if (!description->ndim || !entry->ndim)
         return rchan_fail_with(RCHAN_TYPE,
                                "%s has it too, but an array of shape () has no axis to be joined "
@@ -181,26 +183,79 @@ static rchan_status check_kind(struct catalog *catalog, const struct format *for
                            path_of(catalog, catalog->is_table ? file : 0));
 }
 
-static rchan_status add_file(struct catalog *catalog, size_t file) {
+/* The container is either zeroed or has the file open already. */
+static rchan_status add_file(struct catalog *catalog, struct container *container, size_t file) {
     const char *path = path_of(catalog, file);
-    CONTAINER_AUTO struct container container = {0};
     STRING_LIST_AUTO struct string_list names = {0};
     FREE_AUTO char *absolute = path_absolute(path);
     TRY(absolute ? string_list_add(&catalog->absolute_paths, absolute) : fail_memory());
-    TRY(open_listed_file(&container, catalog, file));
-    TRY(check_kind(catalog, container.format, file));
+    if (!container->table)
+        TRY(open_listed_file(container, catalog, file));
+    TRY(check_kind(catalog, container->format, file));
     if (catalog->is_table)
-        return columns_add_file(catalog, &container, file,
-                                !catalog->entries && file + 1 == catalog->files->shards.count);
-    if (!container.table->list)
+        return columns_add_file(catalog, container, file, false);
+    if (!container->table->list)
         return rchan_fail_with(
             RCHAN_INVALID,
             "%s: it is %s, which holds one array with no name; load it without --all", path,
-            container.format->table->name);
-    TRY(container_list(&container, &names));
+            container->format->table->name);
+    TRY(container_list(container, &names));
     for (size_t i = 0; i < names.count; i++)
-        TRY(add_array(catalog, &container, names.at[i], file));
+        TRY(add_array(catalog, container, names.at[i], file));
     return RCHAN_OK;
+}
+
+static rchan_status open_and_add_file(struct catalog *catalog, size_t file) {
+    CONTAINER_AUTO struct container container = {0};
+    return add_file(catalog, &container, file);
+}
+
+/* A table's headers are slow to parse, so several threads open this many files at a time. */
+enum { FILES_OPENED_TOGETHER = 16 };
+
+struct opened_files {
+    const struct catalog *catalog;
+    size_t first;
+    struct container *containers;
+};
+
+/* A file that fails here is opened again by add_file, so that errors come in the files' order. */
+static rchan_status open_next_file(void *context, size_t index) {
+    const struct opened_files *opened = context;
+    struct container *container = &opened->containers[index];
+    container_close(container);
+    if (open_listed_file(container, opened->catalog, opened->first + index))
+        container_close(container);
+    else if (format_is_table(container->format))
+        columns_prepare(opened->catalog, container);
+    return RCHAN_OK;
+}
+
+static rchan_status add_later_tables(struct catalog *catalog) {
+    size_t files = catalog->files->shards.count;
+    FREE_AUTO struct container *containers = calloc(FILES_OPENED_TOGETHER, sizeof *containers);
+    struct opened_files opened = {catalog, 1, containers};
+    int threads = (int)rchan_cores_available();
+    rchan_status status = containers ? RCHAN_OK : fail_memory();
+    for (; !status && opened.first < files; opened.first += FILES_OPENED_TOGETHER) {
+        size_t count = MIN(files - opened.first, FILES_OPENED_TOGETHER);
+        status = parallel_for(count, threads, open_next_file, &opened);
+        for (size_t i = 0; !status && i < count; i++)
+            status = add_file(catalog, &containers[i], opened.first + i);
+    }
+    for (size_t i = 0; containers && i < MIN(files - 1, FILES_OPENED_TOGETHER); i++)
+        container_close(&containers[i]);
+    return status;
+}
+
+/* If none of a table's files has rows, the first gives the columns. */
+static rchan_status add_rest_of_table(struct catalog *catalog) {
+    CONTAINER_AUTO struct container container = {0};
+    TRY(add_later_tables(catalog));
+    if (catalog->entries)
+        return RCHAN_OK;
+    TRY(open_listed_file(&container, catalog, 0));
+    return columns_add_file(catalog, &container, 0, true);
 }
 
 static bool is_chosen(const struct catalog_entry *entry) {
@@ -271,8 +326,11 @@ static rchan_status check_pattern(const struct catalog *catalog, const char *pat
 }
 
 static rchan_status add_files(struct catalog *catalog) {
-    for (size_t file = 0; file < catalog->files->shards.count; file++)
-        TRY(add_file(catalog, file));
+    TRY(open_and_add_file(catalog, 0));
+    if (catalog->is_table)
+        return add_rest_of_table(catalog);
+    for (size_t file = 1; file < catalog->files->shards.count; file++)
+        TRY(open_and_add_file(catalog, file));
     return check_index(catalog);
 }
 
