@@ -5,6 +5,7 @@
 #include "loaders/source/catalog.h"
 #include "loaders/source/discover.h"
 #include "loaders/source/hive.h"
+#include "loaders/source/matrix_keys.h"
 #include "loaders/source/names.h"
 #include "loaders/source/source.h"
 #include "loaders/source/write.h"
@@ -19,11 +20,13 @@ struct open_state {
     bool reference_width_unknown;
     struct attribute_list attributes; /* of the first shard that has rows */
     struct findings findings;
+    struct matrix_keys keys;
 };
 
 static void open_state_clear(struct open_state *state) {
     attribute_list_clear(&state->attributes);
     findings_clear(&state->findings);
+    matrix_keys_clear(&state->keys);
     rchan_release(state->source);
     free(state->reference);
     free(state->reference_columns);
@@ -65,8 +68,9 @@ static rchan_status check_match(const struct open_state *state, const struct sto
     const rchan_stored_array *description = &array->description;
     if (strcmp(array->element.name, source->element.name) != 0)
         return rchan_fail_with(RCHAN_TYPE,
-                               "%.500s, but %s is %.500s; all shards must have one dtype",
-                               array->element.name, state->reference, source->element.name);
+                               "%.500s, but %s is %.500s; all shards must have one dtype%s",
+                               array->element.name, state->reference, source->element.name,
+                               astype_advice(&array->element, &source->element));
     int64_t shape[RCHAN_MAX_NDIM];
     int ndim = source_layout_of(source, state->reference_rows, shape).ndim;
     if (width_is_unknown(array) || state->reference_width_unknown ||
@@ -101,7 +105,9 @@ static rchan_status add_shard(struct open_state *state, const struct container *
         TRY(set_reference(state, container));
     source->any_column_major |= description->fortran_order;
     source->any_encoded |= description->encoded;
-    return source_append(source, shard_described(container, path));
+    struct shard shard = shard_described(container, path);
+    TRY(matrix_keys_set_cells(&shard, &state->keys, container));
+    return source_append(source, shard);
 }
 
 static rchan_status add_array(struct open_state *state, struct container *container,
@@ -150,8 +156,9 @@ static rchan_status add_file(struct open_state *state, const char *path) {
     const rchan_source_options *options = &state->source->options;
     CONTAINER_AUTO struct container container = {0};
     TRY(container_open(&container, path, &unused));
-    rchan_status status = container_open_format(&container, NULL, options);
-    TRY(hive_explain_missing(status, path, options->columns));
+    TRY(container_open_format(&container, NULL, options));
+    if (format_is_table(container.format) && !options->dataset)
+        return add_array(state, &container, NULL);
     if (container.table->list)
         return add_named_arrays(state, &container);
     if (options->dataset)
@@ -262,13 +269,15 @@ rchan_status source_open_one(rchan_source **out, const char *const *paths, size_
     __attribute__((cleanup(open_state_clear))) struct open_state state = {0};
     TRY(source_discover(&state.source, &found, paths, count, options));
     state.findings.compares_names = !state.source->options.dataset;
+    TRY(matrix_keys_find(&state.keys, state.source, &found));
     TRY(add_files(&state, &found));
     TRY(check_join(state.source, &found));
     if (state.reference_columns && !state.source->options.columns)
-        TRY(hive_find_columns(&state.findings, &found.shards, state.reference_columns, paths,
-                              count));
+        TRY(hive_note_unapplied(&state.findings, &found, state.reference_columns));
     TRY(findings_report(&state.findings, state.source));
     TRY(source_finish(state.source));
+    TRY(source_check_conversions(state.source, state.keys.columns ? state.keys.columns
+                                                                  : state.reference_columns));
     return error_restore(&saved, retain_into(out, state.source));
 }
 

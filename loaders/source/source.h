@@ -11,6 +11,12 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
+/* An element that has the same value in every row of a shard; see matrix_keys.h. */
+struct key_cell {
+    int64_t offset;   /* in a row */
+    int64_t value[2]; /* starts with the element's bytes */
+};
+
 /* One array in one file, which supplies consecutive rows of the source. */
 struct shard {
     char *path;   /* absolute, because a worker may have another working folder */
@@ -18,15 +24,22 @@ struct shard {
     char *name;   /* the array's name in the file, or NULL */
     int64_t first_row, rows;
     struct stamp stamp;
-    size_t row_bytes; /* the size of a row of the array in the file */
+    size_t row_bytes; /* the size of a row of the array, after any astype */
     size_t offset;    /* where the array starts in the file, unless it is encoded */
-    bool is_plain;    /* the stored bytes need no decoding, transposing or swapping */
+    bool is_plain;    /* the stored bytes need no decoding, transposing, swapping or converting */
     bool by_rows;     /* the array is encoded or in Fortran order, so it is read in whole rows */
 
     /* These are as in rchan_stored_array. If they are zero, each row counts as a chunk. */
     int64_t chunk_rows;
     int64_t *chunk_ends;
     size_t chunk_count;
+
+    /* A Hive partition key has one value in all the rows of a file, which is never opened for it.
+     */
+    bool is_constant;
+    int64_t constant[2];    /* starts with the bytes of that value */
+    struct key_cell *cells; /* keys that replace elements of the rows that are read */
+    size_t cell_count;
 };
 
 /* One array of a source of all arrays; see open_all.c. */
@@ -56,6 +69,11 @@ struct rchan_source {
     bool is_all_arrays;
     int64_t *block_starts; /* the first row of each block after the first */
     size_t later_blocks;
+
+    /* If the arrays are a table's columns, these are the columns that have bytes; see order.h. The
+     * offsets are those in a row of all the columns, followed by the size of that row. */
+    size_t column_count;
+    int64_t *column_offsets;
 
     /* The fields below are not sent to workers. */
     struct named_array *arrays, *arrays_by_name;
@@ -103,6 +121,11 @@ rchan_status source_set_row(rchan_source *source, const struct element *element,
 rchan_status source_append(rchan_source *source, struct shard shard);
 rchan_status source_add_block(rchan_source *source, int64_t first_row);
 rchan_status source_finish(rchan_source *source);
+
+/* Checks a finished source against its conversions. Fails with RCHAN_NOT_FOUND if one has a name
+ * that matches none of its arrays, and with RCHAN_TYPE if its only array cannot be converted.
+ * `columns` lists the columns of a table that is one array, and is otherwise NULL. */
+rchan_status source_check_conversions(const rchan_source *source, const char *columns);
 
 /* Adds a warning to the source, as a line of its own. */
 rchan_status source_warn(rchan_source *source, const char *format, ...)

@@ -6,7 +6,7 @@ import os
 import re
 import reprlib
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
@@ -29,6 +29,9 @@ class CommonOptions(TypedDict, total=False):
     """The flags of `rchan load` that also go with --all. Sizes are in bytes."""
 
     format: str
+    columns: str | Sequence[str]
+    astype: "DTypeLike | Mapping[str, DTypeLike]"
+    fill: float | Mapping[str, float]
     keep_order: bool
     workers: int
     tiles_per_worker: int
@@ -52,7 +55,6 @@ class Options(CommonOptions, total=False):
     """The common options, and those that apply only to a load of one array."""
 
     dataset: str
-    columns: str | Sequence[str]
     dtype: "DTypeLike"
     row_shape: int | Sequence[int]
     offset: int
@@ -90,6 +92,44 @@ def _dtype_text(dtype: Any) -> str | None:
     return str(given.str if given.type.__module__ == "numpy" else given.name)
 
 
+def _astype_text(astype: Any) -> str | None:
+    if type(astype).__module__ == "torch":
+        return str(astype).removeprefix("torch.")
+    try:
+        return _dtype_text(astype)
+    except (TypeError, ValueError):
+        raise Invalid(
+            f"astype is a dtype, or a dict of them by name, not {reprlib.repr(astype)}"
+        ) from None
+
+
+def _fill_text(fill: Any) -> str:
+    number = fill.item() if getattr(fill, "ndim", None) == 0 else fill
+    if not isinstance(number, int | float):
+        raise Invalid(
+            f"fill is a number or a bool, or a dict of them by name, not {reprlib.repr(fill)}"
+        )
+    return str(int(number)) if isinstance(number, int) else repr(float(number))
+
+
+def _by_name(options: dict[str, Any], option: str) -> list[tuple[str | None, Any]]:
+    """Returns an option's values with their names. A lone value has the name None."""
+    given = options.get(option)
+    pairs = given.items() if isinstance(given, Mapping) else [(None, given)]
+    for name, _ in pairs:
+        if not isinstance(name, str | None):
+            raise Invalid(f"each key of {option} is a name or a glob, not {reprlib.repr(name)}")
+    return [(name, value) for name, value in pairs if value is not None]
+
+
+def _conversions(options: dict[str, Any]) -> tuple[tuple[str | None, str | None, str | None], ...]:
+    """Returns astype and fill as triples of a name, a dtype and a fill."""
+    return (
+        *((name, _astype_text(it), None) for name, it in _by_name(options, "astype")),
+        *((name, None, _fill_text(it)) for name, it in _by_name(options, "fill")),
+    )
+
+
 def _open(
     source: Source, options: dict[str, Any], names: list[bytes] | EllipsisType | None
 ) -> tuple[_native.Handle, int, int]:
@@ -106,6 +146,7 @@ def _open(
         options.get("offset", 0),
         names,
         options.get("keep_order", False),
+        _conversions(options),
     )
     for line in warning.splitlines():
         warnings.warn(reword(line), stacklevel=4)
@@ -215,6 +256,9 @@ def load(source: Source, device: str = "cpu", **options: Any) -> "NDArray[Any] |
     None gives an option its default. A list in alphabetical order is sorted by the numbers in its
     names, with a warning if that changes it, unless `keep_order` is true.
 
+    `astype` converts the values as they are read, and `fill` replaces a table's nulls. Each is one
+    value, or a dict whose keys are names or globs of arrays or columns.
+
     This process's threads read the shards, and so do any workers that the cluster has. With
     `workers=N`, more are started for this load until there are N. If `report` is a dict, it is
     filled with what --json would print. A progress bar is shown if stderr is a terminal, unless
@@ -246,11 +290,15 @@ def load_all(
 
 
 def load_all(source: Source, names: Names = None, device: str = "cpu", **options: Any) -> Any:
-    """Reads all the arrays of some safetensors, .npz or HDF5 files, and gives them by name.
+    """Reads all the arrays of some files, or all the columns of a table, and gives them by name.
 
-    The source may be a checkpoint's folder or its index. `names` is a name or a glob, or a list of
-    them, and each must match an array. `device` and the options are as for `load`.
+    The source may be a checkpoint's folder or its index. `names`, or `columns`, is a name or a
+    glob, or a list of them, and each must match an array. `device` and the options are as for `load`.
     """
+    if (columns := options.pop("columns", None)) is not None:
+        if names is not None:
+            raise Invalid("columns is another word for names; give only one of them")
+        names = columns
     chosen = [] if names is None else [names] if isinstance(names, str) else list(names)
     if names is not None and not chosen:
         raise Invalid("names is empty; leave it out to load all the arrays")
