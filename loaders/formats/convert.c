@@ -225,6 +225,13 @@ static inline uint16_t bfloat16_of(float value) {
     return ((bits & INT32_MAX) > 0x7f800000 ? nan : rounded) >> 16;
 }
 
+/* Clears the lowest bits, and sets the next one if any of them was set. A later rounding to fewer
+ * bits then gives what it would have given for the original. */
+static inline uint64_t round_to_odd(uint64_t bits, int dropped) {
+    uint64_t low = (1ULL << dropped) - 1;
+    return (bits | ((bits & low) + low)) & ~low;
+}
+
 #define KIND_AND_SIZE(kind, size) ((kind) << 8 | (size))
 
 static void widen_small(double *to, const struct small_float *small, const char *from,
@@ -320,8 +327,7 @@ static size_t narrow_to_integers(char *to, const struct number_type *type, struc
     return count;
 }
 
-/* Evaluates CONVERT_EACH for whichever kind of values the run has. */
-#define CONVERT_WIDE(to_type, to)                     \
+#define CONVERT_TO_FLOATS(to_type, to)                \
     if (run->kind == 'f')                             \
         CONVERT_EACH(to_type, to, double, run->f, x)  \
     else if (run->kind == 'i')                        \
@@ -329,30 +335,33 @@ static size_t narrow_to_integers(char *to, const struct number_type *type, struc
     else                                              \
         CONVERT_EACH(to_type, to, uint64_t, run->u, x)
 
-/* NumPy rounds once to float16, but ml_dtypes rounds to float32 on the way to its own types. */
-static void narrow_to_floats(char *to, const struct number_type *type, struct wide_run *run,
-                             size_t count) {
-    const struct small_float *half = &small_floats[SMALL_FLOAT16];
-    if (type->size == 8 || type->small == half) {
-        void *doubles = type->small ? (void *)run->f : to;
-        CONVERT_WIDE(double, doubles)
-        if (type->small)
-            CONVERT_EACH(uint16_t, to, double, doubles, small_encode(*half, x))
-        return;
+static void narrow_to_small(char *to, const struct small_float *small, struct wide_run *run,
+                            size_t count) {
+    /* These integers have more bits than a float64, and must not be rounded twice. */
+    uint64_t shift = run->kind == 'i' ? 1ULL << 52 : 0;
+    if (run->kind != 'f') {
+        CONVERT_EACH(uint64_t, run->u, uint64_t, run->u,
+                     (x + shift) >> 53 ? round_to_odd(x, 11) : x)
+        CONVERT_TO_FLOATS(double, run->f)
     }
-    float on_the_way[RUN_VALUES];
-    void *floats = type->small ? (void *)on_the_way : to;
-    CONVERT_WIDE(float, floats)
-    if (type->size == 2)
-        CONVERT_EACH(uint16_t, to, float, floats, bfloat16_of(x))
-    else if (type->small)
-        CONVERT_EACH(uint8_t, to, float, floats, small_encode(*type->small, x))
+    if (small == &small_floats[SMALL_BFLOAT16])
+        CONVERT_EACH(uint16_t, to, uint64_t, run->u,
+                     bfloat16_of((float)BITS_AS(double, uint64_t, round_to_odd(x, 40))))
+    else if (small == &small_floats[SMALL_FLOAT16])
+        CONVERT_EACH(uint16_t, to, double, run->f, small_encode(small_floats[SMALL_FLOAT16], x))
+    else
+        CONVERT_EACH(uint8_t, to, double, run->f, small_encode(*small, x))
 }
 
 static size_t narrow(char *to, const struct number_type *type, struct wide_run *run, size_t count) {
     if (type->kind != 'f')
         return narrow_to_integers(to, type, run, count);
-    narrow_to_floats(to, type, run, count);
+    if (type->small)
+        narrow_to_small(to, type->small, run, count);
+    else if (type->size == 4)
+        CONVERT_TO_FLOATS(float, to)
+    else
+        CONVERT_TO_FLOATS(double, to)
     return count;
 }
 

@@ -48,9 +48,9 @@ def test_flags_repeat_and_choose_by_name(tmp_path):
     wanted = {name: zlib.crc32(it.astype(types[name]).tobytes()) for name, it in arrays.items()}
     for more in "--workers 2 --smallest-tile 1001", "--device gpu --task-size 1001":
         report = load(tmp_path, f"{flags} {more}", env=TEST_GPU)
-        assert {it["name"]: it["crc32"] for it in report["arrays"]} == wanted
+        assert {name: it["crc32"] for name, it in report["arrays"].items()} == wanted
     described = json.loads(run(RCHAN, "inspect", tmp_path, "--json", *flags.split()).stdout)
-    assert {it["name"]: np.dtype(it["dtype"]) for it in described["arrays"]} == types
+    assert {name: np.dtype(it["dtype"]) for name, it in described["arrays"].items()} == types
     assert "--fill must be a number" in refusal("inspect", tmp_path, "--fill", "steps=none")
 
 
