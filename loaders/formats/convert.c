@@ -214,8 +214,8 @@ static inline unsigned small_encode(struct small_float type, double value) {
     }
     if (code > type.largest)
         code = isnan(value) ? type.nan : type.overflow;
-    bool negative = signbit(value) && (code || type.nan != sign_bit);
-    return (unsigned)code | (negative ? sign_bit : 0);
+    unsigned sign = BITS_AS(uint64_t, double, value) >> 63 << (type.bits - 1);
+    return type.nan == sign_bit && !code ? 0 : (unsigned)code | sign;
 }
 
 static inline uint16_t bfloat16_of(float value) {
