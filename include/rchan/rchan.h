@@ -22,6 +22,7 @@
 #define RCHAN_H
 
 #include <rchan/array.h>
+#include <rchan/batches.h>
 #include <rchan/call.h>
 #include <rchan/channel.h>
 #include <rchan/custom_channel.h>
@@ -47,6 +48,7 @@
 #include <rchan/shared_array.h>
 #include <rchan/source.h>
 #include <rchan/status.h>
+#include <rchan/table.h>
 #include <rchan/tokens.h>
 #include <rchan/value.h>
 #include <rchan/version.h>
