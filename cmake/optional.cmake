@@ -45,7 +45,7 @@ if(RCHAN_ARROW AND arrow_libraries)
   set_target_properties(rchan_arrow PROPERTIES CXX_STANDARD 20)
   # Arrow's headers take most of each file's compile time, so the files are compiled as one.
   if(NOT DEFINED CMAKE_UNITY_BUILD)
-    set_target_properties(rchan_arrow PROPERTIES UNITY_BUILD ON)
+    set_target_properties(rchan_arrow PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   endif()
 else()
   message(STATUS "Building without Parquet and Arrow")

@@ -2,10 +2,7 @@
 #include "loaders/formats/arrow/attributes.h"
 
 #include "common/try.h"
-
-#include <arrow/extension_type.h>
-#include <arrow/util/key_value_metadata.h>
-#include <jansson.h>
+#include "loaders/formats/arrow/fields.h"
 
 namespace {
 
@@ -19,11 +16,6 @@ struct ColumnTaker {
         return value.empty() ? RCHAN_OK : taker.take(&taken, taker.context);
     }
 };
-
-std::string metadata_value(const arrow::KeyValueMetadata *metadata, const char *key) {
-    int index = metadata ? metadata->FindKey(key) : -1;
-    return index < 0 ? "" : metadata->value(index);
-}
 
 /* Writes a JSON list of integers or strings as "[2, 3]". Anything else gives "". */
 std::string list_text(const json_t *list) {
@@ -45,31 +37,24 @@ bool is_identity(const json_t *permutation) {
 }
 
 /* A tensor with one axis means the same as a plain list. */
-rchan_status list_tensor(const ColumnTaker &column, const std::string &parameters) {
+rchan_status list_tensor(const ColumnTaker &column, const std::string &parameters, bool is_flat) {
     json_auto_t *tensor = json_loads(parameters.c_str(), 0, nullptr);
     const json_t *shape = json_object_get(tensor, "shape");
     const json_t *permutation = json_object_get(tensor, "permutation");
     if (json_array_size(shape) < 2)
         return RCHAN_OK;
-    TRY(column.take("tensor shape", list_text(shape)));
+    if (is_flat)
+        TRY(column.take("tensor shape", list_text(shape)));
     TRY(column.take("tensor dim_names", list_text(json_object_get(tensor, "dim_names"))));
-    return is_identity(permutation)
+    return !is_flat || is_identity(permutation)
                ? RCHAN_OK
                : column.take("tensor permutation", list_text(permutation), /*is_unapplied=*/true);
 }
 
-/* An extension type that is not registered in this process stays in the field's metadata. */
-rchan_status list_extension(const ColumnTaker &column) {
-    const arrow::KeyValueMetadata *metadata = column.field.metadata().get();
-    std::string name = metadata_value(metadata, "ARROW:extension:name");
-    std::string parameters = metadata_value(metadata, "ARROW:extension:metadata");
-    if (column.field.type()->id() == arrow::Type::EXTENSION) {
-        const auto &type = static_cast<const arrow::ExtensionType &>(*column.field.type());
-        name = type.extension_name();
-        parameters = type.Serialize();
-    }
+rchan_status list_extension(const ColumnTaker &column, bool is_flat) {
+    auto [name, parameters] = extension_of(column.field);
     if (name == "arrow.fixed_shape_tensor")
-        return list_tensor(column, parameters);
+        return list_tensor(column, parameters, is_flat);
     return column.take("extension type", parameters.empty() ? name : name + " " + parameters);
 }
 
@@ -85,18 +70,19 @@ const json_t *class_labels(const json_t *feature) {
 
 } // namespace
 
-rchan_status fields_list_attributes(const arrow::Schema &schema, const std::vector<int> &fields,
-                                    const attribute_taker &taker) {
-    std::string text = metadata_value(schema.metadata().get(), "huggingface");
-    json_auto_t *hugging_face = json_loads(text.c_str(), 0, nullptr);
-    const json_t *features = json_object_get(json_object_get(hugging_face, "info"), "features");
-    for (int index : fields) {
-        ColumnTaker column = {taker, *schema.field(index)};
-        const json_t *feature = json_object_get(features, column.field.name().c_str());
-        for (const char *key : {"scale_factor", "add_offset", "units", "unit"})
-            TRY(column.take(key, metadata_value(column.field.metadata().get(), key)));
-        TRY(list_extension(column));
-        TRY(column.take("class labels", list_text(class_labels(feature))));
-    }
-    return RCHAN_OK;
+Attributes::Attributes(const arrow::Schema &schema)
+    : hugging_face(
+          json_loads(metadata_value(schema.metadata().get(), "huggingface").c_str(), 0, nullptr),
+          json_decref) {}
+
+rchan_status Attributes::list(const arrow::Field &field, bool is_flat,
+                              const attribute_taker &taker) const {
+    const json_t *features =
+        json_object_get(json_object_get(hugging_face.get(), "info"), "features");
+    const json_t *feature = json_object_get(features, field.name().c_str());
+    ColumnTaker column = {taker, field};
+    for (const char *key : {"scale_factor", "add_offset", "units", "unit"})
+        TRY(column.take(key, metadata_value(field.metadata().get(), key)));
+    TRY(list_extension(column, is_flat));
+    return column.take("class labels", list_text(class_labels(feature)));
 }

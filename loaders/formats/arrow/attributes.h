@@ -5,6 +5,15 @@
 #include "loaders/formats/attribute.h"
 
 #include <arrow/type.h>
+#include <jansson.h>
 
-rchan_status fields_list_attributes(const arrow::Schema &schema, const std::vector<int> &fields,
-                                    const attribute_taker &taker);
+class Attributes {
+  public:
+    explicit Attributes(const arrow::Schema &schema);
+
+    /* `is_flat` says that the column is loaded without a tensor's shape and permutation. */
+    rchan_status list(const arrow::Field &field, bool is_flat, const attribute_taker &taker) const;
+
+  private:
+    std::shared_ptr<json_t> hugging_face;
+};

@@ -1,79 +1,193 @@
-/* Reads Parquet. A chunk is one row group, which is decoded one batch at a time. */
-#include "loaders/formats/arrow/table.h"
+/* Opens a Parquet file, and measures its lists. A chunk is one row group. */
+#include "loaders/formats/arrow/parquet_rows.h"
 
 #include <arrow/util/thread_pool.h>
-#include <parquet/arrow/reader.h>
+#include <map>
+#include <numeric>
 #include <parquet/arrow/schema.h>
-#include <parquet/metadata.h>
+#include <parquet/file_reader.h>
+#include <parquet/size_statistics.h>
 #include <parquet/statistics.h>
 
 namespace {
 
-/* A file with only a few large row groups gives too few tiles to keep the cores busy, so Arrow's
- * own threads decode its columns in parallel. The batches are then THREADED_BATCHES times longer,
- * to repay the cost of waking those threads. */
-constexpr int64_t LARGE_GROUP_BYTES = 64 << 20, THREADED_BATCHES = 16;
+constexpr int64_t LARGE_GROUP_BYTES = 64 << 20;
 
-class Parquet : public Batches {
+/* The first entries of a list column are decoded if the metadata does not give the lengths. They
+ * are also decoded if the column is small, since the lengths of a few ragged lists can easily have
+ * a whole number as their mean. */
+constexpr int64_t SAMPLED_ENTRIES = 2048, SMALL_COLUMN_BYTES = 64 << 10;
+
+/* Returns -1 if the writer did not count them. Empty lists count as nulls. */
+int64_t stated_nulls(const parquet::ColumnChunkMetaData &chunk) {
+    auto counts = chunk.encoded_statistics();
+    return counts && counts->has_null_count ? counts->null_count : -1;
+}
+
+/* Recent writers count the entries of each level, which gives the number of lists and items. */
+bool observe_histograms(const parquet::ColumnChunkMetaData &chunk, const Definitions &defined,
+                        ListLengths &lengths) {
+    auto sizes = chunk.size_statistics();
+    if (!sizes || sizes->repetition_level_histogram.size() != lengths.depth() + 1 ||
+        std::ssize(sizes->definition_level_histogram) != defined.value + 1)
+        return false;
+    auto below = [](const std::vector<int64_t> &histogram, size_t level) {
+        return std::accumulate(histogram.data(), histogram.data() + level, uint64_t{0});
+    };
+    const auto &repeated = sizes->repetition_level_histogram;
+    const auto &definitions = sizes->definition_level_histogram;
+    if (below(repeated, repeated.size()) != static_cast<uint64_t>(chunk.num_values()) ||
+        below(definitions, definitions.size()) != static_cast<uint64_t>(chunk.num_values()))
+        return false;
+    for (size_t level = 0; level < lengths.depth(); level++) {
+        int16_t item = defined.items[level];
+        uint64_t lists = below(repeated, level + 1) - below(definitions, item - 1);
+        uint64_t items = below(repeated, level + 2) - below(definitions, item);
+        if (definitions[item - 1] && items)
+            lengths.refuse_ragged();
+        lengths.observe_totals(level, static_cast<int64_t>(lists), static_cast<int64_t>(items));
+    }
+    return true;
+}
+
+class Parquet : public TableFile {
   public:
-    arrow::Result<std::shared_ptr<arrow::Schema>>
-    open(std::shared_ptr<arrow::io::RandomAccessFile> file) override {
+    explicit Parquet(std::shared_ptr<arrow::io::RandomAccessFile> file) {
         parquet::ReaderProperties pages;
         pages.enable_buffered_stream();
         pages.set_page_checksum_verification(true);
-        parquet::ArrowReaderProperties batches(/*use_threads=*/false);
-        batches.set_pre_buffer(false);
-        parquet::arrow::FileReaderBuilder builder;
-        ARROW_RETURN_NOT_OK(builder.Open(std::move(file), pages));
-        ARROW_ASSIGN_OR_RAISE(reader, builder.properties(batches)->Build());
-        std::shared_ptr<arrow::Schema> schema;
-        ARROW_RETURN_NOT_OK(reader->GetSchema(&schema));
-        return schema;
-    }
-
-    arrow::Result<std::vector<int64_t>> select(const std::vector<int> &fields) override {
-        auto metadata = reader->parquet_reader()->metadata();
-        const auto &all = reader->manifest().schema_fields;
-        for (int index : fields)
-            leaves.push_back(
-                (all[index].is_leaf() ? all[index] : all[index].children[0]).column_index);
-        std::vector<int64_t> ends;
+        reader = parquet::ParquetFileReader::Open(std::move(file), pages);
+        auto metadata = reader->metadata();
+        must(parquet::arrow::SchemaManifest::Make(metadata->schema(),
+                                                  metadata->key_value_metadata(),
+                                                  parquet::ArrowReaderProperties(), &manifest));
+        arrow::FieldVector fields;
+        for (const parquet::arrow::SchemaField &column : manifest.schema_fields)
+            fields.push_back(column.field);
+        schema = arrow::schema(fields, manifest.origin_schema ? manifest.origin_schema->metadata()
+                                                              : metadata->key_value_metadata());
         for (int i = 0; i < metadata->num_row_groups(); i++) {
-            auto group = metadata->RowGroup(i);
-            ends.push_back((i ? ends.back() : 0) + group->num_rows());
-            for (int index : fields)
-                if (all[index].is_leaf() &&
-                    states_nulls(*group->ColumnChunk(all[index].column_index)))
-                    return has_nulls(*all[index].field);
+            groups.push_back(metadata->RowGroup(i));
+            add_chunk(groups.back()->num_rows());
         }
-        shares_columns = fields.size() > 1 &&
-                         std::ssize(ends) < arrow::GetCpuThreadPoolCapacity() && !ends.empty() &&
-                         metadata->RowGroup(0)->total_byte_size() >= LARGE_GROUP_BYTES;
-        return ends;
+        has_few_large_chunks = !groups.empty() &&
+                               groups[0]->total_byte_size() >= LARGE_GROUP_BYTES &&
+                               std::ssize(groups) < arrow::GetCpuThreadPoolCapacity();
+        sampled.resize(fields.size());
     }
 
-    arrow::Status start(size_t chunk, int64_t batch_rows) override {
-        reader->set_use_threads(shares_columns);
-        reader->set_batch_size(shares_columns ? THREADED_BATCHES * batch_rows : batch_rows);
-        return reader->GetRecordBatchReader({static_cast<int>(chunk)}, leaves).Value(&stream);
+    void measure(int column, ListLengths &lengths) override {
+        Definitions defined = definitions_of(column);
+        std::vector<Totals> uncounted;
+        int64_t bytes = 0;
+        for (const auto &group : groups) {
+            auto chunk = group->ColumnChunk(leaf_of_column(column));
+            bytes += std::min(chunk->total_uncompressed_size(), SMALL_COLUMN_BYTES);
+            if (group->num_rows() && !observe_histograms(*chunk, defined, lengths))
+                uncounted.push_back({group->num_rows(), chunk->num_values(), stated_nulls(*chunk)});
+        }
+        bool is_small = bytes < SMALL_COLUMN_BYTES;
+        if (!is_small && !lengths.is_known() && lengths.depth() == 1)
+            infer_length(uncounted, lengths);
+        if (is_small || !lengths.is_known() || lengths.has_empty_level())
+            sample(column, lengths, is_small);
+        if (lengths.is_known() && !lengths.has_empty_level())
+            for (const Totals &totals : uncounted)
+                check_totals(totals, lengths);
     }
 
-    arrow::Result<std::shared_ptr<arrow::RecordBatch>> next() override { return stream->Next(); }
+    bool states_nulls(int column) const override {
+        return manifest.schema_fields[column].is_leaf() &&
+               std::ranges::any_of(groups, [&](const auto &group) {
+                   return stated_nulls(*group->ColumnChunk(leaf_of_column(column))) > 0;
+               });
+    }
+
+    std::unique_ptr<Decoder> decoder(int column, size_t chunk, ListLengths &lengths) override {
+        std::unique_ptr<ParquetRows> kept = std::move(sampled[column]);
+        return kept && !chunk ? std::move(kept) : open_rows(column, chunk, lengths);
+    }
 
   private:
-    /* Most writers store a count of nulls, so a column with nulls can be refused before any row is
-     * read. */
-    static bool states_nulls(const parquet::ColumnChunkMetaData &column) {
-        auto counts = column.encoded_statistics();
-        return counts && counts->has_null_count && counts->null_count > 0;
+    /* What every writer states about a column in a row group. A null list is one entry. */
+    struct Totals {
+        int64_t rows, entries, nulls;
+    };
+
+    /* With no nulls, the length is the number of entries in a row. If nulls were not counted, the
+     * groups must all agree on a length above 1, which null rows would hardly bring about. */
+    static void infer_length(const std::vector<Totals> &all, ListLengths &lengths) {
+        for (const Totals &totals : all)
+            if (!totals.nulls)
+                return lengths.observe_totals(0, totals.rows, totals.entries);
+        int64_t length = all.empty() ? 0 : all[0].entries / all[0].rows;
+        if (length > 1 && std::ranges::all_of(all, [&](const Totals &totals) {
+                return totals.nulls < 0 && totals.entries % totals.rows == 0 &&
+                       totals.entries / totals.rows == length;
+            }))
+            lengths.observe_totals(0, 1, length);
     }
 
-    std::unique_ptr<parquet::arrow::FileReader> reader;
-    std::vector<int> leaves;
-    bool shares_columns = false;
-    std::unique_ptr<arrow::RecordBatchReader> stream;
+    /* Only null lists can explain fewer entries than the full rows would have. */
+    static void check_totals(const Totals &totals, const ListLengths &lengths) {
+        int64_t width = lengths.values_in(0);
+        __int128_t missing = static_cast<__int128_t>(totals.rows) * width - totals.entries;
+        if (missing < 0 || (missing && (!totals.nulls || width == 1)) ||
+            (missing && lengths.depth() == 1 && missing % (width - 1)))
+            lengths.refuse_ragged();
+    }
+
+    /* Decodes rows until every level has shown a length. Rows with no values are never read, so
+     * empty lists must all be checked here. The first page is kept for the read that may follow. */
+    void sample(int column, ListLengths &lengths, bool is_small) {
+        auto is_settled = [&] { return lengths.is_known() && !lengths.has_empty_level(); };
+        for (size_t chunk = 0; chunk < groups.size() && (is_small || !is_settled()); chunk++) {
+            if (!groups[chunk]->num_rows())
+                continue;
+            auto rows = open_rows(column, chunk, lengths);
+            while (rows->measure_row() &&
+                   (!is_settled() || 2 * rows->entries_passed() < SAMPLED_ENTRIES)) {
+            }
+            if (!chunk && is_settled() && rows->rewind())
+                sampled[column] = std::move(rows);
+        }
+    }
+
+    int leaf_of_column(int column) const {
+        const parquet::arrow::SchemaField *at = &manifest.schema_fields[column];
+        while (!at->is_leaf())
+            at = &at->children.at(0);
+        return at->column_index;
+    }
+
+    Definitions definitions_of(int column) const {
+        Definitions defined = {};
+        const parquet::arrow::SchemaField *at = &manifest.schema_fields[column];
+        for (; !at->is_leaf(); at = &at->children.at(0))
+            defined.items.push_back(at->level_info.def_level);
+        defined.value = at->level_info.def_level;
+        return defined;
+    }
+
+    std::unique_ptr<ParquetRows> open_rows(int column, size_t chunk, ListLengths &lengths) {
+        auto entries = reader->RowGroup(static_cast<int>(chunk))->Column(leaf_of_column(column));
+        Definitions defined = definitions_of(column);
+        if (defined.items.size() != lengths.depth() ||
+            std::ssize(defined.items) != entries->descr()->max_repetition_level())
+            fail_damaged("its two schemas disagree about a column's lists");
+        return std::make_unique<ParquetRows>(
+            ParquetValues(entries, leaf_of(*schema->field(column)->type())), std::move(defined),
+            lengths, rchan_range{chunk_start(chunk), chunk_ends[chunk]});
+    }
+
+    std::unique_ptr<parquet::ParquetFileReader> reader;
+    parquet::arrow::SchemaManifest manifest;
+    std::vector<std::unique_ptr<parquet::RowGroupMetaData>> groups;
+    std::vector<std::unique_ptr<ParquetRows>> sampled; /* by column, at the start of chunk 0 */
 };
 
 } // namespace
 
-extern "C" const plugin_format rchan_parquet_format = table_format<Parquet>();
+std::unique_ptr<TableFile> open_parquet(std::shared_ptr<arrow::io::RandomAccessFile> file) {
+    return std::make_unique<Parquet>(std::move(file));
+}
