@@ -1,7 +1,10 @@
 /* Reads a range of a source's bytes from the shards that it overlaps, and checks that the files
  * have not changed since the source was opened. */
+#include "common/parse.h"
 #include "loaders/base/support.h"
 #include "loaders/source/source.h"
+
+#include <inttypes.h>
 
 /* In a source of all arrays, a run of small neighbouring arrays is read with one call and sent to a
  * GPU with one copy. An array is small up to SMALL_ARRAY_BYTES. A run is short enough to stay in
@@ -127,6 +130,71 @@ static rchan_status read_run(struct source_reader *reader, const struct shard *l
     return RCHAN_OK;
 }
 
+/* Writes `size` bytes of a shard whose rows are all one value. */
+static rchan_status write_constant(struct read_context *context, const struct shard *shard,
+                                   size_t size, char *to) {
+    char values[4 * KIB];
+    for (size_t at = 0; at < MIN(size, sizeof values); at += shard->row_bytes)
+        memcpy(values + at, shard->constant, shard->row_bytes);
+    for (size_t at = 0; at < size; at += sizeof values)
+        TRY(context_write(context, to + at, values, MIN(size - at, sizeof values)));
+    context_count(context, RCHAN_PATH_POSIX_BUFFERED, size);
+    return RCHAN_OK;
+}
+
+/* Reads rows of a shard that has key cells. They pass through host memory, to be given the keys. */
+static rchan_status read_with_keys(struct source_reader *reader, size_t start, size_t size,
+                                   char *to) {
+    const struct shard *shard = reader->shard;
+    struct read_context *context = &reader->context;
+    struct read_context on_host = {0};
+    size_t most = MAX(LONGEST_RUN_BYTES / shard->row_bytes, 1) * shard->row_bytes;
+    TRY(scratch_reserve(&context->rows, most));
+    for (size_t at = 0; at < size; at += most) {
+        char *rows = context->rows.data;
+        size_t part = MIN(size - at, most);
+        TRY(container_read(&reader->container, &on_host, start + at, part, rows));
+        read_counters_move(&context->counters, &on_host.counters);
+        for (char *row = rows; row < rows + part; row += shard->row_bytes)
+            for (size_t i = 0; i < shard->cell_count; i++)
+                memcpy(row + shard->cells[i].offset, shard->cells[i].value,
+                       reader->container.array.element.size);
+        TRY(context_write(context, to + at, rows, part));
+    }
+    return RCHAN_OK;
+}
+
+/* Returns how many rows of the shard's array lie in earlier files. */
+static int64_t rows_before(const rchan_source *source, const struct shard *shard) {
+    if (!source->is_all_arrays)
+        return shard->first_row;
+    const struct shard *first = shard;
+    while (first > source->shards && !strcmp(first[-1].name, shard->name))
+        first--;
+    return (shard->first_row - first->first_row) / (int64_t)shard->row_bytes;
+}
+
+/* If an error says "row N of the file", adds that row's number in the source, unless it is N too.
+ */
+static rchan_status add_source_row(rchan_status status, const rchan_source *source,
+                                   const struct shard *shard) {
+    static const char words[] = " of the file";
+    if (status != RCHAN_TYPE || !rows_before(source, shard))
+        return status;
+    const char *message = rchan_error();
+    for (const char *at = strstr(message, "row "); at; at = strstr(at + 1, "row ")) {
+        uint64_t row = 0;
+        const char *end = parse_digits(at + strlen("row "), INT64_MAX, &row);
+        if (!end || strncmp(end, words, strlen(words)) != 0)
+            continue;
+        end += strlen(words);
+        return rchan_fail_with(status, "%.*s (row %" PRIu64 " of the source)%s",
+                               (int)(end - message), message, row + rows_before(source, shard),
+                               end);
+    }
+    return status;
+}
+
 /* Reads from byte `start` to the end of its shard or of a run of small shards, but not past `end`.
  * Sets `*reached` to the next byte to read. */
 static rchan_status read_next(size_t *reached, struct source_reader *reader,
@@ -139,6 +207,10 @@ static rchan_status read_next(size_t *reached, struct source_reader *reader,
         *reached = shard[1].first_row;
         return RCHAN_OK;
     }
+    if (shard->is_constant) {
+        *reached = MIN(end, (shard->first_row + shard->rows) * row_bytes);
+        return write_constant(&reader->context, shard, *reached - start, to);
+    }
     TRY(source_reader_seek(reader, source, settings, shard));
     bool requires_cufile = reader->context.device.gpu && settings->compat_mode == RCHAN_MODE_OFF;
     const struct shard *last = shard;
@@ -148,8 +220,10 @@ static rchan_status read_next(size_t *reached, struct source_reader *reader,
     *reached = MIN(end, (last->first_row + last->rows) * row_bytes);
     if (last != shard)
         return check_unchanged(reader, read_run(reader, last, to));
-    return check_unchanged(
-        reader, container_read(&reader->container, &reader->context, inside, *reached - start, to));
+    rchan_status status = shard->cell_count ? read_with_keys(reader, inside, *reached - start, to)
+                                            : container_read(&reader->container, &reader->context,
+                                                             inside, *reached - start, to);
+    return check_unchanged(reader, add_source_row(status, source, shard));
 }
 
 rchan_status source_read(struct source_reader *reader, const rchan_source *source,
