@@ -15,7 +15,7 @@ set(suites_without_link
 set(format_suites
     cli/archives cli/attributes cli/discovery cli/formats cli/hdf5 cli/members cli/model_folders
     cli/npy cli/raw cli/safetensors_header cli/tables cli/virtual_datasets python/real_checkpoints
-    python/astype python/load_tables)
+    python/astype python/columns python/load_tables)
 
 # These suites test the Executor under other Python libraries, which are slow to import under a
 # sanitizer. They run once, in the plain build.

@@ -78,10 +78,10 @@ def test_a_list_column(tmp_path, save, kind):
 @pytest.mark.parametrize(
     ("table", "flags", "words"),
     [
-        ({"a": [1] * 7 + [None]}, "", ["'a' has nulls", "fill them"]),
-        ({"a": [[1]] * 7 + [None]}, "", ["'a' has nulls"]),
-        ({"a": [[1]] * 7 + [[None]]}, "", ["'a' has nulls"]),
-        ({"a": [[1, 2]] * 7 + [[3]]}, "", ["'a' has 1 items in row 7, but 2"]),
+        ({"a": [1] * 7 + [None]}, "", ["'a' has a null", "--fill", "--astype"]),
+        ({"a": [[1]] * 7 + [None]}, "", ["'a' has a null"]),
+        ({"a": [[1]] * 7 + [[None]]}, "", ["'a' has a null"]),
+        ({"a": [[1, 2]] * 7 + [[3]]}, "", ["'a' has ", "pad "]),
         ({"a": [1], "b": [1.5]}, "", ["'b' is float64, but 'a' is int64", "--columns"]),
         ({"a": [1], "b": ["x"]}, "", ["'b' is text", "--columns from a\n"]),
         ({"b": pa.array(["x"]).dictionary_encode()}, "", ["'b' is categorical", "cast it\n"]),

@@ -39,7 +39,14 @@ void Column::check_nulls() const {
         output.refuse_null("");
 }
 
+/* For a permutation that is not its own inverse, pyarrow's to_numpy_ndarray does not give the
+ * values that Arrow's specification does. It is then unclear which order the writer meant. */
 void Column::describe(rchan_stored_array *out) const {
+    for (size_t axis = 0; axis < shape.permutation.size(); axis++)
+        if (shape.permutation[shape.permutation[axis]] != axis)
+            refuse_column(field().name(), "is a tensor whose permutation rotates its axes; ",
+                          "save it in C order, or load it flat with --columns");
+    out->dtype = type().name;
     out->ndim = 1;
     for (size_t axis : shape.permutation)
         out->shape[out->ndim++] = shape.stored[axis];

@@ -29,7 +29,7 @@ class Column {
     /* Refuses the column if the metadata shows a null that nothing replaces. */
     void check_nulls() const;
 
-    /* Sets the shape, apart from the number of rows. */
+    /* Sets the dtype and the shape, apart from the number of rows. */
     void describe(rchan_stored_array *out) const;
 
     /* Reads rows with a tensor's permutation applied. */

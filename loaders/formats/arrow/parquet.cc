@@ -170,7 +170,12 @@ class Parquet : public TableFile {
     }
 
     std::unique_ptr<ParquetRows> open_rows(int column, size_t chunk, ListLengths &lengths) {
-        auto entries = reader->RowGroup(static_cast<int>(chunk))->Column(leaf_of_column(column));
+        int leaf = leaf_of_column(column);
+        auto pages = reader->RowGroup(static_cast<int>(chunk))->GetColumnPageReader(leaf);
+        /* The column reader would take a page with no entries for the end of the column. */
+        pages->set_data_page_filter(
+            [](const parquet::DataPageStats &page) { return !page.num_values; });
+        auto entries = parquet::ColumnReader::Make(manifest.descr->Column(leaf), std::move(pages));
         Definitions defined = definitions_of(column);
         if (defined.items.size() != lengths.depth() ||
             std::ssize(defined.items) != entries->descr()->max_repetition_level())

@@ -37,10 +37,9 @@ class Table {
         current = nullptr;
         if (name) {
             current = &column_at(find(name));
-            out->dtype = current->type().name;
             out->columns = current->field().name().c_str();
-            current->check_nulls();
             current->describe(out);
+            current->check_nulls();
         } else {
             if (!matrix)
                 choose_matrix();
