@@ -22,6 +22,17 @@ const char *problem_of(cudaError_t error) {
     return cudaGetErrorString(error);
 }
 
+/* Batches are read ahead while the program runs, and it may be capturing a CUDA graph. By default,
+ * a call that allocates or waits on any other thread would invalidate that capture. Such calls are
+ * allowed while this object exists. */
+class relaxed_capture {
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+
+  public:
+    relaxed_capture() { problem_of(cudaThreadExchangeStreamCaptureMode(&mode)); }
+    ~relaxed_capture() { problem_of(cudaThreadExchangeStreamCaptureMode(&mode)); }
+};
+
 const char *count(int *out) {
     int driver = 0;
     if (!cudaDriverGetVersion(&driver) && !driver)
@@ -95,7 +106,10 @@ const char *available(size_t *out) {
     return problem_of(cudaMemGetInfo(out, &total));
 }
 
-const char *allocate(void **out, size_t size) { return problem_of(cudaMalloc(out, size)); }
+const char *allocate(void **out, size_t size) {
+    relaxed_capture relaxed;
+    return problem_of(cudaMalloc(out, size));
+}
 
 void release(void *memory) { problem_of(cudaFree(memory)); }
 
@@ -117,6 +131,7 @@ const char *attach(void **out, const gpu_ipc_handle *shared) {
 void detach(void *memory) { problem_of(cudaIpcCloseMemHandle(memory)); }
 
 const char *pin(void *memory, size_t size) {
+    relaxed_capture relaxed;
     return problem_of(cudaHostRegister(memory, size, cudaHostRegisterDefault));
 }
 
@@ -141,6 +156,7 @@ const char *upload(void *stream, void *to, const void *from, size_t size) {
 }
 
 const char *stream_wait(void *stream) {
+    relaxed_capture relaxed;
     return problem_of(cudaStreamSynchronize(static_cast<cudaStream_t>(stream)));
 }
 
@@ -171,10 +187,12 @@ const char *event_record(void *opaque, int on_all_streams) {
 }
 
 int event_is_complete(void *event) {
+    relaxed_capture relaxed;
     return !problem_of(cudaEventQuery(static_cast<cudaEvent_t>(event)));
 }
 
 const char *event_wait(void *event) {
+    relaxed_capture relaxed;
     return problem_of(cudaEventSynchronize(static_cast<cudaEvent_t>(event)));
 }
 
