@@ -15,6 +15,8 @@ struct selection {
     bool wants_names;            /* named arrays are wanted, so a .npy file ranks low */
     bool wants_raw;              /* the format was named as raw, so a Zarr chunk may be read */
     enum path_order order;
+    const char *const *sources; /* as the user gave them; borrowed */
+    size_t source_count;
     struct string_list shards; /* the paths of the shards, in loading order */
     struct string_list others; /* files that were skipped although they may hold data */
     /* checkpoint indexes, and the tensors that they name */
