@@ -152,7 +152,7 @@ TEST(a_damaged_shard_ends_the_epoch_after_the_batches_before_it) {
     ck_assert(!truncate(path, 8));
     rchan_batches_options options = {100, .window = 640, .threads = 4};
     struct epoch *before = run_epoch(table, options);
-    EXPECT(RCHAN_IO, before->status, "wide-1.bin shrank");
+    EXPECT(RCHAN_IO, before->status, "wide-1.bin has changed");
     ck_assert_int_eq(before->rows, 3000);
     options.start = 60;
     struct epoch *after = run_epoch(table, options);

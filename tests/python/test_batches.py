@@ -211,7 +211,7 @@ def test_workers_decode_hdf5_and_their_death_changes_nothing(files, output_of):
         data = rchan.open(sys.argv[1])
         wide = {"shuffle": True, "window": 500, "threads": 3}
         alone = order(data.batches(50, **wide))
-        pids = [rchan.remotecall_fetch(os.getpid, it) for it in rchan.addprocs(2)]
+        pids = [rchan.remotecall_fetch(it, os.getpid) for it in rchan.addprocs(2)]
         before = sum(map(bytes_read, pids))
         print(order(data.batches(50, **wide)) == alone, sum(map(bytes_read, pids)) > before + 1e5)
 
@@ -244,11 +244,11 @@ def test_memory_is_the_window_and_a_few_batches(tmp_path, output_of):
     with open(tmp_path / "x.bin", "wb") as file:
         file.truncate(512 << 20)
     text = """
-        import resource
         import numpy
 
         def peak():
-            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
+            with open("/proc/self/status") as status:
+                return int(status.read().partition("VmHWM:")[2].split()[0]) << 10
 
         data = rchan.open("x.bin", dtype="u1", row_shape=4096)
         before = peak()
