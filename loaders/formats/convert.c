@@ -196,7 +196,7 @@ static inline double small_decode(struct small_float type, unsigned bits) {
         value = magnitude * two_to_the(1 - type.bias - type.fraction_bits);
     if (magnitude > type.largest || bits == type.nan)
         value = magnitude == type.overflow && type.overflow != type.nan ? INFINITY : NAN;
-    return BITS_AS(double, uint64_t, BITS_AS(uint64_t, double, value) | (uint64_t)sign << 63);
+    return BITS_AS(double, uint64_t, BITS_AS(uint64_t, double, value) | sign * (1ULL << 63));
 }
 
 /* Rounds to the nearest, and to even on a tie. */

@@ -27,7 +27,7 @@ def expect(loaded, array):
 
 
 def hard_values(name):
-    """Every value of a small type. For a large one, random bits and the edges of each other type."""
+    """Every value of a small type. For a large one, random bits and the other types' edges."""
     dtype = np.dtype(name)
     if name == "bool":
         return np.array([False, True])
