@@ -29,6 +29,7 @@ class CommonOptions(TypedDict, total=False):
     """The flags of `rchan load` that also go with --all. Sizes are in bytes."""
 
     format: str
+    columns: str | Sequence[str]
     astype: "DTypeLike | Mapping[str, DTypeLike]"
     fill: float | Mapping[str, float]
     keep_order: bool
@@ -54,7 +55,6 @@ class Options(CommonOptions, total=False):
     """The common options, and those that apply only to a load of one array."""
 
     dataset: str
-    columns: str | Sequence[str]
     dtype: "DTypeLike"
     row_shape: int | Sequence[int]
     offset: int
@@ -290,11 +290,15 @@ def load_all(
 
 
 def load_all(source: Source, names: Names = None, device: str = "cpu", **options: Any) -> Any:
-    """Reads all the arrays of some safetensors, .npz or HDF5 files, and gives them by name.
+    """Reads all the arrays of some files, or all the columns of a table, and gives them by name.
 
-    The source may be a checkpoint's folder or its index. `names` is a name or a glob, or a list of
-    them, and each must match an array. `device` and the options are as for `load`.
+    The source may be a checkpoint's folder or its index. `names`, or `columns`, is a name or a
+    glob, or a list of them, and each must match an array. `device` and the options are as for `load`.
     """
+    if (columns := options.pop("columns", None)) is not None:
+        if names is not None:
+            raise Invalid("columns is another word for names; give only one of them")
+        names = columns
     chosen = [] if names is None else [names] if isinstance(names, str) else list(names)
     if names is not None and not chosen:
         raise Invalid("names is empty; leave it out to load all the arrays")
