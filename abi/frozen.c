@@ -13,6 +13,7 @@
     _Static_assert(sizeof(void *) != 8 || first_size_of_##type == (bytes),                     \
                    #type " can gain fields only at its end")
 
+FROZEN(rchan_batches_plan, 32);
 FROZEN(rchan_channel_type, 64);
 FROZEN(rchan_const_memory_, 16);
 FROZEN(rchan_conversion, 24);
@@ -49,6 +50,7 @@ FROZEN(rchan_topology, 40);
 FROZEN(rchan_traffic, 16);
 FROZEN(rchan_write_options, 32);
 
+GROWS(rchan_batches_options, threads, 68);
 GROWS(rchan_everywhere_options, context, 40);
 GROWS(rchan_journal_options, retry_failed, 1);
 GROWS(rchan_launch, unencrypted, 81);

@@ -41,7 +41,7 @@ class Batches:
     def __init__(self, data: "Dataset", request: tuple[Any, ...], first: int) -> None:
         self._data = data
         self._arrays = _native.table_arrays(data._table)
-        self._request = (data._table, *request)
+        self._request: tuple[Any, ...] = (data._table, *request)
         self._end, self.window, self._mixed, self._decoders = _native.batches_check(
             *self._request, first
         )
