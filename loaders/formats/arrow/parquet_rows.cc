@@ -122,9 +122,15 @@ void ParquetRows::take_any_row(Output *output) {
             lengths.observe(counts.size() - 1, counts.back(), row);
     };
     require(1);
+    if (repetitions[at])
+        fail_damaged("a row group begins inside a list");
     do {
         size_t level = repetitions[at];
         int16_t definition = definitions[at];
+        if (level > counts.size() && definition < defined.items[counts.size()] - 1) {
+            at++; /* DuckDB gives a null array an entry for each of its items */
+            continue;
+        }
         if (level > counts.size() || (level && definition < defined.items[level - 1]))
             fail_damaged("the levels of a list are impossible, in row ", row);
         close_lists(level);
