@@ -159,6 +159,9 @@ static rchan_status add_file(struct open_state *state, const char *path) {
     TRY(container_open_format(&container, NULL, options));
     if (format_is_table(container.format) && !options->dataset)
         return add_array(state, &container, NULL);
+    if (format_is_table(container.format) && options->columns)
+        return rchan_fail_with(RCHAN_INVALID, "%s: give --dataset or --columns, but not both",
+                               path);
     if (container.table->list)
         return add_named_arrays(state, &container);
     if (options->dataset)

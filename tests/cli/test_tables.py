@@ -88,6 +88,7 @@ def test_a_list_column(tmp_path, save, kind):
         ({"a": [[["x"]]]}, "", ["'a' is list<"]),
         ({"a": [1], "b": [[1]]}, "", ["'b' is a list", "--columns b"]),
         ({"a": [1], "b": [1]}, "--columns a,z", ["'z'", "a,b"]),
+        ({"a": [1], "b": [1]}, "--dataset a --columns b", ["not both"]),
         ({"a": [1]}, "--dataset z", ["no array 'z'"]),
     ],
 )

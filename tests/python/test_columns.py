@@ -3,6 +3,7 @@
 import itertools
 import json
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -84,7 +85,9 @@ def lists(array, *kinds):
 
 
 def test_plain_columns_with_and_without_nulls(save):
-    numbers = {name: sample((ROWS,), name) for name in "b1 i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split()}
+    numbers = {
+        name: sample((ROWS,), name) for name in "b1 i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split()
+    }
     counts = np.arange(-5, ROWS - 5)
     times = [pa.timestamp("ms"), pa.timestamp("us", "Asia/Tokyo"), pa.timestamp("ns")]
     times += [pa.duration("s"), pa.duration("ns"), pa.date32()]
@@ -126,6 +129,38 @@ def test_columns_that_are_longer_than_any_buffer(save, shape):
     path = save({"x": lists(array, *[pa.ListArray] * (array.ndim - 1))}, chunk=len(array) - 2)
     expect_all(path, {"x": array})
     expect(rchan.load(path, astype="f8"), array.reshape(len(array), -1).astype("f8"))
+
+
+def bytes_read_by(action):
+    def count():
+        return int(Path("/proc/self/io").read_text().split()[1])
+
+    before = count()
+    action()
+    return count() - before
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "lz4.feather", "stream.arrow"])
+def test_only_the_chosen_columns_are_read_and_only_once(tmp_path, name):
+    path = tmp_path / name
+    arrays = {"id": np.arange(4000), "x": sample((4000, 64), "i8"), "y": sample((4000, 64), "i8")}
+    columns = {key: lists(it, *[pa.ListArray] * (it.ndim - 1)) for key, it in arrays.items()}
+    WRITERS[name](path, pa.table(columns), 4000)
+    expect_all(path, arrays)
+    size = path.stat().st_size
+    assert bytes_read_by(lambda: rchan.open(path)) < size / 20
+    assert bytes_read_by(lambda: rchan.load_all(path, "id")) < size / 10
+    data = rchan.open(path)
+    assert bytes_read_by(lambda: [data[i : i + 100] for i in range(0, 4000, 100)]) < 1.2 * size
+
+
+def test_list_views_may_be_in_any_order(tmp_path):
+    array = sample((3000, 16))
+    order = np.arange(3000) * 7 % 3000
+    table = pa.table({"x": pa.ListViewArray.from_arrays(order * 16, [16] * 3000, array.ravel())})
+    for name in ("zstd.arrow", "stream.arrow"):
+        WRITERS[name](tmp_path / name, table, 3000)
+        expect_all(tmp_path / name, {"x": array[order]})
 
 
 def test_a_tensor_is_in_the_order_that_pyarrow_gives(save):
@@ -189,7 +224,7 @@ def test_what_is_no_array_is_left_out_unless_it_is_named(save):
         "last long": ("pad", long_rows),
     }
     path = save({name: it[1] for name, it in others.items()} | {"id": range(501)}, chunk=501)
-    with pytest.warns(UserWarning) as warnings:
+    with pytest.warns(UserWarning, match="left out") as warnings:
         loaded = rchan.load_all(path)
     assert list(loaded) == ["id"]
     expect(loaded["id"], np.arange(501))

@@ -25,14 +25,18 @@ void IpcBuffer::open() {
         read_stored(0, prefix, &size);
         stored = {stored.offset + prefix, stored.length - prefix};
     }
-    if (size < 0)
+    is_compressed = size >= 0;
+    if (!is_compressed)
         size = stored.length;
-    else
-        decompressor = must(must(arrow::util::Codec::Create(codec))->MakeDecompressor());
 }
 
 /* Fills the window with the `count` bytes that follow it. */
 void IpcBuffer::decompress_next(int64_t count) {
+    if (!window_end) {
+        decompressor = must(must(arrow::util::Codec::Create(codec))->MakeDecompressor());
+        input_at = input.size();
+        consumed = 0;
+    }
     for (int64_t done = 0; done < count;) {
         if (input_at == input.size() && consumed < stored.length) {
             input.resize(std::min(WINDOW_BYTES, stored.length - consumed));
@@ -50,6 +54,10 @@ void IpcBuffer::decompress_next(int64_t count) {
     }
     window_start = window_end;
     window_end += count;
+    if (window_end == size) {
+        decompressor.reset();
+        input = std::vector<uint8_t>();
+    }
 }
 
 void IpcBuffer::move_window(int64_t offset, int64_t at_least) {
@@ -60,23 +68,20 @@ void IpcBuffer::move_window(int64_t offset, int64_t at_least) {
     int64_t capacity = is_backwards ? size : std::min(size, WINDOW_BYTES);
     if (!window || is_backwards)
         window = std::make_unique_for_overwrite<uint8_t[]>(capacity);
-    if (!decompressor) {
+    if (!is_compressed) {
         window_start = offset / capacity * capacity;
         window_end = std::min(size, window_start + capacity);
         return read_stored(window_start, window_end - window_start, window.get());
     }
-    if (is_backwards) {
-        must(decompressor->Reset());
-        input_at = input.size();
-        consumed = window_end = 0;
-    }
+    if (is_backwards)
+        window_end = 0;
     while (window_end <= offset)
         decompress_next(std::min(capacity, size - window_end));
 }
 
 void IpcBuffer::copy(int64_t offset, int64_t count, char *to) {
     open();
-    if (!decompressor && count >= WINDOW_BYTES)
+    if (!is_compressed && count >= WINDOW_BYTES)
         return read_stored(offset, count, to);
     for (int64_t done = 0, part = 0; done < count; done += part) {
         std::span<const uint8_t> bytes = from(offset + done, 1);

@@ -49,7 +49,8 @@ class IpcBuffer {
     std::unique_ptr<uint8_t[]> window;
     int64_t window_start = 0, window_end = 0;
 
-    std::shared_ptr<arrow::util::Decompressor> decompressor;
+    bool is_compressed = false;
+    std::shared_ptr<arrow::util::Decompressor> decompressor; /* null at the start and the end */
     int64_t consumed = 0; /* the compressed bytes that have been read */
     std::vector<uint8_t> input;
     size_t input_at = 0;

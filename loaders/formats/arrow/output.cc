@@ -91,7 +91,7 @@ void Output::put(const void *values, int64_t count) {
     written += done;
     if (done == count)
         return;
-    convert_fail(&converter, static_cast<const char *>(values) + done * decoded_bytes(), row());
+    convert_fail(&converter, static_cast<const char *>(values) + done * converter.from.size, row());
     refuse_column(name, "cannot be converted: ", rchan_error());
 }
 

@@ -12,10 +12,6 @@ class Output {
 
     const number_type &type() const { return converter.to; }
 
-    /* The size of a value that `put` takes. It has NumPy's type for the column's, so a boolean is a
-     * byte and a date has 64 bits. A decimal is a double. */
-    size_t decoded_bytes() const { return converter.from.size; }
-
     bool takes_nulls() const { return null_problem.empty(); }
 
     /* `where` continues the words "has a null". */
@@ -27,7 +23,10 @@ class Output {
     /* The row of the file that the next value belongs to. */
     int64_t row() const { return first_row + written / row_values; }
 
+    /* The values have NumPy's type for the column's, so a boolean is a byte and a date has 64 bits.
+     * A decimal is a double. */
     void put(const void *values, int64_t count);
+
     void put_nulls(int64_t count);
 
     /* Returns the place of the next values, for the caller to write. If they need conversion, it

@@ -110,5 +110,7 @@ std::pair<int64_t, int64_t> ParquetValues::read(int64_t most, int16_t *definitio
         read_as<parquet::FLBAType>(request, half);
     else
         fail_damaged("it stores ", type.ToString(), " as ", parquet::TypeToString(physical));
+    if (type.id() == arrow::Type::NA && request.value_count)
+        fail_damaged("a column of the null type has values");
     return {request.entry_count, request.value_count};
 }
