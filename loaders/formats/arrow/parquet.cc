@@ -87,8 +87,9 @@ class Parquet : public TableFile {
                 uncounted.push_back({group->num_rows(), chunk->num_values(), stated_nulls(*chunk)});
         }
         bool is_small = bytes < SMALL_COLUMN_BYTES;
-        if (!is_small && !lengths.is_known() && lengths.depth() == 1)
-            infer_length(uncounted, lengths);
+        for (const Totals &totals : uncounted)
+            if (!is_small && !totals.nulls && lengths.depth() == 1)
+                lengths.observe_totals(0, totals.rows, totals.entries);
         if (is_small || !lengths.is_known() || lengths.has_empty_level())
             sample(column, lengths, is_small);
         if (lengths.is_known() && !lengths.has_empty_level())
@@ -113,20 +114,6 @@ class Parquet : public TableFile {
     struct Totals {
         int64_t rows, entries, nulls;
     };
-
-    /* With no nulls, the length is the number of entries in a row. If nulls were not counted, the
-     * groups must all agree on a length above 1, which null rows would hardly bring about. */
-    static void infer_length(const std::vector<Totals> &all, ListLengths &lengths) {
-        for (const Totals &totals : all)
-            if (!totals.nulls)
-                return lengths.observe_totals(0, totals.rows, totals.entries);
-        int64_t length = all.empty() ? 0 : all[0].entries / all[0].rows;
-        if (length > 1 && std::ranges::all_of(all, [&](const Totals &totals) {
-                return totals.nulls < 0 && totals.entries % totals.rows == 0 &&
-                       totals.entries / totals.rows == length;
-            }))
-            lengths.observe_totals(0, 1, length);
-    }
 
     /* Only null lists can explain fewer entries than the full rows would have. */
     static void check_totals(const Totals &totals, const ListLengths &lengths) {
