@@ -1,9 +1,8 @@
 /* Opens a Parquet file, and measures its lists. A chunk is one row group. */
 #include "loaders/formats/arrow/parquet_rows.h"
 
+#include <algorithm>
 #include <arrow/util/thread_pool.h>
-#include <map>
-#include <numeric>
 #include <parquet/arrow/schema.h>
 #include <parquet/file_reader.h>
 #include <parquet/size_statistics.h>
@@ -32,7 +31,10 @@ bool observe_histograms(const parquet::ColumnChunkMetaData &chunk, const Definit
         std::ssize(sizes->definition_level_histogram) != defined.value + 1)
         return false;
     auto below = [](const std::vector<int64_t> &histogram, size_t level) {
-        return std::accumulate(histogram.data(), histogram.data() + level, uint64_t{0});
+        uint64_t total = 0;
+        while (level--)
+            total += histogram[level];
+        return total;
     };
     const auto &repeated = sizes->repetition_level_histogram;
     const auto &definitions = sizes->definition_level_histogram;

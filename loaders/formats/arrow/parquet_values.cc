@@ -25,14 +25,14 @@ ParquetValues::ParquetValues(std::shared_ptr<parquet::ColumnReader> column,
 
 template <typename Physical> void ParquetValues::read_as_stored(Request &request) {
     auto &typed = static_cast<parquet::TypedColumnReader<Physical> &>(*reader);
-    request.entry_count =
-        typed.ReadBatch(request.most, request.definitions, request.repetitions,
-                        reinterpret_cast<Physical::c_type *>(request.values), &request.value_count);
+    request.entry_count = typed.ReadBatch(
+        request.most, request.definitions, request.repetitions,
+        reinterpret_cast<typename Physical::c_type *>(request.values), &request.value_count);
 }
 
 template <typename Physical, typename Convert>
 void ParquetValues::read_as(Request &request, Convert convert) {
-    using Stored = Physical::c_type;
+    using Stored = typename Physical::c_type;
     auto *to = reinterpret_cast<std::invoke_result_t<Convert, Stored> *>(request.values);
     stored.resize(std::max(stored.size(), request.most * sizeof(Stored)));
     request.values = stored.data();

@@ -6,6 +6,7 @@
 #include "loaders/formats/arrow/pandas.h"
 
 #include <arrow/io/file.h>
+#include <arrow/type_traits.h>
 #include <fcntl.h>
 
 namespace {
@@ -26,7 +27,8 @@ class Table {
     void list(rchan_name_taker *take, void *names) const {
         std::set<std::string_view> seen;
         for (const auto &field : schema().fields())
-            if (!(PandasIndex::is_unnamed(field->name()) && is_integer(field->type()->id())) &&
+            if (!(PandasIndex::is_unnamed(field->name()) &&
+                  arrow::is_integer(field->type()->id())) &&
                 seen.insert(field->name()).second)
                 must(take(field->name().c_str(), names));
     }
