@@ -37,7 +37,7 @@ typedef struct rchan_tile {
     rchan_layout layout;
     rchan_device device; /* CPU or GPU */
     void *data;          /* on a GPU, a device pointer; that GPU is the thread's current one */
-    const void *memory;  /* for rchan_tile_export */
+    const void *memory;  /* for rchan_tile_tensor and rchan_tile_export */
 } rchan_tile;
 
 /* A function that runs on the worker once a tile is in memory, and may change the tile. `args`,
@@ -139,7 +139,7 @@ typedef struct rchan_tensor {
     rchan_layout layout; /* with no axes for a scalar */
     rchan_device device; /* CPU or GPU */
     int gpu;
-    void *data;        /* in C order, and aligned to 256 bytes */
+    void *data;        /* in C order, and aligned to 256 bytes unless it is a tile on the host */
     uint32_t crc32;    /* with the load's `checksum` */
     rchan_stats stats; /* with the load's `stats`; its count is 0 unless the elements are real */
 } rchan_tensor;
@@ -193,6 +193,12 @@ rchan_status rchan_load_sized(rchan_dataset **out, const rchan_source *source,
 rchan_status rchan_dataset_tensor(const rchan_tensor **out, const rchan_dataset *dataset,
                                   const char *name);
 
+/* Gives a tile as a tensor, which the tile function may keep after it returns. Nothing is copied.
+ * A load into RCHAN_INTO_NONE reads the next tile into new memory if the tensor is still held, and
+ * always on a GPU, where a kernel may still use it. Gives RCHAN_INVALID if the function is running
+ * as part of a load into RCHAN_INTO_ARRAY. */
+rchan_status rchan_tile_tensor(const rchan_tensor **out, const rchan_tile *tile);
+
 /* Copies a tensor into an allocation of its own, and waits for the copy. `device` is
  * RCHAN_DEVICE_CPU for host memory, or RCHAN_DEVICE_AUTO for the device that the tensor is on.
  * RCHAN_DEVICE_GPU gives RCHAN_INVALID. */
@@ -234,9 +240,9 @@ rchan_status rchan_gpus_available(int *out);
  * until its deleter is called, which any thread may do. They give RCHAN_TYPE if DLPack has no such
  * dtype.
  *
- * rchan_tile_export is for a tile function. It gives RCHAN_INVALID if that function is running as
- * part of a load into RCHAN_INTO_ARRAY or RCHAN_INTO_NONE. rchan_dataset_export gives RCHAN_INVALID
- * unless the load was of one array, into RCHAN_INTO_ARRAY. */
+ * rchan_tile_export is for a tile function, and follows the rules of rchan_tile_tensor.
+ * rchan_dataset_export gives RCHAN_INVALID unless the load was of one array, into
+ * RCHAN_INTO_ARRAY. */
 struct DLManagedTensor;
 rchan_status rchan_tile_export(struct DLManagedTensor **out, const rchan_tile *tile);
 rchan_status rchan_dataset_export(struct DLManagedTensor **out, const rchan_dataset *dataset);

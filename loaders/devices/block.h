@@ -17,6 +17,7 @@ struct block {
     struct device device;
     char *data; /* aligned to at least 256 bytes, except in a BLOCK_SENDABLE block */
     size_t size;
+    _Atomic size_t loans; /* how many tensors of a tile may still use it; see tile_function.c */
     rchan_array *array;
     rchan_segment *segment;
     /* How `data` is freed: not at all, by pages_free, by the GPU's release, or by its detach. */

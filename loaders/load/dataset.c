@@ -182,6 +182,7 @@ static rchan_status apply_to_residents(struct builder *results, const rchan_data
         status = resident_start_function(&calls[i], dataset->tiles[i].resident, function, args);
     for (size_t i = 0; !status && i < count; i++)
         status = take_result(results, calls[i]);
+    PRESERVE_FAILURE_VALUE();
     calls_end(calls, count, status);
     return status == RCHAN_DIED ? prefix_error(status, "tiles are lost, and must be loaded again")
                                 : status;
@@ -205,6 +206,7 @@ rchan_status rchan_dataset_map(rchan_value **out, const rchan_dataset *dataset,
     rchan_status status = dataset->destination
                               ? apply_in_array(&results, dataset, function, args)
                               : apply_to_residents(&results, dataset, function, args);
+    PRESERVE_FAILURE_VALUE();
     results.status = status ? status : results.status;
     return error_restore(&saved, builder_finish(out, &results));
 }

@@ -357,6 +357,7 @@ static rchan_status coordinator_collect(struct coordinator *coordinator) {
  * that is still busy with other work and never began. Any other load waits for every call, and so
  * leaves no object behind. The error message is preserved. */
 static void coordinator_close(struct coordinator *coordinator) {
+    PRESERVE_FAILURE_VALUE();
     PRESERVE_ERROR();
     bool caller_reads = coordinator->dataset && coordinator->dataset->spec->caller_reads;
     rchan_close(coordinator->call.results, NULL);

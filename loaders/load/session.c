@@ -46,7 +46,7 @@ struct session {
 static void drop_lease(const struct session *session, struct leased_tile *tile) {
     rchan_release(tile->lease);
     tile->lease = NULL;
-    if (session->setup.spec->into != RCHAN_INTO_NONE) {
+    if (session->setup.spec->into != RCHAN_INTO_NONE || (tile->block && tile->block->loans)) {
         rchan_release(tile->block);
         tile->block = NULL;
     }
@@ -130,7 +130,7 @@ static rchan_status run_function(rchan_value **out, const struct load_spec *spec
         return rchan_pack(out);
     int64_t begun = rchan_span_begin();
     rchan_status status = tile_function_run(out, spec->function, spec->args, spec, region,
-                                            spec->into == RCHAN_INTO_TILES);
+                                            spec->into != RCHAN_INTO_ARRAY);
     rchan_span_end(begun, "function", spec->function);
     return status;
 }
@@ -185,8 +185,10 @@ rchan_status session_pack_failure(rchan_value **out, const struct session_setup 
                                   rchan_status failure, int64_t tile) {
     rchan_process_info own;
     if (!rchan_process_is_local(rchan_owner(setup->results)) &&
-        !rchan_process_describe(rchan_myid(), &own))
+        !rchan_process_describe(rchan_myid(), &own)) {
+        PRESERVE_FAILURE_VALUE();
         rchan_fail("on %s, %s", own.host, rchan_error());
+    }
     bool others_can_go_on =
         failure == RCHAN_NO_MEMORY || (setup->spec && setup->spec->caller_reads);
     if (setup->is_caller || !others_can_go_on)

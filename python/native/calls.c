@@ -75,8 +75,7 @@ static PyGILState_STATE enter_python(void) {
     return state;
 }
 
-/* The rchan_function behind every Python function. rchan calls it without the GIL. */
-static rchan_status run_function(const rchan_value *args, rchan_value **result, void *context) {
+rchan_status run_function(const rchan_value *args, rchan_value **result, void *context) {
     if (!Py_IsInitialized())
         return rchan_fail("Python has ended");
     PyGILState_STATE state = enter_python();

@@ -67,6 +67,7 @@ struct load_request {
     rchan_source *source;
     rchan_load_options options;
     rchan_range rows;
+    PyObject *call; /* the arguments of the tile function, or None if there is none */
     int shows_progress, wants_report;
 };
 
@@ -75,14 +76,15 @@ static bool parse_request(struct load_request *request, PyObject *args) {
     int stats = false;
     int checksum = false;
     int private_memory = false;
-    if (!PyArg_ParseTuple(args, "O&(ii)(LL)(Linn)O&ppppp|y", to_pointer, &request->source,
+    if (!PyArg_ParseTuple(args, "O&(iO)(ii)(LL)(Linn)O&ppppp|y", to_pointer, &request->source,
+                          &options->into, &request->call,
                           &options->device, &options->gpu, &request->rows.first, &request->rows.end,
                           &options->tile_rows, &options->tiles_per_worker, &options->smallest_tile,
                           &options->largest_tile, to_io_options, &options->io, &stats, &checksum,
                           &private_memory, &request->shows_progress, &request->wants_report,
                           &options->out))
         return false;
-    options->into = RCHAN_INTO_ARRAY;
+    options->function = request->call == Py_None ? NULL : TILE_FUNCTION;
     options->rows = rchan_source_arrays(request->source) ? NULL : &request->rows;
     options->stats = stats;
     options->checksum = checksum;
@@ -114,11 +116,7 @@ static rchan_status load_and_describe(rchan_dataset **dataset, rchan_value **des
     return describe_load(description, &load);
 }
 
-/* Returns (name, handle, dtype, shape, GPU number). For a tensor in host memory, the GPU number is
- * None and the handle is a buffer of the data. */
-static PyObject *from_tensor(const rchan_tensor *tensor) {
-    const rchan_layout *layout = &tensor->layout;
-    bool is_on_gpu = tensor->device == RCHAN_DEVICE_GPU;
+PyObject *from_shape(const rchan_layout *layout) {
     PY_AUTO PyObject *shape = PyTuple_New(layout->ndim);
     for (int axis = 0; shape && axis < layout->ndim; axis++) {
         PyObject *length = PyLong_FromLongLong(layout->shape[axis]);
@@ -126,6 +124,13 @@ static PyObject *from_tensor(const rchan_tensor *tensor) {
             return NULL;
         PyTuple_SET_ITEM(shape, axis, length);
     }
+    return Py_XNewRef(shape);
+}
+
+PyObject *from_tensor(const rchan_tensor *tensor) {
+    const rchan_layout *layout = &tensor->layout;
+    bool is_on_gpu = tensor->device == RCHAN_DEVICE_GPU;
+    PY_AUTO PyObject *shape = from_shape(layout);
     if (!shape)
         return NULL;
     return Py_BuildValue("NNNON", from_text(tensor->name),
@@ -151,16 +156,19 @@ static PyObject *list_tensors(const rchan_dataset *dataset, const rchan_source *
     return Py_XNewRef(list);
 }
 
-/* Returns (list of tensors, report). The report is None unless it was asked for. */
+/* Returns (list of tensors, report), or the tiles in place of the list. The report is None unless it was asked for. */
 NATIVE(load) {
     RCHAN_AUTO rchan_dataset *dataset = NULL;
     RCHAN_AUTO rchan_value *description = NULL;
+    RCHAN_AUTO rchan_value *call = NULL;
     struct load_request request = {0};
-    if (!parse_request(&request, args) ||
-        !WAITED(load_and_describe(&dataset, &description, &request)))
+    if (!parse_request(&request, args) || !to_value(request.call, &call))
         return NULL;
-    PyObject *tensors = list_tensors(dataset, request.source);
-    return tensors ? Py_BuildValue("NN", tensors, from_value(description)) : NULL;
+    request.options.args = call;
+    if (!WAITED(load_and_describe(&dataset, &description, &request)))
+        return NULL;
+    PyObject *loaded = request.options.into == RCHAN_INTO_ARRAY ? list_tensors(dataset, request.source) : from_tiles(dataset);
+    return loaded ? Py_BuildValue("NN", loaded, from_value(description)) : NULL;
 }
 
 NATIVE(tensor_copy) {

@@ -153,6 +153,7 @@ PyMODINIT_FUNC PyInit__native(void) { /* NOLINT: Python looks for this name */
         PyModule_AddFunctions(module, process_functions) ||
         PyModule_AddFunctions(module, call_functions) ||
         PyModule_AddFunctions(module, pmap_functions) ||
+        PyModule_AddFunctions(module, tile_functions) ||
         PyModule_AddFunctions(module, batch_functions) ||
         PyModule_AddFunctions(module, load_functions))
         return NULL;

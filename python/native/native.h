@@ -79,6 +79,22 @@ bool end_wait(rchan_status status);
 extern _Thread_local bool is_between_calls;
 void run_idle_handlers(void);
 
+/* The rchan_function behind every Python function. rchan calls it without the GIL. Its context is a
+ * tuple such as `register` is given. */
+rchan_status run_function(const rchan_value *args, rchan_value **result, void *context);
+
+PyObject *from_shape(const rchan_layout *layout);
+
+/* Returns (name, handle, dtype, shape, GPU number). For a tensor in host memory, the GPU number is
+ * None and the handle is a buffer of the data. */
+PyObject *from_tensor(const rchan_tensor *tensor);
+
+/* Describes a load that is not into an array, as `LoadedTiles` in _native.pyi. */
+PyObject *from_tiles(const rchan_dataset *dataset);
+
+/* The name of the tile function that runs Python's, as messages show it. */
+#define TILE_FUNCTION "a Python function"
+
 /* Records that rchan has been started. In a child forked after that, WAITED always fails. */
 void note_start(void);
 extern bool is_forked;
@@ -121,4 +137,5 @@ extern PyMethodDef process_functions[];
 extern PyMethodDef call_functions[];
 extern PyMethodDef pmap_functions[];
 extern PyMethodDef batch_functions[];
+extern PyMethodDef tile_functions[];
 extern PyMethodDef load_functions[];

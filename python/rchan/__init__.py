@@ -40,6 +40,7 @@ from ._processes import addprocs, connect, gc_owned, journal, myid, rmprocs, shu
 from ._registry import register
 from ._shared import localindices, shared_array
 from ._stages import stage
+from ._tiles import Tiles, current_tile
 
 if TYPE_CHECKING:
     from ._executor import Executor
@@ -61,12 +62,14 @@ __all__ = [
     "Limit",
     "NoMemory",
     "NotFound",
+    "Tiles",
     "Timeout",
     "Unsupported",
     "WrongType",
     "addprocs",
     "channel",
     "connect",
+    "current_tile",
     "everywhere",
     "everywhere_with",
     "gc_owned",

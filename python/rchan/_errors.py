@@ -96,7 +96,8 @@ _ADVICE = {
     "called rchan_init": "finished importing the modules that register functions",
     "call it early in main": "if they are only slow, raise timeout=",
     "register one of your own before rchan_init, or choose": "choose",
-    "stream the rows with --into none (RCHAN_INTO_NONE)": "load fewer at a time with rows=",
+    "stream the rows with --into none (RCHAN_INTO_NONE)": "load fewer at a time with rows=, or "
+    'stream them through a function with into="none"',
     "load it without --all": "load it with rchan.load",
     "with --all": "with rchan.load_all",
     "--dataset '": "dataset='",
@@ -163,7 +164,7 @@ def from_status(status: str, message: str, value: object = None) -> BaseExceptio
     if status != "RCHAN_FAILED":
         error = _BY_STATUS.get(status, Error)(reword(message))
     elif refusal := re.match(
-        rf".* failed on process \d+: ({OTHER_VERSION}|{NO_FUNCTION})", message
+        rf".* failed (?:on tile \d+, )?on process \d+: ({OTHER_VERSION}|{NO_FUNCTION})", message
     ):
         error = Invalid(message) if refusal[1] == OTHER_VERSION else NotFound(reword(message))
     else:

@@ -6,14 +6,14 @@ import os
 import re
 import reprlib
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
-from . import _native
+from . import _native, _tiles
 from ._device_array import DeviceArray
 from ._errors import Invalid, reword
-from ._processes import StrPath, may_add_readers, readers, start
+from ._processes import StrPath, choice, may_add_readers, readers, start
 from ._values import as_ndarray
 
 if TYPE_CHECKING:
@@ -60,6 +60,14 @@ class Options(CommonOptions, total=False):
     out: StrPath
 
 
+class TileOptions(Options, total=False):
+    """The options of a load into "tiles" or "none"."""
+
+    function: Callable[[Any], Any]
+    combine: Callable[[Any, Any], Any]
+
+
+_DESTINATIONS = ("tiles", "array", "none")
 _DEVICES = {"auto": 0, "cpu": 1, "gpu": 2, "cuda": 2}
 _TILING = ("tile_rows", "tiles_per_worker", "smallest_tile", "largest_tile")
 _IO = (
@@ -145,28 +153,49 @@ def _check(options: dict[str, Any], function: str, known: Iterable[str]) -> None
         raise Invalid("stats and checksum go in the report; give a dict as report=")
 
 
+def _check_destination(into: str, device: object, options: dict[str, Any]) -> None:
+    if into == "array" and "function" in options:
+        raise Invalid('function= goes with into="tiles" or into="none"')
+    if "combine" in options and (into != "none" or "function" not in options):
+        raise Invalid('combine= goes with into="none" and function=; Tiles have reduce')
+    if not callable(options.get("combine", callable)):
+        raise TypeError(f"combine is a callable, not {options['combine']!r}")
+    if into != "array" and str(device) not in _DEVICES:
+        raise Invalid(
+            f'tiles are spread over all the GPUs, so device cannot be {device!r}; give "gpu", and '
+            "choose the GPUs with CUDA_VISIBLE_DEVICES"
+        )
+
+
 def _setting(value: object) -> str:
     return "on" if value is True else "off" if value is False else str(value)
 
 
 def _load(
     source: Source, device: object, options: dict[str, Any], names: list[bytes] | None
-) -> "dict[str, NDArray[Any] | DeviceArray]":
+) -> dict[str, Any]:
     """Loads the arrays that match `names`, or all of them if it is an empty list.
 
     If `names` is None, the source is loaded as one array, which is returned under the name "".
     """
     options = {name: value for name, value in options.items() if value is not None}
     if names is None:
-        _check(options, "load", Options.__annotations__)
+        _check(options, "load", ["into", *TileOptions.__annotations__])
+    elif "into" in options:
+        raise Invalid("load_all has no into=; for the tiles of one array, use load with dataset=")
     else:
         _check(options, "load_all", CommonOptions.__annotations__)
     place = _device(device)
+    into = options.get("into", "array")
+    destination = choice("into", into, _DESTINATIONS)
+    _check_destination(into, device, options)
     start()
     handle, row_count, row_bytes = _open(source, options, names)
     first, end = _rows(options.get("rows", slice(None)), row_count)
+    call = _tiles.new_call(options["function"], first) if "function" in options else None
     request: tuple[Any, ...] = (
         handle,
+        (destination, call),
         place,
         (first, end),
         tuple(options.get(name, 0) for name in _TILING),
@@ -178,6 +207,8 @@ def _load(
         "report" in options,
         *([os.fsencode(options["out"])] if "out" in options else []),
     )
+    if into != "array":
+        return {"": _tiles.load_tiles(request, call, first, options)}
     workers = options.get("workers", 0)
     most_decoders = (end - first) * row_bytes // _BYTES_PER_DECODER
     if "workers" not in options and most_decoders and may_add_readers():
@@ -195,19 +226,27 @@ def _load(
 
 @overload
 def load(
-    source: Source, device: Literal["cpu"] = ..., **options: "Unpack[Options]"
+    source: Source, device: str = ..., *, into: Literal["tiles"], **options: "Unpack[TileOptions]"
+) -> _tiles.Tiles: ...
+@overload
+def load(
+    source: Source, device: str = ..., *, into: Literal["none"], **options: "Unpack[TileOptions]"
+) -> Any: ...
+@overload
+def load(
+    source: Source, device: Literal["cpu"] = ..., *, into: Literal["array"] = ..., **options: "Unpack[Options]"
 ) -> "NDArray[Any]": ...
 @overload
 def load(
-    source: Source, device: Literal["gpu", "cuda"], **options: "Unpack[Options]"
+    source: Source, device: Literal["gpu", "cuda"], *, into: Literal["array"] = ..., **options: "Unpack[Options]"
 ) -> DeviceArray: ...
 @overload
 def load(
-    source: Source, device: str, **options: "Unpack[Options]"
+    source: Source, device: str, *, into: Literal["array"] = ..., **options: "Unpack[Options]"
 ) -> "NDArray[Any] | DeviceArray": ...
 
 
-def load(source: Source, device: str = "cpu", **options: Any) -> "NDArray[Any] | DeviceArray":
+def load(source: Source, device: str = "cpu", **options: Any) -> Any:
     """Reads the shards in some files, folders or globs into one array, with no further copy.
 
     `device` is "cpu", "gpu", "cuda:1" or "auto". The options are the flags of `rchan load`, and
@@ -219,6 +258,11 @@ def load(source: Source, device: str = "cpu", **options: Any) -> "NDArray[Any] |
     filled with what --json would print. A progress bar is shown if stderr is a terminal, unless
     `progress` says otherwise. An array in host memory is shared with forked children, unless
     `private_memory` is true, which also makes the load faster.
+
+    With `into="tiles"` the rows stay on the workers that read them, and the result is a Tiles. With
+    `into="none"` each tile is dropped after `function(tile)`, so the data need not fit in memory.
+    The result is then the list of the function's results in tile order, or what `combine` makes of
+    them from left to right, or None if there is no function. Both start workers if there are none.
     """
     return _load(source, device, options, None)[""]
 

@@ -152,6 +152,7 @@ Tensor: TypeAlias = tuple[str, Handle, str, tuple[int, ...], int | None]
 
 def load(
     source: Handle,
+    into_and_call: tuple[int, object],
     device: tuple[int, int],
     rows: tuple[int, int],
     tiling: tuple[int, ...],
@@ -163,7 +164,23 @@ def load(
     wants_report: bool,
     out: bytes = ...,
     /,
-) -> tuple[list[Tensor], dict[str, Any] | None]: ...
+) -> tuple[Any, dict[str, Any] | None]: ...  # a list of Tensor, or LoadedTiles
 def suitable_workers(*as_for_load: Any) -> int: ...
+
+# The dataset, its dtype and shape, whether it is on GPUs, and each tile's rows, worker and result.
+LoadedTiles: TypeAlias = tuple[Handle, str, tuple[int, ...], bool, list[tuple[int, int, Any]]]
+
+def register_tile_function(
+    name: None,
+    function: Callable[[Handle], object],
+    describe: Callable[..., object],
+    end_child: Callable[..., object],
+    takes_handle: bool,
+    /,
+) -> None: ...
+def running_tile() -> tuple[int, int, Tensor]: ...
+def value_at(value: Handle, index: int, /) -> Any: ...
+def tiles_map(dataset: Handle, call: object, /) -> list[Any]: ...
+def tiles_read(dataset: Handle, first: int, end: int, buffer: object, /) -> None: ...
 def tensor_copy(tensor: Handle, to_host: bool, /) -> Tensor: ...
 def export(tensor: Handle, /) -> object: ...

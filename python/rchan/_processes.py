@@ -11,12 +11,13 @@ import atexit
 import os
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Literal, TypedDict
 
 from . import _native, _worker
-from ._errors import Error, Invalid, IOFailed, NotFound, note_exit
+from ._errors import Error, Invalid, IOFailed, NotFound, Timeout, note_exit
 
 StrPath = str | os.PathLike[str]
 
@@ -31,8 +32,9 @@ _lacks_cluster_file = False  # This is a master that could not write RCHAN_CLUST
 # Held while addprocs adds workers, so that they get the config that it has set.
 _launch_lock = threading.RLock()
 
-_readers_lock = threading.RLock()  # Guards the next two.
+_readers_lock = threading.RLock()  # Guards the next three.
 _readers: list[int] = []  # The workers that were started only for loads.
+_holders: Counter[int] = Counter()  # For each worker, how many Tiles have rows on it.
 _load_count = 0  # The loads in progress.
 
 
@@ -311,14 +313,22 @@ def addprocs(
         )
 
 
-def _add_readers(count: int) -> list[int]:
-    """Starts workers for a load. They import none of the user's modules."""
+def _add_readers(count: int, runs_functions: bool) -> list[int]:
+    """Starts workers for a load. They import the user's modules only if they run functions."""
     if myid() != 1:
         raise Invalid(
             "only a master can start workers, and the cluster has too few; leave out workers=, "
             "and those that it has will read, or else this process's threads"
         )
-    return launch(count, variables=[_worker.variable_without_functions()])
+    if not runs_functions:
+        return launch(count, variables=[_worker.variable_without_functions()])
+    from ._executor_worker import THREAD_VARIABLES
+
+    share = max(_native.cores_available() // count, 1)
+    unset = () if THREAD_VARIABLES[0] in os.environ else {*THREAD_VARIABLES} - {*os.environ}
+    with _launch_lock:
+        _worker.set_config()
+        return launch(count, variables=[f"{name}={share}" for name in unset])
 
 
 def may_add_readers() -> bool:
@@ -330,25 +340,53 @@ def may_add_readers() -> bool:
     return myid() == 1 and workers() == [1] and not _worker.registering_modules
 
 
+def has_own_workers() -> bool:
+    """Whether the cluster has workers besides those that were started for loads."""
+    with _readers_lock:
+        return myid() != 1 or bool({*workers()} - {1, *_readers})
+
+
+def _remove_idle_readers() -> None:
+    """The caller holds the lock."""
+    leaving = [] if _load_count else [it for it in _readers if not _holders[it]]
+    if leaving:
+        _readers[:] = [it for it in _readers if it not in leaving]
+        rmprocs(leaving)
+
+
 @contextmanager
-def readers(count: int) -> Iterator[None]:
+def readers(count: int, *, runs_functions: bool = False) -> Iterator[None]:
     """Makes sure that there are at least `count` workers while a load runs.
 
     Every load uses all the workers, so those added here stay until the last running load has ended.
     """
     global _load_count
     with _readers_lock:
-        if (missing := count - len({*workers()} - {1, myid()})) > 0:
-            _readers.extend(_add_readers(missing))
         _load_count += 1
     try:
+        with _readers_lock:
+            if (missing := count - len({*workers()} - {1, myid()})) > 0:
+                _readers.extend(_add_readers(missing, runs_functions))
         yield
     finally:
         with _readers_lock:
             _load_count -= 1
-            if _readers and not _load_count:
-                leaving, _readers[:] = _readers[:], []
-                rmprocs(leaving)
+            _remove_idle_readers()
+
+
+def hold_readers(ids: Iterable[int]) -> Callable[[], None]:
+    """Keeps these workers after their load, until the returned function is called."""
+    held, pid = Counter({*ids}), os.getpid()
+
+    def release() -> None:
+        if os.getpid() == pid:  # A forked child has no workers.
+            with _readers_lock, suppress(Invalid, Timeout):  # rchan has ended, or has killed them.
+                _holders.subtract(held)
+                _remove_idle_readers()
+
+    with _readers_lock:
+        _holders.update(held)
+    return release
 
 
 def rmprocs(ids: Iterable[int], timeout: float | None = 10) -> None:

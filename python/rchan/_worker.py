@@ -42,8 +42,13 @@ def _script() -> dict[str, str]:
     return {"file": os.path.abspath(path)} if os.path.isfile(path) else {}
 
 
+def lacks_script() -> bool:
+    """Whether functions have been registered where no worker can run their definitions."""
+    return "__main__" in registering_modules and not _script()
+
+
 def check_script() -> None:
-    if "__main__" in registering_modules and not _script():
+    if lacks_script():
         raise Invalid(
             "workers cannot have the functions that were registered at a prompt, in a notebook or "
             "with -c; put them in a module, and import that"
@@ -76,10 +81,13 @@ def has_config() -> bool:
     return _VARIABLE in os.environ
 
 
-def _leave_interrupts_to_master() -> None:
+def ignore_interrupt(*_: object) -> None:
     """Ignores Ctrl-C, which the terminal also sends to the master, for the master to handle."""
+
+
+def _leave_interrupts_to_master() -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, lambda *_: None)
+        signal.signal(signal.SIGINT, ignore_interrupt)
 
 
 def serve() -> None:

@@ -179,10 +179,25 @@ TEST(the_caller_s_choice_of_gpu_stands) {
     ck_assert_ptr_eq(gpu->save(), chosen);
 }
 
-TEST_EACH(lent_memory_is_not_exported, variant, 4, _i + 2) {
+TEST_EACH(lent_memory_is_not_exported, variant, 2, _i + 2) {
     rchan_load_options options = prepare(1, variant);
     options.function = "keep_first";
     EXPECT(RCHAN_FAILED, load(&(rchan_dataset *){NULL}, "uint32", options), "only lent");
+}
+
+TEST_EACH(an_exported_tile_is_not_overwritten_by_the_next_of_a_stream, variant, 2, _i + 4) {
+    static uint32_t first[TILE_ROWS][6];
+    RCHAN_AUTO rchan_dataset *streamed = NULL;
+    RCHAN_AUTO rchan_dataset *whole = NULL;
+    rchan_load_options options = prepare(0, variant);
+    options.function = "keep_first";
+    OK(load(&streamed, "uint32", options));
+    RCHAN_AUTO rchan_source *source = NULL;
+    OK(rchan_source_open(&source, &(const char *){scratch_folder()}, 1));
+    OK(rchan_load(&whole, source, &(rchan_load_options){RCHAN_DEVICE_CPU}));
+    OK(rchan_dataset_read(whole, (rchan_range){0, TILE_ROWS}, first));
+    ck_assert_mem_eq(on_host(kept->dl_tensor.data, variant & 1), first, TILE_BYTES);
+    kept->deleter(kept);
 }
 
 /* Neither GPU has room for all four tiles. */
