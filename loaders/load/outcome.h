@@ -16,11 +16,13 @@ static inline void failure_value_restore(rchan_value **value) {
 
 /* A new error message drops the value of this thread's failure. This gives the value back to
  * whatever message there is at the end of the scope. */
-#define PRESERVE_FAILURE_VALUE() \
-    __attribute__((cleanup(failure_value_restore), unused)) rchan_value *failure_value_ = rchan_error_take_value()
+#define PRESERVE_FAILURE_VALUE()                                                          \
+    __attribute__((cleanup(failure_value_restore), unused)) rchan_value *failure_value_ = \
+        rchan_error_take_value()
 
 /* Packs `value` if `status` is RCHAN_OK, and otherwise the status and this thread's error
- * message. If the failure has a value, a list of the message and that value stands for the message. */
+ * message. If the failure has a value, a list of the message and that value stands for the message.
+ */
 static inline rchan_status outcome_pack(rchan_value **out, rchan_status status,
                                         const rchan_value *value) {
     if (!status)

@@ -165,10 +165,9 @@ static rchan_status export(DLManagedTensor **out, const struct block *block, voi
 rchan_status rchan_tile_export(DLManagedTensor **out, const rchan_tile *tile) {
     if (!out || !tile)
         return rchan_fail_with(RCHAN_INVALID, "rchan_tile_export needs an out and a tile");
-    if (!tile->memory)
-        return rchan_fail_with(RCHAN_INVALID, "this tile's memory is only lent to its worker; load "
-                                              "into RCHAN_INTO_TILES to export tiles");
-    return export(out, tile->memory, tile->data, &tile->layout);
+    RCHAN_AUTO const rchan_tensor *tensor = NULL;
+    TRY(rchan_tile_tensor(&tensor, tile));
+    return rchan_tensor_export(out, tensor);
 }
 
 rchan_status rchan_dataset_export(DLManagedTensor **out, const rchan_dataset *dataset) {

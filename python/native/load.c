@@ -77,9 +77,9 @@ static bool parse_request(struct load_request *request, PyObject *args) {
     int checksum = false;
     int private_memory = false;
     if (!PyArg_ParseTuple(args, "O&(iO)(ii)(LL)(Linn)O&ppppp|y", to_pointer, &request->source,
-                          &options->into, &request->call,
-                          &options->device, &options->gpu, &request->rows.first, &request->rows.end,
-                          &options->tile_rows, &options->tiles_per_worker, &options->smallest_tile,
+                          &options->into, &request->call, &options->device, &options->gpu,
+                          &request->rows.first, &request->rows.end, &options->tile_rows,
+                          &options->tiles_per_worker, &options->smallest_tile,
                           &options->largest_tile, to_io_options, &options->io, &stats, &checksum,
                           &private_memory, &request->shows_progress, &request->wants_report,
                           &options->out))
@@ -156,7 +156,8 @@ static PyObject *list_tensors(const rchan_dataset *dataset, const rchan_source *
     return Py_XNewRef(list);
 }
 
-/* Returns (list of tensors, report), or the tiles in place of the list. The report is None unless it was asked for. */
+/* Returns (list of tensors, report), or the tiles in place of the list. The report is None unless
+ * it was asked for. */
 NATIVE(load) {
     RCHAN_AUTO rchan_dataset *dataset = NULL;
     RCHAN_AUTO rchan_value *description = NULL;
@@ -167,7 +168,9 @@ NATIVE(load) {
     request.options.args = call;
     if (!WAITED(load_and_describe(&dataset, &description, &request)))
         return NULL;
-    PyObject *loaded = request.options.into == RCHAN_INTO_ARRAY ? list_tensors(dataset, request.source) : from_tiles(dataset);
+    PyObject *loaded = request.options.into == RCHAN_INTO_ARRAY
+                           ? list_tensors(dataset, request.source)
+                           : from_tiles(dataset);
     return loaded ? Py_BuildValue("NN", loaded, from_value(description)) : NULL;
 }
 

@@ -88,5 +88,9 @@ NATIVE(tiles_read) {
     return none_if(is_read);
 }
 
-PyMethodDef tile_functions[] = {LISTED(register_tile_function), LISTED(running_tile), LISTED(value_at),
-                                LISTED(tiles_map), LISTED(tiles_read), {0}};
+PyMethodDef tile_functions[] = {LISTED(register_tile_function),
+                                LISTED(running_tile),
+                                LISTED(value_at),
+                                LISTED(tiles_map),
+                                LISTED(tiles_read),
+                                {0}};

@@ -234,11 +234,19 @@ def load(
 ) -> Any: ...
 @overload
 def load(
-    source: Source, device: Literal["cpu"] = ..., *, into: Literal["array"] = ..., **options: "Unpack[Options]"
+    source: Source,
+    device: Literal["cpu"] = ...,
+    *,
+    into: Literal["array"] = ...,
+    **options: "Unpack[Options]",
 ) -> "NDArray[Any]": ...
 @overload
 def load(
-    source: Source, device: Literal["gpu", "cuda"], *, into: Literal["array"] = ..., **options: "Unpack[Options]"
+    source: Source,
+    device: Literal["gpu", "cuda"],
+    *,
+    into: Literal["array"] = ...,
+    **options: "Unpack[Options]",
 ) -> DeviceArray: ...
 @overload
 def load(

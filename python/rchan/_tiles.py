@@ -97,6 +97,10 @@ def _interruptible() -> Iterator[None]:
             signal.signal(signal.SIGINT, _worker.ignore_interrupt)
 
 
+def _refuse_after_interrupt() -> NoReturn:
+    raise KeyboardInterrupt
+
+
 def _run_on_tile(call: _native.Handle) -> object:
     from . import _pickles
 
@@ -111,6 +115,9 @@ def _run_on_tile(call: _native.Handle) -> object:
     try:
         with use() as function, _interruptible():
             result = function(tile, *args, **kwargs)
+    except KeyboardInterrupt:  # The next tile may start before the caller has cancelled it.
+        _unpacked[key] = _refuse_after_interrupt, (), {}, origin
+        raise
     finally:
         _current.reset(token)
     return pickle_with(_result_pickler()().pickled, result)
@@ -172,7 +179,9 @@ class Tiles:
     Closing or dropping it frees the rows, and removes the workers that were started for it.
     """
 
-    def __init__(self, loaded: "_native.LoadedTiles", origin: int, results: list[Any] | None) -> None:
+    def __init__(
+        self, loaded: "_native.LoadedTiles", origin: int, results: list[Any] | None
+    ) -> None:
         dataset, self._dtype, self.shape, is_on_gpus, tiles = loaded
         starts = itertools.accumulate((rows for rows, _, _ in tiles), initial=0)
         self.ranges = tuple(itertools.starmap(range, itertools.pairwise(starts)))
@@ -251,9 +260,14 @@ class Tiles:
             _end_call(call, holders)
 
     def reduce(
-        self, function: Function, combine: Callable[[Any, Any], Any], /, *args: object, **kwargs: object
+        self,
+        function: Function,
+        combine: Callable[[Any, Any], Any],
+        /,
+        *args: object,
+        **kwargs: object,
     ) -> Any:
-        """Works as `map` does, and then combines the results from left to right, in this process."""
+        """Works as `map` does, and then combines the results from left to right, here."""
         if not callable(combine):
             raise TypeError(f"combine is a callable, not {combine!r}")
         return _reduce(combine, self.map(function, *args, **kwargs))

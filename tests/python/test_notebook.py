@@ -103,6 +103,15 @@ CELLS = {
         """,
         "no True",
     ),
+    "tiles": (
+        """
+        import numpy as np
+        np.save("rows.npy", np.arange(4))
+        with rchan.load("rows.npy", into="tiles", tile_rows=2) as tiles:
+            print(tiles.map(lambda tile: Point(scale(int(tile[0])))) == [Point(0), Point(6)])
+        """,
+        "True",
+    ),
     "await in the kernel's loop": (
         """
         import asyncio

@@ -100,7 +100,7 @@ def test_a_stream_combines_in_order_or_only_reports(tmp_path):
         ({"into": "none", "function": "len"}, TypeError, "a callable is wanted"),
         ({"into": "none", "function": len, "combine": 1}, TypeError, "combine is a callable"),
         ({"into": "tiles", "device": "cuda:0"}, rchan.Invalid, "CUDA_VISIBLE_DEVICES"),
-        ({"into": "none", "function": memoryview, "workers": 0}, rchan.Failed, "cannot send this"),
+        ({"into": "none", "function": np.nditer, "workers": 0}, rchan.Failed, "cannot send this"),
     ],
 )
 def test_a_wrong_option_is_refused(tmp_path, options, error, words):
