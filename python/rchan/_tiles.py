@@ -17,7 +17,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, SupportsIndex
 
 from . import _forks, _native, _worker
 from ._calls import _pickle, pack_function, unpack_function
@@ -191,7 +191,7 @@ class Tiles:
         self._origin = origin
         self._open = [dataset]  # It is empty once closed.
         self._release = weakref.finalize(self, self._free, self._open, hold_readers(self.workers))
-        self._release.atexit = False  # type: ignore[misc]
+        self._release.atexit = False
 
     @staticmethod
     def _free(datasets: list[_native.Handle], release_workers: Callable[[], None]) -> None:
@@ -226,6 +226,8 @@ class Tiles:
             chosen = rows
         elif isinstance(rows, slice):
             chosen = range(len(self))[rows]
+        elif not isinstance(rows, SupportsIndex):
+            raise TypeError("Tiles take a row or a slice; copy a range of rows, and index that")
         elif -len(self) <= (row := operator.index(rows)) < len(self):
             return self[row : row + 1 or None][0]
         else:

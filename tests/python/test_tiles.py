@@ -46,6 +46,8 @@ def test_tiles_are_sliced_as_the_array_is(tmp_path, dtype):
             tiles[65]
         with pytest.raises(rchan.Invalid, match="no step"):
             tiles[::2]
+        with pytest.raises(TypeError, match="a row or a slice"):
+            tiles[:, 0]
         with pytest.raises(rchan.Invalid, match="not a range within"):
             tiles[range(60, 66)]
         with pytest.raises(TypeError, match="only the process that loaded"):
