@@ -18,11 +18,18 @@ static void source_destroy(void *handle) {
     free((char *)source->options.columns);
     free((char *)source->options.dtype);
     free((char *)source->options.format);
+    for (size_t i = 0; i < source->options.conversion_count; i++) {
+        free((char *)source->options.conversions[i].name);
+        free((char *)source->options.conversions[i].astype);
+        free((char *)source->options.conversions[i].fill);
+    }
+    free((void *)source->options.conversions);
     for (size_t i = 0; i < source->shard_count; i++) {
         free(source->shards[i].path);
         free(source->shards[i].format);
         free(source->shards[i].name);
         free(source->shards[i].chunk_ends);
+        free(source->shards[i].cells);
     }
     free(source->shards);
     HASH_CLEAR(hh, source->arrays_by_name);
@@ -33,6 +40,7 @@ static void source_destroy(void *handle) {
     }
     free(source->arrays);
     free(source->block_starts);
+    free(source->column_offsets);
 }
 
 static void *copy_of(const void *data, size_t size, bool *failed) {
@@ -43,6 +51,16 @@ static void *copy_of(const void *data, size_t size, bool *failed) {
 
 static char *copy_text(const char *text, bool *failed) {
     return copy_of(text, text ? strlen(text) + 1 : 0, failed);
+}
+
+static rchan_status add_conversion(rchan_source *source, rchan_conversion given) {
+    rchan_source_options *options = &source->options;
+    bool failed = false;
+    TRY(grow((void *)&options->conversions, options->conversion_count, sizeof given));
+    ((rchan_conversion *)options->conversions)[options->conversion_count++] =
+        (rchan_conversion){copy_text(given.name, &failed), copy_text(given.astype, &failed),
+                           copy_text(given.fill, &failed)};
+    return failed ? fail_memory() : RCHAN_OK;
 }
 
 rchan_status source_new(rchan_source **out, const rchan_source_options *options) {
@@ -58,6 +76,8 @@ rchan_status source_new(rchan_source **out, const rchan_source_options *options)
                                              options->offset};
     for (int axis = 0; axis < options->row_ndim; axis++)
         source->row_shape[axis] = options->row_shape[axis];
+    for (size_t i = 0; i < options->conversion_count; i++)
+        TRY(add_conversion(source, options->conversions[i]));
     return failed ? fail_memory() : RCHAN_OK;
 }
 
@@ -99,6 +119,7 @@ rchan_status source_append(rchan_source *source, struct shard shard) {
     shard.format = copy_text(shard.format, &failed);
     shard.name = copy_text(shard.name, &failed);
     shard.chunk_ends = copy_of(shard.chunk_ends, shard.chunk_count * sizeof(int64_t), &failed);
+    shard.cells = copy_of(shard.cells, shard.cell_count * sizeof *shard.cells, &failed);
     shard.first_row = source->shape[0];
     source->shards[source->shard_count++] = shard;
     if (__builtin_add_overflow(source->shape[0], shard.rows, &source->shape[0]))
@@ -112,7 +133,17 @@ rchan_status source_add_block(rchan_source *source, int64_t first_row) {
     return RCHAN_OK;
 }
 
+static rchan_status measure_columns(rchan_source *source) {
+    int64_t *offsets = source->column_offsets = calloc(source->column_count + 1, sizeof *offsets);
+    size_t files = source->shard_count / source->column_count;
+    for (size_t i = 0; offsets && i < source->column_count; i++)
+        offsets[i + 1] = offsets[i] + (int64_t)source->shards[i * files].row_bytes;
+    return offsets ? RCHAN_OK : fail_memory();
+}
+
 rchan_status source_finish(rchan_source *source) {
+    if (source->column_count)
+        TRY(measure_columns(source));
     rchan_layout *layout = &source->layout;
     layout->dtype = source->element.name;
     layout->element_bytes = source->element.size;
@@ -230,6 +261,11 @@ static void add_options(struct builder *whole, const rchan_source_options *optio
     builder_add(&list, NULL, optional(options->dtype));
     add_numbers(&list, options->row_shape, options->row_ndim);
     BUILDER_ADD(&list, NULL, options->offset);
+    for (size_t i = 0; i < options->conversion_count; i++) {
+        builder_add(&list, NULL, optional(options->conversions[i].name));
+        builder_add(&list, NULL, optional(options->conversions[i].astype));
+        builder_add(&list, NULL, optional(options->conversions[i].fill));
+    }
     builder_nest(whole, NULL, &list);
 }
 
@@ -248,6 +284,10 @@ static void add_shard(struct builder *shards, const struct shard *shard) {
     BUILDER_ADD(&list, NULL, shard->stamp.modified_ns);
     BUILDER_ADD(&list, NULL, shard->chunk_rows);
     add_numbers(&list, shard->chunk_ends, shard->chunk_count);
+    BUILDER_ADD(&list, NULL, shard->is_constant);
+    add_numbers(&list, shard->constant, 2);
+    add_numbers(&list, (const int64_t *)shard->cells,
+                shard->cell_count * sizeof *shard->cells / sizeof(int64_t));
     builder_nest(shards, NULL, &list);
 }
 
@@ -264,6 +304,7 @@ rchan_status source_pack(rchan_value **out, const rchan_source *source) {
     for (size_t i = 0; i < source->shard_count; i++)
         add_shard(&shards, &source->shards[i]);
     builder_nest(&whole, NULL, &shards);
+    BUILDER_ADD(&whole, NULL, source->column_count);
     return builder_finish(out, &whole);
 }
 
@@ -287,7 +328,14 @@ static rchan_status unpack_options(rchan_source **out, const rchan_value *list) 
     TRY(rchan_value_at(list, 4, &axes));
     TRY(rchan_value_at(list, 5, &options.offset));
     options.row_ndim = copy_axes(row_shape, axes);
-    return source_new(out, &options);
+    TRY(source_new(out, &options));
+    for (size_t i = 6; i < rchan_value_length(list); i += 3) {
+        RCHAN_AUTO const char *name = text_at(list, i);
+        RCHAN_AUTO const char *astype = text_at(list, i + 1);
+        RCHAN_AUTO const char *fill = text_at(list, i + 2);
+        TRY(add_conversion(*out, (rchan_conversion){name, astype, fill}));
+    }
+    return RCHAN_OK;
 }
 
 static rchan_status unpack_shard(rchan_source *source, const rchan_value *shards, size_t index) {
@@ -296,10 +344,13 @@ static rchan_status unpack_shard(rchan_source *source, const rchan_value *shards
     RCHAN_AUTO const char *name = NULL;
     RCHAN_AUTO rchan_value *named = NULL;
     RCHAN_AUTO rchan_value *ends = NULL;
+    RCHAN_AUTO rchan_value *constant = NULL;
+    RCHAN_AUTO rchan_value *cells = NULL;
     struct shard shard = {0};
     TRY(rchan_value_at(shards, index, &path, &format, &named, &source->shape[0], &shard.rows,
                        &shard.row_bytes, &shard.offset, &shard.is_plain, &shard.by_rows,
-                       &shard.stamp.size, &shard.stamp.modified_ns, &shard.chunk_rows, &ends));
+                       &shard.stamp.size, &shard.stamp.modified_ns, &shard.chunk_rows, &ends,
+                       &shard.is_constant, &constant, &cells));
     if (rchan_value_kind(named) == RCHAN_KIND_TEXT)
         TRY(rchan_unpack(named, &name));
     shard.path = (char *)path;
@@ -307,6 +358,9 @@ static rchan_status unpack_shard(rchan_source *source, const rchan_value *shards
     shard.name = (char *)name;
     shard.chunk_ends = (int64_t *)rchan_value_bytes(ends); /* unaligned, but only copied */
     shard.chunk_count = count_numbers(ends);
+    memcpy(shard.constant, rchan_value_bytes(constant), sizeof shard.constant);
+    shard.cells = (struct key_cell *)rchan_value_bytes(cells);
+    shard.cell_count = rchan_value_length(cells) / sizeof *shard.cells;
     return source_append(source, shard);
 }
 
@@ -321,13 +375,15 @@ rchan_status source_unpack(rchan_source **out, const rchan_value *value) {
     bool any_column_major = false;
     bool any_encoded = false;
     bool is_all_arrays = false;
+    size_t column_count = 0;
     TRY(rchan_unpack(value, &options, &dtype, &any_column_major, &any_encoded, &is_all_arrays,
-                     &blocks, &axes, &shards));
+                     &blocks, &axes, &shards, &column_count));
     TRY(unpack_options(&source, options));
     TRY(element_parse(&row.element, dtype));
     source->any_column_major = any_column_major;
     source->any_encoded = any_encoded;
     source->is_all_arrays = is_all_arrays;
+    source->column_count = column_count;
     for (size_t i = 0; i < count_numbers(blocks); i++) {
         int64_t start = 0;
         memcpy(&start, (const char *)rchan_value_bytes(blocks) + i * sizeof start, sizeof start);

@@ -11,23 +11,41 @@
 #define CAPSULE_NAME "dltensor"
 
 /* If `names` is None, opens the files as one array. Otherwise it is a list of globs, as bytes, that
- * choose among the named arrays. An empty list chooses them all. */
+ * choose among the named arrays. An empty list chooses them all. If it is Ellipsis, the files give
+ * all their named arrays, or else their one array. */
 static bool open_source(rchan_source **out, PyObject *paths, const rchan_source_options *options,
                         PyObject *names, bool keep_order) {
     char **path_strings = to_c_strings(paths);
-    char **name_strings = path_strings && names != Py_None ? to_c_strings(names) : NULL;
+    bool has_names = names != Py_None && names != Py_Ellipsis;
+    char **name_strings = path_strings && has_names ? to_c_strings(names) : NULL;
     const char *const *strings = (const char *const *)path_strings;
     size_t count = PyList_GET_SIZE(paths);
     size_t name_count = name_strings ? PyList_GET_SIZE(names) : 0;
     int flags =
         (keep_order ? RCHAN_LIST_KEEP_ORDER : 0) | (name_strings ? RCHAN_LIST_ALL_ARRAYS : 0);
+    flags |= names == Py_Ellipsis ? RCHAN_LIST_ALL_IF_NAMED : 0;
     bool is_open = false;
-    if (name_strings || (path_strings && names == Py_None))
-        is_open = WAITED(rchan_source_open_list(
+    if (name_strings || (path_strings && !has_names))
+        is_open = WAITED_FOR_FILES(rchan_source_open_list(
             out, strings, count, options, (const char *const *)name_strings, name_count, flags));
     PyMem_Free(name_strings);
     PyMem_Free(path_strings);
     return is_open;
+}
+
+/* Reads a tuple of (name, astype, fill). The strings are borrowed from it, and the caller frees the
+ * result with PyMem_Free. Returns NULL if it has raised. */
+static rchan_conversion *to_conversions(PyObject *triples) {
+    rchan_conversion *all = PyMem_Calloc(PyTuple_GET_SIZE(triples) + 1, sizeof *all);
+    if (!all)
+        PyErr_NoMemory();
+    for (Py_ssize_t i = 0; all && i < PyTuple_GET_SIZE(triples); i++)
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(triples, i), "zzz", &all[i].name, &all[i].astype,
+                              &all[i].fill)) {
+            PyMem_Free(all);
+            return NULL;
+        }
+    return all;
 }
 
 /* The row shape is passed as a bytes object that holds int64 values. Returns (source, number of
@@ -37,17 +55,24 @@ NATIVE(source_open) {
     rchan_source_options options = {0};
     PyObject *paths = NULL;
     PyObject *names = NULL;
+    PyObject *triples = NULL;
     Py_ssize_t shape_size = 0;
     int keep_order = 0;
-    if (!PyArg_ParseTuple(args, "O!zzzzy#nOp", &PyList_Type, &paths, &options.format,
+    if (!PyArg_ParseTuple(args, "O!zzzzy#nOpO!", &PyList_Type, &paths, &options.format,
                           &options.dataset, &options.columns, &options.dtype, &options.row_shape,
-                          &shape_size, &options.offset, &names, &keep_order))
+                          &shape_size, &options.offset, &names, &keep_order, &PyTuple_Type,
+                          &triples))
         return NULL;
     options.row_ndim = (int)(shape_size / sizeof(int64_t));
-    if (!open_source(&source, paths, &options, names, keep_order))
+    rchan_conversion *conversions = to_conversions(triples);
+    options.conversions = conversions;
+    options.conversion_count = PyTuple_GET_SIZE(triples);
+    bool is_open = conversions && open_source(&source, paths, &options, names, keep_order);
+    PyMem_Free(conversions);
+    if (!is_open)
         return NULL;
     const rchan_layout *layout = rchan_source_layout(source);
-    return Py_BuildValue("NLnN", handle_new(source, RCHAN_TAG_NONE), (long long)layout->shape[0],
+    return Py_BuildValue("NLnN", handle_new_for_files(source), (long long)layout->shape[0],
                          (Py_ssize_t)layout->row_bytes, from_text(rchan_source_warning(source)));
 }
 

@@ -1,5 +1,6 @@
 from collections.abc import Callable, Iterator
 from types import TracebackType
+from types import EllipsisType
 from typing import Any, TypeAlias, final
 
 version: str
@@ -143,10 +144,18 @@ def source_open(
     dtype: str | None,
     row_shape: bytes,
     offset: int,
-    names: list[bytes] | None,
+    names: list[bytes] | EllipsisType | None,
     keep_order: bool,
+    conversions: tuple[tuple[str | None, str | None, str | None], ...],
     /,
 ) -> tuple[Handle, int, int, str]: ...
+def table_new(source: Handle, /) -> Handle: ...
+def table_select(tables: list[Handle], indices: bytes, names: list[bytes], /) -> Handle: ...
+def table_arrays(table: Handle, /) -> list[tuple[str, str, tuple[int, ...]]]: ...
+def table_read(table: Handle, first: int, end: int, buffers: list[Any], /) -> None: ...
+def table_take(table: Handle, rows: Any, buffers: list[Any], /) -> None: ...
+def table_pack(table: Handle, /) -> list[Any]: ...
+def table_unpack(packed: list[Any], /) -> Handle: ...
 
 Tensor: TypeAlias = tuple[str, Handle, str, tuple[int, ...], int | None]
 
@@ -165,6 +174,23 @@ def load(
     out: bytes = ...,
     /,
 ) -> tuple[Any, dict[str, Any] | None]: ...  # a list of Tensor, or LoadedTiles
+def batches_new(
+    table: Handle,
+    size: int,
+    shuffle: bool,
+    drop_last: bool,
+    seed: int,
+    epoch: int,
+    rank: int,
+    world: int,
+    window: int,
+    device: tuple[int, int],
+    threads: int,
+    start: int,
+    /,
+) -> Handle: ...
+def batches_check(*as_for_batches_new: Any) -> tuple[int, int, int, int]: ...
+def batches_next(batches: Handle, arrays: int, /) -> tuple[list[Handle], int, int | None]: ...
 def suitable_workers(*as_for_load: Any) -> int: ...
 
 # The dataset, its dtype and shape, whether it is on GPUs, and each tile's rows, worker and result.

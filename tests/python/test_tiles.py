@@ -9,6 +9,8 @@ import zlib
 
 import ml_dtypes
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import rchan
 from support import PATIENCE, TEST_GPU, living_in_session, save, save_uneven, wait_for
@@ -68,6 +70,14 @@ def test_narrow_floats_and_no_rows(tmp_path):
     assert (empty.map(len), empty[:].shape) == ([], (0,))
     with pytest.raises(rchan.Invalid, match="no results to combine"):
         empty.reduce(len, max)
+
+
+def test_tiles_of_a_table(tmp_path):
+    ids = np.arange(50)
+    pq.write_table(pa.table({"id": ids, "x": ids / 2}), tmp_path / "0.parquet", row_group_size=15)
+    tiles = load_here(tmp_path, columns=["x", "id"], astype="float32")
+    expect(np.concatenate(tiles.map(np.copy)), np.stack([ids / 2, ids], 1).astype("f4"))
+    expect(load_here(tmp_path, dataset="id")[:], ids)
 
 
 def test_a_stream_reuses_memory_but_not_what_a_function_keeps(tmp_path):
