@@ -8,17 +8,21 @@
 #include <rchan/call.h>
 #include <rchan/value.h>
 
-static inline void failure_value_restore(rchan_value **value) {
-    if (*value)
-        rchan_fail_with_value(*value, "%s", rchan_error());
-    rchan_release(*value);
+struct failure_value {
+    rchan_value *value;
+};
+
+static inline void failure_value_restore(const struct failure_value *kept) {
+    if (kept->value)
+        rchan_fail_with_value(kept->value, "%s", rchan_error());
+    rchan_release(kept->value);
 }
 
 /* A new error message drops the value of this thread's failure. This gives the value back to
  * whatever message there is at the end of the scope. */
-#define PRESERVE_FAILURE_VALUE()                                                          \
-    __attribute__((cleanup(failure_value_restore), unused)) rchan_value *failure_value_ = \
-        rchan_error_take_value()
+#define PRESERVE_FAILURE_VALUE()                                                                \
+    __attribute__((cleanup(failure_value_restore), unused)) struct failure_value kept_value = { \
+        rchan_error_take_value()}
 
 /* Packs `value` if `status` is RCHAN_OK, and otherwise the status and this thread's error
  * message. If the failure has a value, a list of the message and that value stands for the message.
