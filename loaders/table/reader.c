@@ -9,8 +9,9 @@
 #define WIDEST_PICK_GAP_BYTES (4 * KIB)
 #define LONGEST_PICK_RUN_BYTES (256 * KIB)
 
-/* A table is read into host memory through the page cache, which needs no setting. */
-static const rchan_io_options table_settings;
+/* A table is read into host memory through the page cache. The only setting that matters is the
+ * size of the buffer in which values are converted. */
+static const rchan_io_options table_settings = {.bounce_buffer_size = 512 * KIB};
 
 /* One array, and the open file through which it is being read. */
 struct array_reader {
@@ -45,9 +46,12 @@ static rchan_status close_if_failed(rchan_status status, const struct array_read
     return status;
 }
 
-/* The rows must be in the shard. */
+/* The rows must be in the shard. A format may open the file again by its path, which can name
+ * another file by now. So a file that was opened without its format is opened and checked again. */
 static rchan_status read_from_file(const struct array_reader *array, const struct shard *shard,
                                    rchan_range rows, char *to) {
+    if (!shard->is_plain && array->file->shard && !array->file->container.table)
+        source_reader_clear(array->file);
     return close_if_failed(source_read(array->file, array->source, &table_settings,
                                        rows.first * array->row_bytes,
                                        (rows.end - rows.first) * array->row_bytes, to),
@@ -160,7 +164,8 @@ static rchan_status read_pick_runs(const struct array_reader *array, const struc
     const struct file *file = &array->file->container.input.file;
     size_t row_bytes = array->row_bytes;
     struct stamp stamp;
-    TRY(source_reader_seek(array->file, array->source, &table_settings, shard));
+    if (shard->is_plain)
+        TRY(source_reader_seek(array->file, array->source, &table_settings, shard));
     for (const struct pick *next = NULL; pick < end; pick = next) {
         next = pick_run_end(pick, end, row_bytes);
         rchan_range rows = {pick->row, next[-1].row + 1};
@@ -173,6 +178,8 @@ static rchan_status read_pick_runs(const struct array_reader *array, const struc
                             : read_from_file(array, shard, rows, to));
         copy_picks(pick + is_one_row, next, to, rows.first, row_bytes, buffer);
     }
+    if (!shard->is_plain)
+        return RCHAN_OK;
     TRY(file_stamp(file, &stamp));
     return stamps_equal(stamp, shard->stamp) ? RCHAN_OK : fail_changed_since_open(shard);
 }

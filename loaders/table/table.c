@@ -74,16 +74,16 @@ static rchan_status check_lengths(const rchan_table *table) {
     rchan_fail("the arrays differ in length: '%s' has %" PRId64 " rows, but", table->arrays->name,
                table->rows);
     names_append_to_error(&others);
-    return rchan_fail_with(RCHAN_TYPE, "%s; choose arrays of one length with --names",
-                           rchan_error());
+    return RCHAN_TYPE;
 }
 
-/* Whether the array's decoder starts again after another array of its file has been read. The
- * columns of Parquet and Arrow keep their places. */
+/* Whether the array must be described again, and its decoder started again, after another array of
+ * its file has been read. The columns of Parquet and Arrow keep their places. */
 static bool loses_its_place(const rchan_source *source) {
     for (const struct shard *shard = source->shards; shard < source->shards + source->shard_count;
          shard++)
-        if (shard->by_rows && !in_word_list(shard->format, "parquet arrow"))
+        if (!shard->is_plain && !shard->is_constant &&
+            !in_word_list(shard->format, "parquet arrow"))
             return true;
     return false;
 }
@@ -156,9 +156,9 @@ static rchan_status check_no_scalars(const rchan_source *all) {
             TRY(string_list_add(&scalars, all->arrays[i].name));
     if (!scalars.count)
         return RCHAN_OK;
-    rchan_fail("a scalar has no rows; choose the other arrays with --names to leave out");
+    rchan_fail("these are scalars, which have no rows:");
     names_append_to_error(&scalars);
-    return RCHAN_TYPE;
+    return rchan_fail_with(RCHAN_TYPE, "%s; choose the other arrays with --names", rchan_error());
 }
 
 /* The arrays of a source are either in every file or in one each, so their first files tell. */
@@ -197,8 +197,10 @@ rchan_status rchan_table_new(rchan_table **out, const rchan_source *const *sourc
         TRY(sources[i]->is_all_arrays
                 ? add_all_arrays(table, sources[i])
                 : table_add_array(table, names ? names[i] : "", sources[i], table->array_count));
-    TRY(table_finish(table));
-    return retain_into(out, table);
+    rchan_status status = table_finish(table);
+    if (status == RCHAN_TYPE && count == 1)
+        rchan_fail("%s; choose arrays of one length with --names", rchan_error());
+    return status ? status : retain_into(out, table);
 }
 
 rchan_status rchan_table_select(rchan_table **out, const rchan_table *const *tables,
