@@ -4,7 +4,7 @@
 # These suites never start rchan, so the choice of link cannot matter to them. They run with a
 # value of RCHAN_LINK that rchan_init refuses, so a test that does start rchan fails.
 set(suites_without_link
-    api/files api/values cli/api_reference cli/bench cli/help cli/simulation cli/write
+    api/files api/tables api/values cli/api_reference cli/bench cli/help cli/simulation cli/write
     internal/convert
     internal/control_groups internal/core internal/host_lists internal/link internal/parse
     internal/buffer internal/reader internal/ring internal/table internal/threadpool)

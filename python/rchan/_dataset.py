@@ -234,7 +234,14 @@ def _position(name: str, patterns: list[str]) -> int:
 
 def _open_files(source: Source, names: list[str] | None, options: dict[str, Any]) -> Dataset:
     wanted = ... if names is None else [os.fsencode(name) for name in names]
-    data = Dataset(_native.table_new(_open(source, options, wanted)[0]), is_dict=True)
+    try:
+        handle = _open(source, options, wanted)[0]
+    except Invalid as error:
+        problem, is_unnamed, _ = str(error).partition("holds one array with no name")
+        if not is_unnamed or names is None:
+            raise
+        raise Invalid(f"{problem}has no named arrays; leave out names") from None
+    data = Dataset(_native.table_new(handle), is_dict=True)
     if names is None:
         data._is_dict = len(data.arrays) > 1
         return data
@@ -285,6 +292,8 @@ def open(
     chosen = None if names is None else [names] if isinstance(names, str) else list(names)
     if chosen == []:
         raise Invalid("names is empty; leave it out to open all the arrays")
+    if chosen and given.keys() & {"dataset", "columns"}:
+        raise Invalid("names does not go with dataset or columns, which give one array")
     if not isinstance(source, Mapping):
         return _open_files(source, chosen, given)
     if chosen:

@@ -268,7 +268,10 @@ static bool is_cancelled_now(void) {
     return rchan_cancelled();
 }
 
-rchan_status rchan_check_interrupt(void) { return cancel_check(); }
+rchan_status rchan_check_interrupt(void) {
+    cancel_poll();
+    return cancel_check();
+}
 
 /* Waits no longer than until the next check for an interrupt, and makes that check. If it finds no
  * interrupt, the caller sees a spurious wake-up and waits again. */
