@@ -36,19 +36,6 @@ static rchan_status leave_out(struct catalog_entry *entry, rchan_status status) 
     return entry->left_out ? RCHAN_OK : fail_memory();
 }
 
-/* Selects any column that can be described, which shows the file's rows and chunks. It tries the
- * chosen columns first, as those must be described anyway. Returns false if there is none. */
-static bool select_any_column(const struct catalog *catalog, struct container *container,
-                              const struct string_list *names) {
-    for (size_t i = 0; i < catalog->pattern_count; i++)
-        if (!container_describe(container, catalog->patterns[i]))
-            return true;
-    for (size_t i = 0; i < names->count; i++)
-        if (!container_describe(container, names->at[i]))
-            return true;
-    return false;
-}
-
 static rchan_status add_column(struct catalog *catalog, struct catalog_entry *entry,
                                struct container *container, size_t file) {
     rchan_status status = container_describe(container, entry->name);
@@ -72,7 +59,7 @@ static rchan_status add_column(struct catalog *catalog, struct catalog_entry *en
     return findings_add_shard(&catalog->findings, &entry->attributes, container);
 }
 
-/* `part` is that of any column of the same file. */
+/* `part` has the file's rows and chunks. */
 static rchan_status add_key_part(struct catalog *catalog, struct catalog_entry *entry,
                                  struct shard part, const char *path) {
     struct converter converter;
@@ -88,18 +75,17 @@ static rchan_status add_key_part(struct catalog *catalog, struct catalog_entry *
     return catalog_add_part(catalog, entry, part, &array);
 }
 
-/* The container is NULL if none of the file's columns can be described. */
 static rchan_status add_key(struct catalog *catalog, struct catalog_entry *entry,
                             const struct container *container, size_t file) {
     const char *path = catalog->files->shards.at[file];
     if (!entry->key_dtype)
         TRY(hive_key_dtype(&entry->key_dtype, &catalog->files->shards, entry->name));
-    if (!entry->key_dtype || !container)
-        return leave_out(entry,
-                         rchan_fail_with(RCHAN_TYPE, "%s: the partition column '%s' %s", path,
-                                         entry->name,
-                                         entry->key_dtype ? "needs a column of numbers beside it"
-                                                          : "is text, which an array cannot hold"));
+    if (!entry->key_dtype)
+        return leave_out(
+            entry,
+            rchan_fail_with(RCHAN_TYPE,
+                            "%s: the partition column '%s' is text, which an array cannot hold",
+                            path, entry->name));
     struct shard part = shard_described(container, catalog->absolute_paths.at[file]);
     rchan_status status = add_key_part(catalog, entry, part, path);
     return status ? rchan_fail_with(status, "%s[%s]: %s", path, entry->name, rchan_error())
@@ -146,14 +132,14 @@ rchan_status columns_add_file(struct catalog *catalog, struct container *contain
     STRING_LIST_AUTO struct string_list names = {0};
     STRING_LIST_AUTO struct string_list keys = {0};
     TRY(container_list(container, &names));
-    bool has_length = select_any_column(catalog, container, &names);
-    if (has_length && !container->array.description.shape[0] && !may_be_empty)
+    container_describe(container, ""); /* gives the file's rows and chunks even if it fails */
+    if (!container->array.description.shape[0] && !may_be_empty)
         return RCHAN_OK;
     TRY(count_columns(&keys, catalog, &names, file));
     for (size_t i = 0; i < keys.count; i++) {
         struct catalog_entry *entry = catalog_find(catalog, keys.at[i]);
         if (is_column_wanted(catalog, entry))
-            TRY(add_key(catalog, entry, has_length ? container : NULL, file));
+            TRY(add_key(catalog, entry, container, file));
     }
     for (struct catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next) {
         if (is_column_wanted(catalog, entry) && entry->last_file == file &&

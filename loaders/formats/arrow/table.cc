@@ -32,8 +32,13 @@ class Table {
     }
 
     /* The dtype is set only once the column is known to be an array, because that tells the caller
-     * whether a failure is a reason to leave the column out. */
+     * whether a failure is a reason to leave the column out. The file's rows and chunks are set
+     * whatever the name is, because a partition key needs them. */
     void describe(const char *name, rchan_stored_array *out) {
+        out->shape[0] = file->rows();
+        out->encoded = true;
+        out->chunk_ends = file->chunk_ends.data();
+        out->chunk_count = file->chunk_ends.size();
         current = nullptr;
         if (name) {
             current = &column_at(find(name));
@@ -46,10 +51,6 @@ class Table {
                 choose_matrix();
             matrix->describe(out);
         }
-        out->shape[0] = file->rows();
-        out->encoded = true;
-        out->chunk_ends = file->chunk_ends.data();
-        out->chunk_count = file->chunk_ends.size();
     }
 
     void read(rchan_range rows, char *to) {
