@@ -292,7 +292,7 @@ def _open_files(source: Source, names: list[str] | None, options: dict[str, Any]
 
 
 def _options_for(key: str, options: dict[str, Any]) -> dict[str, Any]:
-    """Replaces a dict of astype or fill by its value for one key, which may be matched by a glob."""
+    """Replaces a dict of astype or fill by its value for one key, which a glob may match."""
     own = dict(options)
     for option in ("astype", "fill"):
         if isinstance(by_name := own.get(option), Mapping):

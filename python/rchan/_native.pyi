@@ -1,6 +1,5 @@
 from collections.abc import Callable, Iterator
-from types import TracebackType
-from types import EllipsisType
+from types import EllipsisType, TracebackType
 from typing import Any, TypeAlias, final
 
 version: str

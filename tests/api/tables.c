@@ -98,8 +98,7 @@ TEST(an_interrupt_ends_a_long_read) {
     for (double end = now_ms() + PATIENCE_MS; !rchan_check_interrupt(); usleep(1000))
         ck_assert(now_ms() < end);
     struct counted_rows rows = counted_rows_new(200000);
-    EXPECT(RCHAN_CANCELLED, rchan_table_read(table, (rchan_range){0, 200000}, rows.buffers),
-           "");
+    EXPECT(RCHAN_CANCELLED, rchan_table_read(table, (rchan_range){0, 200000}, rows.buffers), "");
     ck_assert_int_lt(rows_decoded, 400000);
     counted_rows_expect(rows, NULL, 0, 1000);
 }

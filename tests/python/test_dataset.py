@@ -3,6 +3,7 @@
 import copy
 import os
 import pickle
+import struct
 from concurrent.futures import ThreadPoolExecutor
 
 import h5py
@@ -155,8 +156,7 @@ def test_an_item_is_an_array_or_a_dict(folders, tmp_path):
     expect(rchan.open(folders / "h5", dataset="x")[:], x)
     expect(rchan.open(folders / "parquet", columns=["y", "y"])[:], np.stack([y, y], 1))
     np.save(tmp_path / "x.npy", x)
-    with pytest.warns(UserWarning, match="only.npz"):
-        expect(rchan.open(tmp_path)[:], x)
+    expect(rchan.open(tmp_path)[:], x)  # A folder gives the files that rchan.load would take.
 
 
 def test_a_dict_joins_sources_with_their_own_options(folders, tmp_path):
@@ -170,7 +170,12 @@ def test_a_dict_joins_sources_with_their_own_options(folders, tmp_path):
         "label": rchan.open(folders / "parquet")["y"],
     }
     data = rchan.open(sources, astype={"feat*": "bfloat16"})
-    wanted = {"features": x.astype(ml_dtypes.bfloat16), "raw": y, "wide": x.astype("f8"), "label": y}
+    wanted = {
+        "features": x.astype(ml_dtypes.bfloat16),
+        "raw": y,
+        "wide": x.astype("f8"),
+        "label": y,
+    }
     expect_as_numpy(data, wanted)
     expect_as_numpy(copy.copy(data), wanted)
 
@@ -231,17 +236,23 @@ def test_a_changed_file_is_an_error(tmp_path, index):
 
 
 def test_a_stored_pickle_still_loads(tmp_path):
-    """The text is that of format 1, in protocol 0. Never change it: add another beside it."""
-    path = tmp_path / "a.npz"
-    path.write_bytes(bytes(range(256)))
+    """This is format 1. If what is written must change, give it the next number."""
+    path = tmp_path / "a.bin"
+    path.write_bytes(bytes(range(16)))
     os.utime(path, ns=(5, 5))
-    stored = STORED.replace(b"PATH", bytes(path))
-    expect(pickle.loads(stored)[1], {"x": np.array([2, 3], "f4")})
+    options = [None, None, None, "u1", struct.pack("q", 2), 0, None, "f4", None]
+    shard = [str(path), "raw", None, 0, 8, 8, 0, False, False, 16, 5, 0, b"", False, bytes(16), b""]
+    source = [options, "float32", False, False, False, b"", struct.pack("2q", 8, 2), [shard], 0]
+
+    def stored(number):
+        state = pickle.dumps(([number, ["x", 0, source]], True), 2)[2:-1]
+        return b"\x80\x02crchan\nDataset\n)\x81" + state + b"b."
+
+    expect(pickle.loads(stored(1))[1], {"x": np.array([2, 3], "f4")})
     with pytest.raises(rchan.Unsupported, match="stored in format 99"):
-        pickle.loads(stored.replace(b"(I1\n", b"(I99\n", 1))
-
-
-STORED = b""
+        pickle.loads(stored(99))
+    data = rchan.open({"x": path}, dtype="u1", row_shape=2, astype="f4")
+    assert data.__getstate__() == ([1, ["x", 0, source]], True)
 
 
 def test_few_files_stay_open(tmp_path):
@@ -257,7 +268,7 @@ def test_few_files_stay_open(tmp_path):
 
 def test_other_processes_read_it(program, folders, tmp_path):
     save(tmp_path / "npy", np.array_split(ARRAYS["x"], 3))
-    command = program(f"""
+    command = program("""
         import multiprocessing, os, pickle, signal, sys, threading
         from rchan import *
 
@@ -276,7 +287,7 @@ def test_other_processes_read_it(program, folders, tmp_path):
                 return
             signal.alarm(20)
             try:
-                again = rchan.open({str(folders / "h5")!r}, "x")
+                again = rchan.open(sys.argv[1], "x")
                 assert total(data) == total(pickle.loads(stored)) == 3 * total(again) == wanted
                 os._exit(0)
             finally:
@@ -284,13 +295,11 @@ def test_other_processes_read_it(program, folders, tmp_path):
 
         if __name__ == "__main__":
             assert open is __builtins__.open
-            threads = len(os.listdir("/proc/self/task"))
-            named = {{it: rchan.open(os.path.join({str(folders)!r}, it), "x") for it in sys.argv[1:]}}
-            data = rchan.open({{"npy": "npy", **named}})
-            rchan.open("npy")[0]
-            assert len(os.listdir("/proc/self/task")) == threads, "rchan has started"
+            named = {it: rchan.open(it, "x") for it in sys.argv[1:]}
+            data = rchan.open({"npy": "npy", **named})
             stored, wanted = pickle.dumps(data), total(data)
             read_in_child()
+            assert not rchan._processes._has_started
             with rchan.Executor(1) as pool:
                 print(pool.submit(total, data).result() == wanted)
                 done = threading.Event()
@@ -302,6 +311,12 @@ def test_other_processes_read_it(program, folders, tmp_path):
                 reader.join()
             print(wanted)
         """)
-    done = run(*command, "h5", "parquet", cwd=tmp_path, env={"PYTHONWARNINGS": "ignore"})
+    done = run(
+        *command,
+        folders / "h5",
+        folders / "parquet",
+        cwd=tmp_path,
+        env={"PYTHONWARNINGS": "ignore"},
+    )
     same, total = done.stdout.split()
     assert (same, float(total)) == ("True", pytest.approx(3 * ARRAYS["x"].sum(dtype="f8")))

@@ -46,8 +46,8 @@ static rchan_status counted_describe(rchan_shard_file *file, const char *name,
     struct counted_file *state = file->state;
     state->width = *name == 'a' ? 1 : 2;
     state->next_row = 0;
-    *out = (rchan_stored_array){"int64", state->width, {state->rows, 2}, .encoded = true,
-                                .chunk_rows = state->chunk_rows};
+    *out = (rchan_stored_array){
+        "int64", state->width, {state->rows, 2}, .encoded = true, .chunk_rows = state->chunk_rows};
     return RCHAN_OK;
 }
 
@@ -67,8 +67,8 @@ static rchan_status counted_read(rchan_shard_file *file, rchan_range rows, void 
 }
 
 __attribute__((constructor)) static void counted_register(void) {
-    static const rchan_format format = {"counted",     ".counted",   NULL,
-                                        counted_open,  counted_close, counted_list,
+    static const rchan_format format = {"counted",        ".counted",    NULL,
+                                        counted_open,     counted_close, counted_list,
                                         counted_describe, counted_read};
     rchan_register_format(&format, NULL);
 }
