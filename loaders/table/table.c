@@ -122,7 +122,7 @@ static int by_chunk_bytes(const void *a, const void *b) {
  * the rest share what is left. */
 static rchan_status limit_cached_chunks(rchan_table *table) {
     size_t count = table->array_count;
-    FREE_AUTO size_t *sizes = calloc(count, sizeof *sizes);
+    FREE_AUTO size_t *sizes = calloc(count + 1, sizeof *sizes);
     if (!sizes)
         return fail_memory();
     for (size_t i = 0; i < count; i++)

@@ -168,10 +168,9 @@ class Dataset:
                 "in data[:10][:, 0]"
             )
         if type(index) is not int:
-            # An array is never one row, although a tensor of one element has __index__.
             if index is Ellipsis:
                 return self[:]
-            if isinstance(index, bool) or getattr(index, "ndim", 0) or not _is_integer(index):
+            if not _is_one_row(index):
                 return self._item(self._take(index))
             index = operator.index(index)
         row = index + self._length if index < 0 else index
@@ -248,7 +247,10 @@ class Dataset:
         return whole if dtype is None else whole.astype(dtype, copy=False)
 
 
-def _is_integer(index: Any) -> bool:
+def _is_one_row(index: Any) -> bool:
+    """A bool is a mask, and a tensor of one element is a list, although both have __index__."""
+    if isinstance(index, bool) or getattr(index, "ndim", None):
+        return False
     try:
         operator.index(index)
     except TypeError:
