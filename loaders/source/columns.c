@@ -64,8 +64,7 @@ static rchan_status add_key_part(struct catalog *catalog, struct catalog_entry *
                                  struct shard part, const char *path) {
     struct converter converter;
     TRY(converter_for(&converter, catalog->options, entry->name, entry->key_dtype));
-    TRY(hive_key_value(part.constant, path, entry->name, &converter,
-                       conversion_for(catalog->options, entry->name).fill));
+    TRY(hive_key_value(part.constant, path, entry->name, &converter, catalog->options));
     STORED_AUTO struct stored_array array = {
         .description = {converter.to.name, 1, {part.rows}, .encoded = true}};
     TRY(stored_validate(&array, 0));

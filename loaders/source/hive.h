@@ -15,10 +15,10 @@ rchan_status hive_find_keys(struct string_list *keys, const struct selection *fo
 /* Gives the dtype that holds the key's value in every file, or NULL if the key is text. */
 rchan_status hive_key_dtype(const char **out, const struct string_list *files, const char *key);
 
-/* Writes the key's value in one file. The converter is from the key's dtype, and `fill` may be
- * NULL. A file that lacks the key has a null. */
+/* Writes the key's value in one file. The converter is from the key's dtype, and the options
+ * give its fill. A file that lacks the key has a null. */
 rchan_status hive_key_value(void *out, const char *path, const char *key,
-                            const struct converter *converter, const char *fill);
+                            const struct converter *converter, const rchan_source_options *options);
 
 /* Whether a value from hive_key_value is the key's own, and not rounded. A null counts as such. */
 bool hive_key_equals(const void *value, const char *path, const char *key,

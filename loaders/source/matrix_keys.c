@@ -87,7 +87,7 @@ static rchan_status set_cell(struct key_cell *cell, const char *name, const char
     rchan_conversion conversion = conversion_for(container->file.options, name);
     struct converter converter;
     TRY(converter_init(&converter, key_dtype, conversion.astype ? conversion.astype : dtype));
-    TRY(hive_key_value(cell->value, path, name, &converter, conversion.fill));
+    TRY(hive_key_value(cell->value, path, name, &converter, container->file.options));
     if (!strcmp(converter.to.name, dtype) &&
         (conversion.astype || hive_key_equals(cell->value, path, name, &converter)))
         return RCHAN_OK;

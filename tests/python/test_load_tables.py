@@ -160,7 +160,7 @@ def test_a_key_takes_fill_and_astype(tmp_path):
         rchan.load_all(tmp_path)
     assert rchan.load_all(tmp_path, fill={"k": -1})["k"].tolist() == [300, -1]
     assert rchan.load(tmp_path, columns=["k", "x"], fill={"k": -1}).tolist() == [[300, 0], [-1, 1]]
-    floats = rchan.load_all(tmp_path, astype={"k": "float32"})["k"]
+    floats = rchan.load_all(tmp_path, astype={"k": "float32"}, fill=0)["k"]
     np.testing.assert_array_equal(floats, np.array([300, np.nan], "f4"), strict=True)
     with pytest.raises(rchan.Error, match=r"k=300/part-0.parquet\[k\].*uint8 cannot hold"):
         rchan.load_all(tmp_path, astype="uint8", fill=0)
