@@ -11,14 +11,25 @@ void matrix_keys_clear(struct matrix_keys *keys) {
     free(keys->cells);
 }
 
-/* Gives the names in the first file, or none if it is not a table. */
-static rchan_status list_own_columns(struct string_list *names, const rchan_source *source,
-                                     const struct selection *found) {
+/* Opens the first file, and gives its columns if it is a table. */
+static rchan_status list_own_columns(struct string_list *names, struct container *container,
+                                     const rchan_source *source, const struct selection *found) {
     static const rchan_io_options unused;
-    CONTAINER_AUTO struct container container = {0};
-    TRY(container_open(&container, found->shards.at[0], &unused));
-    TRY(container_open_format(&container, NULL, &source->options));
-    return format_is_table(container.format) ? container_list(&container, names) : RCHAN_OK;
+    TRY(container_open(container, found->shards.at[0], &unused));
+    TRY(container_open_format(container, NULL, &source->options));
+    return format_is_table(container->format) ? container_list(container, names) : RCHAN_OK;
+}
+
+/* A key's place in a row is its number among the columns, so each must be one element wide. */
+static rchan_status check_no_lists(const struct matrix_keys *keys, struct container *container) {
+    for (size_t i = 0; i < keys->names.count; i++)
+        if (!container_describe(container, keys->names.at[i]) &&
+            container->array.description.ndim > 1)
+            return rchan_fail_with(RCHAN_TYPE,
+                                   "%s: the column '%s' is a list, which cannot be joined to a "
+                                   "partition column; load the table with --all",
+                                   container->file.path, keys->names.at[i]);
+    return RCHAN_OK;
 }
 
 static rchan_status choose_key(struct matrix_keys *out, const struct selection *found,
@@ -58,10 +69,11 @@ rchan_status matrix_keys_find(struct matrix_keys *out, rchan_source *source,
                               const struct selection *found) {
     STRING_LIST_AUTO struct string_list keys = {0};
     STRING_LIST_AUTO struct string_list own = {0};
+    CONTAINER_AUTO struct container first = {0};
     if (source->options.columns)
         TRY(hive_find_keys(&keys, found));
     if (keys.count)
-        TRY(list_own_columns(&own, source, found));
+        TRY(list_own_columns(&own, &first, source, found));
     if (!own.count)
         return RCHAN_OK;
     FREE_AUTO char *text = strdup(source->options.columns);
@@ -76,7 +88,10 @@ rchan_status matrix_keys_find(struct matrix_keys *out, rchan_source *source,
         else
             substitute = name;
     }
-    return out->count ? replace_keys(out, source, substitute) : RCHAN_OK;
+    if (!out->count)
+        return RCHAN_OK;
+    TRY(check_no_lists(out, &first));
+    return replace_keys(out, source, substitute);
 }
 
 /* Without an astype a key takes the array's dtype, provided that this does not change its value. */

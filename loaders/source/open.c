@@ -272,7 +272,7 @@ rchan_status source_open_one(rchan_source **out, const char *const *paths, size_
     TRY(matrix_keys_find(&state.keys, state.source, &found));
     TRY(add_files(&state, &found));
     TRY(check_join(state.source, &found));
-    if (state.reference_columns && !state.source->options.columns)
+    if (state.reference_columns && !state.source->options.columns && !state.source->options.dataset)
         TRY(hive_note_unapplied(&state.findings, &found, state.reference_columns));
     TRY(findings_report(&state.findings, state.source));
     TRY(source_finish(state.source));

@@ -167,10 +167,12 @@ def test_a_key_takes_fill_and_astype(tmp_path):
 
 
 def test_a_key_is_not_rounded_to_fit_the_one_array(tmp_path):
-    write(tmp_path, {"day=20240101/0.parquet": {"x": np.ones(1, "f4")}})
+    write(tmp_path, {"day=20240101/0.parquet": {"x": np.ones(1, "f4"), "v": [[1, 2]]}})
     with pytest.raises(rchan.Error, match="does not fit the float32"):
         rchan.load(tmp_path, columns=["x", "day"])
     assert rchan.load(tmp_path, columns=["x", "day"], astype="float64").tolist() == [[1, 20240101]]
+    with pytest.raises(rchan.Error, match="'v' is a list.*rchan.load_all"):
+        rchan.load(tmp_path, columns=["v", "day"], astype="float64")
     with pytest.raises(rchan.Invalid, match="only partition columns.*rchan.load_all"):
         rchan.load(tmp_path, columns=["day"])
 
@@ -179,6 +181,11 @@ def test_a_key_that_the_files_hold_is_read_from_them(tmp_path):
     write(tmp_path, {"k=1/0.parquet": {"k": [1.5], "x": [2.0]}})
     assert lists(rchan.load_all(tmp_path)) == {"k": [1.5], "x": [2]}
     assert rchan.load(tmp_path, columns=["x", "k"]).tolist() == [[2, 1.5]]
+
+
+def test_a_key_needs_no_other_column(tmp_path):
+    write(tmp_path, {"k=4/0.parquet": {"text": ["a", "b"]}})
+    assert lists(rchan.load_all(tmp_path, "k")) == {"k": [4, 4]}
 
 
 def test_partitions_may_have_gaps_and_sparks_markers(tmp_path):
