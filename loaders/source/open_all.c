@@ -102,8 +102,10 @@ static rchan_status report_left_out(rchan_source *source, const struct catalog *
                                        catalog->is_table ? "columns" : "arrays");
     if (!first)
         return RCHAN_OK;
-    rchan_fail("%s. %s is left out%s", first, catalog->is_table ? "The column" : "It",
-               others.count ? ", and so are" : "");
+    const char *also = !catalog->is_table  ? ", and so are"
+                       : others.count == 1 ? ", and so is the column"
+                                           : ", and so are the columns";
+    rchan_fail("%s. It is left out%s", first, others.count ? also : "");
     names_append_to_error(&others);
     return source_warn(source, "%s", rchan_error());
 }

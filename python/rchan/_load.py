@@ -293,7 +293,8 @@ def load_all(source: Source, names: Names = None, device: str = "cpu", **options
     """Reads all the arrays of some files, or all the columns of a table, and gives them by name.
 
     The source may be a checkpoint's folder or its index. `names`, or `columns`, is a name or a
-    glob, or a list of them, and each must match an array. `device` and the options are as for `load`.
+    glob, or a list of them, and each must match an array. `device` and the options are as for
+    `load`.
     """
     if (columns := options.pop("columns", None)) is not None:
         if names is not None:
