@@ -168,10 +168,9 @@ class Dataset:
                 "in data[:10][:, 0]"
             )
         if type(index) is not int:
-            # An array is never one row, although a tensor of one element has __index__.
             if index is Ellipsis:
                 return self[:]
-            if isinstance(index, bool) or getattr(index, "ndim", 0) or not _is_integer(index):
+            if not _is_one_row(index):
                 return self._item(self._take(index))
             index = operator.index(index)
         row = index + self._length if index < 0 else index
@@ -248,7 +247,10 @@ class Dataset:
         return whole if dtype is None else whole.astype(dtype, copy=False)
 
 
-def _is_integer(index: Any) -> bool:
+def _is_one_row(index: Any) -> bool:
+    """A bool is a mask, and a tensor of one element is a list, although both have __index__."""
+    if isinstance(index, bool) or getattr(index, "ndim", None):
+        return False
     try:
         operator.index(index)
     except TypeError:
@@ -276,7 +278,14 @@ def _position(name: str, patterns: list[str]) -> int:
 
 def _open_files(source: Source, names: list[str] | None, options: dict[str, Any]) -> Dataset:
     wanted = ... if names is None else [os.fsencode(name) for name in names]
-    data = Dataset(_native.table_new(_open(source, options, wanted)[0]), is_dict=True)
+    try:
+        handle = _open(source, options, wanted)[0]
+    except Invalid as error:
+        problem, is_unnamed, _ = str(error).partition("holds one array with no name")
+        if not is_unnamed or names is None:
+            raise
+        raise Invalid(f"{problem}has no named arrays; leave out names") from None
+    data = Dataset(_native.table_new(handle), is_dict=True)
     if names is None:
         data._is_dict = len(data.arrays) > 1
         return data
@@ -285,7 +294,7 @@ def _open_files(source: Source, names: list[str] | None, options: dict[str, Any]
 
 
 def _options_for(key: str, options: dict[str, Any]) -> dict[str, Any]:
-    """Replaces a dict of astype or fill by its value for one key, which may be matched by a glob."""
+    """Replaces a dict of astype or fill by its value for one key, which a glob may match."""
     own = dict(options)
     for option in ("astype", "fill"):
         if isinstance(by_name := own.get(option), Mapping):
@@ -327,6 +336,8 @@ def open(
     chosen = None if names is None else [names] if isinstance(names, str) else list(names)
     if chosen == []:
         raise Invalid("names is empty; leave it out to open all the arrays")
+    if chosen and given.keys() & {"dataset", "columns"}:
+        raise Invalid("names does not go with dataset or columns, which give one array")
     if not isinstance(source, Mapping):
         return _open_files(source, chosen, given)
     if chosen:

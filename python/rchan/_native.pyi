@@ -1,6 +1,5 @@
 from collections.abc import Callable, Iterator
-from types import TracebackType
-from types import EllipsisType
+from types import EllipsisType, TracebackType
 from typing import Any, TypeAlias, final
 
 version: str
@@ -149,7 +148,6 @@ def source_open(
     conversions: tuple[tuple[str | None, str | None, str | None], ...],
     /,
 ) -> tuple[Handle, int, int, str]: ...
-
 def table_new(source: Handle, /) -> Handle: ...
 def table_select(tables: list[Handle], indices: bytes, names: list[bytes], /) -> Handle: ...
 def table_arrays(table: Handle, /) -> list[tuple[str, str, tuple[int, ...]]]: ...
@@ -162,6 +160,7 @@ Tensor: TypeAlias = tuple[str, Handle, str, tuple[int, ...], int | None]
 
 def load(
     source: Handle,
+    into_and_call: tuple[int, object],
     device: tuple[int, int],
     rows: tuple[int, int],
     tiling: tuple[int, ...],
@@ -173,7 +172,7 @@ def load(
     wants_report: bool,
     out: bytes = ...,
     /,
-) -> tuple[list[Tensor], dict[str, Any] | None]: ...
+) -> tuple[Any, dict[str, Any] | None]: ...  # a list of Tensor, or LoadedTiles
 def batches_new(
     table: Handle,
     size: int,
@@ -192,6 +191,22 @@ def batches_new(
 def batches_check(*as_for_batches_new: Any) -> tuple[int, int, int, int]: ...
 def batches_next(batches: Handle, arrays: int, /) -> tuple[list[Handle], int, int | None]: ...
 def suitable_workers(*as_for_load: Any) -> int: ...
+
+# The dataset, its dtype and shape, whether it is on GPUs, and each tile's rows, worker and result.
+LoadedTiles: TypeAlias = tuple[Handle, str, tuple[int, ...], bool, list[tuple[int, int, Any]]]
+
+def register_tile_function(
+    name: None,
+    function: Callable[[Handle], object],
+    describe: Callable[..., object],
+    end_child: Callable[..., object],
+    takes_handle: bool,
+    /,
+) -> None: ...
+def running_tile() -> tuple[int, int, Tensor]: ...
+def value_at(value: Handle, index: int, /) -> Any: ...
+def tiles_map(dataset: Handle, call: object, /) -> list[Any]: ...
+def tiles_read(dataset: Handle, first: int, end: int, buffer: object, /) -> None: ...
 def tensor_copy(tensor: Handle, to_host: bool, /) -> Tensor: ...
 def tensor_record_stream(tensor: Handle, stream: int, /) -> None: ...
 def export(tensor: Handle, /) -> object: ...

@@ -160,17 +160,19 @@ def test_a_key_takes_fill_and_astype(tmp_path):
         rchan.load_all(tmp_path)
     assert rchan.load_all(tmp_path, fill={"k": -1})["k"].tolist() == [300, -1]
     assert rchan.load(tmp_path, columns=["k", "x"], fill={"k": -1}).tolist() == [[300, 0], [-1, 1]]
-    floats = rchan.load_all(tmp_path, astype={"k": "float32"})["k"]
+    floats = rchan.load_all(tmp_path, astype={"k": "float32"}, fill=0)["k"]
     np.testing.assert_array_equal(floats, np.array([300, np.nan], "f4"), strict=True)
     with pytest.raises(rchan.Error, match=r"k=300/part-0.parquet\[k\].*uint8 cannot hold"):
         rchan.load_all(tmp_path, astype="uint8", fill=0)
 
 
 def test_a_key_is_not_rounded_to_fit_the_one_array(tmp_path):
-    write(tmp_path, {"day=20240101/0.parquet": {"x": np.ones(1, "f4")}})
+    write(tmp_path, {"day=20240101/0.parquet": {"x": np.ones(1, "f4"), "v": [[1, 2]]}})
     with pytest.raises(rchan.Error, match="does not fit the float32"):
         rchan.load(tmp_path, columns=["x", "day"])
     assert rchan.load(tmp_path, columns=["x", "day"], astype="float64").tolist() == [[1, 20240101]]
+    with pytest.raises(rchan.Error, match="'v' is a list.*rchan.load_all"):
+        rchan.load(tmp_path, columns=["v", "day"], astype="float64")
     with pytest.raises(rchan.Invalid, match="only partition columns.*rchan.load_all"):
         rchan.load(tmp_path, columns=["day"])
 
@@ -179,6 +181,11 @@ def test_a_key_that_the_files_hold_is_read_from_them(tmp_path):
     write(tmp_path, {"k=1/0.parquet": {"k": [1.5], "x": [2.0]}})
     assert lists(rchan.load_all(tmp_path)) == {"k": [1.5], "x": [2]}
     assert rchan.load(tmp_path, columns=["x", "k"]).tolist() == [[2, 1.5]]
+
+
+def test_a_key_needs_no_other_column(tmp_path):
+    write(tmp_path, {"k=4/0.parquet": {"text": ["a", "b"]}})
+    assert lists(rchan.load_all(tmp_path, "k")) == {"k": [4, 4]}
 
 
 def test_partitions_may_have_gaps_and_sparks_markers(tmp_path):
