@@ -15,9 +15,9 @@ set(format_suites
     cli/archives cli/attributes cli/discovery cli/formats cli/hdf5 cli/members cli/model_folders
     cli/npy cli/raw cli/safetensors_header cli/tables cli/virtual_datasets python/real_checkpoints)
 
-# These suites test the Executor under other Python libraries, which are slow to import under a
+# These suites test the package with other Python libraries, which are slow to import under a
 # sanitizer. They run once, in the plain build.
-set(python_library_suites python/joblib python/notebook)
+set(python_library_suites python/joblib python/notebook python/table_libraries)
 
 # These suites start real daemons, and are skipped without root.
 set(launcher_suites cli/slurm cli/ssh)

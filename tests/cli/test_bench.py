@@ -121,6 +121,21 @@ def test_pools_compares_rchan_with_a_peer():
     assert "rchan.Executor map loky skipped" in lines
 
 
+@needs_package
+def test_batches_compares_epochs_and_measures_the_mixing():
+    timed = "npy", "parquet", "row groups", "mixed", "load_all", "npy shards", "pq shards"
+    flags = "--rounds 1 --gib 0.00390625 --shards 20 --workloads mixing".split()
+    lines = bench("batches", BUILD, *flags, *timed)
+    expect_figures(lines, "npy rchan Python", "mixed dataset scan Python")
+    aims = {"rchan npy maps, 1 thread": 2, "rchan row groups read_table": 0.8}
+    aims |= {"rchan load_all read_table": 1, "20 shards pq shards 10 shards": 1}
+    for label, aim in aims.items():
+        assert any(re.match(rf"{label} [\d.]+ [\d.]+ {aim}", it) for it in lines)
+    # Each batch is an eighth of the sorted rows, so it has 125 of the 1,000 classes, or one more.
+    assert any(re.fullmatch(r"no shuffle 2\.\d 0\.7\d+ 12[56]\.\d 0\.87\d", it) for it in lines)
+    assert any(re.match(r"npy all 10\.0 0\.0", it) for it in lines)
+
+
 def test_hosts_are_joined_with_and_without_a_delay():
     lines = bench("hosts", BUILD, "--rounds", 1, "--workloads", "call", "local call")
     if lines[0].startswith("hosts: skipped"):
