@@ -150,8 +150,9 @@ static rchan_status add_file(struct open_state *state, const char *path) {
     const rchan_source_options *options = &state->source->options;
     CONTAINER_AUTO struct container container = {0};
     TRY(container_open(&container, path, &unused));
-    rchan_status status = container_open_format(&container, NULL, options);
-    TRY(hive_explain_missing(status, path, options->columns));
+    TRY(container_open_format(&container, NULL, options));
+    if (format_is_table(container.format) && !options->dataset)
+        return hive_explain_missing(add_array(state, &container, NULL), path, options->columns);
     if (container.table->list)
         return add_named_arrays(state, &container);
     if (options->dataset)
@@ -265,8 +266,7 @@ rchan_status source_open_one(rchan_source **out, const char *const *paths, size_
     TRY(add_files(&state, &found));
     TRY(check_join(state.source, &found));
     if (state.reference_columns && !state.source->options.columns)
-        TRY(hive_find_columns(&state.findings, &found.shards, state.reference_columns, paths,
-                              count));
+        TRY(hive_note_unapplied(&state.findings, &found, state.reference_columns));
     TRY(findings_report(&state.findings, state.source));
     TRY(source_finish(state.source));
     return error_restore(&saved, retain_into(out, state.source));
