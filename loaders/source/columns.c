@@ -135,6 +135,12 @@ static rchan_status check_in_every_file(const struct catalog *catalog,
                            paths[entry->last_file]);
 }
 
+void columns_prepare(const struct catalog *catalog, struct container *container) {
+    for (const struct catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next)
+        if (entry->part_count && !entry->key_dtype)
+            container_describe(container, entry->name);
+}
+
 rchan_status columns_add_file(struct catalog *catalog, struct container *container, size_t file,
                               bool may_be_empty) {
     STRING_LIST_AUTO struct string_list names = {0};
