@@ -48,6 +48,7 @@ COLUMNS = {
 IMAGES = RNG.integers(256, size=(ROWS, 2, 3), dtype="u1")
 KINDS = RNG.choice(["cat", "dog"], ROWS).tolist()
 FILL = {"count": -1, "maybe": True}
+OPTIONS = {"fill": FILL, "astype": {"price": "float64"}}
 NOT_ARRAYS = {"text", "ragged", "kind"}
 
 
@@ -267,14 +268,14 @@ def expect_equal(arrays, wanted):
 
 def test_load_all_gives_every_array_and_warns_of_the_other_columns(written):
     with pytest.warns(UserWarning, match="text") as caught:
-        arrays = rchan.load_all(written.source, fill=FILL)
+        arrays = rchan.load_all(written.source, **OPTIONS)
     expect_equal(arrays, written.wanted)
     said = " ".join(str(it.message) for it in caught)
     assert "ragged" in said
 
 
 def test_open_gives_slices_and_lists(written):
-    data = rchan.open(written.source, names=list(written.wanted), fill=FILL)
+    data = rchan.open(written.source, names=list(written.wanted), **OPTIONS)
     count = len(written.wanted["id"])
     assert len(data) == count
     for rows in (slice(None), slice(150, 450), [count - 1, 3, 250, 3, 0]):
@@ -283,7 +284,7 @@ def test_open_gives_slices_and_lists(written):
 
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_an_epoch_on_two_ranks_gives_each_row_once(written, shuffle):
-    data = rchan.open(written.source, names=list(written.wanted), fill=FILL)
+    data = rchan.open(written.source, names=list(written.wanted), **OPTIONS)
     batches = [
         it for rank in (0, 1) for it in data.batches(64, shuffle=shuffle, rank=rank, world=2)
     ]
@@ -299,7 +300,7 @@ def test_mixed_columns_make_one_matrix(written):
     np.testing.assert_array_equal(matrix, wanted, strict=True)
 
 
-@pytest.mark.parametrize("name", ["count", "maybe", "text", "ragged"])
+@pytest.mark.parametrize("name", ["count", "maybe", "price", "text", "ragged"])
 def test_a_column_that_is_no_array_as_it_stands_is_refused_by_name(written, name):
     with pytest.raises(rchan.Error, match=f"'{name}'"):
         rchan.load_all(written.source, names=name)
