@@ -3,6 +3,7 @@
 Each library writes with its defaults, and its own reader gives the arrays that are wanted.
 """
 
+import faulthandler
 import os
 from dataclasses import dataclass
 from decimal import Decimal
@@ -15,6 +16,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import rchan
+from support import PATIENCE
 
 ROWS = 600
 RNG = np.random.default_rng(0)
@@ -96,8 +98,9 @@ def pandas_index(path):
 
 
 def pandas_named_index(path):
+    """An index that has a name is a column like any other."""
     pandas_frame().set_index(pd.Index(IDS**2, name="key")).to_parquet(path)
-    return from_pandas(pd.read_parquet(path))
+    return from_pandas(pd.read_parquet(path).reset_index())
 
 
 def pandas_feather(path):
@@ -171,8 +174,10 @@ def duckdb_parquet(path):
 
 
 def duckdb_partitions(path):
+    """A folder's name has no type. DuckDB reads a key as int64, and rchan as pandas does."""
     options = "(FORMAT parquet, PARTITION_BY (label, fold))"
-    return through_duckdb(path, options, path / "*/*/*.parquet")
+    wanted = through_duckdb(path, options, path / "*/*/*.parquet")
+    return wanted | {it: wanted[it].astype("i4") for it in ("label", "fold")}
 
 
 def hub_dataset():
@@ -245,6 +250,14 @@ def offline(tmp_path_factory):
         os.environ.pop(name, None)
 
 
+@pytest.fixture(autouse=True)
+def bounded():
+    """Ends the run if a test hangs, even with the interpreter's lock held."""
+    faulthandler.dump_traceback_later(PATIENCE, exit=True)
+    yield
+    faulthandler.cancel_dump_traceback_later()
+
+
 @pytest.fixture(scope="module", params=WRITERS, ids=lambda it: it.__name__)
 def written(request, tmp_path_factory):
     path = tmp_path_factory.mktemp("written") / WRITERS[request.param]
@@ -304,3 +317,11 @@ def test_mixed_columns_make_one_matrix(written):
 def test_a_column_that_is_no_array_as_it_stands_is_refused_by_name(written, name):
     with pytest.raises(rchan.Error, match=f"'{name}'"):
         rchan.load_all(written.source, names=name)
+
+
+def test_an_epoch_can_be_left_while_its_threads_use_a_type_that_python_defines(tmp_path):
+    """Array2D is such a type, so Arrow takes the interpreter's lock to open or close its file."""
+    hub_dataset().save_to_disk(tmp_path, num_shards=20)
+    data = rchan.open(tmp_path, names="image")
+    for _ in range(20):
+        np.testing.assert_array_equal(next(data.batches(8))["image"], IMAGES[:8])
