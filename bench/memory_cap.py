@@ -59,7 +59,9 @@ def capped(cap: int) -> Iterator[list[str]]:
 
 def capped_epoch(folder: Path, wanted: float, cap: int) -> str:
     """The files are evicted first, because pages that are already cached would not be counted."""
-    os.sync()
+    for path in folder.iterdir():
+        with path.open("rb") as file:
+            os.fdatasync(file.fileno())
     after_eviction(list(folder.iterdir()), lambda: 0)
     with capped(cap) as prefix:
         command = [*prefix, sys.executable, "-B", __file__, str(folder), repr(wanted)]

@@ -7,7 +7,7 @@ import json
 import statistics
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -44,7 +44,7 @@ def main() -> None:
     paths = sorted(Path(sys.argv[1]).glob("*.npy"))
     rows = np.concatenate([np.load(path) for path in paths])
     wanted = rows[:, 0].sum(dtype="f8")
-    recipes = {
+    recipes: dict[str, Callable[[], Iterator[Any]]] = {
         "numpy memory maps": lambda: memory_maps(paths, 1),
         "numpy memory maps, threads": lambda: memory_maps(paths, 2),
         "numpy, already in memory": lambda: in_memory(rows),

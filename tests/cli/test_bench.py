@@ -131,8 +131,8 @@ def test_batches_compares_epochs_and_measures_the_mixing():
     aims |= {"rchan load_all read_table": 1, "20 shards pq shards 10 shards": 1}
     for label, aim in aims.items():
         assert any(re.match(rf"{label} [\d.]+ [\d.]+ {aim}", it) for it in lines)
-    # Each batch is an eighth of the sorted rows, so it has 125 of the 1,000 classes, or one more.
-    assert any(re.fullmatch(r"no shuffle 2\.\d 0\.7\d+ 12[56]\.\d 0\.87\d", it) for it in lines)
+    # A batch is an eighth of the sorted rows, so it meets 2 of 10 classes, and 125 of 1,000.
+    assert "no shuffle 2.0 0.800 125.0 0.875" in lines
     assert any(re.match(r"npy all 10\.0 0\.0", it) for it in lines)
 
 
