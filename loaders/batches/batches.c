@@ -145,7 +145,8 @@ static rchan_status assemble_epoch(struct assembler *self) {
     rchan_range earlier = {shared->positions.first,
                            order_batch_start(&shared->order, batches->start)};
     TRY(take_positions(self, earlier, NULL));
-    for (int64_t batch = batches->start; batch < shared->order.plan.batches; batch += batches->group)
+    for (int64_t batch = batches->start; batch < shared->order.plan.batches;
+         batch += batches->group)
         TRY(assemble_group(self, batch));
     return RCHAN_OK;
 }
@@ -188,7 +189,8 @@ static void batches_destroy(void *handle) {
     PRESERVE_ERROR();
     if (batches->thread_count)
         stop_threads(batches);
-    for (size_t i = 0; batches->ready && i < batches->ring_batches * shared->table->array_count; i++)
+    for (size_t i = 0; batches->ready && i < batches->ring_batches * shared->table->array_count;
+         i++)
         rchan_release(batches->ready[i]);
     free(batches->ready);
     free(batches->threads);

@@ -40,12 +40,11 @@ static rchan_status count_batches(int64_t *out, int64_t rows, const rchan_batche
     *out = options->drop_last ? rows / world / options->size
                               : (int64_t)divide_up(divide_up(rows, world), options->size);
     if (rows / world < *out)
-        return rchan_fail_with(
-            RCHAN_INVALID,
-            "%" PRId64 " rows are too few to give each of %d ranks %" PRId64
-            " %s; use fewer ranks%s, or leave out the last rows with drop_last",
-            rows, world, *out, *out == 1 ? "batch" : "batches",
-            *out == 1 ? "" : " or a larger size");
+        return rchan_fail_with(RCHAN_INVALID,
+                               "%" PRId64 " rows are too few to give each of %d ranks %" PRId64
+                               " %s; use fewer ranks%s, or leave out the last rows with drop_last",
+                               rows, world, *out, *out == 1 ? "batch" : "batches",
+                               *out == 1 ? "" : " or a larger size");
     if (options->start < 0 || options->start > *out)
         return rchan_fail_with(RCHAN_INVALID,
                                "each rank has %" PRId64 " batches in an epoch, so start is from 0 "
@@ -56,7 +55,8 @@ static rchan_status count_batches(int64_t *out, int64_t rows, const rchan_batche
 
 static int64_t wanted_window(const rchan_table *table, const rchan_batches_options *options) {
     size_t row_cost = table->row_bytes + SLOT_NUMBER_BYTES;
-    int64_t rows = MAX(table->rows / DEFAULT_WINDOWS, (int64_t)(SMALLEST_DEFAULT_WINDOW / row_cost));
+    int64_t rows =
+        MAX(table->rows / DEFAULT_WINDOWS, (int64_t)(SMALLEST_DEFAULT_WINDOW / row_cost));
     rows = MIN(rows, (int64_t)(LARGEST_DEFAULT_WINDOW / row_cost));
     return MAX(MIN(options->window ? options->window : rows, table->rows), 1);
 }
@@ -125,7 +125,8 @@ rchan_status order_make(struct order *order, const rchan_table *table,
     TRY(cut_blocks(order, table, block_rows));
     plan->window = MIN(MAX(window, order->largest_block), MOST_WINDOW_ROWS);
     if (table->rows)
-        plan->window_tiles = MAX(part_start((int64_t)order->tile_count, table->rows, plan->window), 1);
+        plan->window_tiles =
+            MAX(part_start((int64_t)order->tile_count, table->rows, plan->window), 1);
 
     uint64_t epoch_key = order_random(order_random(options->seed, 0), options->epoch);
     if (options->shuffle)

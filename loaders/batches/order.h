@@ -21,9 +21,9 @@ struct order_tile {
 struct order {
     rchan_batches_plan plan;
     bool is_shuffled;
-    int64_t size;        /* the rows in a full batch */
-    int64_t share;       /* the rank's rows, including any that `drop_last` leaves out */
-    int64_t end;         /* the position after the last batch */
+    int64_t size;  /* the rows in a full batch */
+    int64_t share; /* the rank's rows, including any that `drop_last` leaves out */
+    int64_t end;   /* the position after the last batch */
     int64_t window_count;
     int64_t largest_block;
     uint64_t key; /* of the random numbers that shuffle the windows */

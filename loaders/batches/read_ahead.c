@@ -41,7 +41,8 @@ static struct tile_rest wanted_part(const struct read_ahead *shared, size_t id) 
     const struct order_tile *tile = &shared->order.tiles[id];
     int64_t first = MAX(tile->position, shared->positions.first);
     int64_t end = MIN(tile->position + (tile->rows.end - tile->rows.first), shared->positions.end);
-    return (struct tile_rest){{first, end}, tile->rows.first + (first - tile->position), tile->block};
+    return (struct tile_rest){
+        {first, end}, tile->rows.first + (first - tile->position), tile->block};
 }
 
 /* Returns the table's rows for some positions at the start of the rest. */

@@ -156,7 +156,8 @@ static inline __attribute__((always_inline)) void copy_rows_of_size(struct slot_
         char *slot = copy.in_first_slot + copy.slots[i] * copy.slot_bytes;
         char *row = copy.array + i * size;
         if (i + PREFETCH_ROWS < copy.count)
-            __builtin_prefetch(copy.in_first_slot + copy.slots[i + PREFETCH_ROWS] * copy.slot_bytes);
+            __builtin_prefetch(copy.in_first_slot +
+                               copy.slots[i + PREFETCH_ROWS] * copy.slot_bytes);
         memcpy(copy.stores ? slot : row, copy.stores ? row : slot, size);
     }
 }

@@ -30,11 +30,15 @@ NATIVE(batches_check) {
 NATIVE(batches_new) {
     rchan_table *table = NULL;
     rchan_batches_options options = {0};
-    RCHAN_AUTO rchan_batches *batches = NULL;
-    if (!parse_epoch(&table, &options, args) ||
-        !WAITED(rchan_batches_new(&batches, table, &options)))
+    if (!parse_epoch(&table, &options, args))
         return NULL;
-    return handle_new(batches, RCHAN_TAG_NONE);
+    PY_AUTO PyObject *object = handle_new(NULL, RCHAN_TAG_NONE);
+    struct handle *handle = (struct handle *)object;
+    if (!handle)
+        return NULL;
+    handle->release_waits = true;
+    bool has_begun = WAITED(rchan_batches_new((rchan_batches **)&handle->pointer, table, &options));
+    return has_begun ? Py_NewRef(object) : NULL;
 }
 
 static PyObject *describe_batch(const rchan_tensor *const *tensors, Py_ssize_t count) {

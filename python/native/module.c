@@ -17,8 +17,12 @@ static void note_fork(void) { is_forked = has_started; }
 /* A forked child does not release its handles. A release may need a lock that another thread held
  * at the fork. */
 static void handle_free(PyObject *self) {
-    if (!is_forked || ((struct handle *)self)->is_only_files)
-        rchan_release(((struct handle *)self)->pointer);
+    const struct handle *handle = (struct handle *)self;
+    PyThreadState *state = handle->release_waits ? PyEval_SaveThread() : NULL;
+    if (!is_forked || handle->is_only_files)
+        rchan_release(handle->pointer);
+    if (state)
+        PyEval_RestoreThread(state);
     Py_TYPE(self)->tp_free(self);
 }
 

@@ -22,6 +22,9 @@ struct handle {
     size_t size;
     bool is_read_only;
     bool is_only_files; /* it needs no cluster, so a forked child may release it */
+    /* Its release waits for threads, and so must not hold the GIL. A thread that reads a file needs
+     * the GIL if a column has an Arrow extension type that Python code has defined. */
+    bool release_waits;
 };
 extern PyTypeObject handle_type;
 

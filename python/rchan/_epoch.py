@@ -59,7 +59,8 @@ class Batches:
             if self._decoders and may_add_readers():
                 stack.enter_context(readers(self._decoders))
             stack.callback(self._running.clear)
-            self._running.append(_native.batches_new(*self._request, self._next))
+            request = (*self._request, self._next)
+            self._running.append(_native.batches_new(*request))
             self._cleanup.push(stack.pop_all())
 
     def _warn_if_poorly_mixed(self) -> None:
@@ -121,4 +122,4 @@ class Batches:
         self.close()
 
     def __reduce__(self) -> NoReturn:
-        raise TypeError("batches cannot be pickled; send the data set, and call batches with start=")
+        raise TypeError("batches cannot be pickled; send the Dataset, and resume with start=")

@@ -227,8 +227,10 @@ def _load(
         raise Invalid("load_all has no into=; for the tiles of one array, use load with dataset=")
     else:
         _check(options, "load_all", CommonOptions.__annotations__)
-    place = _device(device)
     into = options.get("into", "array")
+    if device is None:
+        device = "cpu" if into == "array" else "auto"
+    place = _device(device)
     destination = choice("into", into, _DESTINATIONS)
     _check_destination(into, device, options)
     start()
@@ -296,12 +298,13 @@ def load(
 ) -> "NDArray[Any] | DeviceArray": ...
 
 
-def load(source: Source, device: str = "cpu", **options: Any) -> Any:
+def load(source: Source, device: str | None = None, **options: Any) -> Any:
     """Reads the shards in some files, folders or globs into one array, with no further copy.
 
-    `device` is "cpu", "gpu", "cuda:1" or "auto". The options are the flags of `rchan load`, and
-    None gives an option its default. A list in alphabetical order is sorted by the numbers in its
-    names, with a warning if that changes it, unless `keep_order` is true.
+    `device` is "cpu", "gpu", "cuda:1" or "auto". The default is "cpu" for an array, and "auto" for
+    tiles. The options are the flags of `rchan load`, and None gives an option its default. A list
+    in alphabetical order is sorted by the numbers in its names, with a warning if that changes it,
+    unless `keep_order` is true.
 
     `astype` converts the values as they are read, and `fill` replaces a table's nulls. Each is one
     value, or a dict whose keys are names or globs of arrays or columns.

@@ -56,7 +56,8 @@ static struct epoch *run_epoch(const rchan_table *table, rchan_batches_options o
     int wrong = 0;
     options.device = RCHAN_DEVICE_CPU;
     OK(rchan_batches_new(&batches, table, &options));
-    for (const rchan_tensor *batch[2] = {0}; !(epoch->status = rchan_batches_next(batches, batch));) {
+    for (const rchan_tensor *batch[2] = {0};
+         !(epoch->status = rchan_batches_next(batches, batch));) {
         const int64_t *ids = batch[0]->data;
         int64_t rows = batch[0]->layout.shape[0];
         for (int64_t i = 0; batch[1] && i < rows * WIDTH; i++)
@@ -87,8 +88,8 @@ static void expect_each_row_once(const rchan_table *table, int64_t rows,
                      epoch->sizes[i] < (may_be_short ? 1 : options.size);
         }
         for (int64_t i = 0; i < epoch->rows; i++) {
-            wrong += seen[epoch->ids[i]]++ || (!options.shuffle && !options.drop_last &&
-                                               epoch->ids[i] != distinct);
+            wrong += seen[epoch->ids[i]]++ ||
+                     (!options.shuffle && !options.drop_last && epoch->ids[i] != distinct);
             distinct++;
         }
         free(epoch);
@@ -118,12 +119,14 @@ TEST(too_few_rows_is_an_error_on_every_rank) {
         EXPECT(RCHAN_INVALID,
                rchan_batches_check(&plan, table, &(rchan_batches_options){1, .rank = rank, 2}),
                "5 rows are too few to give each of 2 ranks 3 batches");
-    EXPECT(RCHAN_INVALID, rchan_batches_check(&plan, table, &(rchan_batches_options){8, .world = 6}),
+    EXPECT(RCHAN_INVALID,
+           rchan_batches_check(&plan, table, &(rchan_batches_options){8, .world = 6}),
            "each of 6 ranks 1 batch;");
     EXPECT(RCHAN_INVALID, rchan_batches_check(&plan, table, NULL), "size is 1 or more");
     EXPECT(RCHAN_INVALID, rchan_batches_check(&plan, table, &(rchan_batches_options){2, .rank = 1}),
            "rank is from 0 to 0");
-    EXPECT(RCHAN_INVALID, rchan_batches_check(&plan, table, &(rchan_batches_options){2, .start = 4}),
+    EXPECT(RCHAN_INVALID,
+           rchan_batches_check(&plan, table, &(rchan_batches_options){2, .start = 4}),
            "start is from 0 to 3");
 }
 

@@ -9,9 +9,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from support import wait_for
-
 import rchan
+from support import wait_for
 
 pa = pytest.importorskip("pyarrow")
 pq = pytest.importorskip("pyarrow.parquet")
@@ -55,6 +54,10 @@ def digest(ids):
 
 def bytes_read():
     return int(Path("/proc/self/io").read_text().split()[1])
+
+
+def press_ctrl_c():
+    signal.default_int_handler(signal.SIGINT, None)
 
 
 def epoch_threads():
@@ -159,11 +162,10 @@ def test_after_ctrl_c_nothing_runs_and_no_batch_is_lost(files, monkeypatch):
     batches = open_as("npy", files).batches(10, shuffle=True, window=600)
     first = next(batches)
     take = rchan._native.batches_next
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(
-            rchan._native, "batches_next", lambda *it: (take(*it), signal.raise_signal(2))
-        )
-        next(batches)
+    with monkeypatch.context() as patch:
+        patch.setattr(rchan._native, "batches_next", lambda *it: (take(*it), press_ctrl_c()))
+        with pytest.raises(KeyboardInterrupt):
+            next(batches)
     wait_for(lambda: not epoch_threads())
     again = open_as("npy", files).batches(10, shuffle=True, window=600)
     assert (ids_of([first, *batches]) == ids_of(again)).all()
@@ -252,7 +254,8 @@ def test_memory_is_the_window_and_a_few_batches(tmp_path, output_of):
 
         data = rchan.open("x.bin", dtype="u1", row_shape=4096)
         before = peak()
-        print(sum(map(len, data.batches(256, shuffle=True, window=8192, threads=2))), peak() - before)
+        batches = data.batches(256, shuffle=True, window=8192, threads=2)
+        print(sum(map(len, batches)), peak() - before)
         """
     rows, growth = map(int, output_of(text).split())
     assert rows == 131072

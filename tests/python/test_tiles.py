@@ -255,7 +255,7 @@ def test_tiles_are_spread_over_the_gpus(tmp_path, output_of):
             kept.append((rchan.current_tile().rows, tile))
             return all(np.asarray(it).tolist() == list(rows) for rows, it in kept)
 
-        with rchan.load("*.npy", "auto", into="tiles", tile_rows=10, function=meet) as tiles:
+        with rchan.load("*.npy", into="tiles", tile_rows=10, function=meet) as tiles:
             print(tiles, rchan.workers(), sorted(set(tiles.map(place)), key=str))
             assert tiles[15:85].tolist() == list(range(15, 85))
             assert tiles.map(lambda tile: {"rows": tile})[3]["rows"].tolist() == list(range(30, 40))
