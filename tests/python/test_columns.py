@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import struct
 from decimal import Decimal
 from pathlib import Path
 
@@ -144,7 +145,8 @@ def bytes_read_by(action):
 def test_only_the_chosen_columns_are_read_and_only_once(tmp_path, name):
     path = tmp_path / name
     arrays = {"id": np.arange(4000), "x": sample((4000, 64), "i8"), "y": sample((4000, 64), "i8")}
-    columns = {key: lists(it, *[pa.ListArray] * (it.ndim - 1)) for key, it in arrays.items()}
+    kind = pa.ListArray if name == "a.parquet" else pa.FixedSizeListArray
+    columns = {key: lists(it, *[kind] * (it.ndim - 1)) for key, it in arrays.items()}
     WRITERS[name](path, pa.table(columns), 4000)
     expect_all(path, arrays)
     size = path.stat().st_size
@@ -152,6 +154,54 @@ def test_only_the_chosen_columns_are_read_and_only_once(tmp_path, name):
     assert bytes_read_by(lambda: rchan.load_all(path, "id")) < size / 10
     data = rchan.open(path)
     assert bytes_read_by(lambda: [data[i : i + 100] for i in range(0, 4000, 100)]) < 1.2 * size
+
+
+@pytest.mark.parametrize("name", ["lz4.feather", "stream.arrow"])
+def test_a_wide_arrow_table_is_read_once_and_without_its_text(tmp_path, name):
+    path = tmp_path / name
+    matrix = sample((1000, 200), "i8")
+    arrays = {f"c{i}": column for i, column in enumerate(matrix.T)}
+    text = [row.tobytes() for row in matrix]
+    WRITERS[name](path, pa.table(arrays | {"text": text}), 300)
+    names = list(arrays)
+    expect(rchan.load(path, columns=names), matrix)
+    expect(np.stack(list(rchan.load_all(path, names[::-1]).values()), 1), matrix[:, ::-1])
+    size = path.stat().st_size
+    assert bytes_read_by(lambda: rchan.load(path, columns=names)) < 0.8 * size
+    assert bytes_read_by(lambda: rchan.load_all(path, names)) < 0.8 * size
+
+
+@pytest.mark.parametrize("name", ["lz4.feather", "stream.arrow"])
+def test_opening_measures_only_the_first_record_batch(tmp_path, name):
+    path = tmp_path / name
+    WRITERS[name](path, pa.table({"x": [*sample((4000, 64), "i8"), [1]]}), 100)
+    assert bytes_read_by(lambda: rchan.open(path)) < path.stat().st_size / 10
+    with pytest.raises(TypeError, match="length 1 in row 4000 of the file"):
+        rchan.load_all(path)
+
+
+def test_a_big_endian_feather_file(tmp_path):
+    """pyarrow writes only its own byte order, so this changes the schema in the file's footer. Its
+    endianness is pointed at the count of its fields, which is 1, the code for big-endian."""
+    path = tmp_path / "a.feather"
+    array = sample((ROWS, 3), "i4")
+    table = pa.table({"x": lists(array.byteswap(), pa.FixedSizeListArray)})
+    WRITERS["lz4.feather"](path, table, 10)
+    data = bytearray(path.read_bytes())
+
+    def number(at, size=4):
+        return int.from_bytes(data[at : at + size], "little", signed=True)
+
+    def second_field(table):
+        at = table + number(table - number(table) + 6, 2)
+        return at + number(at)
+
+    footer = len(data) - 10 - number(len(data) - 10)
+    schema = second_field(footer + number(footer))
+    struct.pack_into("<H", data, schema - number(schema) + 4, second_field(schema) - schema)
+    path.write_bytes(data)
+    expect(np.stack(pa.ipc.open_file(path).read_all()["x"].to_numpy()), array)
+    expect_all(path, {"x": array})
 
 
 def test_list_views_may_be_in_any_order(tmp_path):
@@ -238,7 +288,7 @@ def test_what_is_no_array_is_left_out_unless_it_is_named(save):
 def test_raggedness_that_the_totals_hide_is_an_error_with_its_row(save, change):
     rows = [sample((50 + change * ((row == 700) - (row == 900)),), "f8") for row in range(1000)]
     with pytest.raises(TypeError, match=f"length {50 + change} in row 700 of the file"):
-        rchan.open(save({"x": rows}, chunk=1000))[:701]
+        rchan.open(save({"x": rows}, chunk=1000), ["x"])[:701]
 
 
 def test_decimals_and_untyped_nulls_take_a_type_from_astype(save):
@@ -262,6 +312,20 @@ def test_a_stream_may_extend_and_replace_a_dictionary(tmp_path):
     with pa.ipc.new_stream(tmp_path / "a.arrow", batches[0].schema, options=options) as writer:
         writer.write_table(pa.Table.from_batches(batches))
     expect_all(tmp_path, {"x": np.array([6, 5, 7, 5, 8, 8])})
+
+
+def test_a_stream_of_dictionaries_is_read_in_any_order(tmp_path):
+    def batch(start):
+        values = pa.array([start, start + 1]).dictionary_encode()
+        return pa.record_batch(
+            {"text": pa.array(["a", str(start)]).dictionary_encode(), "x": values}
+        )
+
+    with pa.ipc.new_stream(tmp_path / "a.arrow", batch(0).schema) as writer:
+        writer.write_table(pa.Table.from_batches(map(batch, range(0, 10, 2))))
+    data = rchan.open(tmp_path, ["x"])
+    for row in (4, 9, 0, 7, 2):
+        assert data[row]["x"] == row
 
 
 def test_astype_makes_one_matrix_of_mixed_columns(save):

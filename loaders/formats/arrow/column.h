@@ -6,6 +6,7 @@
 
 #include <rchan/format.h>
 
+#include <algorithm>
 #include <optional>
 
 /* The values of a pandas RangeIndex, which a file records only in its metadata. */
@@ -25,6 +26,9 @@ class Column {
     bool is_list() const { return lengths.depth() > 0; }
     size_t row_bytes() const { return width * type().size; }
     bool is_width_unknown() const { return !width && !file.rows(); }
+
+    /* Returns the row after the chunk that has this row. */
+    int64_t chunk_end(int64_t row) const { return *std::ranges::upper_bound(file.chunk_ends, row); }
 
     /* Refuses the column if the metadata shows a null that nothing replaces. */
     void check_nulls() const;

@@ -98,8 +98,8 @@ void Matrix::read(rchan_range rows, char *to) {
     int64_t block_rows =
         std::max((is_threaded ? THREADED_BLOCK_BYTES : BLOCK_BYTES) / stride, MIN_BLOCK_ROWS);
     int64_t strip_rows = std::max(STRIP_BYTES / stride, MIN_STRIP_ROWS);
-    for (int64_t first = rows.first; first < rows.end; first += block_rows) {
-        int64_t count = std::min(block_rows, rows.end - first);
+    for (int64_t first = rows.first, count = 0; first < rows.end; first += count) {
+        count = std::min({block_rows, rows.end - first, columns[0]->chunk_end(first) - first});
         decode({first, first + count});
         for (int64_t row = 0; row < count; row += strip_rows) {
             char *place = to + (first - rows.first + row) * stride;

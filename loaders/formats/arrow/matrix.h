@@ -22,7 +22,7 @@ class Matrix {
     size_t row_bytes = 0;
 
     /* A block of rows is decoded column after column into `block`, and then interleaved. A column's
-     * part starts at its offset times the number of rows. */
+     * part starts at its offset times the number of rows. A block lies within one chunk. */
     std::vector<char> block;
     std::vector<size_t> offsets;
     std::vector<size_t> distinct; /* the positions at which each column first appears */

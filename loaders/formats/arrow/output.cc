@@ -77,14 +77,6 @@ void Output::start(char *to, int64_t row, int64_t width) {
     written = 0;
 }
 
-char *Output::advance(int64_t count) {
-    char *place = destination + written * type().size;
-    written += count;
-    return place;
-}
-
-char *Output::claim(int64_t count) { return converter.changes ? nullptr : advance(count); }
-
 void Output::put(const void *values, int64_t count) {
     auto done = static_cast<int64_t>(
         convert_run(&converter, destination + written * type().size, type().size, values, count));
@@ -99,7 +91,8 @@ void Output::put_nulls(int64_t count) {
     if (!takes_nulls())
         refuse_null(joined(" in row ", row(), " of the file"));
     size_t size = count * type().size;
-    char *place = advance(count);
+    char *place = destination + written * type().size;
+    written += count;
     std::memcpy(place, null_value, std::min(size, type().size));
     for (size_t done = type().size; done < size; done *= 2)
         std::memcpy(place + done, place, std::min(done, size - done));

@@ -29,13 +29,8 @@ class Output {
 
     void put_nulls(int64_t count);
 
-    /* Returns the place of the next values, for the caller to write. If they need conversion, it
-     * returns null and the caller must use `put`. */
-    char *claim(int64_t count);
-
   private:
     void choose_null(const rchan_source_options &options, const char *fill);
-    char *advance(int64_t count);
 
     std::string name;
     struct converter converter = {};

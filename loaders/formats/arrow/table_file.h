@@ -8,7 +8,7 @@
 
 #include <arrow/io/interfaces.h>
 
-/* Decodes one column of one chunk. It reads no other column's bytes, and different columns may be
+/* Decodes one column of one chunk. If the file has few large chunks, different columns may be
  * decoded in different threads at once. */
 class Decoder {
   public:
@@ -22,7 +22,7 @@ class TableFile {
   public:
     virtual ~TableFile() = default;
 
-    /* Finds the lengths of a column's lists, from the metadata and at most a few rows. It refuses
+    /* Finds the lengths of a column's lists, from the metadata or the first rows. It refuses
      * the column if those show that it is ragged. */
     virtual void measure(int column, ListLengths &lengths) = 0;
 
