@@ -159,13 +159,14 @@ def test_only_the_chosen_columns_are_read_and_only_once(tmp_path, name):
 @pytest.mark.parametrize("name", ["lz4.feather", "stream.arrow"])
 def test_a_wide_arrow_table_is_read_once_and_without_its_text(tmp_path, name):
     path = tmp_path / name
-    matrix = sample((1000, 200), "i8")
+    matrix = sample((6000, 60), "i8")
     arrays = {f"c{i}": column for i, column in enumerate(matrix.T)}
     text = [row.tobytes() for row in matrix]
-    WRITERS[name](path, pa.table(arrays | {"text": text}), 300)
+    WRITERS[name](path, pa.table(arrays | {"text": text}), 2000)
     names = list(arrays)
     expect(rchan.load(path, columns=names), matrix)
-    expect(np.stack(list(rchan.load_all(path, names[::-1]).values()), 1), matrix[:, ::-1])
+    expect(rchan.load(path, columns=names[::-1]), matrix[:, ::-1])
+    expect(np.stack(list(rchan.load_all(path, names).values()), 1), matrix)
     size = path.stat().st_size
     assert bytes_read_by(lambda: rchan.load(path, columns=names)) < 0.8 * size
     assert bytes_read_by(lambda: rchan.load_all(path, names)) < 0.8 * size
