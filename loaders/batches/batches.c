@@ -198,6 +198,7 @@ static void batches_destroy(void *handle) {
     rchan_release(batches->results);
     rchan_release(batches->buffers);
     rchan_release(batches->staging);
+    idle_readers_clear(&shared->idle);
     rchan_release(shared->jobs);
     rchan_release(shared->buffer);
     rchan_release(shared->table);
@@ -346,6 +347,7 @@ rchan_status rchan_batches_new_sized(rchan_batches **out, const rchan_table *tab
     rchan_retain(table);
     batches->shared.table = table;
     batches->process = getpid();
+    pthread_mutex_init(&batches->shared.idle.lock, NULL);
     batches->start = batches->next = batches->ready_end = known.start;
     TRY(order_make(&batches->shared.order, table, &known));
     TRY(find_batch_device(&batches->device, &known));

@@ -4,8 +4,6 @@
 #include "loaders/base/support.h"
 #include "loaders/table/table.h"
 
-enum { CACHE_LINE_BYTES = 64 };
-
 void array_rows_clear(struct array_rows *room) {
     free(room->arrays);
     free(room->memory);
@@ -105,13 +103,16 @@ static rchan_status read_jobs(struct tile_thread *self, struct tile_rest *rest) 
     struct read_ahead *shared = self->shared;
     RCHAN_AUTO struct table_reader *reader = NULL;
     ARRAY_ROWS_AUTO struct array_rows room = {0};
-    TRY(table_reader_new(&reader, shared->table));
     for (size_t id = 0;;) {
         TRY(rchan_take(shared->jobs, &id));
         *rest = wanted_part(shared, id);
         if (self->worker)
             TRY(read_tile_on_worker(self, &room, rest));
+        if (rest->positions.first == rest->positions.end)
+            continue;
+        TRY(idle_readers_take(&reader, &shared->idle, shared->table, rest->first_row));
         TRY(read_tile_here(shared, reader, &room, rest));
+        idle_readers_offer(&reader, &shared->idle, shared->table, rest->first_row - 1);
     }
 }
 

@@ -2,6 +2,7 @@
  * the tile's rows in the shuffle buffer. */
 #pragma once
 
+#include "loaders/batches/idle_readers.h"
 #include "loaders/batches/shuffle_buffer.h"
 
 #include <rchan/channel.h>
@@ -15,6 +16,7 @@ struct read_ahead {
     struct order order;
     rchan_range positions; /* those of the windows that the remaining batches need */
     struct shuffle_buffer *buffer;
+    struct idle_readers idle;
     rchan_channel *jobs;
     atomic_bool is_stopping; /* ends a wait for a worker */
 };

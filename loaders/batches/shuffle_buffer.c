@@ -19,7 +19,9 @@
 /* A step stays in the CPU's cache while it is copied. The spare steps are room beyond one window,
  * which lets the next window be full by the time that it is needed. */
 #define STEP_BYTES (256 * KIB)
-enum { SPARE_STEPS = 8, PREFETCH_ROWS = 8 };
+enum { SPARE_STEPS = 8 };
+
+enum { MOST_GROUP_ROWS = 32, MOST_PREFETCH_BYTES = 512 };
 
 /* A step has at least this many bytes of each array on average, to repay the cost of a read. */
 #define STEP_BYTES_PER_ARRAY (8 * KIB)
@@ -140,45 +142,65 @@ void *shuffle_buffer_in_place(const struct shuffle_buffer *buffer, rchan_range s
     return buffer->rows + ring_index(buffer, step.first) * buffer->table->row_bytes;
 }
 
-/* The rows of one array in a step, and their places in the slots. */
-struct slot_copy {
-    char *array;
-    char *in_first_slot;
-    const uint32_t *slots;
-    size_t count, slot_bytes;
+/* A few rows that are copied together, one array at a time. */
+struct slot_group {
+    char *slots[MOST_GROUP_ROWS];
+    size_t count;
     bool stores;
 };
 
 /* It is inlined, so that the compiler makes a single move of a small constant size. */
-static inline __attribute__((always_inline)) void copy_rows_of_size(struct slot_copy copy,
-                                                                    size_t size) {
-    for (size_t i = 0; i < copy.count; i++) {
-        char *slot = copy.in_first_slot + copy.slots[i] * copy.slot_bytes;
-        char *row = copy.array + i * size;
-        if (i + PREFETCH_ROWS < copy.count)
-            __builtin_prefetch(copy.in_first_slot +
-                               copy.slots[i + PREFETCH_ROWS] * copy.slot_bytes);
-        memcpy(copy.stores ? slot : row, copy.stores ? row : slot, size);
+static inline __attribute__((always_inline)) void
+copy_rows_of_size(const struct slot_group *group, size_t in_slot, char *rows, size_t size) {
+    size_t count = group->count;
+    if (group->stores)
+        for (size_t i = 0; i < count; i++)
+            memcpy(group->slots[i] + in_slot, rows + i * size, size);
+    else
+        for (size_t i = 0; i < count; i++)
+            memcpy(rows + i * size, group->slots[i] + in_slot, size);
+}
+
+static void copy_slot_group(const rchan_table *table, const struct slot_group *group,
+                            void *const *arrays, size_t first) {
+    for (size_t i = 0, in_slot = 0, size = 0; i < table->array_count; i++, in_slot += size) {
+        size = table->arrays[i].source->layout.row_bytes;
+        char *rows = (char *)arrays[i] + first * size;
+        if (size == sizeof(uint8_t))
+            copy_rows_of_size(group, in_slot, rows, sizeof(uint8_t));
+        else if (size == sizeof(uint16_t))
+            copy_rows_of_size(group, in_slot, rows, sizeof(uint16_t));
+        else if (size == sizeof(uint32_t))
+            copy_rows_of_size(group, in_slot, rows, sizeof(uint32_t));
+        else if (size == sizeof(uint64_t))
+            copy_rows_of_size(group, in_slot, rows, sizeof(uint64_t));
+        else if (size)
+            copy_rows_of_size(group, in_slot, rows, size);
     }
 }
 
+/* The slots are scattered through memory, so each group's are fetched into the CPU's cache while
+ * the group before it is copied. */
 static void copy_step(const struct shuffle_buffer *buffer, rchan_range step, void *const *arrays,
                       bool stores) {
-    struct slot_copy copy = {.in_first_slot = buffer->rows,
-                             .slots = buffer->slots + ring_index(buffer, step.first),
-                             .count = step.end - step.first,
-                             .slot_bytes = buffer->table->row_bytes,
-                             .stores = stores};
-    for (size_t i = 0; i < buffer->table->array_count; i++) {
-        size_t size = buffer->table->arrays[i].source->layout.row_bytes;
-        copy.array = arrays[i];
-        if (size == sizeof(uint32_t))
-            copy_rows_of_size(copy, sizeof(uint32_t));
-        else if (size == sizeof(uint64_t))
-            copy_rows_of_size(copy, sizeof(uint64_t));
-        else if (size)
-            copy_rows_of_size(copy, size);
-        copy.in_first_slot += size;
+    const uint32_t *numbers = buffer->slots + ring_index(buffer, step.first);
+    size_t slot_bytes = buffer->table->row_bytes;
+    size_t fetched_bytes = MIN(slot_bytes, MOST_PREFETCH_BYTES);
+    size_t count = step.end - step.first;
+    bool has_long_copies = slot_bytes > MOST_PREFETCH_BYTES * buffer->table->array_count;
+    size_t group_rows = has_long_copies ? 1 : MOST_GROUP_ROWS;
+    struct slot_group group = {.stores = stores};
+    for (size_t first = 0; slot_bytes && first < count; first += group_rows) {
+        group.count = MIN(group_rows, count - first);
+        for (size_t i = 0; i < group.count; i++)
+            group.slots[i] = buffer->rows + numbers[first + i] * slot_bytes;
+        for (size_t i = first + group_rows; i < MIN(first + 2 * group_rows, count); i++) {
+            const char *slot = buffer->rows + numbers[i] * slot_bytes;
+            for (size_t at = 0; at < fetched_bytes; at += CACHE_LINE_BYTES)
+                __builtin_prefetch(slot + at);
+            __builtin_prefetch(slot + fetched_bytes - 1);
+        }
+        copy_slot_group(buffer->table, &group, arrays, first);
     }
 }
 
@@ -220,18 +242,25 @@ static rchan_status await_window(struct shuffle_buffer *buffer, int64_t window) 
     return status;
 }
 
-/* Does the steps of the window's Fisher-Yates shuffle that decide these positions. */
+/* Does the exchanges of the window's Fisher-Yates shuffle that decide these positions. It draws a
+ * group of them first, so that their cache misses overlap. */
 static void shuffle_step(struct shuffle_buffer *buffer, rchan_range step) {
-    uint32_t *slots = buffer->slots;
-    int64_t index = ring_index(buffer, step.first);
-    for (int64_t position = step.first; position < step.end; position++, index++) {
-        int64_t other =
-            index + (order_draw(buffer->order->key, position, buffer->full_until) - position);
-        if (other >= buffer->capacity)
-            other -= buffer->capacity;
-        uint32_t slot = slots[other];
-        slots[other] = slots[index];
-        slots[index] = slot;
+    uint32_t *own = buffer->slots + ring_index(buffer, step.first);
+    for (int64_t first = step.first; first < step.end; first += MOST_GROUP_ROWS) {
+        int64_t count = MIN(MOST_GROUP_ROWS, step.end - first);
+        uint32_t *others[MOST_GROUP_ROWS];
+        for (int64_t i = 0; i < count; i++) {
+            int64_t index = own - buffer->slots +
+                            (order_draw(buffer->order->key, first + i, buffer->full_until) - first);
+            others[i] =
+                buffer->slots + (index < buffer->capacity ? index : index - buffer->capacity);
+            __builtin_prefetch(others[i], 1);
+        }
+        for (int64_t i = 0; i < count; i++, own++) {
+            uint32_t slot = *others[i];
+            *others[i] = *own;
+            *own = slot;
+        }
     }
 }
 

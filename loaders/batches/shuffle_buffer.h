@@ -8,6 +8,8 @@
 
 #include "loaders/batches/order.h"
 
+enum { CACHE_LINE_BYTES = 64 };
+
 /* It is a counted handle, and borrows the order and the table. */
 struct shuffle_buffer;
 

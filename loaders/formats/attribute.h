@@ -42,4 +42,7 @@ struct plugin_format {
 
     /* Gives the taker each attribute of the array that was described last. */
     rchan_status (*list_attributes)(rchan_shard_file *file, const struct attribute_taker *taker);
+
+    /* Returns about how much memory the open file holds between two chunks. It may be NULL. */
+    size_t (*bytes_held)(const rchan_shard_file *file);
 };

@@ -107,6 +107,13 @@ size_t container_trailing_bytes(const struct container *container) {
     return container->table == &npz_format ? npz_trailing_bytes(&container->file) : 0;
 }
 
+size_t container_bytes_held(const struct container *container) {
+    if (!container->table || !container->format->plugin)
+        return 0;
+    const struct plugin_format *plugin = (const struct plugin_format *)container->table;
+    return plugin->bytes_held ? plugin->bytes_held(&container->file) : 0;
+}
+
 char *container_title(const struct container *container) {
     const char *path = container->file.path;
     return container->name ? string_format("%s[%s]", path, container->name) : strdup(path);

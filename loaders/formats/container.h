@@ -52,6 +52,9 @@ rchan_status container_list_attributes(struct container *container,
  * nothing should. Returns 0 for any other format. */
 size_t container_trailing_bytes(const struct container *container);
 
+/* Returns about how much memory the open file holds, or 0 if its format does not say. */
+size_t container_bytes_held(const struct container *container);
+
 /* Returns "PATH[ARRAY]" or "PATH", which the caller frees, or NULL if memory has run out. */
 char *container_title(const struct container *container);
 

@@ -242,3 +242,10 @@ rchan_status table_reader_read(struct table_reader *reader, rchan_range rows, rc
                                void *const *buffers) {
     return table_read_rows(reader->table, reader->files, rows, tile, buffers, 0);
 }
+
+size_t table_reader_bytes(const struct table_reader *reader) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < reader->files->count; i++)
+        bytes += container_bytes_held(&reader->files->slots[i].container);
+    return bytes;
+}

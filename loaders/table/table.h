@@ -50,6 +50,9 @@ rchan_status table_reader_new(struct table_reader **out, const rchan_table *tabl
 rchan_status table_reader_read(struct table_reader *reader, rchan_range rows, rchan_range tile,
                                void *const *buffers);
 
+/* Returns about how much memory a reader's open files hold. */
+size_t table_reader_bytes(const struct table_reader *reader);
+
 /* Has a worker read the rows, and waits for them. The worker keeps nothing afterwards. */
 rchan_status table_read_on_worker(int worker, const rchan_table *table, rchan_range rows,
                                   void *const *buffers);

@@ -87,6 +87,12 @@ class Dataset:
     def __len__(self) -> int:
         return self._length
 
+    def __contains__(self, name: object) -> bool:
+        """Whether there is an array of this name. Without this, `in` would read every row."""
+        if not isinstance(name, str):
+            raise TypeError(f"`in` looks for an array's name in a Dataset, not {name!r}")
+        return name in self._arrays
+
     @property
     def arrays(self) -> Mapping[str, ArrayInfo]:
         """The shape and dtype of each array, by name. An array that has no name is under ""."""
@@ -299,9 +305,10 @@ def _options_for(key: str, options: dict[str, Any]) -> dict[str, Any]:
     for option in ("astype", "fill"):
         if isinstance(by_name := own.get(option), Mapping):
             del own[option]
-            matches = [it for it in by_name if fnmatch.fnmatchcase(key, it)]
-            if key in by_name or matches:
-                own[option] = by_name[key if key in by_name else matches[0]]
+            globs = [it for it in by_name if it is not None and fnmatch.fnmatchcase(key, it)]
+            best = key if key in by_name else max(globs, key=len, default=None)
+            if by_name.get(best) is not None:
+                own[option] = by_name[best]
     return own
 
 
@@ -311,7 +318,7 @@ def _check_keys(sources: Mapping[str, Any], options: dict[str, Any]) -> None:
     for option in ("astype", "fill"):
         by_name = options.get(option)
         for name in by_name if isinstance(by_name, Mapping) else ():
-            if name not in sources and not fnmatch.filter(sources, name):
+            if name is not None and name not in sources and not fnmatch.filter(sources, name):
                 raise NotFound(f"{option} names {name!r}, but the sources are {list(sources)}")
 
 

@@ -11,7 +11,6 @@ from . import _native
 from ._device_array import DeviceArray
 from ._errors import Invalid
 from ._processes import may_add_readers, readers, start
-from ._values import as_ndarray
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -40,7 +39,11 @@ class Batches:
 
     def __init__(self, data: "Dataset", request: tuple[Any, ...], first: int) -> None:
         self._data = data
-        self._arrays = _native.table_arrays(data._table)
+        # For each array: its shape in the latest batch, its dtype, and that dtype's name in C.
+        self._arrays: list[tuple[Any, ...]] = [
+            (shape, data.arrays[name].dtype, dtype)
+            for name, dtype, shape in _native.table_arrays(data._table)
+        ]
         self._request: tuple[Any, ...] = (data._table, *request)
         self._end, self.window, self._mixed, self._decoders = _native.batches_check(
             *self._request, first
@@ -99,15 +102,15 @@ class Batches:
             return batch
 
     def _take(self) -> Any:
+        import numpy as np
+
         handles, rows, gpu = _native.batches_next(self._running[0], len(self._arrays))
-        return self._data._item(
-            [
-                as_ndarray(handle, dtype, (rows, *shape[1:]))
-                if gpu is None
-                else DeviceArray(handle, dtype, (rows, *shape[1:]), gpu)
-                for (_, dtype, shape), handle in zip(self._arrays, handles, strict=True)
-            ]
-        )
+        if rows != self._arrays[0][0][0]:
+            self._arrays = [((rows, *shape[1:]), *types) for shape, *types in self._arrays]
+        pairs: Any = zip(self._arrays, handles, strict=True)
+        if gpu is None:
+            return self._data._item([np.ndarray(it[0], it[1], handle) for it, handle in pairs])
+        return self._data._item([DeviceArray(handle, it[2], it[0], gpu) for it, handle in pairs])
 
     def close(self) -> None:
         """Stops reading, and frees all but the batches that the caller still holds."""

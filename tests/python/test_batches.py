@@ -78,7 +78,14 @@ def test_ranks_share_every_row_and_can_resume(files, kind):
 
 
 # Users resume runs with these orders, so they must never change.
-PINNED = {}
+PINNED = {
+    "npy": ["852898c9e0cd1207", "b55e08e5f9874ff8"],
+    "parquet": ["8b5a0c22e48d1647", "43435a5325b69a76"],
+    "hdf5": ["af873b20db816ca1", "4d66c4d7442058ad"],
+    1 << 16: (32513, "9bc281f07ae0ac4c"),
+    1 << 19: (65536, "ce71803a9a1df7b6"),
+    1 << 24: (1040447, "d351a14321489214"),
+}
 
 
 @pytest.mark.parametrize("kind", ["npy", "parquet", "hdf5"])

@@ -17,6 +17,9 @@ constexpr int64_t LARGE_GROUP_BYTES = 64 << 20;
  * a whole number as their mean. */
 constexpr int64_t SAMPLED_ENTRIES = 2048, SMALL_COLUMN_BYTES = 64 << 10;
 
+/* How much larger a footer is in memory than in its file, and the usual size of a page. */
+constexpr size_t PARSED_FOOTER_GROWTH = 8, SAMPLED_PAGE_BYTES = 1 << 20;
+
 /* Returns -1 if the writer did not count them. Empty lists count as nulls. */
 int64_t stated_nulls(const parquet::ColumnChunkMetaData &chunk) {
     auto counts = chunk.encoded_statistics();
@@ -109,6 +112,11 @@ class Parquet : public TableFile {
     std::unique_ptr<Decoder> decoder(int column, size_t chunk, ListLengths &lengths) override {
         std::unique_ptr<ParquetRows> kept = std::move(sampled[column]);
         return kept && !chunk ? std::move(kept) : open_rows(column, chunk, lengths);
+    }
+
+    size_t bytes_held() const override {
+        size_t bytes = PARSED_FOOTER_GROWTH * reader->metadata()->size();
+        return bytes + SAMPLED_PAGE_BYTES * (sampled.size() - std::ranges::count(sampled, nullptr));
     }
 
   private:

@@ -70,6 +70,8 @@ class Table {
             must(attributes->list(*schema().field(column), /*is_flat=*/true, taker));
     }
 
+    size_t bytes_held() const { return file->bytes_held(); }
+
   private:
     const arrow::Schema &schema() const { return *file->schema; }
 
@@ -194,13 +196,16 @@ rchan_status table_list_attributes(rchan_shard_file *file, const attribute_taker
     return guarded([&] { table_of(file)->list_attributes(*taker); });
 }
 
+size_t table_bytes_held(const rchan_shard_file *file) { return table_of(file)->bytes_held(); }
+
 template <auto open> constexpr plugin_format table_format() {
     return {{.open = table_open<open>,
              .close = table_close,
              .list = table_list,
              .describe = table_describe,
              .read = table_read},
-            table_list_attributes};
+            table_list_attributes,
+            table_bytes_held};
 }
 
 } // namespace
