@@ -308,7 +308,7 @@ def _options_for(key: str, options: dict[str, Any]) -> dict[str, Any]:
             globs = [it for it in by_name if it is not None and fnmatch.fnmatchcase(key, it)]
             best = key if key in by_name else max(globs, key=len, default=None)
             if by_name.get(best) is not None:
-                own[option] = by_name[best]
+                own[option] = by_name[best] if best is None else {"*": by_name[best]}
     return own
 
 

@@ -116,7 +116,9 @@ class Parquet : public TableFile {
 
     size_t bytes_held() const override {
         size_t bytes = PARSED_FOOTER_GROWTH * reader->metadata()->size();
-        return bytes + SAMPLED_PAGE_BYTES * (sampled.size() - std::ranges::count(sampled, nullptr));
+        for (const auto &rows : sampled)
+            bytes += rows ? SAMPLED_PAGE_BYTES : 0;
+        return bytes;
     }
 
   private:
