@@ -1,17 +1,21 @@
 /* Opens Arrow IPC as a table, in which a chunk is one record batch.
  *
- * Each read of a batch makes Arrow pass over all its columns, so columns are read together although
- * they are asked for one at a time. A new batch is read with the columns that the last one was
- * asked for. Any other column is read when it is asked for, at first alone, and then with ever more
- * of its neighbours. Only one batch is kept, so the columns must be decoded in one thread. */
+ * Each read of a batch makes Arrow pass over all its columns. So although columns are asked for one
+ * at a time, one is read with the next few that are in use, until the read repays that cost. It
+ * takes no more, because other threads may be reading the rest of the batch through their own open
+ * files. Only one batch is kept, so an open file's columns must be decoded in one thread. */
 #include "loaders/formats/arrow/ipc_array.h"
 #include "loaders/formats/arrow/ipc_batches.h"
 
-#include <set>
+#include <algorithm>
+#include <cmath>
 
 namespace {
 
-/* After this many reads of one batch, each takes twice as many columns as the one before. */
+/* A read stops taking columns at this size, which grows with the number of columns in the file. */
+constexpr double READ_BYTES = 256 << 10, READ_BYTES_PER_COLUMN = 2 << 10;
+
+/* Once this many columns have been read for the first time, others of their types are expected. */
 constexpr int EXACT_READS = 8;
 
 class Ipc : public TableFile {
@@ -20,6 +24,10 @@ class Ipc : public TableFile {
         schema = batches.schema;
         for (int64_t length : batches.lengths)
             add_chunk(length);
+        row_bytes.resize(schema->num_fields());
+        read_bytes = batches.has_dictionaries()
+                         ? HUGE_VAL /* Arrow reads them again whenever the chosen columns change */
+                         : READ_BYTES + READ_BYTES_PER_COLUMN * schema->num_fields();
     }
 
     /* Later batches are measured only while a length is unknown or zero. Rows with no values are
@@ -28,7 +36,7 @@ class Ipc : public TableFile {
         if (lengths.is_known())
             return;
         for (size_t chunk = 0; chunk < chunk_ends.size(); chunk++) {
-            IpcArray array(array_of(column, chunk), lengths);
+            IpcArray array(array_of(column, chunk, 1), lengths);
             for (int64_t row = 0; row < batches.lengths[chunk]; row++)
                 array.measure(row, 1, chunk_start(chunk) + row);
             if (lengths.is_known() && !lengths.has_empty_level())
@@ -40,36 +48,42 @@ class Ipc : public TableFile {
     bool states_nulls(int) const override { return false; }
 
     std::unique_ptr<Decoder> decoder(int column, size_t chunk, ListLengths &lengths) override {
-        return std::make_unique<IpcArray>(array_of(column, chunk), lengths);
+        int width = std::max(leaf_of(*schema->field(column)->type()).byte_width(), 1);
+        double bytes = static_cast<double>(lengths.values_in(0)) * width;
+        auto array = array_of(column, chunk, bytes);
+        row_bytes[column] = bytes;
+        return std::make_unique<IpcArray>(std::move(array), lengths);
     }
 
   private:
-    std::shared_ptr<arrow::Array> array_of(int column, size_t chunk) {
-        std::set<int> wanted;
-        if (chunk != current || arrays.empty()) {
-            arrays.assign(batches.schema->num_fields(), nullptr);
-            wanted.swap(asked);
-            current = chunk;
-            reads = 0;
-        }
-        asked.insert(column);
-        if (!arrays[column]) {
-            wanted.insert(column);
-            add_neighbours(wanted, column);
-            load({wanted.begin(), wanted.end()});
-        }
+    /* `bytes` is the size of one of the column's rows, or a guess at it. */
+    std::shared_ptr<arrow::Array> array_of(int column, size_t chunk, double bytes) {
+        if (chunk != current || arrays.empty())
+            arrays.assign(row_bytes.size(), nullptr);
+        current = chunk;
+        if (!arrays[column])
+            load(with_neighbours(column, bytes));
         return arrays[column];
     }
 
-    /* Adds columns that follow this one and are not yet read. It never adds text. */
-    void add_neighbours(std::set<int> &wanted, int column) {
-        size_t most = size_t{1} << std::clamp(++reads - EXACT_READS, 0, 31);
-        for (size_t step = 1; step < arrays.size() && wanted.size() < most; step++) {
+    std::vector<int> with_neighbours(int column, double bytes) {
+        bool expects_more = row_bytes[column] == 0 && ++first_reads > EXACT_READS;
+        const arrow::DataType &type = *schema->field(column)->type();
+        double room = read_bytes / static_cast<double>(batches.lengths[current] + 1) - bytes;
+        std::vector<int> columns = {column};
+        for (size_t step = 1; step < arrays.size() && room > 0; step++) {
             auto next = static_cast<int>((column + step) % arrays.size());
-            const arrow::DataType &leaf = leaf_of(*schema->field(next)->type());
-            if (!arrays[next] && !dtype_of(leaf).empty())
-                wanted.insert(next);
+            double size = row_bytes[next];
+            if (size == 0 && expects_more && type.Equals(schema->field(next)->type()))
+                size = bytes;
+            if (arrays[next] || size == 0)
+                continue;
+            room -= size;
+            if (room > 0)
+                columns.push_back(next);
         }
+        std::ranges::sort(columns);
+        return columns;
     }
 
     void load(const std::vector<int> &columns) {
@@ -82,12 +96,12 @@ class Ipc : public TableFile {
     }
 
     IpcBatches batches;
+    double read_bytes;
+    std::vector<double> row_bytes; /* by column; 0 until the column is in use */
+    int first_reads = 0;
 
-    /* These describe the batch that is being read. A column's array is null until it is read. */
-    size_t current = 0;
-    arrow::ArrayVector arrays;
-    std::set<int> asked;
-    int reads = 0;
+    size_t current = 0;        /* the batch that is being read */
+    arrow::ArrayVector arrays; /* its columns, each null until it is read */
 };
 
 } // namespace

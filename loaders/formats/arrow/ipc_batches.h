@@ -12,6 +12,10 @@ class IpcBatches {
     /* The columns must be in ascending order. */
     std::shared_ptr<arrow::RecordBatch> read(size_t batch, const std::vector<int> &columns);
 
+    bool has_dictionaries() const {
+        return arrow::ipc::DictionaryFieldMapper(*schema).num_fields() > 0;
+    }
+
     std::shared_ptr<arrow::Schema> schema;
     std::vector<int64_t> lengths; /* the rows in each batch */
 
