@@ -36,7 +36,8 @@ enum { MOST_GROUP_TENSORS = 256, FEWEST_GROUPS = 2, MOST_GROUPS = 4 };
 /* Starting a worker takes about as long as decoding this many bytes. */
 #define BYTES_PER_DECODER (64 * MIB)
 
-struct rchan_batches {
+/* It is a counted handle. */
+struct running_epoch {
     struct read_ahead shared;
     pid_t process; /* that has the threads */
     struct tile_thread *threads;
@@ -57,9 +58,13 @@ struct rchan_batches {
     int64_t next, ready_end; /* the caller's next batch, and the first that it has not heard of */
 };
 
+struct rchan_batches {
+    struct running_epoch *epoch;
+};
+
 /* The assembling thread's own state. */
 struct assembler {
-    rchan_batches *batches;
+    struct running_epoch *epoch;
     size_t next_tile; /* the first that is not yet in the jobs channel */
     void **arrays;    /* where the next step of each array goes */
     struct array_rows on_host;
@@ -67,12 +72,12 @@ struct assembler {
     struct copy_group copies;
 };
 
-static const rchan_tensor **tensors_of(const rchan_batches *batches, int64_t batch) {
-    return batches->ready + batch % batches->ring_batches * batches->shared.table->array_count;
+static const rchan_tensor **tensors_of(const struct running_epoch *epoch, int64_t batch) {
+    return epoch->ready + batch % epoch->ring_batches * epoch->shared.table->array_count;
 }
 
 static rchan_status queue_tiles(struct assembler *self) {
-    const struct read_ahead *shared = &self->batches->shared;
+    const struct read_ahead *shared = &self->epoch->shared;
     int64_t end = MIN(shuffle_buffer_room(shared->buffer), shared->positions.end);
     for (; self->next_tile < shared->order.tile_count &&
            shared->order.tiles[self->next_tile].position < end;
@@ -83,7 +88,7 @@ static rchan_status queue_tiles(struct assembler *self) {
 
 /* Takes a step's rows through host memory to `self->arrays`, which are on the GPU. */
 static rchan_status upload_step(struct assembler *self, rchan_range step) {
-    const struct read_ahead *shared = &self->batches->shared;
+    const struct read_ahead *shared = &self->epoch->shared;
     const rchan_table *table = shared->table;
     rchan_status status = RCHAN_OK;
     TRY(array_rows_reserve(&self->on_host, table, shuffle_buffer_step_rows(shared->buffer)));
@@ -99,7 +104,7 @@ static rchan_status upload_step(struct assembler *self, rchan_range step) {
  * is NULL. */
 static rchan_status take_positions(struct assembler *self, rchan_range positions,
                                    const rchan_tensor *const *tensors) {
-    const struct read_ahead *shared = &self->batches->shared;
+    const struct read_ahead *shared = &self->epoch->shared;
     for (rchan_range step = {0, positions.first}; step.end < positions.end;) {
         step = shuffle_buffer_step(shared->buffer, (rchan_range){step.end, positions.end});
         for (size_t i = 0; tensors && i < shared->table->array_count; i++)
@@ -114,90 +119,88 @@ static rchan_status take_positions(struct assembler *self, rchan_range positions
 }
 
 static rchan_status assemble_batch(struct assembler *self, int64_t batch) {
-    const rchan_batches *batches = self->batches;
-    const struct order *order = &batches->shared.order;
-    const rchan_tensor **tensors = tensors_of(batches, batch);
+    const struct running_epoch *epoch = self->epoch;
+    const struct order *order = &epoch->shared.order;
+    const rchan_tensor **tensors = tensors_of(epoch, batch);
     rchan_range positions = {order_batch_start(order, batch), order_batch_start(order, batch + 1)};
-    for (size_t i = 0; i < batches->shared.table->array_count; i++)
-        TRY(batch_buffers_take(&tensors[i], batches->buffers, i, positions.end - positions.first));
+    for (size_t i = 0; i < epoch->shared.table->array_count; i++)
+        TRY(batch_buffers_take(&tensors[i], epoch->buffers, i, positions.end - positions.first));
     return take_positions(self, positions, tensors);
 }
 
 /* If a batch fails, those before it in the group are still handed over. */
 static rchan_status assemble_group(struct assembler *self, int64_t first) {
-    rchan_batches *batches = self->batches;
-    int64_t end = MIN(first + batches->group, batches->shared.order.plan.batches);
+    struct running_epoch *epoch = self->epoch;
+    int64_t end = MIN(first + epoch->group, epoch->shared.order.plan.batches);
     int64_t batch = first;
     rchan_status status = RCHAN_OK;
     while (batch < end && !(status = assemble_batch(self, batch)))
         batch++;
-    failure_keep(&batches->failure, status);
-    TRY(staging_await(batches->staging, &self->copies));
+    failure_keep(&epoch->failure, status);
+    TRY(staging_await(epoch->staging, &self->copies));
     if (batch > first)
-        TRY(rchan_put(batches->results, batch));
+        TRY(rchan_put(epoch->results, batch));
     return status;
 }
 
 static rchan_status assemble_epoch(struct assembler *self) {
-    const rchan_batches *batches = self->batches;
-    const struct read_ahead *shared = &batches->shared;
-    TRY(self->arrays ? device_select(batches->device) : fail_memory());
+    const struct running_epoch *epoch = self->epoch;
+    const struct read_ahead *shared = &epoch->shared;
+    TRY(self->arrays ? device_select(epoch->device) : fail_memory());
     rchan_range earlier = {shared->positions.first,
-                           order_batch_start(&shared->order, batches->start)};
+                           order_batch_start(&shared->order, epoch->start)};
     TRY(take_positions(self, earlier, NULL));
-    for (int64_t batch = batches->start; batch < shared->order.plan.batches;
-         batch += batches->group)
+    for (int64_t batch = epoch->start; batch < shared->order.plan.batches; batch += epoch->group)
         TRY(assemble_group(self, batch));
     return RCHAN_OK;
 }
 
 static void *assembler_run(void *handle) {
-    rchan_batches *batches = handle;
-    const struct read_ahead *shared = &batches->shared;
+    struct running_epoch *epoch = handle;
+    const struct read_ahead *shared = &epoch->shared;
     struct assembler self = {
-        .batches = batches,
+        .epoch = epoch,
         .next_tile = order_tile_of(&shared->order, shared->positions.first),
         .arrays = calloc(shared->table->array_count, sizeof *self.arrays),
-        .context = {batches->device, batches->staging, batches->slot_bytes, &self.copies}};
+        .context = {epoch->device, epoch->staging, epoch->slot_bytes, &self.copies}};
     pthread_setname_np(pthread_self(), "rchan-batches");
-    failure_keep(&batches->failure, assemble_epoch(&self));
+    failure_keep(&epoch->failure, assemble_epoch(&self));
     rchan_close(shared->jobs, NULL);
-    rchan_close(batches->results, NULL);
+    rchan_close(epoch->results, NULL);
     array_rows_clear(&self.on_host);
     free(self.arrays);
     return NULL;
 }
 
-static void stop_threads(rchan_batches *batches) {
-    struct read_ahead *shared = &batches->shared;
+static void stop_threads(struct running_epoch *epoch) {
+    struct read_ahead *shared = &epoch->shared;
     shared->is_stopping = true;
     shuffle_buffer_fail(shared->buffer, 0, RCHAN_CANCELLED);
     rchan_close(shared->jobs, NULL);
-    rchan_close(batches->results, NULL);
-    if (batches->has_assembler)
-        pthread_join(batches->assembler, NULL);
-    for (size_t i = 0; i < batches->thread_count; i++)
-        pthread_join(batches->threads[i].thread, NULL);
+    rchan_close(epoch->results, NULL);
+    if (epoch->has_assembler)
+        pthread_join(epoch->assembler, NULL);
+    for (size_t i = 0; i < epoch->thread_count; i++)
+        pthread_join(epoch->threads[i].thread, NULL);
 }
 
 /* A forked child has none of the threads, which may have held locks, so it frees nothing. */
-static void batches_destroy(void *handle) {
-    rchan_batches *batches = handle;
-    struct read_ahead *shared = &batches->shared;
-    if (batches->process != getpid())
+static void epoch_destroy(void *handle) {
+    struct running_epoch *epoch = handle;
+    struct read_ahead *shared = &epoch->shared;
+    if (epoch->process != getpid())
         return;
     PRESERVE_ERROR();
-    if (batches->thread_count)
-        stop_threads(batches);
-    for (size_t i = 0; batches->ready && i < batches->ring_batches * shared->table->array_count;
-         i++)
-        rchan_release(batches->ready[i]);
-    free(batches->ready);
-    free(batches->threads);
-    free(batches->failure.error);
-    rchan_release(batches->results);
-    rchan_release(batches->buffers);
-    rchan_release(batches->staging);
+    if (epoch->thread_count)
+        stop_threads(epoch);
+    for (size_t i = 0; epoch->ready && i < epoch->ring_batches * shared->table->array_count; i++)
+        rchan_release(epoch->ready[i]);
+    free(epoch->ready);
+    free(epoch->threads);
+    free(epoch->failure.error);
+    rchan_release(epoch->results);
+    rchan_release(epoch->buffers);
+    rchan_release(epoch->staging);
     idle_readers_clear(&shared->idle);
     rchan_release(shared->jobs);
     rchan_release(shared->buffer);
@@ -223,45 +226,45 @@ static rchan_status find_batch_device(struct device *out, const rchan_batches_op
     return RCHAN_OK;
 }
 
-static rchan_status open_staging(rchan_batches *batches) {
+static rchan_status open_staging(struct running_epoch *epoch) {
     rchan_io_options settings;
-    PRESERVE_CURRENT_GPU(batches->device);
+    PRESERVE_CURRENT_GPU(epoch->device);
     TRY(settings_resolve(&settings, &(rchan_io_options){.read_threads = 1}, 1));
-    TRY(device_select(batches->device));
-    batches->slot_bytes = staging_slot_bytes(&settings);
-    return staging_get(&batches->staging, batches->device, &settings);
+    TRY(device_select(epoch->device));
+    epoch->slot_bytes = staging_slot_bytes(&settings);
+    return staging_get(&epoch->staging, epoch->device, &settings);
 }
 
 /* Makes the channels, the ring and the memory of the batches. */
-static rchan_status open_results(rchan_batches *batches) {
-    struct read_ahead *shared = &batches->shared;
+static rchan_status open_results(struct running_epoch *epoch) {
+    struct read_ahead *shared = &epoch->shared;
     const rchan_table *table = shared->table;
     int64_t rows = MIN(shared->order.size, shared->order.share);
     size_t batch_bytes = MAX(rows * table->row_bytes, 1);
     size_t group = MAX(MIN(GROUP_BYTES / batch_bytes, MOST_GROUP_TENSORS / table->array_count), 1);
     size_t groups = MIN(MAX(READ_AHEAD_BYTES / (group * batch_bytes), FEWEST_GROUPS), MOST_GROUPS);
-    batches->group = (int64_t)group;
-    batches->ring_batches = (int64_t)(group * (groups + 2));
-    batches->ready = calloc(batches->ring_batches * table->array_count, sizeof(rchan_tensor *));
-    if (!batches->ready)
+    epoch->group = (int64_t)group;
+    epoch->ring_batches = (int64_t)(group * (groups + 2));
+    epoch->ready = calloc(epoch->ring_batches * table->array_count, sizeof(rchan_tensor *));
+    if (!epoch->ready)
         return fail_memory();
-    TRY(batch_buffers_new(&batches->buffers, table, batches->device, rows, batches->ring_batches));
+    TRY(batch_buffers_new(&epoch->buffers, table, epoch->device, rows, epoch->ring_batches));
     TRY(rchan_channel_new(&shared->jobs, rchan_myid(), RCHAN_UNBOUNDED, "int"));
-    TRY(rchan_channel_new(&batches->results, rchan_myid(), groups, "int"));
+    TRY(rchan_channel_new(&epoch->results, rchan_myid(), groups, "int"));
     rchan_set_label(shared->jobs, "tile ids");
-    rchan_set_label(batches->results, "batches");
+    rchan_set_label(epoch->results, "batches");
     return RCHAN_OK;
 }
 
 /* Gives the number of threads. If only processes can decode in parallel, each worker on this host
  * gets a thread, and one more thread decodes in this process. */
-static rchan_status choose_tile_threads(int *out, rchan_batches *batches, int wanted) {
+static rchan_status choose_tile_threads(int *out, struct running_epoch *epoch, int wanted) {
     int most = wanted ? wanted : settings_default_threads();
-    batches->threads = calloc(most, sizeof *batches->threads);
-    if (!batches->threads)
+    epoch->threads = calloc(most, sizeof *epoch->threads);
+    if (!epoch->threads)
         return fail_memory();
     *out = most;
-    if (!batches->shared.table->needs_processes)
+    if (!epoch->shared.table->needs_processes)
         return RCHAN_OK;
     FREE_AUTO int *workers = NULL;
     size_t count = 0;
@@ -269,7 +272,7 @@ static rchan_status choose_tile_threads(int *out, rchan_batches *batches, int wa
     *out = 1;
     for (size_t i = 0; i < count && *out < most; i++)
         if (workers[i] != rchan_myid() && rchan_process_is_local(workers[i]))
-            batches->threads[(*out)++].worker = workers[i];
+            epoch->threads[(*out)++].worker = workers[i];
     return RCHAN_OK;
 }
 
@@ -285,25 +288,44 @@ static rchan_status start_epoch_thread(pthread_t *out, void *(*run)(void *), voi
                  : RCHAN_OK;
 }
 
-static rchan_status start_epoch(rchan_batches *batches, int wanted_threads) {
-    struct read_ahead *shared = &batches->shared;
+static void *release_epoch(void *epoch) {
+    pthread_detach(pthread_self());
+    rchan_release(epoch);
+    return NULL;
+}
+
+/* A format can run a program's code on a reading thread, and so a garbage collector too. A thread
+ * cannot join itself, so it leaves the release to a new one. */
+static void batches_destroy(void *handle) {
+    struct running_epoch *epoch = ((rchan_batches *)handle)->epoch;
+    pthread_t releaser = 0;
+    for (size_t i = 0; epoch && i < epoch->thread_count; i++)
+        if (pthread_equal(epoch->threads[i].thread, pthread_self())) {
+            start_epoch_thread(&releaser, release_epoch, epoch);
+            return;
+        }
+    rchan_release(epoch);
+}
+
+static rchan_status start_epoch(struct running_epoch *epoch, int wanted_threads) {
+    struct read_ahead *shared = &epoch->shared;
     const struct order *order = &shared->order;
-    int64_t first = order_window_of(order, order_batch_start(order, batches->start));
+    int64_t first = order_window_of(order, order_batch_start(order, epoch->start));
     int64_t last = order_window_of(order, order->end - 1);
     int threads = 0;
     shared->positions =
         (rchan_range){order_window(order, first).first, order_window(order, last).end};
-    TRY(open_staging(batches));
-    TRY(open_results(batches));
-    TRY(choose_tile_threads(&threads, batches, wanted_threads));
+    TRY(open_staging(epoch));
+    TRY(open_results(epoch));
+    TRY(choose_tile_threads(&threads, epoch, wanted_threads));
     TRY(shuffle_buffer_new(&shared->buffer, order, shared->table, first, threads));
-    for (struct tile_thread *it = batches->threads; it < batches->threads + threads; it++) {
+    for (struct tile_thread *it = epoch->threads; it < epoch->threads + threads; it++) {
         it->shared = shared;
         TRY(start_epoch_thread(&it->thread, tile_thread_run, it));
-        batches->thread_count++;
+        epoch->thread_count++;
     }
-    TRY(start_epoch_thread(&batches->assembler, assembler_run, batches));
-    batches->has_assembler = true;
+    TRY(start_epoch_thread(&epoch->assembler, assembler_run, epoch));
+    epoch->has_assembler = true;
     return RCHAN_OK;
 }
 
@@ -344,31 +366,34 @@ rchan_status rchan_batches_new_sized(rchan_batches **out, const rchan_table *tab
     error_save(&saved);
     RCHAN_AUTO rchan_batches *batches = NULL;
     TRY(rchan_handle_new((void **)&batches, sizeof *batches, batches_destroy));
+    TRY(rchan_handle_new((void **)&batches->epoch, sizeof *batches->epoch, epoch_destroy));
+    struct running_epoch *epoch = batches->epoch;
     rchan_retain(table);
-    batches->shared.table = table;
-    batches->process = getpid();
-    pthread_mutex_init(&batches->shared.idle.lock, NULL);
-    batches->start = batches->next = batches->ready_end = known.start;
-    TRY(order_make(&batches->shared.order, table, &known));
-    TRY(find_batch_device(&batches->device, &known));
-    if (known.start < batches->shared.order.plan.batches)
-        TRY(start_epoch(batches, known.threads));
+    epoch->shared.table = table;
+    epoch->process = getpid();
+    pthread_mutex_init(&epoch->shared.idle.lock, NULL);
+    epoch->start = epoch->next = epoch->ready_end = known.start;
+    TRY(order_make(&epoch->shared.order, table, &known));
+    TRY(find_batch_device(&epoch->device, &known));
+    if (known.start < epoch->shared.order.plan.batches)
+        TRY(start_epoch(epoch, known.threads));
     return error_restore(&saved, retain_into(out, batches));
 }
 
 rchan_status rchan_batches_next(rchan_batches *batches, const rchan_tensor **out) {
     if (!batches || !out)
         return rchan_fail_with(RCHAN_INVALID, "rchan_batches_next needs batches and an out");
-    if (batches->next == batches->shared.order.plan.batches)
+    struct running_epoch *epoch = batches->epoch;
+    if (epoch->next == epoch->shared.order.plan.batches)
         return rchan_fail_with(RCHAN_CLOSED, "the epoch has ended");
-    if (batches->next == batches->ready_end) {
-        rchan_status status = rchan_take(batches->results, &batches->ready_end);
+    if (epoch->next == epoch->ready_end) {
+        rchan_status status = rchan_take(epoch->results, &epoch->ready_end);
         if (status == RCHAN_CLOSED)
-            TRY(failure_raise(&batches->failure));
+            TRY(failure_raise(&epoch->failure));
         TRY(status);
     }
-    const rchan_tensor **tensors = tensors_of(batches, batches->next++);
-    for (size_t i = 0; i < batches->shared.table->array_count; i++) {
+    const rchan_tensor **tensors = tensors_of(epoch, epoch->next++);
+    for (size_t i = 0; i < epoch->shared.table->array_count; i++) {
         out[i] = tensors[i];
         tensors[i] = NULL;
     }

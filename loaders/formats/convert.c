@@ -118,8 +118,10 @@ rchan_status converter_for(struct converter *out, const rchan_source_options *op
 /* Returns 0 if the conversion is not for the array, and otherwise a number that is the higher, the
  * more exactly it names the array. HDF5's names may be given with or without their first slash. */
 static size_t closeness(const char *wanted, const char *name) {
-    if (!wanted || !name)
-        return !wanted;
+    if (!wanted)
+        return 1;
+    if (!name)
+        return strcmp(wanted, "*") ? 0 : 2;
     wanted += *wanted == '/' && *name != '/';
     if (!strcmp(wanted, name))
         return SIZE_MAX;

@@ -31,6 +31,8 @@ static rchan_status check_conversion(const rchan_conversion *conversion,
     for (size_t i = 0; i < names->count; i++)
         if (conversion_matches(conversion, names->at[i]))
             return RCHAN_OK;
+    if (!names->count && conversion_matches(conversion, NULL))
+        return RCHAN_OK;
     const char *flag = conversion->astype ? "--astype" : "--fill";
     if (!names->count)
         return rchan_fail_with(

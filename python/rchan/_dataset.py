@@ -239,7 +239,7 @@ class Dataset:
         )
         batches = Batches(self, request, whole_number("start", start))
         if shuffle and window is None:
-            batches._warn_if_poorly_mixed()
+            batches._warn_if_poorly_mixed(world)
         return batches
 
     def __array__(

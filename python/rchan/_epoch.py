@@ -59,19 +59,24 @@ class Batches:
     def _begin(self) -> None:
         start()
         with ExitStack() as stack:
-            if self._decoders and may_add_readers():
-                stack.enter_context(readers(self._decoders))
+            if self._decoders:
+                stack.enter_context(readers(self._decoders if may_add_readers() else 0))
             stack.callback(self._running.clear)
-            request = (*self._request, self._next)
+            request: Any = (*self._request, self._next)
             self._running.append(_native.batches_new(*request))
             self._cleanup.push(stack.pop_all())
 
-    def _warn_if_poorly_mixed(self) -> None:
-        if self._mixed < _FEWEST_MIXED and self.window < len(self._data):
+    def _warn_if_poorly_mixed(self, world: int) -> None:
+        could_grow = self.window < len(self._data)
+        is_divided = could_grow or world > 1
+        if is_divided and self._mixed < _FEWEST_MIXED <= len(self._data):
+            advice = (
+                f", or give a window= above the default {self.window} rows" if could_grow else ""
+            )
             warnings.warn(
-                "the row groups or chunks of these files are so large that the shuffle mixes only "
-                f"about {self._mixed + 1} at a time, which is poor if the rows are sorted; give a "
-                f"window= of more than the default {self.window} rows, or write smaller row groups",
+                "the row groups or chunks of these files are so large that a rank's batches draw "
+                f"on only about {self._mixed} at a time, which is a poor shuffle if the rows are "
+                f"sorted; write smaller row groups{advice}",
                 stacklevel=3,
             )
 

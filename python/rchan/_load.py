@@ -148,7 +148,7 @@ def _open(
         [os.fsencode(it) for it in paths],
         options.get("format"),
         options.get("dataset"),
-        columns if columns is None or isinstance(columns, str) else ",".join(columns),
+        columns if columns is None or isinstance(columns, str) else ",".join(map(str, columns)),
         _dtype_text(options.get("dtype")),
         array.array("q", [row_shape] if isinstance(row_shape, int) else row_shape).tobytes(),
         options.get("offset", 0),

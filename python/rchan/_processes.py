@@ -348,10 +348,19 @@ def has_own_workers() -> bool:
 
 def _remove_idle_readers() -> None:
     """The caller holds the lock."""
-    leaving = [] if _load_count else [it for it in _readers if not _holders[it]]
-    if leaving:
-        _readers[:] = [it for it in _readers if it not in leaving]
-        rmprocs(leaving)
+    if _load_count or not _readers:
+        return
+
+    def remove() -> None:
+        if leaving := [it for it in workers() if it in _readers and not _holders[it]]:
+            rmprocs(leaving)
+        _readers[:] = [it for it in _readers if _holders[it]]
+
+    try:
+        remove()
+    except KeyboardInterrupt:
+        remove()
+        raise
 
 
 @contextmanager
@@ -361,17 +370,24 @@ def readers(count: int, *, runs_functions: bool = False) -> Iterator[None]:
     Every load uses all the workers, so those added here stay until the last running load has ended.
     """
     global _load_count
+    pid = os.getpid()
     with _readers_lock:
         _load_count += 1
     try:
         with _readers_lock:
-            if (missing := count - len({*workers()} - {1, myid()})) > 0:
-                _readers.extend(_add_readers(missing, runs_functions))
+            before = {*workers(), 1, myid()}
+            if (missing := count - len(before - {1, myid()})) > 0:
+                try:
+                    _readers.extend(_add_readers(missing, runs_functions))
+                except KeyboardInterrupt:  # It may have come just after the workers joined.
+                    _readers.extend({*workers()} - before)
+                    raise
         yield
     finally:
-        with _readers_lock:
-            _load_count -= 1
-            _remove_idle_readers()
+        if os.getpid() == pid:  # A forked child has no workers.
+            with _readers_lock:
+                _load_count -= 1
+                _remove_idle_readers()
 
 
 def hold_readers(ids: Iterable[int]) -> Callable[[], None]:

@@ -4,6 +4,7 @@ import gc
 import hashlib
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import h5py
@@ -61,7 +62,10 @@ def press_ctrl_c():
 
 
 def epoch_threads():
-    names = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
+    names = []
+    for path in Path("/proc/self/task").glob("*/comm"):
+        with suppress(OSError):  # The thread has just ended.
+            names.append(path.read_text())
     return [name for name in names if name.startswith(("rchan-tiles", "rchan-batches"))]
 
 
@@ -129,10 +133,12 @@ def test_a_shuffle_mixes_labels_that_are_sorted(files):
 def test_a_rank_reads_its_share_and_a_resumed_one_only_the_rest(files, kind):
     data = open_as(kind, files)
 
+    footers = 4 * 65536 if kind == "parquet" else 0  # Arrow reads this much of each file's end.
+
     def cost(**options):
         before = bytes_read()
-        ids_of(data.batches(100, shuffle=True, window=1000, **options))
-        return bytes_read() - before
+        ids_of(data.batches(100, shuffle=True, window=1000, threads=1, **options))
+        return bytes_read() - before - footers
 
     cost()
     whole = cost()
@@ -183,8 +189,52 @@ def test_large_row_groups_get_a_warning(tmp_path):
     table = pa.table({"x": pa.FixedSizeListArray.from_arrays(flat, 2**15)})
     with pa.ipc.new_file(tmp_path / "x.arrow", table.schema) as writer:
         writer.write_table(table, max_chunksize=1024)
-    with pytest.warns(UserWarning, match="mixes only about 2 at a time"):
+    with pytest.warns(UserWarning, match="only about 1 at a time.*give a window="):
         rchan.open(tmp_path / "x.arrow").batches(8, shuffle=True).close()
+    pq.write_table(pa.table({"id": IDS}), tmp_path / "one.parquet")
+    with pytest.warns(UserWarning, match="write smaller row groups$"):
+        rchan.open(tmp_path / "one.parquet").batches(8, shuffle=True, world=2).close()
+
+
+def test_an_epoch_may_be_dropped_on_one_of_its_own_threads(tmp_path, output_of):
+    """Arrow calls an extension type's Python code in the thread that opens a file."""
+    text = """
+        import pathlib, threading, time
+        import pyarrow as pa, pyarrow.parquet as pq
+
+        held, has_begun, was_dropped = [], threading.Event(), threading.Event()
+
+        class Tag(pa.ExtensionType):
+            def __init__(self):
+                super().__init__(pa.int64(), "tag")
+
+            def __arrow_ext_serialize__(self):
+                return b""
+
+            @classmethod
+            def __arrow_ext_deserialize__(cls, *_):
+                if is_reading("/proc/thread-self/comm") and has_begun.wait():
+                    held.clear()
+                    was_dropped.set()
+                return cls()
+
+        def is_reading(comm):
+            try:
+                return pathlib.Path(comm).read_text() == "rchan-tiles\\n"
+            except OSError:
+                return False
+
+        pa.register_extension_type(Tag())
+        tags = pa.ExtensionArray.from_storage(Tag(), pa.array(range(9000)))
+        pq.write_table(pa.table({"id": range(9000), "tag": tags}), "t.parquet", row_group_size=99)
+        held.append(rchan.open("t.parquet", "id").batches(5, threads=1))
+        has_begun.set()
+        was_dropped.wait()
+        while any(map(is_reading, pathlib.Path("/proc/self/task").glob("*/comm"))):
+            time.sleep(0.001)
+        print("ended")
+        """
+    assert output_of(text) == "ended\n"
 
 
 @pytest.mark.parametrize(
@@ -267,3 +317,29 @@ def test_memory_is_the_window_and_a_few_batches(tmp_path, output_of):
     rows, growth = map(int, output_of(text).split())
     assert rows == 131072
     assert growth < (32 + 24) << 20
+
+
+def test_ctrl_c_as_workers_start_or_leave_does_not_keep_them(output_of):
+    text = """
+        from rchan import _processes
+
+        def interrupted(name, is_done_first):
+            real = getattr(_processes, name)
+
+            def replacement(*args, **kwargs):
+                setattr(_processes, name, real)
+                if is_done_first:
+                    real(*args, **kwargs)
+                raise KeyboardInterrupt
+
+            setattr(_processes, name, replacement)
+            try:
+                with _processes.readers(1):
+                    pass
+            except KeyboardInterrupt:
+                return rchan.workers()
+
+        _processes.start()
+        print(interrupted("launch", True), interrupted("rmprocs", False))
+        """
+    assert output_of(text) == "[1] [1]\n"

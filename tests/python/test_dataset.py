@@ -320,3 +320,17 @@ def test_other_processes_read_it(program, folders, tmp_path):
     )
     same, total = done.stdout.split()
     assert (same, float(total)) == ("True", pytest.approx(3 * ARRAYS["x"].sum(dtype="f8")))
+
+
+def test_a_dict_of_sources_converts_by_its_keys_as_files_do_by_their_names(tmp_path):
+    pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    pq.write_table(pa.table({"f": [1.0, None]}), tmp_path / "f.parquet")
+    np.save(tmp_path / "n.npy", np.arange(2))
+    sources = {"x": tmp_path / "f.parquet", "xn": tmp_path / "n.npy", "y": tmp_path / "n.npy"}
+    data = rchan.open(sources, fill={"x": 0}, astype={"x*": "f2", "xn*": "f4", None: "u1"})
+    assert [(it.dtype, it.tolist()) for it in data[:].values()] == [
+        ("f2", [1, 0]),
+        ("f4", [0, 1]),
+        ("u1", [0, 1]),
+    ]
+    assert ("x" in data, "f" in data) == (True, False)
