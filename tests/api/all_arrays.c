@@ -161,7 +161,7 @@ TEST(a_list_of_paths_is_reordered_with_a_warning_or_kept) {
     const char *name = "w1";
     RCHAN_AUTO rchan_source *sorted = NULL;
     RCHAN_AUTO rchan_source *kept = NULL;
-    ck_assert_int_eq(rchan_source_open_list(&kept, list, 2, NULL, NULL, 0, 4), RCHAN_INVALID);
+    ck_assert_int_eq(rchan_source_open_list(&kept, list, 2, NULL, NULL, 0, 8), RCHAN_INVALID);
     ck_assert_int_eq(rchan_source_open_list(&kept, list, 2, NULL, &name, 1, 0), RCHAN_INVALID);
     OK(rchan_source_open_list(&sorted, list, 2, NULL, &name, 1, RCHAN_LIST_ALL_ARRAYS));
     ck_assert_ptr_nonnull(strstr(rchan_source_warning(sorted), "9.safetensors comes before"));

@@ -8,6 +8,7 @@
 #include "loaders/formats/arrow/ipc_batches.h"
 
 #include <algorithm>
+#include <arrow/util/byte_size.h>
 #include <cmath>
 
 namespace {
@@ -53,6 +54,13 @@ class Ipc : public TableFile {
         auto array = array_of(column, chunk, bytes);
         row_bytes[column] = bytes;
         return std::make_unique<IpcArray>(std::move(array), lengths);
+    }
+
+    size_t bytes_held() const override {
+        size_t bytes = 0;
+        for (const auto &array : arrays)
+            bytes += array ? arrow::util::TotalBufferSize(*array) : 0;
+        return bytes;
     }
 
   private:

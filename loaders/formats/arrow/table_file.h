@@ -33,7 +33,7 @@ class TableFile {
     virtual std::unique_ptr<Decoder> decoder(int column, size_t chunk, ListLengths &lengths) = 0;
 
     /* Returns about how much memory the open file holds, apart from its decoders. */
-    virtual size_t bytes_held() const { return INT32_MAX; }
+    virtual size_t bytes_held() const = 0;
 
     int64_t chunk_start(size_t chunk) const { return chunk ? chunk_ends[chunk - 1] : 0; }
     int64_t rows() const { return chunk_start(chunk_ends.size()); }
