@@ -3,6 +3,7 @@
 import importlib
 import math
 import time
+import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,9 @@ Columns = dict[str, Any]
 EMBEDDING = 256
 SHARDS = 16
 SMALL_GROUP = 1000
+
+# Some workloads use large row groups on purpose.
+warnings.filterwarnings("ignore", "the row groups or chunks")
 
 
 def package() -> Any:

@@ -137,8 +137,8 @@ rchan_status order_make(struct order *order, const rchan_table *table,
     order->end = options->drop_last ? plan->batches * order->size : order->share;
 
     /* Without a shuffle, a window is only the unit in which rows are awaited. */
-    order->window_count = (int64_t)divide_up(
-        order->share, options->shuffle ? plan->window : MIN(block_rows, plan->window));
+    int64_t unit = options->shuffle ? plan->window : MIN(block_rows, plan->window);
+    order->window_count = (int64_t)divide_up(order->share, MAX(unit, 1));
     return RCHAN_OK;
 }
 
