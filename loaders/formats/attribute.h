@@ -5,9 +5,13 @@
 
 #include <rchan/format.h>
 
+/* The name of the attribute that gives the stored dtype of a time that is read as a count. */
+#define COUNTED_TIME "the unit of time"
+
 enum attribute_comparison {
     COMPARE_ALWAYS,   /* a shard that lacks the attribute differs from one that has it */
     COMPARE_IF_GIVEN, /* a shard that lacks it agrees with any value */
+    COMPARE_STRICTLY, /* the same, but shards that differ are an error, and not a warning */
     COMPARE_NEVER,    /* it is a fact about one shard, which is only reported as unapplied */
 };
 

@@ -95,6 +95,11 @@ rchan_status container_describe(struct container *container, const char *name) {
 
 rchan_status container_list_attributes(struct container *container,
                                        const struct attribute_taker *taker) {
+    const struct converter *converter = &container->converter;
+    struct attribute unit = {COUNTED_TIME, converter->from.name, .comparison = COMPARE_STRICTLY};
+    if (container->array.is_converted && strchr("mM", converter->from.kind) &&
+        converter->to.kind == 'i')
+        TRY(taker->take(&unit, taker->context));
     if (!container->format->plugin)
         return RCHAN_OK;
     const struct plugin_format *plugin = (const struct plugin_format *)container->table;

@@ -39,6 +39,28 @@ static bool is_kind(const struct number_type *type, const char *kinds) {
     return type->kind && strchr(kinds, type->kind);
 }
 
+/* Returns 0 for years and months, and for a time that has no unit. */
+static __int128_t attoseconds_in_unit(const char *dtype) {
+    static const struct {
+        const char *name;
+        int in_next;
+    } units[] = {{"as]", 1000}, {"fs]", 1000}, {"ps]", 1000}, {"ns]", 1000},
+                 {"us]", 1000}, {"ms]", 1000}, {"s]", 60},    {"m]", 60},
+                 {"h]", 24},    {"D]", 7},     {"W]", 1}};
+    const char *bracket = strchr(dtype, '[');
+    char *unit = NULL;
+    if (!bracket)
+        return 0;
+    __int128_t length = strtoll(bracket + 1, &unit, 10);
+    length += unit == bracket + 1;
+    for (size_t i = 0; i < sizeof units / sizeof *units; i++) {
+        if (!strcmp(unit, units[i].name))
+            return length;
+        length *= units[i].in_next;
+    }
+    return 0;
+}
+
 static struct number_type number_type_of(const char *dtype) {
     struct number_type type = {0};
     rchan_dtype parsed;
@@ -49,6 +71,8 @@ static struct number_type number_type_of(const char *dtype) {
         type.size = parsed.size;
         if (strchr("biufcmM", parsed.kind) && parsed.size <= (parsed.kind == 'c' ? 16U : 8U))
             type.kind = parsed.kind;
+        if (is_kind(&type, "mM"))
+            type.attoseconds = attoseconds_in_unit(type.name);
     }
     for (int i = 0; i < SMALL_FLOATS; i++)
         if (!strcmp(type.name, small_floats[i].name)) {
@@ -63,10 +87,21 @@ static rchan_status parse_astype(struct number_type *out, const char *astype) {
     *out = number_type_of(astype);
     if (out->kind && *astype != '>')
         return RCHAN_OK;
-    return rchan_fail_with(RCHAN_INVALID,
-                           "--astype cannot be '%s'; give bool, an integer, a float or a complex "
-                           "type in this machine's byte order, such as int32, float32 or bfloat16",
-                           astype);
+    return rchan_fail_with(
+        RCHAN_INVALID,
+        "--astype cannot be '%s'; give bool, an integer, a float, a time or a complex "
+        "type in this machine's byte order, such as int32, float32 or bfloat16",
+        astype);
+}
+
+/* Returns how many of the shorter of two times' units make the longer, or 0 if no int64 does. */
+static int64_t unit_ratio(const struct converter *converter) {
+    __int128_t from = converter->from.attoseconds;
+    __int128_t to = converter->to.attoseconds;
+    __int128_t shorter = from < to ? from : to;
+    __int128_t longer = from < to ? to : from;
+    bool fits = shorter && !(longer % shorter) && longer / shorter <= INT64_MAX;
+    return fits ? (int64_t)(longer / shorter) : 0;
 }
 
 /* Returns NULL if the conversion is possible. */
@@ -75,17 +110,20 @@ static const char *why_not_convertible(const struct converter *converter) {
     const struct number_type *to = &converter->to;
     if (!from->kind)
         return "only numbers of up to 64 bits, and times, can be converted";
+    if (is_kind(from, "mM") && from->kind == to->kind)
+        return unit_ratio(converter) ? NULL : "one unit must be a fixed multiple of the other";
     if (is_kind(from, "mM"))
-        return strcmp(to->name, "int64") ? "a time can become only int64" : NULL;
+        return strcmp(to->name, "int64") ? "a time can become only int64, or change its unit"
+                                         : NULL;
     if (is_kind(to, "mM"))
-        return "a number cannot become a time";
+        return "a number cannot become a time, so name the times that are to be converted";
     if ((from->kind == 'c') != (to->kind == 'c'))
         return "real and complex numbers cannot become each other";
     return to->small == &small_floats[SMALL_E8M0] ? "that type has only powers of two" : NULL;
 }
 
 static rchan_status prepare_converter(struct converter *out, const char *from, const char *astype,
-                                      bool is_for_numbers) {
+                                      bool is_nameless) {
     out->from = out->to = number_type_of(from);
     out->changes = false;
     if (!astype)
@@ -97,7 +135,8 @@ static rchan_status prepare_converter(struct converter *out, const char *from, c
     out->changes = !reason;
     if (!reason)
         return RCHAN_OK;
-    if (is_for_numbers && !is_kind(&out->from, "biufc")) {
+    bool is_time_as_number = is_kind(&out->from, "mM") && !is_kind(&out->to, "mM");
+    if (is_nameless && (!out->from.kind || is_time_as_number)) {
         out->to = out->from;
         return RCHAN_OK;
     }
@@ -411,6 +450,25 @@ static void scatter_values(char *to, size_t stride, const char *from, size_t siz
         scatter_each(to, stride, from, size, count);
 }
 
+/* NaT is the least int64 in every unit, and no other time may become it. */
+static size_t change_unit(const struct converter *converter, char *to, size_t stride,
+                          const char *from, size_t count) {
+    int64_t ratio = unit_ratio(converter);
+    bool divides = converter->to.attoseconds > converter->from.attoseconds;
+    for (size_t at = 0; at < count; at++) {
+        int64_t time = 0;
+        memcpy(&time, from + at * sizeof time, sizeof time);
+        if (time != INT64_MIN) {
+            if (divides ? time % ratio != 0
+                        : __builtin_mul_overflow(time, ratio, &time) || time == INT64_MIN)
+                return at;
+            time = divides ? time / ratio : time;
+        }
+        memcpy(to + at * stride, &time, sizeof time);
+    }
+    return count;
+}
+
 size_t convert_run(const struct converter *converter, void *to, size_t stride, const void *from,
                    size_t count) {
     size_t size = converter->to.size;
@@ -418,6 +476,8 @@ size_t convert_run(const struct converter *converter, void *to, size_t stride, c
         scatter_values(to, stride, from, size, count);
         return count;
     }
+    if (is_kind(&converter->to, "mM"))
+        return change_unit(converter, to, stride, from, count);
     struct wide_run run;
     char adjacent[RUN_VALUES * NUMBER_MAX_BYTES];
     for (size_t done = 0; done < count; done += RUN_VALUES) {

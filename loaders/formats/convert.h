@@ -17,6 +17,7 @@ struct number_type {
     char kind;     /* b, i, u, f, c, m or M, as in NumPy; 0 for any type that is never converted */
     size_t size;
     const struct small_float *small; /* describes a float of 8 or 16 bits, and is otherwise NULL */
+    __int128_t attoseconds;          /* in a time's unit, or 0 if that has no fixed length */
 };
 
 struct converter {
@@ -39,7 +40,8 @@ rchan_status conversions_check(const rchan_source_options *options);
 rchan_status converter_init(struct converter *out, const char *from, const char *astype);
 
 /* Calls converter_init with the astype that the options give an array. An astype that has no name
- * leaves an array as it is if that array is not of numbers and cannot be converted. */
+ * leaves text and records as they are. If it is a type of number, it also leaves a time that cannot
+ * become that type. */
 rchan_status converter_for(struct converter *out, const rchan_source_options *options,
                            const char *name, const char *from);
 

@@ -51,7 +51,7 @@ bool element_is_real(const struct element *element) {
 
 const char *astype_advice(const struct element *one, const struct element *other) {
     bool helps = (element_is_real(one) && element_is_real(other)) ||
-                 (one->kind == 'c' && other->kind == 'c');
+                 (one->kind == other->kind && strchr("cmM", one->kind));
     return helps ? ", or be converted to one with --astype" : "";
 }
 

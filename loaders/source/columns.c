@@ -44,15 +44,19 @@ static rchan_status add_column(struct catalog *catalog, struct catalog_entry *en
     TRY(status);
     if (entry->shape && !catalog_has_same_rows(entry, &container->array.description))
         return leave_out(
-            entry,
-            rchan_fail_with(RCHAN_TYPE,
-                            "%s: the rows of the column '%s' have shape %s, but in %s they have %s",
-                            container->file.path, entry->name,
-                            shape_text(container->array.description.ndim - 1,
-                                       container->array.description.shape + 1)
-                                .text,
-                            catalog->files->shards.at[entry->first_file],
-                            shape_text(entry->ndim - 1, entry->shape + 1).text));
+            entry, rchan_fail_with(
+                       RCHAN_TYPE,
+                       "%s: the rows of the column '%s' have shape %s, but in %s they have %s%s",
+                       container->file.path, entry->name,
+                       shape_text(container->array.description.ndim - 1,
+                                  container->array.description.shape + 1)
+                           .text,
+                       catalog->files->shards.at[entry->first_file],
+                       shape_text(entry->ndim - 1, entry->shape + 1).text,
+                       MIN(entry->ndim, container->array.description.ndim) > 1
+                           ? ""
+                           : "; if it is all None in one file, write that file with a fixed-size "
+                             "list type"));
     struct shard part = shard_described(container, catalog->absolute_paths.at[file]);
     TRY(container_prefix_error(catalog_add_part(catalog, entry, part, &container->array),
                                container));

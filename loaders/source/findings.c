@@ -132,15 +132,21 @@ static rchan_status compare_attribute(const struct examination *examination,
     const struct kept_attribute *in_other = kept_in(other, attribute, hint);
     const char *before = in_first ? in_first->value : NULL;
     const char *now = in_other ? in_other->value : NULL;
-    if (texts_equal(before, now) || (attribute->comparison == COMPARE_IF_GIVEN && !now))
+    if (texts_equal(before, now) || (attribute->comparison != COMPARE_ALWAYS && !now))
         return RCHAN_OK;
     FREE_AUTO char *detail = NULL;
     TRY(append_value(&detail, before, now));
     TRY(string_append(&detail, " in %s, but ", origin_of(first, in_first)));
     TRY(append_value(&detail, now, before));
     TRY(string_append(&detail, " in %s", origin_of(other, in_other)));
-    return record(&examination->findings->differences, attribute->name, detail,
-                  examination->array ? examination->array : attribute->field);
+    const char *subject = examination->array ? examination->array : attribute->field;
+    if (attribute->comparison != COMPARE_STRICTLY)
+        return record(&examination->findings->differences, attribute->name, detail, subject);
+    return rchan_fail_with(RCHAN_TYPE, "the shards cannot be joined: they differ in %s%s%s (%s)%s",
+                           attribute->name, subject ? " of " : "", subject ? subject : "", detail,
+                           strcmp(attribute->name, COUNTED_TIME)
+                               ? ""
+                               : "; give --astype one time type in place of int64");
 }
 
 /* Compares a shard with the first. An attribute that may be absent is compared with that of the
@@ -151,7 +157,7 @@ static rchan_status compare(const struct examination *examination, struct attrib
         TRY(compare_attribute(examination, first, own, &first->at[i], i));
     for (size_t i = 0; i < own->count; i++)
         if (!kept_in(first, &own->at[i], i))
-            TRY(own->at[i].comparison == COMPARE_IF_GIVEN
+            TRY(own->at[i].comparison != COMPARE_ALWAYS
                     ? adopt(first, own, &own->at[i])
                     : compare_attribute(examination, first, own, &own->at[i], i));
     return RCHAN_OK;

@@ -103,8 +103,10 @@ static rchan_status set_cell(struct key_cell *cell, const char *name, const char
     struct converter converter;
     TRY(converter_init(&converter, key_dtype, conversion.astype ? conversion.astype : dtype));
     TRY(hive_key_value(cell->value, path, name, &converter, container->file.options));
+    bool is_counted_date = converter.from.kind == 'M' && converter.to.kind != 'M';
     if (!strcmp(converter.to.name, dtype) &&
-        (conversion.astype || hive_key_equals(cell->value, path, name, &converter)))
+        (conversion.astype ||
+         (!is_counted_date && hive_key_equals(cell->value, path, name, &converter))))
         return RCHAN_OK;
     return rchan_fail_with(RCHAN_TYPE,
                            "this partition column does not fit the %s of the other columns; give "
@@ -113,9 +115,17 @@ static rchan_status set_cell(struct key_cell *cell, const char *name, const char
 }
 
 rchan_status matrix_keys_set_cells(struct shard *shard, struct matrix_keys *keys,
-                                   const struct container *container) {
+                                   struct container *container) {
+    STRING_LIST_AUTO struct string_list own = {0};
+    if (keys->count && format_is_table(container->format))
+        TRY(container_list(container, &own));
     for (size_t i = 0; i < keys->count; i++) {
         const char *name = keys->names.at[keys->chosen[i].column];
+        if (string_list_has(&own, name))
+            return rchan_fail_with(RCHAN_TYPE,
+                                   "%s: it holds the column '%s', which an earlier file has only "
+                                   "in its path; load the table with --all",
+                                   container->file.path, name);
         keys->cells[i].offset = (int64_t)(keys->chosen[i].column * container->array.element.size);
         rchan_status status = set_cell(&keys->cells[i], name, keys->chosen[i].dtype, container);
         if (status)

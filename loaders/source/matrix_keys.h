@@ -26,6 +26,6 @@ rchan_status matrix_keys_find(struct matrix_keys *out, rchan_source *source,
 /* Gives the shard the keys' values in the container's file, in its array's dtype. The shard borrows
  * them until the next call. */
 rchan_status matrix_keys_set_cells(struct shard *shard, struct matrix_keys *keys,
-                                   const struct container *container);
+                                   struct container *container);
 
 void matrix_keys_clear(struct matrix_keys *keys);

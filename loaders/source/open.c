@@ -83,7 +83,7 @@ static rchan_status check_match(const struct open_state *state, const struct sto
 }
 
 /* Checks the array that the container has selected, and appends it to the source. */
-static rchan_status add_shard(struct open_state *state, const struct container *container) {
+static rchan_status add_shard(struct open_state *state, struct container *container) {
     rchan_source *source = state->source;
     const rchan_stored_array *description = &container->array.description;
     FREE_AUTO char *title = container_title(container);

@@ -132,6 +132,21 @@ static rchan_status lay_out(rchan_source *source, struct catalog *catalog) {
     return report_left_out(source, catalog);
 }
 
+/* If a name in astype or fill matches only an array that was left out, the error says why it was.
+ */
+static rchan_status check_all_conversions(const rchan_source *source,
+                                          const struct catalog *catalog) {
+    rchan_status status = source_check_conversions(source, NULL);
+    for (size_t i = 0; status == RCHAN_NOT_FOUND && i < source->options.conversion_count; i++) {
+        const rchan_conversion *conversion = &source->options.conversions[i];
+        for (const struct catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next)
+            if (entry->left_out && conversion->name && conversion_matches(conversion, entry->name))
+                return rchan_fail_with(status, "%s. '%s' is left out: %s", rchan_error(),
+                                       entry->name, entry->left_out);
+    }
+    return status;
+}
+
 static rchan_status open_all(rchan_source **out, const char *const *paths, size_t count,
                              const rchan_source_options *options, const char *const *names,
                              size_t name_count, enum path_order order) {
@@ -154,7 +169,7 @@ static rchan_status open_all(rchan_source **out, const char *const *paths, size_
     CATALOG_AUTO struct catalog catalog = {&found, &source->options, names, name_count};
     TRY(catalog_read(&catalog));
     TRY(lay_out(source, &catalog));
-    TRY(source_check_conversions(source, NULL));
+    TRY(check_all_conversions(source, &catalog));
     TRY(findings_report(&catalog.findings, source));
     return error_restore(&saved, retain_into(out, source));
 }

@@ -164,7 +164,8 @@ def test_times_complex_numbers_and_text(tmp_path):
         expect(rchan.load(path, dataset=name, astype=astype), np.load(path)[name].astype(astype))
     for name, astype, reason in [
         ("time", "f8", "a time can become only int64"),
-        ("time", "M8[ms]", "a time can become only int64"),
+        ("time", "m8[s]", "a time can become only int64"),
+        ("time", "M8[M]", "a fixed multiple"),
         ("n", "m8[s]", "a number cannot become a time"),
         ("text", "f4", "only numbers"),
         ("z", "f8", "real and complex"),
@@ -174,6 +175,33 @@ def test_times_complex_numbers_and_text(tmp_path):
             rchan.load(path, dataset=name, astype=astype)
         with pytest.raises(rchan.WrongType, match=reason):
             rchan.load_all(path, astype={name: astype})
+
+
+@pytest.mark.parametrize("kind", "mM")
+def test_a_time_changes_its_unit_exactly_or_not_at_all(tmp_path, kind):
+    path = tmp_path / "a.npy"
+    units = [f"{kind}8[{it}]" for it in ("W", "D", "h", "15m", "m", "s", "ms", "us", "ns")]
+    weeks = np.array([-3, 0, "NaT", 2600], units[0])
+    for stored in units:
+        np.save(path, weeks.astype(stored))
+        for astype in units:
+            expect(rchan.load(path, astype=astype), weeks.astype(astype))
+    for bad, unit in (-1001, "ms"), (2**63 // 1000 + 1, "ns"), (-(2**63) // 1000, "ns"):
+        np.save(path, np.array([1000, bad], f"{kind}8[us]"))
+        with pytest.raises(rchan.WrongType, match=rf"row 1 .* {bad}, which .*\[{unit}\] cannot"):
+            rchan.load(path, astype=f"{kind}8[{unit}]")
+
+
+def test_times_of_different_units_are_not_joined_as_counts(tmp_path):
+    day = np.array(["2020-01-01"], "M8[D]")
+    for i, unit in enumerate(["D", "s"]):
+        np.savez(tmp_path / f"{i}.npz", t=day.astype(f"M8[{unit}]"))
+    for load in rchan.load, lambda *args, **options: rchan.load_all(*args, **options)["t"]:
+        with pytest.raises(rchan.WrongType, match=r"unit of time.*\[D\].*0.npz.*\[s\].*1.npz"):
+            load(tmp_path, astype="int64")
+        expect(load(tmp_path, astype="M8[ms]"), day.repeat(2).astype("M8[ms]"))
+    with pytest.raises(rchan.WrongType, match="a time can become only"):
+        rchan.load_all(tmp_path, astype="m8[s]")
 
 
 def test_mistakes_are_refused(tmp_path):

@@ -280,6 +280,7 @@ def test_a_pandas_index_is_a_column_unless_it_only_numbers_the_rows(save):
     arrays = {"x": np.ones(3), "id": np.arange(3), "__index_level_2__": np.zeros(3, "M8[ms]")}
     metadata = {"pandas": json.dumps({"index_columns": index})}
     path = save(arrays | {"__index_level_1__": [4, 5, 6]}, chunk=2, metadata=metadata)
-    expect_all(path, arrays | {"step": np.array([30, 20, 10])})
+    with pytest.warns(Warning, match="'stale' is a pandas RangeIndex of other rows"):
+        expect_all(path, arrays | {"step": np.array([30, 20, 10])})
     expect(rchan.load(path, dataset="__index_level_1__"), np.array([4, 5, 6]))
     expect(rchan.load(path), np.ones((3, 1)))

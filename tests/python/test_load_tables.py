@@ -227,3 +227,51 @@ def test_a_hugging_face_dataset_has_the_files_of_its_state(tmp_path):
     (tmp_path / "state.json").write_text(json.dumps({"_data_files": files}))
     with pytest.warns(UserWarning, match="passed over: .*cache-1"):
         expect_table(rchan.load_all(tmp_path), table)
+
+
+def test_shards_may_differ_in_a_unit_of_time_only_if_it_is_converted(tmp_path):
+    times = np.array(["2020-01-01", "NaT"], "M8[us]")
+    columns = [pa.nulls(2), times.astype("M8[ns]"), times]
+    write(tmp_path, {f"{i}.parquet": {"t": it} for i, it in enumerate(columns)})
+    for load in rchan.load, rchan.load_all, rchan.open:
+        with pytest.raises(rchan.WrongType, match=r"unit of time of t .*\[ns\].*1.parquet.*\[us\]"):
+            load(tmp_path, astype="int64", fill=0)
+    expected = np.concatenate([times[[1, 1]], times, times])
+    loaded = rchan.load_all(tmp_path, astype="datetime64[us]")["t"]
+    np.testing.assert_array_equal(loaded, expected, strict=True)
+    matrix = rchan.load(tmp_path, astype="datetime64[us]")
+    np.testing.assert_array_equal(matrix, expected[:, None], strict=True)
+    write(tmp_path, {"3.parquet": {"t": np.array([1000, 1001], "M8[ns]")}})
+    with pytest.raises(rchan.WrongType, match=r"3.parquet.*row 1 of the file.* 1001, which"):
+        rchan.load_all(tmp_path, astype="datetime64[us]")
+
+
+def test_each_column_of_a_matrix_has_one_width(tmp_path):
+    first = {"a": [[1, 1]], "b": [[2, 2, 2]]}
+    empty = pa.table(first).slice(0, 0)
+    write(tmp_path, {"0.parquet": empty, "1.parquet": first, "2.parquet": first})
+    assert rchan.load(tmp_path, astype="f4").tolist() == [[1, 1, 2, 2, 2]] * 2
+    for other in {"a": [[1, 1, 1]], "b": [[2, 2]]}, {"a": [1], "b": [[2] * 4]}:
+        write(tmp_path, {"2.parquet": other})
+        with pytest.raises(rchan.WrongType, match="width of a .'2' in .*1.parquet, but '[13]' in"):
+            rchan.load(tmp_path, astype="f4")
+
+
+def test_a_key_does_not_replace_a_files_own_column_in_a_matrix(tmp_path):
+    write(tmp_path, {"k=1/0.parquet": {"a": [5]}, "k=2/0.parquet": {"a": [6], "k": [99]}})
+    assert lists(rchan.load_all(tmp_path, astype="int64")) == {"a": [5, 6], "k": [1, 99]}
+    with pytest.raises(rchan.WrongType, match="k=2/0.parquet: it holds the column 'k'"):
+        rchan.load(tmp_path, columns=["k", "a"])
+
+
+def test_a_date_key_is_a_count_only_with_astype(tmp_path):
+    partitions(tmp_path, "d=2020-01-01")
+    with pytest.raises(rchan.WrongType, match="does not fit the int64"):
+        rchan.load(tmp_path, columns=["d", "x"])
+    assert rchan.load(tmp_path, columns=["d", "x"], astype="int64").tolist() == [[18262, 0]]
+
+
+def test_an_astype_for_a_column_that_is_left_out_says_why(tmp_path):
+    write(tmp_path, {"0.parquet": {"i": [0], "e": [[1.0]]}, "1.parquet": {"i": [1], "e": [None]}})
+    with pytest.raises(rchan.NotFound, match="'e' is left out: .*1.parquet.*all None in one file"):
+        rchan.load_all(tmp_path, astype={"e": "f4"})

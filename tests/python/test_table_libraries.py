@@ -325,3 +325,18 @@ def test_an_epoch_can_be_left_while_its_threads_use_a_type_that_python_defines(t
     data = rchan.open(tmp_path, names="image")
     for _ in range(20):
         np.testing.assert_array_equal(next(data.batches(8))["image"], IMAGES[:8])
+
+
+def test_a_named_range_index_that_partitions_lose_is_reported(tmp_path):
+    frame = pd.DataFrame({"x": [1, 2, 3, 4], "k": [1, 2, 1, 2]}, index=pd.RangeIndex(4, name="id"))
+    frame.to_parquet(tmp_path / "lost", partition_cols=["k"])
+    with pytest.warns(Warning, match="'id' is a pandas RangeIndex.*index=True"):
+        assert list(rchan.load_all(tmp_path / "lost")) == ["x", "k"]
+    frame.to_parquet(tmp_path / "kept", partition_cols=["k"], index=True)
+    assert rchan.load_all(tmp_path / "kept")["id"].tolist() == [0, 2, 1, 3]
+
+
+def test_the_error_for_an_int128_column_says_what_to_do(tmp_path):
+    pl.DataFrame({"a": pl.Series([1], dtype=pl.Int128)}).write_parquet(tmp_path / "a.parquet")
+    with pytest.raises(rchan.Error, match="without its Int128 columns"):
+        rchan.load_all(tmp_path / "a.parquet")

@@ -50,7 +50,11 @@ Matrix::Matrix(std::vector<Column *> chosen, bool joins_lists, bool uses_threads
         if (std::strcmp(column->type().name, first.type().name) != 0)
             refuse_column(name, "is ", column->type().name, ", but '", first.field().name(),
                           "' is ", first.type().name, "; choose columns of one type with ",
-                          "--columns, or convert them with --astype");
+                          "--columns, or convert them with --astype",
+                          std::strchr("mM", column->type().kind) ||
+                                  std::strchr("mM", first.type().kind)
+                              ? ", which can make a time no other number than int64"
+                              : "");
         column->check_nulls();
         auto [place, is_new] = offset_of.emplace(column, row_bytes);
         if (is_new)

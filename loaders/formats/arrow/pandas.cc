@@ -3,8 +3,8 @@
 
 #include <jansson.h>
 
-/* Metadata can outlive a change to the table's rows. A range of another length is then ignored, as
- * pyarrow ignores it. */
+/* Metadata can outlive a change to the table's rows. Each file of a partitioned table, for
+ * example, has the range of the whole table. */
 static bool has_length(IndexRange range, int64_t stop, int64_t rows) {
     __int128_t span = static_cast<__int128_t>(stop) - range.start;
     return range.step && (span + range.step + (range.step > 0 ? -1 : 1)) / range.step == rows;
@@ -23,10 +23,12 @@ PandasIndex::PandasIndex(const arrow::Schema &schema, int64_t rows) {
             names.insert(json_string_value(level));
         const char *name = json_string_value(json_object_get(level, "name"));
         IndexRange range = {number("start"), number("step")};
-        if (name && schema.GetAllFieldIndices(name).empty() &&
-            has_length(range, number("stop"), rows)) {
-            names.insert(name);
+        if (!name || !schema.GetAllFieldIndices(name).empty())
+            continue;
+        names.insert(name);
+        if (has_length(range, number("stop"), rows))
             ranges[name] = range;
-        }
+        else
+            lost.insert(name);
     }
 }

@@ -16,4 +16,5 @@ struct PandasIndex {
 
     std::set<std::string> names;
     std::map<std::string, IndexRange> ranges; /* the named levels that have no stored column */
+    std::set<std::string> lost;               /* such levels whose range has the wrong length */
 };

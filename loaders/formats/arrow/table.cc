@@ -31,6 +31,8 @@ class Table {
                   arrow::is_integer(field->type()->id())) &&
                 seen.insert(field->name()).second)
                 must(take(field->name().c_str(), names));
+        for (const std::string &name : index.lost)
+            must(take(name.c_str(), names));
     }
 
     /* The dtype is set only once the column is known to be an array, because that tells the caller
@@ -65,15 +67,31 @@ class Table {
         if (!attributes)
             attributes.emplace(schema());
         if (current)
-            return must(attributes->list(current->field(), /*is_flat=*/false, taker));
+            return list_column_attributes(*current, /*is_flat=*/false, taker);
         for (int column : matrix_columns)
-            must(attributes->list(*schema().field(column), /*is_flat=*/true, taker));
+            list_column_attributes(*columns[column], /*is_flat=*/true, taker);
     }
 
     size_t bytes_held() const { return file->bytes_held(); }
 
   private:
     const arrow::Schema &schema() const { return *file->schema; }
+
+    /* The dtype and shape of the result do not show a counted time's unit, or where one column of a
+     * matrix ends, so shards must agree on those too. */
+    void list_column_attributes(const Column &column, bool is_flat, const attribute_taker &taker) {
+        auto require = [&](const char *name, const std::string &value) {
+            attribute taken = {name, value.c_str(), column.field().name().c_str(), false,
+                               COMPARE_STRICTLY};
+            must(taker.take(&taken, taker.context));
+        };
+        const arrow::DataType &leaf = leaf_of(*column.field().type());
+        if (column.type().kind == 'i' && dtype_of(leaf).ends_with(']'))
+            require(COUNTED_TIME, dtype_of(leaf));
+        if (is_flat)
+            require("the width", std::to_string(column.row_bytes() / column.type().size));
+        must(attributes->list(column.field(), is_flat, taker));
+    }
 
     Column &column_at(int column) {
         if (!columns[column]) {
@@ -105,6 +123,9 @@ class Table {
             return column;
         if (!schema().GetAllFieldIndices(name).empty())
             refuse_column(name, "has the same name as another; rename one of them");
+        if (index.lost.contains(name))
+            refuse_column(name, "is a pandas RangeIndex of other rows than this file's, so its ",
+                          "values are unknown; write the table with index=True");
         throw Failure(RCHAN_NOT_FOUND, joined("it has no column named '", name,
                                               "'; its columns are ", names_of(default_columns())));
     }
@@ -164,7 +185,11 @@ template <typename Step> rchan_status guarded(Step step) {
     } catch (const Failure &failure) {
         return rchan_fail_with(failure.status, "%s", failure.what());
     } catch (const std::exception &error) {
-        return rchan_fail_with(RCHAN_IO, "Arrow cannot read it: %s", error.what());
+        bool is_wide =
+            std::string_view(error.what()).starts_with("Integers with more than 64 bits");
+        return rchan_fail_with(RCHAN_IO, "Arrow cannot read it: %s%s", error.what(),
+                               is_wide ? "; write it again without its Int128 columns, or cast them"
+                                       : "");
     }
 }
 
