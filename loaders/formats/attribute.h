@@ -49,4 +49,8 @@ struct plugin_format {
 
     /* Returns about how much memory the open file holds between two chunks. It may be NULL. */
     size_t (*bytes_held)(const rchan_shard_file *file);
+
+    /* Whether the column that was described last has only nulls, and so has no dtype or no row
+     * shape of its own. That describe may have failed. It may be NULL. */
+    bool (*is_all_null)(const rchan_shard_file *file);
 };

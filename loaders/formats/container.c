@@ -119,6 +119,13 @@ size_t container_bytes_held(const struct container *container) {
     return plugin->bytes_held ? plugin->bytes_held(&container->file) : 0;
 }
 
+bool container_is_all_null(const struct container *container) {
+    if (!container->format->plugin)
+        return false;
+    const struct plugin_format *plugin = (const struct plugin_format *)container->table;
+    return plugin->is_all_null && plugin->is_all_null(&container->file);
+}
+
 char *container_title(const struct container *container) {
     const char *path = container->file.path;
     return container->name ? string_format("%s[%s]", path, container->name) : strdup(path);

@@ -55,6 +55,9 @@ size_t container_trailing_bytes(const struct container *container);
 /* Returns about how much memory the open file holds, or 0 if its format does not say. */
 size_t container_bytes_held(const struct container *container);
 
+/* See plugin_format's is_all_null. */
+bool container_is_all_null(const struct container *container);
+
 /* Returns "PATH[ARRAY]" or "PATH", which the caller frees, or NULL if memory has run out. */
 char *container_title(const struct container *container);
 

@@ -66,8 +66,8 @@ rchan_status catalog_count_name(struct catalog_entry **out, struct catalog *cata
     return RCHAN_OK;
 }
 
-/* Sets the entry's type and shape from its first part. The element is moved out of `array`. */
-static rchan_status set_type(struct catalog_entry *entry, struct stored_array *array) {
+rchan_status catalog_set_type(struct catalog_entry *entry, struct stored_array *array) {
+    entry->type_file = entry->last_file;
     entry->ndim = array->description.ndim;
     entry->shape = calloc(entry->ndim + 1, sizeof *entry->shape);
     if (!entry->shape)
@@ -111,8 +111,9 @@ rchan_status catalog_add_part(struct catalog *catalog, struct catalog_entry *ent
                               struct shard part, struct stored_array *array) {
     const int64_t *chunk_ends = part.chunk_ends;
     TRY(grow(&entry->parts, entry->part_count, sizeof part));
-    TRY(entry->shape ? join_rows(entry, array, path_of(catalog, entry->first_file))
-                     : set_type(entry, array));
+    if (array)
+        TRY(entry->shape ? join_rows(entry, array, path_of(catalog, entry->type_file))
+                         : catalog_set_type(entry, array));
     part.chunk_ends = NULL;
     if (part.chunk_count) {
         part.chunk_ends = calloc(part.chunk_count, sizeof *chunk_ends);
@@ -121,7 +122,7 @@ rchan_status catalog_add_part(struct catalog *catalog, struct catalog_entry *ent
         memcpy(part.chunk_ends, chunk_ends, part.chunk_count * sizeof *chunk_ends);
     }
     entry->parts[entry->part_count++] = part;
-    catalog->any_encoded |= array->description.encoded;
+    catalog->any_encoded |= !array || array->description.encoded;
     return RCHAN_OK;
 }
 
@@ -252,10 +253,16 @@ static rchan_status add_later_tables(struct catalog *catalog) {
 static rchan_status add_rest_of_table(struct catalog *catalog) {
     CONTAINER_AUTO struct container container = {0};
     TRY(add_later_tables(catalog));
-    if (catalog->entries)
-        return RCHAN_OK;
-    TRY(open_listed_file(&container, catalog, 0));
-    return columns_add_file(catalog, &container, 0, true);
+    if (!catalog->entries) {
+        TRY(open_listed_file(&container, catalog, 0));
+        return columns_add_file(catalog, &container, 0, true);
+    }
+    for (struct catalog_entry *entry = catalog->entries; entry; entry = entry->hh.next) {
+        if (entry->part_count && !entry->shape && !container.table)
+            TRY(open_listed_file(&container, catalog, entry->first_file));
+        TRY(columns_finish(catalog, entry, &container));
+    }
+    return RCHAN_OK;
 }
 
 static bool is_chosen(const struct catalog_entry *entry) {

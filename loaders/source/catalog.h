@@ -19,6 +19,7 @@ struct catalog_entry {
 
     /* These are set only if the patterns choose the array. The shape is that of all its parts
      * joined. */
+    size_t type_file; /* the file that gave the element and the shape of a row */
     struct element element;
     int ndim;
     int64_t *shape;
@@ -78,7 +79,11 @@ rchan_status catalog_count_name(struct catalog_entry **out, struct catalog *cata
 /* Whether the array's rows have the same shape as those of the entry's parts. */
 bool catalog_has_same_rows(const struct catalog_entry *entry, const rchan_stored_array *array);
 
-/* Joins one file's part to the entry. The element may be moved out of `array`. */
+/* Sets the entry's type and shape from its first part. The element is moved out of `array`. */
+rchan_status catalog_set_type(struct catalog_entry *entry, struct stored_array *array);
+
+/* Joins one file's part to the entry. The element may be moved out of `array`. If `array` is NULL,
+ * the part has no type yet, and its rows are not counted. */
 rchan_status catalog_add_part(struct catalog *catalog, struct catalog_entry *entry,
                               struct shard part, struct stored_array *array);
 void catalog_drop_parts(struct catalog_entry *entry);

@@ -39,25 +39,26 @@ static rchan_status leave_out(struct catalog_entry *entry, rchan_status status) 
 static rchan_status add_column(struct catalog *catalog, struct catalog_entry *entry,
                                struct container *container, size_t file) {
     rchan_status status = container_describe(container, entry->name);
+    struct shard part = shard_described(container, catalog->absolute_paths.at[file]);
+    if (part.rows && container_is_all_null(container)) {
+        part.is_constant = true;
+        part.row_bytes = 0;
+        return catalog_add_part(catalog, entry, part, NULL);
+    }
     if (is_not_an_array(status, container))
         return leave_out(entry, status);
     TRY(status);
     if (entry->shape && !catalog_has_same_rows(entry, &container->array.description))
         return leave_out(
-            entry, rchan_fail_with(
-                       RCHAN_TYPE,
-                       "%s: the rows of the column '%s' have shape %s, but in %s they have %s%s",
-                       container->file.path, entry->name,
-                       shape_text(container->array.description.ndim - 1,
-                                  container->array.description.shape + 1)
-                           .text,
-                       catalog->files->shards.at[entry->first_file],
-                       shape_text(entry->ndim - 1, entry->shape + 1).text,
-                       MIN(entry->ndim, container->array.description.ndim) > 1
-                           ? ""
-                           : "; if it is all None in one file, write that file with a fixed-size "
-                             "list type"));
-    struct shard part = shard_described(container, catalog->absolute_paths.at[file]);
+            entry,
+            rchan_fail_with(RCHAN_TYPE,
+                            "%s: the rows of the column '%s' have shape %s, but in %s they have %s",
+                            container->file.path, entry->name,
+                            shape_text(container->array.description.ndim - 1,
+                                       container->array.description.shape + 1)
+                                .text,
+                            catalog->files->shards.at[entry->type_file],
+                            shape_text(entry->ndim - 1, entry->shape + 1).text));
     TRY(container_prefix_error(catalog_add_part(catalog, entry, part, &container->array),
                                container));
     return findings_add_shard(&catalog->findings, &entry->attributes, container);
@@ -149,6 +150,39 @@ rchan_status columns_add_file(struct catalog *catalog, struct container *contain
             !string_list_has(&keys, entry->name))
             TRY(add_column(catalog, entry, container, file));
         TRY(check_in_every_file(catalog, entry, file));
+    }
+    return RCHAN_OK;
+}
+
+static rchan_status fill_with_nulls(struct shard *part, struct catalog_entry *entry,
+                                    const rchan_source_options *options) {
+    struct converter converter;
+    TRY(converter_init(&converter, entry->element.name, NULL));
+    for (size_t at = 0; at < sizeof part->constant; at += converter.to.size)
+        TRY(conversion_null((char *)part->constant + at, &converter.to, entry->name, options,
+                            "every row"));
+    if (__builtin_add_overflow(entry->shape[0], part->rows, &entry->shape[0]))
+        return rchan_fail_with(RCHAN_LIMIT, "the shards have more than 2^63 rows in all");
+    return measure_row(&part->row_bytes, converter.to.size, entry->ndim, entry->shape);
+}
+
+rchan_status columns_finish(const struct catalog *catalog, struct catalog_entry *entry,
+                            struct container *container) {
+    if (entry->part_count && !entry->shape) {
+        rchan_status status = container_describe(container, entry->name);
+        if (is_not_an_array(status, container))
+            return leave_out(entry, status);
+        TRY(status);
+        TRY(catalog_set_type(entry, &container->array));
+        entry->shape[0] = 0;
+    }
+    for (size_t i = 0; i < entry->part_count; i++) {
+        struct shard *part = &entry->parts[i];
+        rchan_status status = part->is_constant && !part->row_bytes
+                                  ? fill_with_nulls(part, entry, catalog->options)
+                                  : RCHAN_OK;
+        if (status)
+            return rchan_fail_with(status, "%s[%s]: %s", part->path, entry->name, rchan_error());
     }
     return RCHAN_OK;
 }

@@ -14,3 +14,10 @@ void columns_prepare(const struct catalog *catalog, struct container *container)
  * nothing, unless `may_be_empty` is set. */
 rchan_status columns_add_file(struct catalog *catalog, struct container *container, size_t file,
                               bool may_be_empty);
+
+/* Gives the parts that have only nulls the dtype and row shape of the column's other parts. Call it
+ * after the last file. If all the parts are such, the container must have the first one's file
+ * open.
+ */
+rchan_status columns_finish(const struct catalog *catalog, struct catalog_entry *entry,
+                            struct container *container);

@@ -1,5 +1,5 @@
 /* Checks that each astype and fill of a source applies to something, so that a misspelt name is not
- * ignored. */
+ * ignored, and chooses the value of the nulls that no format reads. */
 #include "loaders/base/support.h"
 #include "loaders/source/names.h"
 #include "loaders/source/source.h"
@@ -59,4 +59,29 @@ rchan_status source_check_conversions(const rchan_source *source, const char *co
     struct converter trial;
     const char *astype = conversion_for(options, names.count ? names.at[0] : NULL).astype;
     return prefix_error(converter_init(&trial, source->element.name, astype), source->shards->path);
+}
+
+static bool has_named_fill(const rchan_source_options *options, const char *name) {
+    for (size_t i = 0; i < options->conversion_count; i++) {
+        const rchan_conversion *given = &options->conversions[i];
+        if (given->name && given->fill && conversion_matches(given, name))
+            return true;
+    }
+    return false;
+}
+
+/* As in any column, a fill with no name is only for types that have no null of their own. */
+rchan_status conversion_null(void *out, const struct number_type *type, const char *name,
+                             const rchan_source_options *options, const char *subject) {
+    const char *fill = conversion_for(options, name).fill;
+    if (fill && (!strchr("fcmM", type->kind) || has_named_fill(options, name)))
+        return fill_parse(out, type, fill);
+    if (type->kind == 'f' || type->kind == 'c')
+        return fill_parse(out, type, "nan");
+    if (type->kind == 'm' || type->kind == 'M')
+        return fill_parse(out, type, "-9223372036854775808"); /* NaT */
+    return rchan_fail_with(RCHAN_TYPE,
+                           "%s is null, which %s cannot hold; give a value for it with --fill, or "
+                           "a float's dtype with --astype",
+                           subject, type->name);
 }

@@ -165,38 +165,13 @@ rchan_status hive_key_dtype(const char **out, const struct string_list *files, c
     return RCHAN_OK;
 }
 
-static bool has_named_fill(const rchan_source_options *options, const char *key) {
-    for (size_t i = 0; i < options->conversion_count; i++) {
-        const rchan_conversion *given = &options->conversions[i];
-        if (given->name && given->fill && conversion_matches(given, key))
-            return true;
-    }
-    return false;
-}
-
-/* As in any column, a fill with no name is only for types that have no null of their own. */
-static rchan_status write_null(void *out, const struct number_type *type, const char *key,
-                               const rchan_source_options *options) {
-    const char *fill = conversion_for(options, key).fill;
-    if (fill && (!strchr("fcM", type->kind) || has_named_fill(options, key)))
-        return fill_parse(out, type, fill);
-    if (type->kind == 'f' || type->kind == 'c')
-        return fill_parse(out, type, "nan");
-    if (type->kind == 'M')
-        return fill_parse(out, type, "-9223372036854775808"); /* NaT */
-    return rchan_fail_with(RCHAN_TYPE,
-                           "this partition's key is null, which %s cannot hold; give a value for "
-                           "it with --fill, or a float's dtype with --astype",
-                           type->name);
-}
-
 rchan_status hive_key_value(void *out, const char *path, const char *key,
                             const struct converter *converter,
                             const rchan_source_options *options) {
     struct partition partition = partition_of(path, key);
     int64_t value = 0;
     if (is_null_partition(&partition))
-        return write_null(out, &converter->to, key, options);
+        return conversion_null(out, &converter->to, key, options, "this partition's key");
     parse_key(&value, &converter->from, partition.value);
     return convert_run(converter, out, converter->to.size, &value, 1)
                ? RCHAN_OK

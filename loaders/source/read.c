@@ -134,8 +134,10 @@ static rchan_status read_run(struct source_reader *reader, const struct shard *l
 static rchan_status write_constant(struct read_context *context, const struct shard *shard,
                                    size_t size, char *to) {
     char values[4 * KIB];
-    for (size_t at = 0; at < MIN(size, sizeof values); at += shard->row_bytes)
-        memcpy(values + at, shard->constant, shard->row_bytes);
+    /* This power of two divides a row, and so is whole elements. */
+    size_t period = MIN(shard->row_bytes & -shard->row_bytes, sizeof shard->constant);
+    for (size_t at = 0; at < MIN(size, sizeof values); at += period)
+        memcpy(values + at, shard->constant, period);
     for (size_t at = 0; at < size; at += sizeof values)
         TRY(context_write(context, to + at, values, MIN(size - at, sizeof values)));
     context_count(context, RCHAN_PATH_POSIX_BUFFERED, size);

@@ -34,10 +34,10 @@ struct shard {
     int64_t *chunk_ends;
     size_t chunk_count;
 
-    /* A Hive partition key has one value in all the rows of a file, which is never opened for it.
-     */
+    /* A Hive partition key, or a column of only nulls, has one value in all the rows of a file,
+     * which is never opened for it. */
     bool is_constant;
-    int64_t constant[2];    /* starts with the bytes of that value */
+    int64_t constant[2];    /* starts with that value, and repeats it if a row has several */
     struct key_cell *cells; /* keys that replace elements of the rows that are read */
     size_t cell_count;
 };
@@ -126,6 +126,10 @@ rchan_status source_finish(rchan_source *source);
  * that matches none of its arrays, and with RCHAN_TYPE if its only array cannot be converted.
  * `columns` lists the columns of a table that is one array, and is otherwise NULL. */
 rchan_status source_check_conversions(const rchan_source *source, const char *columns);
+
+/* Writes the value that stands for a null in the named column. `subject` starts the error. */
+rchan_status conversion_null(void *out, const struct number_type *type, const char *name,
+                             const rchan_source_options *options, const char *subject);
 
 /* Adds a warning to the source, as a line of its own. */
 rchan_status source_warn(rchan_source *source, const char *format, ...)

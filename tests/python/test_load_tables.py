@@ -272,6 +272,39 @@ def test_a_date_key_is_a_count_only_with_astype(tmp_path):
 
 
 def test_an_astype_for_a_column_that_is_left_out_says_why(tmp_path):
-    write(tmp_path, {"0.parquet": {"i": [0], "e": [[1.0]]}, "1.parquet": {"i": [1], "e": [None]}})
-    with pytest.raises(rchan.NotFound, match="'e' is left out: .*1.parquet.*all None in one file"):
+    write(tmp_path, {"0.parquet": {"i": [0], "e": [[1.0]]}, "1.parquet": {"i": [1], "e": [2.0]}})
+    with pytest.raises(rchan.NotFound, match="'e' is left out: .*1.parquet: the rows of"):
         rchan.load_all(tmp_path, astype={"e": "f4"})
+
+
+@pytest.mark.parametrize("options", [{}, {"workers": 1, "private_memory": True}])
+def test_a_shard_of_nulls_takes_its_type_from_the_others(tmp_path, options):
+    arrays = {
+        "x": sample(700, "f8"),
+        "e": sample((700, 3), "f4"),
+        "grid": sample((700, 2, 4), "f8"),
+        "n": sample((700, 5), "i1"),
+        "span": np.arange(700).astype("m8[ms]"),
+    }
+    typed = pa.table(
+        {
+            "x": arrays["x"],
+            "e": pa.array(arrays["e"].tolist(), pa.list_(pa.float32())),
+            "grid": arrays["grid"].tolist(),
+            "n": pa.array(arrays["n"].tolist(), pa.list_(pa.int8())),
+            "span": arrays["span"],
+        }
+    )
+    untyped = {name: pa.nulls(700) for name in arrays}
+    null_lists = {it.name: pa.nulls(700, it.type) for it in typed.schema}
+    write(tmp_path, {"0.parquet": untyped, "1.parquet": typed, "2.parquet": null_lists})
+    loaded = rchan.load_all(tmp_path, fill=-1, smallest_tile=1000, **options)
+    picked = [2099, 3, 700, 1400]
+    rows = rchan.open(tmp_path, fill=-1)[picked]
+    for name, array in arrays.items():
+        nulls = np.full_like(array, {"f": np.nan, "i": -1, "m": "NaT"}[array.dtype.kind])
+        expected = np.concatenate([nulls, array, nulls])
+        np.testing.assert_array_equal(loaded[name], expected, strict=True)
+        np.testing.assert_array_equal(rows[name], expected[picked], strict=True)
+    with pytest.raises(rchan.WrongType, match=r"0.parquet\[n\]: every row is null, which int8"):
+        rchan.load_all(tmp_path)

@@ -15,6 +15,12 @@ struct Failure : std::runtime_error {
     Failure(rchan_status code, const std::string &message) : runtime_error(message), status(code) {}
 };
 
+/* The refusal of a column whose lists have no known length, because every list at some level is
+ * null. */
+struct NullLists : Failure {
+    using Failure::Failure;
+};
+
 template <typename... Parts> std::string joined(const Parts &...parts) {
     std::ostringstream text;
     text.imbue(std::locale::classic());

@@ -113,8 +113,9 @@ void ListLengths::refuse_ragged() const {
 
 void ListLengths::finish(bool are_needed) {
     if (are_needed && !is_known() && !has_empty_level())
-        refuse_column(name, "has only nulls in this file, so the length of its lists is unknown; ",
-                      "write it as a fixed-size list");
+        throw NullLists(RCHAN_TYPE,
+                        joined("the column '", name, "' has only nulls in this file, so the ",
+                               "length of its lists is unknown; write it as a fixed-size list"));
     std::ranges::replace(lengths, -1, 0);
 }
 

@@ -38,14 +38,17 @@ class Table {
     /* The dtype is set only once the column is known to be an array, because that tells the caller
      * whether a failure is a reason to leave the column out. The file's rows and chunks are set
      * whatever the name is, because a partition key needs them. */
-    void describe(const char *name, rchan_stored_array *out) {
+    void describe(const char *name, rchan_stored_array *out) try {
+        is_all_null = false;
         out->shape[0] = file->rows();
         out->encoded = true;
         out->chunk_ends = file->chunk_ends.data();
         out->chunk_count = file->chunk_ends.size();
         current = nullptr;
         if (name) {
-            current = &column_at(find(name));
+            int column = find(name);
+            is_all_null = schema().field(column)->type()->id() == arrow::Type::NA;
+            current = &column_at(column);
             out->columns = current->field().name().c_str();
             current->describe(out);
             current->check_nulls();
@@ -54,6 +57,9 @@ class Table {
                 choose_matrix();
             matrix->describe(out);
         }
+    } catch (const NullLists &) {
+        is_all_null = true;
+        throw;
     }
 
     void read(rchan_range rows, char *to) {
@@ -73,6 +79,8 @@ class Table {
     }
 
     size_t bytes_held() const { return file->bytes_held(); }
+
+    bool is_all_null = false; /* see plugin_format */
 
   private:
     const arrow::Schema &schema() const { return *file->schema; }
@@ -223,6 +231,8 @@ rchan_status table_list_attributes(rchan_shard_file *file, const attribute_taker
 
 size_t table_bytes_held(const rchan_shard_file *file) { return table_of(file)->bytes_held(); }
 
+bool table_is_all_null(const rchan_shard_file *file) { return table_of(file)->is_all_null; }
+
 template <auto open> constexpr plugin_format table_format() {
     return {{.open = table_open<open>,
              .close = table_close,
@@ -230,7 +240,8 @@ template <auto open> constexpr plugin_format table_format() {
              .describe = table_describe,
              .read = table_read},
             table_list_attributes,
-            table_bytes_held};
+            table_bytes_held,
+            table_is_all_null};
 }
 
 } // namespace
