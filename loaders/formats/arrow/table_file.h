@@ -8,7 +8,7 @@
 
 #include <arrow/io/interfaces.h>
 
-/* Decodes one column of one chunk. It reads no other column's bytes, and different columns may be
+/* Decodes one column of one chunk. If the file has few large chunks, different columns may be
  * decoded in different threads at once. */
 class Decoder {
   public:
@@ -22,7 +22,7 @@ class TableFile {
   public:
     virtual ~TableFile() = default;
 
-    /* Finds the lengths of a column's lists, from the metadata and at most a few rows. It refuses
+    /* Finds the lengths of a column's lists, from the metadata or the first rows. It refuses
      * the column if those show that it is ragged. */
     virtual void measure(int column, ListLengths &lengths) = 0;
 
@@ -33,7 +33,7 @@ class TableFile {
     virtual std::unique_ptr<Decoder> decoder(int column, size_t chunk, ListLengths &lengths) = 0;
 
     /* Returns about how much memory the open file holds, apart from its decoders. */
-    virtual size_t bytes_held() const { return INT32_MAX; }
+    virtual size_t bytes_held() const = 0;
 
     int64_t chunk_start(size_t chunk) const { return chunk ? chunk_ends[chunk - 1] : 0; }
     int64_t rows() const { return chunk_start(chunk_ends.size()); }
