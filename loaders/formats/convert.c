@@ -7,7 +7,6 @@
 
 #include <rchan/array.h>
 
-#include <assert.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -457,7 +456,8 @@ static void scatter_values(char *to, size_t stride, const char *from, size_t siz
 static size_t change_unit(const struct converter *converter, char *to, size_t stride,
                           const char *from, size_t count) {
     int64_t ratio = unit_ratio(converter);
-    assert(ratio > 0);
+    if (!ratio)
+        return 0;
     bool divides = converter->to.attoseconds > converter->from.attoseconds;
     for (size_t at = 0; at < count; at++) {
         int64_t time = 0;
