@@ -5,9 +5,13 @@
 
 #include <rchan/format.h>
 
+/* The name of the attribute that gives the stored dtype of a time that is read as a count. */
+#define COUNTED_TIME "the unit of time"
+
 enum attribute_comparison {
     COMPARE_ALWAYS,   /* a shard that lacks the attribute differs from one that has it */
     COMPARE_IF_GIVEN, /* a shard that lacks it agrees with any value */
+    COMPARE_STRICTLY, /* the same, but shards that differ are an error, and not a warning */
     COMPARE_NEVER,    /* it is a fact about one shard, which is only reported as unapplied */
 };
 
@@ -45,4 +49,8 @@ struct plugin_format {
 
     /* Returns about how much memory the open file holds between two chunks. It may be NULL. */
     size_t (*bytes_held)(const rchan_shard_file *file);
+
+    /* Whether the column that was described last has only nulls, and so has no dtype or no row
+     * shape of its own. That describe may have failed. It may be NULL. */
+    bool (*is_all_null)(const rchan_shard_file *file);
 };

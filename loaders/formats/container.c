@@ -95,6 +95,11 @@ rchan_status container_describe(struct container *container, const char *name) {
 
 rchan_status container_list_attributes(struct container *container,
                                        const struct attribute_taker *taker) {
+    const struct converter *converter = &container->converter;
+    struct attribute unit = {COUNTED_TIME, converter->from.name, .comparison = COMPARE_STRICTLY};
+    if (container->array.is_converted && strchr("mM", converter->from.kind) &&
+        converter->to.kind == 'i')
+        TRY(taker->take(&unit, taker->context));
     if (!container->format->plugin)
         return RCHAN_OK;
     const struct plugin_format *plugin = (const struct plugin_format *)container->table;
@@ -112,6 +117,13 @@ size_t container_bytes_held(const struct container *container) {
         return 0;
     const struct plugin_format *plugin = (const struct plugin_format *)container->table;
     return plugin->bytes_held ? plugin->bytes_held(&container->file) : 0;
+}
+
+bool container_is_all_null(const struct container *container) {
+    if (!container->format->plugin)
+        return false;
+    const struct plugin_format *plugin = (const struct plugin_format *)container->table;
+    return plugin->is_all_null && plugin->is_all_null(&container->file);
 }
 
 char *container_title(const struct container *container) {
