@@ -59,9 +59,11 @@ void Output::choose_null(const rchan_source_options &options, const char *fill) 
     }
     if (!is_named && (kind == 'f' || kind == 'c'))
         fill = "nan";
+    bool is_time = converter.from.kind == 'm' || converter.from.kind == 'M';
     if (!fill)
-        null_problem = joined("which ", type().name, " cannot hold; give its value with --fill, ",
-                              "or convert the column to a float with --astype to get NaN");
+        null_problem =
+            joined("which ", type().name, " cannot hold; give its value with --fill",
+                   is_time ? "" : ", or convert the column to a float with --astype to get NaN");
     else if (fill_parse(null_value, &type(), fill))
         null_problem = joined("but ", rchan_error());
 }
