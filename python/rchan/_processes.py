@@ -34,7 +34,7 @@ _launch_lock = threading.RLock()
 
 _readers_lock = threading.RLock()  # Guards the next three.
 _readers: list[int] = []  # The workers that were started only for loads.
-_holders: Counter[int] = Counter()  # For each worker, how many Tiles have rows on it.
+_holders: Counter[int] = Counter()  # For each worker, how many open Tiles it helped to load.
 _load_count = 0  # The loads in progress.
 
 
@@ -390,9 +390,12 @@ def readers(count: int, *, runs_functions: bool = False) -> Iterator[None]:
                 _remove_idle_readers()
 
 
-def hold_readers(ids: Iterable[int]) -> Callable[[], None]:
-    """Keeps these workers after their load, until the returned function is called."""
-    held, pid = Counter({*ids}), os.getpid()
+def hold_readers() -> Callable[[], None]:
+    """Keeps a load's workers after it has ended, until the returned function is called.
+
+    Those that read nothing are kept too, so that the list of workers does not depend on timing.
+    """
+    held, pid = Counter(workers()), os.getpid()
 
     def release() -> None:
         if os.getpid() == pid:  # A forked child has no workers.

@@ -190,7 +190,7 @@ class Tiles:
         self.results = results
         self._origin = origin
         self._open = [dataset]  # It is empty once closed.
-        self._release = weakref.finalize(self, self._free, self._open, hold_readers(self.workers))
+        self._release = weakref.finalize(self, self._free, self._open, hold_readers())
         self._release.atexit = False
 
     @staticmethod

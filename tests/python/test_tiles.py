@@ -198,6 +198,16 @@ def test_a_script_with_no_guard_gets_workers_for_as_long_as_it_has_tiles(tmp_pat
     assert output_of(script) == "done\n"
 
 
+def test_a_worker_that_read_no_tile_stays_as_long_as_the_others(tmp_path, output_of):
+    save(tmp_path, [np.arange(100)])
+    script = """
+        with rchan.load("*.npy", into="tiles", workers=2, tile_rows=100) as tiles:
+            print(len(tiles.workers), rchan.workers())
+        print(rchan.workers())
+        """
+    assert output_of(script) == "1 [2, 3]\n[1]\n"
+
+
 def test_ctrl_c_ends_a_load_or_a_map_and_leaves_nothing(tmp_path):
     """The code is given with -c, so workers cannot have its registered function by name."""
     save(tmp_path, [np.arange(100)])
