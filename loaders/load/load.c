@@ -10,8 +10,8 @@
  *    its own.
  * 4. coordinator_collect takes results and notices until every tile is in place. While none is
  *    waiting, it reads tiles through the caller's session.
- * 5. The tiles are digested, if the options ask for that. If a worker dies meanwhile, its tiles are
- *    lost and the load goes back to step 4.
+ * 5. The tiles are digested, if the options ask for that. If a worker has died by the end of this
+ *    step, its tiles are lost and the load goes back to step 4.
  * 6. coordinator_close closes the channels and waits for the workers to stop. The output file is
  *    then published.
  *
@@ -420,6 +420,17 @@ static rchan_status digest_residents(struct coordinator *coordinator) {
     return status;
 }
 
+/* The result that completes a load may be taken while the notice of an exit is still waiting. */
+static rchan_status handle_late_exits(struct coordinator *coordinator) {
+    rchan_process_info unused;
+    for (size_t i = 0; i < coordinator->worker_count; i++) {
+        const struct worker_slot *worker = &coordinator->workers[i];
+        if (worker->call && rchan_process_describe(worker->id, &unused) == RCHAN_DIED)
+            TRY(handle_worker_exit(coordinator, worker->id, rchan_error()));
+    }
+    return RCHAN_OK;
+}
+
 static rchan_status collect_and_digest(struct coordinator *coordinator, double start) {
     rchan_dataset *dataset = coordinator->dataset;
     const struct load_spec *spec = dataset->spec;
@@ -430,6 +441,8 @@ static rchan_status collect_and_digest(struct coordinator *coordinator, double s
             TRY(digest_residents(coordinator));
         else if (digest_wanted(spec) && spec->into == RCHAN_INTO_ARRAY)
             TRY(dataset_digest_destination(dataset));
+        if (spec->into == RCHAN_INTO_TILES)
+            TRY(handle_late_exits(coordinator));
     } while (coordinator->tiles_in_place < spec->tiling.tiles);
     return RCHAN_OK;
 }

@@ -175,6 +175,17 @@ TEST(tiles_lost_before_their_checksum_are_read_again) {
     ck_assert_int_gt(killed, 1);
 }
 
+TEST(tiles_lost_before_the_last_result_is_handled_are_read_again) {
+    rchan_load_options options = prepare(2, 0);
+    RCHAN_AUTO rchan_dataset *dataset = NULL;
+    int killed = 0;
+    options.progress = kill_last_reader;
+    options.progress_context = &killed;
+    OK(rchan_load(&dataset, source, &options));
+    ck_assert_int_gt(killed, 1);
+    expect_rows(dataset, &options, (rchan_range){0, ROWS});
+}
+
 LOAD_TEST(a_tile_that_kills_its_workers_is_reported) {
     rchan_load_options options = prepare(4, variant);
     RCHAN_AUTO rchan_value *args = wrong_at(13, 99);
