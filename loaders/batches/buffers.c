@@ -144,10 +144,13 @@ static struct batch_buffer *buffer_pool_pop(struct buffer_pool *pool, size_t *le
     return buffer;
 }
 
-/* Undoes buffer_pool_pop. */
+/* Puts back the oldest pending buffer, behind any free ones that have been returned since it was
+ * removed. At the head it would hide those, and a take would wait for the GPU needlessly. */
 static void buffer_pool_push(struct buffer_pool *pool, struct batch_buffer *buffer) {
+    struct batch_buffer *next_pending = NULL;
     pthread_mutex_lock(&pool->lock);
-    DL_PREPEND(pool->unused, buffer);
+    DL_SEARCH_SCALAR(pool->unused, next_pending, is_pending, true);
+    DL_PREPEND_ELEM(pool->unused, next_pending, buffer);
     pool->unused_count++;
     pthread_mutex_unlock(&pool->lock);
 }
