@@ -10,6 +10,7 @@
  * that takes uses only a full one. */
 #include "loaders/batches/shuffle_buffer.h"
 
+#include "loaders/base/streaming_copy.h"
 #include "loaders/base/support.h"
 #include "loaders/table/table.h"
 
@@ -21,7 +22,10 @@
 #define STEP_BYTES (256 * KIB)
 enum { SPARE_STEPS = 8 };
 
-enum { MOST_GROUP_ROWS = 32, MOST_PREFETCH_BYTES = 512 };
+enum { MOST_GROUP_ROWS = 8, MOST_PREFETCH_BYTES = 512 };
+
+/* In a buffer of this size, a row has left the CPU's cache by the time that it is taken. */
+#define SMALLEST_UNCACHED_BUFFER (32 * MIB)
 
 /* A step has at least this many bytes of each array on average, to repay the cost of a read. */
 #define STEP_BYTES_PER_ARRAY (8 * KIB)
@@ -32,6 +36,7 @@ struct shuffle_buffer {
     int64_t first;    /* the position of the ring's first entry, in its first turn */
     int64_t capacity; /* in rows */
     int64_t step_rows;
+    bool streams_stores;
     char *rows;
     uint32_t *slots;
     int64_t full_until; /* the end of the last window that the taking thread has seen full */
@@ -63,6 +68,16 @@ static int64_t choose_capacity(const struct shuffle_buffer *buffer, int threads)
     if (!order->is_shuffled && order->largest_block < rows / (threads + 1))
         rows = order->largest_block * (threads + 1);
     return MIN(rows + MIN(SPARE_STEPS * buffer->step_rows, rows), order->share - buffer->first);
+}
+
+/* Non-temporal stores suit a large buffer whose slots are mostly one long row. */
+static bool suits_streaming(const struct shuffle_buffer *buffer) {
+    const rchan_table *table = buffer->table;
+    size_t longest = 0;
+    for (size_t i = 0; i < table->array_count; i++)
+        longest = MAX(longest, table->arrays[i].source->layout.row_bytes);
+    return bytes_of_rows(buffer) >= SMALLEST_UNCACHED_BUFFER &&
+           longest > MAX(MOST_PREFETCH_BYTES, table->row_bytes / 2);
 }
 
 static rchan_status allocate_slots(struct shuffle_buffer *buffer) {
@@ -102,6 +117,7 @@ rchan_status shuffle_buffer_new(struct shuffle_buffer **out, const struct order 
                                       .failed_at = INT64_MAX};
     buffer->capacity = choose_capacity(buffer, threads);
     buffer->room = buffer->first + buffer->capacity;
+    buffer->streams_stores = suits_streaming(buffer);
     TRY(allocate_slots(buffer));
     return retain_into(out, buffer);
 }
@@ -146,7 +162,7 @@ void *shuffle_buffer_in_place(const struct shuffle_buffer *buffer, rchan_range s
 struct slot_group {
     char *slots[MOST_GROUP_ROWS];
     size_t count;
-    bool stores;
+    bool stores, streams;
 };
 
 /* It is inlined, so that the compiler makes a single move of a small constant size. */
@@ -174,13 +190,16 @@ static void copy_slot_group(const rchan_table *table, const struct slot_group *g
             copy_rows_of_size(group, in_slot, rows, sizeof(uint32_t));
         else if (size == sizeof(uint64_t))
             copy_rows_of_size(group, in_slot, rows, sizeof(uint64_t));
+        else if (group->streams && size > MOST_PREFETCH_BYTES)
+            for (size_t row = 0; row < group->count; row++)
+                streaming_copy(group->slots[row] + in_slot, rows + row * size, size);
         else if (size)
             copy_rows_of_size(group, in_slot, rows, size);
     }
 }
 
 /* The slots are scattered through memory, so each group's are fetched into the CPU's cache while
- * the group before it is copied. */
+ * the group before it is copied, unless the copy bypasses the cache. */
 static void copy_step(const struct shuffle_buffer *buffer, rchan_range step, void *const *arrays,
                       bool stores) {
     const uint32_t *numbers = buffer->slots + ring_index(buffer, step.first);
@@ -189,12 +208,14 @@ static void copy_step(const struct shuffle_buffer *buffer, rchan_range step, voi
     size_t count = step.end - step.first;
     bool has_long_copies = slot_bytes > MOST_PREFETCH_BYTES * buffer->table->array_count;
     size_t group_rows = has_long_copies ? 1 : MOST_GROUP_ROWS;
-    struct slot_group group = {.stores = stores};
+    bool streams = stores && buffer->streams_stores;
+    struct slot_group group = {.stores = stores, .streams = streams};
     for (size_t first = 0; slot_bytes && first < count; first += group_rows) {
         group.count = MIN(group_rows, count - first);
         for (size_t i = 0; i < group.count; i++)
             group.slots[i] = buffer->rows + numbers[first + i] * slot_bytes;
-        for (size_t i = first + group_rows; i < MIN(first + 2 * group_rows, count); i++) {
+        for (size_t i = first + group_rows; !streams && i < MIN(first + 2 * group_rows, count);
+             i++) {
             const char *slot = buffer->rows + numbers[i] * slot_bytes;
             for (size_t at = 0; at < fetched_bytes; at += CACHE_LINE_BYTES)
                 __builtin_prefetch(slot + at);
@@ -202,6 +223,8 @@ static void copy_step(const struct shuffle_buffer *buffer, rchan_range step, voi
         }
         copy_slot_group(buffer->table, &group, arrays, first);
     }
+    if (streams)
+        streaming_copies_end();
 }
 
 void shuffle_buffer_store(struct shuffle_buffer *buffer, rchan_range step, void *const *arrays) {

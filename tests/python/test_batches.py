@@ -81,6 +81,20 @@ def test_ranks_share_every_row_and_can_resume(files, kind):
     assert (ids_of(data.batches(999)) == IDS).all()
 
 
+@pytest.mark.parametrize("width", [513, 1031])
+def test_long_rows_of_an_odd_size_pass_whole_through_a_large_window(tmp_path, width):
+    """Such rows are stored with non-temporal stores, and these start at every alignment."""
+    window = (32 << 20) // width
+    x = np.random.default_rng(0).integers(256, size=(window * 5 // 4, width), dtype="u1")
+    np.savez(tmp_path / "rows.npz", flag=x[:, 0], x=x, id=np.arange(len(x)))
+    seen = []
+    for batch in rchan.open(tmp_path / "rows.npz").batches(1000, shuffle=True, window=window):
+        assert np.array_equal(batch["x"], x[batch["id"]])
+        assert np.array_equal(batch["flag"], x[batch["id"], 0])
+        seen.extend(batch["id"])
+    assert sorted(seen) == list(range(len(x)))
+
+
 # Users resume runs with these orders, so they must never change.
 PINNED = {
     "npy": ["852898c9e0cd1207", "b55e08e5f9874ff8"],
