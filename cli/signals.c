@@ -1,10 +1,13 @@
 #include "cli/signals.h"
 
+#include "common/clock.h"
+
 #include <rchan/process.h>
 
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -42,6 +45,30 @@ void raise_caught_signal(void) {
     signal(signal_number, SIG_DFL);
     rchan_shutdown(); /* A worker cannot do this, and the signal ends it all the same. */
     raise(signal_number);
+}
+
+static sigset_t only_sigcont(void) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGCONT);
+    return set;
+}
+
+void block_sigcont(bool blocks) {
+    sigset_t set = only_sigcont();
+    pthread_sigmask(blocks ? SIG_BLOCK : SIG_UNBLOCK, &set, NULL);
+}
+
+int64_t sigcont_deadline(void) {
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static int64_t latest;
+    sigset_t set = only_sigcont();
+    pthread_mutex_lock(&mutex);
+    if (sigtimedwait(&set, NULL, &(struct timespec){0}) == SIGCONT)
+        latest = deadline_after(SAME_SIGNAL_MS);
+    int64_t deadline = latest;
+    pthread_mutex_unlock(&mutex);
+    return deadline;
 }
 
 /* A signal that arrived just before a blocking write would not interrupt it. So for a pipe or a

@@ -20,10 +20,12 @@ enum { RETRY_MS = 100 };
 
 static char **environment; /* as children_prepare found it */
 static size_t environment_count;
+static sigset_t signal_mask; /* as children_prepare found it */
 static pthread_rwlock_t start_lock = PTHREAD_RWLOCK_INITIALIZER;
 
 rchan_status children_prepare(void) {
     signal(SIGCHLD, SIG_DFL); /* If it were ignored, waitpid could not give exit statuses. */
+    pthread_sigmask(SIG_SETMASK, NULL, &signal_mask);
     while (environ[environment_count])
         environment_count++;
     environment = calloc(environment_count + 1, sizeof *environment);
@@ -74,7 +76,8 @@ static int spawn(pid_t *pid, char *const *words, char *const *variables, int out
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setsigmask(&attributes, &signal_mask);
     bool has_actions =
         !posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) &&
         (errors < 0 || !posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO)) &&

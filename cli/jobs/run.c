@@ -30,6 +30,7 @@ static atomic_size_t held_output; /* the bytes of output that all the runs have 
 
 rchan_status runs_prepare(void) {
     TRY(children_prepare());
+    block_sigcont(true);
     return running_watch();
 }
 
@@ -153,10 +154,13 @@ static void note_exit(struct run_summary *summary, const struct child *child) {
     summary->signal = info.si_code == CLD_EXITED ? 0 : info.si_status;
 }
 
+/* A scheduler's SIGTERM may reach the command before it reaches this process. It may even reach
+ * only a child of the command, such as the `train` of `train; echo done`, which then exits with 0.
+ */
 static void await_same_signal(const struct run_summary *summary) {
-    if (summary->signal != SIGTERM && summary->exit_code != EXIT_SIGNALLED + SIGTERM)
-        return;
-    int64_t deadline = deadline_after(SAME_SIGNAL_MS);
+    bool was_signalled =
+        summary->signal == SIGTERM || summary->exit_code == EXIT_SIGNALLED + SIGTERM;
+    int64_t deadline = was_signalled ? deadline_after(SAME_SIGNAL_MS) : sigcont_deadline();
     while (!runs_are_stopping() && deadline_remaining_ms(deadline))
         poll(NULL, 0, EXIT_CHECK_MS);
 }

@@ -5,7 +5,9 @@
 #include "cli/launch.h"
 #include "cli/map/thread.h"
 #include "cli/map/worker.h"
+#include "cli/signals.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { MAX_WORKERS = 1000 };
@@ -27,6 +29,8 @@ static struct {
     bool has_failed;
     struct saved_error failure;
 } state = {PTHREAD_MUTEX_INITIALIZER};
+
+static atomic_bool has_lost_worker;
 
 struct member {
     int id;
@@ -54,6 +58,7 @@ void dispatch_configure(const struct arguments *arguments, int workers_flag) {
                                         .tasks_are_slots = getenv("RCHAN_WORKERS") &&
                                                            !variable_is("RCHAN_WORKERS", "auto")};
     options.tasks_are_slots |= has_tasks && getenv("SLURM_NTASKS");
+    block_sigcont(options.runs_here); /* Launchers and workers would inherit the mask. */
     if (waits_for_others && !options.can_be_joined)
         usage_error(arguments->command, "--launcher join needs --cluster FILE");
 }
@@ -64,6 +69,8 @@ const char *dispatch_failure(void) {
     pthread_mutex_unlock(&state.mutex);
     return failure;
 }
+
+bool dispatch_has_lost_worker(void) { return has_lost_worker; }
 
 /* A process has stopped early, for the reason in this thread's error. A mistake such as a missing
  * program ends the sweep if it stops the last process, even if others could join. */
@@ -102,6 +109,8 @@ static void *run_on_worker(void *argument) {
     rchan_status status =
         rchan_remotecall_fetch(&reason, member.id, WORK_FUNCTION, member.share.rank,
                                member.share.sharers, member.share.has_one_slot);
+    if (status == RCHAN_DIED)
+        has_lost_worker = true;
     if (status || *reason) {
         if (status == RCHAN_DIED) /* The library has said how. */
             rchan_fail("worker %d on %s is gone", member.id, member.host);

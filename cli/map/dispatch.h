@@ -15,3 +15,6 @@ rchan_status dispatch_start(const struct sweep *sweep);
 
 /* Returns why it closed the results channel, or NULL if it has not. */
 const char *dispatch_failure(void);
+
+/* Whether a worker has died or left before its slots had finished. */
+bool dispatch_has_lost_worker(void);

@@ -169,15 +169,21 @@ static rchan_status start_sweep(const struct arguments *arguments) {
     return dispatch_start(&sweep);
 }
 
-/* Fails unless every input has had its result. */
+static const char *advice_to_resume(void) {
+    return inputs.has_journal ? "; run the same command again to resume" : "";
+}
+
+/* Fails unless every input has had its result. A scheduler may end the last worker before it
+ * signals this process, so that failure has the same advice as a signal. */
 static rchan_status check_complete(struct results_count count) {
     long long ended = count.done + count.given_up;
     bool has_ended = inputs.has_ended;
     if (has_ended && ended == inputs.total)
         return *inputs.error.message ? rchan_fail("%s", inputs.error.message) : RCHAN_OK;
     if (dispatch_failure())
-        return rchan_fail("%s; the sweep ends after %lld job%s", dispatch_failure(), ended,
-                          ended == 1 ? "" : "s");
+        return rchan_fail("%s; the sweep ends after %lld job%s%s", dispatch_failure(), ended,
+                          ended == 1 ? "" : "s",
+                          dispatch_has_lost_worker() ? advice_to_resume() : "");
     if (sweep.settings.halt_after && (size_t)count.given_up >= sweep.settings.halt_after)
         return rchan_fail("--halt-after %zu started no job after job %lld",
                           sweep.settings.halt_after, ended);
@@ -205,8 +211,7 @@ static int run_master(const struct arguments *arguments) {
     runs_stop();
     if (caught_signal())
         print_message("rchan: stopped by a signal, with %lld done and %lld given up%s",
-                      (long long)count.done, (long long)count.given_up,
-                      inputs.has_journal ? "; run the same command again to resume" : "");
+                      (long long)count.done, (long long)count.given_up, advice_to_resume());
     raise_caught_signal();
     if (status == RCHAN_CANCELLED && signal(SIGPIPE, SIG_DFL) != SIG_ERR && !rchan_shutdown())
         raise(SIGPIPE);

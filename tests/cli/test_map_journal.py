@@ -360,6 +360,33 @@ def test_a_signal_leaves_the_running_jobs_for_the_next_run(how):
     assert new_runs() == [*"abbc"]
 
 
+@pytest.mark.parametrize("flags", ["", "--workers 1"])
+def test_a_job_whose_child_gets_slurm_s_signal_first_has_not_succeeded(flags):
+    """The first run of the job signals in Slurm's order, and its shell goes on to exit with 0.
+
+    A helper that the job leaves behind sends the last signal, once that shell has exited.
+    """
+    Path("last.sh").write_text(
+        "while read -r _ _ state _ </proc/$1/stat && test $state != Z; do :; done; kill -TERM $2"
+    )
+    line = """test -e second || {
+        kill -CONT $PPID; sh last.sh $$ $PPID >/dev/null 2>&1 &
+        sh -c 'kill -TERM $$'; }; echo got {}"""
+    words = command(f"--retries 0 {flags}", line, ":::", "a")
+    first = subprocess.run(words, capture_output=True, timeout=PATIENCE, check=False)
+    assert first.stdout == b""
+    assert first.returncode != 0
+    Path("second").touch()
+    done = run(*words)
+    assert (done.stdout, done.stderr) == (got("a"), "")
+
+
+@pytest.mark.parametrize("flags", ["", "--workers 1"])
+def test_jobs_start_with_no_signal_blocked(flags):
+    done = run(*command(flags, "grep", "SigBlk", "{}", ":::", "/proc/self/status"))
+    assert int(done.stdout.split()[1], 16) == 0
+
+
 def test_workers_results_are_stored_and_so_is_a_job_that_loses_its_worker():
     line = NOTED + "test {} != b -o -e safe || kill -9 $PPID; echo got {}"
     sweep("--workers 2 --retries 0", line, "abc", status=1)

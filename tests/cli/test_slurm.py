@@ -328,8 +328,15 @@ def test_a_sweep_s_jobs_end_with_its_master(all_hosts, head, tmp_path, how):
         expect_master_s_end_to_end_all(all_hosts, sweep, how)
 
 
-def test_a_sweep_that_slurm_ends_finishes_in_the_next_allocation(all_hosts, head, tmp_path):
-    """Until the file `second` exists, the jobs after the sixth never end."""
+@pytest.mark.parametrize(
+    "how", [[""], ["--signal=CONT", "--signal=TERM"]], ids=["the job", "only the workers"]
+)
+def test_a_sweep_that_slurm_ends_finishes_in_the_next_allocation(all_hosts, head, tmp_path, how):
+    """Until the file `second` exists, the jobs after the sixth never end.
+
+    Slurm signals the workers and the master separately, so the master may lose its last worker
+    before it has a signal itself. With --signal, it never gets one.
+    """
     job = "echo {} >>runs; test {} -le 6 -o -e second || sleep 1000; echo got {}"
     words = [RCHAN, "map", "--journal", "j.db", "--launcher", "srun", "--retries", 0, "-k", job]
     script = shlex.join(map(str, [*words, ":::", *range(1, 13)]))
@@ -338,7 +345,8 @@ def test_a_sweep_that_slurm_ends_finishes_in_the_next_allocation(all_hosts, head
     runs.touch()
     number = head.run("sbatch", *flags, f"--wrap={script}").stdout.strip()
     wait_for(lambda: len(runs.read_text().split()) == 10)
-    head.run("scancel", number)
+    for flag in how:
+        head.run("scancel", *flag.split(), number)
     wait_for(lambda: not head.sh("squeue --noheader"))
     expect_nothing_left(all_hosts)
     assert "run the same command again to resume" in (tmp_path / "err").read_text()
