@@ -36,7 +36,8 @@ struct run {
 };
 
 /* Notes the environment that commands will get, and starts a watchdog process, which ends the
- * commands that are running when this process dies. Call it before any thread starts. */
+ * commands that are running when this process dies. It also blocks SIGCONT, for the reason in
+ * signals.h. Call it before any thread starts. */
 rchan_status runs_prepare(void);
 
 /* Runs the command, and waits until it has exited and its stdout has ended. While the system is

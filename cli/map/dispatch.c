@@ -58,7 +58,9 @@ void dispatch_configure(const struct arguments *arguments, int workers_flag) {
                                         .tasks_are_slots = getenv("RCHAN_WORKERS") &&
                                                            !variable_is("RCHAN_WORKERS", "auto")};
     options.tasks_are_slots |= has_tasks && getenv("SLURM_NTASKS");
-    block_sigcont(options.runs_here); /* Launchers and workers would inherit the mask. */
+    /* runs_prepare has blocked SIGCONT for the sake of this process's jobs. A master that starts
+     * launchers or workers instead unblocks it, because they would inherit the mask. */
+    block_sigcont(options.runs_here);
     if (waits_for_others && !options.can_be_joined)
         usage_error(arguments->command, "--launcher join needs --cluster FILE");
 }
